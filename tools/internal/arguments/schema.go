@@ -1,0 +1,136 @@
+// Package arguments checks a model's arguments against a tool's schema, and
+// words the mistakes so that a small model can mend them.
+package arguments
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/google/jsonschema-go/jsonschema"
+)
+
+// Checker checks the arguments of one tool.
+type Checker struct {
+	schema func() *jsonschema.Schema
+	// resolved is nil where the walk in check.go covers the whole schema, and
+	// where the library can't read it: then the tool's server is the judge.
+	resolved func() *jsonschema.Resolved
+	own      bool // the schema comes from one of our structs
+}
+
+// For returns the checker of the struct In, and its schema as models get it.
+func For[In any]() (*Checker, json.RawMessage) {
+	schema, err := jsonschema.For[In](nil)
+	if err != nil {
+		panic(fmt.Sprintf("a tool's input has no schema: %v", err))
+	}
+	var wire strings.Builder
+	writePortable(&wire, schema)
+	return &Checker{
+		schema:   func() *jsonschema.Schema { return schema },
+		resolved: func() *jsonschema.Resolved { return nil },
+		own:      true,
+	}, json.RawMessage(wire.String())
+}
+
+// FromSchema returns the checker of any JSON Schema. It is parsed on first use.
+func FromSchema(raw json.RawMessage) *Checker {
+	schema := sync.OnceValue(func() *jsonschema.Schema {
+		var s jsonschema.Schema
+		if json.Unmarshal(raw, &s) != nil {
+			return &jsonschema.Schema{Type: "object"}
+		}
+		if !strings.Contains(s.Schema, "draft-07") && !strings.Contains(s.Schema, "2020-12") {
+			s.Schema = "" // the library refuses other drafts outright
+		}
+		return &s
+	})
+	return &Checker{schema: schema, resolved: sync.OnceValue(func() *jsonschema.Resolved {
+		resolved, _ := schema().Resolve(nil)
+		return resolved
+	})}
+}
+
+// writePortable writes the keywords that every provider takes, in a fixed
+// order. It drops the "null" that Go's slices and pointers bring.
+func writePortable(w *strings.Builder, s *jsonschema.Schema) {
+	s.Types = slices.DeleteFunc(s.Types, func(t string) bool { return t == "null" })
+	if len(s.Types) == 1 {
+		s.Type, s.Types = s.Types[0], nil
+	}
+	w.WriteString(`{"type":` + compact(s.Type))
+	if s.Description != "" {
+		w.WriteString(`,"description":` + compact(s.Description))
+	}
+	if s.Items != nil {
+		w.WriteString(`,"items":`)
+		writePortable(w, s.Items)
+	}
+	if s.Type == "object" {
+		w.WriteString(`,"properties":{`)
+		for i, name := range propertyNames(s) {
+			if i > 0 {
+				w.WriteByte(',')
+			}
+			w.WriteString(compact(name) + ":")
+			writePortable(w, s.Properties[name])
+		}
+		w.WriteByte('}')
+	}
+	if len(s.Required) > 0 {
+		w.WriteString(`,"required":` + compact(s.Required))
+	}
+	w.WriteByte('}')
+}
+
+func propertyNames(s *jsonschema.Schema) []string {
+	if len(s.PropertyOrder) == len(s.Properties) {
+		return s.PropertyOrder
+	}
+	return slices.Sorted(maps.Keys(s.Properties))
+}
+
+// Example shows the form of a right call: its required parameters.
+func (c *Checker) Example() string {
+	if c.schema().Type == "" && c.schema().Properties == nil {
+		return "{...}"
+	}
+	return example(c.schema())
+}
+
+func example(s *jsonschema.Schema) string {
+	switch {
+	case s == nil:
+		return "..."
+	case len(s.Enum) > 0:
+		return compact(s.Enum[0])
+	case s.Type == "string":
+		return `"..."`
+	case s.Type == "integer", s.Type == "number":
+		return "1"
+	case s.Type == "boolean":
+		return "true"
+	case s.Type == "array":
+		return "[" + example(s.Items) + "]"
+	case s.Type == "object", s.Properties != nil:
+		var fields []string
+		for _, name := range s.Required {
+			fields = append(fields, compact(name)+": "+example(s.Properties[name]))
+		}
+		return "{" + strings.Join(fields, ", ") + "}"
+	}
+	return "..."
+}
+
+// compact encodes a value that came from JSON, and so can't fail to.
+func compact(value any) string {
+	var b strings.Builder
+	encoder := json.NewEncoder(&b)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value)
+	return strings.TrimSuffix(b.String(), "\n")
+}
