@@ -1,0 +1,94 @@
+package textfile
+
+import (
+	"bytes"
+	"sort"
+	"strconv"
+	"strings"
+)
+
+// Past this size, parsing a file again to find an error's exact line takes too long.
+const maxSearchBytes = 256 << 10
+
+// explain gives a syntax error its true line and, for the usual slips, the fix.
+func explain(data []byte, err error) *Error {
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	number := 1
+	if rest, ok := strings.CutPrefix(message, "line "); ok {
+		digits, cause, _ := strings.Cut(rest, ": ")
+		if n, err := strconv.Atoi(digits); err == nil {
+			number, message = n, cause
+		}
+	}
+	if strings.Contains(message, "exceeded max depth") {
+		return tooDeep(number)
+	}
+	lines := bytes.SplitAfter(data, []byte("\n"))
+	if len(data) <= maxSearchBytes && !strings.Contains(message, "end of stream") {
+		number = firstFailingLine(data, lines, err)
+	}
+	number = min(number, len(lines))
+	fault := &Error{Line: number, Message: "invalid YAML: " + message}
+	fault.diagnose(message, string(lines[number-1]))
+	return fault
+}
+
+// firstFailingLine finds the shortest start of the file that fails in the same
+// way. The parser itself names the start of the enclosing block, or no line.
+func firstFailingLine(data []byte, lines [][]byte, want error) int {
+	ends := make([]int, len(lines))
+	end := 0
+	for i, line := range lines {
+		end += len(line)
+		ends[i] = end
+	}
+	return 1 + sort.Search(len(lines)-1, func(i int) bool {
+		_, err := parse(data[:ends[i]])
+		return err != nil && err.Error() == want.Error()
+	})
+}
+
+func (e *Error) diagnose(cause, line string) {
+	indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
+	says := func(words string) bool { return strings.Contains(cause, words) }
+	switch {
+	case strings.Contains(indent, "\t"):
+		e.Message, e.Hint = "a tab indents this line", "YAML is indented with spaces"
+	case valueStartingWith(line, "*") != "" && (says("alphabetic or numeric") || says("unknown anchor")):
+		word := valueStartingWith(line, "*")
+		e.Message = "YAML reads " + word + " as an alias, and no anchor has that name"
+		e.Hint = "put a pattern in quotes: " + strconv.Quote(word)
+	case valueStartingWith(line, "{{") != "":
+		e.Message, e.Hint = "YAML reads a value that starts with {{ as a mapping", `put it in quotes: "{{ vars.NAME }}"`
+	case says("mapping values are not allowed"):
+		e.Hint = `check this line's indentation, and put text that holds ": " in quotes`
+	case says("unknown escape"), says("hexdecimal"):
+		e.Hint = "use single quotes around text that holds a backslash"
+	case says("end of stream"):
+		e.Hint = "a quote is never closed"
+	case says("cannot start any token"):
+		e.Hint = "put a value that starts with @, ` or % in quotes"
+	case says("expected ',' or"), says("expected node content"):
+		e.Hint = "close every [ and {, and inside them put text that holds any of , [ ] { } ? in quotes"
+	case says("expected key"), says("'-' indicator"), says("expected ':'"), says("sequence entries"):
+		e.Hint = "check this line's indentation and quotes"
+	}
+}
+
+// valueStartingWith returns the first unquoted word of a line that starts a value with prefix.
+func valueStartingWith(line, prefix string) string {
+	for i := range len(line) {
+		if !strings.HasPrefix(line[i:], prefix) {
+			continue
+		}
+		before := strings.TrimRight(line[:i], " ")
+		if before == "" || strings.ContainsAny(before[len(before)-1:], ":-[,") {
+			word := line[i:]
+			if end := strings.IndexAny(word, " ,]}\n"); end >= 0 {
+				word = word[:end]
+			}
+			return word
+		}
+	}
+	return ""
+}
