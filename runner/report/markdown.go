@@ -1,0 +1,172 @@
+package report
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"agentrun/internal/event"
+)
+
+// bodyLimit is under GitHub's 65,536 characters, with room for a workflow to add its own lines.
+const bodyLimit = 60_000
+
+// Markdown returns summary.md. The failed checks lend it their output.
+func Markdown(res event.Result, failedChecks []event.Check) []byte {
+	// Escaping can make text several times longer, so what fits is found by trying.
+	for room := bodyLimit; ; room = room * 2 / 3 {
+		doc := summary{room: room}
+		doc.write(res, failedChecks)
+		if text := sealed(doc.String()); len(text) <= bodyLimit || room == 0 {
+			return []byte(text)
+		}
+	}
+}
+
+// A summary shares out its room among its sections.
+type summary struct {
+	strings.Builder
+	room int
+}
+
+func (d *summary) printf(format string, args ...any) { fmt.Fprintf(d, format, args...) }
+
+func (t tone) emoji() string {
+	return map[tone]string{good: "✅", bad: "❌", caution: "⚠️", neutral: "⚪"}[t]
+}
+
+func (d *summary) write(res event.Result, failedChecks []event.Check) {
+	d.printf("## %s %s%s\n\n", statusTone(res.Status).emoji(), mdText(statusTitle(res.Status), 40), prefixed(": ", mdCode(res.Task)))
+	if res.Status != "" {
+		d.printf("%s.\n\n", capitalized(verdict(res)))
+	}
+	d.remark("Reason", res.Reason)
+	d.remark("Hint", res.Hint)
+	d.answer(res)
+
+	d.list("Changed files", "| File | Change | Lines |\n|:--|:--|--:|\n", len(res.Changes), func(i int) string {
+		c := res.Changes[i]
+		return fmt.Sprintf("| %s | %s | %s |", mdCell(changedPath(c)), mdText(c.Status, 20), lineCounts(c))
+	})
+	d.list("Changes that are not in the patch", "", len(res.Unpatched), func(i int) string {
+		return "- " + mdCode(res.Unpatched[i].Path) + ": " + mdText(res.Unpatched[i].Reason, 300)
+	})
+	d.list("Checks", "", len(res.Checks), func(i int) string {
+		c := res.Checks[i]
+		if c.Passed {
+			return "- ✅ " + mdCode(c.Name) + " passed"
+		}
+		return "- ❌ " + mdCode(c.Name) + " failed" + prefixed(" with ", exit(c.ExitCode))
+	})
+	for _, check := range failedChecks[:min(len(failedChecks), 5)] {
+		if lines := tail(check.Output[max(0, len(check.Output)-d.room/10):], 40); len(lines) > 0 {
+			d.printf("Output of %s:\n\n%s\n", mdCode(check.Name), mdFence(strings.Join(lines, "\n"), ""))
+		}
+	}
+	denials := distinct(res.Denials)
+	d.list("Denials", "| Tool | Subject | Rule |\n|:--|:--|:--|\n", len(denials), func(i int) string {
+		n := denials[i]
+		return fmt.Sprintf("| %s | %s%s | %s |", mdCell(n.Tool), mdCell(n.Subject), n.Repeats(), mdCell(n.Rule))
+	})
+	d.list("Not enforced by the sandbox", "", len(res.Sandbox.NotEnforced), func(i int) string {
+		return "- " + mdText(res.Sandbox.NotEnforced[i], 400)
+	})
+	if res.Status != "" {
+		d.printf("---\n\n%s\n\n%s\n", mdText(effort(res), 300), joined(
+			"agentrun"+prefixed(" run ", mdCode(res.RunID)), prefixed("model ", mdCode(res.Model)),
+			prefixed("sandbox ", mdCode(res.Sandbox.Backend)), prefixed("base ", mdCode(shortCommit(res.BaseCommit)))))
+	}
+}
+
+func (d *summary) remark(name, text string) {
+	switch text = head(strings.TrimSpace(text), d.room/15); {
+	case strings.Contains(text, "\n"):
+		d.printf("**%s:**\n\n%s\n", name, mdFence(text, ""))
+	case text != "":
+		d.printf("**%s:** %s\n\n", name, mdText(text, len(text)))
+	}
+}
+
+func (d *summary) answer(res event.Result) {
+	const cutNote = "*Cut short here; `result.json` has all of it.*\n\n"
+	output := structured(res)
+	if message := strings.TrimSpace(res.Message); message != "" && (output == "" || message != string(res.Output)) {
+		d.printf("### Answer\n\n%s\n", mdProse(head(message, d.room*3/4)))
+		if len(message) > d.room*3/4 {
+			d.WriteString(cutNote)
+		}
+	}
+	if output != "" {
+		d.printf("### Result\n\n%s\n", mdFence(head(output, d.room/2), "json"))
+		if len(output) > d.room/2 {
+			d.WriteString(cutNote)
+		}
+	}
+}
+
+// list writes a section of n rows, or of as many as its share of the room holds.
+func (d *summary) list(title, header string, n int, row func(int) string) {
+	if n == 0 {
+		return
+	}
+	d.printf("### %s\n\n%s", title, header)
+	start, shown := d.Len(), 0
+	for ; shown < n && d.Len()-start <= d.room/6; shown++ {
+		d.WriteString(row(shown) + "\n")
+	}
+	if shown < n {
+		d.printf("\n*… and %d more in `result.json`.*\n", n-shown)
+	}
+	d.WriteString("\n")
+}
+
+// structured returns the result that output_schema asked for, indented, or "".
+func structured(res event.Result) string {
+	if len(res.Output) == 0 || string(res.Output) == "null" {
+		return ""
+	}
+	return indented(string(res.Output))
+}
+
+// indented lays out JSON, and returns anything else as it is.
+func indented(text string) string {
+	var b bytes.Buffer
+	// Indenting grows with the square of the depth.
+	if strings.Count(text, "[")+strings.Count(text, "{") > 2000 || json.Indent(&b, []byte(text), "", "  ") != nil {
+		return text
+	}
+	return cmp.Or(b.String(), text)
+}
+
+// A repeatedDenial stands for all the denials that are alike.
+type repeatedDenial struct {
+	event.Denial
+	times int
+}
+
+// Repeats is " (3 times)", or "" for a denial that came once.
+func (d repeatedDenial) Repeats() string {
+	if d.times == 1 {
+		return ""
+	}
+	return fmt.Sprintf(" (%d times)", d.times)
+}
+
+func distinct(denials []event.Denial) []repeatedDenial {
+	var list []repeatedDenial
+	index := map[event.Denial]int{}
+	for _, d := range denials {
+		if _, seen := index[d]; !seen {
+			index[d] = len(list)
+			list = append(list, repeatedDenial{Denial: d})
+		}
+		list[index[d]].times++
+	}
+	return list
+}
+
+func shortCommit(id string) string { return id[:min(len(id), 12)] }
+
+func capitalized(ascii string) string { return strings.ToUpper(ascii[:1]) + ascii[1:] }

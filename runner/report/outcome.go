@@ -1,0 +1,103 @@
+package report
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+
+	"agentrun/internal/event"
+)
+
+const (
+	listedFiles = 20
+	diffLines   = 60
+)
+
+// Failure says why a run failed, and where to look. It is all that --quiet prints.
+func Failure(w io.Writer, res event.Result, runDir string, github bool) {
+	// The text is safe for the Actions log either way, and GitHub adds the annotations.
+	_ = github
+	var s screen
+	s.outcome(res, runDir)
+	s.WriteTo(w)
+}
+
+func (s *screen) outcome(res event.Result, runDir string) {
+	t := statusTone(res.Status)
+	title := t.mark() + " " + statusTitle(res.Status)
+	s.paragraph(normal.of(joined(verdict(res), exit(res.ExitCode))), (bold + ";" + t.style()).of(title), normal.of("  "))
+	s.fact("reason", head(res.Reason, 4000))
+	s.fact("hint", head(res.Hint, 2000))
+	for i, check := range res.Checks {
+		if !check.Passed && i < listedFiles {
+			s.fact("failed", joined(oneLine(check.Name, subjectLimit), exit(check.ExitCode)))
+		}
+	}
+	if n := len(res.Denials); n > 0 {
+		last := res.Denials[n-1]
+		text := fmt.Sprintf("%s (%s)", oneLine(last.Subject, subjectLimit), oneLine(last.Rule, subjectLimit))
+		if n > 1 {
+			text += fmt.Sprintf(", and %d more", n-1)
+		}
+		s.fact("denied", text)
+	}
+	s.fact("used", effort(res))
+	if runDir != "" {
+		s.whole(label("run"), normal.of(runDir))
+	}
+	if next := nextCommand(res, runDir); next != "" {
+		s.whole(label("next"), cyan.of(next))
+	}
+}
+
+func label(name string) span { return faint.of("  " + pad(name, 8)) }
+
+func (s *screen) fact(name, text string) {
+	if text != "" {
+		s.paragraph(normal.of(text), label(name))
+	}
+}
+
+func (s *screen) changes(res event.Result) {
+	if len(res.Changes)+len(res.Unpatched) == 0 {
+		return
+	}
+	s.line()
+	shown := res.Changes[:min(len(res.Changes), listedFiles)]
+	room := 0
+	for _, c := range shown {
+		room = max(room, min(columns(changedPath(c)), 50))
+	}
+	for _, c := range shown {
+		s.whole(faint.of("  "+pad(c.Status, 9)), normal.of(pad(changedPath(c), room)), faint.of("  "+lineCounts(c)))
+	}
+	s.more(len(res.Changes)-len(shown), "file")
+	for _, u := range res.Unpatched[:min(len(res.Unpatched), listedFiles)] {
+		s.paragraph(yellow.of("not in the patch: "+u.Path+": "+u.Reason), yellow.of("  ! "))
+	}
+	s.more(len(res.Unpatched)-listedFiles, "unpatched file")
+}
+
+func (s *screen) more(n int, noun string) {
+	if n > 0 {
+		s.line(faint.of("  … and " + count(n, "more "+noun)))
+	}
+}
+
+// diff shows the start of a patch.
+func (s *screen) diff(patch []byte) {
+	shown := 0
+	for row := range diffRows(patch) {
+		if shown++; shown > diffLines {
+			s.line(faint.of(fmt.Sprintf("  … cut: diff.patch has all %d lines", bytes.Count(patch, []byte("\n")))))
+			return
+		}
+		if row.Kind == fileRow {
+			s.line()
+		}
+		look := map[rowKind]style{fileRow: bold, hunkRow: cyan, noteRow: faint, addedRow: green, deletedRow: red}[row.Kind]
+		s.line(normal.of("  "), cmp.Or(look, normal).of(head(strings.TrimSuffix(row.Text, "\r"), 300)))
+	}
+}

@@ -1,0 +1,336 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"agentrun/internal/event"
+)
+
+const (
+	margin        = "     " // the column of step numbers
+	nameColumns   = 10
+	failureLines  = 12 // of a failed check's output
+	listedDenials = 10 // for one call
+)
+
+// A record tells a run's events as lines of text, for progress and for show.
+// It remembers only the calls in flight, so its size doesn't grow with the run.
+type record struct {
+	*screen
+	groups      bool // fold each step into a group of the Actions log
+	checkpoints bool // name the checkpoints
+
+	step, shownStep int
+	grouped         bool
+	calls           []*openCall
+}
+
+type openCall struct {
+	thread, id, tool, subject string
+	changes                   []event.Change
+	checkpoint                string
+	denials                   []*event.Permission
+	moreDenials               int
+}
+
+func (r *record) add(e event.Event) {
+	switch data := e.Data.(type) {
+	case *event.RunStarted:
+		r.line(bold.of(data.Name), faint.of("  "+joined(data.Model, data.RunID)))
+		if data.Scripted {
+			r.note(e, neutral, "replies are scripted: no model is called")
+		}
+		if data.Isolated {
+			r.note(e, neutral, "working on a copy of "+data.Workspace)
+		}
+	case *event.RunResumed:
+		r.calls = nil
+		r.leaveStep()
+		r.line(bold.of("resumed"), faint.of("  "+joined(data.Model, prefixed("forked from ", data.ForkedFrom))))
+	case *event.Baseline:
+		if data.Sandbox.Backend != "" {
+			r.note(e, neutral, "sandbox: "+data.Sandbox.Backend)
+		}
+		for _, gap := range data.Sandbox.NotEnforced {
+			r.note(e, neutral, "not enforced: "+gap)
+		}
+	case *event.Command:
+		r.command(e, data)
+	case *event.Check:
+		r.leaveStep()
+		r.entry(e, passTone(data.Passed), "check", data.Name, joined(exit(data.ExitCode), took(data.DurationMS)))
+		if !data.Passed {
+			r.output(data.Output, failureLines)
+		}
+	case *event.ModelRequest:
+		r.enterStep(e, data.Step)
+	case *event.AssistantMessage:
+		r.enterStep(e, data.Step)
+		r.reply(e, data)
+	case *event.ToolStarted:
+		r.started(e, data)
+	case *event.Permission:
+		r.permission(e, data)
+	case *event.Checkpoint:
+		r.checkpoint(e, data)
+	case *event.ToolFinished:
+		r.finished(e, data)
+	default:
+		if t, text := remark(e); text != "" {
+			r.note(e, t, text)
+		}
+	}
+}
+
+// remark words the events that take a sentence and nothing more.
+func remark(e event.Event) (tone, string) {
+	switch data := e.Data.(type) {
+	case *event.Warning:
+		return caution, "warning: " + head(data.Message, 2000)
+	case *event.Retry:
+		return caution, fmt.Sprintf("retry %d in %s: %s", data.Attempt, millis(data.DelayMS), oneLine(cmp.Or(data.Error, data.Class), 300))
+	case *event.Fallback:
+		return caution, fmt.Sprintf("falling back from %s to %s: %s", data.From, data.To, oneLine(data.Reason, 300))
+	case *event.Compaction:
+		how := count(data.Replaced, "message") + " summarised"
+		if data.Replaced == 0 {
+			how = "old tool output dropped"
+		}
+		return neutral, fmt.Sprintf("compacted a history of %s tokens: %s", amount(data.TokensBefore), how)
+	case *event.Rollback:
+		to := "checkpoint " + data.To
+		if data.To == "" || data.To == "0" {
+			to = "the baseline"
+		}
+		return caution, "rolled back to " + to + prefixed("; left alone: ", head(strings.Join(data.Conflicts, ", "), 1000))
+	case *event.ThreadStarted:
+		return neutral, joined(prefixed("project rules: ", strings.Join(data.Rules, ", ")), prefixed("skills: ", head(strings.Join(data.Skills, ", "), 300)))
+	case *event.UserMessage:
+		switch data.Kind {
+		case event.Steer:
+			return neutral, "steered: " + oneLine(data.Text, 300)
+		case event.Repair:
+			return neutral, "sent back to the model for repair"
+		}
+	}
+	return neutral, ""
+}
+
+func (r *record) command(e event.Event, c *event.Command) {
+	t, detail := passTone(c.ExitCode == 0), exit(c.ExitCode)
+	if e.Tool == "skip_if" { // failing is its usual way to say that there is work
+		t, detail = neutral, joined(detail, map[bool]string{true: "nothing to do", false: "there is work to do"}[c.ExitCode == 0])
+	}
+	r.entry(e, t, cmp.Or(e.Tool, "command"), cmp.Or(c.Name, c.Command), joined(detail, took(c.DurationMS)))
+	if t == bad {
+		r.output(c.Output, failureLines)
+	}
+}
+
+func (r *record) enterStep(e event.Event, step int) {
+	if e.Thread == "" {
+		r.step = step
+	}
+}
+
+// leaveStep puts what follows outside the step's group, where it is seen unfolded.
+func (r *record) leaveStep() {
+	if r.grouped {
+		r.WriteString("::endgroup::\n")
+	}
+	r.grouped = false
+}
+
+func (r *record) openGroup(title string) {
+	if r.groups && r.step != r.shownStep {
+		r.leaveStep()
+		r.WriteString(workflowCommand("group", "", fmt.Sprintf("Step %d%s", r.step, prefixed(": ", title))))
+		r.grouped = true
+	}
+}
+
+func (r *record) reply(e event.Event, m *event.AssistantMessage) {
+	if len(m.ToolCalls) == 0 { // the answer itself is printed elsewhere
+		r.openGroup("answer")
+		r.note(e, neutral, "answered")
+		return
+	}
+	first := m.ToolCalls[0]
+	title := strings.TrimSpace(first.Name + " " + fit(subject(first.Name, first.Arguments), 80))
+	if len(m.ToolCalls) > 1 {
+		title += fmt.Sprintf(", and %d more", len(m.ToolCalls)-1)
+	}
+	r.openGroup(title)
+	if text := oneLine(m.Text, 240); text != "" {
+		r.paragraph(normal.of(text), r.lead(e)...)
+	}
+}
+
+func (r *record) started(e event.Event, data *event.ToolStarted) {
+	call := &openCall{thread: e.Thread, id: e.CallID, tool: e.Tool, subject: subject(e.Tool, data.Arguments)}
+	r.calls = append(slices.DeleteFunc(r.calls, sameCall(e)), call)
+	if e.Tool == "spawn_agent" {
+		r.entry(e, neutral, e.Tool, call.subject, "started")
+	}
+}
+
+func sameCall(e event.Event) func(*openCall) bool {
+	return func(c *openCall) bool { return c.id == e.CallID && c.thread == e.Thread }
+}
+
+func (r *record) callOf(e event.Event) *openCall {
+	if i := slices.IndexFunc(r.calls, sameCall(e)); i >= 0 {
+		return r.calls[i]
+	}
+	return nil
+}
+
+func (r *record) permission(e event.Event, p *event.Permission) {
+	switch call := r.callOf(e); {
+	case p.Allowed:
+	case call == nil:
+		r.note(e, caution, denial(p, ""))
+	case len(call.denials) < listedDenials:
+		call.denials = append(call.denials, p)
+	default:
+		call.moreDenials++
+	}
+}
+
+// denial words a refusal, leaving out a subject that was just said.
+func denial(p *event.Permission, said string) string {
+	what := "denied"
+	if p.Reverted {
+		what = "put back"
+	}
+	if text := oneLine(p.Subject, subjectLimit); text != said {
+		what = text + " " + what
+	}
+	return what + " by " + oneLine(p.Rule, subjectLimit)
+}
+
+func (r *record) checkpoint(e event.Event, c *event.Checkpoint) {
+	if call := r.callOf(e); call != nil {
+		call.changes, call.checkpoint = append(call.changes, c.Changes...), c.ID
+		return
+	}
+	r.note(e, neutral, joined(cmp.Or(e.Tool, "the run")+" changed "+count(len(c.Changes), "file"), lineCounts(c.Changes...), r.checkpointName(c.ID)))
+}
+
+func (r *record) checkpointName(id string) string {
+	if !r.checkpoints {
+		return ""
+	}
+	return prefixed("checkpoint ", id)
+}
+
+func (r *record) finished(e event.Event, data *event.ToolFinished) {
+	call := cmp.Or(r.callOf(e), &openCall{tool: e.Tool})
+	r.calls = slices.DeleteFunc(r.calls, sameCall(e))
+	t := passTone(!data.IsError)
+	if len(call.denials) > 0 {
+		t = caution
+	}
+	r.entry(e, t, call.tool, call.subject, joined(touched(call.changes, call.subject), took(data.DurationMS), r.checkpointName(call.checkpoint)))
+	under := normal.of(margin + "  ")
+	for _, p := range call.denials {
+		r.paragraph(yellow.of(denial(p, call.subject)), under)
+	}
+	if call.moreDenials > 0 {
+		r.line(under, yellow.of(fmt.Sprintf("and %d more", call.moreDenials)))
+	}
+	switch {
+	case t != bad:
+	case call.tool == "terminal":
+		r.output(data.Output, 4)
+	default:
+		r.line(under, faint.of(oneLine(data.Output, subjectLimit)))
+	}
+}
+
+// touched sums up a call's changes, leaving out a path that was just said.
+func touched(changes []event.Change, said string) string {
+	switch {
+	case len(changes) == 0:
+		return ""
+	case len(changes) > 1:
+		return count(len(changes), "file") + " " + lineCounts(changes...)
+	case changedPath(changes[0]) == said:
+		return lineCounts(changes...)
+	}
+	return oneLine(changedPath(changes[0]), 60) + " " + lineCounts(changes...)
+}
+
+// unfinished lists the calls that have no result.
+func (r *record) unfinished(detail string) {
+	for _, call := range r.calls {
+		r.entry(event.Event{Thread: call.thread}, neutral, call.tool, call.subject, joined(detail, r.checkpointName(call.checkpoint)))
+	}
+	r.calls = nil
+}
+
+// lead starts a line: with the step's number, if it is the step's first, and a subagent's label.
+func (r *record) lead(e event.Event) []span {
+	lead := []span{normal.of(margin)}
+	if r.step != r.shownStep {
+		r.openGroup("")
+		if r.shownStep == 0 && !r.groups {
+			r.line()
+		}
+		lead[0], r.shownStep = faint.of(fmt.Sprintf("%3d  ", r.step)), r.step
+	}
+	if e.Thread != "" {
+		lead = append(lead, cyan.of("  "+oneLine(e.Thread, 24)+" › "))
+	}
+	return lead
+}
+
+// entry writes one thing that was done. On a narrow screen the subject gives way, not the detail.
+func (r *record) entry(e event.Event, t tone, name, subject, detail string) {
+	spans := append(r.lead(e), t.style().of(t.mark()+" "), bold.of(pad(oneLine(name, 64), nameColumns)+" "))
+	subject, detail = oneLine(subject, subjectLimit), prefixed("  ", detail)
+	if r.width > 0 {
+		room := r.width - columns(detail)
+		for _, part := range spans {
+			room -= columns(part.text)
+		}
+		subject = fit(subject, max(room, 12))
+	}
+	r.line(append(spans, normal.of(subject), faint.of(detail))...)
+}
+
+func (r *record) note(e event.Event, t tone, text string) {
+	r.paragraph(t.style().of(text), append(r.lead(e), t.style().of(t.mark()+" "))...)
+}
+
+func (r *record) output(text string, lines int) {
+	for _, line := range tail(text, lines) {
+		r.line(faint.of(margin+"  │ "), faint.of(line))
+	}
+}
+
+func prefixed(prefix, s string) string {
+	if s == "" {
+		return ""
+	}
+	return prefix + s
+}
+
+func exit(code int) string {
+	if code == 0 {
+		return ""
+	}
+	return "exit " + strconv.Itoa(code)
+}
+
+// took leaves out times too short to matter.
+func took(ms int64) string {
+	if ms < 100 {
+		return ""
+	}
+	return millis(ms)
+}

@@ -1,0 +1,261 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"agentrun/internal/event"
+)
+
+// running is the status that runlog gives a run that is still going.
+const running event.Status = "running"
+
+// A tone is how good a piece of news is. Its value is its class in the pages.
+type tone string
+
+const (
+	good    tone = "good"
+	bad     tone = "bad"
+	caution tone = "caution"
+	neutral tone = "neutral"
+)
+
+func (t tone) mark() string {
+	return map[tone]string{good: "✓", bad: "✗", caution: "!", neutral: "·"}[t]
+}
+
+func passTone(passed bool) tone {
+	if passed {
+		return good
+	}
+	return bad
+}
+
+func statusTone(status event.Status) tone {
+	switch status {
+	case event.Succeeded:
+		return good
+	case event.Skipped, running:
+		return neutral
+	case event.Limit, event.Cancelled, event.Interrupted:
+		return caution
+	}
+	return bad
+}
+
+func statusTitle(status event.Status) string {
+	switch status {
+	case "":
+		return "Not started"
+	case event.Limit:
+		return "Stopped at a limit"
+	}
+	first, size := utf8.DecodeRuneInString(string(status))
+	return strings.ToUpper(string(first)) + strings.ReplaceAll(string(status[size:]), "_", " ")
+}
+
+// verdict says in a few words what changed, and whether anything checked it.
+func verdict(res event.Result) string {
+	files := "no changes"
+	if len(res.Changes) > 0 {
+		files = count(len(res.Changes), "file") + " changed"
+	}
+	failed := 0
+	for _, check := range res.Checks {
+		if !check.Passed {
+			failed++
+		}
+	}
+	switch {
+	case failed > 0:
+		return fmt.Sprintf("%s, %d of %s failed", files, failed, count(len(res.Checks), "check"))
+	case res.Verified:
+		return files + ", " + count(len(res.Checks), "check") + " passed"
+	case len(res.Changes) > 0:
+		return files + ", not verified"
+	}
+	return files
+}
+
+// effort is the steps, time, tokens and cost of a run, on one line.
+func effort(res event.Result) string {
+	return joined(count(res.Steps, "step"), millis(res.DurationMS), spending(res.Usage))
+}
+
+func spending(u event.Usage) string {
+	if u.Tokens() == 0 && u.CostUSD == nil {
+		return "no tokens"
+	}
+	in := about(u) + amount(u.InputTokens) + " tokens in"
+	if u.CachedInputTokens > 0 {
+		in += " (" + amount(u.CachedInputTokens) + " cached)"
+	}
+	price := cost(u)
+	if u.CostUSD == nil {
+		price = "cost unknown"
+	}
+	if u.Estimated {
+		price += " (usage estimated)"
+	}
+	return joined(in+", "+about(u)+amount(u.OutputTokens)+" out", price)
+}
+
+func about(u event.Usage) string {
+	if u.Estimated {
+		return "~"
+	}
+	return ""
+}
+
+func tokens(u event.Usage) string { return about(u) + amount(u.Tokens()) }
+
+func cost(u event.Usage) string {
+	switch {
+	case u.CostUSD == nil && u.Tokens() == 0:
+		return "–"
+	case u.CostUSD == nil:
+		return "unknown"
+	case *u.CostUSD == 0:
+		return "$0"
+	case *u.CostUSD < 0.0001:
+		return "<$0.0001"
+	case *u.CostUSD < 0.1:
+		return fmt.Sprintf("%s$%.4f", about(u), *u.CostUSD)
+	}
+	return fmt.Sprintf("%s$%.2f", about(u), *u.CostUSD)
+}
+
+func amount(n int) string {
+	switch {
+	case n < 1000:
+		return strconv.Itoa(n)
+	case n < 999_950:
+		return fmt.Sprintf("%.1fk", float64(n)/1e3)
+	}
+	return fmt.Sprintf("%.2fM", float64(n)/1e6)
+}
+
+func millis(ms int64) string {
+	switch {
+	case ms < 1000:
+		return fmt.Sprintf("%dms", ms)
+	case ms < 9950:
+		return fmt.Sprintf("%.1fs", float64(ms)/1000)
+	}
+	return clock((time.Duration(ms) * time.Millisecond).Round(time.Second))
+}
+
+func clock(d time.Duration) string {
+	s := int(d.Seconds())
+	switch {
+	case s < 60:
+		return fmt.Sprintf("%ds", s)
+	case s < 3600:
+		return fmt.Sprintf("%dm%02ds", s/60, s%60)
+	}
+	return fmt.Sprintf("%dh%02dm", s/3600, s/60%60)
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// joined puts dots between the parts that aren't empty.
+func joined(parts ...string) string {
+	var line string
+	for _, part := range parts {
+		if line != "" && part != "" {
+			line += " · "
+		}
+		line += part
+	}
+	return line
+}
+
+func changedPath(c event.Change) string {
+	if c.From != "" {
+		return c.From + " → " + c.Path
+	}
+	return c.Path
+}
+
+// lineCounts sums up changes as "+3 −1".
+func lineCounts(changes ...event.Change) string {
+	added, deleted, binary := 0, 0, false
+	for _, c := range changes {
+		added, deleted, binary = added+c.Added, deleted+c.Deleted, binary || c.Binary
+	}
+	if binary && added+deleted == 0 {
+		return "binary"
+	}
+	return fmt.Sprintf("+%d −%d", added, deleted)
+}
+
+// oneLine flattens untrusted text, and keeps about limit bytes of it.
+func oneLine(s string, limit int) string {
+	flat := strings.Join(strings.Fields(printable(head(s, 8*limit))), " ")
+	return head(flat, limit)
+}
+
+// head keeps the first limit bytes of s, and marks a cut.
+func head(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	for limit > 0 && !utf8.RuneStart(s[limit]) {
+		limit--
+	}
+	return s[:limit] + "…"
+}
+
+// tail returns the last n lines of a command's output, where failures are told.
+func tail(output string, n int) []string {
+	output = strings.TrimRight(output, " \t\r\n")
+	output = output[max(0, len(output)-64<<10):]
+	if output == "" {
+		return nil
+	}
+	lines := strings.Split(printable(output), "\n")
+	if len(lines) > n {
+		lines = append([]string{"…"}, lines[len(lines)-n:]...)
+	}
+	for i, line := range lines {
+		lines[i] = head(line, 300)
+	}
+	return lines
+}
+
+// nextCommand is what to type to take an unfinished run further, or "".
+func nextCommand(res event.Result, runDir string) string {
+	if runDir == "" {
+		return ""
+	}
+	resume := "agentrun resume " + shellWord(runDir)
+	switch res.Status {
+	case event.Limit:
+		return resume + cmp.Or(map[string]string{"stuck": ` --message "…"`}[res.ReasonCode], "")
+	case event.ProviderError, event.Cancelled, event.Interrupted:
+		return resume
+	case event.Failed:
+		return resume + ` --message "…"`
+	}
+	return ""
+}
+
+func shellWord(s string) string {
+	const bare = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./+:@%,"
+	if strings.HasPrefix(s, "-") {
+		s = "./" + s
+	}
+	if strings.Trim(s, bare) == "" {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}
