@@ -1,0 +1,94 @@
+package edit
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"agentrun/tools/internal/chars"
+)
+
+const (
+	maxListed      = 20  // matches shown
+	maxQuoted      = 30  // lines of the nearest text
+	maxQuotedBytes = 400 // of each line
+)
+
+func manyMatches(text string, spans []span, mask func(string) string) error {
+	var b strings.Builder
+	if len(spans) == maxMatches {
+		fmt.Fprintf(&b, "old_text matches at least %d places", maxMatches)
+	} else {
+		fmt.Fprintf(&b, "old_text matches %d places", len(spans))
+	}
+	b.WriteString(". Add neighbouring lines to old_text and new_text until it matches only one:")
+	previous := 0
+	for _, at := range spans[:min(len(spans), maxListed)] {
+		start := at.end - len(strings.TrimLeft(text[at.start:at.end], blanks+"\n"))
+		if n := lineAt(text, start); n != previous {
+			line, _, _ := strings.Cut(text[strings.LastIndexByte(text[:start], '\n')+1:], "\n")
+			fmt.Fprintf(&b, "\nline %d: %s", n, quote(line, mask))
+			previous = n
+		}
+	}
+	return errors.New(b.String())
+}
+
+func noMatch(text, oldText, newText string, mask func(string) string) error {
+	var b strings.Builder
+	b.WriteString("old_text is not in the file.")
+	if spans := findExact(text, newText); len(spans) == 1 && len(trim(newText)) >= 8 && !strings.Contains(oldText, newText) {
+		fmt.Fprintf(&b, " new_text is, at line %d: the edit may have been made already.", lineAt(text, spans[0].start))
+	}
+	lines, want := strings.Split(strings.TrimSuffix(text, "\n"), "\n"), strings.Split(strings.Trim(oldText, "\n"), "\n")
+	want = want[:min(len(want), maxQuoted)]
+	start, ok := nearest(lines, want)
+	if !ok {
+		b.WriteString(" Nothing in it is similar. Read the file, and copy old_text from it exactly.")
+		return errors.New(b.String())
+	}
+	end := min(start+len(want), len(lines))
+	fmt.Fprintf(&b, " Copy it exactly. The nearest text starts at line %d:", start+1)
+	for line := range strings.SplitSeq(mask(strings.Join(lines[start:end], "\n")), "\n") {
+		b.WriteString("\n" + quote(line, mask))
+	}
+	return errors.New(b.String())
+}
+
+func quote(line string, mask func(string) string) string {
+	if line = mask(line); len(line) > maxQuotedBytes {
+		return chars.Head(line, maxQuotedBytes) + "…"
+	}
+	return line
+}
+
+// nearest returns where the lines most like want start, by shared pairs of bytes.
+func nearest(lines, want []string) (start int, ok bool) {
+	scores, perfect := make([]float64, len(lines)), 0.0
+	for i, w := range want {
+		if w = trim(w); len(w) < 2 {
+			continue
+		}
+		var pairs [1 << 16]bool
+		for k := 1; k < len(w); k++ {
+			pairs[int(w[k-1])<<8|int(w[k])] = true
+		}
+		size := float64(len(w) - 1)
+		perfect += size
+		for j := i; j < len(lines); j++ {
+			l, shared := trim(lines[j]), 0.0
+			for k := 1; k < len(l); k++ {
+				if pairs[int(l[k-1])<<8|int(l[k])] {
+					shared++
+				}
+			}
+			scores[j-i] += size * 2 * min(shared, size) / (size + float64(max(len(l)-1, 0)))
+		}
+	}
+	for i, score := range scores {
+		if score > scores[start] {
+			start = i
+		}
+	}
+	return start, scores[start] > perfect/4
+}

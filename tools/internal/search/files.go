@@ -1,0 +1,101 @@
+package search
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"agentrun/tools/internal/chars"
+)
+
+// Match is a matching line.
+type Match struct {
+	Path string
+	Line int
+	Text string
+}
+
+// Source gives a search its files. Its functions are called concurrently.
+type Source struct {
+	Paths []string
+	// Read returns a file's content, in buf if it fits. A file that fails is skipped.
+	Read func(path string, buf []byte) ([]byte, error)
+	// Show returns the Text for a line in which a match ends at the given offset.
+	Show func(line []byte, end int) string
+}
+
+const (
+	batchSize  = 16 // files that a goroutine takes at a time
+	maxWorkers = 8  // each may hold a large file
+)
+
+// Find returns the first limit matches, in the order of the paths, and reads
+// little further than it must. Binary files are skipped.
+func (p *Pattern) Find(ctx context.Context, src Source, limit int) ([]Match, error) {
+	batches := make([][]Match, (len(src.Paths)+batchSize-1)/batchSize)
+	// Batches are taken in order and always finished, so once enough matches
+	// are found, no batch still untaken can hold one of the first.
+	var taken, found atomic.Int64
+	var workers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), maxWorkers, len(batches)) {
+		workers.Go(func() {
+			w := worker{scanner: p.newScanner(), src: src, limit: limit, buf: make([]byte, 0, 64<<10)}
+			for found.Load() < int64(limit) {
+				i := int(taken.Add(1)) - 1
+				if i >= len(batches) || ctx.Err() != nil {
+					return
+				}
+				batches[i] = w.search(ctx, src.Paths[i*batchSize:min((i+1)*batchSize, len(src.Paths))])
+				found.Add(int64(len(batches[i])))
+			}
+		})
+	}
+	workers.Wait()
+	matches := slices.Concat(batches...)
+	return matches[:min(len(matches), limit)], ctx.Err()
+}
+
+type worker struct {
+	*scanner
+	src   Source
+	limit int
+	buf   []byte
+}
+
+func (w *worker) search(ctx context.Context, paths []string) []Match {
+	var matches []Match
+	for _, path := range paths {
+		if len(matches) >= w.limit || ctx.Err() != nil {
+			break
+		}
+		w.scan(w.text(path), func(number int, line []byte, end int) bool {
+			matches = append(matches, Match{path, number, w.src.Show(line, end)})
+			return len(matches) < w.limit
+		})
+	}
+	return matches
+}
+
+// text returns a file in the encoding chars.Bytes, or nothing if it holds no text.
+func (w *worker) text(path string) []byte {
+	data, err := w.src.Read(path, w.buf[:0])
+	if err != nil {
+		return nil
+	}
+	if cap(data) > cap(w.buf) {
+		w.buf = data
+	}
+	switch enc, bom := chars.Detect(data); enc {
+	case chars.Binary:
+		return nil
+	case chars.Bytes:
+		return data[bom:]
+	default:
+		data, _ = io.ReadAll(enc.Reader(bytes.NewReader(data[bom:]))) // the decoder replaces what is invalid
+		return data
+	}
+}
