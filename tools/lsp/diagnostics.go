@@ -1,0 +1,115 @@
+package lsp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"agentrun/tools"
+)
+
+const (
+	severityError = 1
+	severityHint  = 4 // an editor's idea for a refactoring, not a problem
+)
+
+type diagnosticsInput struct {
+	Path string `json:"path"`
+}
+
+func (c *Clients) diagnostics(ctx context.Context, in diagnosticsInput) (result tools.Result, err error) {
+	err = c.withFile(ctx, in.Path, func(ctx context.Context, s *session, doc *document) error {
+		found, err := s.diagnose(ctx, doc)
+		result.Text = describeProblems(doc, found)
+		return err
+	})
+	return result, err
+}
+
+// diagnose asks even a server that has not said that it can be asked: gopls
+// answers without saying so, and pyright says so only some time after it starts.
+func (s *session) diagnose(ctx context.Context, doc *document) ([]diagnostic, error) {
+	found, err := s.pull(ctx, doc)
+	if _, refused := errors.AsType[*refusal](err); !refused {
+		return found, err
+	}
+	return s.awaitPush(ctx, doc)
+}
+
+func (s *session) pull(ctx context.Context, doc *document) ([]diagnostic, error) {
+	var report *struct{ Items []diagnostic }
+	if err := s.call(ctx, "textDocument/diagnostic", doc.params(), &report); err != nil {
+		return nil, err
+	}
+	if report == nil {
+		return nil, &refusal{method: "textDocument/diagnostic"}
+	}
+	return report.Items, nil
+}
+
+// awaitPush opens the document anew, which makes a server publish even what has
+// not changed, and takes only what it publishes for that opening.
+func (s *session) awaitPush(ctx context.Context, doc *document) ([]diagnostic, error) {
+	if err := s.hide(ctx, doc); err != nil {
+		return nil, err
+	}
+	// A round trip, so that the empty list that follows a closing is behind us.
+	var nothing struct{}
+	if err := s.call(ctx, "agentrun/ping", nothing, &nothing); errors.Is(err, errGone) || ctx.Err() != nil {
+		return nil, err
+	}
+	s.inbox.expect(doc.uri, s.clock+1)
+	if _, _, err := s.show(ctx, doc.name, doc.mark+doc.body); err != nil {
+		return nil, err
+	}
+
+	seen, deadline := 0, time.Now().Add(s.patience.push)
+	for {
+		if err := s.awaitIdle(ctx); err != nil {
+			return nil, err
+		}
+		found, arrived, news := s.inbox.published()
+		if arrived > seen {
+			seen, deadline = arrived, time.Now().Add(s.patience.quiet)
+		}
+		came, err := s.await(ctx, news, time.Until(deadline))
+		switch {
+		case err != nil:
+			return nil, err
+		case came:
+		case arrived > 0:
+			return found, nil
+		default:
+			return nil, fmt.Errorf("the language server said nothing about %s within %s, so it may or may not have problems", doc.name, s.patience.push)
+		}
+	}
+}
+
+func describeProblems(doc *document, found []diagnostic) string {
+	found = slices.DeleteFunc(slices.Clone(found), func(d diagnostic) bool { return d.Severity >= severityHint })
+	if len(found) == 0 {
+		return "No errors or warnings in " + doc.name + "."
+	}
+	slices.SortStableFunc(found, func(a, b diagnostic) int {
+		return cmp.Or(cmp.Compare(max(a.Severity, severityError), max(b.Severity, severityError)), comparePositions(a.Range.Start, b.Range.Start))
+	})
+	lines := make([]string, len(found))
+	for i, d := range found {
+		severity := [...]string{"error", "error", "warning", "note"}[max(d.Severity, 0)]
+		message := strings.ReplaceAll(strings.TrimSpace(d.Message), "\n", "\n  ")
+		lines[i] = fmt.Sprintf("%s:%d:%d: %s: %s", doc.name, d.Range.Start.Line+1, doc.column(d.Range.Start), severity, message)
+		code := strings.Trim(strings.TrimPrefix(string(d.Code), "null"), `"`)
+		if origin := strings.TrimSpace(d.Source + " " + code); origin != "" {
+			lines[i] += " (" + origin + ")"
+		}
+	}
+	return strings.Join(slices.Compact(lines), "\n")
+}
+
+func comparePositions(a, b position) int {
+	return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Character, b.Character))
+}

@@ -1,0 +1,159 @@
+package lsp
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"agentrun/tools/workspace"
+)
+
+const (
+	maxFile = 8 << 20
+	// maxOpen bounds the documents that stay open between calls. The server reads the others from disk.
+	maxOpen = 64
+)
+
+// document is a file whose text the server has from us, and not from disk.
+type document struct {
+	*text
+	name, uri string
+	version   int
+	used      int // the session's clock at its last use
+}
+
+func (d *document) params() documentParams {
+	return documentParams{Document: documentID{URI: d.uri}}
+}
+
+// read returns a text file and its name. It is judged and logged.
+func read(ctx context.Context, w *workspace.Workspace, path string) (name, content string, err error) {
+	file, err := w.Open(ctx, path)
+	if err != nil {
+		return "", "", err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFile+1))
+	if err == nil {
+		err = checkText(file.Path, data)
+	}
+	return file.Path, string(data), err
+}
+
+func checkText(name string, data []byte) error {
+	if len(data) > maxFile {
+		return fmt.Errorf("%s is larger than the limit of %d MiB for a language server", name, maxFile>>20)
+	}
+	if bytes.IndexByte(data, 0) >= 0 {
+		return fmt.Errorf("%s is binary or UTF-16, and a language server needs UTF-8 text", name)
+	}
+	return nil
+}
+
+// peek reads a file for the server's eyes alone, so it is judged but not logged.
+func (s *session) peek(name string) (content string, ok bool) {
+	if _, ok := s.w.Readable(name); !ok || filepath.IsAbs(name) {
+		return "", false
+	}
+	data, err := s.w.ReadListed(name, nil)
+	return string(data), err == nil && checkText(name, data) == nil
+}
+
+func (s *session) uri(name string) string {
+	if filepath.IsAbs(name) {
+		return fileURI(name)
+	}
+	return fileURI(filepath.Join(s.w.Root(), name))
+}
+
+// catchUp tells the server what has changed since the last call. It also opens
+// the changed files, because servers take their time over file events, but
+// never answer a request before they have read the documents sent ahead of it.
+func (s *session) catchUp(ctx context.Context) error {
+	byAge := slices.SortedFunc(maps.Values(s.open), func(a, b *document) int { return cmp.Compare(a.used, b.used) })
+	for i, doc := range byAge {
+		var err error
+		if content, ok := s.peek(doc.name); !ok || i < len(byAge)-maxOpen {
+			err = s.hide(ctx, doc)
+		} else if !doc.equals(content) {
+			_, _, err = s.show(ctx, doc.name, content)
+		}
+		if err != nil {
+			return err
+		}
+	}
+
+	revision := s.w.Revision()
+	var events []fileEvent
+	var fresh []string
+	tell := func(name string, kind int) {
+		if _, ok := s.w.Readable(name); !ok {
+			return
+		}
+		events = append(events, fileEvent{s.uri(name), kind})
+		if kind != fileDeleted && s.server.serves(name) && len(fresh) < maxOpen {
+			fresh = append(fresh, name)
+		}
+	}
+	for _, change := range s.w.ChangedSince(s.revision) {
+		switch change.Status {
+		case "renamed":
+			tell(change.From, fileDeleted)
+			tell(change.Path, fileCreated)
+		case "added":
+			tell(change.Path, fileCreated)
+		case "deleted":
+			tell(change.Path, fileDeleted)
+		default:
+			tell(change.Path, fileChanged)
+		}
+	}
+	s.revision = revision
+	if len(events) == 0 {
+		return nil
+	}
+	if err := s.notify(ctx, "workspace/didChangeWatchedFiles", fileEvents{events}); err != nil {
+		return err
+	}
+	for _, name := range fresh {
+		if content, ok := s.peek(name); ok {
+			if _, _, err := s.show(ctx, name, content); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// show makes content the server's text of the file, and reports whether it had to be sent.
+func (s *session) show(ctx context.Context, name, content string) (doc *document, sent bool, err error) {
+	s.clock++
+	old := s.open[name]
+	if old != nil && old.equals(content) {
+		old.used = s.clock
+		return old, false, nil
+	}
+	doc = &document{text: newText(content), name: name, uri: s.uri(name), version: s.clock, used: s.clock}
+	s.open[name] = doc
+	wire := doc.wire()
+	id := documentID{URI: doc.uri, Version: doc.version}
+	if old == nil {
+		id.LanguageID, id.Text = languageID(name), &wire
+		return doc, true, s.notify(ctx, "textDocument/didOpen", documentParams{Document: id})
+	}
+	err = s.notify(ctx, "textDocument/didChange", documentParams{Document: id, Changes: []wholeText{{wire}}})
+	if err == nil && s.wantsSave {
+		err = s.notify(ctx, "textDocument/didSave", documentParams{Document: documentID{URI: doc.uri}, Text: &wire})
+	}
+	return doc, true, err
+}
+
+func (s *session) hide(ctx context.Context, doc *document) error {
+	delete(s.open, doc.name)
+	return s.notify(ctx, "textDocument/didClose", doc.params())
+}

@@ -1,0 +1,118 @@
+package lsp
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sourcegraph/jsonrpc2"
+)
+
+// inbox takes what a server sends unasked.
+type inbox struct {
+	root folder
+
+	mu      sync.Mutex
+	news    chan struct{}        // closed and replaced at every change of the rest
+	work    map[string]time.Time // when each unfinished piece of work began, by token
+	awaited publication          // the document whose diagnostics are wanted
+	arrived int                  // how often they have come
+}
+
+func newInbox(root folder) *inbox {
+	return &inbox{root: root, news: make(chan struct{}), work: map[string]time.Time{}}
+}
+
+// Handle implements jsonrpc2.Handler. It runs on the reading goroutine, in order.
+func (in *inbox) Handle(ctx context.Context, conn *jsonrpc2.Conn, req *jsonrpc2.Request) {
+	var params json.RawMessage
+	if req.Params != nil {
+		params = *req.Params
+	}
+	if req.Notif {
+		in.note(req.Method, params)
+		return
+	}
+	// Reading must go on while the reply waits for room in the pipe.
+	go func() {
+		if result, known := in.answer(req.Method, params); known {
+			_ = conn.Reply(ctx, req.ID, result)
+		} else {
+			_ = conn.ReplyWithError(ctx, req.ID, &jsonrpc2.Error{Code: jsonrpc2.CodeMethodNotFound, Message: "agentrun does not offer " + req.Method})
+		}
+	}()
+}
+
+func (in *inbox) answer(method string, params json.RawMessage) (result any, known bool) {
+	switch method {
+	case "workspace/configuration":
+		var asked struct{ Items []struct{} }
+		_ = json.Unmarshal(params, &asked)
+		return make([]*struct{}, len(asked.Items)), true // null for each: the server's defaults
+	case "workspace/workspaceFolders":
+		return []folder{in.root}, true
+	case "workspace/applyEdit":
+		return json.RawMessage(`{"applied":false,"failureReason":"agentrun changes files only when the model asks"}`), true
+	case "window/showDocument":
+		return json.RawMessage(`{"success":false}`), true
+	case "client/registerCapability", "client/unregisterCapability", "window/workDoneProgress/create", "window/showMessageRequest":
+		return nil, true
+	}
+	return nil, strings.HasSuffix(method, "/refresh")
+}
+
+func (in *inbox) note(method string, params json.RawMessage) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	switch method {
+	case "$/progress":
+		var p progress
+		if json.Unmarshal(params, &p) != nil {
+			return
+		}
+		// gopls shows a broken workspace as work that never ends.
+		if p.Value.Kind == "begin" && !strings.HasPrefix(p.Value.Title, "Error") {
+			in.work[string(p.Token)] = time.Now()
+		} else if p.Value.Kind == "end" {
+			delete(in.work, string(p.Token))
+		}
+	case "textDocument/publishDiagnostics":
+		var p publication
+		if json.Unmarshal(params, &p) != nil || !sameFile(p.URI, in.awaited.URI) || p.Version != 0 && p.Version != in.awaited.Version {
+			return
+		}
+		in.awaited.Diagnostics = p.Diagnostics
+		in.arrived++
+	default:
+		return
+	}
+	close(in.news)
+	in.news = make(chan struct{})
+}
+
+// busySince returns when the newest unfinished work began, or the zero time.
+func (in *inbox) busySince() (since time.Time, news <-chan struct{}) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for _, began := range in.work {
+		if began.After(since) {
+			since = began
+		}
+	}
+	return since, in.news
+}
+
+// expect forgets all diagnostics, and from now on keeps those of this version.
+func (in *inbox) expect(uri string, version int) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.awaited, in.arrived = publication{URI: uri, Version: version}, 0
+}
+
+func (in *inbox) published() (latest []diagnostic, arrived int, news <-chan struct{}) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.awaited.Diagnostics, in.arrived, in.news
+}

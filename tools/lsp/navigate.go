@@ -1,0 +1,105 @@
+package lsp
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"agentrun/tools"
+)
+
+// maxPlaces bounds the lines of one result.
+const maxPlaces = 1000
+
+func (c *Clients) definition(ctx context.Context, in symbolInput) (tools.Result, error) {
+	return c.navigate(ctx, in, "definition", (*session).definitions)
+}
+
+func (c *Clients) references(ctx context.Context, in symbolInput) (tools.Result, error) {
+	return c.navigate(ctx, in, "reference", (*session).references)
+}
+
+func (s *session) definitions(ctx context.Context, doc *document, at position) (found locations, err error) {
+	params := doc.params()
+	params.Position = &at
+	err = s.call(ctx, "textDocument/definition", params, &found)
+	return found, err
+}
+
+func (s *session) references(ctx context.Context, doc *document, at position) (found locations, err error) {
+	params := doc.params()
+	params.Position, params.Context = &at, &referenceContext{IncludeDeclaration: true}
+	err = s.call(ctx, "textDocument/references", params, &found)
+	return found, err
+}
+
+func (c *Clients) navigate(ctx context.Context, in symbolInput, noun string, find func(*session, context.Context, *document, position) (locations, error)) (tools.Result, error) {
+	var found locations
+	err := c.withFile(ctx, in.Path, func(ctx context.Context, s *session, doc *document) error {
+		at, err := s.locate(ctx, doc, in)
+		if err == nil {
+			found, err = find(s, ctx, doc, at)
+		}
+		return err
+	})
+	if err != nil {
+		return tools.Result{}, err
+	}
+	if len(found) == 0 {
+		return tools.Result{Text: fmt.Sprintf("The language server found no %s for %q.", noun, in.Symbol)}, nil
+	}
+	listing, err := c.list(ctx, found)
+	return tools.Result{Text: listing}, err
+}
+
+// list shows each line as path:line: text. Of what read denies it gives only a count.
+func (c *Clients) list(ctx context.Context, found locations) (string, error) {
+	type place struct {
+		name string
+		line int
+	}
+	var places []place
+	outside, denied := 0, 0
+	for _, l := range found {
+		abs, isFile := filePath(l.URI)
+		if !isFile {
+			outside++
+		} else if name, ok := c.w.Readable(abs); ok {
+			places = append(places, place{name, l.Range.Start.Line})
+		} else if strings.HasPrefix(abs, c.w.Root()+"/") {
+			denied++
+		} else {
+			outside++
+		}
+	}
+	slices.SortFunc(places, func(a, b place) int { return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.line, b.line)) })
+	places = slices.Compact(places)
+
+	var lines []string
+	var file *text
+	for i, p := range places[:min(len(places), maxPlaces)] {
+		if i == 0 || p.name != places[i-1].name {
+			_, content, err := read(ctx, c.w, p.name)
+			if ends(err) {
+				return "", err
+			}
+			if err != nil {
+				content = "" // the place is worth showing without its text
+			}
+			file = newText(content)
+		}
+		lines = append(lines, strings.TrimSpace(fmt.Sprintf("%s:%d: %s", p.name, p.line+1, excerpt(c.w.Masker(), file, p.line))))
+	}
+	if len(places) > maxPlaces {
+		lines = append(lines, fmt.Sprintf("Not shown: %s past the limit of %d.", count(len(places)-maxPlaces, "line"), maxPlaces))
+	}
+	if denied > 0 {
+		lines = append(lines, fmt.Sprintf("Not shown: %s in files that the policy does not let you read.", count(denied, "result")))
+	}
+	if outside > 0 {
+		lines = append(lines, fmt.Sprintf("Not shown: %s outside the workspace, such as in a library.", count(outside, "result")))
+	}
+	return strings.Join(lines, "\n"), ctx.Err()
+}

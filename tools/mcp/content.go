@@ -1,0 +1,135 @@
+package mcp
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"reflect"
+	"slices"
+	"strings"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"agentrun/internal/event"
+	"agentrun/tools"
+)
+
+const (
+	maxDescription = 4 << 10
+	maxImages      = 8
+	maxImageBytes  = 3_750_000 // 5 MB as base64, the lowest limit among the providers
+
+	anyArguments = `{"properties":{},"type":"object"}`
+)
+
+// specOf describes a server's tool in a form that providers take: they refuse
+// a whole request for one schema that is not an object with properties.
+func specOf(name string, tool *sdk.Tool) event.ToolSpec {
+	spec := event.ToolSpec{Name: name, Description: cmp.Or(tool.Description, tool.Title, tool.Name), Schema: []byte(anyArguments)}
+	if len(spec.Description) > maxDescription {
+		spec.Description = strings.ToValidUTF8(spec.Description[:maxDescription], "") + "…"
+	}
+	if schema, ok := tool.InputSchema.(map[string]any); ok {
+		schema = maps.Clone(schema)
+		schema["type"] = "object"
+		if _, ok := schema["properties"].(map[string]any); !ok {
+			schema["properties"] = struct{}{}
+		}
+		maps.DeleteFunc(schema, func(keyword string, value any) bool { return keyword == "required" && value == nil })
+		spec.Schema = encode(schema)
+	}
+	return spec
+}
+
+// encode writes a value that came from JSON, and so can't fail to.
+func encode(value any) []byte {
+	var b bytes.Buffer
+	encoder := json.NewEncoder(&b)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value)
+	return bytes.TrimSpace(b.Bytes())
+}
+
+// rendering is a server's answer on its way to becoming a Result.
+type rendering struct {
+	parts  []string
+	images []event.Image
+}
+
+func render(answer *sdk.CallToolResult) tools.Result {
+	var r rendering
+	for _, content := range answer.Content {
+		r.add(content)
+	}
+	if value := answer.StructuredContent; value != nil && !slices.ContainsFunc(r.parts, func(text string) bool { return repeats(text, value) }) {
+		r.parts = append(r.parts, string(encode(value)))
+	}
+	return tools.Result{Text: cmp.Or(strings.Join(r.parts, "\n"), "(no content)"), Images: r.images, IsError: answer.IsError}
+}
+
+// repeats reports whether text already says what the structured value does.
+// Servers send both, and some wrap a plain value as {"result": value}.
+func repeats(text string, value any) bool {
+	var parsed any
+	if json.Unmarshal([]byte(text), &parsed) != nil {
+		parsed = text
+	}
+	if object, ok := value.(map[string]any); ok && len(object) == 1 {
+		if inner, wrapped := object["result"]; wrapped && reflect.DeepEqual(parsed, inner) {
+			return true
+		}
+	}
+	return reflect.DeepEqual(parsed, value)
+}
+
+func (r *rendering) note(format string, args ...any) {
+	r.parts = append(r.parts, "["+fmt.Sprintf(format, args...)+"]")
+}
+
+func (r *rendering) add(content sdk.Content) {
+	switch c := content.(type) {
+	case *sdk.TextContent:
+		r.parts = append(r.parts, c.Text)
+	case *sdk.ImageContent:
+		r.addBinary("image", c.MIMEType, c.Data)
+	case *sdk.AudioContent:
+		r.addBinary("audio", c.MIMEType, c.Data)
+	case *sdk.ResourceLink:
+		r.note("link to resource %s: %s", c.URI, strings.TrimSuffix(c.Name+", "+c.Description, ", "))
+	case *sdk.EmbeddedResource:
+		r.addResource(c.Resource)
+	default:
+		r.note("content of a kind that can't be shown")
+	}
+}
+
+func (r *rendering) addResource(resource *sdk.ResourceContents) {
+	switch {
+	case resource == nil:
+		r.note("an empty resource")
+	case len(resource.Blob) == 0 || strings.HasPrefix(resource.MIMEType, "text/"):
+		r.note("resource %s", resource.URI)
+		r.parts = append(r.parts, resource.Text+strings.ToValidUTF8(string(resource.Blob), "\uFFFD"))
+	default:
+		r.addBinary("resource "+resource.URI, resource.MIMEType, resource.Blob)
+	}
+}
+
+// addBinary goes by the bytes: a provider refuses a request whose image is not what it claims to be.
+func (r *rendering) addBinary(what, claimed string, data []byte) {
+	mediaType := http.DetectContentType(data)
+	switch {
+	case !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, mediaType):
+		r.note("%s (%s, %d bytes) left out: only text and PNG, JPEG, GIF and WebP images can be shown", what, claimed, len(data))
+	case len(data) > maxImageBytes:
+		r.note("%s (%s, %d bytes) left out: the limit is %d bytes", what, mediaType, len(data), maxImageBytes)
+	case len(r.images) == maxImages:
+		r.note("%s (%s, %d bytes) left out: the limit is %d images in a result", what, mediaType, len(data), maxImages)
+	default:
+		r.images = append(r.images, event.Image{MediaType: mediaType, Data: data})
+		r.note("%s (%s, %d bytes)", what, mediaType, len(data))
+	}
+}

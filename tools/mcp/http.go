@@ -1,0 +1,112 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+const maxRedirects = 5
+
+// httpLink is a streamable HTTP endpoint.
+type httpLink struct {
+	endpoint *url.URL
+	headers  map[string]string
+	base     *http.Transport
+	alive    context.Context // ends every request when the link is cut
+	end      context.CancelFunc
+}
+
+func newHTTPLink(endpoint string, headers map[string]string) (link, error) {
+	u, err := url.Parse(endpoint)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, errors.New("its url is not an http or https address")
+	}
+	l := &httpLink{endpoint: u, headers: headers, base: &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true}}
+	l.alive, l.end = context.WithCancel(context.Background())
+	return l, nil
+}
+
+func (l *httpLink) transport() sdk.Transport {
+	return &sdk.StreamableClientTransport{
+		Endpoint:     l.endpoint.String(),
+		HTTPClient:   &http.Client{Transport: l, CheckRedirect: l.checkRedirect},
+		MaxRetries:   2, // of resuming a broken stream, never of a call
+		MaxEventSize: maxMessage,
+	}
+}
+
+// checkRedirect keeps the headers, the session's id and the arguments with the
+// one origin that the task names.
+func (l *httpLink) checkRedirect(next *http.Request, via []*http.Request) error {
+	if next.URL.Scheme != l.endpoint.Scheme || !strings.EqualFold(next.URL.Host, l.endpoint.Host) {
+		return fmt.Errorf("it redirects to %s://%s, and a redirect to another host, port or scheme is not followed", next.URL.Scheme, next.URL.Host)
+	}
+	if len(via) > maxRedirects {
+		return fmt.Errorf("it redirects more than %d times", maxRedirects)
+	}
+	return nil
+}
+
+// RoundTrip adds the task's headers, and bounds the reply in size and lifetime.
+func (l *httpLink) RoundTrip(req *http.Request) (*http.Response, error) {
+	ctx, cancel := context.WithCancel(req.Context())
+	unwatch := context.AfterFunc(l.alive, cancel)
+	release := func() { unwatch(); cancel() }
+	req = req.Clone(ctx)
+	for name, value := range l.headers {
+		req.Header.Set(name, value)
+	}
+	resp, err := l.base.RoundTrip(req)
+	if err != nil {
+		release()
+		return nil, err
+	}
+	if resp.StatusCode != http.StatusOK || !strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
+		resp.Body = http.MaxBytesReader(nil, resp.Body, maxMessage)
+	}
+	resp.Body = &body{resp.Body, release}
+	return resp, nil
+}
+
+type body struct {
+	io.ReadCloser
+	release func()
+}
+
+func (b *body) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		err = errTooLarge
+	}
+	return n, err
+}
+
+func (b *body) Close() error {
+	defer b.release()
+	return b.ReadCloser.Close()
+}
+
+func (l *httpLink) gone(err error) bool { return errors.Is(err, sdk.ErrSessionMissing) }
+
+// explain leaves out the URL, whose path or query often holds a token.
+func (l *httpLink) explain(err error) error {
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return failed.Err
+	}
+	if path := l.endpoint.RequestURI(); len(path) > 1 && strings.Contains(err.Error(), path) {
+		return errors.New(strings.ReplaceAll(err.Error(), path, ""))
+	}
+	return err
+}
+
+func (l *httpLink) cut(context.Context) {
+	l.end()
+	l.base.CloseIdleConnections()
+}

@@ -1,0 +1,129 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+const (
+	// maxMessage is the most that a server may send at once.
+	maxMessage = 16 << 20
+	// farewell is how long a server gets to end by itself.
+	farewell = 300 * time.Millisecond
+)
+
+// link carries one session, over a process's pipes or over HTTP.
+type link interface {
+	transport() sdk.Transport
+	// explain words err with what the link knows, such as the server's stderr.
+	explain(err error) error
+	// gone reports whether err, from a request, means that no other can succeed.
+	gone(err error) bool
+	// cut ends the link, after giving the server until ctx ends to go by itself.
+	cut(ctx context.Context)
+}
+
+type session struct {
+	rpc     *sdk.ClientSession
+	link    link
+	lost    atomic.Bool
+	closing sync.Once
+}
+
+func (c *client) open(ctx context.Context, version string) (*session, error) {
+	l, err := c.dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	peer := sdk.NewClient(identity(), &sdk.ClientOptions{
+		Capabilities:           &sdk.ClientCapabilities{}, // no roots, sampling or elicitation
+		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) { c.stale.Store(true) },
+	})
+	s := &session{link: l}
+	s.rpc, err = request(ctx, s, func() (*sdk.ClientSession, error) {
+		return peer.Connect(ctx, l.transport(), &sdk.ClientSessionOptions{ProtocolVersion: version})
+	})
+	if err != nil {
+		now, cancel := context.WithCancel(ctx)
+		cancel()
+		l.cut(now)
+		return nil, err
+	}
+	go func() {
+		_ = s.rpc.Wait() // the next request learns the reason
+		s.lost.Store(true)
+	}()
+	return s, nil
+}
+
+func (c *client) dial(ctx context.Context) (link, error) {
+	if c.URL != "" {
+		return newHTTPLink(c.URL, c.Headers)
+	}
+	return newStdioLink(ctx, c.w, c.Command, c.Env)
+}
+
+func identity() *sdk.Implementation {
+	self := &sdk.Implementation{Name: "agentrun", Version: "devel"}
+	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
+		self.Version = build.Main.Version
+	}
+	return self
+}
+
+func (s *session) close() {
+	s.closing.Do(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), farewell)
+		defer cancel()
+		_, _ = bounded(ctx, func() (struct{}, error) { return struct{}{}, s.rpc.Close() })
+		s.link.cut(ctx)
+	})
+}
+
+// request runs one exchange of the session, and words its failure.
+func request[T any](ctx context.Context, s *session, exchange func() (T, error)) (T, error) {
+	answer, err := bounded(ctx, exchange)
+	if err == nil {
+		return answer, nil
+	}
+	if ctx.Err() != nil {
+		return answer, s.link.explain(silence{ctx.Err()})
+	}
+	if errors.Is(err, sdk.ErrConnectionClosed) || s.link.gone(err) {
+		s.lost.Store(true)
+	}
+	return answer, s.link.explain(err)
+}
+
+// silence is the context's error, as people would say it.
+type silence struct{ error }
+
+func (silence) Error() string   { return "it did not answer in time" }
+func (s silence) Unwrap() error { return s.error }
+
+// bounded returns when ctx ends even if f does not. The SDK ignores the context
+// while it writes to a full pipe or opens an event stream; cutting the link frees it.
+func bounded[T any](ctx context.Context, f func() (T, error)) (T, error) {
+	type outcome struct {
+		value T
+		err   error
+	}
+	done := make(chan outcome, 1)
+	go func() {
+		value, err := f()
+		done <- outcome{value, err}
+	}()
+	select {
+	case o := <-done:
+		return o.value, o.err
+	case <-ctx.Done():
+		var zero T
+		return zero, ctx.Err()
+	}
+}

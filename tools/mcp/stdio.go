@@ -1,0 +1,103 @@
+package mcp
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"agentrun/tools/workspace"
+)
+
+var errTooLarge = fmt.Errorf("it sent a message of more than %d MiB", maxMessage>>20)
+
+// stdioLink is a server's process, outside the sandbox but supervised.
+type stdioLink struct {
+	process  *workspace.Process
+	lines    *bufio.Scanner
+	pending  []byte
+	ended    atomic.Bool // its stdout has
+	overflow atomic.Bool
+}
+
+func newStdioLink(ctx context.Context, w *workspace.Workspace, argv, env []string) (link, error) {
+	if len(argv) == 0 {
+		return nil, errors.New("it has neither a command nor a url")
+	}
+	process, err := w.Serve(ctx, workspace.Server{Argv: argv, Env: env, Bare: true})
+	if err != nil {
+		return nil, err
+	}
+	l := &stdioLink{process: process, lines: bufio.NewScanner(process.Stdout)}
+	l.lines.Buffer(nil, maxMessage)
+	return l, nil
+}
+
+func (l *stdioLink) transport() sdk.Transport {
+	return &sdk.IOTransport{Reader: io.NopCloser(l), Writer: l.process.Stdin, MaxLineLength: -1}
+}
+
+// Read passes on the protocol's lines alone. Many servers also print banners
+// and logs to stdout, and the SDK would end the session at the first.
+func (l *stdioLink) Read(p []byte) (int, error) {
+	for len(l.pending) == 0 {
+		if !l.lines.Scan() {
+			l.overflow.Store(errors.Is(l.lines.Err(), bufio.ErrTooLong))
+			l.ended.Store(true)
+			return 0, io.EOF
+		}
+		if line := bytes.TrimSpace(l.lines.Bytes()); bytes.Contains(line, []byte(`"jsonrpc"`)) && json.Valid(line) {
+			l.pending = append(bytes.Clone(line), '\n')
+		}
+	}
+	n := copy(p, l.pending)
+	l.pending = l.pending[n:]
+	return n, nil
+}
+
+func (l *stdioLink) gone(err error) bool {
+	if _, answered := errors.AsType[*jsonrpc.Error](err); answered {
+		return false
+	}
+	// A broken pipe is seen before the exit that broke it, and before the last of stderr.
+	select {
+	case <-l.process.Done():
+		return true
+	case <-time.After(farewell):
+		return l.ended.Load()
+	}
+}
+
+func (l *stdioLink) explain(err error) error {
+	if _, answered := errors.AsType[*jsonrpc.Error](err); answered {
+		return err
+	}
+	if _, silent := errors.AsType[silence](err); !silent && l.gone(err) {
+		err = errors.New("it exited or closed its output")
+	}
+	if l.overflow.Load() {
+		err = errTooLarge
+	}
+	if stderr := strings.TrimSpace(l.process.Stderr()); stderr != "" {
+		return fmt.Errorf("%w; its stderr ends:\n%s", err, stderr)
+	}
+	return err
+}
+
+func (l *stdioLink) cut(ctx context.Context) {
+	_ = l.process.Stdin.Close() // the protocol's way to ask it to exit
+	select {
+	case <-l.process.Done():
+	case <-ctx.Done():
+	}
+	l.process.Stop()
+}
