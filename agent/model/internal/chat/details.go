@@ -1,0 +1,63 @@
+package chat
+
+import (
+	"encoding/json"
+	"strings"
+
+	"agentrun/agent/model/internal/wire"
+)
+
+// details puts OpenRouter's reasoning_details together again. A block streams
+// as fragments, and its signature covers the whole text.
+type details struct{ blocks []*detail }
+
+type detail struct {
+	fields  map[string]json.RawMessage
+	textKey string // "" for a block that comes whole
+	text    strings.Builder
+}
+
+func (d *details) add(raw json.RawMessage) {
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(raw, &fields) != nil || fields == nil {
+		return
+	}
+	var textKey, text string
+	switch string(fields["type"]) {
+	case `"reasoning.text"`:
+		textKey = "text"
+	case `"reasoning.summary"`:
+		textKey = "summary"
+	}
+	_ = json.Unmarshal(fields[textKey], &text) // absent beside a signature
+
+	if len(d.blocks) == 0 || !d.blocks[len(d.blocks)-1].takes(textKey, fields) {
+		d.blocks = append(d.blocks, &detail{fields: fields, textKey: textKey})
+	}
+	block := d.blocks[len(d.blocks)-1]
+	block.text.WriteString(text)
+	for key, value := range fields {
+		if !filled(block.fields[key]) {
+			block.fields[key] = value
+		}
+	}
+}
+
+func (b *detail) takes(textKey string, fields map[string]json.RawMessage) bool {
+	return textKey != "" && textKey == b.textKey && !filled(b.fields["signature"]) && string(fields["index"]) == string(b.fields["index"])
+}
+
+func filled(value json.RawMessage) bool { return wire.Present(value) && string(value) != `""` }
+
+func (d *details) list() []json.RawMessage {
+	var out []json.RawMessage
+	for _, block := range d.blocks {
+		// Neither can fail: one is a string, the other was decoded from JSON.
+		if block.text.Len() > 0 {
+			block.fields[block.textKey], _ = json.Marshal(block.text.String())
+		}
+		raw, _ := json.Marshal(block.fields)
+		out = append(out, raw)
+	}
+	return out
+}

@@ -1,0 +1,253 @@
+package chat
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sashabaranov/go-openai"
+
+	"agentrun/agent/model"
+	"agentrun/agent/model/internal/wire"
+	"agentrun/internal/event"
+)
+
+// chunk is wider and more lenient than go-openai's, which drops signatures and costs.
+type chunk struct {
+	Error   json.RawMessage `json:"error"`
+	Object  string          `json:"object"`
+	Choices []struct {
+		Index        int                 `json:"index"`
+		Delta        delta               `json:"delta"`
+		FinishReason openai.FinishReason `json:"finish_reason"`
+		Error        json.RawMessage     `json:"error"`
+	} `json:"choices"`
+	Usage *usage `json:"usage"`
+	Groq  struct {
+		Usage *usage `json:"usage"`
+	} `json:"x_groq"`
+}
+
+type delta struct {
+	Content          json.RawMessage   `json:"content"`
+	Refusal          string            `json:"refusal"`
+	ReasoningContent string            `json:"reasoning_content"`
+	Reasoning        string            `json:"reasoning"`
+	Details          []json.RawMessage `json:"reasoning_details"`
+	Extra            json.RawMessage   `json:"extra_content"`
+	ToolCalls        []callDelta       `json:"tool_calls"`
+}
+
+type callDelta struct {
+	Index    *int   `json:"index"`
+	ID       string `json:"id"`
+	Function struct {
+		Name      string     `json:"name"`
+		Arguments wire.Loose `json:"arguments"`
+	} `json:"function"`
+	Extra json.RawMessage `json:"extra_content"`
+}
+
+type usage struct {
+	Prompt     int `json:"prompt_tokens"`
+	Completion int `json:"completion_tokens"`
+	Total      int `json:"total_tokens"`
+	CacheHit   int `json:"prompt_cache_hit_tokens"` // DeepSeek
+	Details    struct {
+		Cached     int `json:"cached_tokens"`
+		CacheWrite int `json:"cache_write_tokens"`
+	} `json:"prompt_tokens_details"`
+	Cost        *float64 `json:"cost"`
+	OwnKey      bool     `json:"is_byok"`
+	CostDetails struct {
+		Upstream float64 `json:"upstream_inference_cost"`
+	} `json:"cost_details"`
+}
+
+type decoder struct {
+	quirks  Quirks
+	reply   *wire.Builder
+	calls   []*streamedCall
+	refused bool
+
+	reasoningContent, reasoning strings.Builder
+	details                     details
+	extra                       json.RawMessage
+}
+
+type streamedCall struct {
+	*wire.Call
+	index *int
+	extra json.RawMessage
+}
+
+// Decoder implements wire.Format.
+func (f *Format) Decoder(reply *wire.Builder) wire.Decoder {
+	return &decoder{quirks: f.quirks, reply: reply}
+}
+
+func (d *decoder) Event(data []byte) error {
+	var c chunk
+	if err := wire.Unmarshal(data, &c); err != nil {
+		return err
+	}
+	if u := cmp.Or(c.Usage, c.Groq.Usage); u != nil && (u.Prompt > 0 || u.Completion > 0) {
+		d.reply.Usage = d.usage(u)
+	}
+	if wire.Present(c.Error) || c.Object == "error" {
+		return wire.StreamFailure(data)
+	}
+	for _, choice := range c.Choices {
+		if wire.Present(choice.Error) {
+			return wire.StreamFailure(choice.Error)
+		}
+		if choice.Index != 0 {
+			continue
+		}
+		d.delta(choice.Delta)
+		if err := d.finish(choice.FinishReason); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *decoder) usage(u *usage) event.Usage {
+	out := event.Usage{
+		InputTokens:       max(0, u.Prompt),
+		CachedInputTokens: max(0, u.Details.Cached, u.CacheHit),
+		CacheWriteTokens:  max(0, u.Details.CacheWrite),
+	}
+	// Gemini and xAI bill reasoning, but count it only in the total.
+	out.OutputTokens = max(0, u.Completion, u.Total-out.InputTokens)
+	if d.quirks.ReportsCost && u.Cost != nil && *u.Cost >= 0 {
+		out.CostUSD = u.Cost
+		if u.OwnKey { // the cost is then only the router's fee
+			*out.CostUSD += max(0, u.CostDetails.Upstream)
+		}
+	}
+	return out
+}
+
+func (d *decoder) delta(in delta) {
+	d.reasoningContent.WriteString(in.ReasoningContent)
+	if in.ReasoningContent == "" { // some send both
+		d.reasoning.WriteString(in.Reasoning)
+	}
+	d.reply.Reasoning(cmp.Or(in.ReasoningContent, in.Reasoning))
+	for _, detail := range in.Details {
+		d.reply.Count(len(detail))
+		d.details.add(detail)
+	}
+	d.content(in.Content)
+	d.reply.Text(in.Refusal)
+	d.refused = d.refused || in.Refusal != ""
+	for _, call := range in.ToolCalls {
+		d.call(call)
+	}
+	if wire.Present(in.Extra) {
+		d.extra = in.Extra
+	}
+}
+
+// content is a string, or from Mistral's reasoning models a list of parts.
+func (d *decoder) content(raw json.RawMessage) {
+	var text string
+	if !wire.Present(raw) || json.Unmarshal(raw, &text) == nil {
+		d.reply.Text(text)
+		return
+	}
+	var parts []struct {
+		Text     string
+		Thinking []struct{ Text string }
+	}
+	_ = wire.Unmarshal(raw, &parts) // part of valid JSON
+	for _, part := range parts {
+		for _, thought := range part.Thinking {
+			d.reply.Reasoning(thought.Text)
+		}
+		d.reply.Text(part.Text)
+	}
+}
+
+func (d *decoder) call(in callDelta) {
+	call := d.continued(in)
+	if call == nil {
+		if in.ID == "" && in.Function.Name == "" && in.Function.Arguments == "" && !wire.Present(in.Extra) {
+			return
+		}
+		d.reply.AnnounceCalls()
+		call = &streamedCall{Call: d.reply.StartCall(in.ID, in.Function.Name), index: in.Index}
+		d.calls = append(d.calls, call)
+	}
+	call.ID, call.Name = cmp.Or(call.ID, in.ID), cmp.Or(call.Name, in.Function.Name)
+	d.reply.AddArguments(call.Call, string(in.Function.Arguments))
+	if wire.Present(in.Extra) {
+		d.reply.Count(len(in.Extra))
+		call.extra = in.Extra
+	}
+}
+
+// continued returns the call that a delta extends, or nil if it starts one.
+// Servers leave out the index or the id, or give every call the same.
+func (d *decoder) continued(in callDelta) *streamedCall {
+	for _, call := range slices.Backward(d.calls) {
+		if in.Index != nil && call.index != nil && *in.Index != *call.index {
+			continue
+		}
+		if in.ID != "" && call.ID != "" && in.ID != call.ID {
+			if in.Index != nil && in.Function.Name == "" {
+				return call // a fresh id on each fragment
+			}
+			continue
+		}
+		opens := strings.HasPrefix(string(in.Function.Arguments), "{") || in.Function.Arguments == "" && in.ID == "" && in.Index == nil
+		if in.Function.Name != "" && call.Name != "" && (in.Function.Name != call.Name || opens && wire.IsObject(call.Arguments)) {
+			return nil
+		}
+		return call
+	}
+	if in.ID == "" && in.Function.Name == "" && in.Function.Arguments == "" && len(d.calls) > 0 {
+		return d.calls[len(d.calls)-1] // Gemini: a signature in a delta of its own
+	}
+	return nil
+}
+
+func (d *decoder) finish(reason openai.FinishReason) error {
+	switch lower := openai.FinishReason(strings.ToLower(string(reason))); {
+	case lower == "", lower == openai.FinishReasonNull:
+	case lower == "error", lower == "network_error", lower == "abort", lower == "insufficient_system_resource",
+		strings.Contains(string(lower), "malformed_function_call"):
+		return fmt.Errorf("the reply ended with finish_reason %q", reason)
+	case lower == "model_length", lower == "model_context_window_exceeded":
+		return wire.StreamFailure([]byte(`{"code":"context_window_exceeded","message":"the reply filled the context window"}`))
+	case d.refused, strings.HasPrefix(string(lower), string(openai.FinishReasonContentFilter)), lower == "refusal", lower == "safety":
+		d.reply.Finish(model.StopRefusal)
+	case lower == openai.FinishReasonLength, lower == "max_tokens":
+		d.reply.Finish(model.StopLength)
+	default:
+		d.reply.Finish(model.StopEnd)
+	}
+	return nil
+}
+
+func (d *decoder) Opaque() any {
+	own := opaque{reasoning: reasoning{Details: d.details.list(), Extra: d.extra}}
+	if len(own.Details) == 0 && !d.quirks.RejectsReasoning {
+		own.Text = d.reasoning.String()
+		if d.reasoningContent.Len() > 0 {
+			own.Content = new(d.reasoningContent.String())
+		}
+	}
+	if slices.ContainsFunc(d.calls, func(call *streamedCall) bool { return call.extra != nil }) {
+		for _, call := range d.calls {
+			own.Calls = append(own.Calls, call.extra)
+		}
+	}
+	if own.Content == nil && own.Text == "" && own.Details == nil && own.Extra == nil && own.Calls == nil {
+		return nil
+	}
+	return own
+}

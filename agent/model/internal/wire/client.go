@@ -1,0 +1,101 @@
+// Package wire is what the wire formats share: one HTTP attempt, server-sent
+// events, the sorting of failures, and a history that every server accepts.
+package wire
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"agentrun/agent/model"
+)
+
+// Format is one provider API.
+type Format interface {
+	// ValidID reports whether the API takes this call id. All take nine letters and digits.
+	ValidID(id string) bool
+	// Encode returns the body for a request whose history has been prepared.
+	Encode(req model.Request) ([]byte, error)
+	// Open sends the request.
+	Open(x *Exchange) (Events, error)
+	// Decoder returns a reader of one reply.
+	Decoder(reply *Builder) Decoder
+}
+
+// Events returns the data of a stream's next event, or io.EOF. It is valid until the next call.
+type Events func() ([]byte, error)
+
+// Decoder feeds a stream's events to a Builder.
+type Decoder interface {
+	Event(data []byte) error
+	// Opaque returns what must go back with the reply, ready for json.Marshal, or nil.
+	Opaque() any
+}
+
+// Client is a model.Client for one model behind one endpoint.
+type Client struct {
+	Endpoint Endpoint
+	Format   Format
+	Origin   string // provider, API and model: who may get opaque data back
+	NoImages bool   // the model is known to take none
+
+	refused refusals
+}
+
+// Stream implements model.Client.
+func (c *Client) Stream(ctx context.Context, req model.Request, on func(model.Chunk)) (model.Reply, error) {
+	prepared := c.prepare(req)
+	body, err := c.Format.Encode(prepared)
+	if err != nil {
+		return model.Reply{}, &model.Error{Class: model.Rejected, Message: "cannot encode the request: " + err.Error()}
+	}
+	x := newExchange(ctx, &c.Endpoint, body)
+	defer x.close()
+
+	builder := NewBuilder(req, on)
+	reply, err := c.receive(x, builder)
+	if err == nil {
+		return reply, nil
+	}
+	partial := model.Reply{Usage: builder.Usage}
+	if ctx.Err() != nil {
+		return partial, ctx.Err()
+	}
+	return partial, c.refused.learn(x.explain(err), prepared.Messages)
+}
+
+func (c *Client) receive(x *Exchange, builder *Builder) (model.Reply, error) {
+	next, err := c.Format.Open(x)
+	if err != nil {
+		return model.Reply{}, err
+	}
+	return Decode(c.Format, c.Origin, builder, next, x.progress)
+}
+
+// Decode reads a stream to its end. It calls progress after each event that added to the reply.
+func Decode(format Format, origin string, builder *Builder, next Events, progress func(finished bool)) (model.Reply, error) {
+	decoder := format.Decoder(builder)
+	for !builder.closed {
+		data, err := next()
+		if err != nil {
+			if builder.stop != "" {
+				break // only the usage can be missing
+			}
+			if errors.Is(err, io.EOF) {
+				err = errUnfinished
+			}
+			return model.Reply{}, err
+		}
+		before := builder.size
+		if err := decoder.Event(data); err != nil {
+			return model.Reply{}, err
+		}
+		if builder.size > maxReplyBytes || len(builder.calls) > maxCalls {
+			return model.Reply{}, errTooLarge
+		}
+		if builder.size != before {
+			progress(builder.stop != "")
+		}
+	}
+	return builder.reply(origin, decoder.Opaque())
+}

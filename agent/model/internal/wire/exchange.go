@@ -1,0 +1,128 @@
+package wire
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+const (
+	// keepAliveFactor is how many idle timeouts a server may fill with keep-alives alone.
+	keepAliveFactor = 3
+	usageGrace      = 5 * time.Second       // for the usage that follows a finish marker
+	drainGrace      = 50 * time.Millisecond // for the end of the body, so that the connection is reused
+	maxErrorBytes   = 64 << 10
+)
+
+var errIdle = errors.New("idle timeout")
+
+// Endpoint is where requests go.
+type Endpoint struct {
+	URL         *url.URL // the base, to which a format adds its path
+	Header      http.Header
+	HTTP        *http.Client
+	IdleTimeout time.Duration
+	Secrets     []string // kept out of error messages, should a server echo them
+	AuthHint    string
+	DownHint    string // for when nothing listens
+}
+
+// Exchange is one request and its response, under the idle timeout.
+type Exchange struct {
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	endpoint *Endpoint
+	body     []byte
+	path     string
+
+	watchdog *time.Timer
+	deadline time.Time // for the next piece of the reply, whatever else arrives
+	finished bool
+	response io.ReadCloser
+}
+
+func newExchange(ctx context.Context, endpoint *Endpoint, body []byte) *Exchange {
+	x := &Exchange{endpoint: endpoint, body: body}
+	x.ctx, x.cancel = context.WithCancelCause(ctx)
+	x.watchdog = time.AfterFunc(endpoint.IdleTimeout, func() { x.cancel(errIdle) })
+	x.progress(false)
+	return x
+}
+
+// progress notes that the reply grew.
+func (x *Exchange) progress(finished bool) {
+	patience := max(x.endpoint.IdleTimeout, keepAliveFactor*x.endpoint.IdleTimeout) // even if that overflows
+	if x.finished = finished; finished {
+		patience = usageGrace
+	}
+	x.deadline = time.Now().Add(patience)
+}
+
+// Read reads the response. The watchdog runs only here, so a slow consumer is not taken for a slow server.
+func (x *Exchange) Read(p []byte) (int, error) {
+	wait := min(x.endpoint.IdleTimeout, time.Until(x.deadline))
+	if wait <= 0 {
+		x.cancel(errIdle)
+		return 0, errIdle
+	}
+	x.watchdog.Reset(wait)
+	defer x.watchdog.Stop()
+	return x.response.Read(p)
+}
+
+func (x *Exchange) close() {
+	if x.response != nil {
+		if x.finished {
+			x.deadline = time.Now().Add(drainGrace)
+			_, _ = io.CopyN(io.Discard, x, maxErrorBytes)
+		}
+		x.response.Close()
+	}
+	x.watchdog.Stop()
+	x.cancel(nil)
+}
+
+// Post sends the body to a path under the endpoint.
+func (x *Exchange) Post(path string) (Events, error) {
+	target := x.endpoint.URL.JoinPath(path)
+	x.path = target.Path
+	req, err := http.NewRequestWithContext(x.ctx, http.MethodPost, target.String(), bytes.NewReader(x.body))
+	if err != nil {
+		return nil, err
+	}
+	req.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"text/event-stream"}, "User-Agent": {"agentrun"}}
+	maps.Copy(req.Header, x.endpoint.Header)
+	req.Host = req.Header.Get("Host")
+	resp, err := x.endpoint.HTTP.Do(req) //nolint:bodyclose // by x.close
+	if err != nil {
+		return nil, &connectError{err}
+	}
+	x.response = resp.Body
+
+	stream := bufio.NewReaderSize(x, 16<<10)
+	if resp.StatusCode/100 == 2 && !isDocument(stream) {
+		return ReadEvents(stream), nil
+	}
+	body, _ := io.ReadAll(io.LimitReader(stream, maxErrorBytes)) // the status says enough if this fails
+	return nil, &Failure{Status: resp.StatusCode, Header: resp.Header, Body: body}
+}
+
+// isDocument tells JSON and HTML from an event stream, whose Content-Type not every server gets right.
+func isDocument(stream *bufio.Reader) bool {
+	for n := 1; n <= stream.Size(); n++ {
+		start, err := stream.Peek(n)
+		if err != nil {
+			return false
+		}
+		if c := start[n-1]; c > ' ' {
+			return c == '{' || c == '[' || c == '<'
+		}
+	}
+	return false
+}

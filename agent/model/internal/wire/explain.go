@@ -1,0 +1,117 @@
+package wire
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"syscall"
+	"unicode"
+
+	"agentrun/agent/model"
+)
+
+// connectError is a request that got no response.
+type connectError struct{ err error }
+
+func (e *connectError) Error() string {
+	if inner, ok := errors.AsType[*url.Error](e.err); ok {
+		return inner.Err.Error() // without the URL, whose query may hold a key
+	}
+	return e.err.Error()
+}
+
+func (e *connectError) Unwrap() error { return e.err }
+
+// explain turns whatever ended the exchange into a class, a message and a hint.
+func (x *Exchange) explain(err error) *model.Error {
+	var e *model.Error
+	if failure, ok := errors.AsType[*Failure](err); ok {
+		e = x.explainFailure(failure)
+	} else if errors.Is(context.Cause(x.ctx), errIdle) {
+		e = x.explainIdle()
+	} else if connect, ok := errors.AsType[*connectError](err); ok {
+		e = x.explainConnect(connect)
+	} else if errors.Is(err, io.ErrUnexpectedEOF) {
+		e = &model.Error{Class: model.Broken, Message: errUnfinished.Error()}
+	} else {
+		e = &model.Error{Class: model.Broken, Message: err.Error()}
+	}
+	for _, secret := range x.endpoint.Secrets {
+		if len(secret) >= 8 {
+			e.Message = strings.ReplaceAll(e.Message, secret, "[key]")
+		}
+	}
+	e.Message = x.endpoint.URL.Host + ": " + excerpt(e.Message, 1000)
+	return e
+}
+
+func (x *Exchange) explainIdle() *model.Error {
+	what := "the reply stalled"
+	if x.response == nil {
+		what = "no answer came"
+	}
+	return &model.Error{
+		Class:   model.Broken,
+		Message: fmt.Sprintf("%s (idle_timeout is %s)", what, x.endpoint.IdleTimeout),
+		Hint:    "if the model is only slow, raise model.idle_timeout",
+	}
+}
+
+func (x *Exchange) explainConnect(err *connectError) *model.Error {
+	e := &model.Error{Class: model.Unavailable, Message: "the connection failed: " + err.Error()}
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	switch {
+	case untrusted:
+		e.Class, e.Hint = model.Rejected, "to trust a private certificate authority, set SSL_CERT_FILE to its PEM file"
+	case errors.Is(err, http.ErrSchemeMismatch):
+		e.Class, e.Hint = model.Rejected, "start base_url with http://"
+	case strings.Contains(e.Message, "Proxy Authentication Required"):
+		e.Class, e.Hint = model.Rejected, "put the proxy's user and password in HTTPS_PROXY"
+	case strings.Contains(e.Message, "proxyconnect"):
+		e.Hint = "check HTTPS_PROXY, HTTP_PROXY and NO_PROXY"
+	case errors.Is(err, syscall.ECONNREFUSED):
+		e.Hint = x.endpoint.DownHint
+	}
+	return e
+}
+
+func (x *Exchange) explainFailure(f *Failure) *model.Error {
+	e := f.classify()
+	switch {
+	case e.Class == model.Auth:
+		e.Hint = x.endpoint.AuthHint
+	case e.Class == model.Billing:
+		e.Hint = "check the account's credit and spending limits"
+	case f.Status/100 == 3:
+		e.Message = fmt.Sprintf("HTTP %d redirects to %s", f.Status, bareURL(f.Header.Get("Location")))
+		e.Hint = "a redirect is not followed, because the key would go along; set base_url to the final address"
+	case f.Status == http.StatusNotFound || f.Status == http.StatusMethodNotAllowed:
+		e.Hint = "check the model's name, and base_url: the request went to " + x.path
+		if strings.HasSuffix(x.path, "/responses") {
+			e.Hint += "; a server without the Responses API needs api: chat"
+		}
+	}
+	return e
+}
+
+func bareURL(s string) string {
+	u, err := url.Parse(s)
+	if err != nil || s == "" {
+		return "another address"
+	}
+	u.User, u.RawQuery, u.Fragment = nil, "", ""
+	return u.String()
+}
+
+// excerpt puts a server's text on one printable line of about limit bytes.
+func excerpt(s string, limit int) string {
+	if len(s) > limit {
+		s = strings.ToValidUTF8(s[:limit], "") + "…"
+	}
+	return strings.Join(strings.FieldsFunc(validUTF8(s), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
+}

@@ -1,0 +1,92 @@
+package wire
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+)
+
+const maxEventBytes = 16 << 20
+
+var errEventTooLarge = fmt.Errorf("the stream holds an event over the limit of %d MiB", maxEventBytes>>20)
+
+// ReadEvents parses server-sent events. It keeps only their data, on one line:
+// all three formats repeat an event's name inside it.
+func ReadEvents(r io.Reader) Events {
+	s := &eventScanner{reader: bufio.NewReader(r)}
+	return s.next
+}
+
+type eventScanner struct {
+	reader     *bufio.Reader
+	line, data []byte
+	afterCR    bool
+}
+
+func (s *eventScanner) next() ([]byte, error) {
+	s.data = s.data[:0]
+	for {
+		line, err := s.readLine()
+		line = bytes.TrimPrefix(line, []byte("\ufeff"))
+		value, isData := bytes.CutPrefix(line, []byte("data:"))
+		if !isData {
+			value, isData = bytes.CutPrefix(line, []byte("error:")) // older llama.cpp
+			if isData {
+				value = fmt.Appendf(nil, `{"error":%s}`, value)
+			}
+		}
+		if value = bytes.TrimSpace(value); isData && len(value) > 0 {
+			if len(s.data)+len(value) > maxEventBytes {
+				return nil, errEventTooLarge
+			}
+			if len(s.data) > 0 {
+				s.data = append(s.data, ' ')
+			}
+			s.data = append(s.data, value...)
+		}
+		// Some servers leave out the blank line between events, or after the last one.
+		if len(s.data) > 0 && (len(line) == 0 && err == nil || len(s.data) == len(value) && s.whole()) {
+			return s.data, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+// whole reports whether a first line of data needs no second.
+func (s *eventScanner) whole() bool {
+	if next, _ := s.reader.Peek(min(1, s.reader.Buffered())); len(next) == 1 && next[0] == '\n' && !s.afterCR {
+		return true // the usual case, without a look at the data
+	}
+	return string(s.data) == "[DONE]" || IsObject(s.data)
+}
+
+// readLine ends a line at LF, CRLF or CR. With an error it returns the unfinished line.
+func (s *eventScanner) readLine() ([]byte, error) {
+	s.line = s.line[:0]
+	for {
+		if _, err := s.reader.Peek(1); err != nil {
+			return s.line, err
+		}
+		buffered, _ := s.reader.Peek(s.reader.Buffered())
+		skip := s.afterCR && buffered[0] == '\n'
+		s.afterCR = false
+		if skip {
+			_, _ = s.reader.Discard(1)
+			continue
+		}
+		end := bytes.IndexAny(buffered, "\r\n")
+		if end >= 0 {
+			s.line, s.afterCR = append(s.line, buffered[:end]...), buffered[end] == '\r'
+			_, _ = s.reader.Discard(end + 1)
+			return s.line, nil
+		}
+		s.line = append(s.line, buffered...)
+		_, _ = s.reader.Discard(len(buffered))
+		if len(s.line) > maxEventBytes {
+			return nil, errEventTooLarge
+		}
+	}
+}

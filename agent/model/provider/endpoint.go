@@ -1,0 +1,164 @@
+package provider
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode"
+
+	"agentrun/agent/model/internal/wire"
+)
+
+// SecretVariables lists the key's variable, and those that the headers name.
+func SecretVariables(cfg Config) []string {
+	r, _ := find(cfg.Provider)
+	var names []string
+	note := func(name string) string {
+		if name != "" && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+		return ""
+	}
+	note(cmp.Or(cfg.APIKeyEnv, r.keyVariable))
+	for _, header := range slices.Sorted(maps.Keys(cfg.Headers)) {
+		expand(cfg.Headers[header], note)
+	}
+	return names
+}
+
+// expand replaces each ${VARIABLE}. Any other dollar sign is plain text.
+func expand(s string, value func(name string) string) string {
+	var out strings.Builder
+	for {
+		before, rest, found := strings.Cut(s, "${")
+		out.WriteString(before)
+		if !found {
+			return out.String()
+		}
+		if name, after, closed := strings.Cut(rest, "}"); closed && isVariable(name) {
+			out.WriteString(value(name))
+			s = after
+		} else {
+			out.WriteString("${")
+			s = rest
+		}
+	}
+}
+
+func isVariable(name string) bool {
+	return name != "" && !unicode.IsDigit(rune(name[0])) && !strings.ContainsFunc(name, func(r rune) bool {
+		return r != '_' && (r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r))
+	})
+}
+
+func newEndpoint(cfg Config, r row, getenv func(string) string) (wire.Endpoint, error) {
+	base, err := baseURL(cfg, r)
+	if err != nil {
+		return wire.Endpoint{}, err
+	}
+	e := wire.Endpoint{
+		URL:         base,
+		Header:      http.Header{},
+		IdleTimeout: cmp.Or(cfg.IdleTimeout, defaultIdleTimeout),
+		DownHint:    "check that the server is running, and that base_url is its address",
+	}
+	if r.apis[0] == apiMessages {
+		e.Header.Set("Anthropic-Version", "2023-06-01")
+	}
+	if err := addHeaders(&e, cfg, getenv); err != nil {
+		return wire.Endpoint{}, err
+	}
+	if err := addKey(&e, cfg, r, getenv); err != nil {
+		return wire.Endpoint{}, err
+	}
+	var caFile string
+	if base.Scheme == "https" {
+		caFile = getenv("SSL_CERT_FILE")
+	}
+	if e.HTTP, err = wire.HTTPClient(caFile); err != nil {
+		return wire.Endpoint{}, fmt.Errorf("cannot use SSL_CERT_FILE: %w", err)
+	}
+	return e, nil
+}
+
+func addHeaders(e *wire.Endpoint, cfg Config, getenv func(string) string) error {
+	var problems []error
+	for _, name := range slices.Sorted(maps.Keys(cfg.Headers)) {
+		e.Header.Set(name, expand(cfg.Headers[name], func(variable string) string {
+			value, err := secretValue(variable, getenv)
+			if err != nil {
+				problems = append(problems, fmt.Errorf("the model's header %s: %w", name, err))
+			}
+			e.Secrets = append(e.Secrets, value)
+			return value
+		}))
+	}
+	return errors.Join(problems...)
+}
+
+func addKey(e *wire.Endpoint, cfg Config, r row, getenv func(string) string) error {
+	header := cmp.Or(r.keyHeader, "Authorization")
+	variable := cmp.Or(cfg.APIKeyEnv, r.keyVariable)
+	// Credentials in the task's headers, such as an Entra token, replace the usual key.
+	if e.Header.Get(header) != "" || cfg.APIKeyEnv == "" && e.Header.Get("Authorization") != "" {
+		e.AuthHint = "check the credentials in model.headers"
+		if variables := SecretVariables(Config{Headers: cfg.Headers}); len(variables) > 0 {
+			e.AuthHint += ", from " + strings.Join(variables, " and ")
+		}
+		return nil
+	}
+	if variable == "" {
+		e.AuthHint = "no key was sent; name its variable in model.api_key_env"
+		return nil
+	}
+	key, err := secretValue(variable, getenv)
+	if err != nil {
+		return fmt.Errorf("no usable key for %s/%s: %w", r.name, cfg.Name, err)
+	}
+	e.Secrets, e.AuthHint = append(e.Secrets, key), "check the key in "+variable
+	if r.keyHeader == "" {
+		key = "Bearer " + key
+	}
+	e.Header.Set(header, key)
+	return nil
+}
+
+// secretValue trims the line ending that a key gets from a file or a paste.
+func secretValue(variable string, getenv func(string) string) (string, error) {
+	value := strings.TrimSpace(getenv(variable))
+	switch {
+	case value == "":
+		return "", fmt.Errorf("%s is not set", variable)
+	case strings.ContainsFunc(value, unicode.IsControl):
+		return "", fmt.Errorf("%s holds a line break or another control character", variable)
+	}
+	return value, nil
+}
+
+// baseURL accepts an address as providers' pages give it: bare, with the version, or with the whole path.
+func baseURL(cfg Config, r row) (*url.URL, error) {
+	u, err := url.Parse(cmp.Or(cfg.BaseURL, r.origin))
+	switch {
+	case err != nil, u.Scheme != "http" && u.Scheme != "https", u.Hostname() == "":
+		return nil, errors.New("base_url is not an http or https URL")
+	case u.User != nil:
+		return nil, errors.New("base_url holds a user or password, which the run's log would keep")
+	}
+	path := strings.TrimRight(u.Path, "/")
+	whole := false
+	for _, suffix := range []string{"/chat/completions", "/responses", "/messages"} {
+		if path, whole = strings.CutSuffix(path, suffix); whole {
+			break
+		}
+	}
+	if !whole && (path == "" || r.apis[0] == apiMessages && !strings.HasSuffix(path, r.path)) {
+		path += r.path
+	}
+	u.Path, u.RawPath, u.Fragment = cmp.Or(path, "/"), "", ""
+	return u, nil
+}

@@ -1,0 +1,97 @@
+// Package provider turns a task's model settings into a model that takes requests.
+package provider
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"agentrun/agent/model"
+	"agentrun/agent/model/internal/chat"
+	"agentrun/agent/model/internal/wire"
+	"agentrun/agent/model/script"
+)
+
+const (
+	defaultIdleTimeout = 5 * time.Minute
+	defaultMaxRetries  = 5
+)
+
+// Config is a task's model. Zero values stand for the defaults.
+type Config struct {
+	Provider, Name, BaseURL, APIKeyEnv, API string
+
+	Script          string // provider script: the file's absolute path
+	ContextWindow   int
+	MaxOutputTokens int
+	Price           *model.Price
+	Temperature     *float64
+	Reasoning       string
+	Headers         map[string]string // values may hold ${VARIABLE}, filled in by Open
+	ExtraBody       json.RawMessage
+	IdleTimeout     time.Duration
+	MaxRetries      *int
+}
+
+// Priced reports whether the model's price is known.
+func Priced(cfg Config) bool {
+	r, _ := find(cfg.Provider)
+	return cfg.Price != nil || r.free || lookUp(r.name, cfg.Name).price != nil
+}
+
+// Open readies the model without using the network.
+func Open(cfg Config, getenv func(string) string) (*model.Model, error) {
+	if problems := checkSettings(cfg); len(problems) > 0 {
+		p := problems[0]
+		return nil, fmt.Errorf("model.%s: %s", p.Key, strings.TrimSuffix(p.Message+"; "+p.Hint, "; "))
+	}
+	r, _ := find(cfg.Provider)
+	known := lookUp(r.name, cfg.Name)
+	m := &model.Model{
+		ID:            r.name + "/" + cfg.Name,
+		ContextWindow: cmp.Or(cfg.ContextWindow, known.window),
+		Price:         cmp.Or(cfg.Price, known.price),
+		MaxRetries:    *cmp.Or(cfg.MaxRetries, new(defaultMaxRetries)),
+	}
+	if m.Price == nil && r.free {
+		m.Price = &model.Price{}
+	}
+	var err error
+	if r.name == scriptProvider {
+		m.ID = r.name + "/" + cmp.Or(cfg.Name, filepath.Base(cfg.Script))
+		m.Client, err = script.Load(cfg.Script)
+	} else {
+		m.Client, err = newClient(cfg, r, known, getenv)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+func newClient(cfg Config, r row, known entry, getenv func(string) string) (model.Client, error) {
+	endpoint, err := newEndpoint(cfg, r, getenv)
+	if err != nil {
+		return nil, err
+	}
+	api := cmp.Or(cfg.API, r.apis[0])
+	format, err := newFormat(api, cfg, r, known)
+	if err != nil {
+		return nil, err
+	}
+	return &wire.Client{Endpoint: endpoint, Format: format, Origin: r.name + "/" + api + "/" + cfg.Name, NoImages: known.noImages}, nil
+}
+
+func newFormat(api string, cfg Config, r row, known entry) (wire.Format, error) {
+	settings := wire.Settings{
+		Model: cfg.Name, MaxOutputTokens: cfg.MaxOutputTokens, Temperature: cfg.Temperature,
+		Effort: cfg.Reasoning, ExtraBody: cfg.ExtraBody,
+	}
+	// FORMATS
+	quirks := r.chat
+	quirks.CacheControl = r.name == "openrouter" && strings.HasPrefix(cfg.Name, "anthropic/")
+	return chat.New(settings, quirks)
+}

@@ -1,0 +1,77 @@
+package provider
+
+import (
+	"slices"
+
+	"agentrun/agent/model/internal/chat"
+)
+
+// The wire formats, as the task's api key names them.
+const (
+	apiChat      = "chat"
+	apiResponses = "responses"
+	apiMessages  = "messages"
+)
+
+const scriptProvider = "script"
+
+// row is all that differs between providers.
+type row struct {
+	name        string
+	origin      string   // "" if the task must give base_url
+	path        string   // also added to a base_url that has no path
+	apis        []string // the first is the default
+	keyVariable string   // "" if no key is sent unless api_key_env is given
+	keyHeader   string   // "" for Authorization: Bearer
+	free        bool
+	hosted      bool // its Responses API takes encrypted reasoning and a cache key
+	chat        chat.Quirks
+}
+
+func table() []row {
+	chatOnly, chatFirst, responsesFirst := []string{apiChat}, []string{apiChat, apiResponses}, []string{apiResponses, apiChat}
+	openAI := chat.Quirks{MaxCompletionTokens: true, CacheKey: true, ShortIDs: true}
+	return []row{
+		{name: "openai-compatible", apis: chatFirst},
+		{name: "openai", origin: "https://api.openai.com", path: "/v1", apis: responsesFirst, keyVariable: "OPENAI_API_KEY", hosted: true, chat: openAI},
+		{name: "anthropic", origin: "https://api.anthropic.com", path: "/v1", apis: []string{apiMessages}, keyVariable: "ANTHROPIC_API_KEY", keyHeader: "X-Api-Key"},
+		{name: "google", origin: "https://generativelanguage.googleapis.com", path: "/v1beta/openai", apis: chatOnly, keyVariable: "GEMINI_API_KEY", chat: chat.Quirks{NeedsSignature: true, RejectsReasoning: true}},
+		{name: "azure", path: "/openai/v1", apis: responsesFirst, keyVariable: "AZURE_OPENAI_API_KEY", keyHeader: "Api-Key", hosted: true, chat: chat.Quirks{MaxCompletionTokens: true, ShortIDs: true}},
+		{name: "xai", origin: "https://api.x.ai", path: "/v1", apis: chatFirst, keyVariable: "XAI_API_KEY", hosted: true},
+		{name: "mistral", origin: "https://api.mistral.ai", path: "/v1", apis: chatOnly, keyVariable: "MISTRAL_API_KEY", chat: chat.Quirks{NineCharacterIDs: true, NoUserAfterTool: true, NoStreamOptions: true, RejectsReasoning: true}},
+		{name: "openrouter", origin: "https://openrouter.ai", path: "/api/v1", apis: chatOnly, keyVariable: "OPENROUTER_API_KEY", chat: chat.Quirks{ReportsCost: true, ReasoningObject: true}},
+		{name: "deepseek", origin: "https://api.deepseek.com", apis: chatOnly, keyVariable: "DEEPSEEK_API_KEY", chat: chat.Quirks{NeedsReasoning: true}},
+		{name: "groq", origin: "https://api.groq.com", path: "/openai/v1", apis: chatOnly, keyVariable: "GROQ_API_KEY", chat: chat.Quirks{MaxCompletionTokens: true, RejectsReasoning: true}},
+		{name: "ollama", origin: "http://localhost:11434", path: "/v1", apis: chatFirst, free: true},
+		{name: "lmstudio", origin: "http://localhost:1234", path: "/v1", apis: chatFirst, free: true},
+		{name: scriptProvider, free: true},
+	}
+}
+
+func find(name string) (row, bool) {
+	rows := table()
+	if i := slices.IndexFunc(rows, func(r row) bool { return r.name == name }); i >= 0 {
+		return rows[i], true
+	}
+	return row{}, false
+}
+
+// Names lists the providers.
+func Names() []string {
+	var names []string
+	for _, r := range table() {
+		names = append(names, r.name)
+	}
+	return names
+}
+
+// KeyVariables lists every provider's usual key variable, to keep from commands.
+func KeyVariables() []string {
+	var variables []string
+	for _, r := range table() {
+		if r.keyVariable != "" {
+			variables = append(variables, r.keyVariable)
+		}
+	}
+	return variables
+}
