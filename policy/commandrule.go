@@ -1,0 +1,172 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"agentrun/policy/internal/shell"
+)
+
+// innerSpace stands for a space within a word, so that "git status" as one word is not taken for two.
+const innerSpace = "\uE002"
+
+// A commandRule is a pattern of the terminal section.
+type commandRule struct {
+	everything bool        // the pattern is *
+	regular    bool        // the pattern is re:…, and words sees the variable prefix too
+	env        []automaton // the variable prefix, an assignment each
+	words      automaton
+	climbs     bool // the pattern itself holds "../"
+}
+
+// compileAllowed compiles a pattern that must match a command just as it is written.
+func compileAllowed(pattern string) (commandRule, error) {
+	if expr, ok := strings.CutPrefix(pattern, "re:"); ok {
+		if strings.HasPrefix(expr, "^") {
+			return compileRegular(expr, "(?:%s).*")
+		}
+		return compileRegular(expr, "%s")
+	}
+	env, words, err := shell.SplitPattern(pattern)
+	if err != nil {
+		return commandRule{}, err
+	}
+	for i := range words {
+		words[i] = strings.ReplaceAll(words[i], " ", innerSpace)
+	}
+	return compileWords(env, words, "")
+}
+
+// compileDenied compiles a pattern that also matches its program by base name.
+func compileDenied(pattern string) (commandRule, error) {
+	if expr, ok := strings.CutPrefix(pattern, "re:"); ok {
+		return compileRegular(expr, ".*(?:%s).*")
+	}
+	env, words, err := shell.SplitPattern(pattern)
+	if err != nil {
+		return commandRule{}, err
+	}
+	if len(words) == 0 {
+		return compileWords(env, []string{"*"}, "")
+	}
+	if base := path.Base(words[0]); !strings.Contains(base, "*") {
+		words[0] = base
+	}
+	return compileWords(env, words, "(?i)")
+}
+
+func compileRegular(expr, frame string) (commandRule, error) {
+	if expr == "" {
+		return commandRule{}, errors.New(`"re:" needs a regular expression after it`)
+	}
+	a, err := newAutomaton(expr)
+	if err == nil {
+		a, err = newAutomaton(fmt.Sprintf(frame, expr))
+	}
+	return commandRule{regular: true, words: a, climbs: strings.Contains(expr, `\.\./`)}, err
+}
+
+func compileWords(env, words []string, programFlags string) (r commandRule, err error) {
+	stars := func(word string) string { return strings.ReplaceAll(regexp.QuoteMeta(word), `\*`, ".*") }
+	r.env = make([]automaton, len(env))
+	for i, assignment := range env {
+		if r.env[i], err = newAutomaton(stars(assignment)); err != nil {
+			return r, err
+		}
+	}
+	var expr strings.Builder
+	for i, word := range words {
+		switch {
+		case i == 0:
+			expr.WriteString("(?:" + programFlags + stars(word) + ")")
+			r.everything = len(env) == 0 && len(words) == 1 && word != "" && strings.Trim(word, "*") == ""
+			r.climbs = strings.Contains(word, "../")
+		case word == "*":
+			expr.WriteString("(?: .*)?")
+		default:
+			expr.WriteString(" " + stars(word))
+		}
+	}
+	r.words, err = newAutomaton(expr.String())
+	return r, err
+}
+
+// allows reports whether the rule covers the command, whatever its unknown words turn out to be.
+func (r commandRule) allows(c shell.Command) bool {
+	if r.everything {
+		return true
+	}
+	// ./scripts/* must not cover ./scripts/../../bin/rm.
+	if len(c.Args) > 0 && (!c.Args[0].Known() || strings.Contains(c.Args[0].Text, "../") && !r.climbs) {
+		return false
+	}
+	var words []string
+	if r.regular {
+		for _, assignment := range c.Env {
+			words = append(words, strings.ReplaceAll(assignment, " ", innerSpace))
+		}
+	} else if !r.spellsOut(c.Env) {
+		return false
+	}
+	for i, arg := range c.Args {
+		if i == 0 || !r.regular {
+			arg.Text = strings.ReplaceAll(arg.Text, " ", innerSpace)
+		}
+		words = append(words, arg.Text)
+	}
+	return r.words.mustMatch(strings.Join(words, " "))
+}
+
+// spellsOut reports whether the rule's variable prefix is the command's, in any order.
+func (r commandRule) spellsOut(env []string) bool {
+	for _, assignment := range env {
+		if !slices.ContainsFunc(r.env, func(a automaton) bool { return a.mustMatch(assignment) }) {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(r.env, func(a automaton) bool { return !slices.ContainsFunc(env, a.mustMatch) })
+}
+
+// denies reports whether the rule may match a command, given its prefix and its spellings.
+func (r commandRule) denies(env, spellings []string) bool {
+	if slices.ContainsFunc(r.env, func(a automaton) bool { return !slices.ContainsFunc(env, a.mayMatch) }) {
+		return false
+	}
+	return slices.ContainsFunc(spellings, r.words.mayMatch) ||
+		r.regular && len(env) > 0 && r.words.mayMatch(strings.Join(env, " ")+" "+spellings[0])
+}
+
+// spellings returns the texts by which a deny rule may know a command.
+func spellings(c shell.Command) []string {
+	if len(c.Args) == 0 {
+		return []string{""}
+	}
+	program, args := c.Args[0].Text, c.Args[1:]
+	base := path.Base(program)
+	texts := []string{spell(base, args)}
+	if program != base {
+		// An unknown folder stands for itself here: the base name has said which program this is.
+		texts = append(texts, spell(strings.ReplaceAll(program, string(gap), "$"), args))
+	}
+	if strings.EqualFold(base, "git") {
+		texts = append(texts, spell(base, shell.GitSubcommand(args)))
+	}
+	return slices.Compact(texts)
+}
+
+func spell(program string, args []shell.Word) string {
+	var text strings.Builder
+	text.WriteString(program)
+	for _, arg := range args {
+		if arg.MayVanish() {
+			text.WriteRune(wordsGap)
+		} else {
+			text.WriteString(" " + arg.Text)
+		}
+	}
+	return text.String()
+}
