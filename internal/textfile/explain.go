@@ -60,6 +60,8 @@ func (e *Error) diagnose(cause, line string) {
 		e.Hint = "put a pattern in quotes: " + strconv.Quote(word)
 	case valueStartingWith(line, "{{") != "":
 		e.Message, e.Hint = "YAML reads a value that starts with {{ as a mapping", `put it in quotes: "{{ vars.NAME }}"`
+	case strings.HasPrefix(line[len(indent):], "\u00a0"):
+		e.Message, e.Hint = "a no-break space indents this line", "YAML is indented with ordinary spaces"
 	case says("mapping values are not allowed"):
 		e.Hint = `check this line's indentation, and put text that holds ": " in quotes`
 	case says("unknown escape"), says("hexdecimal"):

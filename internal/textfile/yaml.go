@@ -36,9 +36,12 @@ func (e *Error) Error() string {
 // only scalars, sequences and mappings. Keys that occur twice are left for the
 // caller to report.
 //
-// It refuses nesting of more than 100 levels, and aliases that add more than
-// 100,000 values or 16 MiB of text. Every error is an *Error.
+// It refuses custom tags, nesting of more than 100 levels, and aliases that add
+// more than 100,000 values or 16 MiB of text. Every error is an *Error.
 func YAML(data []byte) (*yaml.Node, error) {
+	if isJSON(data) {
+		return parseJSON(data)
+	}
 	documents, err := parse(data)
 	if err != nil {
 		return nil, explain(data, err)
@@ -51,6 +54,9 @@ func YAML(data []byte) (*yaml.Node, error) {
 		return nil, &Error{Line: documents[1].Line, Message: "a second YAML document starts here", Hint: "keep one document in a file: remove the --- line"}
 	}
 	top := documents[0].Content[0]
+	if err := checkTags(top, data); err != nil {
+		return nil, err
+	}
 	var x expander
 	if _, err := x.expand(top, 1); err != nil {
 		return nil, err
