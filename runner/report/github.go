@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"agentrun/internal/event"
+	"agentrun/runner/runlog"
 )
 
 const (
@@ -33,30 +34,31 @@ func GitHub(getenv func(string) string, stderr io.Writer, res event.Result, runD
 		}
 	}
 	var failed []event.Check
+	if runDir != "" && !res.Verified && len(res.Checks) > 0 {
+		events, _ := runlog.Read(runDir) // without the log, only the checks' output is missing
+		failed = failedChecks(events)
+	}
 	_, err := io.WriteString(stderr, errorAnnotations(res, failed)+warningAnnotations(res))
 	return errors.Join(err,
 		appendTo(getenv, "GITHUB_OUTPUT", outputs(res, runDir)),
 		appendTo(getenv, "GITHUB_STEP_SUMMARY", stepSummary(getenv("GITHUB_STEP_SUMMARY"), res, failed)))
 }
 
-// failedChecks returns the checks that failed the last time that they ran.
 func failedChecks(events []event.Event) []event.Check {
-	var failed []event.Check
-	inRound := false
+	var tally runlog.Tally
 	for _, e := range events {
-		switch data := e.Data.(type) {
-		case *event.ModelRequest, *event.RunResumed:
-			inRound = false
-		case *event.Check:
-			if !inRound {
-				failed, inRound = nil, true
-			}
-			if !data.Passed {
-				failed = append(failed, *data)
-			}
-		}
+		tally.Add(e)
 	}
-	return failed
+	return tally.FailedChecks
+}
+
+// failureTails returns the last lines of each check's output, by the check's name.
+func failureTails(failed []event.Check, lines int) map[string]string {
+	tails := map[string]string{}
+	for _, check := range failed {
+		tails[check.Name] = strings.Join(tail(check.Output, lines), "\n")
+	}
+	return tails
 }
 
 func outputs(res event.Result, runDir string) string {
@@ -77,8 +79,8 @@ func outputs(res event.Result, runDir string) string {
 		// A later step that takes an output through env has it printed in its log.
 		{"message", head(Plain(head(res.Message, bodyLimit)), bodyLimit)},
 		{"output", output},
-		{"patch", artifact(runDir, "diff.patch")},
-		{"summary", artifact(runDir, "summary.md")},
+		{"patch", artifact(runDir, runlog.PatchFile)},
+		{"summary", artifact(runDir, runlog.SummaryFile)},
 		{"run-dir", runDir},
 		{"cost-usd", price},
 	} {
@@ -148,10 +150,7 @@ func errorAnnotations(res event.Result, failed []event.Check) string {
 			head(cmp.Or(res.Reason, exit(res.ExitCode)), annotationLimit/2) + prefixed("\nhint: ", res.Hint),
 		})
 	}
-	output := map[string]string{}
-	for _, check := range failed {
-		output[check.Name] = strings.Join(tail(check.Output, failureLines), "\n")
-	}
+	output := failureTails(failed, failureLines)
 	for _, check := range res.Checks {
 		if !check.Passed {
 			list = append(list, annotation{"Check failed: " + check.Name, cmp.Or(exit(check.ExitCode), "failed") + prefixed("\n", output[check.Name])})
@@ -168,8 +167,8 @@ func warningAnnotations(res event.Result) string {
 	if n := len(res.Unpatched); n > 0 {
 		list = append(list, annotation{"Not in the patch", fmt.Sprintf("diff.patch lacks %s, such as %s: %s", count(n, "change"), res.Unpatched[0].Path, res.Unpatched[0].Reason)})
 	}
-	for _, d := range distinct(res.Denials) {
-		list = append(list, annotation{"Denied: " + d.Tool, head(d.Subject, annotationLimit/2) + d.Repeats() + "\nrule: " + d.Rule})
+	for _, d := range res.Denials {
+		list = append(list, annotation{"Denied: " + d.Tool, head(d.Subject, annotationLimit/2) + "\nrule: " + d.Rule})
 	}
 	return annotations("warning", list)
 }

@@ -1,9 +1,6 @@
 package report
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -48,7 +45,7 @@ func (d *summary) write(res event.Result, failedChecks []event.Check) {
 
 	d.list("Changed files", "| File | Change | Lines |\n|:--|:--|--:|\n", len(res.Changes), func(i int) string {
 		c := res.Changes[i]
-		return fmt.Sprintf("| %s | %s | %s |", mdCell(changedPath(c)), mdText(c.Status, 20), lineCounts(c))
+		return fmt.Sprintf("| %s | %s | %s |", mdCell(changedPath(c)), mdWords(c.Status), lineCounts(c))
 	})
 	d.list("Changes that are not in the patch", "", len(res.Unpatched), func(i int) string {
 		return "- " + mdCode(res.Unpatched[i].Path) + ": " + mdText(res.Unpatched[i].Reason, 300)
@@ -65,10 +62,9 @@ func (d *summary) write(res event.Result, failedChecks []event.Check) {
 			d.printf("Output of %s:\n\n%s\n", mdCode(check.Name), mdFence(strings.Join(lines, "\n"), ""))
 		}
 	}
-	denials := distinct(res.Denials)
-	d.list("Denials", "| Tool | Subject | Rule |\n|:--|:--|:--|\n", len(denials), func(i int) string {
-		n := denials[i]
-		return fmt.Sprintf("| %s | %s%s | %s |", mdCell(n.Tool), mdCell(n.Subject), n.Repeats(), mdCell(n.Rule))
+	d.list("Denials", "| Tool | Subject | Rule |\n|:--|:--|:--|\n", len(res.Denials), func(i int) string {
+		n := res.Denials[i]
+		return fmt.Sprintf("| %s | %s | %s |", mdCell(n.Tool), mdCell(n.Subject), mdCell(n.Rule))
 	})
 	d.list("Not enforced by the sandbox", "", len(res.Sandbox.NotEnforced), func(i int) string {
 		return "- " + mdText(res.Sandbox.NotEnforced[i], 400)
@@ -91,9 +87,9 @@ func (d *summary) remark(name, text string) {
 
 func (d *summary) answer(res event.Result) {
 	const cutNote = "*Cut short here; `result.json` has all of it.*\n\n"
-	output := structured(res)
-	if message := strings.TrimSpace(res.Message); message != "" && (output == "" || message != string(res.Output)) {
-		d.printf("### Answer\n\n%s\n", mdProse(head(message, d.room*3/4)))
+	message, output := answer(res)
+	if message != "" {
+		d.printf("### %s\n\n%s\n", answerTitle(res), mdProse(head(message, d.room*3/4)))
 		if len(message) > d.room*3/4 {
 			d.WriteString(cutNote)
 		}
@@ -120,51 +116,6 @@ func (d *summary) list(title, header string, n int, row func(int) string) {
 		d.printf("\n*… and %d more in `result.json`.*\n", n-shown)
 	}
 	d.WriteString("\n")
-}
-
-// structured returns the result that output_schema asked for, indented, or "".
-func structured(res event.Result) string {
-	if len(res.Output) == 0 || string(res.Output) == "null" {
-		return ""
-	}
-	return indented(string(res.Output))
-}
-
-// indented lays out JSON, and returns anything else as it is.
-func indented(text string) string {
-	var b bytes.Buffer
-	// Indenting grows with the square of the depth.
-	if strings.Count(text, "[")+strings.Count(text, "{") > 2000 || json.Indent(&b, []byte(text), "", "  ") != nil {
-		return text
-	}
-	return cmp.Or(b.String(), text)
-}
-
-// A repeatedDenial stands for all the denials that are alike.
-type repeatedDenial struct {
-	event.Denial
-	times int
-}
-
-// Repeats is " (3 times)", or "" for a denial that came once.
-func (d repeatedDenial) Repeats() string {
-	if d.times == 1 {
-		return ""
-	}
-	return fmt.Sprintf(" (%d times)", d.times)
-}
-
-func distinct(denials []event.Denial) []repeatedDenial {
-	var list []repeatedDenial
-	index := map[event.Denial]int{}
-	for _, d := range denials {
-		if _, seen := index[d]; !seen {
-			index[d] = len(list)
-			list = append(list, repeatedDenial{Denial: d})
-		}
-		list[index[d]].times++
-	}
-	return list
 }
 
 func shortCommit(id string) string { return id[:min(len(id), 12)] }

@@ -145,6 +145,14 @@ func mdCell(s string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(mdCode(s), `\|`, `\`+wordJoiner+"|"), "|", `\|`)
 }
 
+// mdWords is mdText in a table. Text with a pipe is set as code, which mdCell can keep whole.
+func mdWords(s string) string {
+	if strings.Contains(s, "|") {
+		return mdCell(s)
+	}
+	return mdText(s, subjectLimit)
+}
+
 // mdFence writes untrusted text as a block of code.
 func mdFence(code, language string) string {
 	// Other languages, such as mermaid or suggestion, are drawn or acted on.

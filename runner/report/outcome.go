@@ -2,7 +2,6 @@ package report
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -17,14 +16,13 @@ const (
 
 // Failure says why a run failed, and where to look. It is all that --quiet prints.
 func Failure(w io.Writer, res event.Result, runDir string, github bool) {
-	// The text is safe for the Actions log either way, and GitHub adds the annotations.
-	_ = github
 	var s screen
-	s.outcome(res, runDir)
+	s.outcome(res, runDir, github)
 	s.WriteTo(w)
 }
 
-func (s *screen) outcome(res event.Result, runDir string) {
+// outcome offers no next command under GitHub Actions, where nobody can type one.
+func (s *screen) outcome(res event.Result, runDir string, github bool) {
 	t := statusTone(res.Status)
 	title := t.mark() + " " + statusTitle(res.Status)
 	s.paragraph(normal.of(joined(verdict(res), exit(res.ExitCode))), (bold + ";" + t.style()).of(title), normal.of("  "))
@@ -47,7 +45,7 @@ func (s *screen) outcome(res event.Result, runDir string) {
 	if runDir != "" {
 		s.whole(label("run"), normal.of(runDir))
 	}
-	if next := nextCommand(res, runDir); next != "" {
+	if next := nextCommand(res, runDir); next != "" && !github {
 		s.whole(label("next"), cyan.of(next))
 	}
 }
@@ -60,12 +58,9 @@ func (s *screen) fact(name, text string) {
 	}
 }
 
-func (s *screen) changes(res event.Result) {
-	if len(res.Changes)+len(res.Unpatched) == 0 {
-		return
-	}
-	s.line()
-	shown := res.Changes[:min(len(res.Changes), listedFiles)]
+// changes lists the changed files, and those that the patch lacks, up to a limit for each.
+func (s *screen) changes(res event.Result, limit int) {
+	shown := res.Changes[:min(len(res.Changes), limit)]
 	room := 0
 	for _, c := range shown {
 		room = max(room, min(columns(changedPath(c)), 50))
@@ -74,10 +69,10 @@ func (s *screen) changes(res event.Result) {
 		s.whole(faint.of("  "+pad(c.Status, 9)), normal.of(pad(changedPath(c), room)), faint.of("  "+lineCounts(c)))
 	}
 	s.more(len(res.Changes)-len(shown), "file")
-	for _, u := range res.Unpatched[:min(len(res.Unpatched), listedFiles)] {
+	for _, u := range res.Unpatched[:min(len(res.Unpatched), limit)] {
 		s.paragraph(yellow.of("not in the patch: "+u.Path+": "+u.Reason), yellow.of("  ! "))
 	}
-	s.more(len(res.Unpatched)-listedFiles, "unpatched file")
+	s.more(len(res.Unpatched)-limit, "unpatched file")
 }
 
 func (s *screen) more(n int, noun string) {
@@ -98,6 +93,6 @@ func (s *screen) diff(patch []byte) {
 			s.line()
 		}
 		look := map[rowKind]style{fileRow: bold, hunkRow: cyan, noteRow: faint, addedRow: green, deletedRow: red}[row.Kind]
-		s.line(normal.of("  "), cmp.Or(look, normal).of(head(strings.TrimSuffix(row.Text, "\r"), 300)))
+		s.line(normal.of("  "), look.of(head(strings.TrimSuffix(row.Text, "\r"), 300)))
 	}
 }

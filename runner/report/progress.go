@@ -209,10 +209,13 @@ func (p *Progress) Finish(res event.Result, runDir string, patch []byte) {
 	p.record.unfinished("unfinished")
 	p.record.leaveStep()
 	if res.Status != "" {
-		p.record.changes(res)
 		p.record.diff(patch)
+		if len(res.Changes)+len(res.Unpatched) > 0 {
+			p.record.line()
+			p.record.changes(res, listedFiles)
+		}
 		p.record.line()
-		p.record.outcome(res, runDir)
+		p.record.outcome(res, runDir, p.record.groups)
 	}
 	io.WriteString(p.w, text+p.take())
 }

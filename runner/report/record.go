@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"agentrun/internal/event"
@@ -86,46 +85,9 @@ func (r *record) add(e event.Event) {
 	}
 }
 
-// remark words the events that take a sentence and nothing more.
-func remark(e event.Event) (tone, string) {
-	switch data := e.Data.(type) {
-	case *event.Warning:
-		return caution, "warning: " + head(data.Message, 2000)
-	case *event.Retry:
-		return caution, fmt.Sprintf("retry %d in %s: %s", data.Attempt, millis(data.DelayMS), oneLine(cmp.Or(data.Error, data.Class), 300))
-	case *event.Fallback:
-		return caution, fmt.Sprintf("falling back from %s to %s: %s", data.From, data.To, oneLine(data.Reason, 300))
-	case *event.Compaction:
-		how := count(data.Replaced, "message") + " summarised"
-		if data.Replaced == 0 {
-			how = "old tool output dropped"
-		}
-		return neutral, fmt.Sprintf("compacted a history of %s tokens: %s", amount(data.TokensBefore), how)
-	case *event.Rollback:
-		to := "checkpoint " + data.To
-		if data.To == "" || data.To == "0" {
-			to = "the baseline"
-		}
-		return caution, "rolled back to " + to + prefixed("; left alone: ", head(strings.Join(data.Conflicts, ", "), 1000))
-	case *event.ThreadStarted:
-		return neutral, joined(prefixed("project rules: ", strings.Join(data.Rules, ", ")), prefixed("skills: ", head(strings.Join(data.Skills, ", "), 300)))
-	case *event.UserMessage:
-		switch data.Kind {
-		case event.Steer:
-			return neutral, "steered: " + oneLine(data.Text, 300)
-		case event.Repair:
-			return neutral, "sent back to the model for repair"
-		}
-	}
-	return neutral, ""
-}
-
 func (r *record) command(e event.Event, c *event.Command) {
-	t, detail := passTone(c.ExitCode == 0), exit(c.ExitCode)
-	if e.Tool == "skip_if" { // failing is its usual way to say that there is work
-		t, detail = neutral, joined(detail, map[bool]string{true: "nothing to do", false: "there is work to do"}[c.ExitCode == 0])
-	}
-	r.entry(e, t, cmp.Or(e.Tool, "command"), cmp.Or(c.Name, c.Command), joined(detail, took(c.DurationMS)))
+	t, detail := commandOutcome(e.Tool, c)
+	r.entry(e, t, cmp.Or(e.Tool, "command"), cmp.Or(c.Name, c.Command), detail)
 	if t == bad {
 		r.output(c.Output, failureLines)
 	}
@@ -201,18 +163,6 @@ func (r *record) permission(e event.Event, p *event.Permission) {
 	}
 }
 
-// denial words a refusal, leaving out a subject that was just said.
-func denial(p *event.Permission, said string) string {
-	what := "denied"
-	if p.Reverted {
-		what = "put back"
-	}
-	if text := oneLine(p.Subject, subjectLimit); text != said {
-		what = text + " " + what
-	}
-	return what + " by " + oneLine(p.Rule, subjectLimit)
-}
-
 func (r *record) checkpoint(e event.Event, c *event.Checkpoint) {
 	if call := r.callOf(e); call != nil {
 		call.changes, call.checkpoint = append(call.changes, c.Changes...), c.ID
@@ -250,19 +200,6 @@ func (r *record) finished(e event.Event, data *event.ToolFinished) {
 	default:
 		r.line(under, faint.of(oneLine(data.Output, subjectLimit)))
 	}
-}
-
-// touched sums up a call's changes, leaving out a path that was just said.
-func touched(changes []event.Change, said string) string {
-	switch {
-	case len(changes) == 0:
-		return ""
-	case len(changes) > 1:
-		return count(len(changes), "file") + " " + lineCounts(changes...)
-	case changedPath(changes[0]) == said:
-		return lineCounts(changes...)
-	}
-	return oneLine(changedPath(changes[0]), 60) + " " + lineCounts(changes...)
 }
 
 // unfinished lists the calls that have no result.
@@ -311,26 +248,4 @@ func (r *record) output(text string, lines int) {
 	for _, line := range tail(text, lines) {
 		r.line(faint.of(margin+"  │ "), faint.of(line))
 	}
-}
-
-func prefixed(prefix, s string) string {
-	if s == "" {
-		return ""
-	}
-	return prefix + s
-}
-
-func exit(code int) string {
-	if code == 0 {
-		return ""
-	}
-	return "exit " + strconv.Itoa(code)
-}
-
-// took leaves out times too short to matter.
-func took(ms int64) string {
-	if ms < 100 {
-		return ""
-	}
-	return millis(ms)
 }

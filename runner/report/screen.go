@@ -142,3 +142,20 @@ func wrap(text string, room int) []string {
 	}
 	return rows
 }
+
+// table writes rows of cells in columns.
+func (s *screen) table(rows [][]string) {
+	room := map[int]int{}
+	for _, row := range rows {
+		for i, cell := range row {
+			room[i] = max(room[i], columns(cell))
+		}
+	}
+	for _, row := range rows {
+		var spans []span
+		for i, cell := range row {
+			spans = append(spans, normal.of(pad(cell, room[i]+2)))
+		}
+		s.whole(spans...)
+	}
+}

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -9,10 +8,8 @@ import (
 	"unicode/utf8"
 
 	"agentrun/internal/event"
+	"agentrun/runner/runlog"
 )
-
-// running is the status that runlog gives a run that is still going.
-const running event.Status = "running"
 
 // A tone is how good a piece of news is. Its value is its class in the pages.
 type tone string
@@ -39,7 +36,7 @@ func statusTone(status event.Status) tone {
 	switch status {
 	case event.Succeeded:
 		return good
-	case event.Skipped, running:
+	case event.Skipped, runlog.Running:
 		return neutral
 	case event.Limit, event.Cancelled, event.Interrupted:
 		return caution
@@ -58,8 +55,16 @@ func statusTitle(status event.Status) string {
 	return strings.ToUpper(string(first)) + strings.ReplaceAll(string(status[size:]), "_", " ")
 }
 
+// unsettled reports whether the run has yet to end, so that its changes aren't summed up.
+func unsettled(res event.Result) bool {
+	return res.Status == event.Interrupted || res.Status == runlog.Running
+}
+
 // verdict says in a few words what changed, and whether anything checked it.
 func verdict(res event.Result) string {
+	if unsettled(res) {
+		return "no result yet"
+	}
 	files := "no changes"
 	if len(res.Changes) > 0 {
 		files = count(len(res.Changes), "file") + " changed"
@@ -234,14 +239,12 @@ func tail(output string, n int) []string {
 
 // nextCommand is what to type to take an unfinished run further, or "".
 func nextCommand(res event.Result, runDir string) string {
-	if runDir == "" {
+	if runDir == "" || strings.Contains(res.Hint, "agentrun resume") {
 		return ""
 	}
 	resume := "agentrun resume " + shellWord(runDir)
 	switch res.Status {
-	case event.Limit:
-		return resume + cmp.Or(map[string]string{"stuck": ` --message "…"`}[res.ReasonCode], "")
-	case event.ProviderError, event.Cancelled, event.Interrupted:
+	case event.Limit, event.ProviderError, event.Cancelled, event.Interrupted:
 		return resume
 	case event.Failed:
 		return resume + ` --message "…"`
@@ -258,4 +261,26 @@ func shellWord(s string) string {
 		return s
 	}
 	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}
+
+func prefixed(prefix, s string) string {
+	if s == "" {
+		return ""
+	}
+	return prefix + s
+}
+
+func exit(code int) string {
+	if code == 0 {
+		return ""
+	}
+	return "exit " + strconv.Itoa(code)
+}
+
+// took leaves out times too short to matter.
+func took(ms int64) string {
+	if ms < 100 {
+		return ""
+	}
+	return millis(ms)
 }

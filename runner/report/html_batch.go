@@ -1,0 +1,83 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+)
+
+type batchPage struct {
+	Title, Headline string
+	Tone            tone
+	Shares          []share
+	Stats           []stat
+	Rows            []batchRow
+}
+
+// A share is one status's part of the bar, in items.
+type share struct {
+	Tone         tone
+	Status       string
+	Start, Items int
+}
+
+type batchRow struct {
+	ID, Dir, Status, Reason string
+	Tone                    tone
+	Figures                 []figure
+}
+
+// A figure is a cell that sorts by Value, or last if it has none.
+type figure struct{ Text, Value string }
+
+// BatchHTML writes a batch as one self-contained page with a sortable table.
+func BatchHTML(w io.Writer, items []Item) error {
+	t := sum(items)
+	page := batchPage{
+		Title: "Batch", Tone: t.tone(), Headline: fmt.Sprintf("%d of %s passed", t.passed, count(t.items, "item")),
+		Stats: []stat{
+			{"Changed", strconv.Itoa(t.changed), "items with a patch"},
+			{"Verified", strconv.Itoa(t.verified), "items whose checks passed"},
+			{"Time", millis(t.durationMS), "all items added up"},
+			tokenStat(t.usage), costStat(t.usage, t.knownCost()),
+		},
+	}
+	start := 0
+	for _, s := range t.statuses {
+		page.Shares = append(page.Shares, share{statusTone(s.status), statusWord(s.status), start, s.items})
+		start += s.items
+	}
+	for _, item := range items {
+		res := item.Result
+		if res.Task != "" && page.Title == "Batch" {
+			page.Title = oneLine(res.Task, subjectLimit)
+		}
+		page.Rows = append(page.Rows, batchRow{
+			ID: item.ID, Dir: item.Dir, Status: statusWord(res.Status), Reason: oneLine(res.Reason, 300),
+			Tone: statusTone(res.Status), Figures: sortable(item),
+		})
+	}
+	return writePage(w, "batch", page)
+}
+
+func sortable(item Item) []figure {
+	res := item.Result
+	var checks, price string
+	if n, _ := checksPassed(res); len(res.Checks) > 0 {
+		checks = fmt.Sprint(float64(n) / float64(len(res.Checks)))
+	}
+	if res.Usage.CostUSD != nil {
+		price = fmt.Sprint(*res.Usage.CostUSD)
+	}
+	values := []string{
+		strconv.Itoa(len(res.Changes)), checks, strconv.Itoa(len(res.Denials)),
+		strconv.Itoa(res.Steps), strconv.FormatInt(res.DurationMS, 10), strconv.Itoa(res.Usage.Tokens()), price,
+	}
+	cells := make([]figure, len(values))
+	for i, text := range figures(res) {
+		if text != "" {
+			cells[i] = figure{text, values[i]}
+		}
+	}
+	return cells
+}

@@ -1,0 +1,131 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"agentrun/internal/event"
+)
+
+// A thread is one conversation's events, gathered into steps. The page and ATIF are made from it.
+type thread struct {
+	label   string // "" for the main thread
+	setup   *event.ThreadStarted
+	moments []moment
+	calls   map[string]*call // of the present step: some models number their calls anew in each
+}
+
+// A moment is an event outside any call.
+type moment struct {
+	event.Event
+	calls    []*call // if the event is a reply
+	subagent *thread // if the event is a subagent's first
+}
+
+// A call is a request to run a tool, with all that came of it.
+type call struct {
+	event.ToolCall
+	started     time.Time
+	decisions   []*event.Permission
+	checkpoints []*event.Checkpoint
+	result      *event.ToolFinished // nil if the call was cut off
+	ended       time.Time
+	subagent    *thread
+}
+
+// threads returns the main thread, and then the subagents' in the order of their start.
+func threads(events []event.Event) []*thread {
+	main := &thread{calls: map[string]*call{}}
+	all, byLabel := []*thread{main}, map[string]*thread{"": main}
+	for _, e := range events {
+		t := byLabel[e.Thread]
+		if t == nil {
+			t = &thread{label: e.Thread, calls: map[string]*call{}}
+			all, byLabel[e.Thread] = append(all, t), t
+			main.adopt(t, e)
+		}
+		t.add(e)
+	}
+	return all
+}
+
+func (t *thread) add(e event.Event) {
+	switch data := e.Data.(type) {
+	case *event.ModelRequest:
+		clear(t.calls)
+		return
+	case *event.ThreadStarted:
+		t.setup = data
+	case *event.AssistantMessage:
+		step := moment{Event: e}
+		for _, request := range data.ToolCalls {
+			c := t.call(request.ID)
+			c.ToolCall = request
+			step.calls = append(step.calls, c)
+		}
+		t.moments = append(t.moments, step)
+		return
+	case *event.ToolStarted:
+		t.call(e.CallID).started = e.Time
+		return
+	case *event.ToolFinished:
+		c := t.call(e.CallID)
+		c.result, c.ended = data, e.Time
+		return
+	case *event.Permission:
+		if c := t.calls[e.CallID]; c != nil {
+			c.decisions = append(c.decisions, data)
+			return
+		}
+	case *event.Checkpoint:
+		if c := t.calls[e.CallID]; c != nil {
+			c.checkpoints = append(c.checkpoints, data)
+			return
+		}
+	}
+	t.moments = append(t.moments, moment{Event: e})
+}
+
+// call finds or makes a call: a read may start before the reply that holds it is logged.
+func (t *thread) call(id string) *call {
+	if t.calls[id] == nil {
+		t.calls[id] = new(call)
+	}
+	return t.calls[id]
+}
+
+// adopt places a subagent, and ties it to the call that spawned it. A thread
+// bears that call's label, with a suffix if the label was taken.
+func (t *thread) adopt(sub *thread, first event.Event) {
+	t.moments = append(t.moments, moment{Event: first, subagent: sub})
+	var parents []*call
+	for _, m := range slices.Backward(t.moments) {
+		if _, ok := m.Data.(*event.AssistantMessage); !ok || m.subagent != nil {
+			continue
+		}
+		for _, c := range m.calls {
+			if c.Name == "spawn_agent" && c.subagent == nil && !c.started.IsZero() && strings.HasPrefix(sub.label, subject(c.Name, c.Arguments)) {
+				parents = append(parents, c)
+			}
+		}
+		break
+	}
+	if len(parents) > 0 {
+		slices.MaxFunc(parents, func(a, b *call) int {
+			return cmp.Compare(len(subject(a.Name, a.Arguments)), len(subject(b.Name, b.Arguments)))
+		}).subagent = sub
+	}
+}
+
+// toolTime is how long a step's calls took after its reply. Calls overlap, so their durations don't add up.
+func (m moment) toolTime() int64 {
+	var wall, sum int64
+	for _, c := range m.calls {
+		if c.result != nil {
+			wall, sum = max(wall, c.ended.Sub(m.Time).Milliseconds()), sum+c.result.DurationMS
+		}
+	}
+	return min(wall, sum) // a result written on resume may be days later
+}
