@@ -59,7 +59,7 @@ func blank(name string) Data {
 		new(RunStarted), new(RunResumed), new(Baseline), new(Command), new(Warning),
 		new(ThreadStarted), new(ToolsChanged), new(UserMessage), new(ModelRequest), new(AssistantMessage),
 		new(ToolStarted), new(Permission), new(Checkpoint), new(ToolFinished),
-		new(Retry), new(Fallback), new(Compaction), new(Check), new(Rollback), new(Result),
+		new(Retry), new(RequestFailed), new(Output), new(Fallback), new(Compaction), new(Check), new(Rollback), new(Result),
 	} {
 		if data.Type() == name {
 			return data

@@ -18,9 +18,11 @@ type ToolsChanged struct {
 
 // UserMessage is text for the model that is not a tool's result.
 type UserMessage struct {
-	Kind   MessageKind `json:"kind"`
-	Text   string      `json:"text"`
-	Images []Image     `json:"images,omitempty"`
+	Kind MessageKind `json:"kind"`
+	Text string      `json:"text"`
+	// Attached and Images are the task's context. Unlike Text, compaction may drop them.
+	Attached string  `json:"attached,omitempty"`
+	Images   []Image `json:"images,omitempty"`
 }
 
 // MessageKind says who wrote a UserMessage, and why.
@@ -28,11 +30,10 @@ type MessageKind string
 
 // Prompts and steering are a person's words, and survive compaction verbatim.
 const (
-	Prompt  MessageKind = "prompt"  // the task's prompt, or a follow-up
-	Steer   MessageKind = "steer"   // sent to a live run
-	Context MessageKind = "context" // the task's attachments
-	Repair  MessageKind = "repair"  // failed checks, or an unmet expectation
-	Notice  MessageKind = "notice"  // the loop's own nudges
+	Prompt MessageKind = "prompt" // the task's prompt, or a follow-up
+	Steer  MessageKind = "steer"  // sent to a live run
+	Repair MessageKind = "repair" // failed checks, or an unmet expectation
+	Notice MessageKind = "notice" // the loop's own nudges
 )
 
 // ModelRequest is one attempt to get a reply.
@@ -86,12 +87,24 @@ type Retry struct {
 	Usage   Usage  `json:"usage"` // what the dropped attempt cost
 }
 
+// RequestFailed says that a request failed or was refused, and won't be made again as it was.
+type RequestFailed struct {
+	Model string `json:"model"`
+	Class string `json:"class"`
+	Error string `json:"error"`
+	Usage Usage  `json:"usage"`
+}
+
+// Output is a result that the model submitted, and that fits the task's output_schema.
+type Output struct {
+	Value json.RawMessage `json:"value"`
+}
+
 // Fallback says that another model takes over.
 type Fallback struct {
 	From   string `json:"from"`
 	To     string `json:"to"`
 	Reason string `json:"reason"`
-	Usage  Usage  `json:"usage"` // what the last dropped attempt cost
 }
 
 // Compaction shortens what later requests hold. The log keeps everything.
@@ -99,8 +112,10 @@ type Compaction struct {
 	// Summary stands in for the first Replaced messages of the history, less a person's words.
 	Summary  string `json:"summary,omitempty"`
 	Replaced int    `json:"replaced,omitempty"`
-	// Pruned is how many of the history's first messages lose their tool output instead.
-	Pruned       int    `json:"pruned,omitempty"`
+	// Pruned counts the old tool outputs that were dropped unread, to fit the rest into one request.
+	Pruned int `json:"pruned,omitempty"`
+	// ClipBytes, if set, is the most that each remaining tool output keeps.
+	ClipBytes    int    `json:"clip_bytes,omitempty"`
 	TokensBefore int    `json:"tokens_before"`
 	Model        string `json:"model,omitempty"`
 	Usage        Usage  `json:"usage"`
@@ -144,3 +159,5 @@ func (*ToolFinished) Type() string     { return "tool_finished" }
 func (*Retry) Type() string            { return "retry" }
 func (*Fallback) Type() string         { return "fallback" }
 func (*Compaction) Type() string       { return "compaction" }
+func (*RequestFailed) Type() string    { return "request_failed" }
+func (*Output) Type() string           { return "output" }

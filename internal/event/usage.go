@@ -40,7 +40,7 @@ func (e Event) Spent() Usage {
 		return data.Usage
 	case *Retry:
 		return data.Usage
-	case *Fallback:
+	case *RequestFailed:
 		return data.Usage
 	case *Compaction:
 		return data.Usage

@@ -1,0 +1,146 @@
+package runlog
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"agentrun/internal/event"
+	"agentrun/internal/secret"
+)
+
+const timeFormat = "2006-01-02T15:04:05.000Z07:00"
+
+// ErrLive says that another process is writing the run.
+var ErrLive = errors.New("the run is still going")
+
+// Log appends to a run's events.jsonl. While it is open the run counts as
+// live. It is not safe for concurrent use.
+type Log struct {
+	file   *os.File
+	length int64 // of the whole lines in file
+	seq    int
+	mask   *secret.Masker
+	line   bytes.Buffer
+}
+
+// Create starts the log of a new run in dir, which must be empty or missing.
+func Create(dir string, mask *secret.Masker) (*Log, error) {
+	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
+		return nil, &os.PathError{Op: "start a run in", Path: dir, Err: syscall.ENOTEMPTY}
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, err
+	}
+	return open(dir, os.O_CREATE|os.O_EXCL, mask)
+}
+
+// Continue reopens the log of the run in dir, and drops a line that a crash cut short.
+func Continue(dir string, mask *secret.Masker) (*Log, error) {
+	log, err := open(dir, 0, mask)
+	if err != nil {
+		return nil, err
+	}
+	log.length, err = scan(dir, func(e event.Event) bool {
+		log.seq = e.Seq
+		return true
+	})
+	if err == nil {
+		err = log.file.Truncate(log.length)
+	}
+	if err != nil {
+		return nil, errors.Join(err, log.Close())
+	}
+	return log, nil
+}
+
+func open(dir string, flags int, mask *secret.Masker) (*Log, error) {
+	file, err := os.OpenFile(filepath.Join(dir, EventsFile), os.O_WRONLY|os.O_APPEND|flags, 0o644)
+	if err != nil {
+		return nil, err
+	}
+	if !lock(file, syscall.LOCK_EX) {
+		return nil, errors.Join(ErrLive, file.Close())
+	}
+	return &Log{file: file, mask: mask}, nil
+}
+
+// Live reports whether a process is writing the run in dir.
+func Live(dir string) bool {
+	file, err := os.Open(filepath.Join(dir, EventsFile))
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	return !tryLock(file, syscall.LOCK_SH)
+}
+
+// Append numbers the event, stamps it if it has no time, and writes it. It
+// returns the event as logged and its line, which the next call overwrites.
+// Both are valid even when the write fails.
+func (l *Log) Append(e event.Event) (event.Event, []byte, error) {
+	l.seq++
+	e.Seq = l.seq
+	if e.Time.IsZero() {
+		e.Time = time.Now().UTC().Truncate(time.Millisecond)
+	}
+	e, err := l.encode(e)
+	if err != nil {
+		return e, nil, fmt.Errorf("encode a %s event: %w", e.Data.Type(), err)
+	}
+	line := l.line.Bytes()
+	if _, err := l.file.Write(line); err != nil {
+		// Half a line in the middle would spoil the log if space comes back.
+		return e, line, errors.Join(err, l.file.Truncate(l.length))
+	}
+	l.length += int64(len(line))
+	return e, line, nil
+}
+
+// encode puts the event's line in l.line: the header, then the data's fields beside it.
+func (l *Log) encode(e event.Event) (event.Event, error) {
+	var data bytes.Buffer
+	encoder := json.NewEncoder(&data)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(e.Data); err != nil {
+		return e, err
+	}
+	// The history is masked before it gets here. This catches the rest, such
+	// as a provider's error that quotes the key.
+	fields := data.Bytes()
+	masked := []byte(l.mask.String(data.String()))
+	leaked := !bytes.Equal(masked, fields) && json.Valid(masked)
+	if leaked {
+		fields = masked
+	}
+
+	l.line.Reset()
+	logger := zerolog.New(&l.line)
+	entry := logger.Log().Int("v", event.Version).Int("seq", e.Seq).Str("time", e.Time.Format(timeFormat)).Str("type", e.Data.Type())
+	for _, field := range [][2]string{{"thread", e.Thread}, {"call_id", e.CallID}, {"tool", e.Tool}} {
+		if field[1] != "" {
+			entry.Str(field[0], field[1])
+		}
+	}
+	entry.Send()
+	l.line.Truncate(l.line.Len() - len("}\n"))
+	l.line.WriteByte(',')
+	l.line.Write(fields[len("{"):]) // every Data has a field that is never omitted
+
+	if leaked {
+		if clean, err := event.Parse(l.line.Bytes()); err == nil {
+			return clean, nil
+		}
+	}
+	return e, nil
+}
+
+// Close ends the run's life.
+func (l *Log) Close() error { return unlock(l.file) }

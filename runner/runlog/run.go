@@ -1,0 +1,128 @@
+// Package runlog is the run folder: its files, its event log, and the place
+// where a machine keeps its runs.
+package runlog
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"agentrun/internal/event"
+)
+
+// The parts of a run folder.
+const (
+	EventsFile     = "events.jsonl"
+	PatchFile      = "diff.patch"
+	ResultFile     = "result.json"
+	SummaryFile    = "summary.md"
+	CheckpointsDir = "checkpoints"
+	OutputsDir     = "outputs"
+	RevertedDir    = "reverted"
+	inboxDir       = "inbox"
+)
+
+// Running is the status shown for a run that has no result yet and is still alive.
+const Running event.Status = "running"
+
+// maxLine bounds one event. The largest real ones hold a prompt with its images.
+const maxLine = 128 << 20
+
+// Run is a run folder, read.
+type Run struct {
+	Dir    string
+	Events []event.Event
+	Result event.Result // with the status interrupted or running, if the run has no result
+}
+
+// Load reads the run in dir.
+func Load(dir string) (*Run, error) {
+	events, err := Read(dir)
+	if err != nil {
+		return nil, err
+	}
+	var tally Tally
+	for _, e := range events {
+		tally.Add(e)
+	}
+	run := &Run{Dir: dir, Events: events, Result: tally.Result}
+	if run.Result.Status == "" {
+		run.Result.Status = unfinished(dir)
+	}
+	return run, nil
+}
+
+func unfinished(dir string) event.Status {
+	if Live(dir) {
+		return Running
+	}
+	return event.Interrupted
+}
+
+// Started returns the run's first event.
+func (r *Run) Started() *event.RunStarted {
+	return r.Events[0].Data.(*event.RunStarted) // Read has checked it
+}
+
+// Read returns the events of the run in dir, less a last line that a crash cut short.
+func Read(dir string) ([]event.Event, error) {
+	var events []event.Event
+	_, err := scan(dir, func(e event.Event) bool {
+		events = append(events, e)
+		return true
+	})
+	return events, err
+}
+
+// scan passes each event to more until it returns false, and returns the
+// length of the whole lines that it read.
+func scan(dir string, more func(event.Event) bool) (length int64, err error) {
+	path := filepath.Join(dir, EventsFile)
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, fmt.Errorf("%s is not a run folder: it has no %s", dir, EventsFile)
+	} else if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+
+	reader := bufio.NewReader(file)
+	for number := 1; ; number++ {
+		line, err := readLine(reader)
+		if errors.Is(err, io.EOF) {
+			if number == 1 {
+				return 0, fmt.Errorf("%s is empty: the run was killed before it started", path)
+			}
+			return length, nil
+		} else if err != nil {
+			return 0, fmt.Errorf("%s:%d: %w", path, number, err)
+		}
+		e, err := event.Parse(line)
+		if err != nil {
+			return 0, fmt.Errorf("%s:%d: %w", path, number, err)
+		}
+		if _, ok := e.Data.(*event.RunStarted); number == 1 && !ok {
+			return 0, fmt.Errorf("%s:1: the log does not begin with run_started", path)
+		}
+		length += int64(len(line))
+		if !more(e) {
+			return length, nil
+		}
+	}
+}
+
+func readLine(reader *bufio.Reader) ([]byte, error) {
+	var line []byte
+	for len(line) <= maxLine {
+		part, err := reader.ReadSlice('\n')
+		line = append(line, part...)
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return line, err
+		}
+	}
+	return nil, fmt.Errorf("the line is longer than %d MiB", maxLine>>20)
+}

@@ -1,0 +1,178 @@
+package runlog
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"agentrun/internal/event"
+)
+
+// Locked is the reason code of a run that found its workspace taken. Such a
+// run did nothing, so it never counts as the workspace's latest.
+const Locked = "workspace_locked"
+
+// stateDir holds this user's runs, their private state, and the names of lock holders.
+func stateDir() string {
+	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
+		return filepath.Join(dir, "agentrun")
+	}
+	if home, err := os.UserHomeDir(); err == nil {
+		return filepath.Join(home, ".local", "state", "agentrun")
+	}
+	return filepath.Join(os.TempDir(), fmt.Sprintf("agentrun-state-%d", os.Getuid()))
+}
+
+// NewID returns a run id. Ids sort by time.
+func NewID() string {
+	now := time.Now().UTC()
+	return fmt.Sprintf("%s-%03d%s", now.Format("20060102-150405"), now.Nanosecond()/1e6, strings.ToLower(rand.Text()[:5]))
+}
+
+// RunsDir is where runs go without --out.
+func RunsDir() string { return filepath.Join(stateDir(), "runs") }
+
+// PrivateRoot holds, per run, what must not be uploaded with its folder: the
+// copies of uncommitted files.
+func PrivateRoot() string { return filepath.Join(stateDir(), "private") }
+
+// PrivateDir is one run's folder under PrivateRoot. The id may come from a
+// run folder that someone else made, so it can't name another place.
+func PrivateDir(id string) string { return filepath.Join(PrivateRoot(), filepath.Clean("/"+id+".d")) }
+
+// Register makes a run whose folder lies elsewhere known by its id.
+func Register(id, dir string) error {
+	if err := os.MkdirAll(RunsDir(), 0o700); err != nil {
+		return err
+	}
+	if link := filepath.Join(RunsDir(), id); link != dir {
+		return os.Symlink(dir, link)
+	}
+	return nil
+}
+
+// Entry is a run in a listing.
+type Entry struct {
+	ID, Dir, Workspace string
+	Started            time.Time
+	Result             event.Result
+}
+
+// List yields this user's runs, newest first. It passes over folders that are gone or unreadable.
+func List(yield func(Entry) bool) {
+	names, _ := os.ReadDir(RunsDir())
+	for _, name := range slices.Backward(names) {
+		// A folder given to --out may have been emptied and used again.
+		if entry, err := describe(filepath.Join(RunsDir(), name.Name())); err == nil && entry.ID == name.Name() && !yield(entry) {
+			return
+		}
+	}
+}
+
+func describe(dir string) (Entry, error) {
+	dir, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		return Entry{}, err
+	}
+	entry := Entry{Dir: dir}
+	_, err = scan(dir, func(e event.Event) bool {
+		started := e.Data.(*event.RunStarted) // scan has checked it
+		entry.ID, entry.Workspace, entry.Started = started.RunID, started.Workspace, e.Time
+		entry.Result = event.Result{RunID: started.RunID, Task: started.Name, Model: started.Model}
+		return false
+	})
+	if err != nil {
+		return Entry{}, err
+	}
+	if result, err := ReadResult(dir); err == nil {
+		entry.Result = result
+	} else {
+		entry.Result.Status = unfinished(dir)
+	}
+	return entry, nil
+}
+
+// Find returns the folder of a run, named by its folder or id, or if name is
+// empty the latest one in the workspace.
+func Find(name, workspace string) (string, error) {
+	if name == "" {
+		for entry := range List {
+			if entry.Workspace == workspace && entry.Result.ReasonCode != Locked {
+				return entry.Dir, nil
+			}
+		}
+		return "", fmt.Errorf("no run has worked in %s", workspace)
+	}
+	if info, err := os.Stat(name); err == nil && info.IsDir() {
+		dir, err := filepath.Abs(name)
+		if err != nil {
+			return "", err
+		}
+		return filepath.EvalSymlinks(dir)
+	}
+	if entry, err := describe(filepath.Join(RunsDir(), name)); err == nil && entry.ID == name {
+		return entry.Dir, nil
+	}
+	return "", fmt.Errorf("%s is neither a run folder nor the id of a run", name)
+}
+
+// Remove forgets a run, and deletes its private state. It deletes the run's
+// folder too, unless that lies where the user chose with --out.
+func Remove(id string) error {
+	return errors.Join(os.RemoveAll(filepath.Join(RunsDir(), id)), os.RemoveAll(PrivateDir(id)))
+}
+
+// Strays returns the ids that name no readable run any more, and were last touched before the given time.
+func Strays(before time.Time) []string {
+	var ids []string
+	names, _ := os.ReadDir(RunsDir())
+	for _, name := range names {
+		dir := filepath.Join(RunsDir(), name.Name())
+		if entry, err := describe(dir); err == nil && entry.ID == name.Name() || Live(dir) {
+			continue
+		}
+		if info, err := name.Info(); err == nil && info.ModTime().Before(before) {
+			ids = append(ids, name.Name())
+		}
+	}
+	return ids
+}
+
+// ReadResult reads result.json alone.
+func ReadResult(dir string) (event.Result, error) {
+	data, err := ReadPart(dir, ResultFile, 64<<20)
+	if err != nil {
+		return event.Result{}, err
+	}
+	var result event.Result
+	if err := json.Unmarshal(data, &result); err != nil {
+		return event.Result{}, fmt.Errorf("%s: %w", filepath.Join(dir, ResultFile), err)
+	}
+	if result.Version != event.Version {
+		return event.Result{}, fmt.Errorf("%s has format version %d, and this agentrun reads version %d",
+			filepath.Join(dir, ResultFile), result.Version, event.Version)
+	}
+	return result, nil
+}
+
+// ReadPart reads a file of a run folder that may come from anywhere: it must
+// be a regular file, within the limit.
+func ReadPart(dir, name string, limit int64) ([]byte, error) {
+	path := filepath.Join(dir, name)
+	switch info, err := os.Lstat(path); {
+	case err != nil:
+		return nil, err
+	case info.Mode()&fs.ModeType != 0:
+		return nil, fmt.Errorf("%s is not a regular file", path)
+	case info.Size() > limit:
+		return nil, fmt.Errorf("%s is larger than %d MiB", path, limit>>20)
+	}
+	return os.ReadFile(path)
+}

@@ -1,0 +1,91 @@
+package runlog
+
+import (
+	"time"
+
+	"agentrun/internal/event"
+)
+
+// maxDenials keeps result.json readable when a command touches a whole
+// forbidden tree. The log has them all.
+const maxDenials = 1000
+
+// Tally folds events into the result so far. Its zero value is ready.
+type Tally struct {
+	Result event.Result
+	// FailedChecks are those of the latest round, with their output.
+	FailedChecks []event.Check
+
+	round  int
+	denied map[event.Denial]bool
+	since  time.Time // when the present part of the run began
+	before int64     // the duration of its earlier parts
+}
+
+// Add takes the next event.
+func (t *Tally) Add(e event.Event) {
+	r := &t.Result
+	r.Usage = r.Usage.Plus(e.Spent())
+	switch data := e.Data.(type) {
+	case *event.RunStarted:
+		*r = event.Result{
+			Version: event.Version, RunID: data.RunID, Task: data.Name, Model: data.Model,
+			Changes: []event.Change{}, Checks: []event.CheckResult{}, Denials: []event.Denial{},
+			Sandbox: event.Sandbox{NotEnforced: []string{}},
+		}
+		t.since = e.Time
+	case *event.RunResumed:
+		r.Status, r.ExitCode, r.ReasonCode, r.Reason, r.Hint = "", 0, "", "", ""
+		r.Model, r.Verified = data.Model, false
+		t.since, t.before = e.Time, r.DurationMS
+	case *event.Baseline:
+		r.BaseCommit, r.Sandbox = data.BaseCommit, data.Sandbox
+	case *event.AssistantMessage:
+		if e.Thread == "" {
+			r.Message, r.Model = data.Text, data.Model
+		}
+		r.Steps++
+	case *event.Output:
+		r.Output = data.Value
+	case *event.UserMessage:
+		if e.Thread == "" && data.Kind == event.Prompt {
+			r.Output = nil // it answered an earlier prompt
+		}
+	case *event.Permission:
+		if !data.Allowed {
+			t.deny(event.Denial{Tool: e.Tool, Subject: data.Subject, Rule: data.Rule})
+		}
+	case *event.Check:
+		t.check(data)
+	case *event.Result:
+		*r = *data
+		return
+	}
+	if r.Status == "" {
+		r.DurationMS = t.before + e.Time.Sub(t.since).Milliseconds()
+	}
+}
+
+// Round is the number of the latest round of checks, or 0.
+func (t *Tally) Round() int { return t.round }
+
+func (t *Tally) deny(denial event.Denial) {
+	if t.denied[denial] || len(t.denied) == maxDenials {
+		return
+	}
+	if t.denied == nil {
+		t.denied = map[event.Denial]bool{}
+	}
+	t.denied[denial] = true
+	t.Result.Denials = append(t.Result.Denials, denial)
+}
+
+func (t *Tally) check(check *event.Check) {
+	if check.Round != t.round {
+		t.round, t.Result.Checks, t.FailedChecks = check.Round, nil, nil
+	}
+	t.Result.Checks = append(t.Result.Checks, event.CheckResult{Name: check.Name, Passed: check.Passed, ExitCode: check.ExitCode})
+	if !check.Passed {
+		t.FailedChecks = append(t.FailedChecks, *check)
+	}
+}
