@@ -1,0 +1,318 @@
+// Package modeltest is a model server for tests. It speaks Chat Completions,
+// Responses and Messages on loopback, and rejects what the real services reject.
+// It shares no code with the clients that it tests.
+package modeltest
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+// Key is a dummy key, long enough to be masked.
+const Key = "dummy-key-0123456789abcdef"
+
+// Options set up a Server. A request that is rejected uses up no reply.
+type Options struct {
+	Replies []Reply             // played in order; when they run out, the answer is a 400
+	Func    func(Request) Reply // in place of Replies; may be called concurrently
+
+	Key      string // the only key accepted; "" accepts any, or none
+	Window   int    // a Request with more Tokens gets the format's overflow error
+	NoImages bool   // images are rejected
+	Dialect  string // adds a provider's rules to Chat Completions: openai, google, mistral, deepseek, groq, openrouter
+	NoRecord bool   // Requests stays empty
+	TLS      *tls.Config
+}
+
+// Server is a running model server.
+type Server struct {
+	URL string // for base_url: it ends in /v1
+
+	options Options
+	http    *httptest.Server
+	closing chan struct{}
+	close   sync.Once
+
+	mu           sync.Mutex
+	count        int
+	next, played int
+	requests     []Request
+	faults       []error
+	reasoned     map[string]bool // the conversations that were answered with reasoning
+}
+
+// format is one API's rules and spelling.
+type format interface {
+	parse(req *Request) error
+	key(http.Header) string
+	failure(status int, message string) object
+	overflow(tokens, window int) object
+	content(s *stream, req Request, reply Reply)
+	finish(s *stream, reply Reply)
+	fail(s *stream, message string)
+	ping(s *stream)
+}
+
+// New starts a server that plays the replies. See Serve.
+func New(t testing.TB, replies ...Reply) *Server {
+	t.Helper()
+	return Serve(t, Options{Replies: replies})
+}
+
+// Serve starts a server for the length of a test, which fails if a client sent a malformed request.
+func Serve(t testing.TB, options Options) *Server {
+	t.Helper()
+	s := Start(options)
+	t.Cleanup(func() {
+		s.Close()
+		if err := s.Err(); err != nil {
+			t.Errorf("the model server rejected: %v", err)
+		}
+	})
+	return s
+}
+
+// Start starts a server, which the caller must Close.
+func Start(options Options) *Server {
+	s := &Server{options: options, closing: make(chan struct{}), reasoned: map[string]bool{}}
+	s.http = httptest.NewUnstartedServer(http.HandlerFunc(s.serve))
+	if s.http.TLS = options.TLS; options.TLS != nil {
+		s.http.EnableHTTP2 = true
+		s.http.StartTLS()
+	} else {
+		s.http.Start()
+	}
+	s.URL = s.http.URL + "/v1"
+	return s
+}
+
+// Close stops the server, and ends any stalled response.
+func (s *Server) Close() {
+	s.close.Do(func() {
+		close(s.closing)
+		s.http.Close()
+	})
+}
+
+// Count returns how many requests have arrived.
+func (s *Server) Count() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.count
+}
+
+// Requests returns the requests so far, rejected ones included.
+func (s *Server) Requests() []Request {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.requests)
+}
+
+// Err reports the malformed requests. A wrong key, an overflow or an image under NoImages is not one.
+func (s *Server) Err() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return errors.Join(s.faults...)
+}
+
+// CheckPrefixes returns an error unless each request Extends the one before.
+// With subagents or compaction, pick the requests and call Extends yourself.
+func (s *Server) CheckPrefixes() error {
+	requests := s.Requests()
+	if len(requests) < 2 {
+		return fmt.Errorf("there are %d recorded requests, and so no prefixes to compare", len(requests))
+	}
+	for i := 1; i < len(requests); i++ {
+		if err := requests[i].Extends(requests[i-1]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
+	req := Request{URL: r.URL.RequestURI(), Header: r.Header}
+	var f format
+	switch path := r.URL.Path; {
+	case strings.HasSuffix(path, "/chat/completions"):
+		req.Format, f = Chat, chatFormat{dialect: s.options.Dialect}
+	case strings.HasSuffix(path, "/v1/responses"):
+		req.Format, f = Responses, responsesFormat{}
+	case strings.HasSuffix(path, "/v1/messages"):
+		req.Format, f = Messages, messagesFormat{}
+	}
+	if f == nil || r.Method != http.MethodPost {
+		http.NotFound(w, r)
+		return
+	}
+	var err error
+	if req.Body, err = io.ReadAll(r.Body); err != nil {
+		return
+	}
+	req.Tokens = len(req.Body) / 4
+
+	reply, rejected := s.admit(f, &req)
+	if !rejected {
+		reply = s.choose(f, req)
+	}
+	out := &stream{w: w, gone: r.Context().Done(), closing: s.closing}
+	out.play(f, req, reply.filled(req))
+}
+
+// admit numbers, checks and records a request.
+func (s *Server) admit(f format, req *Request) (rejection Reply, rejected bool) {
+	fault := f.parse(req)
+	if fault == nil {
+		fault = req.checkCalls()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.count++
+	req.Number = s.count
+	if fault == nil {
+		fault = s.checkReasoningKept(req)
+	}
+
+	status, body := http.StatusBadRequest, object(nil)
+	switch o := s.options; {
+	case o.Key != "" && f.key(req.Header) != o.Key:
+		status, req.Rejected = http.StatusUnauthorized, "the API key is wrong"
+	case fault != nil:
+		req.Rejected = fault.Error()
+		s.faults = append(s.faults, fmt.Errorf("request %d (%s): %w", req.Number, req.Format, fault))
+	case o.NoImages && slices.ContainsFunc(req.Messages, func(m Message) bool { return m.Images > 0 }):
+		req.Rejected = "this model does not support image input"
+	case o.Window > 0 && req.Tokens > o.Window:
+		req.Rejected, body = "overflow", f.overflow(req.Tokens, o.Window)
+	}
+	if !s.options.NoRecord {
+		s.requests = append(s.requests, *req)
+	}
+	if req.Rejected == "" {
+		return Reply{}, false
+	}
+	if body == nil {
+		body = f.failure(status, req.Rejected)
+	}
+	return Reply{Status: status, Body: encode(body)}, true
+}
+
+// checkReasoningKept wants the last reply's calls back with their reasoning,
+// unless what came before has changed, as it does in a compaction.
+func (s *Server) checkReasoningKept(req *Request) error {
+	for _, m := range slices.Backward(req.Messages) {
+		if m.Role != "assistant" {
+			continue
+		}
+		if len(m.Calls) > 0 && s.reasoned[req.lastReply] && !s.reasoned[req.lastReply+m.Reasoning] {
+			return errors.New("the reasoning of the last reply was dropped or changed")
+		}
+		break
+	}
+	return nil
+}
+
+func (s *Server) choose(f format, req Request) Reply {
+	var reply Reply
+	if s.options.Func != nil {
+		reply = s.options.Func(req)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.options.Func == nil {
+		if s.next == len(s.options.Replies) {
+			message := fmt.Sprintf("modeltest has no reply left for request %d", req.Number)
+			return Reply{Status: http.StatusBadRequest, Body: encode(f.failure(http.StatusBadRequest, message))}
+		}
+		reply = s.options.Replies[s.next]
+		if s.played++; !reply.Sticky && s.played >= reply.Times {
+			s.next, s.played = s.next+1, 0
+		}
+	}
+	// A retry may be answered without reasoning, so the latest answer decides.
+	conversation := req.sign("")
+	delete(s.reasoned, conversation)
+	if reply.Reasoning != "" && (req.Format != Chat || !rejectsReasoning(s.options.Dialect)) {
+		s.reasoned[conversation], s.reasoned[conversation+reply.Reasoning] = true, true
+	}
+	return reply
+}
+
+// stream is one response.
+type stream struct {
+	w             http.ResponseWriter
+	gone, closing <-chan struct{}
+	items         []object // Responses: the output so far
+	wantsUsage    bool     // Chat Completions
+}
+
+func (s *stream) play(f format, req Request, reply Reply) {
+	if reply.Delay > 0 && !s.wait(time.After(reply.Delay)) {
+		return
+	}
+	for name, value := range reply.Headers {
+		s.w.Header().Set(name, value)
+	}
+	if reply.Status != 0 || reply.Body != "" {
+		status := cmp.Or(reply.Status, http.StatusOK)
+		if reply.Body == "" && status != http.StatusOK {
+			reply.Body = encode(f.failure(status, http.StatusText(status)))
+		}
+		s.w.WriteHeader(status)
+		s.write(reply.Body)
+		return
+	}
+	if reply.hasContent() || !reply.Drop && !reply.Hang {
+		s.w.Header().Set("Content-Type", "text/event-stream")
+		f.content(s, req, reply)
+		s.flush()
+	}
+	switch {
+	case reply.Drop:
+		panic(http.ErrAbortHandler)
+	case reply.Hang, reply.Stall:
+		s.wait(nil)
+	case reply.KeepAlive:
+		for s.wait(time.After(5 * time.Millisecond)) {
+			f.ping(s)
+			s.flush()
+		}
+	case reply.Error != "":
+		f.fail(s, reply.Error)
+	case !reply.Cut:
+		f.finish(s, reply)
+	}
+}
+
+// wait reports whether the time came before the client or the server went.
+func (s *stream) wait(until <-chan time.Time) bool {
+	select {
+	case <-until:
+		return true
+	case <-s.gone:
+	case <-s.closing:
+	}
+	return false
+}
+
+// A client that has left is no fault of the server's, so these ignore errors.
+func (s *stream) write(text string) { _, _ = io.WriteString(s.w, text) }
+func (s *stream) flush()            { _ = http.NewResponseController(s.w).Flush() }
+
+func (s *stream) data(value object) { s.write("data: " + encode(value) + "\n\n") }
+
+func (s *stream) event(name string, value object) {
+	value["type"] = name
+	s.write("event: " + name + "\n")
+	s.data(value)
+}
