@@ -1,0 +1,135 @@
+package task
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"agentrun/policy"
+)
+
+// eachCommand visits the commands that run in the sandbox.
+func (t *Task) eachCommand(visit func(*Command)) {
+	for _, list := range [][]Command{t.Prepare, t.Checks} {
+		for i := range list {
+			visit(&list[i])
+		}
+	}
+	for _, entry := range t.Context {
+		if entry.Run != nil {
+			visit(entry.Run)
+		}
+	}
+	if t.SkipIf != nil {
+		visit(t.SkipIf)
+	}
+}
+
+func (t *Template) checkCommands() {
+	for i, entry := range t.doc.Attached {
+		path := item("context", i)
+		switch {
+		case t.broken(path):
+		case (entry.File == "") == (entry.Run == nil):
+			t.add(path, path+" must have either file or run", "write - file: PATH or - run: COMMAND")
+		case entry.Run != nil:
+			entry.Run.Name = cmp.Or(entry.Name, entry.Run.Name)
+			entry.Run.Network = cmp.Or(entry.Network, entry.Run.Network)
+			entry.Run.Timeout = cmp.Or(entry.Timeout, entry.Run.Timeout)
+		default:
+			t.refuseKeys(path, "run", "name", "network", "timeout")
+		}
+		t.doc.Context = append(t.doc.Context, entry.Context)
+	}
+	name := func(c *Command) { c.Name = cmp.Or(c.Name, strings.TrimSpace(c.Run)) }
+	t.doc.eachCommand(name)
+	for i := range t.doc.Setup {
+		command := &t.doc.Setup[i]
+		name(command)
+		if path := child(item("setup", i), "network"); command.Network != nil && !command.Network.All && !t.broken(path) {
+			t.add(path, path+" can't be enforced: setup runs outside the sandbox", "remove it, or move the command to prepare")
+		}
+	}
+}
+
+// refuseKeys reports those of the keys under path that only make sense beside another.
+func (r *report) refuseKeys(path, needed string, keys ...string) {
+	for _, key := range keys {
+		if at := child(path, key); r.has(at) {
+			r.add(at, at+" has no effect without "+needed, "remove it")
+		}
+	}
+}
+
+func (t *Template) checkWorkspace() {
+	if w := t.doc.Workspace; w.Path != "" && w.Repo != "" {
+		t.add("workspace.repo", "workspace.path and workspace.repo are both given", "path works in a folder, and repo in a fresh clone: keep one of them")
+	} else if w.Ref != "" && !t.has("workspace.repo") {
+		t.add("workspace.ref", "workspace.ref needs workspace.repo", "add repo, which may be a local path, or remove ref")
+	}
+}
+
+func (t *Template) checkServers() {
+	checkProgram := func(path string, argv []string) {
+		if path = child(path, "command"); len(argv) > 0 && argv[0] == "" && !t.broken(path) {
+			t.add(path, path+" names no program", "its first item is the program")
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.doc.MCP)) {
+		server, path := t.doc.MCP[name], child("mcp", name)
+		switch {
+		case t.broken(path):
+		case (server.Command == nil) == (server.URL == ""):
+			t.add(path, path+" must have either command or url", "command starts a program, and url reaches a running server")
+		case server.URL != "":
+			t.refuseKeys(path, "command", "env", "pass_env")
+		default:
+			t.refuseKeys(path, "url", "headers")
+			checkProgram(path, server.Command)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.doc.LSP)) {
+		checkProgram(child("lsp", name), t.doc.LSP[name].Command)
+	}
+	if t.doc.Agent != nil {
+		checkProgram("agent", t.doc.Agent.Command)
+	}
+	switch search := t.doc.WebSearch; {
+	case search == nil || t.broken("web_search"):
+	case search.Provider == "searxng" && search.URL == "":
+		t.add("web_search", "web_search lacks url, which searxng needs", `add it, as in url: "http://localhost:8888"`)
+	case search.Provider == "brave" && search.APIKeyEnv == "":
+		t.add("web_search", "web_search lacks api_key_env, which brave needs", "add it, as in api_key_env: BRAVE_API_KEY")
+	case search.APIKeyEnv != "":
+		t.checkWithheld(&t.doc.Task, search.APIKeyEnv, "the key of web_search")
+	}
+}
+
+// checkPolicy checks each pattern, and writes out the home folder in those for paths.
+func (r *report) checkPolicy(p *Policy) {
+	sections := []struct {
+		kind policy.Kind
+		*policy.Section
+	}{{policy.Read, &p.Read}, {policy.Write, &p.Write}, {policy.Terminal, &p.Terminal}, {policy.Fetch, &p.Fetch}, {policy.MCP, &p.MCP}}
+	for _, section := range sections {
+		check := func(key string, patterns []string) {
+			for i, pattern := range patterns {
+				path := item("policy."+string(section.kind)+"."+key, i)
+				if r.broken(path) {
+					continue
+				}
+				if section.kind == policy.Read || section.kind == policy.Write {
+					patterns[i] = expandHome(pattern)
+				}
+				if err := policy.CheckPattern(section.kind, patterns[i]); err != nil {
+					r.add(path, path+": "+err.Error(), "")
+					r.markBroken(path)
+				}
+			}
+		}
+		check("allow", section.Allow)
+		check("deny", section.Deny)
+		check("unsandboxed", section.Unsandboxed)
+	}
+}

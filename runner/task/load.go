@@ -1,0 +1,237 @@
+package task
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"agentrun/internal/textfile"
+	"agentrun/policy"
+)
+
+// Options are the flags that bear on a task.
+type Options struct {
+	Vars    map[string]string
+	Model   string // PROVIDER/NAME
+	BaseURL string
+	Sandbox string
+	Isolate bool
+
+	Unbound  bool // required variables may be missing; their placeholders stay
+	NoPrompt bool // the prompt may be missing
+}
+
+// Template is a parsed task file that waits for its flags. It is safe for concurrent use.
+type Template struct {
+	report
+	doc   document
+	judge *policy.Policy // nil if the policy has problems
+}
+
+// Load reads a task file and binds it. The error is Problems, with all that is wrong.
+func Load(path string, opts Options) (*Task, error) {
+	t, err := parse(path)
+	if err != nil {
+		return nil, err
+	}
+	return t.Bind(opts)
+}
+
+// Open reads a task file. The error is Problems, with what no flag could mend.
+func Open(path string) (*Template, error) {
+	t, err := parse(path)
+	if err == nil {
+		err = t.err()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+func parse(path string) (*Template, error) {
+	abs, err := filepath.Abs(path)
+	if err != nil {
+		return nil, Problems{fileProblem(path, err)}
+	}
+	t := &Template{doc: document{Task: defaults()}}
+	found, err := decodeFile(path, &t.doc, "a task needs a prompt and a model: agentrun init writes one")
+	if err != nil {
+		return nil, err
+	}
+	t.report = *found
+	t.doc.File = abs
+	base := filepath.Base(abs)
+	t.doc.Name = cmp.Or(t.doc.Name, strings.TrimSuffix(base, filepath.Ext(base)), base)
+	t.readPrompt()
+	t.readOutputSchema()
+	t.checkVariables()
+	t.checkCommands()
+	t.checkWorkspace()
+	t.checkServers()
+	t.checkPolicy(&t.doc.Policy)
+	t.checkTools()
+	return t, nil
+}
+
+// beside resolves a path that is relative to the task file.
+func (t *Task) beside(path string) string {
+	if path = expandHome(path); filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(filepath.Dir(t.File), path)
+}
+
+func expandHome(path string) string {
+	if path != "~" && !strings.HasPrefix(path, "~/") {
+		return path
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return path
+	}
+	return strings.TrimSuffix(home, "/") + path[1:]
+}
+
+func (t *Template) readPrompt() {
+	if t.doc.PromptFile == "" {
+		return
+	}
+	if t.has("prompt") && !t.broken("prompt") {
+		t.add("prompt_file", "prompt and prompt_file are both given", "keep one of them")
+		t.doc.PromptFile = ""
+		return
+	}
+	t.doc.PromptFile = t.doc.beside(t.doc.PromptFile)
+	text, err := textfile.Read(t.doc.PromptFile, maxFileBytes)
+	if err != nil {
+		t.addUnreadable("prompt_file", t.doc.PromptFile, err)
+	} else if t.doc.Prompt = string(text); strings.TrimSpace(t.doc.Prompt) == "" {
+		t.add("prompt_file", "prompt_file "+t.doc.PromptFile+" is empty", "write the prompt in it")
+	}
+	t.doc.Sources = append(t.doc.Sources, t.doc.PromptFile)
+}
+
+// addUnreadable reports that the file which a key names can't be read or parsed.
+func (t *Template) addUnreadable(key, file string, err error) {
+	if p := fileProblem(file, err); p.Line > 0 {
+		t.addProblem(p)
+	} else {
+		t.add(key, key+" "+file+" "+p.Message, "the path is relative to the task file")
+	}
+}
+
+// binding is a task on its way from a Template, or a stored one being changed by flags.
+type binding struct {
+	report
+	doc   *document
+	judge *policy.Policy
+	opts  Options
+	task  *Task
+	// unknown holds the paths of models that can't be checked, as a part is missing or was rejected.
+	unknown []string
+}
+
+// Bind applies the flags. The error is Problems. Tasks from one Template share
+// their lists and maps, so don't change those in place.
+func (t *Template) Bind(opts Options) (*Task, error) {
+	bound := t.doc.Task
+	b := binding{report: t.report, doc: &t.doc, judge: t.judge, opts: opts, task: &bound}
+	b.problems = slices.Clone(b.problems)
+	b.bindVars()
+	b.bindPrompt()
+	b.bindWorkspace()
+	b.bindModels()
+	b.applySandboxFlag()
+	b.checkAgent()
+	b.checkExpect()
+	if err := b.err(); err != nil {
+		return nil, err
+	}
+	return b.task, nil
+}
+
+// Override applies Model, BaseURL and Sandbox to a stored task. After an error, which is Problems, t is as it was.
+func (t *Task) Override(opts Options) error {
+	changed := *t
+	b := binding{report: report{file: t.File}, opts: opts, task: &changed}
+	if opts.Model != "" || opts.BaseURL != "" {
+		b.applyModelFlags()
+		b.checkModels()
+	}
+	b.applySandboxFlag()
+	if err := b.err(); err != nil {
+		return err
+	}
+	*t = changed
+	return nil
+}
+
+func (b *binding) applySandboxFlag() {
+	backends := fieldOf[Sandbox]("backend").enum()
+	switch backend := b.opts.Sandbox; {
+	case slices.Contains(backends, backend):
+		b.task.Sandbox.Backend = backend
+	case backend != "":
+		b.add("--sandbox", "--sandbox can't be "+quote(backend), didYouMean(backend, backends))
+	}
+}
+
+func (b *binding) bindPrompt() {
+	t := b.task
+	t.Instructions, _ = b.fill("instructions", t.Instructions)
+	written := strings.TrimSpace(t.Prompt) != ""
+	var whole bool
+	if b.doc.PromptFile != "" {
+		t.Prompt, whole = b.fillLines(t.Prompt, b.doc.PromptFile, 1, true)
+	} else {
+		t.Prompt, whole = b.fill("prompt", t.Prompt)
+	}
+	switch {
+	case b.opts.NoPrompt:
+	case !b.has("prompt") && !b.has("prompt_file"):
+		b.add("", "the task has no prompt", "add prompt, or prompt_file")
+	case written && whole && !b.opts.Unbound && strings.TrimSpace(t.Prompt) == "":
+		b.add("prompt", "the prompt is empty once its variables are filled in", "give them a value with --var")
+	}
+}
+
+func (b *binding) bindWorkspace() {
+	w := &b.task.Workspace
+	w.Isolate = w.Isolate || b.opts.Isolate
+	w.Ref, _ = b.fill("workspace.ref", w.Ref)
+	w.Ignore = slices.Clone(w.Ignore)
+	for i := range w.Ignore {
+		w.Ignore[i], _ = b.fill(item("workspace.ignore", i), w.Ignore[i])
+	}
+	var known bool
+	if w.Path, known = b.fillPlace("workspace.path", w.Path); known {
+		w.Path = b.task.beside(w.Path)
+	}
+	if w.Repo, known = b.fillPlace("workspace.repo", w.Repo); known {
+		w.Repo = b.locateRepo(w.Repo)
+	}
+}
+
+// fillPlace fills a path that must not come out empty, as the run would then work in the current folder.
+func (b *binding) fillPlace(path, written string) (filled string, known bool) {
+	filled, whole := b.fill(path, written)
+	if written != "" && whole && filled == "" && !b.opts.Unbound {
+		b.add(path, path+" is empty once its variables are filled in", "give them a value with --var")
+	}
+	return filled, whole && filled != ""
+}
+
+func (b *binding) locateRepo(repo string) string {
+	if strings.HasPrefix(repo, "https://") || strings.HasPrefix(repo, "http://") {
+		return repo
+	}
+	repo = strings.TrimPrefix(repo, "file://")
+	// As for git, a colon before the first slash means a remote.
+	if first, _, _ := strings.Cut(repo, "/"); strings.Contains(first, ":") {
+		b.add("workspace.repo", "workspace.repo must be an http(s) URL or a local path", "for SSH, clone it first and name the folder")
+	}
+	return b.task.beside(repo)
+}

@@ -1,0 +1,228 @@
+package task
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"agentrun/agent/model/provider"
+	"agentrun/policy"
+)
+
+// Org is an organisation's rules, which hold beside every task's. What its
+// file leaves out, it doesn't restrict.
+type Org struct {
+	File    string  `json:"file" is:"derived"` // absolute
+	Policy  Policy  `json:"policy" doc:"Both this and the task must allow an action."`
+	Sandbox Sandbox `json:"sandbox" doc:"The most that a task's sandbox may allow."`
+	Limits  Limits  `json:"limits" doc:"The highest limits that a task may have."`
+
+	source report
+}
+
+// LoadOrg reads the file of --policy. The error is Problems.
+func LoadOrg(path string) (*Org, error) {
+	abs, err := filepath.Abs(path)
+	if err != nil {
+		return nil, Problems{fileProblem(path, err)}
+	}
+	org := &Org{File: abs}
+	found, err := decodeFile(path, org, "an organisation's file has the keys policy, sandbox and limits")
+	if err != nil {
+		return nil, err
+	}
+	found.checkPolicy(&org.Policy)
+	if err := found.err(); err != nil {
+		return nil, err
+	}
+	org.source = *found
+	// An organisation that confines commands must itself name those that may leave the sandbox.
+	if org.confinement() != "" && org.Policy.Terminal.Unsandboxed == nil {
+		org.Policy.Terminal.Unsandboxed = []string{}
+	}
+	return org, nil
+}
+
+func (o *Org) limitsNetwork() bool { return o.source.has("sandbox.network") && !o.Sandbox.Network.All }
+
+// confinement returns the key of a rule that a bare command would escape, or "".
+func (o *Org) confinement() string {
+	switch {
+	case o.source.has("sandbox.backend") && o.Sandbox.Backend != "none":
+		return "sandbox.backend"
+	case o.limitsNetwork():
+		return "sandbox.network"
+	case o.source.has("sandbox.write"):
+		return "sandbox.write"
+	case len(o.Policy.Read.Deny) > 0 || o.Policy.Read.Default == policy.Deny:
+		return "policy.read"
+	}
+	return ""
+}
+
+// Judge returns the policy of the task and the organisation together. org may be nil.
+func (t *Task) Judge(org *Org) (*policy.Policy, error) {
+	if org == nil {
+		return policy.New(t.Policy.Config, nil)
+	}
+	return policy.New(t.Policy.Config, &org.Policy.Config)
+}
+
+// Under returns a copy of the task that keeps within the organisation's
+// sandbox, limits and on_deny, or t if org is nil. The error is Problems.
+func (t *Task) Under(org *Org) (*Task, error) {
+	if org == nil {
+		return t, nil
+	}
+	r := org.source
+	narrowed := *t
+	if org.Policy.OnDeny == "fail" {
+		narrowed.Policy.OnDeny = "fail"
+	}
+	if bare := org.Policy.Terminal.Unsandboxed; bare != nil && len(bare) == 0 {
+		narrowed.Policy.Terminal.Unsandboxed = nil
+	}
+	org.narrowBackend(&narrowed, &r)
+	org.narrowLimits(&narrowed, &r)
+	if org.limitsNetwork() {
+		org.narrowNetworks(&narrowed)
+	}
+	if r.has("sandbox.write") {
+		narrowed.Sandbox.Write = commonPaths(t.Sandbox.Write, org.Sandbox.Write)
+	}
+	if err := r.err(); err != nil {
+		return nil, err
+	}
+	return &narrowed, nil
+}
+
+func (o *Org) narrowBackend(t *Task, r *report) {
+	rule := o.confinement()
+	theirs, ours := o.Sandbox.Backend, t.Sandbox.Backend
+	named := theirs != "" && theirs != "auto" && theirs != "none"
+	switch {
+	case ours == "none" && rule != "":
+		r.add(rule, "the organisation's "+rule+" needs a sandbox, and the run asks for none", "remove sandbox.backend: none, or --sandbox none")
+	case named && (ours == "auto" || ours == ""):
+		t.Sandbox.Backend = theirs
+	case named && ours != theirs:
+		r.add("sandbox.backend", "the organisation requires the sandbox "+theirs+", and the run asks for "+ours, "use auto or "+theirs)
+	}
+	if rule != "" || r.has("sandbox.best_effort") {
+		t.Sandbox.BestEffort = t.Sandbox.BestEffort && o.Sandbox.BestEffort
+	}
+}
+
+func (o *Org) narrowLimits(t *Task, r *report) {
+	ours, theirs := &t.Limits, o.Limits
+	lower(&ours.Steps, theirs.Steps)
+	lower(&ours.Time.Duration, theirs.Time.Duration)
+	lower(&ours.CommandTime.Duration, theirs.CommandTime.Duration)
+	lower(&ours.Tokens, theirs.Tokens)
+	lower(&ours.CostUSD, theirs.CostUSD)
+	lower(&ours.ChangedFiles, theirs.ChangedFiles)
+	lower(&ours.ChangedLines, theirs.ChangedLines)
+	if r.has("limits.repairs") {
+		ours.Repairs = min(ours.Repairs, theirs.Repairs)
+	}
+	if limit := theirs.CommandTime.Duration; limit > 0 {
+		t.ownCommands()
+		shorten := func(c *Command) { c.Timeout.Duration = min(c.Timeout.Duration, limit) }
+		t.eachCommand(shorten)
+		for i := range t.Setup {
+			shorten(&t.Setup[i])
+		}
+	}
+	for _, key := range []string{"limits.tokens", "limits.cost_usd"} {
+		if t.Agent != nil && r.has(key) {
+			r.add(key, "the organisation's "+key+" can't be enforced on an agent, whose requests agentrun never sees", "use model in place of agent")
+		}
+	}
+	for _, m := range t.models() {
+		if _, unbound := firstPlaceholder(m.ID()); theirs.CostUSD > 0 && !unbound && !provider.Priced(m.Config()) {
+			r.add("limits.cost_usd", "the organisation's limits.cost_usd can't be enforced: the price of "+m.ID()+" is unknown", priceHint)
+		}
+	}
+}
+
+// lower keeps the lower of two limits, where 0 is none.
+func lower[T ~int | ~int64 | ~float64](limit *T, other T) {
+	if other > 0 && (*limit == 0 || other < *limit) {
+		*limit = other
+	}
+}
+
+func (o *Org) narrowNetworks(t *Task) {
+	limit := o.Sandbox.Network
+	t.Sandbox.Network = t.Sandbox.Network.Within(limit)
+	t.ownCommands()
+	t.eachCommand(func(c *Command) {
+		if c.Network != nil {
+			c.Network = new(c.Network.Within(limit))
+		}
+	})
+	if t.Agent != nil {
+		t.Agent = new(*t.Agent)
+		t.Agent.Network = t.Agent.Network.Within(limit)
+	}
+}
+
+// ownCommands gives a copy of a task commands of its own to change.
+func (t *Task) ownCommands() {
+	t.Setup, t.Prepare, t.Checks = slices.Clone(t.Setup), slices.Clone(t.Prepare), slices.Clone(t.Checks)
+	t.Context = slices.Clone(t.Context)
+	for i, entry := range t.Context {
+		if entry.Run != nil {
+			t.Context[i].Run = new(*entry.Run)
+		}
+	}
+	if t.SkipIf != nil {
+		t.SkipIf = new(*t.SkipIf)
+	}
+}
+
+// commonPaths returns the trees that both lists hold.
+func commonPaths(ours, theirs []string) []string {
+	var common []string
+	for _, our := range ours {
+		for _, their := range theirs {
+			inner := ""
+			switch {
+			case holds(their, our):
+				inner = our
+			case holds(our, their):
+				inner = their
+			}
+			if inner != "" && !slices.Contains(common, inner) {
+				common = append(common, inner)
+			}
+		}
+	}
+	return common
+}
+
+// holds reports whether inner is outer or lies in it, once links are followed.
+// Where a relative path leads depends on the workspace, so it only holds itself.
+func holds(outer, inner string) bool {
+	outer, inner = filepath.Clean(expandHome(outer)), filepath.Clean(expandHome(inner))
+	if outer == inner {
+		return true
+	}
+	if !filepath.IsAbs(outer) || !filepath.IsAbs(inner) {
+		return false
+	}
+	outer, outerKnown := realPath(outer)
+	inner, innerKnown := realPath(inner)
+	return outerKnown && innerKnown && strings.HasPrefix(inner+"/", strings.TrimSuffix(outer, "/")+"/")
+}
+
+// realPath follows the links in as much of a path as exists. It fails at a link that leads nowhere.
+func realPath(path string) (resolved string, known bool) {
+	if _, err := os.Lstat(path); err == nil || path == "/" {
+		resolved, err := filepath.EvalSymlinks(path)
+		return resolved, err == nil
+	}
+	dir, known := realPath(filepath.Dir(path))
+	return filepath.Join(dir, filepath.Base(path)), known
+}

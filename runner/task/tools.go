@@ -1,0 +1,185 @@
+package task
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"agentrun/policy"
+)
+
+// builtin is a tool of agentrun's own, and what a task needs for it to work.
+type builtin struct {
+	name    string
+	kind    policy.Kind // what the policy must be able to allow, or ""
+	section string      // the key that must be in the task, or ""
+	profile string      // the smallest profile that holds it, or ""
+}
+
+var builtins = []builtin{
+	{name: "read_file", kind: policy.Read, profile: "ask"},
+	{name: "list_directory", kind: policy.Read, profile: "ask"},
+	{name: "find_path", kind: policy.Read, profile: "ask"},
+	{name: "grep", kind: policy.Read, profile: "ask"},
+	{name: "edit_file", kind: policy.Write, profile: "write"},
+	{name: "write_file", kind: policy.Write, profile: "write"},
+	{name: "delete_path", kind: policy.Write, profile: "write"},
+	{name: "move_path", kind: policy.Write, profile: "write"},
+	{name: "terminal", kind: policy.Terminal, profile: "write"},
+	{name: "fetch", kind: policy.Fetch},
+	{name: "web_search", section: "web_search"},
+	{name: "diagnostics", kind: policy.Read, section: "lsp"},
+	{name: "go_to_definition", kind: policy.Read, section: "lsp"},
+	{name: "find_references", kind: policy.Read, section: "lsp"},
+	{name: "rename_symbol", kind: policy.Write, section: "lsp"},
+	{name: "skill"},
+	{name: "spawn_agent"},
+	{name: "give_up"},
+	{name: "submit_result", section: "output_schema"},
+}
+
+func findBuiltin(name string) (builtin, bool) {
+	i := slices.IndexFunc(builtins, func(b builtin) bool { return b.name == name })
+	if i < 0 {
+		return builtin{}, false
+	}
+	return builtins[i], true
+}
+
+// toolNames lists the profiles and the built-in tools.
+func toolNames() []string {
+	names := []string{"ask", "write"}
+	for _, tool := range builtins {
+		names = append(names, tool.name)
+	}
+	return names
+}
+
+// canAllow gives a policy with problems of its own the benefit of the doubt.
+func (t *Template) canAllow(kind policy.Kind) bool {
+	return kind == "" || t.judge == nil || t.judge.CanAllow(kind)
+}
+
+// checkTools expands the profiles, and finds tools that could never be used.
+func (t *Template) checkTools() {
+	if !t.broken("policy") {
+		var err error
+		if t.judge, err = policy.New(t.doc.Policy.Config, nil); err != nil {
+			t.add("policy", "policy: "+err.Error(), "")
+		}
+	}
+	if t.doc.Tools == nil {
+		return
+	}
+	expanded := []string{}
+	seen := map[string]bool{}
+	for i, name := range t.doc.Tools {
+		path := item("tools", i)
+		if t.broken(path) || t.full() {
+			continue
+		}
+		for _, tool := range t.expandTool(path, name) {
+			if !seen[tool] {
+				seen[tool] = true
+				expanded = append(expanded, tool)
+			}
+		}
+	}
+	t.doc.Tools = expanded
+}
+
+func (t *Template) expandTool(path, name string) []string {
+	before := len(t.problems)
+	tools := []string{name}
+	tool, isBuiltin := findBuiltin(name)
+	_, isServer := t.doc.MCP[name]
+	switch {
+	case isServer && slices.Contains(toolNames(), name):
+		t.add(path, "tools lists "+name+", which is both built in and an MCP server", "rename the server")
+	case name == "ask" || name == "write":
+		tools = t.expandProfile(path, name)
+	case !isBuiltin:
+		t.checkMCPTool(path, name)
+	case tool.section != "" && !t.has(tool.section) || tool.section == "lsp" && len(t.doc.LSP) == 0 && !t.broken("lsp"):
+		t.add(path, "tools lists "+name+", but the task has no "+tool.section, "add "+tool.section+", or remove the tool")
+	case name == "skill" && !t.doc.ProjectRules && !t.broken("project_rules"):
+		t.add(path, "tools lists skill, but project_rules: false loads no skills", "remove one of the two")
+	case !t.canAllow(tool.kind):
+		t.addNeverAllowed(path, name, tool.kind)
+	}
+	if len(t.problems) > before {
+		t.markBroken(path)
+	}
+	return tools
+}
+
+// expandProfile leaves out the tools that the policy never allows, so long as the profile keeps its point.
+func (t *Template) expandProfile(path, profile string) []string {
+	var tools []string
+	for _, tool := range builtins {
+		if (tool.profile == "ask" || tool.profile == profile) && t.canAllow(tool.kind) {
+			tools = append(tools, tool.name)
+		}
+	}
+	switch {
+	case profile == "ask" && !t.canAllow(policy.Read):
+		t.addNeverAllowed(path, profile, policy.Read)
+	case profile == "write" && !t.canAllow(policy.Write) && !t.canAllow(policy.Terminal):
+		t.addNeverAllowed(path, profile, policy.Write)
+	}
+	return tools
+}
+
+func (t *Template) addNeverAllowed(path, name string, kind policy.Kind) {
+	t.add(path, "tools lists "+name+", which the policy can never allow", "allow something under policy."+string(kind)+", or remove the tool")
+}
+
+func (t *Template) checkMCPTool(path, name string) {
+	server, tool, isTool := strings.Cut(name, "__")
+	_, declared := t.doc.MCP[server]
+	servers := slices.Sorted(maps.Keys(t.doc.MCP))
+	switch {
+	case !declared && t.broken("mcp"):
+	case strings.Contains(name, ":"):
+		t.add(path, "unknown tool "+quote(name), "server:tool is for policy.mcp; here write "+strings.Replace(name, ":", "__", 1))
+	case !declared && isTool:
+		hint := "declare it under mcp"
+		if meant := nearest(server, servers); meant != "" {
+			hint = "did you mean " + meant + "__" + tool + "?"
+		}
+		t.add(path, "tools lists "+name+", but there is no MCP server "+quote(server), hint)
+	case !declared:
+		t.add(path, "unknown tool "+quote(name), didYouMean(name, append(toolNames(), servers...)))
+	case isTool && tool == "":
+		t.add(path, "unknown tool "+quote(name), "write "+server+" for all of the server's tools")
+	case !t.canAllow(policy.MCP), isTool && t.deniesMCPTool(server, tool):
+		t.addNeverAllowed(path, name, policy.MCP)
+	}
+}
+
+func (t *Template) deniesMCPTool(server, tool string) bool {
+	// The listed name has been made safe for providers, so a _ in it may stand for what a rule spells with a dot or a slash.
+	respelt := func(pattern string) bool { return strings.ContainsAny(pattern, "./ ") }
+	if t.judge == nil || slices.ContainsFunc(t.doc.Policy.MCP.Allow, respelt) {
+		return false
+	}
+	return !t.judge.Decide(policy.Action{Kind: policy.MCP, Tool: server + ":" + tool}).Allowed
+}
+
+// checkExpect finds a task that demands a change and gives no way to make one.
+func (b *binding) checkExpect() {
+	t := b.task
+	if t.Expect != "changes" || len(t.Prepare) > 0 || b.judge == nil || b.broken("tools", "prepare") {
+		return
+	}
+	changesFiles := func(name string) bool {
+		tool, isBuiltin := findBuiltin(name)
+		return !isBuiltin || tool.kind == policy.Write || tool.kind == policy.Terminal
+	}
+	switch {
+	case !b.judge.CanAllow(policy.Write):
+		b.add("expect", "expect is changes, but the policy allows no write", `allow some, as in policy: {write: {allow: ["src/"]}}`)
+	case t.Tools != nil && !slices.ContainsFunc(t.Tools, changesFiles):
+		b.add("expect", "expect is changes, but none of the tools can change a file", "add edit_file, or the profile write")
+	}
+}
