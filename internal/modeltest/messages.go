@@ -88,20 +88,7 @@ func (f messagesFormat) parse(req *Request) error {
 			return fmt.Errorf("messages.%d: %w", i, err)
 		}
 	}
-	if body.Thinking.Type == "enabled" && !turnStartsWithThinking(req.Messages) {
-		return errors.New("with thinking enabled, a turn that uses tools must start with a thinking block")
-	}
 	return nil
-}
-
-func turnStartsWithThinking(messages []Message) bool {
-	ok := true
-	for i := 1; i < len(messages); i++ {
-		if messages[i-1].Role == "user" && (i == 1 || messages[i-2].Role != "tool") {
-			ok = messages[i].Reasoning != "" || len(messages[i].Calls) == 0
-		}
-	}
-	return ok || messages[len(messages)-1].Role == "user" && messages[len(messages)-2].Role != "tool"
 }
 
 func (f messagesFormat) parseMessage(req *Request, role string, content json.RawMessage) error {

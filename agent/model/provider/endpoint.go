@@ -67,9 +67,6 @@ func newEndpoint(cfg Config, r row, getenv func(string) string) (wire.Endpoint, 
 		IdleTimeout: cmp.Or(cfg.IdleTimeout, defaultIdleTimeout),
 		DownHint:    "check that the server is running, and that base_url is its address",
 	}
-	if r.apis[0] == apiMessages {
-		e.Header.Set("Anthropic-Version", "2023-06-01")
-	}
 	if err := addHeaders(&e, cfg, getenv); err != nil {
 		return wire.Endpoint{}, err
 	}

@@ -11,13 +11,16 @@ import (
 
 	"agentrun/agent/model"
 	"agentrun/agent/model/internal/chat"
+	"agentrun/agent/model/internal/messages"
+	"agentrun/agent/model/internal/responses"
 	"agentrun/agent/model/internal/wire"
 	"agentrun/agent/model/script"
 )
 
 const (
-	defaultIdleTimeout = 5 * time.Minute
-	defaultMaxRetries  = 5
+	defaultIdleTimeout  = 5 * time.Minute
+	defaultMaxRetries   = 5
+	defaultOutputTokens = 32000
 )
 
 // Config is a task's model. Zero values stand for the defaults.
@@ -78,20 +81,34 @@ func newClient(cfg Config, r row, known entry, getenv func(string) string) (mode
 		return nil, err
 	}
 	api := cmp.Or(cfg.API, r.apis[0])
-	format, err := newFormat(api, cfg, r, known)
-	if err != nil {
-		return nil, err
-	}
-	return &wire.Client{Endpoint: endpoint, Format: format, Origin: r.name + "/" + api + "/" + cfg.Name, NoImages: known.noImages}, nil
-}
-
-func newFormat(api string, cfg Config, r row, known entry) (wire.Format, error) {
+	client := &wire.Client{Endpoint: endpoint, Origin: r.name + "/" + api + "/" + cfg.Name, NoImages: known.noImages}
 	settings := wire.Settings{
 		Model: cfg.Name, MaxOutputTokens: cfg.MaxOutputTokens, Temperature: cfg.Temperature,
 		Effort: cfg.Reasoning, ExtraBody: cfg.ExtraBody,
 	}
-	// FORMATS
-	quirks := r.chat
-	quirks.CacheControl = r.name == "openrouter" && strings.HasPrefix(cfg.Name, "anthropic/")
-	return chat.New(settings, quirks)
+	switch api {
+	case apiMessages:
+		settings.MaxOutputTokens = cmp.Or(cfg.MaxOutputTokens, outputLimit(cfg, known))
+		endpoint.Header.Set("Anthropic-Version", cmp.Or(endpoint.Header.Get("Anthropic-Version"), messages.Version))
+		if beta := messages.Beta(settings); beta != "" {
+			endpoint.Header.Add("Anthropic-Beta", beta)
+		}
+		client.Format, err = messages.New(settings)
+	case apiResponses:
+		client.Format, err = responses.New(settings, responses.Quirks{CacheKey: r.chat.CacheKey, NoReasoning: known.noReasoning})
+	default:
+		quirks := r.chat
+		quirks.CacheControl = quirks.CacheControl && strings.HasPrefix(cfg.Name, "anthropic/")
+		client.Format, err = chat.New(settings, quirks)
+	}
+	return client, err
+}
+
+// outputLimit is for the API that requires one. It leaves most of a small window to the prompt.
+func outputLimit(cfg Config, known entry) int {
+	limit := min(defaultOutputTokens, cmp.Or(known.maxOutput, defaultOutputTokens))
+	if cfg.ContextWindow > 0 {
+		limit = min(limit, max(2048, cfg.ContextWindow/5))
+	}
+	return limit
 }

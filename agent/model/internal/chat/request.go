@@ -16,7 +16,7 @@ import (
 type Quirks struct {
 	MaxCompletionTokens bool // the output limit is max_completion_tokens, not max_tokens
 	CacheKey            bool // takes prompt_cache_key
-	CacheControl        bool // caches only when asked to, by a top-level cache_control
+	CacheControl        bool // Anthropic's models cache only when a top-level cache_control asks
 	NoStreamOptions     bool // rejects stream_options, and reports usage unasked
 	ReportsCost         bool // usage.cost is in USD
 	ReasoningObject     bool // the effort goes in reasoning.effort
@@ -171,8 +171,8 @@ func (f *Format) messages(req model.Request) []message {
 		case model.Assistant:
 			flush()
 			out = append(out, f.assistantMessage(m))
-			if len(m.Calls) == 0 && (i+1 == len(req.Messages) || req.Messages[i+1].Role == model.Assistant) {
-				pending = append(pending, model.Message{Text: wire.Continue}) // another provider paused here
+			if wire.Unprompted(req.Messages, i) {
+				pending = append(pending, model.Message{Text: wire.Continue})
 			}
 		}
 	}

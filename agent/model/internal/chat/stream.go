@@ -222,7 +222,7 @@ func (d *decoder) finish(reason openai.FinishReason) error {
 		strings.Contains(string(lower), "malformed_function_call"):
 		return fmt.Errorf("the reply ended with finish_reason %q", reason)
 	case lower == "model_length", lower == "model_context_window_exceeded":
-		return wire.StreamFailure([]byte(`{"code":"context_window_exceeded","message":"the reply filled the context window"}`))
+		return wire.WindowFilled()
 	case d.refused, strings.HasPrefix(string(lower), string(openai.FinishReasonContentFilter)), lower == "refusal", lower == "safety":
 		d.reply.Finish(model.StopRefusal)
 	case lower == openai.FinishReasonLength, lower == "max_tokens":

@@ -204,3 +204,8 @@ func retryAfter(header http.Header, text string, now time.Time) time.Duration {
 func containsAny(text string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }
+
+// WindowFilled is the failure of a reply that ran into the end of the context window.
+func WindowFilled() error {
+	return StreamFailure([]byte(`{"code":"context_window_exceeded","message":"the reply filled the context window"}`))
+}

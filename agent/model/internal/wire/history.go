@@ -133,3 +133,9 @@ func stableSchema(schema json.RawMessage) json.RawMessage {
 	json.HTMLEscape(&escaped, schema)
 	return escaped.Bytes()
 }
+
+// Unprompted reports whether nothing answers the assistant's message at i, as
+// after a pause. Few servers take that, so a format puts Continue after it.
+func Unprompted(history []model.Message, i int) bool {
+	return len(history[i].Calls) == 0 && (i+1 == len(history) || history[i+1].Role == model.Assistant)
+}

@@ -37,7 +37,7 @@ func (r *refusals) learn(err *model.Error, sent []model.Message) *model.Error {
 		return err
 	}
 	_, words, _ := strings.Cut(strings.ToLower(err.Message), ": ") // past the server's address
-	images := containsAny(words, "image", "multimodal", "multi-modal", "vision model", "support vision", "content must be a string")
+	images := containsAny(words, "image", "multimodal", "multi-modal", "vision model", "support vision", "content must be a string", "should be 'input text'")
 	opaque := err.Class == model.Rejected && containsAny(words,
 		"signature", "bound to a different conversation", "encrypted content", "encrypted_content", "of type 'reasoning'", "`thinking`")
 

@@ -1,0 +1,208 @@
+// Package messages speaks Anthropic's Messages API.
+package messages
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"agentrun/agent/model"
+	"agentrun/agent/model/internal/wire"
+)
+
+// Version is the value of the anthropic-version header.
+const Version = "2023-06-01"
+
+// Format implements wire.Format.
+type Format struct{ params wire.Params }
+
+type thinking struct {
+	Type   string `json:"type"`
+	Budget int    `json:"budget_tokens,omitempty"`
+}
+
+// New returns the format for one model. The API requires s.MaxOutputTokens.
+func New(s wire.Settings) (*Format, error) {
+	type outputConfig struct {
+		Effort string `json:"effort"`
+	}
+	fixed := struct {
+		Model       string       `json:"model"`
+		Stream      bool         `json:"stream"`
+		MaxTokens   int          `json:"max_tokens"`
+		Temperature *float64     `json:"temperature,omitempty"`
+		Thinking    thinking     `json:"thinking,omitzero"`
+		Output      outputConfig `json:"output_config,omitzero"`
+	}{Model: s.Model, Stream: true, MaxTokens: s.MaxOutputTokens, Temperature: s.Temperature}
+	switch {
+	case s.Effort == "":
+	case s.Effort == "none":
+		fixed.Thinking.Type = "disabled"
+	case thinksByBudget(s.Model):
+		fixed.Thinking = thinking{Type: "enabled", Budget: max(1024, min(budget(s.Effort), s.MaxOutputTokens*3/4))}
+	default:
+		fixed.Thinking.Type, fixed.Output.Effort = "adaptive", strings.Replace(s.Effort, "minimal", "low", 1)
+	}
+	params, err := wire.NewParams(fixed, s.ExtraBody)
+	return &Format{params}, err
+}
+
+// thinksByBudget names the models up to 4.5. The list is closed: later ones take an effort.
+func thinksByBudget(name string) bool {
+	return strings.HasSuffix(name, "-4") || slices.ContainsFunc(
+		[]string{"claude-3", "-4-0", "-4-1", "-4-5", "-4.1", "-4.5", "-4-2025", "-4@"},
+		func(version string) bool { return strings.Contains(name, version) })
+}
+
+func budget(effort string) int {
+	switch effort {
+	case "minimal":
+		return 1024
+	case "low":
+		return 2048
+	case "medium":
+		return 8192
+	case "high":
+		return 16384
+	}
+	return 32768
+}
+
+// Beta returns the anthropic-beta header that the settings need, if any.
+// Without it, a model with a budget thinks only before a run's first call.
+func Beta(s wire.Settings) string {
+	if s.Effort != "" && s.Effort != "none" && thinksByBudget(s.Model) {
+		return "interleaved-thinking-2025-05-14"
+	}
+	return ""
+}
+
+// ValidID implements wire.Format.
+func (*Format) ValidID(id string) bool { return wire.IsName(id) }
+
+// Open implements wire.Format.
+func (*Format) Open(x *wire.Exchange) (wire.Events, error) { return x.Post("/messages") }
+
+type request struct {
+	Tools    []tool    `json:"tools,omitempty"`
+	System   []*block  `json:"system,omitempty"`
+	Messages []message `json:"messages"`
+}
+
+type tool struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description,omitempty"`
+	Schema      json.RawMessage `json:"input_schema"`
+}
+
+type message struct {
+	Role    model.Role `json:"role"`
+	Content []any      `json:"content"` // each a *block or a json.RawMessage
+}
+
+type block struct {
+	Type      string          `json:"type"`
+	ID        string          `json:"id,omitempty"`
+	Name      string          `json:"name,omitempty"`
+	Input     json.RawMessage `json:"input,omitempty"`
+	ToolUseID string          `json:"tool_use_id,omitempty"`
+	IsError   bool            `json:"is_error,omitempty"`
+	Content   any             `json:"content,omitempty"` // a string, or blocks
+	Text      string          `json:"text,omitempty"`
+	Source    *imageSource    `json:"source,omitempty"`
+	Cache     json.RawMessage `json:"cache_control,omitempty"`
+}
+
+type imageSource struct {
+	Type      string `json:"type"`
+	MediaType string `json:"media_type"`
+	Data      []byte `json:"data"`
+}
+
+const breakpoint = `{"type":"ephemeral"}`
+
+// Encode implements wire.Format.
+func (f *Format) Encode(req model.Request) ([]byte, error) {
+	body := request{Messages: turns(req.Messages)}
+	for _, spec := range req.Tools {
+		body.Tools = append(body.Tools, tool{spec.Name, spec.Description, spec.Schema})
+	}
+	if !wire.Blank(req.System) {
+		body.System = []*block{{Type: "text", Text: req.System}}
+	}
+	if !f.params.Overrides("cache_control") {
+		markForCache(body)
+	}
+	return f.params.Body(body)
+}
+
+// markForCache sets three of the four breakpoints. The system prompt's outlives
+// a compaction. The last turn's is read by the next request. The one on the
+// turn before finds the previous request's, however many blocks lie between.
+func markForCache(body request) {
+	if len(body.System) > 0 {
+		body.System[0].Cache = json.RawMessage(breakpoint)
+	}
+	left := 2
+	for _, m := range slices.Backward(body.Messages) {
+		if last, ok := m.Content[len(m.Content)-1].(*block); ok && m.Role == model.User {
+			last.Cache = json.RawMessage(breakpoint)
+			if left--; left == 0 {
+				return
+			}
+		}
+	}
+}
+
+// turns groups the history by speaker. Results are the user's, and come first in their turn.
+func turns(history []model.Message) []message {
+	out := make([]message, 0, len(history)+1)
+	add := func(role model.Role, blocks ...any) {
+		if len(out) == 0 || out[len(out)-1].Role != role {
+			out = append(out, message{Role: role})
+		}
+		out[len(out)-1].Content = append(out[len(out)-1].Content, blocks...)
+	}
+	for i, m := range history {
+		switch m.Role {
+		case model.User:
+			add(model.User, content(m)...)
+		case model.Tool:
+			result := &block{Type: "tool_result", ToolUseID: m.CallID, IsError: m.IsError, Content: m.Text}
+			if len(m.Images) > 0 {
+				result.Content = content(m)
+			}
+			add(model.User, result)
+		case model.Assistant:
+			pieces, paused := wire.Pieces(m)
+			for _, piece := range pieces {
+				add(model.Assistant, assistantBlock(piece))
+			}
+			if !paused && wire.Unprompted(history, i) {
+				add(model.User, &block{Type: "text", Text: wire.Continue})
+			}
+		}
+	}
+	return out
+}
+
+func content(m model.Message) []any {
+	var blocks []any
+	if !wire.Blank(m.Text) {
+		blocks = append(blocks, &block{Type: "text", Text: m.Text})
+	}
+	for _, image := range m.Images {
+		blocks = append(blocks, &block{Type: "image", Source: &imageSource{"base64", image.MediaType, image.Data}})
+	}
+	return blocks
+}
+
+func assistantBlock(piece wire.Piece) any {
+	switch {
+	case piece.Raw != nil:
+		return piece.Raw
+	case piece.IsCall:
+		return &block{Type: "tool_use", ID: piece.Call.ID, Name: piece.Call.Name, Input: json.RawMessage(piece.Call.Arguments)}
+	}
+	return &block{Type: "text", Text: piece.Text}
+}
