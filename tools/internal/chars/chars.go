@@ -135,12 +135,3 @@ func Head(s string, n int) string {
 	}
 	return s[:n]
 }
-
-// Tail returns at most the last n bytes of s, without splitting a character.
-func Tail(s string, n int) string {
-	i := max(0, len(s)-n)
-	for i < len(s) && !utf8.RuneStart(s[i]) {
-		i++
-	}
-	return s[i:]
-}

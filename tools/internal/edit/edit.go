@@ -14,8 +14,8 @@ type Applied struct {
 }
 
 // Apply replaces the one occurrence of oldText in content. Its errors are
-// written for the model. They quote the file through mask before cutting it.
-func Apply(content []byte, oldText, newText string, mask func(string) string) ([]byte, Applied, error) {
+// written for the model.
+func Apply(content []byte, oldText, newText string) ([]byte, Applied, error) {
 	doc, err := parse(content)
 	if err != nil {
 		return nil, Applied{}, err
@@ -38,9 +38,9 @@ func Apply(content []byte, oldText, newText string, mask func(string) string) ([
 	}
 	switch {
 	case len(spans) == 0:
-		return nil, Applied{}, noMatch(doc.text, oldText, newText, mask)
+		return nil, Applied{}, noMatch(doc.text, oldText, newText)
 	case len(spans) > 1:
-		return nil, Applied{}, manyMatches(doc.text, spans, mask)
+		return nil, Applied{}, manyMatches(doc.text, spans)
 	}
 
 	at := spans[0]

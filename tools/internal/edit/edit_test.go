@@ -5,8 +5,6 @@ import (
 	"testing"
 )
 
-func unmasked(s string) string { return s }
-
 func utf16le(s string) string {
 	var b strings.Builder
 	for _, r := range "\ufeff" + s {
@@ -53,7 +51,7 @@ func TestApply(t *testing.T) {
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
-			got, _, err := Apply([]byte(tt.file), tt.old, tt.new, unmasked)
+			got, _, err := Apply([]byte(tt.file), tt.old, tt.new)
 			if err != nil || string(got) != tt.want {
 				t.Errorf("got %q, %v\nwant %q", got, err, tt.want)
 			}
@@ -78,19 +76,10 @@ func TestApplyRefuses(t *testing.T) {
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
-			_, _, err := Apply([]byte(tt.file), tt.old, tt.new, unmasked)
+			_, _, err := Apply([]byte(tt.file), tt.old, tt.new)
 			if err == nil || !strings.Contains(err.Error(), tt.want) {
 				t.Errorf("got %v, want %q in it", err, tt.want)
 			}
 		})
-	}
-}
-
-func TestErrorsAreMaskedBeforeTheyAreCut(t *testing.T) {
-	line := strings.Repeat("x", maxQuotedBytes-5) + "topsecretvalue needle\n"
-	mask := func(s string) string { return strings.ReplaceAll(s, "topsecretvalue", "[secret:S]") }
-	_, _, err := Apply([]byte(line+line), "needle", "z", mask)
-	if err == nil || strings.Contains(err.Error(), "tops") {
-		t.Errorf("got %v", err)
 	}
 }

@@ -14,7 +14,7 @@ const (
 	maxQuotedBytes = 400 // of each line
 )
 
-func manyMatches(text string, spans []span, mask func(string) string) error {
+func manyMatches(text string, spans []span) error {
 	var b strings.Builder
 	if len(spans) == maxMatches {
 		fmt.Fprintf(&b, "old_text matches at least %d places", maxMatches)
@@ -27,14 +27,14 @@ func manyMatches(text string, spans []span, mask func(string) string) error {
 		start := at.end - len(strings.TrimLeft(text[at.start:at.end], blanks+"\n"))
 		if n := lineAt(text, start); n != previous {
 			line, _, _ := strings.Cut(text[strings.LastIndexByte(text[:start], '\n')+1:], "\n")
-			fmt.Fprintf(&b, "\nline %d: %s", n, quote(line, mask))
+			fmt.Fprintf(&b, "\nline %d: %s", n, quote(line))
 			previous = n
 		}
 	}
 	return errors.New(b.String())
 }
 
-func noMatch(text, oldText, newText string, mask func(string) string) error {
+func noMatch(text, oldText, newText string) error {
 	var b strings.Builder
 	b.WriteString("old_text is not in the file.")
 	if spans := findExact(text, newText); len(spans) == 1 && len(trim(newText)) >= 8 && !strings.Contains(oldText, newText) {
@@ -49,14 +49,14 @@ func noMatch(text, oldText, newText string, mask func(string) string) error {
 	}
 	end := min(start+len(want), len(lines))
 	fmt.Fprintf(&b, " Copy it exactly. The nearest text starts at line %d:", start+1)
-	for line := range strings.SplitSeq(mask(strings.Join(lines[start:end], "\n")), "\n") {
-		b.WriteString("\n" + quote(line, mask))
+	for _, line := range lines[start:end] {
+		b.WriteString("\n" + quote(line))
 	}
 	return errors.New(b.String())
 }
 
-func quote(line string, mask func(string) string) string {
-	if line = mask(line); len(line) > maxQuotedBytes {
+func quote(line string) string {
+	if len(line) > maxQuotedBytes {
 		return chars.Head(line, maxQuotedBytes) + "…"
 	}
 	return line

@@ -40,7 +40,7 @@ func TestAnEditInAnyStyleLandsInTheFilesStyle(t *testing.T) {
 		fileUnit, modelUnit := units.Draw(t, "file unit"), units.Draw(t, "model unit")
 		ending := rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(t, "ending")
 		encode := rapid.SampledFrom([]func(string) string{
-			unmasked, utf16le,
+			strings.Clone, utf16le,
 			func(s string) string { return "\ufeff" + s },
 			func(s string) string { return strings.ReplaceAll(s, "é", "\xe9") },
 		}).Draw(t, "encoding")
@@ -58,7 +58,7 @@ func TestAnEditInAnyStyleLandsInTheFilesStyle(t *testing.T) {
 
 		file := encode(render(slices.Concat(before, quoted, after), fileUnit, ending))
 		want := encode(render(slices.Concat(before, edited, after), fileUnit, ending))
-		got, _, err := Apply([]byte(file), render(quoted, modelUnit, "\n"), render(edited, modelUnit, "\n"), unmasked)
+		got, _, err := Apply([]byte(file), render(quoted, modelUnit, "\n"), render(edited, modelUnit, "\n"))
 		if err != nil || string(got) != want {
 			t.Fatalf("file %q\n got %q, %v\nwant %q", file, got, err, want)
 		}
@@ -72,14 +72,14 @@ func FuzzApply(f *testing.F) {
 	f.Add([]byte("one two\n"), "two", "three")
 	f.Fuzz(func(t *testing.T, file []byte, oldText, newText string) {
 		original := bytes.Clone(file)
-		got, applied, err := Apply(file, oldText, newText, unmasked)
+		got, applied, err := Apply(file, oldText, newText)
 		if !bytes.Equal(file, original) {
 			t.Fatal("the input was changed")
 		}
 		if err != nil {
 			return
 		}
-		if same, _, err := Apply(file, oldText, oldText, unmasked); err != nil || !bytes.Equal(same, file) {
+		if same, _, err := Apply(file, oldText, oldText); err != nil || !bytes.Equal(same, file) {
 			t.Fatalf("replacing text with itself gave %q, %v", same, err)
 		}
 		all := string(file) + oldText + newText

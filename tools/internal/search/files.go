@@ -24,6 +24,8 @@ type Source struct {
 	Paths []string
 	// Read returns a file's content, in buf if it fits. A file that fails is skipped.
 	Read func(path string, buf []byte) ([]byte, error)
+	// Mask hides what no match may show or depend on. Only files that match pay for it.
+	Mask func(text []byte) []byte
 	// Show returns the Text for a line in which a match ends at the given offset.
 	Show func(line []byte, end int) string
 }
@@ -54,7 +56,16 @@ func (p *Pattern) Find(ctx context.Context, src Source, limit int) ([]Match, err
 			}
 		})
 	}
-	workers.Wait()
+	done := make(chan struct{})
+	go func() {
+		workers.Wait()
+		close(done)
+	}()
+	select {
+	case <-done:
+	case <-ctx.Done(): // a hard pattern can take seconds over one large file
+		return nil, ctx.Err()
+	}
 	matches := slices.Concat(batches...)
 	return matches[:min(len(matches), limit)], ctx.Err()
 }
@@ -72,7 +83,15 @@ func (w *worker) search(ctx context.Context, paths []string) []Match {
 		if len(matches) >= w.limit || ctx.Err() != nil {
 			break
 		}
-		w.scan(w.text(path), func(number int, line []byte, end int) bool {
+		text, matched := w.text(path), false
+		w.scan(text, func(int, []byte, int) bool {
+			matched = true
+			return false
+		})
+		if !matched {
+			continue
+		}
+		w.scan(w.src.Mask(text), func(number int, line []byte, end int) bool {
 			matches = append(matches, Match{path, number, w.src.Show(line, end)})
 			return len(matches) < w.limit
 		})

@@ -21,6 +21,7 @@ func source(files ...string) (Source, *atomic.Int64) {
 			reads.Add(1)
 			return append(buf, content[path]...), nil
 		},
+		Mask: func(text []byte) []byte { return text },
 		Show: func(line []byte, _ int) string { return chars.String(line) },
 	}
 	for i, file := range files {

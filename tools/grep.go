@@ -1,0 +1,118 @@
+package tools
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"agentrun/tools/internal/chars"
+	"agentrun/tools/internal/search"
+	"agentrun/tools/workspace"
+)
+
+const (
+	matchesPerPage = 100
+	maxGrepOffset  = 100_000 // the matches that are skipped are held in memory too
+	excerptBytes   = 300
+)
+
+type grepInput struct {
+	Regex         string `json:"regex" jsonschema:"RE2, within one line"`
+	Include       string `json:"include,omitempty" jsonschema:"Only this glob, folder or file"`
+	CaseSensitive bool   `json:"case_sensitive,omitempty" jsonschema:"Default false"`
+	Offset        int    `json:"offset,omitempty" jsonschema:"Results to skip"`
+}
+
+// Grep returns the tool grep.
+func Grep(w *workspace.Workspace) Tool {
+	return New("grep", "Search the files' content. Returns path:line:text.", Reads, func(ctx context.Context, in grepInput) (Result, error) {
+		if err := checkOffset(in.Offset); err != nil {
+			return Result{}, err
+		}
+		if in.Offset > maxGrepOffset {
+			return Result{}, fmt.Errorf("offset can be at most %d. Narrow regex or include instead", maxGrepOffset)
+		}
+		pattern, err := search.Compile(in.Regex, in.CaseSensitive)
+		if err != nil {
+			return Result{}, fmt.Errorf(`regex is not valid: %w. It is RE2, with no look-around. Escape punctuation that is meant as text, as in {"regex": "add\\("}`, err)
+		}
+		src, err := grepSource(ctx, w, in.Include)
+		if err != nil {
+			return Result{}, err
+		}
+		if len(src.Paths) == 0 && in.Include != "" {
+			return noFileMatches(in.Include), nil
+		}
+		matches, err := pattern.Find(ctx, src, in.Offset+matchesPerPage+1)
+		return Result{Text: describeMatches(in, matches)}, err
+	})
+}
+
+func grepSource(ctx context.Context, w *workspace.Workspace, include string) (search.Source, error) {
+	paths, err := globFiles(ctx, w, include)
+	src := search.Source{
+		Paths: paths, Read: w.ReadListed, Show: excerpt,
+		Mask: func(text []byte) []byte { return []byte(w.Masker().String(string(text))) },
+	}
+	if err != nil || len(paths) > 0 || strings.ContainsAny(include, "*?{") {
+		return src, err
+	}
+	// A file that is named outright may be an ignored one, or a command's saved output.
+	if _, ok := w.Readable(include); !ok {
+		return src, nil
+	}
+	if file, err := w.Open(ctx, include); err == nil {
+		defer file.Close()
+		content, err := io.ReadAll(io.LimitReader(file, maxCounted+1))
+		if len(content) > maxCounted {
+			err = fmt.Errorf("%s is over the limit of %s", file.Path, showSize(maxCounted))
+		}
+		src.Paths, src.Read = []string{file.Path}, func(string, []byte) ([]byte, error) { return content, nil }
+		return src, err
+	}
+	return src, nil
+}
+
+// excerpt cuts a long line around the place where a match ends.
+func excerpt(line []byte, end int) string {
+	from := max(0, min(end-excerptBytes/2, len(line)-excerptBytes))
+	to := min(len(line), from+excerptBytes)
+	for n := 1; n < utf8.UTFMax && from > 0 && !utf8.RuneStart(line[from]); n++ {
+		from--
+	}
+	for n := 1; n < utf8.UTFMax && to < len(line) && !utf8.RuneStart(line[to]); n++ {
+		to++
+	}
+	text := chars.String(line[from:to])
+	if from > 0 {
+		text = "…" + text
+	}
+	if to < len(line) {
+		text += "…"
+	}
+	return text
+}
+
+func describeMatches(in grepInput, matches []search.Match) string {
+	switch {
+	case len(matches) == 0 && (strings.Contains(in.Regex, `\n`) || strings.Contains(in.Regex, "\n")):
+		return "No matches. A match can't span lines: search for one of them."
+	case len(matches) == 0 && strings.Contains(in.Regex, `\|`):
+		return `No matches. \| means the character itself: write a|b for either.`
+	case len(matches) == 0:
+		return "No matches."
+	case in.Offset >= len(matches):
+		return fmt.Sprintf("No more matches: there are %d in all.", len(matches))
+	}
+	var lines []string
+	for _, m := range matches[in.Offset:] {
+		lines = append(lines, fmt.Sprintf("%s:%d:%s", showPath(m.Path), m.Line, m.Text))
+	}
+	text, shown := page(lines, matchesPerPage)
+	if next := in.Offset + shown; shown < len(lines) {
+		text += fmt.Sprintf("\n[Matches %d-%d. For more, call again with \"offset\": %d, or narrow the search.]", in.Offset+1, next, next)
+	}
+	return text
+}

@@ -1,0 +1,83 @@
+package tools
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"agentrun/internal/secret"
+	"agentrun/tools/internal/chars"
+)
+
+// longLineHead is how much is shown of a line that no page could hold.
+const longLineHead = 2000
+
+// lineWindow keeps a range of the lines written to it, up to a budget of
+// bytes, and only counts the others.
+type lineWindow struct {
+	first, last, budget int
+
+	text  strings.Builder
+	lines int  // how many have ended
+	shown int  // the last one in text
+	full  bool // the next one didn't fit
+
+	line     []byte // the start of the current line
+	lineSize int
+}
+
+// fill masks r into the window. Unless toEnd is set it stops once the window
+// is closed. It returns whether it reached the end.
+func (l *lineWindow) fill(ctx context.Context, r io.Reader, mask *secret.Masker, toEnd bool) (bool, error) {
+	masked, buf := mask.Writer(l), make([]byte, 32<<10)
+	for toEnd || !l.closed() {
+		if err := ctx.Err(); err != nil {
+			return false, err
+		}
+		n, err := r.Read(buf)
+		_, _ = masked.Write(buf[:n]) // l takes everything
+		if errors.Is(err, io.EOF) {
+			if err = masked.Close(); l.lineSize > 0 {
+				l.endLine()
+			}
+			return true, err
+		} else if err != nil {
+			return false, err
+		}
+	}
+	return false, nil
+}
+
+func (l *lineWindow) closed() bool { return l.full || l.lines >= l.last }
+
+func (l *lineWindow) open() bool { return l.lines+1 >= l.first && !l.closed() }
+
+func (l *lineWindow) Write(p []byte) (int, error) {
+	for piece := range bytes.Lines(p) {
+		if l.lineSize += len(piece); l.open() {
+			l.line = append(l.line, piece[:min(len(piece), l.budget+1-len(l.line))]...)
+		}
+		if piece[len(piece)-1] == '\n' {
+			l.endLine()
+		}
+	}
+	return len(p), nil
+}
+
+func (l *lineWindow) endLine() {
+	if l.open() {
+		line := chars.String(l.line)
+		if len(line) > l.budget {
+			line = fmt.Sprintf("%s… [line %d is cut here: it has %s. Use grep to look into it]\n",
+				chars.Head(line, longLineHead), l.lines+1, showSize(int64(l.lineSize)))
+		}
+		if l.full = l.text.Len()+len(line) > l.budget; !l.full {
+			l.text.WriteString(line)
+			l.shown = l.lines + 1
+		}
+	}
+	l.lines, l.line, l.lineSize = l.lines+1, l.line[:0], 0
+}

@@ -1,0 +1,132 @@
+package tools
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"slices"
+	"strings"
+
+	"agentrun/internal/event"
+	"agentrun/tools/internal/chars"
+	"agentrun/tools/workspace"
+)
+
+const (
+	attachBytes   = 256 << 10
+	maxImageBytes = 3584 << 10 // under 5 MB in base64, the lowest limit among providers
+	maxImageSide  = 8000
+	// maxCounted is the largest file that is read to its end, to count its lines
+	// and to hash it. The workspace overwrites no larger one.
+	maxCounted = 64 << 20
+)
+
+type readFileInput struct {
+	Path      string `json:"path"`
+	StartLine int    `json:"start_line,omitempty" jsonschema:"From 1"`
+	EndLine   int    `json:"end_line,omitempty" jsonschema:"Inclusive"`
+}
+
+// ReadFile returns the tool read_file. It doesn't number lines: that costs
+// tokens, and small models copy the numbers into their edits.
+func ReadFile(w *workspace.Workspace) Tool {
+	const description = "Read a text file or an image. Paths are relative to the workspace. A long file comes in parts."
+	return New("read_file", description, Reads, func(ctx context.Context, in readFileInput) (Result, error) {
+		window := lineWindow{first: max(in.StartLine, 1), last: math.MaxInt, budget: pageBytes}
+		if in.EndLine > 0 { // models write 0 and -1 for "to the end"
+			window.last = in.EndLine
+		}
+		if in.StartLine < 0 || window.last < window.first {
+			return Result{}, fmt.Errorf(`lines count from 1, and end_line can't come before start_line. A right call is {"path": %q, "start_line": 10, "end_line": 40}`, in.Path)
+		}
+		return read(ctx, w, in.Path, window)
+	})
+}
+
+// Attach reads a file for the task's context: as read_file does, but more of it.
+func Attach(ctx context.Context, w *workspace.Workspace, path string) (Result, error) {
+	return read(ctx, w, path, lineWindow{first: 1, last: math.MaxInt, budget: attachBytes})
+}
+
+func read(ctx context.Context, w *workspace.Workspace, path string, window lineWindow) (Result, error) {
+	file, err := w.Open(ctx, path)
+	if err != nil {
+		return Result{}, explainPath(ctx, w, path, err)
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return Result{}, err
+	}
+	sum := sha256.New()
+	content := bufio.NewReaderSize(io.TeeReader(file.File, sum), 32<<10)
+	head, err := content.Peek(chars.SniffLen)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return Result{}, err
+	}
+
+	enc, bom := chars.Detect(head)
+	mediaType, _, _ := strings.Cut(http.DetectContentType(head), ";")
+	switch {
+	case enc == chars.Binary && slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, mediaType):
+		return readImage(content, file.Path, mediaType, info.Size())
+	case enc == chars.Binary || bytes.HasPrefix(head, []byte("%PDF-")):
+		return Result{Text: fmt.Sprintf("%s is a binary file (%s, %s), so it is not shown.", file.Path, mediaType, showSize(info.Size()))}, nil
+	}
+
+	_, _ = content.Discard(bom) // it was peeked
+	whole, err := window.fill(ctx, enc.Reader(content), w.Masker(), info.Size() <= maxCounted)
+	if err != nil {
+		return Result{}, err
+	}
+	if whole {
+		w.Saw(file.Path, [sha256.Size]byte(sum.Sum(nil)))
+	}
+	return describeWindow(file.Path, &window, whole, info.Size())
+}
+
+func describeWindow(path string, window *lineWindow, whole bool, size int64) (Result, error) {
+	total := fmt.Sprint(window.lines)
+	switch {
+	case !whole:
+		total = "a file of " + showSize(size)
+	case window.lines == 0:
+		return Result{Text: "[" + path + " is empty]"}, nil
+	case window.shown == 0:
+		return Result{}, fmt.Errorf("start_line is %d, but %s has only %s", window.first, path, plural(window.lines, "line"))
+	case window.first == 1 && window.shown == window.lines:
+		return Result{Text: window.text.String()}, nil
+	}
+	note := fmt.Sprintf("[Lines %d-%d of %s.", window.first, window.shown, total)
+	if window.full {
+		note += fmt.Sprintf(` For more, call read_file with "start_line": %d.`, window.shown+1)
+	}
+	return Result{Text: strings.TrimSuffix(window.text.String(), "\n") + "\n" + note + "]"}, nil
+}
+
+func readImage(content io.Reader, path, mediaType string, size int64) (Result, error) {
+	data, err := io.ReadAll(io.LimitReader(content, maxImageBytes+1))
+	if err != nil {
+		return Result{}, err
+	}
+	if len(data) > maxImageBytes {
+		return Result{}, fmt.Errorf("%s is an image of %s, over the limit of %s", path, showSize(size), showSize(maxImageBytes))
+	}
+	// A screenshot of a whole page is small in bytes, and a provider's refusal would end the run.
+	if _, header, ok := bytes.Cut(data[:min(len(data), 24)], []byte("IHDR")); ok && len(header) == 8 {
+		if width, height := binary.BigEndian.Uint32(header), binary.BigEndian.Uint32(header[4:]); max(width, height) > maxImageSide {
+			return Result{}, fmt.Errorf("%s is an image of %d by %d pixels, over the limit of %d a side", path, width, height, maxImageSide)
+		}
+	}
+	return Result{
+		Text:   fmt.Sprintf("%s is an image (%s, %s).", path, mediaType, showSize(size)),
+		Images: []event.Image{{MediaType: mediaType, Data: data}},
+	}, nil
+}
