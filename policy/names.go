@@ -15,6 +15,11 @@ func inGitDir(name string) bool {
 	return false
 }
 
+func isGitConfig(name string) bool {
+	dir, base := path.Split(name)
+	return (sameName(base, "config") || sameName(base, "config.worktree")) && inGitDir(dir)
+}
+
 func inWorkflows(name string) bool {
 	inGitHub := false
 	for part := range strings.SplitSeq(name, "/") {

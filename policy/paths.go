@@ -31,6 +31,12 @@ var guards = [...]guard{
 		spelledBy: func(pattern string) bool { return strings.Contains(strings.ToLower(path.Base(pattern)), ".env") },
 	},
 	{
+		rule:      "guarded: git config",
+		advice:    "It may hold a checkout token, so read.allow has to name it.",
+		applies:   func(kind Kind, p Path) bool { return kind == Read && !p.Dir && isGitConfig(p.Name) },
+		spelledBy: isGitConfig,
+	},
+	{
 		rule:      "guarded: .github/workflows/",
 		advice:    "Workflows run with the repository's secrets, so write.allow has to name that folder.",
 		applies:   func(kind Kind, p Path) bool { return kind == Write && inWorkflows(p.Name) },

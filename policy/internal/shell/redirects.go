@@ -1,0 +1,164 @@
+package shell
+
+import (
+	"path"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// redirects walks a statement's redirections, and returns the text that they put on its stdin, if any.
+func (w *walker) redirects(redirects []*syntax.Redirect) (input *Word) {
+	for _, r := range redirects {
+		op, text := r.Op.String(), w.between(r.Pos(), r.Word.End())
+		if r.N != nil && strings.HasPrefix(r.N.Value, "{") {
+			w.assign(text, strings.Trim(r.N.Value, "{}"), unknownWord(), true)
+		}
+		var given *Word
+		switch op {
+		case "<<", "<<-":
+			given = new(w.hereDocument(r))
+		case "<<<":
+			given = new(w.word(r.Word))
+		case "<&", ">&":
+			w.duplicate(text, r)
+		default:
+			w.open(text, w.words(r.Word), op == "<" || op == "<>", op != "<")
+		}
+		if r.N == nil && op[0] == '<' || r.N != nil && strings.Trim(r.N.Value, "0") == "" {
+			input, w.piped = given, op == "<" && isProcess(r.Word)
+		}
+	}
+	return input
+}
+
+func isProcess(word *syntax.Word) bool {
+	if word == nil || len(word.Parts) != 1 {
+		return false
+	}
+	_, ok := word.Parts[0].(*syntax.ProcSubst)
+	return ok
+}
+
+func (w *walker) duplicate(text string, r *syntax.Redirect) {
+	target := w.word(r.Word)
+	switch {
+	case w.isNumber(r.Word) || isDigits(strings.TrimSuffix(target.Text, "-")):
+	case !target.Known() || strings.ContainsAny(target.Text, "$`<>'\"\\~{*?["):
+		w.unresolved(text, "a word that bash expands twice")
+	case r.Op == syntax.DplOut:
+		w.open(text, []Word{target}, false, true)
+	}
+}
+
+func (w *walker) open(text string, targets []Word, read, write bool) {
+	if len(targets) == 1 && isProcess(targets[0].node) {
+		return
+	}
+	sure := len(targets) == 1
+	for _, target := range targets {
+		if target.many || strings.Contains(target.value, hole) {
+			sure = false
+			continue
+		}
+		paths, all := w.locate(target.value)
+		sure = sure && all && !target.guessed
+		for _, abs := range paths {
+			r := Redirect{Text: shown(text), Path: abs, OneOfSeveral: len(paths) > 1}
+			if read {
+				w.line.Redirects = append(w.line.Redirects, r)
+			}
+			if r.Write = true; write {
+				w.line.Redirects = append(w.line.Redirects, r)
+			}
+		}
+	}
+	if !sure {
+		w.line.Unresolved = append(w.line.Unresolved,
+			Unresolved{Text: shown(text), Reason: "a file that is only known at run time", Redirect: true})
+	}
+}
+
+func (w *walker) hereDocument(r *syntax.Redirect) Word {
+	if r.Hdoc == nil {
+		return Word{}
+	}
+	body, written := w.source(r.Hdoc), w.source(r.Word)
+	var text Word
+	if strings.ContainsAny(written, `'"\`) {
+		text.Text = r.Hdoc.Lit()
+	} else {
+		b := builder{walker: w}
+		b.parts(r.Hdoc.Parts, inDocument)
+		text, body = b.finish(), strings.ReplaceAll(body, "\\\n", "")
+	}
+	// Bash finds the last line before it looks at what the others hold; the parser does both at once.
+	delimiter := strings.Map(func(r rune) rune {
+		if strings.ContainsRune(`'"\`, r) {
+			return -1
+		}
+		return r
+	}, written)
+	early := strings.ContainsAny(written, "$`") || strings.Contains(written, `\`) && strings.ContainsAny(written, `'"`)
+	for line := range strings.Lines(body) {
+		if r.Op == syntax.DashHdoc {
+			line = strings.TrimLeft(line, "\t")
+		}
+		rest, ok := strings.CutPrefix(line, delimiter)
+		early = early || ok && (rest == "\n" || w.depth > 1 && strings.Contains(rest, ")"))
+	}
+	if early {
+		w.unresolved(w.between(r.Pos(), r.Word.End()), "a here-document whose end is unclear")
+	}
+	return text
+}
+
+// removals notes the operands of an rm, if it may be recursive.
+func (w *walker) removals(c call) {
+	var operands []Word
+	recursive, options := false, true
+	for _, arg := range c.args[1:] {
+		switch {
+		case options && arg.value == "--":
+			options = false
+		case options && strings.HasPrefix(arg.value, "--"):
+			recursive = recursive || strings.HasPrefix("--recursive", arg.value) || !arg.Known()
+		case options && strings.HasPrefix(arg.value, "-"):
+			recursive = recursive || strings.ContainsAny(arg.value, "rR"+hole)
+		default:
+			recursive = recursive || options && arg.splits && arg.value == hole
+			operands = append(operands, arg)
+		}
+	}
+	if !recursive {
+		return
+	}
+	text := c.text()
+	for _, operand := range operands {
+		if operand.value == "" || strings.Contains(operand.value, hole) {
+			continue
+		}
+		dir, pattern := splitOperand(operand)
+		paths, _ := w.locate(dir)
+		for _, abs := range paths {
+			w.line.Removals = append(w.line.Removals, Removal{Text: text, Dir: abs, Pattern: pattern, OneOfSeveral: len(paths) > 1})
+		}
+	}
+}
+
+// splitOperand cuts an operand where rm stops following symlinks, or where its first glob begins.
+func splitOperand(operand Word) (dir, pattern string) {
+	name := operand.value
+	if i := strings.IndexAny(name, "*?["); operand.many && i >= 0 {
+		dir, _ = path.Split(name[:i])
+		if pattern = path.Clean(name[len(dir):]); pattern == "." || strings.HasPrefix(pattern, "..") {
+			return dir + pattern, ""
+		}
+		return dir, pattern
+	}
+	dir, base := path.Split(name)
+	if base == "." || base == ".." || strings.HasPrefix(name, tempFolder) {
+		return name, ""
+	}
+	return dir, strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(base)
+}
