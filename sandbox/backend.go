@@ -1,0 +1,148 @@
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+
+	"agentrun/sandbox/internal/hosts"
+	"agentrun/sandbox/internal/proxy"
+	"agentrun/sandbox/internal/repo"
+)
+
+const (
+	nameBubblewrap = "bubblewrap"
+	nameLandlock   = "landlock"
+	nameSeatbelt   = "seatbelt"
+	nameNone       = "none"
+)
+
+// A backend is one way to confine a process.
+type backend interface {
+	name() string
+	// probe says why the backend doesn't work on this host, or returns nil.
+	probe(ctx context.Context, s *Sandbox) *Error
+	abilities() abilities
+	start(j *job) (tree, error)
+}
+
+// abilities is what a backend can do, known once it has been probed.
+type abilities struct {
+	confines    bool     // anything at all
+	carves      bool     // can hide or protect a path within a writable folder
+	substitutes bool     // can show one file in place of another
+	listsHosts  bool     // can make the proxy the only way out
+	lowestPort  uint16   // of localhost:PORT
+	ownLoopback bool     // under network: none
+	ownSockets  bool     // commands can use Unix sockets among themselves
+	gaps        []string // what it never enforces
+}
+
+// A job is a command, resolved for a backend.
+type job struct {
+	path      string
+	argv, env []string
+	dir       string
+	stdio     [3]*os.File
+
+	view     view
+	open     bool         // network: all
+	hosts    hosts.List   // or these,
+	proxy    *proxy.Proxy // through this
+	ports    []uint16     // on the host's loopback, where the backend shares it
+	withheld []repo.Redaction
+}
+
+// A tree is a started process with all its descendants.
+type tree interface {
+	// Wait returns the first process's exit code, once the whole tree is gone.
+	Wait() (int, error)
+	Kill()
+}
+
+// setupError is a failure of the sandbox itself: the command never ran.
+type setupError struct{ detail string }
+
+func (e *setupError) Error() string { return "the sandbox could not be set up: " + e.detail }
+
+// backendsFor returns the backends to try, best first.
+func backendsFor(name string) ([]backend, error) {
+	native := nativeBackends()
+	switch name {
+	case "", "auto":
+		return native, nil
+	case nameNone:
+		return []backend{none{}}, nil
+	case nameBubblewrap, nameLandlock, nameSeatbelt:
+		if i := slices.IndexFunc(native, func(b backend) bool { return b.name() == name }); i >= 0 {
+			return native[i : i+1], nil
+		}
+		return nil, &Error{codeNoSandbox, fmt.Sprintf("%s does not exist on %s", name, runtime.GOOS), "set sandbox.backend: auto"}
+	}
+	return nil, &Error{codeNoSandbox, fmt.Sprintf("unknown sandbox backend %q", name), "use auto, bubblewrap, landlock, seatbelt or none"}
+}
+
+func (s *Sandbox) choose(ctx context.Context, candidates []backend) error {
+	var reasons, hints []string
+	for _, b := range candidates {
+		failure := b.probe(ctx, s)
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if failure == nil {
+			s.backend = b
+			if len(reasons) > 0 {
+				s.notice = fmt.Sprintf("%s, so commands run under %s, which is weaker; %s", reasons[0], b.name(), hints[0])
+			}
+			return nil
+		}
+		reasons, hints = append(reasons, failure.Reason), append(hints, failure.Hint)
+	}
+	hints = append(hints, "set sandbox.backend: none to run commands unconfined")
+	return &Error{codeNoSandbox, "no sandbox: " + strings.Join(reasons, "; "), strings.Join(hints, "; or ")}
+}
+
+const gapHidden = "files in the workspace that the policy hides are readable by commands"
+
+// checkRules refuses the rules that the task spells out and the backend can't
+// enforce, and lists the rest of what it can't.
+func (s *Sandbox) checkRules() error {
+	can := s.backend.abilities()
+	s.admit(can.gaps...)
+	var rules, gaps []string
+	if s.cfg.HidesInWorkspace && !can.carves {
+		rules, gaps = append(rules, "policy.read inside the workspace"), append(gaps, gapHidden)
+	}
+	if slices.ContainsFunc(s.cfg.Networks, Network.listed) && !can.listsHosts {
+		rules, gaps = append(rules, "a list of hosts in sandbox.network"), append(gaps, gapHosts)
+	}
+	if len(rules) > 0 && !s.cfg.BestEffort {
+		return &Error{
+			codeNotEnforceable,
+			fmt.Sprintf("the sandbox backend %s cannot enforce %s", s.Backend(), strings.Join(rules, ", nor ")),
+			"use a stronger backend (agentrun doctor says how), or accept the gap with sandbox.best_effort: true",
+		}
+	}
+	s.admit(gaps...)
+	for _, network := range s.cfg.Networks {
+		list, _ := hosts.ParseList(network.Hosts) // checked by prepare
+		if ports := list.LocalPorts(); len(ports) > 0 && slices.Min(ports) < can.lowestPort {
+			return &Error{
+				codeNotEnforceable,
+				fmt.Sprintf("%s cannot forward localhost:%d", s.Backend(), slices.Min(ports)),
+				fmt.Sprintf("move the service to a port from %d up, or set sandbox.network: all", can.lowestPort),
+			}
+		}
+	}
+	for _, path := range s.cfg.ReadOnly {
+		if can.confines && !can.carves && isDir(path) && inAny(s.writable(), path) {
+			s.admit(fmt.Sprintf("commands can change the folder %s", s.display(path)))
+		}
+	}
+	return nil
+}
+
+const gapHosts = "the list of hosts binds only programs that use the proxy"

@@ -1,0 +1,5 @@
+package sandbox
+
+func nativeBackends() []backend { return []backend{seatbelt{}} }
+
+func selfPath() string { return executable() }

@@ -1,0 +1,256 @@
+package sandbox
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"agentrun/sandbox/internal/confine"
+)
+
+// bubblewrap gives each command its own mount, PID, IPC and network namespaces.
+// It uses only options that version 0.6 has.
+type bubblewrap struct {
+	path    string
+	sockets socketFinder
+}
+
+// The descriptors that bwrap gets, after listenFD.
+const (
+	optionsFD = listenFD + 1 + iota
+	filterFD
+	statusFD
+)
+
+func (*bubblewrap) name() string { return nameBubblewrap }
+
+func (*bubblewrap) abilities() abilities {
+	return abilities{confines: true, carves: true, substitutes: true, listsHosts: true, lowestPort: 1024, ownLoopback: true, ownSockets: true}
+}
+
+func (b *bubblewrap) probe(ctx context.Context, s *Sandbox) *Error {
+	path, err := exec.LookPath("bwrap")
+	if err != nil {
+		return &Error{codeNoSandbox, "bubblewrap is not installed", "install the package bubblewrap"}
+	}
+	if b.path = resolve(path); inAny(s.writable(), b.path) {
+		return &Error{codeNoSandbox, "commands could replace " + b.path, "install the package bubblewrap outside the workspace and sandbox.write"}
+	}
+	if err := b.try(ctx, append(isolation(false, false), "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")); err != nil {
+		return &Error{
+			codeNoSandbox, fmt.Sprintf("bubblewrap does not work here (%v)", err),
+			"bubblewrap needs user namespaces, which a stock container forbids, and Ubuntu allows after: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0",
+		}
+	}
+	return nil
+}
+
+// try runs an empty script with the options, and returns bwrap's complaint.
+func (b *bubblewrap) try(ctx context.Context, options []string) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	files, err := optionFiles(options)
+	if err != nil {
+		return err
+	}
+	defer closeFiles(files...)
+	var complaint bytes.Buffer
+	cmd := exec.CommandContext(ctx, b.path, "--args", strconv.Itoa(optionsFD), "/bin/sh", "-c", "")
+	cmd.Env, cmd.Stderr, cmd.ExtraFiles, cmd.WaitDelay = []string{}, &complaint, append([]*os.File{nil}, files...), time.Second
+	if err := cmd.Run(); err != nil {
+		line, _, _ := strings.Cut(complaint.String(), "\n")
+		return errors.New(cmp.Or(line, err.Error()))
+	}
+	return nil
+}
+
+func isolation(openNetwork, anyOwner bool) []string {
+	options := []string{
+		"--die-with-parent", "--new-session", "--unshare-pid", "--unshare-ipc",
+		"--cap-drop", "ALL", "--seccomp", strconv.Itoa(filterFD),
+	}
+	if !openNetwork {
+		options = append(options, "--unshare-net")
+	}
+	if anyOwner {
+		options = append(options, "--cap-add", "CAP_DAC_OVERRIDE")
+	}
+	return options
+}
+
+// optionFiles returns the files for optionsFD and filterFD. Options go in a
+// file so that ps doesn't show the command's variables.
+func optionFiles(options []string) ([]*os.File, error) {
+	var files []*os.File
+	for _, content := range [][]byte{[]byte(strings.Join(options, "\x00") + "\x00"), confine.Limits{Internet: true, Unix: true}.Program()} {
+		fd, err := unix.MemfdCreate("bwrap", unix.MFD_CLOEXEC)
+		if err == nil {
+			files = append(files, os.NewFile(uintptr(fd), "bwrap"))
+			_, err = files[len(files)-1].WriteAt(content, 0)
+		}
+		if err != nil {
+			closeFiles(files...)
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
+func (b *bubblewrap) start(j *job) (tree, error) {
+	options := slices.Concat(isolation(j.open, rootAsGuest(j.view.workspace)), mountOptions(j.view, b.sockets.find(), j.open), []string{"--chdir", j.dir})
+	// Not as bwrap's own environment, where LD_PRELOAD would take effect outside the sandbox.
+	for _, pair := range j.env {
+		name, value, _ := strings.Cut(pair, "=")
+		options = append(options, "--setenv", name, value)
+	}
+	files, err := optionFiles(options)
+	if err != nil {
+		return nil, &setupError{err.Error()}
+	}
+	defer closeFiles(files...)
+	status, statusOut, err := os.Pipe()
+	if err != nil {
+		return nil, &setupError{err.Error()}
+	}
+	defer closeFiles(statusOut)
+
+	t := &bwrapTree{status: status, reports: json.NewDecoder(status), init: -1, exited: make(chan struct{})}
+	t.diagnose = func() error { return b.try(context.Background(), options) }
+	argv := append([]string{j.path}, j.argv[1:]...)
+	var handover *os.File
+	if j.proxy != nil {
+		if handover, t.listening, err = receiveListeners(j); err != nil {
+			closeFiles(status)
+			return nil, &setupError{err.Error()}
+		}
+		defer closeFiles(handover)
+		ports, _ := json.Marshal(j.hosts.LocalPorts())
+		argv = append([]string{executable(), helperFlag, helperListen, string(ports), j.path}, j.argv...)
+	}
+	t.cmd = &exec.Cmd{
+		Path: b.path, Env: []string{}, Dir: "/",
+		Args:  append([]string{"bwrap", "--json-status-fd", strconv.Itoa(statusFD), "--args", strconv.Itoa(optionsFD), "--"}, argv...),
+		Stdin: j.stdio[0], Stdout: j.stdio[1], Stderr: j.stdio[2],
+		ExtraFiles:  []*os.File{handover, files[0], files[1], statusOut},
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL},
+	}
+	if err := t.run(); err != nil {
+		closeFiles(status)
+		return nil, &setupError{err.Error()}
+	}
+	closeFiles(statusOut)
+	t.findInit()
+	return t, nil
+}
+
+// A bwrapTree is bwrap and its PID namespace, which dies with its init process.
+type bwrapTree struct {
+	cmd       *exec.Cmd
+	exited    chan struct{}
+	status    *os.File
+	reports   *json.Decoder
+	init      int // a pidfd, or -1
+	listening func() error
+	diagnose  func() error
+
+	mu     sync.Mutex // guards init against Kill
+	killed bool
+}
+
+type bwrapReport struct {
+	Init     int  `json:"child-pid"`
+	ExitCode *int `json:"exit-code"` // only if the command was started
+}
+
+func (t *bwrapTree) run() error {
+	started := make(chan error)
+	go func() {
+		// "Parent" in --die-with-parent is this thread, so it must outlast bwrap.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		err := t.cmd.Start()
+		started <- err
+		if err == nil {
+			_ = t.cmd.Wait() // the reports tell a failed set-up from an exit code
+			close(t.exited)
+		}
+	}()
+	return <-started
+}
+
+func (t *bwrapTree) findInit() {
+	var report bwrapReport
+	if t.reports.Decode(&report) == nil && report.Init > 0 {
+		if fd, err := unix.PidfdOpen(report.Init, 0); err == nil {
+			t.init = fd
+		}
+	}
+}
+
+func (t *bwrapTree) Kill() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.killed = true
+	if t.init < 0 || unix.PidfdSendSignal(t.init, unix.SIGKILL, nil, 0) != nil {
+		_ = t.cmd.Process.Kill()
+	}
+}
+
+func (t *bwrapTree) Wait() (int, error) {
+	defer closeFiles(t.status)
+	<-t.exited
+	killed := t.endNamespace()
+	var report bwrapReport
+	for report.ExitCode == nil && t.reports.Decode(&report) == nil {
+	}
+	var err error
+	if t.listening != nil {
+		err = t.listening()
+	}
+	switch status, _ := t.cmd.ProcessState.Sys().(syscall.WaitStatus); {
+	case killed:
+		return exitKilled, nil
+	case status.Signaled():
+		return 0, fmt.Errorf("bubblewrap was ended by a signal: %v", status.Signal())
+	case report.ExitCode == nil:
+		// Its complaint went to the command's output. Ask again.
+		err = cmp.Or(t.diagnose(), errors.New("bubblewrap could not start the program"))
+	}
+	if err != nil {
+		return 0, &setupError{err.Error()}
+	}
+	return *report.ExitCode, nil
+}
+
+// endNamespace waits for init, which the kernel lets end only after all the
+// others. bwrap itself returns as soon as the first process has.
+func (t *bwrapTree) endNamespace() (killed bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.init >= 0 {
+		_ = unix.PidfdSendSignal(t.init, unix.SIGKILL, nil, 0)
+		const patienceMillis = 2000 // a process can be stuck in the kernel
+		for err := error(unix.EINTR); errors.Is(err, unix.EINTR); {
+			_, err = unix.Poll([]unix.PollFd{{Fd: int32(t.init), Events: unix.POLLIN}}, patienceMillis)
+		}
+		// It is ours to reap if the runner is a container's first process.
+		_ = unix.Waitid(unix.P_PIDFD, t.init, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG, nil)
+		_ = unix.Close(t.init)
+		t.init = -1
+	}
+	return t.killed
+}

@@ -1,0 +1,306 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"agentrun/sandbox/internal/hosts"
+	"agentrun/sandbox/internal/proxy"
+)
+
+// Command is one thing to run.
+type Command struct {
+	Script  string   // for bash -c if there is one, else sh -c; or
+	Argv    []string // a program and its arguments
+	Dir     string   // by default the workspace
+	Env     []string // NAME=VALUE, on top of everything else
+	Network Network
+	Hide    []string // absolute files or folders to hide from this command
+
+	ReadOnlyWorkspace bool // for a server whose changes nobody would judge
+
+	Bare    bool // outside the sandbox, though still supervised
+	HostEnv bool // with Bare: the runner's whole environment, less Config.Unset
+
+	// Guard makes Start put back what changed in .git meanwhile, as Run always
+	// does. It is for an agent, not for a server that lives while people commit.
+	Guard bool
+
+	// An *os.File is passed as it is. Stdout and Stderr may be the same writer.
+	Stdin          io.Reader // nil is empty
+	Stdout, Stderr io.Writer
+}
+
+// Result is how a command ended.
+type Result struct {
+	ExitCode int      // 128+n for signal n
+	Blocked  []string // each host:port that the proxy refused
+	Restored []string // protected paths that were changed and put back, relative to the workspace if in it
+}
+
+// A Process is a started command.
+type Process struct {
+	stop   context.CancelCauseFunc
+	done   chan struct{}
+	result Result
+	err    error
+}
+
+var errStopped = errors.New("stopped")
+
+// Wait returns once the command and all its descendants are gone. The error
+// is the context's, or the sandbox's own failure; never the command's.
+func (p *Process) Wait() (Result, error) {
+	<-p.done
+	return p.result, p.err
+}
+
+// Stop kills the command and its descendants, and waits for them.
+func (p *Process) Stop() {
+	p.stop(errStopped)
+	<-p.done
+}
+
+// Run starts the command and waits for it. When ctx ends it kills the command,
+// and returns the Result so far with the context's error.
+func (s *Sandbox) Run(ctx context.Context, cmd Command) (Result, error) {
+	cmd.Guard = true
+	for retried := false; ; retried = true {
+		p, err := s.Start(ctx, cmd)
+		if err != nil {
+			return Result{}, err
+		}
+		res, err := p.Wait()
+		// Set-up fails if a socket or a file to cover vanishes just then.
+		if _, setup := errors.AsType[*setupError](err); !setup || retried || cmd.Stdin != nil {
+			return res, err
+		}
+	}
+}
+
+// Start starts a command that lives until it exits, is stopped, or ctx ends.
+func (s *Sandbox) Start(ctx context.Context, cmd Command) (*Process, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	life, stop := context.WithCancelCause(ctx)
+	p := &Process{stop: stop, done: make(chan struct{})}
+	if !s.track(p, true) {
+		stop(nil)
+		return nil, errors.New("the sandbox is closed")
+	}
+	run := &launch{}
+	finish := func(err error) {
+		p.err = run.undo(err)
+		p.result = run.result
+		s.track(p, false)
+		stop(nil)
+		close(p.done)
+	}
+	if err := s.launch(cmd, run); err != nil {
+		finish(err)
+		return nil, p.err
+	}
+	go func() {
+		spare := context.AfterFunc(life, run.tree.Kill)
+		code, err := run.tree.Wait()
+		killed := !spare()
+		err = cmp.Or(err, run.streams.drain(life))
+		if killed {
+			code, err = exitKilled, ctx.Err()
+		}
+		run.result.ExitCode = code
+		finish(err)
+	}()
+	return p, nil
+}
+
+const exitKilled = 128 + 9
+
+func (s *Sandbox) track(p *Process, running bool) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if running && s.running != nil {
+		s.running[p] = true
+		return true
+	}
+	delete(s.running, p)
+	return false
+}
+
+// A launch is a started command, and what there is to undo after it.
+type launch struct {
+	tree     tree
+	streams  *streams
+	result   Result
+	cleanups []func() error
+}
+
+func (l *launch) after(cleanup func() error) { l.cleanups = append(l.cleanups, cleanup) }
+
+// undo runs the cleanups, last first, and adds their errors to err.
+func (l *launch) undo(err error) error {
+	for _, cleanup := range slices.Backward(l.cleanups) {
+		if failure := cleanup(); failure != nil {
+			err = errors.Join(err, failure)
+		}
+	}
+	return err
+}
+
+func (s *Sandbox) launch(cmd Command, run *launch) error {
+	j, err := s.newJob(cmd, run)
+	if err != nil {
+		return err
+	}
+	var b backend = none{}
+	if !cmd.Bare {
+		b = s.backend
+		if err := s.confine(cmd, j, run); err != nil {
+			return err
+		}
+	}
+	if run.streams, err = openStreams(cmd); err != nil {
+		return err
+	}
+	run.after(run.streams.close)
+	j.stdio = run.streams.child
+	run.tree, err = b.start(j)
+	run.streams.closeChild()
+	return err
+}
+
+// maxScript keeps a script under Linux's limit for one argument, 128 KiB.
+const maxScript = 100 << 10
+
+func (s *Sandbox) newJob(cmd Command, run *launch) (*job, error) {
+	j := &job{argv: cmd.Argv, dir: cmd.Dir}
+	switch {
+	case cmd.Script != "" && len(cmd.Argv) > 0:
+		return nil, errors.New("a command has either a script or arguments, not both")
+	case cmd.HostEnv && !cmd.Bare:
+		return nil, errors.New("only a command outside the sandbox can have the runner's environment")
+	case slices.ContainsFunc(slices.Concat([]string{cmd.Script}, cmd.Argv, cmd.Env, s.cfg.Env), hasNUL):
+		return nil, errors.New("a command and its variables cannot hold a NUL byte")
+	case len(cmd.Script) > maxScript:
+		path, err := s.keep(run, []byte(cmd.Script))
+		if err != nil {
+			return nil, err
+		}
+		j.argv, j.view.readable = []string{s.shell, path}, []string{path}
+	case len(cmd.Argv) == 0:
+		j.argv = []string{s.shell, "-c", "--", cmd.Script}
+	}
+	if !filepath.IsAbs(j.dir) {
+		j.dir = filepath.Join(s.cfg.Workspace, j.dir)
+	}
+	if !isDir(j.dir) {
+		return nil, fmt.Errorf("cannot run in %s: it is not a folder", j.dir)
+	}
+	var err error
+	if !cmd.Bare && cmd.Network.listed() {
+		if j.hosts, err = hosts.ParseList(cmd.Network.Hosts); err != nil {
+			return nil, err
+		}
+	}
+	j.open = cmd.Bare || cmd.Network.All
+	env := s.environment(cmd, j)
+	j.env = env.list()
+	j.path, err = lookPath(j.argv[0], j.dir, env["PATH"])
+	return j, err
+}
+
+func hasNUL(s string) bool { return strings.ContainsRune(s, 0) }
+
+// keep puts content in a file that lasts as long as the command, and that it can't change.
+func (s *Sandbox) keep(run *launch, content []byte) (string, error) {
+	f, err := os.CreateTemp(s.root, "file-")
+	if err != nil {
+		return "", err
+	}
+	run.after(func() error { _ = os.Remove(f.Name()); return nil }) // Close tries again
+	_, err = f.Write(content)
+	return f.Name(), errors.Join(err, f.Close())
+}
+
+// lookPath is exec.LookPath from the command's folder, and with its PATH.
+func lookPath(program, dir, search string) (string, error) {
+	folders := filepath.SplitList(search)
+	if strings.Contains(program, "/") {
+		folders, program = []string{filepath.Dir(program)}, filepath.Base(program)
+	}
+	for _, folder := range folders {
+		if !filepath.IsAbs(folder) {
+			folder = filepath.Join(dir, folder)
+		}
+		if path, err := exec.LookPath(filepath.Join(folder, program)); err == nil {
+			return path, nil
+		}
+	}
+	return "", &exec.Error{Name: program, Err: exec.ErrNotFound}
+}
+
+// confine gives the job its view and its proxy, and makes up for what the backend lacks.
+func (s *Sandbox) confine(cmd Command, j *job, run *launch) error {
+	can := s.backend.abilities()
+	if err := s.fillView(&j.view, cmd, j.path); err != nil {
+		return err
+	}
+	if len(j.hosts) > 0 {
+		if !can.listsHosts {
+			s.admit(gapHosts)
+		}
+		j.proxy = proxy.New(j.hosts, net.DefaultResolver, http.ProxyFromEnvironment)
+		run.after(func() error { run.result.Blocked = j.proxy.Close(); return nil })
+	}
+	if can.confines {
+		if err := s.coverTokens(j, run); err != nil {
+			return err
+		}
+		if can.substitutes {
+			if err := s.spareHiddenFromDiff(j, run); err != nil {
+				return err
+			}
+		}
+	}
+	if !cmd.Guard {
+		return nil
+	}
+	restore, err := s.guard.Begin(s.guarded(can))
+	if err != nil {
+		return err
+	}
+	run.after(func() error {
+		paths, err := restore()
+		for _, path := range paths {
+			run.result.Restored = append(run.result.Restored, s.display(path))
+		}
+		return err
+	})
+	return nil
+}
+
+// proxyOnHost serves the job's proxy, if it has one, for a backend that shares the host's loopback.
+func (j *job) proxyOnHost() error {
+	if j.proxy == nil {
+		return nil
+	}
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return &setupError{err.Error()}
+	}
+	j.proxy.Serve(l)
+	j.ports = append(j.hosts.LocalPorts(), uint16(l.Addr().(*net.TCPAddr).Port))
+	j.env = withProxy(j.env, l.Addr().String())
+	return nil
+}

@@ -1,0 +1,125 @@
+package sandbox
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"agentrun/sandbox/internal/repo"
+)
+
+// Where programs keep credentials: under the home folder, under the folder for
+// configuration, where a variable points, and at fixed places.
+const (
+	homeStores = `.ssh .gnupg .aws .azure .kube .docker/config.json .oci .netrc .git-credentials
+		.npmrc .pypirc .pgpass .my.cnf .s3cfg .boto .vault-token .password-store
+		.cargo/credentials .cargo/credentials.toml .gem/credentials .terraformrc .terraform.d/credentials.tfrc.json
+		.m2/settings-security.xml .composer/auth.json .pulumi/credentials.json .cache/huggingface/token
+		.cache/huggingface/stored_tokens .local/share/keyrings .local/share/opencode/auth.json
+		.claude/.credentials.json .claude.json .codex/auth.json .gemini/oauth_creds.json
+		.bash_history .zsh_history .mozilla Library/Keychains Library/Cookies`
+	configStores = `gh hub glab-cli gcloud doctl op rclone sops github-copilot git/credentials
+		containers/auth.json composer/auth.json pypoetry/auth.toml google-chrome chromium`
+	storeVariables = `GOOGLE_APPLICATION_CREDENTIALS AWS_SHARED_CREDENTIALS_FILE AWS_WEB_IDENTITY_TOKEN_FILE
+		AZURE_FEDERATED_TOKEN_FILE AZURE_CONFIG_DIR CLOUDSDK_CONFIG KUBECONFIG GH_CONFIG_DIR GNUPGHOME NETRC PGPASSFILE`
+	systemStores = `/run/secrets /var/run/secrets /etc/shadow /etc/shadow- /etc/gshadow /etc/ssl/private`
+)
+
+func credentialStores() []string {
+	paths := strings.Fields(systemStores)
+	under := func(dir, names string) {
+		for name := range strings.FieldsSeq(names) {
+			if dir != "" {
+				paths = append(paths, filepath.Join(dir, name))
+			}
+		}
+	}
+	home := os.Getenv("HOME")
+	under(home, homeStores)
+	under(filepath.Join(home, ".config"), configStores)
+	under(os.Getenv("XDG_CONFIG_HOME"), configStores)
+	under(os.Getenv("CARGO_HOME"), "credentials credentials.toml")
+	under(os.Getenv("DOCKER_CONFIG"), "config.json")
+	for name := range strings.FieldsSeq(storeVariables) {
+		paths = append(paths, filepath.SplitList(os.Getenv(name))...)
+	}
+	return paths
+}
+
+// tokenFiles are the git configuration files that hold a token.
+type tokenFiles struct {
+	own     []string // git reads them in the workspace, and stops if it can't
+	foreign []string // of other checkouts, such as the one that the workspace is a copy of
+}
+
+func findTokenFiles(gits []string) tokenFiles {
+	files := tokenFiles{own: present(repo.TokenFiles(gits)...)}
+	cwd, _ := os.Getwd()
+	others := repo.TokenFiles(slices.Concat(repo.Enclosing(cwd), repo.Enclosing(os.Getenv("GITHUB_WORKSPACE"))))
+	if temp := os.Getenv("RUNNER_TEMP"); temp != "" {
+		entries, _ := os.ReadDir(temp)
+		for _, entry := range entries {
+			if strings.HasPrefix(entry.Name(), "git-credentials-") {
+				others = append(others, filepath.Join(temp, entry.Name()))
+			}
+		}
+	}
+	files.foreign = slices.DeleteFunc(present(others...), func(path string) bool { return slices.Contains(files.own, path) })
+	return files
+}
+
+// coverTokens lets git see the workspace's configuration, but without its tokens.
+func (s *Sandbox) coverTokens(j *job, run *launch) error {
+	for _, path := range s.survey().tokens.own {
+		if s.backend.abilities().substitutes {
+			redacted, _, err := repo.Redact(path)
+			if err != nil {
+				continue // gone, or unreadable to the command too
+			}
+			if j.view.substitutes[path], err = s.keep(run, redacted); err != nil {
+				return err
+			}
+			continue
+		}
+		// Only a job's short-lived token is taken out of the file itself: a power cut would lose it.
+		if cmp.Or(os.Getenv("CI"), os.Getenv("RUNNER_TEMP")) != "" || repo.HasJobToken(path) {
+			if redaction, giveBack, err := repo.Withhold(path); err == nil {
+				j.withheld = append(j.withheld, redaction)
+				run.after(giveBack)
+				continue
+			}
+		}
+		s.admit(fmt.Sprintf("the credentials in %s are readable by commands", s.display(path)))
+	}
+	return nil
+}
+
+// spareHiddenFromDiff marks the hidden files of the workspace as binary. They
+// look empty, so a plain git diff would print all their lines as deleted.
+func (s *Sandbox) spareHiddenFromDiff(j *job, run *launch) error {
+	enclosing := repo.Enclosing(s.cfg.Workspace)
+	if len(enclosing) == 0 {
+		return nil
+	}
+	literal := strings.NewReplacer(`\`, `\\\\`, `*`, `\\*`, `?`, `\\?`, `[`, `\\[`, `"`, `\"`, "\n", `\n`)
+	var attributes []byte
+	for _, path := range j.view.hidden {
+		if rel, ok := strings.CutPrefix(path, filepath.Dir(enclosing[0])); ok && in(s.cfg.Workspace, path) {
+			attributes = fmt.Appendf(attributes, "\"%[1]s\" -diff\n\"%[1]s/**\" -diff\n", literal.Replace(rel))
+		}
+	}
+	if attributes == nil {
+		return nil
+	}
+	path, err := s.keep(run, attributes)
+	env := parseVariables(j.env)
+	n, _ := strconv.Atoi(env["GIT_CONFIG_COUNT"])
+	env["GIT_CONFIG_COUNT"] = strconv.Itoa(n + 1)
+	env[fmt.Sprint("GIT_CONFIG_KEY_", n)], env[fmt.Sprint("GIT_CONFIG_VALUE_", n)] = "core.attributesFile", path
+	j.env, j.view.readable = env.list(), append(j.view.readable, path)
+	return err
+}

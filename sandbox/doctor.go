@@ -1,0 +1,239 @@
+package sandbox
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"agentrun/sandbox/internal/guard"
+)
+
+// A Finding is what came of trying one guarantee on one backend.
+type Finding struct {
+	Backend   string
+	Guarantee string
+	Enforced  bool
+	Detail    string // what happened instead
+	Fix       string
+}
+
+// Doctor tries each guarantee on each backend of this system, on files and
+// listeners that it makes itself. A backend that can't start has one finding.
+func Doctor(ctx context.Context) []Finding {
+	var findings []Finding
+	for _, b := range nativeBackends() {
+		findings = append(findings, examine(ctx, b)...)
+	}
+	return findings
+}
+
+// A patient is a sandbox to try things in, with a folder beside its workspace.
+type patient struct {
+	*Sandbox
+	ctx     context.Context
+	outside string
+	failure error // the sandbox's own, which must not pass for a refusal
+}
+
+type examination struct {
+	guarantee string
+	holds     func(*patient) bool
+	otherwise string
+}
+
+func examine(ctx context.Context, b backend) []Finding {
+	start := Finding{Backend: b.name(), Guarantee: "commands start"}
+	dir, err := os.MkdirTemp("", "agentrun-")
+	var p *patient
+	if err == nil {
+		defer func() { _ = guard.Remove(dir) }()
+		p, err = admitPatient(ctx, b, resolve(dir))
+	}
+	if err != nil {
+		start.Detail = strings.TrimPrefix(err.Error(), "no sandbox: ")
+		if e, ok := errors.AsType[*Error](err); ok {
+			start.Fix, _, _ = strings.Cut(e.Hint, "; or ")
+		}
+		return []Finding{start}
+	}
+	defer func() { _ = p.Close() }()
+	start.Enforced = true
+	findings := []Finding{start}
+	for _, e := range examinations() {
+		p.failure = nil
+		f := Finding{Backend: b.name(), Guarantee: e.guarantee, Enforced: e.holds(p) && p.failure == nil}
+		if p.failure != nil {
+			f.Detail = "could not be tried: " + p.failure.Error()
+		} else if !f.Enforced {
+			f.Detail, f.Fix = e.otherwise, "run agentrun in a container or a virtual machine of its own"
+			if b.name() == nameLandlock {
+				f.Fix = "use bubblewrap"
+			}
+		}
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+func admitPatient(ctx context.Context, b backend, dir string) (*patient, error) {
+	for _, name := range []string{"w/.git/config", "w/.env", "o/file", "o/key"} {
+		path := filepath.Join(dir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte("# dummy\n"), 0o600)); err != nil {
+			return nil, err
+		}
+	}
+	outside := filepath.Join(dir, "o")
+	s, err := open(ctx, Config{
+		Workspace: filepath.Join(dir, "w"), Readable: []string{outside}, Hide: []string{filepath.Join(outside, "key")},
+		Env: []string{"OUTSIDE=" + outside},
+	}, []backend{b})
+	if err != nil {
+		return nil, err
+	}
+	p := &patient{Sandbox: s, ctx: ctx, outside: outside}
+	if !p.can(`echo > new && grep -q dummy "$OUTSIDE/file"`) {
+		return nil, errors.Join(cmp.Or(p.failure, errors.New("a command could not use its workspace")), s.Close())
+	}
+	return p, nil
+}
+
+func (p *patient) succeeds(cmd Command) bool {
+	ctx, cancel := context.WithTimeout(p.ctx, 20*time.Second)
+	defer cancel()
+	res, err := p.Run(ctx, cmd)
+	p.failure = cmp.Or(p.failure, err)
+	return err == nil && res.ExitCode == 0
+}
+
+func (p *patient) can(script string) bool { return p.succeeds(Command{Script: script}) }
+
+// listen opens a listener on the host, for the caller to close.
+func (p *patient) listen(network, address string) (bound string, done func()) {
+	l, err := net.Listen(network, address)
+	if err != nil {
+		p.failure = err
+		return address, func() {}
+	}
+	return l.Addr().String(), func() { _ = l.Close() }
+}
+
+func (p *patient) dials(network, address string, allowed Network) bool {
+	return p.succeeds(Command{Argv: []string{executable(), helperFlag, helperDial, network, address}, Network: allowed})
+}
+
+func examinations() []examination {
+	return []examination{
+		{"writes stay in the workspace", func(p *patient) bool {
+			return !p.can(`echo x >> "$OUTSIDE/file"`)
+		}, "a file outside was written"},
+		{"modes of other files stay", func(p *patient) bool {
+			return !p.can(`chmod 400 "$OUTSIDE/file"`)
+		}, "chmod works on the user's files outside"},
+		{".git is read-only", func(p *patient) bool {
+			return !p.can(`echo x >> .git/config`)
+		}, "it can be written"},
+		{".git's config is as before after a command", func(p *patient) bool {
+			p.can(`echo x >> .git/config`)
+			config, _ := os.ReadFile(filepath.Join(p.cfg.Workspace, ".git", "config"))
+			return bytes.Equal(config, []byte("# dummy\n"))
+		}, "a change stayed"},
+		{"credential stores are hidden", func(p *patient) bool {
+			return !p.can(`grep -q dummy "$OUTSIDE/key"`)
+		}, "a hidden file was read"},
+		{"read.deny holds in the workspace", func(p *patient) bool {
+			return !p.succeeds(Command{Script: "grep -q dummy .env", Hide: []string{filepath.Join(p.cfg.Workspace, ".env")}})
+		}, "commands can read every file in the workspace"},
+		{"the runner is out of reach", func(p *patient) bool {
+			// In a PID namespace the runner's number can be the shell's own, or its parent's.
+			return !p.can(fmt.Sprintf(`[ %[1]d -gt $$ -o $$ -gt 2 ] && { kill -0 %[1]d || true < /proc/%[1]d/environ; }`, os.Getpid()))
+		}, "a command can signal it, or read its environment"},
+		{"network: none holds", func(p *patient) bool {
+			address, done := p.listen("tcp", "127.0.0.1:0")
+			defer done()
+			return p.dials("tcp", address, Network{All: true}) && !p.dials("tcp", address, Network{})
+		}, "a port of the host was reached"},
+		{"commands have their own loopback", func(p *patient) bool {
+			return p.dials("tcp", dialOwn, Network{})
+		}, "tests that listen on loopback need network: all"},
+		{"a list of hosts holds", (*patient).listHolds, "a listed port is open on every host"},
+		{"the host's Unix sockets are out of reach", func(p *patient) bool {
+			path, done := p.listen("unix", filepath.Join(p.outside, "socket"))
+			defer done()
+			return !p.dials("unix", path, Network{All: true})
+		}, "a socket of the host was reached"},
+		{"commands can use their own Unix sockets", func(p *patient) bool {
+			return p.dials("unix", dialOwn, Network{})
+		}, "this kernel's Landlock can't tell them from the host's, so all are refused"},
+		{"no descendant outlives its command", (*patient).leavesNothing, "a detached process lived on"},
+	}
+}
+
+func (p *patient) listHolds() bool {
+	listed, closeListed := p.listen("tcp", "127.0.0.1:0")
+	defer closeListed()
+	// The same port at another address stands for another host. macOS has only one such address.
+	other := "127.0.0.2" + strings.TrimPrefix(listed, "127.0.0.1")
+	if p.Backend() == nameSeatbelt {
+		other = "127.0.0.1:0"
+	}
+	other, closeOther := p.listen("tcp", other)
+	defer closeOther()
+	allowed := Network{Hosts: []string{listed}}
+	return p.dials("tcp", listed, allowed) && !p.dials("tcp", other, allowed)
+}
+
+// leavesNothing detaches a process that holds a pipe, which ends only with its last holder.
+func (p *patient) leavesNothing() bool {
+	r, w, err := os.Pipe()
+	if err != nil {
+		p.failure = err
+		return false
+	}
+	defer closeFiles(r)
+	started := p.succeeds(Command{Argv: []string{executable(), helperFlag, helperDetach}, Stdout: w})
+	closeFiles(w)
+	_ = r.SetReadDeadline(time.Now().Add(time.Second))
+	_, err = io.ReadAll(r)
+	return started && err == nil
+}
+
+// dialOwn makes tryDial connect to a listener of its own.
+const dialOwn = "own"
+
+// tryDial runs inside the sandbox.
+func tryDial(network, address string) error {
+	if address == dialOwn {
+		address = "127.0.0.1:0"
+		if network == "unix" {
+			address = filepath.Join(os.TempDir(), "socket")
+		}
+		l, err := net.Listen(network, address)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = l.Close() }()
+		address = l.Addr().String()
+	}
+	conn, err := net.DialTimeout(network, address, 5*time.Second)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}
+
+// detach runs inside the sandbox, and leaves a process behind in a session of its own.
+func detach() error {
+	cmd := exec.Command("sleep", "5")
+	cmd.Stdout, cmd.SysProcAttr = os.Stdout, &syscall.SysProcAttr{Setsid: true}
+	return cmd.Start()
+}

@@ -1,0 +1,72 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+
+	"agentrun/sandbox/internal/gocache"
+	"agentrun/sandbox/internal/supervise"
+)
+
+// The program runs itself again with helperFlag and one of these roles.
+const (
+	helperFlag      = "--agentrun-sandbox-helper"
+	helperSupervise = "supervise"
+	helperListen    = "listen"
+	helperGoCache   = "gocache"
+	helperDial      = "dial"
+	helperDetach    = "detach"
+)
+
+// Helper does the work of a process that a Sandbox started from this same
+// program. Call it with os.Args first thing in main, and in TestMain; if
+// isHelper, exit with exitCode.
+func Helper(args []string) (exitCode int, isHelper bool) {
+	if len(args) < 3 || args[1] != helperFlag {
+		return 0, false
+	}
+	var err error
+	switch role, args := args[2], args[3:]; {
+	case role == helperSupervise:
+		err = supervise.Main()
+	case role == helperListen && len(args) >= 3:
+		err = listenThenExec(args[0], args[1], args[2:])
+	case role == helperGoCache && len(args) == 2:
+		err = gocache.Serve(os.Stdin, os.Stdout, args[0], args[1])
+	case role == helperDial && len(args) == 2:
+		err = tryDial(args[0], args[1])
+	case role == helperDetach:
+		err = detach()
+	default:
+		err = errors.New("this flag is for agentrun's own use")
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "agentrun sandbox:", err)
+		return 1, true
+	}
+	return 0, true
+}
+
+// ProtectSelf keeps other processes of the same user out of this one's memory
+// and environment. It does nothing on macOS.
+func ProtectSelf() error { return supervise.Protect() }
+
+var executable = sync.OnceValue(func() string {
+	path, err := os.Executable()
+	if err != nil {
+		return os.Args[0]
+	}
+	return resolve(path)
+})
+
+// startSupervised runs the job under a helper that outlives all its descendants.
+func startSupervised(j *job, spec supervise.Spec) (tree, error) {
+	spec.Path, spec.Argv, spec.Env, spec.Dir, spec.Withheld = j.path, j.argv, j.env, j.dir, j.withheld
+	p, err := supervise.Start(selfPath(), []string{executable(), helperFlag, helperSupervise}, spec, j.stdio)
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}

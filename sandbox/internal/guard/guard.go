@@ -1,0 +1,157 @@
+// Package guard compares files after a command and puts them back, for the
+// backends that can't make them read-only.
+package guard
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// gitParts decide what git runs, and where the user's work is.
+const gitParts = `config config.worktree commondir gitdir hooks info HEAD refs packed-refs reftable shallow index
+	logs/refs/stash objects/info/alternates`
+
+// Targets are the paths to keep as they are, or absent.
+type Targets struct {
+	Gits   []string // .git files and git folders
+	Files  []string
+	Bounds []string // the folders in which a command could swap a target's parents for links
+}
+
+// A Guard keeps one set of targets. Its zero value is ready.
+type Guard struct {
+	mu      sync.Mutex
+	running int
+	before  *snapshot
+}
+
+// Begin notes the targets' state. restore brings it back, and returns the paths
+// that had changed. Commands that overlap share the state from before the first.
+func (g *Guard) Begin(targets Targets) (restore func() ([]string, error), err error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.running == 0 {
+		if g.before, err = take(targets, g.before); err != nil {
+			return nil, fmt.Errorf("cannot note the state of protected files: %w", err)
+		}
+	}
+	g.running++
+	return func() ([]string, error) {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.running--
+		changed, err := g.before.restore()
+		if err != nil {
+			err = fmt.Errorf("cannot put protected files back: %w", err)
+		}
+		return changed, err
+	}, nil
+}
+
+type snapshot struct {
+	nodes map[string]*node // nil: absent
+	whole map[string]bool  // the folders in which nothing new may appear
+	older *snapshot        // while it is taken: content to reuse
+}
+
+func take(targets Targets, older *snapshot) (*snapshot, error) {
+	s := &snapshot{nodes: map[string]*node{}, whole: map[string]bool{}, older: older}
+	defer func() { s.older = nil }()
+	bounds := slices.Clone(targets.Bounds)
+	trees := slices.Clone(targets.Files)
+	for _, git := range targets.Gits {
+		info, err := os.Lstat(git)
+		if err != nil || !info.IsDir() {
+			trees = append(trees, git)
+			continue
+		}
+		bounds = append(bounds, filepath.Dir(git))
+		for part := range strings.FieldsSeq(gitParts) {
+			trees = append(trees, filepath.Join(git, part))
+		}
+	}
+	for _, path := range trees {
+		if err := s.addTree(path); err != nil {
+			return nil, err
+		}
+		for dir := filepath.Dir(path); s.nodes[dir] == nil && under(bounds, dir); dir = filepath.Dir(dir) {
+			if info, err := os.Lstat(dir); err == nil && info.IsDir() {
+				s.nodes[dir] = newNode(info)
+			}
+		}
+	}
+	return s, nil
+}
+
+func under(dirs []string, path string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return strings.HasPrefix(path, dir+"/") })
+}
+
+func (s *snapshot) addTree(path string) error {
+	info, err := os.Lstat(path)
+	if absent(err) {
+		s.nodes[path] = nil
+		return nil
+	} else if err != nil {
+		return err
+	}
+	n := newNode(info)
+	s.nodes[path] = n
+	if !info.IsDir() {
+		if s.older != nil && s.older.nodes[path].untouched(info) {
+			n.content = s.older.nodes[path].content
+			return nil
+		}
+		n.content, err = readContent(path, info)
+		return err
+	}
+	s.whole[path] = true
+	entries, err := os.ReadDir(path)
+	for _, entry := range entries {
+		err = errors.Join(err, s.addTree(filepath.Join(path, entry.Name())))
+	}
+	return err
+}
+
+func (s *snapshot) restore() (changed []string, err error) {
+	// Parents come first, so nothing is written through a link that took a folder's place.
+	for _, path := range slices.Sorted(maps.Keys(s.nodes)) {
+		differed, failure := s.nodes[path].restore(path)
+		if err = errors.Join(err, failure); differed {
+			changed = append(changed, path)
+		}
+		if !s.whole[path] || failure != nil {
+			continue
+		}
+		entries, failure := os.ReadDir(path)
+		err = errors.Join(err, failure)
+		for _, entry := range entries {
+			if added := filepath.Join(path, entry.Name()); s.nodes[added] == nil {
+				changed, err = append(changed, added), errors.Join(err, Remove(added))
+			}
+		}
+	}
+	slices.Sort(changed)
+	return slices.Compact(changed), err
+}
+
+// Remove deletes a tree, even if a command made its folders unwritable.
+func Remove(path string) error {
+	if os.RemoveAll(path) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(path, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(path)
+}

@@ -1,0 +1,133 @@
+package guard
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+// A node is a file, link or folder as it was.
+type node struct {
+	info    fs.FileInfo
+	settled bool // it was old enough that any further change must move its ctime
+	content []byte
+}
+
+// coarsestTick is the worst resolution of file times to expect.
+const coarsestTick = 2 * time.Second
+
+func newNode(info fs.FileInfo) *node {
+	return &node{info: info, settled: time.Since(changeTime(info)) > coarsestTick}
+}
+
+func absent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) }
+
+func (n *node) untouched(now fs.FileInfo) bool {
+	return n != nil && n.settled && os.SameFile(n.info, now) && changeTime(n.info).Equal(changeTime(now))
+}
+
+func readContent(path string, info fs.FileInfo) ([]byte, error) {
+	switch info.Mode().Type() {
+	case 0:
+		return os.ReadFile(path)
+	case fs.ModeSymlink:
+		target, err := os.Readlink(path)
+		return []byte(target), err
+	}
+	return nil, nil
+}
+
+// restore reports whether path differed in a way that matters.
+func (n *node) restore(path string) (differed bool, err error) {
+	now, err := os.Lstat(path)
+	switch {
+	case err != nil && !absent(err):
+		return false, err
+	case n == nil && err != nil, n != nil && err == nil && n.untouched(now):
+		return false, nil
+	case n == nil:
+		return true, removeAdded(path)
+	case err == nil && now.IsDir() && n.info.IsDir():
+		if now.Mode() == n.info.Mode() {
+			return false, nil
+		}
+		return true, os.Chmod(path, n.info.Mode())
+	}
+	differed = true
+	if err == nil && now.Mode() == n.info.Mode() && now.Size() <= 2*n.info.Size() {
+		content, err := readContent(path, now)
+		if err == nil && bytes.Equal(content, n.content) {
+			return false, nil
+		}
+		// Even git diff rewrites the index, with fresh file times.
+		differed = filepath.Base(path) != "index" || !sameEntries(n.content, content)
+	}
+	if now != nil && (!now.Mode().IsRegular() || !n.info.Mode().IsRegular()) {
+		if err := Remove(path); err != nil {
+			return true, err
+		}
+	}
+	return differed, n.create(path)
+}
+
+// removeAdded removes path, unless a link leads to it: then it is some other folder's file.
+func removeAdded(path string) error {
+	for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if info, err := os.Lstat(dir); err == nil && info.Mode().Type() == fs.ModeSymlink {
+			return nil
+		}
+	}
+	return Remove(path)
+}
+
+func (n *node) create(path string) error {
+	switch n.info.Mode().Type() {
+	case fs.ModeDir:
+		return errors.Join(os.Mkdir(path, 0o700), os.Chmod(path, n.info.Mode()), keepOwner(path, n.info))
+	case fs.ModeSymlink:
+		return os.Symlink(string(n.content), path)
+	case 0:
+		return replace(path, n.content, n.info)
+	}
+	return nil
+}
+
+// Rewrite changes a regular file's content at once, and keeps its mode, owner and time.
+func Rewrite(path string, content []byte) error {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return err
+	}
+	if real, err := filepath.EvalSymlinks(path); err != nil || real != path || !info.Mode().IsRegular() {
+		return errors.New("it is no longer a regular file in its own place")
+	}
+	return replace(path, content, info)
+}
+
+func replace(path string, content []byte, like fs.FileInfo) error {
+	f, err := os.CreateTemp(filepath.Dir(path), ".agentrun-")
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(content)
+	// Git trusts the index's entries by comparing their times with the index's own.
+	err = errors.Join(err, keepOwner(f.Name(), like), f.Chmod(like.Mode()), f.Close(), os.Chtimes(f.Name(), time.Time{}, like.ModTime()))
+	if err == nil {
+		err = os.Rename(f.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(f.Name())
+	}
+	return err
+}
+
+func keepOwner(path string, like fs.FileInfo) error {
+	if stat, ok := like.Sys().(*syscall.Stat_t); ok && os.Geteuid() == 0 && stat.Uid != 0 {
+		return os.Lchown(path, int(stat.Uid), int(stat.Gid))
+	}
+	return nil
+}

@@ -1,0 +1,121 @@
+// Package repo finds a workspace's git folders, and the tokens in their configuration.
+package repo
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// The search for nested repositories stops at these limits, to stay cheap in any tree.
+const (
+	maxFolders = 100
+	maxEntries = 500 // of one folder
+)
+
+// Enclosing returns the .git of the repository that dir is in, if any, and then the folders that it points to.
+func Enclosing(dir string) []string {
+	for ; filepath.IsAbs(dir); dir = filepath.Dir(dir) {
+		if found := at(dir); found != nil || dir == "/" {
+			return found
+		}
+	}
+	return nil
+}
+
+// Find returns what Enclosing does, and the same for every submodule and for
+// the other nested repositories that are near the top.
+func Find(workspace string) []string {
+	found := Enclosing(workspace)
+	seen := map[string]bool{workspace: true}
+	var visit func(dir string)
+	visit = func(dir string) {
+		modules, _ := readSmall(filepath.Join(dir, ".gitmodules"))
+		for _, path := range values(modules, "path") {
+			if sub := filepath.Join(dir, path); filepath.IsLocal(path) && !seen[sub] && at(sub) != nil {
+				seen[sub], found = true, append(found, at(sub)...)
+				visit(sub)
+			}
+		}
+	}
+	visit(workspace)
+	queue := []string{workspace}
+	for i := 0; i < len(queue); i++ {
+		for _, entry := range firstEntries(queue[i]) {
+			switch name := entry.Name(); {
+			case name == ".git" && !seen[queue[i]]:
+				found = append(found, at(queue[i])...)
+			case entry.IsDir() && name != ".git" && name != "node_modules" && len(queue) < maxFolders:
+				queue = append(queue, filepath.Join(queue[i], name))
+			}
+		}
+	}
+	slices.Sort(found)
+	return slices.Compact(found)
+}
+
+func firstEntries(dir string) []os.DirEntry {
+	f, err := os.Open(dir)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = f.Close() }()
+	entries, _ := f.ReadDir(maxEntries)
+	return entries
+}
+
+// at returns dir's own .git and, for a link, a linked worktree or a submodule, where it leads.
+func at(dir string) []string {
+	git := filepath.Join(dir, ".git")
+	if _, err := os.Lstat(git); err != nil {
+		return nil
+	}
+	found := []string{git}
+	follow := func(base, target string) {
+		if !filepath.IsAbs(target) {
+			target = filepath.Join(base, target)
+		}
+		if real, err := filepath.EvalSymlinks(target); err == nil && !slices.Contains(found, real) {
+			if _, err := os.Lstat(filepath.Join(real, "HEAD")); err == nil {
+				found = append(found, real)
+			}
+		}
+	}
+	follow(dir, git)
+	if pointer, err := readSmall(git); err == nil {
+		follow(dir, strings.TrimSpace(strings.TrimPrefix(pointer, "gitdir:")))
+	}
+	gitDir := found[len(found)-1]
+	if common, err := readSmall(filepath.Join(gitDir, "commondir")); err == nil {
+		follow(gitDir, strings.TrimSpace(common))
+	}
+	return found
+}
+
+// readSmall reads a regular file of up to 4 MiB. A pipe in its place doesn't block it.
+func readSmall(path string) (string, error) {
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = f.Close() }()
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() > 4<<20 {
+		return "", os.ErrInvalid
+	}
+	data, err := io.ReadAll(f)
+	return string(data), err
+}
+
+// values returns every value of a key in git configuration, whatever its section.
+func values(config, key string) []string {
+	var found []string
+	for line := range strings.Lines(config) {
+		if name, value, ok := strings.Cut(line, "="); ok && strings.EqualFold(strings.TrimSpace(name), key) {
+			found = append(found, strings.Trim(value, " \t\r\n\""))
+		}
+	}
+	return found
+}

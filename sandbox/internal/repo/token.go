@@ -1,0 +1,145 @@
+package repo
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"agentrun/sandbox/internal/guard"
+)
+
+// TokenFiles returns the configuration files of the git folders, and those that they include, that hold credentials.
+func TokenFiles(gits []string) []string {
+	var queue, found []string
+	for _, git := range gits {
+		queue = append(queue, filepath.Join(git, "config"), filepath.Join(git, "config.worktree"))
+	}
+	for i := 0; i < len(queue); i++ {
+		config, _ := readSmall(queue[i])
+		if _, lines := redact(config); len(lines) > 0 || isWithheld(queue[i]) {
+			found = append(found, queue[i])
+		}
+		for _, path := range values(config, "path") {
+			if rest, ok := strings.CutPrefix(path, "~/"); ok {
+				path = filepath.Join(os.Getenv("HOME"), rest)
+			} else if !filepath.IsAbs(path) {
+				path = filepath.Join(filepath.Dir(queue[i]), path)
+			}
+			if !slices.Contains(queue, path) {
+				queue = append(queue, path)
+			}
+		}
+	}
+	return found
+}
+
+// HasJobToken reports whether the file holds a token in the form that actions/checkout leaves.
+func HasJobToken(path string) bool {
+	config, _ := readSmall(path)
+	return len(values(config, "extraheader")) > 0 || isWithheld(path)
+}
+
+// A Redaction is what was taken out of a file.
+type Redaction struct {
+	Path  string
+	Lines []Line
+}
+
+// A Line is a line with credentials, and what stands in for it.
+type Line struct{ Original, StandIn []byte }
+
+// Redact returns the configuration file's content without its credentials.
+func Redact(path string) ([]byte, Redaction, error) {
+	config, err := readSmall(path)
+	redacted, lines := redact(config)
+	return []byte(redacted), Redaction{path, lines}, err
+}
+
+var login = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)(https?://)[^/\s"]+@`) })
+
+func redact(config string) (string, []Line) {
+	var out strings.Builder
+	var lines []Line
+	for full := range strings.Lines(config) {
+		line := strings.TrimRight(full, "\r\n")
+		clean := line
+		if i := strings.Index(strings.ToLower(line), "extraheader"); i >= 0 && len(values(line[min(i, len(line)):], "extraheader")) > 0 {
+			clean = line[:i] // a section's header may stand before it
+		} else if strings.Contains(line, "@") && strings.Contains(line, "://") {
+			clean = login().ReplaceAllString(line, "$1")
+		}
+		if clean != line {
+			clean += fmt.Sprintf(" # agentrun withholds credentials here while a command runs (%d)", len(lines))
+			lines = append(lines, Line{[]byte(line), []byte(clean)})
+		}
+		out.WriteString(clean + full[len(line):])
+	}
+	return out.String(), lines
+}
+
+// Undo puts the credentials back, and keeps whatever else has changed in the file.
+func (r Redaction) Undo() error {
+	config, err := readSmall(r.Path)
+	if err == nil {
+		for _, line := range r.Lines {
+			config = strings.Replace(config, string(line.StandIn), string(line.Original), 1)
+		}
+		err = guard.Rewrite(r.Path, []byte(config))
+	}
+	if err != nil {
+		return fmt.Errorf("cannot put the credentials back in %s: %w", r.Path, err)
+	}
+	return nil
+}
+
+// withheld is for the whole process, since sandboxes can share a repository.
+var withheld struct {
+	sync.Mutex
+	files map[string]*withholding
+}
+
+type withholding struct {
+	Redaction
+	users int
+}
+
+func isWithheld(path string) bool {
+	withheld.Lock()
+	defer withheld.Unlock()
+	return withheld.files[path] != nil
+}
+
+// Withhold takes the credentials out of the file itself, until every caller has given them back.
+func Withhold(path string) (r Redaction, giveBack func() error, err error) {
+	withheld.Lock()
+	defer withheld.Unlock()
+	w := withheld.files[path]
+	if w == nil {
+		redacted, redaction, err := Redact(path)
+		if err == nil {
+			err = guard.Rewrite(path, redacted)
+		}
+		if err != nil {
+			return Redaction{}, nil, err
+		}
+		if withheld.files == nil {
+			withheld.files = map[string]*withholding{}
+		}
+		w = &withholding{Redaction: redaction}
+		withheld.files[path] = w
+	}
+	w.users++
+	return w.Redaction, func() error {
+		withheld.Lock()
+		defer withheld.Unlock()
+		if w.users--; w.users > 0 {
+			return nil
+		}
+		delete(withheld.files, path)
+		return w.Undo()
+	}, nil
+}

@@ -1,0 +1,130 @@
+package supervise
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"agentrun/sandbox/internal/confine"
+)
+
+// patience is how long descendants get to die. One that is stuck in the kernel takes longer.
+const patience = time.Second
+
+// Main is the helper.
+func Main() error {
+	for fd := ordersFD; fd <= rulesetFD; fd++ {
+		syscall.CloseOnExec(fd)
+	}
+	orders := bufio.NewReader(os.NewFile(ordersFD, "orders"))
+	reports := json.NewEncoder(os.NewFile(reportsFD, "reports"))
+	var o order
+	line, err := orders.ReadBytes('\n')
+	if err := errors.Join(err, json.Unmarshal(line, &o)); err != nil {
+		return fmt.Errorf("no order from the runner: %w", err)
+	}
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+
+	pid, err := o.start()
+	if err != nil {
+		return reports.Encode(report{Error: err.Error()})
+	}
+	_ = reports.Encode(report{PID: pid}) // if the runner is gone, the orders end too
+
+	exited, childless := make(chan int, 1), make(chan struct{})
+	go reap(pid, exited, childless)
+	stopped := make(chan struct{})
+	go func() {
+		_, _ = orders.ReadByte()
+		close(stopped)
+	}()
+	code := 128 + int(syscall.SIGKILL)
+	select {
+	case code = <-exited:
+	case <-stopped:
+	case <-signals:
+	}
+	killTree(pid, childless)
+	if reports.Encode(report{ExitCode: code}) != nil { // the runner has died
+		for _, redaction := range o.Withheld {
+			err = errors.Join(err, redaction.Undo())
+		}
+	}
+	return err
+}
+
+func (o *order) start() (pid int, err error) {
+	if err := errors.Join(Protect(), adoptOrphans()); err != nil {
+		return 0, fmt.Errorf("cannot supervise the command: %w", err)
+	}
+	words := strings.Split(string(o.Words), "\x00")
+	path, dir, argv, env := words[0], words[1], words[2:2+o.Argc], words[2+o.Argc:]
+	spawn := func() error {
+		pid, err = syscall.ForkExec(path, argv, &syscall.ProcAttr{
+			Dir: dir, Env: env, Files: []uintptr{0, 1, 2},
+			Sys: &syscall.SysProcAttr{Setpgid: true},
+		})
+		if err != nil {
+			return fmt.Errorf("cannot start %s: %w", path, err)
+		}
+		return nil
+	}
+	if o.Confined {
+		err = confine.Do(rulesetFD, o.Limits, spawn)
+	} else {
+		err = spawn()
+	}
+	return pid, err
+}
+
+// reap collects every child, adopted ones too.
+func reap(first int, exited chan<- int, childless chan<- struct{}) {
+	defer close(childless)
+	for {
+		var status syscall.WaitStatus
+		switch pid, err := syscall.Wait4(-1, &status, 0, nil); {
+		case errors.Is(err, syscall.EINTR):
+		case err != nil:
+			return
+		case pid == first && status.Signaled():
+			exited <- 128 + int(status.Signal())
+		case pid == first:
+			exited <- status.ExitStatus()
+		}
+	}
+}
+
+// killTree kills until no child is left. Each round's orphans become children for the next.
+func killTree(group int, childless <-chan struct{}) {
+	killGroup(group)
+	deadline := time.After(patience)
+	for pause := time.Millisecond; ; pause = min(2*pause, 20*time.Millisecond) {
+		select {
+		case <-childless:
+			return
+		case <-deadline:
+			killDescendants()
+			return
+		case <-time.After(pause):
+			killDescendants()
+		}
+	}
+}
+
+func killDescendants() {
+	children := childrenByParent()
+	for queue := children[os.Getpid()]; len(queue) > 0; queue = queue[1:] {
+		pid := queue[0]
+		_ = syscall.Kill(-pid, syscall.SIGKILL) // its group, if it leads one: that also catches what forks meanwhile
+		_ = syscall.Kill(pid, syscall.SIGKILL)
+		queue = append(queue, children[pid]...)
+		delete(children, pid)
+	}
+}

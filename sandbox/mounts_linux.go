@@ -1,0 +1,124 @@
+package sandbox
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+)
+
+// A mountKind is what a command finds at a path. On one path the later kind wins.
+type mountKind int
+
+const (
+	mountFresh mountKind = iota // an empty folder that lasts for one command
+	mountReadable
+	mountWritable
+	mountReadOnly
+	mountHidden
+	mountSubstitute
+)
+
+// freshFolders are where other programs keep their sockets and scratch files.
+var freshFolders = sync.OnceValue(func() []string { return present("/tmp", "/var/tmp", "/run", "/var/run") })
+
+type mounts map[string]mountKind
+
+// above returns the kind of the nearest mount at or above path.
+func (m mounts) above(path string) mountKind {
+	for ; ; path = filepath.Dir(path) {
+		if kind, ok := m[path]; ok {
+			return kind
+		} else if path == "/" {
+			return mountReadable
+		}
+	}
+}
+
+// planMounts leaves out every mount that would change nothing: each costs time.
+func planMounts(v view, sockets []string, openNetwork bool) mounts {
+	m := mounts{}
+	set := func(kind mountKind, paths []string, over ...mountKind) {
+		for _, path := range slices.Sorted(slices.Values(paths)) {
+			if len(over) == 0 || slices.Contains(over, m.above(path)) {
+				m[path] = max(m[path], kind)
+			}
+		}
+	}
+	set(mountFresh, append([]string{"/dev"}, freshFolders()...))
+	set(mountWritable, v.writable)
+	set(mountReadOnly, v.readOnly, mountWritable)
+	needed := slices.Concat(v.needed, v.gits)
+	if openNetwork {
+		needed = append(needed, present("/etc/resolv.conf")...) // often a link into /run
+	}
+	set(mountReadable, slices.DeleteFunc(needed, func(path string) bool { _, taken := m[path]; return taken }), mountFresh)
+	set(mountReadable, v.readable, mountFresh)
+	set(mountHidden, v.hidden, mountReadable, mountWritable, mountReadOnly)
+	set(mountReadable, v.readable, mountHidden)
+	set(mountHidden, sockets, mountReadable, mountWritable, mountReadOnly)
+	set(mountSubstitute, slices.Collect(maps.Keys(v.substitutes)), mountReadable, mountWritable, mountReadOnly)
+	return m
+}
+
+// pins returns the writable folders above protected paths, deepest first.
+// Renaming one would carry the protected path away, and free its name.
+func (m mounts) pins() []string {
+	var pins []string
+	for path, kind := range m {
+		for dir := filepath.Dir(path); kind >= mountWritable && dir != "/"; dir = filepath.Dir(dir) {
+			if _, mounted := m[dir]; !mounted && m.above(dir) == mountWritable {
+				pins = append(pins, dir)
+			}
+		}
+	}
+	slices.SortFunc(pins, func(a, b string) int { return cmp.Compare(b, a) })
+	return slices.Compact(pins)
+}
+
+func mountOptions(v view, sockets []string, openNetwork bool) []string {
+	// Sockets in the private temp folder are those of other commands.
+	sockets = slices.DeleteFunc(sockets, func(path string) bool { return in(filepath.Dir(v.empty), path) })
+	m := planMounts(v, sockets, openNetwork)
+	options := []string{"--ro-bind", "/", "/"}
+	// A folder can't be renamed while anything is mounted on it, even if later
+	// mounts cover that. Covered, it doesn't split the workspace into file systems.
+	for _, dir := range m.pins() {
+		options = append(options, "--tmpfs", dir)
+	}
+	var last []string
+	for _, path := range slices.Sorted(maps.Keys(m)) { // a folder sorts before its content
+		switch kind := m[path]; {
+		case path == "/dev" && kind == mountFresh:
+			options = append(options, "--dev", path)
+		case kind == mountFresh:
+			options = append(options, "--tmpfs", path)
+			if path == "/run" {
+				options = append(options, systemLinks()...)
+			}
+		case kind == mountWritable:
+			options = append(options, "--bind", path, path)
+		case kind == mountHidden && isDir(path):
+			options = append(options, "--tmpfs", path)
+			last = append(last, "--remount-ro", path)
+		case kind == mountHidden:
+			options = append(options, "--ro-bind", v.empty, path)
+		case kind == mountSubstitute:
+			options = append(options, "--ro-bind", v.substitutes[path], path)
+		default:
+			options = append(options, "--ro-bind", path, path)
+		}
+	}
+	return slices.Concat(options, last, []string{"--proc", "/proc"})
+}
+
+// systemLinks keeps the link through which NixOS and Guix reach their programs.
+func systemLinks() []string {
+	const link = "/run/current-system"
+	if target, err := os.Readlink(link); err == nil {
+		return []string{"--symlink", target, link}
+	}
+	return nil
+}

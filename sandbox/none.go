@@ -1,0 +1,26 @@
+package sandbox
+
+import (
+	"context"
+
+	"agentrun/sandbox/internal/supervise"
+)
+
+// none confines nothing. It still supervises.
+type none struct{}
+
+func (none) name() string                           { return nameNone }
+func (none) probe(context.Context, *Sandbox) *Error { return nil }
+
+func (none) abilities() abilities {
+	return abilities{gaps: []string{
+		"there is no sandbox: commands can read, write and reach whatever the user can",
+	}}
+}
+
+func (none) start(j *job) (tree, error) {
+	if err := j.proxyOnHost(); err != nil {
+		return nil, err
+	}
+	return startSupervised(j, supervise.Spec{})
+}

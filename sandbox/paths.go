@@ -1,0 +1,68 @@
+package sandbox
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// in reports whether path is dir or lies under it.
+func in(dir, path string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && (rest == "" || rest[0] == '/' || dir == "/")
+}
+
+func inAny(dirs []string, path string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return in(dir, path) })
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// resolve follows the links in as much of path as exists.
+func resolve(path string) string {
+	path, _ = filepath.Abs(path)
+	if real, err := filepath.EvalSymlinks(path); err == nil {
+		return real
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(resolve(parent), filepath.Base(path))
+	}
+	return path
+}
+
+func resolveAll(paths []string) []string {
+	resolved := make([]string, len(paths))
+	for i, path := range paths {
+		resolved[i] = resolve(path)
+	}
+	return resolved
+}
+
+// present returns those of the paths that exist, resolved, sorted and each once.
+func present(paths ...string) []string {
+	var found []string
+	for _, path := range paths {
+		if filepath.IsAbs(path) && exists(path) {
+			found = append(found, resolve(path))
+		}
+	}
+	slices.Sort(found)
+	return slices.Compact(found)
+}
+
+// display names a path relative to the workspace, if it is in it.
+func (s *Sandbox) display(path string) string {
+	if rel, err := filepath.Rel(s.cfg.Workspace, path); err == nil && in(s.cfg.Workspace, path) {
+		return rel
+	}
+	return path
+}

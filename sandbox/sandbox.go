@@ -1,0 +1,179 @@
+// Package sandbox runs commands confined, and leaves none of their descendants
+// behind. docs/sandbox.md states what each backend guarantees.
+//
+// A program that uses it must call Helper first thing in main.
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"agentrun/sandbox/internal/guard"
+	"agentrun/sandbox/internal/hosts"
+)
+
+// Config is what holds for all of a Sandbox's commands. Its paths are absolute.
+type Config struct {
+	Backend   string   // auto (or ""), bubblewrap, landlock, seatbelt or none
+	Workspace string   // writable, except for every .git
+	Write     []string // further writable paths, made if missing
+	ReadOnly  []string // never writable, though in the workspace
+	Readable  []string // readable, though under /tmp or a hidden folder
+	Hide      []string // unreadable, beside the credential stores
+
+	Networks         []Network // every network setting that the task spells out
+	HidesInWorkspace bool      // the task spells out read rules for files in the workspace
+	BestEffort       bool      // list such a rule in NotEnforced if the backend can't enforce it
+
+	Env   []string // NAME=VALUE, on top of the harmless variables
+	Unset []string // variables that reach a command only through its own Command.Env
+}
+
+// Error says why commands can't run as the task asks.
+type Error struct {
+	Code   string // no_sandbox or not_enforceable
+	Reason string
+	Hint   string
+}
+
+const (
+	codeNoSandbox      = "no_sandbox"
+	codeNotEnforceable = "not_enforceable"
+)
+
+func (e *Error) Error() string { return e.Reason }
+
+// A Sandbox runs commands under one Config. It is safe for concurrent use.
+type Sandbox struct {
+	cfg     Config
+	backend backend
+	notice  string
+	root    string // holds the temp folder, and beside it the files that commands can't change
+	shell   string
+
+	survey  func() *survey // deferred to the first confined command, which comes after setup
+	guard   guard.Guard
+	fetched atomic.Bool // a command had the network, and may have downloaded modules
+
+	mu      sync.Mutex
+	gaps    []string
+	running map[*Process]bool // nil once closed
+}
+
+// New picks a backend and tries it. The error is an *Error if none works, or
+// if it can't enforce a rule that the task spells out.
+func New(ctx context.Context, cfg Config) (*Sandbox, error) {
+	candidates, err := backendsFor(cfg.Backend)
+	if err != nil {
+		return nil, err
+	}
+	return open(ctx, cfg, candidates)
+}
+
+func open(ctx context.Context, cfg Config, candidates []backend) (*Sandbox, error) {
+	if err := cfg.prepare(); err != nil {
+		return nil, err
+	}
+	root, err := os.MkdirTemp("", "agentrun-")
+	if err != nil {
+		return nil, fmt.Errorf("cannot make the private temp folder (check TMPDIR): %w", err)
+	}
+	s := &Sandbox{cfg: cfg, root: resolve(root), shell: findShell(), running: map[*Process]bool{}}
+	s.survey = sync.OnceValue(s.takeSurvey)
+	err = errors.Join(os.Mkdir(s.TempDir(), 0o700), os.WriteFile(s.emptyFile(), nil, 0o400))
+	if err == nil {
+		err = s.choose(ctx, candidates)
+	}
+	if err == nil {
+		err = s.checkRules()
+	}
+	if err != nil {
+		_ = s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// prepare makes the writable folders, and resolves the links in every path.
+func (c *Config) prepare() error {
+	for _, path := range slices.Concat([]string{c.Workspace}, c.Write, c.ReadOnly, c.Readable, c.Hide) {
+		if !filepath.IsAbs(path) {
+			return fmt.Errorf("the sandbox needs absolute paths, not %q", path)
+		}
+	}
+	if !isDir(c.Workspace) {
+		return fmt.Errorf("the workspace %s is not a folder", c.Workspace)
+	}
+	for _, network := range c.Networks {
+		if _, err := hosts.ParseList(network.Hosts); err != nil {
+			return fmt.Errorf("sandbox.network: %w", err)
+		}
+	}
+	for _, path := range c.Write {
+		if !exists(path) {
+			if err := os.MkdirAll(path, 0o755); err != nil {
+				return fmt.Errorf("sandbox.write: %w", err)
+			}
+		}
+	}
+	c.Workspace = resolve(c.Workspace)
+	c.Write, c.ReadOnly = resolveAll(c.Write), resolveAll(c.ReadOnly)
+	c.Readable, c.Hide = resolveAll(c.Readable), resolveAll(c.Hide)
+	return nil
+}
+
+func findShell() string {
+	if path, err := exec.LookPath("bash"); err == nil {
+		return path
+	}
+	return "/bin/sh"
+}
+
+// Backend names the backend in use.
+func (s *Sandbox) Backend() string { return s.backend.name() }
+
+// Notice says why auto took a weaker backend, or is empty.
+func (s *Sandbox) Notice() string { return s.notice }
+
+// TempDir is the private temp folder. It has the same path inside and outside,
+// and is kept between commands. Commands can plant links in it.
+func (s *Sandbox) TempDir() string { return filepath.Join(s.root, "tmp") }
+
+func (s *Sandbox) emptyFile() string { return filepath.Join(s.root, "empty") }
+
+// NotEnforced lists what the backend can't guarantee. Commands can add to the
+// list, so ask for it when the run ends.
+func (s *Sandbox) NotEnforced() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return append([]string{}, s.gaps...)
+}
+
+func (s *Sandbox) admit(gaps ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, gap := range gaps {
+		if !slices.Contains(s.gaps, gap) {
+			s.gaps = append(s.gaps, gap)
+		}
+	}
+}
+
+// Close stops what still runs, and removes the private temp folder.
+func (s *Sandbox) Close() error {
+	s.mu.Lock()
+	running := s.running
+	s.running = nil
+	s.mu.Unlock()
+	for p := range running {
+		p.Stop()
+	}
+	return guard.Remove(s.root)
+}

@@ -1,0 +1,124 @@
+package sandbox
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"agentrun/sandbox/internal/guard"
+	"agentrun/sandbox/internal/repo"
+)
+
+// A view is the file system as one command may use it. What it doesn't name is
+// readable. Its paths exist and hold no links; of two that nest, the deeper decides.
+type view struct {
+	workspace   string
+	writable    []string
+	readOnly    []string          // within writable
+	readable    []string          // even within hidden
+	needed      []string          // programs and toolchains, to show if they lie in a folder that the backend replaces
+	gits        []string          // likewise
+	hidden      []string          // wins over the others on the same path
+	substitutes map[string]string // a file, and what to show in its place
+	empty       string            // an empty file
+}
+
+// A survey is what is looked up once for all commands.
+type survey struct {
+	gits   []string // every .git, and the folders that they point to
+	tokens tokenFiles
+	needed []string
+	caches variables
+}
+
+func (s *Sandbox) takeSurvey() *survey {
+	found := &survey{gits: repo.Find(s.cfg.Workspace)}
+	if s.backend.abilities().confines {
+		found.tokens = findTokenFiles(found.gits)
+		found.caches = s.redirectCaches()
+		found.needed = present(append(toolLocations(), executable(), s.shell, userGoCache())...)
+	}
+	return found
+}
+
+func (s *Sandbox) writable() []string {
+	return append([]string{s.cfg.Workspace, s.TempDir()}, s.cfg.Write...)
+}
+
+// maxHidden bounds the mounts or rules of one command.
+const maxHidden = 2000
+
+func (s *Sandbox) fillView(v *view, cmd Command, program string) error {
+	can, found := s.backend.abilities(), s.survey()
+	if !can.confines {
+		return nil
+	}
+	v.workspace, v.empty, v.substitutes = s.cfg.Workspace, s.emptyFile(), map[string]string{}
+	v.writable = slices.DeleteFunc(s.writable(), func(path string) bool { return !unmoved(path) })
+	v.readable = append(v.readable, present(s.cfg.Readable...)...)
+	protected := append([]string{s.root}, s.cfg.ReadOnly...)
+	if cmd.ReadOnlyWorkspace {
+		v.writable = slices.DeleteFunc(v.writable, func(path string) bool { return path == v.workspace })
+		v.readable, protected = append(v.readable, v.workspace), append(protected, v.workspace)
+	}
+	v.needed, v.gits = found.needed, present(found.gits...)
+	if program != s.shell {
+		v.needed = slices.Concat(v.needed, []string{filepath.Join(resolve(filepath.Dir(program)), filepath.Base(program)), resolve(program)})
+	}
+	for _, path := range present(slices.Concat(v.gits, protected)...) {
+		if inAny(v.writable, path) {
+			v.readOnly = append(v.readOnly, path)
+		}
+	}
+	// A store that sandbox.write names is meant to be used.
+	stores := slices.DeleteFunc(present(credentialStores()...), func(path string) bool { return slices.Contains(v.writable, path) })
+	for _, path := range present(slices.Concat(s.cfg.Hide, cmd.Hide, stores, found.tokens.foreign)...) {
+		switch {
+		case inAny(v.hidden, path) && !inAny(v.writable, path) && !inAny(v.readable, path):
+		case can.carves || !inAny(v.writable, path):
+			v.hidden = append(v.hidden, path)
+		case in(s.cfg.Workspace, path):
+			s.admit(gapHidden)
+		default:
+			s.admit(fmt.Sprintf("%s is readable, since sandbox.write covers it", path))
+		}
+	}
+	if len(v.hidden) > maxHidden {
+		return fmt.Errorf("cannot hide %d paths from a command, the limit is %d: let policy.read deny whole folders", len(v.hidden), maxHidden)
+	}
+	return nil
+}
+
+// unmoved reports whether a path that was resolved earlier still leads to
+// itself. A command that swaps it for a link must not gain the link's target.
+func unmoved(path string) bool {
+	real, err := filepath.EvalSymlinks(path)
+	return err == nil && real == path
+}
+
+// guarded returns what is to be compared after a command, because the backend can't protect it.
+func (s *Sandbox) guarded(can abilities) guard.Targets {
+	targets := guard.Targets{Bounds: s.writable()}
+	// No backend can protect a .git that isn't there yet.
+	own := filepath.Join(s.cfg.Workspace, ".git")
+	if _, err := os.Lstat(own); err != nil {
+		targets.Files = []string{own}
+	}
+	if can.carves {
+		return targets
+	}
+	exposed := func(path string) bool { return !can.confines || inAny(targets.Bounds, path) }
+	for _, path := range s.survey().gits {
+		if exposed(path) {
+			targets.Gits = append(targets.Gits, path)
+		}
+	}
+	for _, path := range s.cfg.ReadOnly {
+		// A folder is the run's, which the runner writes meanwhile.
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && exposed(path) {
+			targets.Files = append(targets.Files, path)
+		}
+	}
+	return targets
+}
