@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
+
 	"agentrun/policy"
 )
 
@@ -91,6 +93,11 @@ func (t *Template) checkServers() {
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.doc.LSP)) {
 		checkProgram(child("lsp", name), t.doc.LSP[name].Command)
+		for i, glob := range t.doc.LSP[name].Files {
+			if path := item("lsp."+name+".files", i); !doublestar.ValidatePattern(glob) {
+				t.add(path, path+" is not a valid glob", "close every [ and {")
+			}
+		}
 	}
 	if t.doc.Agent != nil {
 		checkProgram("agent", t.doc.Agent.Command)
@@ -103,6 +110,15 @@ func (t *Template) checkServers() {
 		t.add("web_search", "web_search lacks api_key_env, which brave needs", "add it, as in api_key_env: BRAVE_API_KEY")
 	case search.APIKeyEnv != "":
 		t.checkWithheld(&t.doc.Task, search.APIKeyEnv, "the key of web_search")
+	}
+}
+
+// checkSandbox finds a path like $HOME/x, which would become a folder of that name in the workspace.
+func (r *report) checkSandbox(s Sandbox) {
+	for i, dir := range s.Write {
+		if path := item("sandbox.write", i); strings.HasPrefix(dir, "$") {
+			r.add(path, path+" starts with a variable, which is not expanded", "write ~/ for the home folder, or the whole path")
+		}
 	}
 }
 

@@ -11,8 +11,10 @@ import (
 	"agentrun/internal/textfile"
 )
 
-// maxFileBytes limits a task file, a policy file and an output_schema file.
-const maxFileBytes = 1 << 20
+const (
+	maxFileBytes = 1 << 20 // of a task and each file that it names
+	maxEntries   = 1000    // of a list or a mapping, since they are checked against each other
+)
 
 // decoder fills a struct from YAML, as its tags describe, and goes on after a problem.
 type decoder struct {
@@ -59,6 +61,9 @@ func (d decoder) value(node *yaml.Node, path string, f field, v reflect.Value) {
 		return
 	case isNull(node):
 		d.rejectNull(path, f)
+		return
+	case entries(node) > maxEntries && v.Type() != jsonType && !strings.HasPrefix(path, "policy."):
+		d.reject(path, fmt.Sprintf("has more than the limit of %d entries", maxEntries), "")
 		return
 	case isUnquotedPlaceholder(node):
 		d.reject(path, "starts with {{, which YAML reads as a mapping", `put it in quotes: "{{ vars.NAME }}"`)
@@ -187,7 +192,7 @@ func (d decoder) enter(path string, start, value *yaml.Node) string {
 
 // eachKey visits a mapping's pairs, and reports keys that aren't text or come twice.
 func (d decoder) eachKey(node *yaml.Node, path string, visit func(key, value *yaml.Node)) {
-	seen := make(map[string]int, len(node.Content)/2)
+	seen := make(map[string]int, entries(node))
 	for i := 0; i < len(node.Content) && !d.full(); i += 2 {
 		key := node.Content[i]
 		first, twice := seen[key.Value]
@@ -215,14 +220,14 @@ func (d decoder) unknownKey(key *yaml.Node, path string, t reflect.Type) {
 		hint = nobodyToAsk
 	case fold(key.Value) == "apikey" && slices.Contains(keys, "api_key_env"):
 		hint = "keep the key out of the file: put it in an environment variable, and name that in api_key_env"
+	case strings.Contains(key.Value, ":") && !strings.Contains(key.Value, " "):
+		hint = "put a space after the colon"
 	case len(homes) > 0 && (meant == "" || path == "" && editDistance(key.Value, meant) > 1):
 		hint = "it belongs " + oneOf(homes)
 	case meant != "":
 		hint = "did you mean " + meant + "?"
 	case strings.Contains(key.Value, " "):
 		hint = `put text that holds ": " in quotes, and inside { } also text that holds a comma`
-	case strings.Contains(key.Value, ":"):
-		hint = "put a space after the colon"
 	}
 	d.addAt(d.file, key.Line, "unknown key "+quote(key.Value)+under(path), hint)
 	d.markBroken(path)
@@ -264,6 +269,13 @@ func under(path string) string {
 		return ""
 	}
 	return " under " + path
+}
+
+func entries(node *yaml.Node) int {
+	if node.Kind == yaml.MappingNode {
+		return len(node.Content) / 2
+	}
+	return len(node.Content)
 }
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.Tag == "!!null" }

@@ -72,6 +72,7 @@ func parse(path string) (*Template, error) {
 	t.checkWorkspace()
 	t.checkServers()
 	t.checkPolicy(&t.doc.Policy)
+	t.checkSandbox(t.doc.Sandbox)
 	t.checkTools()
 	return t, nil
 }

@@ -33,6 +33,7 @@ func LoadOrg(path string) (*Org, error) {
 		return nil, err
 	}
 	found.checkPolicy(&org.Policy)
+	found.checkSandbox(org.Sandbox)
 	if err := found.err(); err != nil {
 		return nil, err
 	}

@@ -22,7 +22,9 @@ func didYouMean(word string, choices []string) string {
 
 // nearest returns the choice that word misspells or is another name for, or "".
 func nearest(word string, choices []string) string {
-	word = fold(word)
+	if word = fold(word); len(word) > 64 {
+		return ""
+	}
 	for meant := range strings.FieldsSeq(synonyms(word)) {
 		if slices.Contains(choices, meant) {
 			return meant
@@ -31,7 +33,7 @@ func nearest(word string, choices []string) string {
 	best, fewest := "", max(1, len(word)/3)+1
 	for _, choice := range choices {
 		folded := fold(choice)
-		if len(word)-len(folded) >= fewest {
+		if max(len(word)-len(folded), len(folded)-len(word)) >= fewest {
 			continue
 		}
 		if edits := editDistance(word, folded); edits < fewest {

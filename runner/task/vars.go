@@ -53,6 +53,7 @@ func (t *Template) checkVariables() {
 		path := child("vars", name)
 		if t.doc.Variables[name].Required && t.has(child(path, "default")) {
 			t.add(path, path+" is required and has a default", "remove one of the two")
+			t.markBroken(child(path, "default"))
 		}
 		for _, env := range []string{VarEnv(name), VarEnv(name) + "_FILE"} {
 			if other, taken := owners[env]; taken {
@@ -75,7 +76,7 @@ func (b *binding) bindVars() {
 	for _, name := range slices.Sorted(maps.Keys(b.opts.Vars)) {
 		_, declared := b.doc.Variables[name]
 		switch value := b.opts.Vars[name]; {
-		case !declared && !b.broken("vars"):
+		case !declared && !b.broken("vars") && !b.full():
 			b.add("vars", "the task has no variable "+quote(name), b.variableHint(name))
 		case !utf8.ValidString(value) || strings.ContainsRune(value, 0):
 			b.add(child("vars", name), "the value of the variable "+name+" is not UTF-8 text", "convert it to UTF-8, without NUL bytes")
@@ -90,6 +91,7 @@ func (b *binding) bindVars() {
 		switch {
 		case given:
 			b.task.Vars[name] = value
+		case b.broken(child("vars", name)):
 		case !declared.Required:
 			b.task.Vars[name] = declared.Default
 		case !b.opts.Unbound:

@@ -1,0 +1,36 @@
+# Makes the failing checks<% with .Name %> of this <% . %> project<% end %> pass.
+<% template "editor" %>
+name: fix
+<% if not .Checks %>
+# No test command was found here. Pass one with --var check='make test', or
+# write it in place of $VAR_CHECK below and remove this.
+vars:
+  check: {required: true, description: The command that tests this project}
+<% end %>
+prompt: |
+  The checks fail. Find the cause and fix it with the smallest change that is
+  right. Don't weaken or skip a test. If a test is itself wrong, give up and say why.
+
+<% template "model" %>
+
+# The model may read the workspace. Anything else must be allowed here.
+policy:
+  write:
+<%- if .Name %>
+    allow: <% list .Sources %>
+    deny: <% list .Tests %>
+<%- else %>
+    allow: ["*"] # narrow this to the source files
+    deny: ["test/", "tests/"]
+<%- end %>
+<%- template "terminal" . %>
+<% template "setup" . %>
+# If this passes there is nothing to fix, and no model is called.
+skip_if: <% template "check" . %>
+
+# The run succeeds only if these pass. A failure goes back to the model.
+checks:
+<%- template "checks" . %>
+
+expect: changes
+limits: {steps: 50, time: 20m}
