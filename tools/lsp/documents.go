@@ -102,9 +102,6 @@ func (s *session) catchUp(ctx context.Context) error {
 	}
 	for _, change := range s.w.ChangedSince(s.revision) {
 		switch change.Status {
-		case "renamed":
-			tell(change.From, fileDeleted)
-			tell(change.Path, fileCreated)
 		case "added":
 			tell(change.Path, fileCreated)
 		case "deleted":

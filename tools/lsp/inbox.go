@@ -10,6 +10,9 @@ import (
 	"github.com/sourcegraph/jsonrpc2"
 )
 
+// pyrightListing is a key of inbox.work that no token, being JSON, can equal.
+const pyrightListing = "listing"
+
 // inbox takes what a server sends unasked.
 type inbox struct {
 	root folder
@@ -77,6 +80,19 @@ func (in *inbox) note(method string, params json.RawMessage) {
 			in.work[string(p.Token)] = time.Now()
 		} else if p.Value.Kind == "end" {
 			delete(in.work, string(p.Token))
+		}
+	case "window/logMessage":
+		// pyright answers before it has listed the project's files, from those that
+		// it happens to know. Its log is the only sign that the list is whole.
+		var log struct{ Message string }
+		_ = json.Unmarshal(params, &log)
+		switch m := log.Message; {
+		case strings.HasPrefix(m, "Starting service instance"):
+			in.work[pyrightListing] = time.Now()
+		case strings.HasPrefix(m, "Found ") && strings.Contains(m, " source file"), strings.HasPrefix(m, "No source files found"):
+			delete(in.work, pyrightListing)
+		default:
+			return
 		}
 	case "textDocument/publishDiagnostics":
 		var p publication

@@ -1,6 +1,7 @@
 package lsp
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,8 +13,11 @@ import (
 	"agentrun/tools/workspace"
 )
 
-// maxRounds bounds how often a rename is asked for again with more files open.
-const maxRounds = 4
+const (
+	// maxRounds bounds how often a rename is asked for again with more files open.
+	maxRounds    = 4
+	maxLeftovers = 10
+)
 
 type renameInput struct {
 	symbolInput
@@ -26,7 +30,9 @@ func (c *Clients) rename(ctx context.Context, in renameInput) (tools.Result, err
 		return tools.Result{}, errors.New("new_name must be a name, on one line")
 	}
 	var p *plan
+	var server Server
 	err := c.withFile(ctx, in.Path, func(ctx context.Context, s *session, doc *document) error {
+		server = s.server
 		at, err := s.locate(ctx, doc, in.symbolInput)
 		if err == nil {
 			p, err = s.planRename(ctx, doc, at, newName)
@@ -43,7 +49,39 @@ func (c *Clients) rename(ctx context.Context, in renameInput) (tools.Result, err
 	if p.idle {
 		return tools.Result{}, fmt.Errorf("nothing was renamed: the language server found nothing to change for %q", in.Symbol)
 	}
-	return tools.Result{Text: describeRename(in.Symbol, newName, changes)}, nil
+	return tools.Result{Text: describeRename(in.Symbol, newName, changes) + c.leftovers(ctx, server, in.Symbol)}, nil
+}
+
+// leftovers names the files that still have the old name. A server renames only
+// what its build includes and what it can resolve, and says nothing of the rest.
+func (c *Clients) leftovers(ctx context.Context, server Server, symbol string) string {
+	from, to := lastWord(symbol)
+	word := symbol[from:to]
+	if word == "" {
+		return ""
+	}
+	files, _ := c.w.Files(ctx) // the rename stands even if this fails
+	var found []string
+	var data []byte
+	for _, name := range files {
+		if ctx.Err() != nil || len(found) > maxLeftovers {
+			break
+		}
+		if !server.serves(name) {
+			continue
+		}
+		data, _ = c.w.ReadListed(name, data)
+		if bytes.Contains(data, []byte(word)) && len(occurrences(c.w.Masker().String(string(data)), word)) > 0 {
+			found = append(found, name)
+		}
+	}
+	if len(found) == 0 {
+		return ""
+	}
+	if len(found) > maxLeftovers {
+		found[maxLeftovers] = "and more"
+	}
+	return fmt.Sprintf("\nThe word %s remains, as something else or as a use that the server missed, in: %s", word, strings.Join(found, ", "))
 }
 
 // planRename asks until every file in the answer was open when it asked. Only

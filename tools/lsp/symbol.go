@@ -74,8 +74,7 @@ func (s *session) locate(ctx context.Context, doc *document, in symbolInput) (po
 // occurrences returns where symbol stands in line as a whole word. For a
 // qualified name such as fmt.Println, each index is that of the last part.
 func occurrences(line, symbol string) []int {
-	end := len(strings.TrimRightFunc(symbol, func(r rune) bool { return !inWord(r) }))
-	lastPart := len(strings.TrimRightFunc(symbol[:end], inWord))
+	lastPart, end := lastWord(symbol)
 	first, _ := utf8.DecodeRuneInString(symbol)
 	var found []int
 	for from := 0; ; {
@@ -92,6 +91,11 @@ func occurrences(line, symbol string) []int {
 		}
 		found, from = append(found, i+lastPart), i+len(symbol)
 	}
+}
+
+func lastWord(symbol string) (from, to int) {
+	to = len(strings.TrimRightFunc(symbol, func(r rune) bool { return !inWord(r) }))
+	return len(strings.TrimRightFunc(symbol[:to], inWord)), to
 }
 
 func inWord(r rune) bool {
