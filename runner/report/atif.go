@@ -147,7 +147,7 @@ func trajectoryStep(m moment) atifStep {
 	case *event.ThreadStarted:
 		step.Source, step.Message = "system", data.System
 	case *event.UserMessage:
-		step.Source, step.Message, step.Extra.Kind = "user", data.Text, string(data.Kind)
+		step.Source, step.Message, step.Extra.Kind = "user", data.Text+prefixed("\n\n", data.Attached), string(data.Kind)
 		if data.Kind == event.Repair || data.Kind == event.Notice {
 			step.Source = "system"
 		}

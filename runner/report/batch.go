@@ -70,6 +70,14 @@ func statusWord(status event.Status) string {
 	return oneLine(cmp.Or(string(status), "not started"), 40)
 }
 
+// itemTone takes an item that hasn't started as no news, where for a single run that is a failure.
+func itemTone(status event.Status) tone {
+	if status == "" {
+		return neutral
+	}
+	return statusTone(status)
+}
+
 func (t totals) tone() tone { return passTone(t.passed == t.items) }
 
 // headline is such as "3 items: 2 succeeded, 1 failed".
@@ -146,7 +154,7 @@ func BatchMarkdown(w io.Writer, items []Item) error {
 		slices.DeleteFunc(slices.Clone(items), func(item Item) bool { return !passed(item) }))
 	for i, item := range ordered {
 		res := item.Result
-		cells := []string{mdCell(item.ID), statusTone(res.Status).emoji() + " " + mdWords(statusWord(res.Status))}
+		cells := []string{mdCell(item.ID), itemTone(res.Status).emoji() + " " + mdWords(statusWord(res.Status))}
 		for _, figure := range figures(res) {
 			cells = append(cells, mdText(figure, 40))
 		}

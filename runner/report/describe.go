@@ -46,12 +46,14 @@ func remark(e event.Event) (tone, string) {
 		return caution, "warning: " + head(data.Message, 2000)
 	case *event.Retry:
 		return caution, fmt.Sprintf("retry %d in %s: %s", data.Attempt, millis(data.DelayMS), oneLine(cmp.Or(data.Error, data.Class), 300))
+	case *event.RequestFailed:
+		return caution, fmt.Sprintf("the request to %s failed: %s", data.Model, oneLine(cmp.Or(data.Error, data.Class), 300))
 	case *event.Fallback:
 		return caution, fmt.Sprintf("falling back from %s to %s: %s", data.From, data.To, oneLine(data.Reason, 300))
 	case *event.Compaction:
-		how := count(data.Replaced, "message") + " summarised"
+		how := count(data.Replaced, "message") + " summarized"
 		if data.Replaced == 0 {
-			how = "old tool output dropped"
+			how = "tool output cut down"
 		}
 		return neutral, fmt.Sprintf("compacted a history of %s tokens: %s", amount(data.TokensBefore), how)
 	case *event.Rollback:

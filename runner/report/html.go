@@ -47,8 +47,10 @@ func writePage[Page runPage | batchPage](w io.Writer, name string, page Page) er
 	if err := pages().ExecuteTemplate(&b, name, page); err != nil {
 		return err
 	}
+	// Dropping a whole escape sequence here could take markup with it.
+	text := printable(strings.ReplaceAll(b.String(), "\x1b", "\uFFFD"))
 	var safe strings.Builder
-	for line := range strings.Lines(printable(b.String())) {
+	for line := range strings.Lines(text) {
 		if defuse(line) != line { // the references show the same text
 			line = strings.NewReplacer("::", "&#58;&#58;", "[", "&#91;").Replace(line)
 		}

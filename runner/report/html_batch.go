@@ -44,7 +44,7 @@ func BatchHTML(w io.Writer, items []Item) error {
 	}
 	start := 0
 	for _, s := range t.statuses {
-		page.Shares = append(page.Shares, share{statusTone(s.status), statusWord(s.status), start, s.items})
+		page.Shares = append(page.Shares, share{itemTone(s.status), statusWord(s.status), start, s.items})
 		start += s.items
 	}
 	for _, item := range items {
@@ -54,7 +54,7 @@ func BatchHTML(w io.Writer, items []Item) error {
 		}
 		page.Rows = append(page.Rows, batchRow{
 			ID: item.ID, Dir: item.Dir, Status: statusWord(res.Status), Reason: oneLine(res.Reason, 300),
-			Tone: statusTone(res.Status), Figures: sortable(item),
+			Tone: itemTone(res.Status), Figures: sortable(item),
 		})
 	}
 	return writePage(w, "batch", page)

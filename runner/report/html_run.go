@@ -109,11 +109,11 @@ func costStat(u event.Usage, detail string) stat {
 	switch {
 	case detail != "":
 	case u.CostUSD == nil && u.Tokens() > 0:
-		detail = "no price for the model"
+		detail = "no price is set"
 	case u.Estimated:
 		detail = "estimated"
 	case u.CachedInputTokens > 0 && u.InputTokens > 0:
-		detail = fmt.Sprintf("%d%% of input cached", 100*u.CachedInputTokens/u.InputTokens)
+		detail = fmt.Sprintf("%d%% cache hits", 100*u.CachedInputTokens/u.InputTokens)
 	}
 	return stat{"Cost", cost(u), detail}
 }

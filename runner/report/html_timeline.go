@@ -116,7 +116,19 @@ func (v timelineViewer) step(m moment, reply *event.AssistantMessage) momentView
 }
 
 func (v timelineViewer) message(name, text string) rowView {
-	return rowView{Tone: neutral, Name: name, Subject: oneLine(text, subjectLimit), Prose: true, Sections: v.section("", text)}
+	return rowView{Tone: neutral, Name: name, Subject: gist(text), Prose: true, Sections: v.section("", text)}
+}
+
+// gist is the start of some Markdown, without its marks.
+func gist(text string) string {
+	var b strings.Builder
+	for _, line := range parseProse(head(text, 4*subjectLimit)) {
+		for _, part := range line.Phrases() {
+			b.WriteString(part.Text)
+		}
+		b.WriteByte(' ')
+	}
+	return oneLine(b.String(), subjectLimit)
 }
 
 func (v timelineViewer) call(c *call) rowView {
@@ -162,7 +174,12 @@ func (v timelineViewer) row(e event.Event) rowView {
 		row.Subject = joined(count(len(data.Tools), "tool"), sources)
 		return row
 	case *event.UserMessage:
-		return v.message(string(data.Kind), data.Text)
+		row := v.message(string(data.Kind), data.Text)
+		row.Sections = append(row.Sections, v.section("Attached", data.Attached)...)
+		if n := len(data.Images); n > 0 {
+			row.Detail = count(n, "image")
+		}
+		return row
 	case *event.Command:
 		t, detail := commandOutcome(e.Tool, data)
 		return v.command(rowView{Tone: t, Name: e.Tool, Subject: cmp.Or(data.Name, data.Command), Detail: detail}, data.Command, data.Output)
@@ -203,7 +220,7 @@ func (v timelineViewer) section(name, text string) []section {
 	if cut, half := len(text)-v.textLimit, v.textLimit/2; cut > 0 {
 		text = strings.ToValidUTF8(fmt.Sprintf("%s\n… %d bytes more are in events.jsonl …\n%s", text[:half], cut, text[len(text)-half:]), "")
 	}
-	return []section{{name, text}}
+	return []section{{name, printable(text)}}
 }
 
 func (v timelineViewer) diff(saved *event.Checkpoint) diffView {

@@ -12,9 +12,9 @@ const wordJoiner = "\u2060"
 var (
 	// GitHub finds these after rendering, so a backslash doesn't stop it. Only code is left alone.
 	activePattern = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(?:[a-z][a-z0-9+.-]*://|www\.)(?:[^\s<>()\[\]]*[^\s<>()\[\].,;:!?'"])?` +
-			`|[\w.+-]*@[\w./-]*[\w-]|(?:[\w.-]+/[\w.-]+)?#\d+|gh-\d+|\B:[a-z_+][\w+-]*:\B`)
+		return regexp.MustCompile(`(?i)://|www\.|@.|.@|#\d|gh-\d|\B:[a-z_+][\w+-]*:\B`)
 	})
+	wordPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[!-~]+`) })
 	// A body may become a commit message, where even code can close an issue.
 	closingPattern = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile("(?i)(clos|fi|resolv)((?:e[sd]?|x|xe[sd]):?[\\s`*]*(?:[\\w./-]*#\\d|gh-\\d|https?://))")
@@ -61,29 +61,42 @@ func mdText(s string, limit int) string {
 	return mdPhrases(phrases(oneLine(s, limit), false))
 }
 
-func mdPhrases(parts []phrase) string {
-	var merged []phrase
-	add := func(p phrase) {
-		if last := len(merged) - 1; last >= 0 && merged[last].Code == p.Code && merged[last].Bold == p.Bold {
-			merged[last].Text += p.Text // two spans of code that touch would read as one longer fence
+// merged joins neighbours that are alike. Two spans of code that touched would read as one longer fence.
+func merged(parts []phrase) []phrase {
+	var out []phrase
+	for _, p := range parts {
+		if last := len(out) - 1; last >= 0 && out[last].Code == p.Code && out[last].Bold == p.Bold {
+			out[last].Text += p.Text
 		} else if p.Text != "" {
-			merged = append(merged, p)
+			out = append(out, p)
 		}
 	}
+	return out
+}
+
+// unlinked sets as code each word that GitHub would make a link, a mention or an emoji.
+func unlinked(parts []phrase) []phrase {
+	var out []phrase
 	for _, p := range parts {
 		done := 0
-		if !p.Code {
-			for _, at := range activePattern().FindAllStringIndex(p.Text, -1) {
-				add(phrase{Text: p.Text[done:at[0]], Bold: p.Bold})
-				add(phrase{Text: p.Text[at[0]:at[1]], Bold: p.Bold, Code: true})
-				done = at[1]
+		for _, at := range wordPattern().FindAllStringIndex(p.Text, -1) {
+			if word := p.Text[at[0]:at[1]]; !p.Code && activePattern().MatchString(word) {
+				start := at[1] - len(strings.TrimLeft(word, `("'`))
+				end := at[0] + len(strings.TrimRight(word, `)"'.,;:!?`))
+				out = append(out, phrase{Text: p.Text[done:start], Bold: p.Bold}, phrase{Text: p.Text[start:end], Bold: p.Bold, Code: true})
+				done = end
 			}
 		}
-		add(phrase{Text: p.Text[done:], Bold: p.Bold, Code: p.Code})
+		p.Text = p.Text[done:]
+		out = append(out, p)
 	}
+	return out
+}
+
+func mdPhrases(parts []phrase) string {
 	var b strings.Builder
 	inBold := false
-	for _, p := range merged {
+	for _, p := range merged(unlinked(merged(parts))) {
 		if p.Bold != inBold {
 			b.WriteString("**")
 			inBold = p.Bold

@@ -11,7 +11,7 @@ import (
 
 const (
 	margin        = "     " // the column of step numbers
-	nameColumns   = 10
+	nameColumns   = 11
 	failureLines  = 12 // of a failed check's output
 	listedDenials = 10 // for one call
 )
@@ -23,9 +23,10 @@ type record struct {
 	groups      bool // fold each step into a group of the Actions log
 	checkpoints bool // name the checkpoints
 
-	step, shownStep int
-	grouped         bool
-	calls           []*openCall
+	step, shownStep, groupStep int
+	grouped                    bool
+	looseDenials               int // in a row, outside any call
+	calls                      []*openCall
 }
 
 type openCall struct {
@@ -37,6 +38,9 @@ type openCall struct {
 }
 
 func (r *record) add(e event.Event) {
+	if _, ok := e.Data.(*event.Permission); !ok {
+		r.looseDenials = 0
+	}
 	switch data := e.Data.(type) {
 	case *event.RunStarted:
 		r.line(bold.of(data.Name), faint.of("  "+joined(data.Model, data.RunID)))
@@ -108,10 +112,10 @@ func (r *record) leaveStep() {
 }
 
 func (r *record) openGroup(title string) {
-	if r.groups && r.step != r.shownStep {
+	if r.groups && r.step != r.groupStep {
 		r.leaveStep()
 		r.WriteString(workflowCommand("group", "", fmt.Sprintf("Step %d%s", r.step, prefixed(": ", title))))
-		r.grouped = true
+		r.grouped, r.groupStep = true, r.step
 	}
 }
 
@@ -155,7 +159,11 @@ func (r *record) permission(e event.Event, p *event.Permission) {
 	switch call := r.callOf(e); {
 	case p.Allowed:
 	case call == nil:
-		r.note(e, caution, denial(p, ""))
+		if r.looseDenials++; r.looseDenials <= listedDenials {
+			r.note(e, caution, denial(p, ""))
+		} else if r.looseDenials == listedDenials+1 {
+			r.note(e, caution, "more denials are in events.jsonl")
+		}
 	case len(call.denials) < listedDenials:
 		call.denials = append(call.denials, p)
 	default:

@@ -54,11 +54,16 @@ func (s *screen) listCheckpoints(run *runlog.Run) {
 		s.heading("Checkpoints")
 		s.paragraph(normal.of("can't be read: "+err.Error()), normal.of("  "))
 	}
-	stored = slices.DeleteFunc(stored, func(c checkpoint.Stored) bool { return c.ID == "0" })
 	if err != nil || len(stored) == 0 {
 		return
 	}
 	s.heading("Checkpoints, for rollback --to and resume --from")
+	tools := map[string]string{}
+	for _, e := range run.Events {
+		if saved, ok := e.Data.(*event.Checkpoint); ok {
+			tools[saved.ID] = e.Tool
+		}
+	}
 	rows := [][]string{{"", "0", "the baseline"}}
 	for _, c := range stored {
 		var paths []string
@@ -68,7 +73,7 @@ func (s *screen) listCheckpoints(run *runlog.Run) {
 		if more := len(c.Changes) - len(paths); more > 0 {
 			paths = append(paths, fmt.Sprintf("and %d more", more))
 		}
-		rows = append(rows, []string{"", c.ID, oneLine(c.Label, 40), lineCounts(c.Changes...), strings.Join(paths, ", ")})
+		rows = append(rows, []string{"", c.ID, oneLine(tools[c.ID], 40), lineCounts(c.Changes...), strings.Join(paths, ", ")})
 	}
 	s.table(rows)
 }

@@ -106,7 +106,7 @@ func (t *thread) adopt(sub *thread, first event.Event) {
 			continue
 		}
 		for _, c := range m.calls {
-			if c.Name == "spawn_agent" && c.subagent == nil && !c.started.IsZero() && strings.HasPrefix(sub.label, subject(c.Name, c.Arguments)) {
+			if c.Name == "spawn_agent" && c.subagent == nil && !c.started.IsZero() && strings.HasPrefix(sub.label, labelOf(c)) {
 				parents = append(parents, c)
 			}
 		}
@@ -114,9 +114,14 @@ func (t *thread) adopt(sub *thread, first event.Event) {
 	}
 	if len(parents) > 0 {
 		slices.MaxFunc(parents, func(a, b *call) int {
-			return cmp.Compare(len(subject(a.Name, a.Arguments)), len(subject(b.Name, b.Arguments)))
+			return cmp.Compare(len(labelOf(a)), len(labelOf(b)))
 		}).subagent = sub
 	}
+}
+
+// labelOf returns the start of a spawn_agent call's label, since a thread keeps no more of a long one.
+func labelOf(c *call) string {
+	return strings.TrimSuffix(head(subject(c.Name, c.Arguments), 40), "…")
 }
 
 // toolTime is how long a step's calls took after its reply. Calls overlap, so their durations don't add up.

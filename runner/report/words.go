@@ -76,6 +76,8 @@ func verdict(res event.Result) string {
 		}
 	}
 	switch {
+	case failed > 0 && failed == len(res.Checks):
+		return files + ", " + count(failed, "check") + " failed"
 	case failed > 0:
 		return fmt.Sprintf("%s, %d of %s failed", files, failed, count(len(res.Checks), "check"))
 	case res.Verified:
@@ -243,6 +245,19 @@ func nextCommand(res event.Result, runDir string) string {
 		return ""
 	}
 	resume := "agentrun resume " + shellWord(runDir)
+	// With the limit as it was, the run would only stop again.
+	switch res.ReasonCode {
+	case "max_steps":
+		return fmt.Sprintf("%s --max-steps %d", resume, 2*res.Steps)
+	case "max_tokens":
+		return resume + " --max-tokens N"
+	case "max_cost":
+		return resume + " --max-cost-usd N"
+	case "stuck":
+		return resume + ` --message "…"`
+	case "context_exhausted", "max_batch_cost":
+		return ""
+	}
 	switch res.Status {
 	case event.Limit, event.ProviderError, event.Cancelled, event.Interrupted:
 		return resume
