@@ -31,7 +31,7 @@ func compileHost(pattern string) (hostRule, error) {
 // hostAndPort returns the one spelling of each that rules and URLs are compared in.
 func hostAndPort(u *url.URL) (host, port string, ok bool) {
 	host = strings.TrimSuffix(u.Hostname(), ".")
-	if strings.ContainsFunc(host, func(r rune) bool { return r > '~' }) {
+	if strings.ContainsFunc(host, func(r rune) bool { return r > '~' || r == '%' }) {
 		return "", "", false // the HTTP client would map it to another name than the one judged
 	}
 	host = strings.ToLower(host)

@@ -97,7 +97,7 @@ func TestFetch(t *testing.T) {
 		"https://Private.example.com./":   "-fetch.deny",
 		"https://ｐrivate.example.com":     "-builtin",
 		"https://private..example.com":    "-builtin",
-		"http://[::1%25a.example.com]:81": "-",
+		"http://[::1%25a.example.com]:81": "-builtin",
 		"http://2130706433/":              "-builtin",
 		"file:///etc/hosts":               "-builtin",
 		"go.dev":                          "-builtin",

@@ -9,10 +9,15 @@ import (
 func (w *walker) find(c call) {
 	w.emit(c, false)
 	args := c.args[1:]
+	inCommand := false // within an -exec, and nothing can have ended it
 	for i, arg := range args {
 		if arg.splits {
 			w.unresolved(c.text(), "an unquoted word that may hold -exec")
 			return
+		}
+		if inCommand {
+			inCommand = !arg.mayBe(";") && !arg.mayBe("+")
+			continue
 		}
 		rest, elsewhere := args[i+1:], arg.mayBe("-execdir") || arg.mayBe("-okdir")
 		if !elsewhere && !arg.mayBe("-exec") && !arg.mayBe("-ok") || !w.spend(len(rest)) {
@@ -22,6 +27,8 @@ func (w *walker) find(c call) {
 		if end <= 0 || strings.HasPrefix(rest[0].Text, "-") || !arg.Known() && isTestValue(args, i) {
 			continue
 		}
+		// Were this word a test's value, find would refuse the program's name after it.
+		inCommand = arg.Known() && len(rest[0].Text) > 1 && (i == 0 || !args[i-1].mayBe("-fprintf") || isTestValue(args, i-1))
 		w.subshell(func() {
 			if w.piped = false; elsewhere {
 				w.dirs = folders{unknownFolder}
