@@ -2,7 +2,6 @@ package report
 
 import (
 	"bytes"
-	"fmt"
 	"iter"
 	"strconv"
 	"strings"
@@ -44,8 +43,7 @@ func diffRows(patch []byte) iter.Seq[diffRow] {
 			case strings.HasPrefix(line, "@@ -"):
 				inHunk, row.Kind = true, hunkRow
 				_, after, _ := strings.Cut(line, " +")
-				fmt.Sscanf(line, "@@ -%d", &oldLine)
-				fmt.Sscanf(after, "%d", &newLine)
+				oldLine, newLine = leadingNumber(line[len("@@ -"):]), leadingNumber(after)
 			case line == "GIT binary patch":
 				inBinary, row.Text = true, "binary content"
 			case !inHunk:
@@ -67,6 +65,12 @@ func diffRows(patch []byte) iter.Seq[diffRow] {
 			}
 		}
 	}
+}
+
+// leadingNumber is 0 if s doesn't start with one.
+func leadingNumber(s string) int {
+	n, _ := strconv.Atoi(s[:len(s)-len(strings.TrimLeft(s, "0123456789"))])
+	return n
 }
 
 // diffPath returns the new path of "a/OLD b/NEW".

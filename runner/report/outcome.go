@@ -18,7 +18,7 @@ const (
 func Failure(w io.Writer, res event.Result, runDir string, github bool) {
 	var s screen
 	s.outcome(res, runDir, github)
-	s.WriteTo(w)
+	fmt.Fprint(w, s.String())
 }
 
 // outcome offers no next command under GitHub Actions, where nobody can type one.

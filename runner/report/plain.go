@@ -129,19 +129,20 @@ func JSONLine(line []byte) []byte {
 // read it. A pipe to a script looks just like the pipe to the runner, so the
 // stop-commands tokens appear only when nothing else is safe: not for a file,
 // not for text that holds no command, and not for JSON, which can be respelled.
-func Verbatim(w io.Writer, text string) {
+func Verbatim(w io.Writer, text string) error {
 	if text != "" && !strings.HasSuffix(text, "\n") {
 		text += "\n"
 	}
 	switch {
 	case isRegularFile(w) || !holdsCommand(text):
-		io.WriteString(w, text)
 	case json.Valid([]byte(text)):
-		w.Write(JSONLine([]byte(text)))
+		text = string(JSONLine([]byte(text)))
 	default:
 		token := rand.Text()
-		fmt.Fprintf(w, "::stop-commands::%s\n%s::%s::\n", token, text, token)
+		text = fmt.Sprintf("::stop-commands::%s\n%s::%s::\n", token, text, token)
 	}
+	_, err := io.WriteString(w, text)
+	return err
 }
 
 func holdsCommand(s string) bool {

@@ -56,7 +56,7 @@ func TestJSONLineKeepsTheValue(t *testing.T) {
 func TestVerbatim(t *testing.T) {
 	printed := func(text string) string {
 		var b strings.Builder
-		Verbatim(&b, text)
+		check(t, Verbatim(&b, text))
 		return b.String()
 	}
 	for in, want := range map[string]string{"": "", "a::b \xff": "a::b \xff\n", "done\n": "done\n", `{"a": "##[error]"}`: `{"a": "##\u005berror]"}` + "\n"} {
@@ -74,7 +74,7 @@ func TestVerbatim(t *testing.T) {
 	file, err := os.Create(filepath.Join(t.TempDir(), "answer"))
 	check(t, err)
 	defer file.Close()
-	Verbatim(file, hostile)
+	check(t, Verbatim(file, hostile))
 	if got, _ := os.ReadFile(file.Name()); string(got) != hostile {
 		t.Errorf("a file got %q", got)
 	}

@@ -150,9 +150,9 @@ func (p *Progress) write() {
 		case <-p.stop:
 			return
 		case <-p.wake:
-			io.WriteString(p.w, p.frame(false))
+			fmt.Fprint(p.w, p.frame(false))
 		case <-quiet.C:
-			io.WriteString(p.w, p.frame(true))
+			fmt.Fprint(p.w, p.frame(true))
 		}
 		quiet.Reset(pause)
 	}
@@ -217,5 +217,5 @@ func (p *Progress) Finish(res event.Result, runDir string, patch []byte) {
 		p.record.line()
 		p.record.outcome(res, runDir, p.record.groups)
 	}
-	io.WriteString(p.w, text+p.take())
+	fmt.Fprint(p.w, text+p.take())
 }

@@ -2,6 +2,7 @@ package report
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -58,7 +59,7 @@ func (s *screen) paragraph(body span, lead ...span) {
 		indent += columns(part.text)
 	}
 	for _, row := range wrap(printable(body.text), s.width-indent) {
-		s.whole(append(lead[:len(lead):len(lead)], body.style.of(row))...)
+		s.whole(append(slices.Clip(lead), body.style.of(row))...)
 		lead = []span{normal.of(strings.Repeat(" ", indent))}
 	}
 }

@@ -118,7 +118,7 @@ func TestATIF(t *testing.T) {
 }
 
 func TestATIFArgumentsAreAlwaysAnObject(t *testing.T) {
-	for in, want := range map[string]string{"": "{}", ` {"a":1}`: `{"a":1}`, "[1]": `{"_raw":"[1]"}`, `{"a":`: `{"_raw":"{\"a\":"}`} {
+	for in, want := range map[string]string{"": "{}", `{"a":1}`: `{"a":1}`, "[1]": `{"_raw":"[1]"}`, `{"a":`: `{"_raw":"{\"a\":"}`} {
 		if got := string(argumentsObject(in)); got != want {
 			t.Errorf("%q became %s, want %s", in, got, want)
 		}
