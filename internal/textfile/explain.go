@@ -30,6 +30,16 @@ func explain(data []byte, err error) *Error {
 	number = min(number, len(lines))
 	fault := &Error{Line: number, Message: "invalid YAML: " + message}
 	fault.diagnose(message, string(lines[number-1]))
+	// These read as ordinary text, so the parser may only fail some lines later.
+	for i := number; i > max(0, number-3); i-- {
+		line := strings.TrimLeft(string(lines[i-1]), " \t")
+		switch {
+		case strings.HasPrefix(line, "\u00a0"), strings.Contains(line, ":\u00a0"):
+			fault = &Error{Line: i, Message: "this line has a no-break space where YAML needs a space", Hint: "type its spaces again"}
+		case strings.HasPrefix(line, "//"):
+			fault = &Error{Line: i, Message: "// doesn't start a comment", Hint: "use #, or remove the line"}
+		}
+	}
 	return fault
 }
 
@@ -60,8 +70,8 @@ func (e *Error) diagnose(cause, line string) {
 		e.Hint = "put a pattern in quotes: " + strconv.Quote(word)
 	case valueStartingWith(line, "{{") != "":
 		e.Message, e.Hint = "YAML reads a value that starts with {{ as a mapping", `put it in quotes: "{{ vars.NAME }}"`
-	case strings.HasPrefix(line[len(indent):], "\u00a0"):
-		e.Message, e.Hint = "a no-break space indents this line", "YAML is indented with ordinary spaces"
+	case strings.HasPrefix(line[len(indent):], "```"):
+		e.Message, e.Hint = "this line is a Markdown code fence", "remove it, and the one at the end"
 	case says("mapping values are not allowed"):
 		e.Hint = `check this line's indentation, and put text that holds ": " in quotes`
 	case says("unknown escape"), says("hexdecimal"):

@@ -252,6 +252,11 @@ func TestProfilesLeaveOutWhatThePolicyNeverAllows(t *testing.T) {
 	same(t, roundTrip(t, load(t, save(t, minimal+"tools: []"), task.Options{})).Tools, []string{})
 }
 
+func TestAnOutputSchemaMayDescribeATree(t *testing.T) {
+	const tree = `{"properties":{"children":{"items":{"$ref":"#"}}},"type":"object"}`
+	same(t, string(load(t, save(t, minimal+"output_schema: "+tree), task.Options{}).OutputSchema), tree)
+}
+
 func TestCachedTokensCostTheInputPriceUnlessPriced(t *testing.T) {
 	loaded := load(t, save(t, "prompt: hi\nmodel: {provider: ollama, name: x, price: {input: 2, cached_input: 0, output: 8}}"), task.Options{})
 	same(t, loaded.Model.Config().Price, &model.Price{Input: 2, CachedInput: 0, CacheWrite: 2, Output: 8})

@@ -145,6 +145,8 @@ var mistakes = []mistake{
 	{meaning, "output_schema: {properties: {a: {type: strin}}}", "did you mean string?"},
 	{meaning, "output_schema: {$ref: 'https://example.com/s.json'}", "not a usable JSON Schema"},
 	{meaning, "output_schema: {$schema: 'http://json-schema.org/draft-04/schema#'}", "not a usable JSON Schema"},
+	{meaning, "output_schema: {$ref: '#'}", "leads back to itself"},
+	{meaning, "output_schema: {$defs: {a: {anyOf: [{$ref: '#/$defs/b'}]}, b: {$ref: '#/$defs/a'}}}", "leads back to itself"},
 	{meaning, "model: openai-compatible/x", "needs base_url"},
 	{meaning, "model: {provider: script, script: missing.yaml}", "missing.yaml"},
 	{meaning, "fallback_models: [openai/unheard-of]\nlimits: {cost_usd: 1}", "price of openai/unheard-of is unknown"},
