@@ -35,7 +35,12 @@ func (w *walker) words(node *syntax.Word) []Word {
 		word := w.build(node, parts, true)
 		// Where braces are left over, bash may pair them in another way than the parser did.
 		if slices.ContainsFunc(parts, hasBrace) {
-			word.Text, word.value, word.splits = hole, hole, true
+			start, _, _ := strings.Cut(word.Text, "{")
+			if !slices.ContainsFunc(split.Parts, isBraceList) {
+				word.Text, word.value, word.many = start+hole, hole, true
+			} else {
+				word.Text, word.value, word.splits = hole, hole, true
+			}
 		}
 		if word.Text != "" || slices.ContainsFunc(parts, isQuoted) {
 			words = append(words, word)
@@ -46,7 +51,12 @@ func (w *walker) words(node *syntax.Word) []Word {
 
 func hasBrace(part syntax.WordPart) bool {
 	lit, ok := part.(*syntax.Lit)
-	return ok && strings.Contains(lit.Value, ",") && strings.ContainsAny(lit.Value, "{}") || ok && strings.Contains(lit.Value, "}") && !strings.Contains(lit.Value, "{")
+	return ok && strings.ContainsAny(strings.ReplaceAll(lit.Value, "{}", ""), "{}")
+}
+
+func isBraceList(part syntax.WordPart) bool {
+	_, ok := part.(*syntax.BraceExp)
+	return ok
 }
 
 func isQuoted(part syntax.WordPart) bool {

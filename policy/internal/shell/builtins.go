@@ -101,7 +101,7 @@ func (w *walker) prefixed(c call) outcome {
 		}
 		w.nested(func() { result = w.run(inner) })
 	}
-	w.emit(c, true)
+	w.emit(c, ok && !options.any("c", "l"))
 	return result
 }
 

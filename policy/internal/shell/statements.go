@@ -32,8 +32,10 @@ func (w *walker) list(stmts []*syntax.Stmt) outcome {
 		for _, stmt := range stmts {
 			result = w.statement(stmt)
 			w.dirs = result.either()
-			if decl, ok := stmt.Cmd.(*syntax.FuncDecl); ok && w.depth == 1 && !stmt.Background && w.functions[decl.Name.Value] != nil {
-				w.functions[decl.Name.Value].certain = true
+			if decl, ok := stmt.Cmd.(*syntax.FuncDecl); ok && decl.Name != nil && w.depth == 1 && !stmt.Background {
+				if f := w.functions[decl.Name.Value]; f != nil {
+					f.certain = true
+				}
 			}
 		}
 	})
@@ -51,6 +53,7 @@ func (w *walker) statement(stmt *syntax.Stmt) (result outcome) {
 	if stmt == nil || !w.spend(0) {
 		return w.stay()
 	}
+	endDefinition(stmt)
 	before, entered, piped := w.dirs, w.entered, w.piped
 	input := w.redirects(stmt.Redirs)
 	if call, ok := stmt.Cmd.(*syntax.CallExpr); ok {
@@ -198,7 +201,23 @@ func (w *walker) loopHead(c *syntax.ForClause) {
 	}
 }
 
+// endDefinition mends "f() { …; } | next", where the parser takes the whole chain for the function's body.
+func endDefinition(stmt *syntax.Stmt) {
+	decl, ok := stmt.Cmd.(*syntax.FuncDecl)
+	if !ok || decl.Body == nil {
+		return
+	}
+	if chain, ok := decl.Body.Cmd.(*syntax.BinaryCmd); ok {
+		decl.Body, chain.X = chain.X, &syntax.Stmt{Position: stmt.Position, Cmd: decl}
+		stmt.Cmd = chain
+	}
+}
+
 func (w *walker) define(c *syntax.FuncDecl) {
+	if c.Name == nil {
+		w.unresolved(w.source(c), "a function with no name")
+		return
+	}
 	name := c.Name.Value
 	if hasMeaning(name) {
 		w.unresolved(name+"()", "a function that replaces a built-in or a wrapper")

@@ -51,6 +51,12 @@ func isPrivate(name string) bool {
 	return len(name) == 1 || name[0] >= 'a' && name[0] <= 'z'
 }
 
+// isFilledByShell reports whether a variable can get text without an assignment.
+func isFilledByShell(name string) bool {
+	return strings.HasPrefix(name, "BASH_") || slices.Contains(placeVariables, name) ||
+		slices.Contains([]string{"_", "REPLY", "OPTARG", "MAPFILE", "FUNCNAME"}, name)
+}
+
 // checkName reports whether name is a plain variable. A subscript in it would be evaluated.
 func (w *walker) checkName(text, name string) bool {
 	ok := syntax.ValidName(name)
@@ -164,7 +170,7 @@ func (w *walker) checkVariables() {
 	for _, u := range w.vars.numberUses {
 		text, assigned := w.vars.texts[u.name]
 		own := isPrivate(u.name) && syntax.ValidName(u.name) || slices.Contains(numberVariables, u.name)
-		if text || u.name == "_" || !assigned && !own {
+		if text || isFilledByShell(u.name) || !assigned && !own {
 			w.unresolved(u.text, "a variable that may hold more than a number, where bash evaluates text")
 		}
 	}

@@ -112,7 +112,8 @@ func (w *walker) wrapped(c call, wrap wrapper, plain bool) {
 		w.nested(func() { w.run(inner) })
 	}
 	opensFile := wrap.refills && options.any("a", "arg-file") || c.args[0].Text == "time" && options.any("o", "output")
-	w.emit(c, wrap.free && plain && len(inner.args) > 0 && !opensFile)
+	unsets := wrap.assigns && options.any("i", "u", "ignore-environment", "unset")
+	w.emit(c, wrap.free && plain && len(inner.args) > 0 && !opensFile && !unsets)
 }
 
 func (w *walker) takeAssignments(c call) call {
