@@ -1,0 +1,268 @@
+package checkpoint
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"agentrun/checkpoint/internal/store"
+)
+
+var errNoAction = errors.New("no action has begun")
+
+// action is the time from Begin to Commit.
+type action struct {
+	store.Intent
+	elsewhere bool     // it was interrupted in another checkout, and left nothing in this one
+	folders   []string // the folders that it made, removed or changed
+}
+
+// Change is one path that an action changed.
+type Change struct {
+	Path        string
+	Status      string // added, modified or deleted
+	Tracked     bool   // in the user's index
+	Unpatchable string // why a patch can't carry it, or ""
+
+	before store.State
+	after  entry
+}
+
+// Begin notes other people's edits, and saves the intent to change the paths: files or folders, or
+// with none the whole tree.
+func (t *Tracker) Begin(ctx context.Context, label string, paths ...string) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, path := range paths {
+		if !filepath.IsLocal(path) || filepath.Clean(path) != path {
+			return fmt.Errorf("%q is not a clean path within the workspace", path)
+		}
+	}
+	if err := t.needView(ctx); err != nil {
+		return err
+	}
+	if err := t.adopt(ctx, paths); err != nil {
+		return err
+	}
+	if t.view.unsaved {
+		if err := t.store.SetUnindexed(t.view.unindexed); err != nil {
+			return err
+		}
+		t.view.unsaved = false
+	}
+	intent := store.Intent{Label: label, Paths: slices.Clone(paths), Began: time.Now().UnixNano(), Workspace: identity(t.dir)}
+	if err := t.store.SetPending(intent); err != nil {
+		return err
+	}
+	t.action = &action{Intent: intent}
+	return nil
+}
+
+// adopt brings the view up to date.
+func (t *Tracker) adopt(ctx context.Context, paths []string) error {
+	if outer := t.top.RulesAbove(t.top.above); !outer.Equal(t.outer) {
+		t.outer, t.notified = outer, everything()
+	}
+	if len(paths) > 0 {
+		updates, err := t.newScan(ctx, adopting).run(setOf(paths))
+		if err != nil {
+			return err
+		}
+		return t.record(fromOthers, updates)
+	}
+	if t.watcher == nil && !t.unwatched && t.view.size >= watchFrom {
+		t.startWatching()
+		t.notified = everything()
+	}
+	// Even under FullScan only what was notified counts as others' work. Whatever else differs got past
+	// the watcher in an earlier action, and is left for Changes to find.
+	updates, err := t.newScan(ctx, adopting).run(t.suspects())
+	if err != nil {
+		return err
+	}
+	if t.watcher != nil && !t.notified.whole && slices.ContainsFunc(updates, t.newlyLinked) {
+		if updates, err = t.newScan(ctx, adopting).run(everything()); err != nil {
+			return err
+		}
+	}
+	t.notified, t.reopened = &pathSet{}, false
+	return t.record(fromOthers, updates)
+}
+
+// newlyLinked reports a new hard link. A write through it notifies nobody of the file's other names.
+func (t *Tracker) newlyLinked(u update) bool { return u.is(isLinked) && !t.view.linked[u.path] }
+
+// Pending tells of an action that was begun and never committed. After Reopen, go on with Changes
+// and Commit as if it had just ended.
+func (t *Tracker) Pending() (label string, ok bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.action == nil {
+		return "", false
+	}
+	return t.action.Label, true
+}
+
+// Changes returns what differs from Begin, sorted by path. It stores no content.
+func (t *Tracker) Changes(ctx context.Context) ([]Change, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.changes(ctx)
+}
+
+func (t *Tracker) changes(ctx context.Context) ([]Change, error) {
+	if t.action == nil {
+		return nil, errNoAction
+	}
+	if t.action.elsewhere {
+		return nil, nil
+	}
+	updates, err := t.compare(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var changes []Change
+	t.action.folders = nil
+	for _, u := range updates {
+		old := t.view.at(u.path)
+		if (old.isFolder() || u.isFolder()) && old.Mode != u.Mode {
+			t.action.folders = append(t.action.folders, u.path)
+		}
+		c := Change{Path: u.path, before: fileState(old)}
+		switch {
+		case u.isFile():
+			c.after = u.entry
+		case u.is(isDotGit) && !old.Exists():
+			c.after, c.after.Lost = u.entry, true
+		case u.is(isClosed) && !old.is(isClosed):
+			if c.after = u.entry; old.isFolder() {
+				c.before = old.State
+			}
+		}
+		if c.before != c.after.State {
+			c.Status, c.Tracked = status(c.before, c.after.State), t.Tracked(c.Path)
+			changes = append(changes, c)
+		}
+	}
+	slices.SortFunc(changes, func(a, b Change) int { return strings.Compare(a.Path, b.Path) })
+	exporter := t.newExporter()
+	for i, c := range changes {
+		changes[i].Unpatchable = unpatchable(exporter.classify(c))
+	}
+	return changes, nil
+}
+
+func (t *Tracker) compare(ctx context.Context) ([]update, error) {
+	if len(t.action.Paths) > 0 {
+		return t.newScan(ctx, comparing).run(setOf(t.action.Paths))
+	}
+	if t.distrust {
+		t.notified, t.distrust = everything(), false
+	}
+	suspects := t.suspects()
+	updates, err := t.newScan(ctx, comparing).run(suspects)
+	if err == nil && !suspects.whole && slices.ContainsFunc(updates, t.newlyLinked) {
+		t.notified = everything()
+		return t.compare(ctx)
+	}
+	return updates, err
+}
+
+func status(before, after store.State) string {
+	switch {
+	case !before.Exists():
+		return "added"
+	case !after.Exists():
+		return "deleted"
+	}
+	return "modified"
+}
+
+func nothing() io.ReadCloser { return io.NopCloser(bytes.NewReader(nil)) }
+
+// OpenOld reads what the path held at Begin. It is empty if that was nothing, or could not be kept.
+func (t *Tracker) OpenOld(c Change) (io.ReadCloser, error) {
+	data, err := t.content(c.Path, c.before)
+	if errors.Is(err, errLost) {
+		return nothing(), nil
+	}
+	return io.NopCloser(bytes.NewReader(data)), err
+}
+
+// OpenNew reads what the path holds. A link's content is its target. It is empty for a deleted path,
+// a folder and a file that can't be read, none of which reaches the store.
+func (t *Tracker) OpenNew(c Change) (io.ReadCloser, error) {
+	if !c.after.isFile() || c.after.Lost && c.after.Size <= maxCopied {
+		return nothing(), nil
+	}
+	d, err := openDisk(t.dir)
+	if err != nil {
+		return nil, err
+	}
+	defer d.Close()
+	return d.open(c.Path, c.after.State)
+}
+
+// Undo puts the paths back as they were at Begin, and removes the folders that they made. If one can't
+// be put back, it does the others and then says so.
+func (t *Tracker) Undo(changes []Change) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.undo(changes)
+}
+
+func (t *Tracker) undo(changes []Change) error {
+	if len(changes) == 0 {
+		return nil
+	}
+	d, err := openDisk(t.dir)
+	if err != nil {
+		return err
+	}
+	defer d.Close()
+	d.folderMode = func(path string) uint32 {
+		if e := t.view.at(path); e.isFolder() {
+			return e.Mode
+		}
+		return 0
+	}
+	// Removals come first, as they may free the disk.
+	var failed []error
+	for _, c := range changes {
+		if c.before.Exists() {
+			continue
+		}
+		if home := t.formerHome(c); home == "" || d.move(c.Path, home) != nil {
+			failed = append(failed, d.clear(c.Path))
+		}
+		for _, parent := range slices.Backward(slices.Collect(parents(c.Path))) {
+			if t.view.at(parent).IsDir() || !d.removeEmpty(parent) {
+				break
+			}
+		}
+	}
+	for _, c := range changes {
+		if c.before.Exists() {
+			failed = append(failed, t.restore(d, c.Path, c.before, true))
+		}
+	}
+	return errors.Join(append(failed, d.finish())...)
+}
+
+// formerHome returns where a .git that only seems new was at Begin. Its history must not be deleted.
+func (t *Tracker) formerHome(c Change) string {
+	if c.after.is(isDotGit) {
+		for prefix, entries := range t.view.folders {
+			if entries[".git"].ino == c.after.ino {
+				return prefix + ".git"
+			}
+		}
+	}
+	return ""
+}

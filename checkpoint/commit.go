@@ -1,0 +1,231 @@
+package checkpoint
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"agentrun/checkpoint/internal/gitdir"
+	"agentrun/checkpoint/internal/store"
+	"agentrun/internal/event"
+)
+
+var errLost = errors.New("no copy of its content was kept")
+
+// Commit ends the action, and saves the changes as a checkpoint. The id is "" if there are none.
+func (t *Tracker) Commit(changes []Change) (id string, stats []event.Change, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.commit(changes)
+}
+
+func (t *Tracker) commit(changes []Change) (id string, stats []event.Change, err error) {
+	if t.action == nil {
+		return "", nil, errNoAction
+	}
+	if len(changes)+len(t.action.folders) > 0 {
+		record, updates, err := t.saveAction(changes)
+		if err != nil {
+			return "", nil, fmt.Errorf("save the checkpoint: %w", err)
+		}
+		summary, _, err := summarize(t.store, deltasOf(record))
+		if err != nil {
+			return "", nil, err
+		}
+		if err := t.append(record); err != nil {
+			return "", nil, fmt.Errorf("save the checkpoint: %w", err)
+		}
+		if stats = summary.Changes; len(record.Changes) > 0 {
+			id = strconv.Itoa(t.history.last)
+		}
+		t.action = nil
+		if err := t.record(fromRun, updates); err != nil {
+			return id, stats, err
+		}
+	}
+	t.action = nil
+	return id, stats, t.store.ClearPending()
+}
+
+// append numbers a record and adds it to the store, unless it is empty.
+func (t *Tracker) append(record store.Record) error {
+	if len(record.Changes) > 0 {
+		record.ID = t.history.last + 1
+	} else if len(record.Folders) == 0 {
+		return nil
+	}
+	err := t.store.Append(record)
+	if err == nil {
+		t.history.add(record)
+	}
+	return err
+}
+
+// saveAction puts both sides of each change in the store.
+func (t *Tracker) saveAction(changes []Change) (record store.Record, updates []update, err error) {
+	d, err := openDisk(t.dir)
+	if err != nil {
+		return record, nil, err
+	}
+	defer d.Close()
+	record.Label = t.action.Label
+	for _, path := range t.action.folders {
+		f := store.FolderChange{Path: path}
+		if old := t.view.at(path); old.isFolder() {
+			f.Before = old.Mode
+		}
+		if now, _ := d.stat(path); now.IsDir() {
+			f.After = now.Mode
+		}
+		if f.Before != f.After {
+			record.Folders = append(record.Folders, f)
+			updates = append(updates, update{path, entry{State: store.State{Mode: f.After}}})
+		}
+	}
+	exporter := t.newExporter()
+	for _, c := range changes {
+		saved := exporter.classify(c)
+		err := errors.Join(
+			t.save(&saved.Before, func() ([]byte, error) { return t.content(c.Path, c.before) }),
+			t.save(&saved.After, func() ([]byte, error) { return d.readChecked(c.Path, c.after.State) }))
+		if err != nil {
+			return record, nil, err
+		}
+		if saved.Before != saved.After {
+			record.Changes = append(record.Changes, saved)
+		}
+		if c.after.isFile() && (saved.After.Lost || c.after.Size > maxPatched) {
+			c.after.flags |= isUnsure // so that the next Begin copies it
+		}
+		if now, _ := d.stat(c.Path); c.after.Exists() || !now.IsDir() {
+			updates = append(updates, update{c.Path, c.after})
+		}
+	}
+	return record, updates, nil
+}
+
+// save puts one side's content in the store, or marks it as lost.
+func (t *Tracker) save(s *store.State, read func() ([]byte, error)) error {
+	if !s.Exists() || s.IsDir() || s.Lost || s.Size > maxPatched {
+		return nil
+	}
+	data, err := read()
+	if err != nil && !exhausted(err) {
+		s.Lost = true
+		return nil
+	}
+	s.ID = store.BlobID(data) // see content for when it differs
+	return errors.Join(err, t.store.Put(data))
+}
+
+// content returns the bytes of a state, from wherever they are.
+func (t *Tracker) content(path string, s store.State) ([]byte, error) {
+	if !s.Exists() || s.IsDir() {
+		return nil, nil
+	}
+	if data, err := t.store.Blob(s.ID); err == nil && int64(len(data)) == s.Size {
+		return data, nil
+	}
+	if data, ok := t.private.load(s); ok {
+		return data, nil
+	}
+	if in, _ := t.sourceOf(path); !s.Lost {
+		if _, data, err := in.Object(s.ID); err == nil && store.BlobID(data) == s.ID {
+			if int64(len(data)) != s.Size { // checked out under a core.autocrlf that is no longer set
+				data = bytes.ReplaceAll(data, []byte("\n"), []byte("\r\n"))
+			}
+			if int64(len(data)) == s.Size {
+				return data, nil
+			}
+		}
+	}
+	return nil, errLost
+}
+
+// exporter decides how a patch can carry a change to git.
+type exporter struct {
+	*Tracker
+	attributes *gitdir.Attributes
+}
+
+func (t *Tracker) newExporter() *exporter { return &exporter{Tracker: t} }
+
+// classify sets what depends on the repository, so that the store can later do without it.
+func (x *exporter) classify(c Change) store.Change {
+	saved := store.Change{Path: c.Path, Before: c.before, After: c.after.State}
+	if earlier := x.history.paths[c.Path]; earlier != nil && len(earlier.spans) > 0 && !earlier.spans[0].After.IsDir() {
+		saved.EOL, saved.Unpatchable = earlier.spans[0].EOL, earlier.spans[0].Unpatchable
+		return saved
+	}
+	_, name := split(c.Path)
+	if _, nested := x.sourceOf(c.Path); nested {
+		saved.Unpatchable = "it is inside a submodule or nested repository"
+	} else if hasDotGit(c.Path) || c.after.IsLink() && strings.EqualFold(name, ".gitmodules") {
+		saved.Unpatchable = "git refuses this path"
+	} else {
+		saved.EOL, saved.Unpatchable = x.conversion(c)
+	}
+	return saved
+}
+
+func hasDotGit(path string) bool {
+	return slices.ContainsFunc(strings.Split(path, "/"), gitdir.IsDotGit)
+}
+
+// conversion works out what git apply will compare the patch with: the file as git would stage it.
+func (x *exporter) conversion(c Change) (eol, unpatchable string) {
+	if x.attributes == nil {
+		x.attributes = x.top.Attributes()
+	}
+	conversion, _ := x.attributes.Conversion(x.top.name(c.Path))
+	if conversion == (gitdir.Conversion{}) || c.before.Size > maxPatched || (c.before.IsLink() || !c.before.Exists()) && (c.after.IsLink() || !c.after.Exists()) {
+		return "", ""
+	}
+	if conversion.Auto {
+		eol = "auto"
+	} else if conversion.Text {
+		eol = "text"
+	}
+	filtered := "git rewrites it with " + conversion.Filter + ", which agentrun can't run"
+	if !c.before.Exists() {
+		if conversion.Filter == "" || conversion.Filter == "lfs" || conversion.Filter == "ident" {
+			return eol, "" // these check out new content as it is
+		}
+		return eol, filtered
+	}
+	old, _ := x.content(c.Path, c.before) // if it is lost, that is the reason given
+	staged := x.top.entry(c.Path)
+	switch {
+	case x.top.Names(staged, old) && gitdir.HasCRLF(old):
+		return "", ""
+	case x.top.Names(staged, conversion.ToGit(old)):
+		return eol, ""
+	case conversion.Filter != "":
+		return eol, filtered
+	case staged == nil && gitdir.HasCRLF(old) || gitdir.HasCRLF(x.top.Staged(staged)):
+		return "", ""
+	}
+	return eol, ""
+}
+
+// unpatchable says why a patch can't carry the change, or "".
+func unpatchable(c store.Change) string {
+	switch {
+	case c.Unpatchable != "":
+		return c.Unpatchable
+	case c.Before.IsDir() || c.After.IsDir():
+		return "it is a folder that can't be read"
+	case max(c.Before.Size, c.After.Size) > maxPatched:
+		return fmt.Sprintf("it is larger than %d MiB", maxPatched>>20)
+	case c.Before.Same(c.After):
+		return "only permission bits that git doesn't record have changed"
+	case c.Before.Lost:
+		return "no copy of its earlier content could be kept"
+	case c.After.Lost:
+		return "its content could not be read"
+	}
+	return ""
+}

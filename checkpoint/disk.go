@@ -1,0 +1,294 @@
+package checkpoint
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+
+	"agentrun/checkpoint/internal/store"
+)
+
+var errInTheWay = errors.New("something else is in the way")
+
+// disk reads and writes single paths under a folder, and never through a link.
+type disk struct {
+	*os.Root
+	folderMode func(path string) uint32 // for a folder that must be made; 0 is the default
+	modes      map[string]uint32        // what finish sets on folders
+}
+
+func openDisk(dir string) (*disk, error) {
+	root, err := os.OpenRoot(dir)
+	return &disk{Root: root, folderMode: func(string) uint32 { return 0 }, modes: map[string]uint32{}}, err
+}
+
+func permissions(mode uint32) fs.FileMode {
+	perm := fs.FileMode(mode & 0o777)
+	for bit, flag := range map[uint32]fs.FileMode{0o4000: fs.ModeSetuid, 0o2000: fs.ModeSetgid, 0o1000: fs.ModeSticky} {
+		if mode&bit != 0 {
+			perm |= flag
+		}
+	}
+	return perm
+}
+
+// lstat returns an entry with no ID. It follows links among the parents.
+func (d *disk) lstat(name string) (e entry, err error) {
+	info, err := d.Lstat(name)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return e, nil
+	} else if err != nil {
+		return e, err
+	}
+	st := info.Sys().(*syscall.Stat_t)
+	e.Mode, e.mtime, e.ino = uint32(st.Mode), info.ModTime().UnixNano(), st.Ino //nolint:unconvert // 16 bits on macOS
+	if e.IsLink() {
+		e.Mode = linkMode
+	}
+	if !e.IsDir() {
+		e.Size = st.Size
+	}
+	return e, nil
+}
+
+// reach returns the innermost real folder above a path, and what stands in for the next one, if anything.
+func (d *disk) reach(name string) (folder, blocker string, err error) {
+	folder = "."
+	for parent := range parents(name) {
+		e, err := d.lstat(parent)
+		if err != nil || !e.Exists() {
+			return folder, "", err
+		} else if !e.IsDir() {
+			return folder, parent, nil
+		}
+		folder = parent
+	}
+	return folder, "", nil
+}
+
+// stat is lstat for which a path behind a link is absent.
+func (d *disk) stat(name string) (entry, error) {
+	if folder, _, err := d.reach(name); err != nil || folder != path.Dir(name) {
+		return entry{}, err
+	}
+	return d.lstat(name)
+}
+
+func (d *disk) open(name string, s store.State) (io.ReadCloser, error) {
+	if s.IsLink() {
+		target, err := d.Readlink(name)
+		return io.NopCloser(strings.NewReader(target)), err
+	}
+	return d.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+}
+
+func (d *disk) read(name string, s store.State) ([]byte, error) {
+	file, err := d.open(name, s)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data := make([]byte, s.Size)
+	_, err = io.ReadFull(file, data)
+	return data, err
+}
+
+func (d *disk) readChecked(name string, s store.State) ([]byte, error) {
+	data, err := d.read(name, s)
+	if err == nil && store.BlobID(data) != s.ID {
+		err = errMoving
+	}
+	return data, err
+}
+
+// state returns what a path holds now.
+func (d *disk) state(name string) (store.State, error) {
+	e, err := d.stat(name)
+	if err != nil || !e.IsRegular() && !e.IsLink() {
+		return e.State, err
+	}
+	if e.Size <= maxCopied {
+		if data, err := d.read(name, e.State); err == nil {
+			e.ID = store.BlobID(data)
+			return e.State, nil
+		}
+	}
+	return unread(e), nil
+}
+
+// unlocked runs change, if need be with the folder opened to its owner until finish.
+func (d *disk) unlocked(folder string, change func() error) error {
+	err := change()
+	if e, _ := d.lstat(folder); errors.Is(err, fs.ErrPermission) && e.IsDir() && d.Chmod(folder, permissions(e.Mode|0o700)) == nil {
+		if d.modes[folder] == 0 {
+			d.modes[folder] = e.Mode
+		}
+		return change()
+	}
+	return err
+}
+
+// finish gives folders their modes, which might have kept files from being written.
+func (d *disk) finish() (err error) {
+	for _, folder := range slices.Backward(slices.Sorted(maps.Keys(d.modes))) {
+		if e, _ := d.stat(folder); e.IsDir() {
+			err = errors.Join(err, d.Chmod(folder, permissions(d.modes[folder])))
+		}
+	}
+	return err
+}
+
+// clear removes whatever is at a path.
+func (d *disk) clear(name string) error {
+	e, err := d.stat(name)
+	if err != nil || !e.Exists() {
+		return err
+	}
+	if e.IsDir() {
+		_ = fs.WalkDir(d.FS(), name, func(name string, e fs.DirEntry, err error) error {
+			if err == nil && e.IsDir() {
+				_ = d.Chmod(name, 0o700) // RemoveAll reports what stays closed
+			}
+			return nil
+		})
+	}
+	return d.unlocked(path.Dir(name), func() error { return d.RemoveAll(name) })
+}
+
+// removeEmpty removes a folder if it is one, and empty.
+func (d *disk) removeEmpty(name string) bool {
+	e, _ := d.stat(name)
+	return e.IsDir() && d.unlocked(path.Dir(name), func() error { return d.Remove(name) }) == nil
+}
+
+// makeFolder makes a folder and those above it. With force it replaces a file that is in the way.
+func (d *disk) makeFolder(name string, force bool) error {
+	for folder := range parents(name + "/") {
+		e, err := d.lstat(folder)
+		switch {
+		case err == nil && e.IsDir():
+			continue
+		case e.Exists() && force:
+			err = d.clear(folder)
+		case e.Exists():
+			err = errInTheWay
+		}
+		if err == nil {
+			err = d.unlocked(path.Dir(folder), func() error { return d.Mkdir(folder, 0o777) })
+		}
+		if err != nil {
+			return err
+		}
+		d.inheritOwner(folder, path.Dir(folder))
+		if mode := d.folderMode(folder); mode != 0 {
+			d.modes[folder] = mode
+		}
+	}
+	return nil
+}
+
+// inheritOwner keeps a run as root from taking a user's files away from them.
+func (d *disk) inheritOwner(name string, models ...string) {
+	for _, model := range models {
+		if os.Geteuid() != 0 {
+			return
+		}
+		if info, err := d.Lstat(model); err == nil {
+			st := info.Sys().(*syscall.Stat_t)
+			_ = d.Lchown(name, int(st.Uid), int(st.Gid)) // some file systems have no owners
+			return
+		}
+	}
+}
+
+// stage writes the content under a temporary name, as near to its path as folders exist.
+// Unless exact, the umask applies to the mode.
+func (d *disk) stage(name string, mode uint32, exact bool, data []byte) (temp string, err error) {
+	folder, _, err := d.reach(name)
+	if err != nil {
+		return "", err
+	}
+	temp = path.Join(folder, tempPrefix+rand.Text()[:10])
+	link := store.State{Mode: mode}.IsLink()
+	err = d.unlocked(folder, func() error {
+		if link {
+			return d.Symlink(string(data), temp)
+		}
+		file, err := d.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fs.FileMode(mode&0o777))
+		if err != nil {
+			return err
+		}
+		_, err = file.Write(data)
+		return errors.Join(err, file.Close())
+	})
+	if d.inheritOwner(temp, name, folder); err == nil && exact && !link {
+		err = d.Chmod(temp, permissions(mode))
+	}
+	if err != nil {
+		_ = d.Remove(temp)
+	}
+	return temp, err
+}
+
+// install renames a staged file into place. With force it replaces anything; without, an empty folder at most.
+func (d *disk) install(temp, name string, force bool) error {
+	err := d.makeFolder(path.Dir(name), force)
+	if e, _ := d.lstat(name); err == nil && e.IsDir() {
+		if force {
+			err = d.clear(name)
+		} else if !d.removeEmpty(name) {
+			err = errInTheWay
+		}
+	}
+	if err == nil {
+		err = d.unlocked(path.Dir(name), func() error { return d.Rename(temp, name) })
+	}
+	if err != nil {
+		_ = d.Remove(temp)
+	}
+	return err
+}
+
+// move renames from to a path that is free.
+func (d *disk) move(from, to string) error {
+	if e, _ := d.stat(to); e.Exists() {
+		return errInTheWay
+	}
+	if err := d.makeFolder(path.Dir(to), true); err != nil {
+		return err
+	}
+	return d.Rename(from, to)
+}
+
+// restore gives a path a state that exists: whole and checked against its hash, or not at all.
+func (t *Tracker) restore(d *disk, name string, want store.State, force bool) error {
+	err := func() error {
+		if want.IsDir() {
+			return errors.Join(d.makeFolder(name, force), d.Chmod(name, permissions(want.Mode)))
+		}
+		if now, _ := d.state(name); now.ID == want.ID && now.IsRegular() && want.IsRegular() {
+			return d.Chmod(name, permissions(want.Mode))
+		}
+		data, err := t.content(name, want)
+		if err != nil {
+			return err
+		}
+		temp, err := d.stage(name, want.Mode, true, data)
+		if err != nil {
+			return err
+		}
+		return d.install(temp, name, force)
+	}()
+	if err != nil {
+		return fmt.Errorf("put back %s: %w", name, err)
+	}
+	return nil
+}

@@ -1,0 +1,217 @@
+package checkpoint
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"golang.org/x/sys/unix"
+
+	"agentrun/checkpoint/internal/gitdir"
+	"agentrun/checkpoint/internal/store"
+)
+
+const (
+	tempPrefix = ".agentrun-"
+	linkMode   = unix.S_IFLNK | 0o777
+	// A file stamped this recently could be written again under the same stamp.
+	fineTick, coarseTick = 25 * time.Millisecond, 2100 * time.Millisecond
+)
+
+var (
+	errMoving = errors.New("it changed while it was read")
+	buffers   = sync.Pool{New: func() any { return new([128 << 10]byte) }}
+)
+
+// isTemporary recognises what an interrupted atomic save leaves behind.
+func isTemporary(name string) bool {
+	random, ok := strings.CutPrefix(name, tempPrefix)
+	return ok && len(random) >= 8 && strings.Trim(random, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789") == ""
+}
+
+func typeOf(mode fs.FileMode) uint32 {
+	switch mode.Type() {
+	case 0:
+		return unix.S_IFREG
+	case fs.ModeDir:
+		return unix.S_IFDIR
+	case fs.ModeSymlink:
+		return unix.S_IFLNK
+	}
+	return unix.S_IFIFO
+}
+
+func openAt(dir int, name string, flags int) (int, error) {
+	for {
+		fd, err := unix.Openat(dir, name, flags|unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+		if !errors.Is(err, unix.EINTR) {
+			return fd, err
+		}
+	}
+}
+
+// statAt returns an entry with no ID.
+func statAt(dir int, name string) (e entry, err error) {
+	var st unix.Stat_t
+	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+		err = unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW)
+	}
+	e.Mode, e.Size = uint32(st.Mode), st.Size //nolint:unconvert // 16 bits on macOS
+	e.stamp = stamp{st.Ctim.Nano(), st.Mtim.Nano(), st.Ino}
+	if e.IsLink() {
+		e.Mode = linkMode
+	} else if st.Nlink > 1 && !e.IsDir() {
+		e.flags = isLinked
+	}
+	return e, err
+}
+
+// unread names content that can't be read by its stamp.
+func unread(e entry) store.State {
+	e.Lost, e.ID = true, store.BlobID(fmt.Appendf(nil, "unread %d %d %d", e.Size, e.mtime, e.ino))
+	return e.State
+}
+
+func (s stamp) recent(now time.Time) bool {
+	tick := fineTick
+	if s.ctime%1e7 == 0 {
+		tick = coarseTick
+	}
+	return s.ctime >= now.Add(-tick).UnixNano()
+}
+
+// matches reports whether the index vouches that the file is what git last read there.
+func (e entry) matches(staged *gitdir.Entry, index *gitdir.Index) bool {
+	return staged != nil && staged.Plain() && staged.Mode&unix.S_IFMT == e.Mode&unix.S_IFMT &&
+		staged.Ctime == e.ctime && staged.Mtime == e.mtime && staged.Ino == uint32(e.ino) &&
+		int64(staged.Size) == e.Size && max(e.ctime, e.mtime) < index.Written
+}
+
+// file returns a file's entry. It reads the file only if neither the view nor the index vouches for it.
+func (v *visit) file(name, path string, old entry) (entry, error) {
+	now, err := statAt(v.fd, name)
+	switch {
+	case errors.Is(err, unix.ENOENT):
+		return entry{}, nil
+	case err != nil || now.IsDir():
+		return old, nil
+	case now.stamp == old.stamp && now.Size == old.Size && now.Mode == old.Mode && !old.is(isUnsure):
+		return old, nil
+	}
+	var staged *gitdir.Entry
+	if v.purpose == adopting && !v.source.removable && !v.source.SHA256() {
+		staged = v.tracked.Find(v.source.name(path))
+	}
+	if now.matches(staged, &v.tracked) && v.verbatim(staged.Path) && v.source.Keeps(staged) {
+		now.ID = plumbing.Hash([]byte(staged.ID))
+		return now, nil
+	}
+	if now.recent(v.began) {
+		now.flags |= isUnsure
+	}
+	var saveErr error
+	err = readAt(v.fd, name, &now, func(content io.Reader) {
+		inIndex := staged != nil && staged.ID == string(now.ID[:]) && v.source.Keeps(staged)
+		if v.purpose == adopting && !inIndex && !v.store.Has(now.ID) {
+			now.flags |= isCopied
+			saveErr = v.private.save(now.ID, now.Size, content)
+		}
+	})
+	if exhausted(err) {
+		return old, fmt.Errorf("read %s: %w", path, err)
+	}
+	if errors.Is(saveErr, errMoving) {
+		err, saveErr = saveErr, nil
+	}
+	if err != nil || now.Size > maxCopied {
+		if old.isFile() && now.Size == old.Size && now.mtime == old.mtime && now.ino == old.ino {
+			now.ID, now.Lost = old.ID, old.Lost
+		} else {
+			now.State = unread(now)
+		}
+		now.flags |= isCopied
+	} else if old.Lost && unread(now).ID == old.ID && v.purpose == comparing {
+		now.ID, now.Lost, now.flags = old.ID, true, now.flags|isUnsure // only opened to readers
+	}
+	return now, saveErr
+}
+
+// verbatim reports whether git stores the file's bytes as they are.
+func (v *visit) verbatim(name string) bool {
+	if v.conversions == nil {
+		shared, ok := v.attributes.Load(v.source)
+		if !ok {
+			shared, _ = v.attributes.LoadOrStore(v.source, v.source.Attributes())
+		}
+		v.conversions = shared.(*gitdir.Attributes)
+	}
+	conversion, filtered := v.conversions.Conversion(name)
+	return !filtered && conversion == gitdir.Conversion{}
+}
+
+// readAt sets e.ID, and then calls use with the content. It leaves a file over maxCopied alone.
+func readAt(dir int, name string, e *entry, use func(io.Reader)) error {
+	if e.Size > maxCopied {
+		return nil
+	}
+	buffer := buffers.Get().(*[128 << 10]byte)
+	defer buffers.Put(buffer)
+	inMemory := func(n int) error {
+		e.ID, e.Size = store.BlobID(buffer[:n]), int64(n)
+		use(bytes.NewReader(buffer[:n]))
+		return nil
+	}
+	if e.IsLink() {
+		n, err := unix.Readlinkat(dir, name, buffer[:])
+		if err != nil {
+			return err
+		}
+		return inMemory(n)
+	}
+	fd, err := openAt(dir, name, unix.O_NONBLOCK)
+	if err != nil {
+		return err
+	}
+	file := descriptor(fd)
+	defer unix.Close(fd)
+	if e.Size < int64(len(buffer)) {
+		n, err := file.ReadAt(buffer[:e.Size], 0)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		return inMemory(n)
+	}
+	hash := store.NewHash(plumbing.BlobObject, e.Size)
+	if n, err := io.CopyBuffer(hash, io.NewSectionReader(file, 0, e.Size), buffer[:]); err != nil || n != e.Size {
+		return errors.Join(errMoving, err)
+	}
+	e.ID = plumbing.Hash(hash.Sum(nil))
+	use(io.NewSectionReader(file, 0, e.Size))
+	return nil
+}
+
+// descriptor reads a file without the system calls that an os.File adds to each open.
+type descriptor int
+
+func (d descriptor) ReadAt(p []byte, offset int64) (done int, err error) {
+	for done < len(p) {
+		n, err := unix.Pread(int(d), p[done:], offset+int64(done))
+		switch {
+		case errors.Is(err, unix.EINTR):
+		case err != nil:
+			return done, os.NewSyscallError("read", err)
+		case n == 0:
+			return done, io.EOF
+		default:
+			done += n
+		}
+	}
+	return done, nil
+}

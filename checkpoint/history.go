@@ -1,0 +1,88 @@
+package checkpoint
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"agentrun/checkpoint/internal/store"
+)
+
+// history folds records into what the run did to each path.
+type history struct {
+	last    int
+	paths   map[string]*trail
+	above   map[string]bool // the folders above those paths
+	folders map[string]store.FolderChange
+}
+
+// trail is one path's history.
+type trail struct {
+	first, last store.State
+	// spans are the run's net changes. There is more than one if somebody else wrote in between.
+	spans []store.Change
+	net   *delta // nil when out of date
+}
+
+func newHistory() history {
+	return history{paths: map[string]*trail{}, above: map[string]bool{}, folders: map[string]store.FolderChange{}}
+}
+
+func (t *trail) exists() bool { return t != nil && t.last.Exists() }
+
+// start is what the run's changes to the path apply to.
+func (t *trail) start() store.State {
+	if len(t.spans) > 0 {
+		return t.spans[0].Before
+	}
+	return t.first
+}
+
+func (h *history) add(record store.Record) {
+	h.last = max(h.last, record.ID)
+	for _, c := range record.Changes {
+		t := h.paths[c.Path]
+		if t == nil {
+			t = &trail{first: c.Before}
+			h.paths[c.Path] = t
+			for parent := range parents(c.Path) {
+				h.above[parent] = true
+			}
+		}
+		t.last, t.net = c.After, nil
+		if n := len(t.spans) - 1; n >= 0 && t.spans[n].After.Same(c.Before) {
+			c, t.spans = t.spans[n], t.spans[:n]
+			c.After = t.last
+		}
+		if c.Before.ID != c.After.ID || c.Before.Mode != c.After.Mode {
+			t.spans = append(t.spans, c)
+		}
+	}
+	for _, f := range record.Folders {
+		if earlier, ok := h.folders[f.Path]; ok {
+			f.Before = earlier.Before
+		}
+		if h.folders[f.Path] = f; f.Before == f.After {
+			delete(h.folders, f.Path)
+		}
+	}
+}
+
+// upTo returns how many records lead up to a checkpoint, itself included.
+func upTo(records []store.Record, id string) (int, error) {
+	if id == "" || id == "0" {
+		return 0, nil
+	}
+	i := slices.IndexFunc(records, func(r store.Record) bool { return strconv.Itoa(r.ID) == id })
+	if i < 0 {
+		return 0, fmt.Errorf("%w: %q; this run has 0 to %d", ErrNoCheckpoint, id, lastID(records))
+	}
+	return i + 1, nil
+}
+
+func lastID(records []store.Record) (last int) {
+	for _, record := range records {
+		last = max(last, record.ID)
+	}
+	return last
+}

@@ -1,0 +1,10 @@
+package checkpoint
+
+import "golang.org/x/sys/unix"
+
+// identity tells a folder from another, even one made later under the same name and inode.
+func identity(dir string) uint64 {
+	var st unix.Stat_t
+	_ = unix.Stat(dir, &st) // the scan reports a missing workspace
+	return st.Ino ^ uint64(st.Btim.Nano())
+}

@@ -1,0 +1,13 @@
+package checkpoint
+
+import "golang.org/x/sys/unix"
+
+// identity tells a folder from another, even one made later under the same name and inode.
+func identity(dir string) uint64 {
+	var st unix.Statx_t
+	if unix.Statx(unix.AT_FDCWD, dir, 0, unix.STATX_INO|unix.STATX_BTIME, &st) != nil {
+		e, _ := statAt(unix.AT_FDCWD, dir)
+		return e.ino
+	}
+	return st.Ino ^ uint64(st.Btime.Sec*1e9+int64(st.Btime.Nsec))
+}

@@ -1,0 +1,155 @@
+package gitdir
+
+import (
+	"errors"
+	"io"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/go-git/go-billy/v5"
+	"github.com/go-git/go-billy/v5/helper/mount"
+	"github.com/go-git/go-billy/v5/helper/polyfill"
+	"github.com/go-git/go-billy/v5/memfs"
+	"github.com/go-git/go-billy/v5/osfs"
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/cache"
+	"github.com/go-git/go-git/v5/storage/filesystem"
+	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
+)
+
+// objects has a storage for each object folder, since go-git reopens an alternate for every read.
+type objects struct {
+	mu       sync.Mutex // go-git's lazy maps have no lock
+	storages []*filesystem.ObjectStorage
+}
+
+// ObjectDirs returns the repository's object folder and all that it borrows from.
+func (r *Repo) ObjectDirs() []string {
+	if r.Dir == "" {
+		return nil
+	}
+	var dirs []string
+	add := func(dir string) {
+		if dir, err := filepath.EvalSymlinks(dir); err == nil && !slices.Contains(dirs, dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	add(filepath.Join(r.Common, "objects"))
+	for i := 0; i < len(dirs); i++ {
+		for line := range strings.Lines(string(readSmall(filepath.Join(dirs[i], "info", "alternates")))) {
+			if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+				add(relativeTo(dirs[i], line))
+			}
+		}
+	}
+	return dirs
+}
+
+// noAlternates hides the list of alternates from go-git.
+type noAlternates struct{ billy.Filesystem }
+
+func (f noAlternates) Open(name string) (billy.File, error) {
+	if filepath.Base(name) == "alternates" {
+		return nil, errors.ErrUnsupported
+	}
+	return f.Filesystem.Open(name)
+}
+
+// Object returns an object's type and content.
+func (r *Repo) Object(id plumbing.Hash) (kind plumbing.ObjectType, data []byte, err error) {
+	err = r.find(func(storage *filesystem.ObjectStorage) error {
+		object, err := storage.EncodedObject(plumbing.AnyObject, id)
+		if err != nil {
+			return err
+		}
+		reader, err := object.Reader()
+		if err != nil {
+			return err
+		}
+		defer reader.Close()
+		kind, data = object.Type(), make([]byte, object.Size())
+		_, err = io.ReadFull(reader, data)
+		return err
+	})
+	return kind, data, err
+}
+
+// find calls use with each storage until one succeeds. It looks twice, as git may have repacked.
+func (r *Repo) find(use func(*filesystem.ObjectStorage) error) error {
+	r.objects.mu.Lock()
+	defer r.objects.mu.Unlock()
+	err := plumbing.ErrObjectNotFound
+	for fresh := false; !fresh && !r.SHA256(); r.objects.close() {
+		if fresh = r.objects.storages == nil; fresh {
+			for _, dir := range r.ObjectDirs() {
+				files := polyfill.New(mount.New(memfs.New(), "objects", noAlternates{osfs.New(dir)}))
+				r.objects.storages = append(r.objects.storages, filesystem.NewObjectStorageWithOptions(
+					dotgit.NewWithOptions(files, dotgit.Options{KeepDescriptors: true}), cache.NewObjectLRU(4*cache.MiByte),
+					filesystem.Options{KeepDescriptors: true, LargeObjectThreshold: 1 << 20}))
+			}
+		}
+		for _, storage := range r.objects.storages {
+			if err = use(storage); err == nil {
+				return nil
+			}
+		}
+	}
+	return err
+}
+
+func (o *objects) close() {
+	for _, storage := range o.storages {
+		_ = storage.Close() // only read
+	}
+	o.storages = nil
+}
+
+// Close releases the pack files.
+func (r *Repo) Close() {
+	r.objects.mu.Lock()
+	defer r.objects.mu.Unlock()
+	r.objects.close()
+}
+
+// Staged returns the blob of an index entry, or nil if it can't be read.
+func (r *Repo) Staged(entry *Entry) []byte {
+	if entry == nil || !entry.HasBlob() || r.SHA256() {
+		return nil
+	}
+	_, data, _ := r.Object(plumbing.Hash([]byte(entry.ID)))
+	return data
+}
+
+// Keeps reports whether Object can read the entry's blob, which a partial clone may lack.
+func (r *Repo) Keeps(entry *Entry) bool {
+	if !entry.HasBlob() || r.SHA256() {
+		return false
+	}
+	return !r.partial || r.find(func(storage *filesystem.ObjectStorage) error {
+		return storage.HasEncodedObject(plumbing.Hash([]byte(entry.ID)))
+	}) == nil
+}
+
+// Encoded wraps an object's content for go-git's decoders.
+func Encoded(kind plumbing.ObjectType, data []byte) plumbing.EncodedObject {
+	var encoded plumbing.MemoryObject
+	encoded.SetType(kind)
+	_, _ = encoded.Write(data) // memory can't fail
+	return &encoded
+}
+
+// BlobID names data in the repository's hash, as raw bytes.
+func BlobID(data []byte, useSHA256 bool) string {
+	h := NewHash(useSHA256)
+	h.Write([]byte("blob " + strconv.Itoa(len(data)) + "\x00"))
+	h.Write(data)
+	return string(h.Sum(nil))
+}
+
+// Names reports whether the entry's blob is data.
+func (r *Repo) Names(entry *Entry, data []byte) bool {
+	return entry != nil && entry.ID == BlobID(data, r.SHA256())
+}

@@ -1,0 +1,223 @@
+// Package gitdir reads a git repository of any shape without the git program, and makes new ones.
+// It never writes to a repository that exists.
+package gitdir
+
+import (
+	"bytes"
+	"crypto/sha1"
+	"crypto/sha256"
+	"hash"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+)
+
+const (
+	bom          = "\xef\xbb\xbf"
+	maxSmallFile = 100 << 20 // git's own limit for ignore and attribute files
+)
+
+// Repo is a work tree and its git folder. A folder in no repository is a Repo with an empty Dir.
+type Repo struct {
+	Root   string // the work tree
+	Dir    string // holds HEAD and the index
+	Common string // holds objects, refs and config; Dir, except in a linked worktree
+	Config Config
+
+	Index   func() *Index // read once; empty if it is missing or unreadable
+	objects objects
+	partial bool
+	sha256  bool
+}
+
+// Find returns the repository that holds dir.
+func Find(dir string) *Repo {
+	root := FindRoot(dir)
+	return open(root, locate(root))
+}
+
+// FindRoot returns the root of the work tree that holds dir, or dir if there is none.
+func FindRoot(dir string) string {
+	for root := dir; ; root = filepath.Dir(root) {
+		if locate(root) != "" {
+			return root
+		}
+		if root == filepath.Dir(root) {
+			return dir
+		}
+	}
+}
+
+// At returns the repository whose work tree, or bare git folder, is root; or nil.
+func At(root string, bare bool) *Repo {
+	dir := locate(root)
+	if dir == "" && bare && isGitDir(root) {
+		dir = root
+	}
+	if dir == "" {
+		return nil
+	}
+	return open(root, dir)
+}
+
+func open(root, dir string) *Repo {
+	r := &Repo{Root: root, Dir: dir, Common: dir}
+	if common := r.line("commondir"); common != "" {
+		r.Common = relativeTo(dir, common)
+	}
+	r.readConfig()
+	for key := range r.Config {
+		r.partial = r.partial || key == "extensions.partialclone" || strings.HasSuffix(key, ".promisor")
+	}
+	r.sha256 = r.Config["extensions.objectformat"] == "sha256"
+	r.Index = sync.OnceValue(r.readIndex)
+	return r
+}
+
+// locate returns the git folder that root's .git is or names.
+func locate(root string) string {
+	dir := filepath.Join(root, ".git")
+	if isGitDir(dir) {
+		return dir
+	}
+	if target, ok := strings.CutPrefix(string(readSmall(dir)), "gitdir: "); ok {
+		if dir = relativeTo(root, strings.TrimRight(target, "\r\n")); isGitDir(dir) {
+			return dir
+		}
+	}
+	return ""
+}
+
+func isGitDir(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, "HEAD"))
+	return err == nil
+}
+
+// Prefix is dir's path within the work tree: empty, or ending in a slash.
+func (r *Repo) Prefix(dir string) string {
+	if dir == r.Root {
+		return ""
+	}
+	return strings.TrimPrefix(strings.TrimPrefix(dir, r.Root), "/") + "/"
+}
+
+// SHA256 reports whether objects are named by SHA-256, which go-git can't read.
+func (r *Repo) SHA256() bool { return r.sha256 }
+
+// NewHash returns the hash that names objects.
+func NewHash(useSHA256 bool) hash.Hash {
+	if useSHA256 {
+		return sha256.New()
+	}
+	return sha1.New()
+}
+
+// Head returns the content of HEAD: a commit's id, or "ref: " and a branch.
+func (r *Repo) Head() string { return r.line("HEAD") }
+
+// Commit returns the id of the commit that is checked out, or "".
+func (r *Repo) Commit() string {
+	value := r.Head()
+	for range 5 {
+		name, symbolic := strings.CutPrefix(value, "ref: ")
+		if !symbolic {
+			return value
+		}
+		if value = firstLine(filepath.Join(r.Common, name)); value == "" {
+			value = r.packedRefs()[name]
+		}
+	}
+	return ""
+}
+
+// Refs returns the id of every branch, remote branch and tag.
+func (r *Repo) Refs() map[string]string {
+	refs := r.packedRefs()
+	for _, kind := range []string{"refs/heads", "refs/remotes", "refs/tags"} {
+		_ = fs.WalkDir(os.DirFS(r.Common), kind, func(name string, _ fs.DirEntry, _ error) error {
+			id := firstLine(filepath.Join(r.Common, name))
+			if id != "" && !strings.HasPrefix(id, "ref: ") && !strings.HasSuffix(name, ".lock") {
+				refs[name] = id
+			}
+			return nil
+		})
+	}
+	delete(refs, "refs/stash")
+	return refs
+}
+
+func (r *Repo) packedRefs() map[string]string {
+	refs := map[string]string{}
+	for line := range strings.Lines(string(readSmall(filepath.Join(r.Common, "packed-refs")))) {
+		if id, name, ok := strings.Cut(strings.TrimSpace(line), " "); ok && id != "#" {
+			refs[name] = id
+		}
+	}
+	return refs
+}
+
+func (r *Repo) line(name string) string {
+	if r.Dir == "" {
+		return ""
+	}
+	return firstLine(filepath.Join(r.Dir, name))
+}
+
+func firstLine(path string) string {
+	line, _, _ := bytes.Cut(readSmall(path), []byte("\n"))
+	return string(bytes.TrimSpace(line))
+}
+
+// readSmall returns a regular file's content, or nothing.
+func readSmall(path string) []byte {
+	data, _ := readRegular(path, 0, maxSmallFile)
+	return data
+}
+
+// readRegular never blocks on a FIFO. It returns nil for whatever it can't read.
+func readRegular(path string, flags int, limit int64) ([]byte, fs.FileInfo) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|flags, 0)
+	if err != nil {
+		return nil, nil
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() || info.Size() > limit {
+		return nil, nil
+	}
+	data := make([]byte, info.Size())
+	if _, err := io.ReadFull(file, data); err != nil {
+		return nil, nil
+	}
+	return data, info
+}
+
+// ReadRules returns an ignore or attribute file of the work tree. Like git, it follows no link.
+func ReadRules(path string) string {
+	data, _ := readRegular(path, syscall.O_NOFOLLOW, maxSmallFile)
+	return string(data)
+}
+
+// IsDotGit reports whether some file system would take name for ".git".
+func IsDotGit(name string) bool {
+	for part := range strings.SplitSeq(name, `\`) {
+		part, _, _ = strings.Cut(part, ":") // an NTFS stream
+		part = strings.TrimRight(strings.Map(dropInvisible, part), ". ")
+		if strings.EqualFold(part, ".git") || strings.EqualFold(part, "git~1") {
+			return true
+		}
+	}
+	return false
+}
+
+// dropInvisible drops the characters that HFS+ ignores in a name.
+func dropInvisible(c rune) rune {
+	if c >= 0x200c && c <= 0x200f || c >= 0x202a && c <= 0x202e || c >= 0x206a && c <= 0x206f || c == 0xfeff {
+		return -1
+	}
+	return c
+}

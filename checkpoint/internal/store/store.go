@@ -1,0 +1,165 @@
+// Package store keeps a run's checkpoints in a bare git repository. docs/checkpoints.md has the format.
+package store
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/object"
+
+	"agentrun/checkpoint/internal/gitdir"
+)
+
+const (
+	version = "1"
+	branch  = plumbing.ReferenceName("refs/heads/main")
+)
+
+// Base describes the workspace when the run began.
+type Base struct {
+	Commit string // "" if there was none
+	Prefix string // the workspace within its repository: empty, or ending in a slash
+	SHA256 bool   // the repository's object format
+}
+
+// Store is one run's checkpoints. Only Blob, Has and Put are safe for concurrent use.
+type Store struct {
+	Base
+	Head    plumbing.Hash // the latest commit; zero before the first
+	dir     string
+	pending *os.File
+	written atomic.Bool
+}
+
+// Create makes an empty store.
+func Create(dir string, base Base) (*Store, error) {
+	if _, err := os.Stat(filepath.Join(dir, "HEAD")); err == nil {
+		return nil, fmt.Errorf("%s already holds checkpoints", dir)
+	}
+	for _, sub := range []string{"objects/info", "refs"} {
+		if err := os.MkdirAll(filepath.Join(dir, sub), 0o777); err != nil {
+			return nil, err
+		}
+	}
+	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
+	config := fmt.Sprintf("[core]\n\trepositoryformatversion = 0\n\tbare = true\n"+
+		"[agentrun]\n\tversion = %s\n\tbase = \"%s\"\n\tprefix = \"%s\"\n\tsha256 = %t\n",
+		version, quote(base.Commit), quote(base.Prefix), base.SHA256)
+	// git needs both folders, and archivers drop empty or hidden things: each gets a file that git skips.
+	for _, file := range [][2]string{{"objects/info/packs", "\n"}, {"refs/keep.lock", "\n"}, {"config", config}} {
+		if err := os.WriteFile(filepath.Join(dir, file[0]), []byte(file[1]), 0o666); err != nil {
+			return nil, err
+		}
+	}
+	s := &Store{Base: base, dir: dir}
+	return s, s.setRef(plumbing.NewSymbolicReference(plumbing.HEAD, branch))
+}
+
+// Open opens a store. The error wraps fs.ErrNotExist if Create never finished.
+func Open(dir string) (*Store, error) {
+	if _, err := os.Stat(filepath.Join(dir, "HEAD")); err != nil {
+		return nil, fmt.Errorf("no checkpoints: %w", err)
+	}
+	config := gitdir.Config{}
+	gitdir.ParseConfig(gitdir.ReadRules(filepath.Join(dir, "config")), func(key, value string) { config[key] = value })
+	if found := config["agentrun.version"]; found != version {
+		return nil, fmt.Errorf("the checkpoints in %s have format %q, and this agentrun reads format %s", dir, found, version)
+	}
+	s := &Store{dir: dir, Base: Base{config["agentrun.base"], config["agentrun.prefix"], config.Bool("agentrun.sha256")}}
+	head, err := os.ReadFile(filepath.Join(dir, branch.String()))
+	if errors.Is(err, fs.ErrNotExist) {
+		return s, nil
+	}
+	id := string(bytes.TrimSpace(head))
+	if err == nil && !plumbing.IsHash(id) {
+		err = s.damaged(errors.New("bad branch"))
+	}
+	s.Head = plumbing.NewHash(id)
+	return s, err
+}
+
+// Close releases the store's open file.
+func (s *Store) Close() error {
+	file := s.pending
+	if s.pending = nil; file == nil {
+		return nil
+	}
+	return file.Close()
+}
+
+// damaged does not wrap err, so that a missing object is never taken for a missing store.
+func (s *Store) damaged(err error) error {
+	return fmt.Errorf("the checkpoints in %s are damaged: %s", s.dir, err.Error())
+}
+
+// setRef stands in for go-git's, which truncates first: a kill then would lose every checkpoint.
+func (s *Store) setRef(ref *plumbing.Reference) error {
+	path, content := filepath.Join(s.dir, ref.Name().String()), []byte(ref.Strings()[1]+"\n")
+	if file, err := os.OpenFile(path, os.O_WRONLY, 0); err == nil {
+		_, err = file.Write(content) // one write of the same length can't be torn
+		return errors.Join(err, file.Close())
+	}
+	return s.place(path, content)
+}
+
+// Append adds a record whose blobs are in the store, as far as they will ever be.
+func (s *Store) Append(r Record) error {
+	root := tree{}
+	for _, c := range r.Changes {
+		for side, state := range map[string]State{"before/": c.Before, "after/": c.After} {
+			if state.Exists() && s.Has(state.ID) {
+				root.add(side+c.Path, state)
+			}
+		}
+	}
+	id, err := s.putTree(root)
+	if err != nil {
+		return err
+	}
+	who := object.Signature{Name: "agentrun", Email: "agentrun@localhost", When: time.Now().UTC()}
+	commit := &object.Commit{Author: who, Committer: who, Message: r.message(), TreeHash: id}
+	if !s.Head.IsZero() {
+		commit.ParentHashes = []plumbing.Hash{s.Head}
+	}
+	if id, err = s.putEncoded(commit.Encode); err != nil {
+		return err
+	}
+	if err = s.setRef(plumbing.NewHashReference(branch, id)); err == nil {
+		s.Head = id
+	}
+	return err
+}
+
+// Records returns every record, oldest first.
+func (s *Store) Records() ([]Record, error) {
+	var records []Record
+	for id := s.Head; !id.IsZero(); {
+		data, err := s.read(plumbing.CommitObject, id)
+		if err != nil {
+			return nil, s.damaged(err)
+		}
+		var commit object.Commit
+		if err := commit.Decode(gitdir.Encoded(plumbing.CommitObject, data)); err != nil {
+			return nil, s.damaged(err)
+		}
+		record, err := parseRecord(commit.Message)
+		if err != nil {
+			return nil, s.damaged(err)
+		}
+		record.Commit, id = id, plumbing.ZeroHash
+		if records = append(records, record); len(commit.ParentHashes) > 0 {
+			id = commit.ParentHashes[0]
+		}
+	}
+	slices.Reverse(records)
+	return records, nil
+}

@@ -1,0 +1,60 @@
+package checkpoint
+
+import (
+	"context"
+	"maps"
+	"slices"
+)
+
+// Files returns every file and link that is not ignored, sorted. Callers must not modify the list.
+func (t *Tracker) Files(ctx context.Context) ([]string, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	updates, err := t.newScan(ctx, listing).run(t.suspects())
+	if err != nil {
+		return nil, err
+	}
+	var added []string
+	removed := map[string]bool{}
+	for _, u := range updates {
+		if was := t.view.at(u.path).isFile(); u.isFile() && !was {
+			added = append(added, u.path)
+		} else if was && !u.isFile() {
+			removed[u.path] = true
+		}
+	}
+	if len(added)+len(removed) == 0 {
+		return t.view.files(), nil
+	}
+	files := slices.DeleteFunc(slices.Concat(t.view.files(), added), func(path string) bool { return removed[path] })
+	slices.Sort(files)
+	return files, nil
+}
+
+// IgnoredEntries returns the ignored files, and the outermost ignored folders with a final slash, sorted.
+func (t *Tracker) IgnoredEntries(ctx context.Context) ([]string, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	updates, err := t.newScan(ctx, listing).run(t.suspects())
+	if err != nil {
+		return nil, err
+	}
+	ignored := map[string]entry{}
+	if t.view != nil {
+		maps.Copy(ignored, t.view.ignored)
+	}
+	for _, u := range updates {
+		ignored[u.path] = u.entry
+	}
+	var paths []string
+	for path, e := range ignored {
+		if e.is(isIgnored) && !t.exclude[path] {
+			if e.IsDir() {
+				path += "/"
+			}
+			paths = append(paths, path)
+		}
+	}
+	slices.Sort(paths)
+	return paths, nil
+}

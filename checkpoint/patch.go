@@ -1,0 +1,221 @@
+package checkpoint
+
+import (
+	"bytes"
+	"io"
+	"slices"
+	"strings"
+
+	"agentrun/checkpoint/internal/gitdir"
+	"agentrun/checkpoint/internal/patch"
+	"agentrun/checkpoint/internal/store"
+	"agentrun/internal/event"
+)
+
+// Summary lists changed files. Those that the patch can't carry are in both lists.
+type Summary struct {
+	Changes   []event.Change
+	Unpatched []event.Unpatched
+}
+
+// delta is a change as a patch shows it.
+type delta struct {
+	store.Change
+	merged  []byte // the content after, if no blob holds it
+	counted *event.Change
+}
+
+// section is one file of a patch. from and to differ in a rename.
+type section struct{ from, to *delta }
+
+// Summary describes the whole run so far.
+func (t *Tracker) Summary() (Summary, error) { return t.Patch(nil) }
+
+// Patch writes the whole run's changes, with paths relative to the repository's root.
+func (t *Tracker) Patch(w io.Writer) (Summary, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	deltas := make([]*delta, 0, len(t.history.paths))
+	for _, trail := range t.history.paths {
+		if len(trail.spans) == 0 {
+			continue
+		}
+		if trail.net == nil {
+			var err error
+			if trail.net, err = net(t.store, trail.spans); err != nil {
+				return Summary{}, err
+			}
+		}
+		if trail.net.Before != trail.net.After {
+			deltas = append(deltas, trail.net)
+		}
+	}
+	slices.SortFunc(deltas, func(a, b *delta) int { return strings.Compare(a.Path, b.Path) })
+	summary, sections, err := summarize(t.store, deltas)
+	if err != nil || w == nil {
+		return summary, err
+	}
+	return summary, writePatch(w, t.store, sections)
+}
+
+// net joins one path's spans, leaving out what others wrote between them.
+func net(s *store.Store, spans []store.Change) (*delta, error) {
+	d := &delta{Change: spans[0]}
+	for _, next := range spans[1:] {
+		if unpatchable(d.Change) == "" && unpatchable(next) == "" && d.After.IsRegular() && next.Before.IsRegular() && next.After.IsRegular() {
+			raw := *d
+			raw.EOL, next.EOL = "", ""
+			_, ours, err := raw.sides(s)
+			if err != nil {
+				return nil, err
+			}
+			base, theirs, err := (&delta{Change: next}).sides(s)
+			if err != nil {
+				return nil, err
+			}
+			if merged, ok := patch.Merge(base, ours, theirs); ok {
+				d.merged, d.After.ID, d.After.Size = merged, store.BlobID(merged), int64(len(merged))
+				if next.Before.Mode != next.After.Mode {
+					d.After.Mode = next.After.Mode
+				}
+				continue
+			}
+		}
+		if d.After, d.merged = next.After, nil; next.After.Exists() && d.Unpatchable == "" {
+			d.Unpatchable = "someone else edited it between the run's changes, and the two can't be told apart"
+		}
+	}
+	return d, nil
+}
+
+func deltasOf(record store.Record) []*delta {
+	deltas := make([]*delta, len(record.Changes))
+	for i, c := range record.Changes {
+		deltas[i] = &delta{Change: c}
+	}
+	return deltas
+}
+
+// sides returns the content before and after, as git would store it.
+func (d *delta) sides(s *store.Store) (before, after []byte, err error) {
+	read := func(state store.State, data []byte) []byte {
+		if err == nil && data == nil && state.Size > 0 {
+			data, err = s.Blob(state.ID)
+		}
+		return gitdir.Conversion{Text: d.EOL != "" && !state.IsLink(), Auto: d.EOL == "auto"}.ToGit(data)
+	}
+	before, after = read(d.Before, nil), read(d.After, d.merged)
+	return before, after, err
+}
+
+// count fills in counted, and settles whether the patch can carry the change.
+func (d *delta) count(s *store.Store) error {
+	if d.counted != nil {
+		return nil
+	}
+	counted := event.Change{Path: d.Path, Status: status(d.Before, d.After)}
+	d.Unpatchable = unpatchable(d.Change)
+	if d.Before.Lost || d.After.Lost || max(d.Before.Size, d.After.Size) > maxPatched {
+		counted.Binary = true
+	} else {
+		before, after, err := d.sides(s)
+		if err != nil {
+			return err
+		}
+		countLines(&counted, before, after)
+		if d.Unpatchable == "" && bytes.Equal(before, after) && d.Before.GitMode() == d.After.GitMode() {
+			d.Unpatchable = "only line endings that git normalises have changed"
+		}
+	}
+	d.counted = &counted
+	return nil
+}
+
+func countLines(c *event.Change, before, after []byte) {
+	if c.Binary = patch.IsBinary(before) || patch.IsBinary(after); !c.Binary {
+		c.Added, c.Deleted = patch.Count(before, after)
+	}
+}
+
+// summarize counts the deltas, which are sorted, and finds the renames among them.
+func summarize(s *store.Store, deltas []*delta) (summary Summary, sections []section, err error) {
+	for _, d := range deltas {
+		if err := d.count(s); err != nil {
+			return Summary{}, nil, err
+		}
+	}
+	renamedFrom, moved := renames(deltas)
+	for _, d := range deltas {
+		change := *d.counted
+		switch from := renamedFrom[d]; {
+		case moved[d]:
+			continue
+		case from != nil:
+			change = event.Change{Path: d.Path, Status: "renamed", From: from.Path, Binary: change.Binary}
+			sections = append(sections, section{from, d})
+		case d.Unpatchable != "":
+			summary.Unpatched = append(summary.Unpatched, event.Unpatched{Path: d.Path, Reason: d.Unpatchable})
+		default:
+			sections = append(sections, section{d, d})
+		}
+		summary.Changes = append(summary.Changes, change)
+	}
+	return summary, sections, nil
+}
+
+// renames pairs added files with deleted ones of the same content, those of the same name first.
+func renames(deltas []*delta) (from map[*delta]*delta, moved map[*delta]bool) {
+	type key struct {
+		id        [20]byte
+		link      bool
+		eol, name string
+	}
+	from, moved = map[*delta]*delta{}, map[*delta]bool{}
+	for _, byName := range []bool{true, false} {
+		keyOf := func(d *delta, s store.State) key {
+			k := key{id: s.ID, link: s.IsLink(), eol: d.EOL}
+			if byName {
+				_, k.name = split(d.Path)
+			}
+			return k
+		}
+		deleted := map[key][]*delta{}
+		for _, d := range deltas {
+			// Any empty file equals any other, so only a name can pair them.
+			if !d.After.Exists() && d.Unpatchable == "" && !moved[d] && (byName || d.Before.Size > 0) {
+				deleted[keyOf(d, d.Before)] = append(deleted[keyOf(d, d.Before)], d)
+			}
+		}
+		for _, d := range deltas {
+			if len(deleted) == 0 || d.Before.Exists() || d.Unpatchable != "" || from[d] != nil {
+				continue
+			}
+			if k := keyOf(d, d.After); len(deleted[k]) > 0 {
+				from[d], moved[deleted[k][0]], deleted[k] = deleted[k][0], true, deleted[k][1:]
+			}
+		}
+	}
+	return from, moved
+}
+
+func writePatch(w io.Writer, s *store.Store, sections []section) error {
+	side := func(path string, state store.State, data []byte) patch.Side {
+		if !state.Exists() {
+			return patch.Side{}
+		}
+		return patch.Side{Path: s.Prefix + path, Mode: state.GitMode(), Data: data}
+	}
+	for _, file := range sections {
+		var before, after []byte
+		if file.from == file.to {
+			var err error
+			if before, after, err = file.to.sides(s); err != nil {
+				return err
+			}
+		}
+		if err := patch.Write(w, side(file.from.Path, file.from.Before, before), side(file.to.Path, file.to.After, after), s.SHA256); err != nil {
+			return err
+		}
+	}
+	return nil
+}

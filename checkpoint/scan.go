@@ -1,0 +1,236 @@
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+
+	"agentrun/checkpoint/internal/gitdir"
+	"agentrun/checkpoint/internal/store"
+)
+
+const parallelFrom = 200 // entries; below this, waking threads costs more than it saves
+
+type purpose int
+
+const (
+	adopting  purpose = iota // before an action: keeps the content of whatever is new
+	comparing                // after one: keeps nothing, and leaves alone what was ignored before it
+	listing                  // names only
+)
+
+// scan walks the workspace and collects where it differs from the view. It changes neither.
+type scan struct {
+	*Tracker
+	ctx     context.Context
+	purpose purpose
+	began   time.Time
+	root    int
+	group   errgroup.Group
+	seen    atomic.Int64
+
+	attributes sync.Map // *source → *gitdir.Attributes
+	collect    sync.Mutex
+	updates    []update
+}
+
+func (t *Tracker) newScan(ctx context.Context, purpose purpose) *scan {
+	s := &scan{Tracker: t, ctx: ctx, purpose: purpose, began: time.Now()}
+	s.group.SetLimit(min(runtime.GOMAXPROCS(0), 16))
+	return s
+}
+
+func (s *scan) run(paths *pathSet) ([]update, error) {
+	var err error
+	if s.root, err = unix.Open(s.dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0); err != nil {
+		return nil, &fs.PathError{Op: "open the workspace", Path: s.dir, Err: err}
+	}
+	defer unix.Close(s.root)
+	err = s.folder(s.outside(), "", entry{}, entry{}, paths)
+	if err = errors.Join(err, s.group.Wait()); s.ctx.Err() != nil {
+		return nil, s.ctx.Err()
+	}
+	return s.updates, err
+}
+
+// visit is the work on one open folder.
+type visit struct {
+	*scan
+	place
+	fd      int
+	tracked gitdir.Index // the part of the index below the folder
+	found   []update
+
+	conversions *gitdir.Attributes
+}
+
+// folder scans the folder at path, whose own entry was old and is now.
+func (s *scan) folder(above place, path string, old, now entry, paths *pathSet) error {
+	if err := s.ctx.Err(); err != nil {
+		return err
+	}
+	v := &visit{scan: s}
+	defer func() {
+		s.collect.Lock()
+		defer s.collect.Unlock()
+		s.updates = append(s.updates, v.found...)
+	}()
+	prefix := strings.TrimPrefix(path+"/", "/")
+	file, kinds, err := s.list(prefix, paths)
+	switch {
+	case err == nil:
+		defer file.Close()
+		v.note(path, old, now)
+	case path == "" || exhausted(err):
+		return fmt.Errorf("read %s/%s: %w", s.dir, prefix, err)
+	case errors.Is(err, unix.ENOENT):
+		v.gone(path, old)
+		return nil
+	default:
+		now.flags |= isClosed // what the view has in it stays
+		v.note(path, old, now)
+		return nil
+	}
+	known := s.view.in(prefix)
+	_, hasDotGit := kinds[".git"]
+	_, hasRules := kinds[".gitignore"]
+	if s.purpose == comparing || s.purpose == listing && s.view != nil && s.action != nil {
+		hasDotGit = known[".git"].Exists() // one that the action made changes no rules
+	}
+	v.fd, v.place = int(file.Fd()), s.enter(above, prefix, hasDotGit, hasRules || !paths.whole)
+	v.tracked = v.source.Index().Under(v.source.name(prefix))
+	for name, kind := range kinds {
+		if err := v.child(name, kind, known[name], paths.child(name)); err != nil {
+			return err
+		}
+	}
+	expected := maps.Keys(paths.children)
+	if paths.whole {
+		expected = maps.Keys(known)
+	}
+	for name := range expected {
+		if _, present := kinds[name]; !present {
+			v.gone(prefix+name, known[name])
+		}
+	}
+	return nil
+}
+
+// exhausted reports an error that is the machine's and not the file's.
+func exhausted(err error) bool {
+	return errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) || errors.Is(err, unix.ENOMEM) || errors.Is(err, unix.EINTR)
+}
+
+// list opens a folder, and returns the type of each entry that paths asks for, and of its .git.
+func (s *scan) list(prefix string, paths *pathSet) (*os.File, map[string]uint32, error) {
+	// The final dot fails in a folder that can be listed but not searched.
+	fd, err := openAt(s.root, prefix+".", unix.O_DIRECTORY)
+	if err != nil {
+		return nil, nil, err
+	}
+	file := os.NewFile(uintptr(fd), s.dir+"/"+prefix)
+	if !paths.whole {
+		kinds := map[string]uint32{}
+		for _, name := range append(slices.Collect(maps.Keys(paths.children)), ".git") {
+			if e, err := statAt(fd, name); err == nil {
+				kinds[name] = e.Mode & unix.S_IFMT
+			}
+		}
+		return file, kinds, nil
+	}
+	if s.watcher != nil {
+		s.watcher.Add(fd, prefix) // before the listing, so that nothing falls between them
+	}
+	entries, err := file.ReadDir(-1)
+	if err != nil {
+		return nil, nil, errors.Join(err, file.Close())
+	}
+	s.seen.Add(int64(len(entries)))
+	kinds := make(map[string]uint32, len(entries))
+	for _, e := range entries {
+		kinds[e.Name()] = typeOf(e.Type())
+	}
+	return file, kinds, nil
+}
+
+func (v *visit) note(path string, old, now entry) {
+	if now != old && path != "" {
+		v.found = append(v.found, update{path, now})
+	}
+}
+
+// gone notes that a path holds nothing any more.
+func (v *visit) gone(path string, old entry) {
+	v.note(path, old, entry{})
+	v.emptied(path, old)
+}
+
+func (v *visit) emptied(path string, old entry) {
+	if old.isFolder() {
+		for name, e := range v.view.in(path + "/") {
+			v.gone(path+"/"+name, e)
+		}
+	}
+}
+
+// child looks at one entry of the folder.
+func (v *visit) child(name string, kind uint32, old entry, paths *pathSet) error {
+	path, dir := v.prefix+name, kind == unix.S_IFDIR
+	now := entry{State: store.State{Mode: kind}, flags: isIgnored}
+	switch {
+	case name == ".git":
+		stat, _ := statAt(v.fd, name)
+		now.flags, now.ino = isDotGit, stat.ino
+	case kind != unix.S_IFREG && kind != unix.S_IFLNK && !dir:
+		now = entry{} // like git, pass over FIFOs, sockets and devices
+	case !dir && !old.isFile() && isTemporary(name):
+		if v.purpose == comparing && !old.Exists() || v.purpose == adopting && v.reopened {
+			_ = unix.Unlinkat(v.fd, name, 0) // if it stays, it stays unseen
+		}
+		now = old
+	case v.ignores(v.place, path, dir, v.knows(path, old, dir)):
+	case v.purpose == comparing && old.is(isIgnored) && old.IsDir() == dir:
+		return nil // it was there before its rule went, so it is not the action's
+	case dir:
+		return v.subfolder(name, old, paths)
+	case v.purpose == listing:
+		if now.flags = 0; old.isFile() {
+			return nil
+		}
+	default:
+		var err error
+		if now, err = v.file(name, path, old); err != nil {
+			return err
+		}
+	}
+	v.note(path, old, now)
+	v.emptied(path, old)
+	return nil
+}
+
+func (v *visit) subfolder(name string, old entry, paths *pathSet) error {
+	path, above := v.prefix+name, v.place
+	stat, err := statAt(v.fd, name)
+	if err != nil || !stat.IsDir() {
+		v.gone(path, old)
+		return nil
+	}
+	now := entry{State: store.State{Mode: stat.Mode}}
+	enter := func() error { return v.folder(above, path, old, now, paths) }
+	if v.seen.Load() >= parallelFrom && v.group.TryGo(enter) {
+		return nil
+	}
+	return enter()
+}

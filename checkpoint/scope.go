@@ -1,0 +1,169 @@
+package checkpoint
+
+import (
+	"os"
+	"strings"
+	"sync"
+
+	"agentrun/checkpoint/internal/gitdir"
+)
+
+// source is a repository that covers the workspace, or a part of it.
+type source struct {
+	*gitdir.Repo
+	above     string // the top one: the workspace's prefix within it
+	at        string // a nested one: its prefix within the workspace
+	removable bool   // its objects lie in the workspace, where an action could delete them
+}
+
+// name turns a path of the workspace into one of the repository.
+func (s *source) name(path string) string { return s.above + path[len(s.at):] }
+
+func (s *source) entry(path string) *gitdir.Entry { return s.Index().Find(s.name(path)) }
+
+// scope knows which paths of a workspace count, and to which repository each belongs.
+type scope struct {
+	dir     string
+	top     *source
+	ignore  *gitdir.Rules
+	exclude map[string]bool
+	outer   *gitdir.Rules // the rules from outside the workspace
+	rules   sync.Map      // prefix → the *gitdir.Rules last made for it, to compile them once
+	nested  sync.Map      // prefix → *source
+}
+
+func newScope(dir string, repo *gitdir.Repo, ignore, exclude []string) *scope {
+	s := &scope{
+		dir: dir, top: &source{Repo: repo, above: repo.Prefix(dir)},
+		ignore: gitdir.NewRules(strings.Join(ignore, "\n")), exclude: map[string]bool{},
+	}
+	s.outer = repo.RulesAbove(s.top.above)
+	for _, folder := range exclude {
+		if path, inside := strings.CutPrefix(folder, strings.TrimSuffix(dir, "/")+"/"); inside {
+			s.exclude[strings.TrimSuffix(path, "/")] = true
+		}
+	}
+	return s
+}
+
+func (s *scope) close() {
+	s.top.Close()
+	for _, nested := range s.nested.Range {
+		nested.(*source).Close()
+	}
+}
+
+// place is a folder, with the repository and rules that hold in it.
+type place struct {
+	prefix string
+	source *source
+	rules  *gitdir.Rules
+}
+
+func (s *scope) outside() place { return place{source: s.top, rules: s.outer} }
+
+// enter returns the place at prefix, given the one above.
+func (s *scope) enter(above place, prefix string, hasDotGit, mayHaveRules bool) place {
+	p := place{prefix, above.source, above.rules}
+	if hasDotGit && prefix != "" {
+		if nested := s.open(above.source, prefix); nested != nil {
+			p.source, p.rules = nested, nested.RulesAbove("")
+		}
+	}
+	if mayHaveRules {
+		if text := gitdir.ReadRules(s.dir + "/" + prefix + ".gitignore"); text != "" {
+			cached, _ := s.rules.Load(prefix)
+			last, _ := cached.(*gitdir.Rules)
+			p.rules = p.rules.Below(p.source.name(prefix), text, last)
+			s.rules.Store(prefix, p.rules)
+		}
+	}
+	return p
+}
+
+// open returns the repository nested at prefix. Like git, it sees none in a folder of tracked files.
+func (s *scope) open(outer *source, prefix string) *source {
+	if nested, ok := s.nested.Load(prefix); ok {
+		return nested.(*source)
+	}
+	repo := gitdir.At(s.dir+"/"+strings.TrimSuffix(prefix, "/"), false)
+	if repo == nil || len(outer.Index().Under(outer.name(prefix)).Entries) > 0 {
+		return nil
+	}
+	removable := outer.removable || repo.Dir == repo.Root+"/.git"
+	nested, _ := s.nested.LoadOrStore(prefix, &source{Repo: repo, at: prefix, removable: removable})
+	return nested.(*source)
+}
+
+// sourceOf returns the innermost repository that holds the path. nested is also true in a submodule
+// that was never checked out.
+func (s *scope) sourceOf(path string) (in *source, nested bool) {
+	in = s.top
+	for parent := range parents(path) {
+		_, known := s.nested.Load(path[:len(parent)+1])
+		if e := in.entry(parent); known || e != nil && e.Mode == gitdir.ModeGitlink {
+			if inner := s.open(in, parent+"/"); inner != nil {
+				in = inner
+			}
+			nested = true
+		}
+	}
+	return in, nested
+}
+
+// Tracked reports whether the path is in the user's index, or that of a repository nested there.
+func (t *Tracker) Tracked(path string) bool {
+	if t.top.Index().Tracks(t.top.name(path)) {
+		return true
+	}
+	in, nested := t.sourceOf(path)
+	return nested && in.Index().Tracks(in.name(path))
+}
+
+// ignores decides on one entry of a place. Git's rules don't reach what is tracked or known.
+func (s *scope) ignores(p place, path string, dir, known bool) bool {
+	if s.exclude[path] || s.ignore.Match(path, dir) {
+		return true
+	}
+	if known {
+		return false
+	}
+	name, index := p.source.name(path), p.source.Index()
+	if index.Tracks(name) || dir && len(index.Under(name+"/").Entries) > 0 {
+		return false
+	}
+	return p.rules.Match(name, dir)
+}
+
+// Ignored reports whether changes to the path go unseen, by the rules as they are now.
+func (t *Tracker) Ignored(path string, dir bool) bool {
+	if path == "." || path == "" {
+		return false
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	p := t.enter(t.outside(), "", false, true)
+	for parent := range parents(path) {
+		if t.exclude[parent] {
+			return true
+		}
+		hasDotGit := t.view.at(parent + "/.git").Exists()
+		if t.view == nil {
+			_, err := os.Lstat(t.dir + "/" + parent + "/.git")
+			hasDotGit = err == nil
+		}
+		if hasDotGit && t.ignores(p, parent, true, t.knows(parent, t.view.at(parent), true)) {
+			return true
+		}
+		p = t.enter(p, parent+"/", hasDotGit, true)
+	}
+	return t.ignores(p, path, dir, t.knows(path, t.view.at(path), dir))
+}
+
+// knows reports whether the path is watched already, which no new rule can end.
+func (t *Tracker) knows(path string, old entry, dir bool) bool {
+	if dir {
+		return old.isFolder() || t.history.above[path]
+	}
+	return old.isFile() || t.history.paths[path].exists()
+}

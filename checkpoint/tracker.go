@@ -1,0 +1,199 @@
+// Package checkpoint takes snapshots, patches, restores and copies of a folder.
+//
+// A Tracker keeps a view of the workspace. A scan before an action brings other people's edits into
+// the view; a scan after it finds the action's own, and Commit saves those in the store.
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+
+	"agentrun/checkpoint/internal/gitdir"
+	"agentrun/checkpoint/internal/store"
+	"agentrun/checkpoint/internal/watch"
+)
+
+const (
+	maxPatched = 32 << 20  // a larger file is in neither the patch nor the store
+	maxCopied  = 256 << 20 // a larger file is never read
+	watchFrom  = 1000      // entries; a smaller tree is scanned faster than a watcher is closed
+)
+
+// Options say what a Tracker watches, and where it keeps things.
+type Options struct {
+	Dir      string   // the workspace: absolute, links resolved
+	Store    string   // the run's checkpoints: a bare repository that can move to another machine
+	Private  string   // a folder outside the run folder, for copies of dirty and untracked files
+	Ignore   []string // patterns of files to leave alone, tracked or not
+	Exclude  []string // absolute folders that are never looked at
+	ReadOnly bool     // nothing will change, so no baseline is taken
+}
+
+// Tracker follows one run's changes to one workspace. It is safe for concurrent use, but the caller
+// must keep actions apart: Begin, act, Changes, perhaps Undo and Changes again, Commit.
+type Tracker struct {
+	*scope
+	store   *store.Store
+	private *private
+
+	mu        sync.Mutex
+	history   history
+	view      *view // nil until a baseline is taken
+	action    *action
+	watcher   *watch.Watcher
+	unwatched bool     // watching failed, and is not tried again
+	notified  *pathSet // where the watcher saw something since the last whole Begin
+	distrust  bool     // the next whole scan must look at everything
+	reopened  bool     // a killed process may have left temporary files
+	readOnly  bool
+}
+
+// Start takes the baseline.
+func Start(ctx context.Context, opts Options) (*Tracker, error) {
+	repo := gitdir.Find(opts.Dir)
+	checkpoints, err := store.Create(opts.Store, store.Base{Commit: repo.Commit(), Prefix: repo.Prefix(opts.Dir), SHA256: repo.SHA256()})
+	if err != nil {
+		return nil, err
+	}
+	t := newTracker(opts, repo, checkpoints)
+	if !opts.ReadOnly {
+		if err := t.needView(ctx); err != nil {
+			return nil, errors.Join(err, t.Close())
+		}
+	}
+	return t, nil
+}
+
+// Reopen goes on from the store, however the last process ended. The workspace may be another checkout.
+func Reopen(ctx context.Context, opts Options) (*Tracker, error) {
+	checkpoints, err := store.Open(opts.Store)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Start(ctx, opts)
+	} else if err != nil {
+		return nil, err
+	}
+	records, err := checkpoints.Records()
+	if err != nil {
+		return nil, err
+	}
+	// Starting above the workspace passes over a .git that an interrupted action made in it.
+	root := filepath.Join("/", strings.TrimSuffix(opts.Dir+"/", "/"+checkpoints.Prefix))
+	t := newTracker(opts, gitdir.Find(root), checkpoints)
+	t.reopened = true
+	for _, record := range records {
+		t.history.add(record)
+	}
+	if err := t.resume(ctx); err != nil {
+		return nil, errors.Join(err, t.Close())
+	}
+	return t, nil
+}
+
+func newTracker(opts Options, repo *gitdir.Repo, checkpoints *store.Store) *Tracker {
+	exclude := append([]string{opts.Store, opts.Private}, opts.Exclude...)
+	return &Tracker{
+		scope: newScope(opts.Dir, repo, opts.Ignore, exclude), store: checkpoints, private: &private{dir: opts.Private},
+		history: newHistory(), notified: &pathSet{}, readOnly: opts.ReadOnly,
+	}
+}
+
+// Close releases every open file. It deletes nothing.
+func (t *Tracker) Close() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.stopWatching()
+	t.close()
+	return errors.Join(t.private.close(), t.store.Close())
+}
+
+// BaseCommit is the commit that was checked out when the run began, or "".
+func (t *Tracker) BaseCommit() string { return t.store.Commit }
+
+// Last is the latest checkpoint's id. The baseline is "0".
+func (t *Tracker) Last() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return strconv.Itoa(t.history.last)
+}
+
+// RepoRoot returns the root of the work tree that holds dir, or dir if it is in no repository.
+func RepoRoot(dir string) string { return gitdir.FindRoot(dir) }
+
+// FullScan makes the next scan of the whole tree look at every file, whatever notifications say.
+func (t *Tracker) FullScan() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.distrust = true
+}
+
+// needView takes a baseline if there is none.
+func (t *Tracker) needView(ctx context.Context) error {
+	if t.view != nil {
+		return nil
+	}
+	if t.readOnly {
+		return errors.New("the workspace was opened for reading only")
+	}
+	if len(t.top.Index().Under(t.top.above).Entries) >= watchFrom {
+		t.startWatching()
+	}
+	updates, err := t.newScan(ctx, adopting).run(everything())
+	if err != nil {
+		return err
+	}
+	if err := t.private.restart(identity(t.dir)); err != nil {
+		return err
+	}
+	t.view = newView()
+	t.view.noteMissing(t.top, updates)
+	return t.record(fromBaseline, updates)
+}
+
+// record brings updates into the view, and into the journal from which a view is rebuilt.
+func (t *Tracker) record(from origin, updates []update) error {
+	if len(updates) == 0 && from != fromBaseline {
+		return nil
+	}
+	t.view.apply(from, updates)
+	return t.private.log(from, updates)
+}
+
+func (t *Tracker) startWatching() {
+	t.watcher = watch.New(t.dir)
+	t.unwatched = t.watcher == nil
+}
+
+func (t *Tracker) stopWatching() {
+	if t.watcher != nil {
+		t.watcher.Close()
+	}
+	t.watcher, t.unwatched = nil, true
+}
+
+// suspects returns the paths that may differ from the view.
+func (t *Tracker) suspects() *pathSet {
+	if t.watcher == nil || t.view == nil {
+		return everything()
+	}
+	complete, usable := t.watcher.Drain(func(path string) {
+		if prefix, name := split(path); name == ".gitignore" || name == ".git" {
+			path = strings.TrimSuffix(prefix, "/") // the rules for all below may have changed
+		}
+		t.notified.add(path)
+	})
+	if !usable {
+		t.stopWatching()
+	}
+	if !complete {
+		t.notified = everything()
+	}
+	for path := range t.view.linked { // a write through another link notifies only that link's folder
+		t.notified.add(path)
+	}
+	return t.notified
+}

@@ -1,0 +1,251 @@
+package checkpoint
+
+import (
+	"iter"
+	"slices"
+	"strings"
+
+	"agentrun/checkpoint/internal/gitdir"
+	"agentrun/checkpoint/internal/store"
+)
+
+// stamp tells, with the mode and size, that a file is as it was.
+type stamp struct {
+	ctime, mtime int64
+	ino          uint64
+}
+
+type flags uint8
+
+const (
+	isIgnored flags = 1 << iota // only its name and type are known
+	isDotGit                    // never entered
+	isClosed                    // a folder that can't be read
+	isUnsure                    // the stamp proves nothing: it is too recent, or the content isn't kept yet
+	isLinked                    // has other hard links
+	isCopied                    // only the private folder can restore it
+)
+
+// entry is what a scan saw at a path. The zero entry is an absent path.
+type entry struct {
+	store.State
+	stamp
+	flags flags
+}
+
+func (e entry) is(f flags) bool { return e.flags&f != 0 }
+func (e entry) isFile() bool    { return e.Exists() && !e.IsDir() && !e.is(isIgnored|isDotGit) }
+func (e entry) isFolder() bool  { return e.IsDir() && !e.is(isIgnored|isDotGit) }
+
+// update is a path at which a scan saw something other than the view has.
+type update struct {
+	path string
+	entry
+}
+
+// origin says who made some updates.
+type origin byte
+
+const (
+	fromBaseline origin = iota
+	fromOthers
+	fromRun
+)
+
+// view is the workspace as it was last seen.
+type view struct {
+	folders  map[string]map[string]entry // by prefix, then name
+	size     int
+	linked   map[string]bool
+	ignored  map[string]entry
+	original map[string]store.State // the baseline's state of files that others have changed
+	sorted   []string               // every file; nil when out of date
+
+	unindexed map[string]int64 // change times, for store.SetUnindexed
+	unsaved   bool             // unindexed has changed
+}
+
+func newView() *view {
+	return &view{
+		folders: map[string]map[string]entry{}, linked: map[string]bool{}, ignored: map[string]entry{},
+		original: map[string]store.State{}, unindexed: map[string]int64{},
+	}
+}
+
+// split cuts a path into a prefix, which is empty or ends in a slash, and a name.
+func split(path string) (prefix, name string) {
+	i := strings.LastIndexByte(path, '/') + 1
+	return path[:i], path[i:]
+}
+
+// parents yields the folders above a path, outermost first.
+func parents(path string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for i := range len(path) {
+			if path[i] == '/' && !yield(path[:i]) {
+				return
+			}
+		}
+	}
+}
+
+func (v *view) in(prefix string) map[string]entry {
+	if v == nil {
+		return nil
+	}
+	return v.folders[prefix]
+}
+
+func (v *view) at(path string) entry {
+	prefix, name := split(path)
+	return v.in(prefix)[name]
+}
+
+func (v *view) all() iter.Seq2[string, entry] {
+	return func(yield func(string, entry) bool) {
+		for prefix, entries := range v.folders {
+			for name, e := range entries {
+				if !yield(prefix+name, e) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (v *view) apply(from origin, updates []update) {
+	for _, u := range updates {
+		old := v.set(u.path, u.entry)
+		if old.isFile() != u.isFile() {
+			v.sorted = nil
+		}
+		if u.is(isLinked) {
+			v.linked[u.path] = true
+		} else if old.is(isLinked) {
+			delete(v.linked, u.path)
+		}
+		if u.is(isIgnored) {
+			v.ignored[u.path] = u.entry
+		} else if old.is(isIgnored) {
+			delete(v.ignored, u.path)
+		}
+		edited := from == fromOthers && fileState(old) != fileState(u.entry)
+		if _, noted := v.original[u.path]; edited && !noted {
+			v.original[u.path] = fileState(old)
+		}
+		if ctime, listed := v.unindexed[u.path]; u.is(isCopied) || edited {
+			v.unindexed[u.path], v.unsaved = u.ctime, v.unsaved || !listed || ctime != u.ctime
+		} else if listed && from == fromRun {
+			delete(v.unindexed, u.path)
+			v.unsaved = true
+		}
+	}
+}
+
+func fileState(e entry) store.State {
+	if !e.isFile() {
+		return store.State{}
+	}
+	return e.State
+}
+
+func (v *view) set(path string, e entry) (old entry) {
+	prefix, name := split(path)
+	entries := v.folders[prefix]
+	if entries == nil {
+		entries = map[string]entry{}
+		v.folders[prefix] = entries
+	}
+	old = entries[name]
+	v.size -= len(entries)
+	if e.Exists() {
+		entries[name] = e
+	} else if delete(entries, name); len(entries) == 0 {
+		delete(v.folders, prefix)
+	}
+	v.size += len(entries)
+	return old
+}
+
+// noteMissing notes the tracked files that the baseline lacks.
+func (v *view) noteMissing(top *source, baseline []update) {
+	tracked := top.Index().Under(top.above)
+	present := make([]bool, len(tracked.Entries))
+	for _, u := range baseline {
+		if i, ok := tracked.Position(top.above + u.path); ok && !u.isFolder() {
+			present[i] = true
+		}
+	}
+	for i, e := range tracked.Entries {
+		if !present[i] && e.Plain() && e.Mode != gitdir.ModeGitlink {
+			v.unindexed[e.Path[len(top.above):]], v.unsaved = 0, true
+		}
+	}
+}
+
+// files returns every file, sorted.
+func (v *view) files() []string {
+	if v == nil {
+		return nil
+	}
+	if v.sorted == nil {
+		v.sorted = make([]string, 0, v.size)
+		for path, e := range v.all() {
+			if e.isFile() {
+				v.sorted = append(v.sorted, path)
+			}
+		}
+		slices.Sort(v.sorted)
+	}
+	return v.sorted
+}
+
+// pathSet is a set of paths, each with all that is below it.
+type pathSet struct {
+	whole    bool
+	children map[string]*pathSet
+}
+
+func everything() *pathSet { return &pathSet{whole: true} }
+
+// setOf returns the paths as a set; with none, the whole tree.
+func setOf(paths []string) *pathSet {
+	set := &pathSet{whole: len(paths) == 0}
+	for _, path := range paths {
+		set.add(path)
+	}
+	return set
+}
+
+func (s *pathSet) add(path string) {
+	for name := range strings.SplitSeq(path, "/") {
+		if s.whole || name == "" || name == "." {
+			continue
+		}
+		if s.children == nil {
+			s.children = map[string]*pathSet{}
+		}
+		if s.children[name] == nil {
+			s.children[name] = &pathSet{}
+		}
+		s = s.children[name]
+	}
+	s.whole, s.children = true, nil
+}
+
+// child returns the part of the set at or below name, or nil.
+func (s *pathSet) child(name string) *pathSet {
+	if s.whole {
+		return s
+	}
+	return s.children[name]
+}
+
+func (s *pathSet) has(path string) bool {
+	for name := range strings.SplitSeq(path, "/") {
+		if s = s.child(name); s == nil {
+			return false
+		}
+	}
+	return s.whole
+}
