@@ -4,18 +4,17 @@
 package modeltest
 
 import (
-	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 )
 
 // Key is a dummy key, long enough to be masked.
@@ -48,7 +47,7 @@ type Server struct {
 	next, played int
 	requests     []Request
 	faults       []error
-	reasoned     map[string]bool // the conversations that were answered with reasoning
+	reasoned     map[string][]string // by conversation, once one of its answers had reasoning: that of each
 }
 
 // format is one API's rules and spelling.
@@ -84,8 +83,9 @@ func Serve(t testing.TB, options Options) *Server {
 
 // Start starts a server, which the caller must Close.
 func Start(options Options) *Server {
-	s := &Server{options: options, closing: make(chan struct{}), reasoned: map[string]bool{}}
+	s := &Server{options: options, closing: make(chan struct{}), reasoned: map[string][]string{}}
 	s.http = httptest.NewUnstartedServer(http.HandlerFunc(s.serve))
+	s.http.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError) // failed handshakes are under test
 	if s.http.TLS = options.TLS; options.TLS != nil {
 		s.http.EnableHTTP2 = true
 		s.http.StartTLS()
@@ -214,7 +214,9 @@ func (s *Server) checkReasoningKept(req *Request) error {
 		if m.Role != "assistant" {
 			continue
 		}
-		if len(m.Calls) > 0 && s.reasoned[req.lastReply] && !s.reasoned[req.lastReply+m.Reasoning] {
+		given := s.reasoned[req.lastReply]
+		kept := func(reasoning string) bool { return strings.HasPrefix(m.Reasoning, reasoning) } // more follows a pause
+		if len(m.Calls) > 0 && len(given) > 0 && !slices.ContainsFunc(given, kept) {
 			return errors.New("the reasoning of the last reply was dropped or changed")
 		}
 		break
@@ -239,80 +241,10 @@ func (s *Server) choose(f format, req Request) Reply {
 			s.next, s.played = s.next+1, 0
 		}
 	}
-	// A retry may be answered without reasoning, so the latest answer decides.
-	conversation := req.sign("")
-	delete(s.reasoned, conversation)
-	if reply.Reasoning != "" && (req.Format != Chat || !rejectsReasoning(s.options.Dialect)) {
-		s.reasoned[conversation], s.reasoned[conversation+reply.Reasoning] = true, true
+	if key := req.sign(""); reply.Reasoning != "" || s.reasoned[key] != nil {
+		if req.Format != Chat || !rejectsReasoning(s.options.Dialect) {
+			s.reasoned[key] = append(s.reasoned[key], reply.Reasoning)
+		}
 	}
 	return reply
-}
-
-// stream is one response.
-type stream struct {
-	w             http.ResponseWriter
-	gone, closing <-chan struct{}
-	items         []object // Responses: the output so far
-	wantsUsage    bool     // Chat Completions
-}
-
-func (s *stream) play(f format, req Request, reply Reply) {
-	if reply.Delay > 0 && !s.wait(time.After(reply.Delay)) {
-		return
-	}
-	for name, value := range reply.Headers {
-		s.w.Header().Set(name, value)
-	}
-	if reply.Status != 0 || reply.Body != "" {
-		status := cmp.Or(reply.Status, http.StatusOK)
-		if reply.Body == "" && status != http.StatusOK {
-			reply.Body = encode(f.failure(status, http.StatusText(status)))
-		}
-		s.w.WriteHeader(status)
-		s.write(reply.Body)
-		return
-	}
-	if reply.hasContent() || !reply.Drop && !reply.Hang {
-		s.w.Header().Set("Content-Type", "text/event-stream")
-		f.content(s, req, reply)
-		s.flush()
-	}
-	switch {
-	case reply.Drop:
-		panic(http.ErrAbortHandler)
-	case reply.Hang, reply.Stall:
-		s.wait(nil)
-	case reply.KeepAlive:
-		for s.wait(time.After(5 * time.Millisecond)) {
-			f.ping(s)
-			s.flush()
-		}
-	case reply.Error != "":
-		f.fail(s, reply.Error)
-	case !reply.Cut:
-		f.finish(s, reply)
-	}
-}
-
-// wait reports whether the time came before the client or the server went.
-func (s *stream) wait(until <-chan time.Time) bool {
-	select {
-	case <-until:
-		return true
-	case <-s.gone:
-	case <-s.closing:
-	}
-	return false
-}
-
-// A client that has left is no fault of the server's, so these ignore errors.
-func (s *stream) write(text string) { _, _ = io.WriteString(s.w, text) }
-func (s *stream) flush()            { _ = http.NewResponseController(s.w).Flush() }
-
-func (s *stream) data(value object) { s.write("data: " + encode(value) + "\n\n") }
-
-func (s *stream) event(name string, value object) {
-	value["type"] = name
-	s.write("event: " + name + "\n")
-	s.data(value)
 }

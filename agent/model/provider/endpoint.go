@@ -65,7 +65,6 @@ func newEndpoint(cfg Config, r row, getenv func(string) string) (wire.Endpoint, 
 		URL:         base,
 		Header:      http.Header{},
 		IdleTimeout: cmp.Or(cfg.IdleTimeout, defaultIdleTimeout),
-		DownHint:    "check that the server is running, and that base_url is its address",
 	}
 	if err := addHeaders(&e, cfg, getenv); err != nil {
 		return wire.Endpoint{}, err

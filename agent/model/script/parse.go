@@ -17,11 +17,10 @@ import (
 const maxProblems = 20
 
 type parser struct {
-	path          string
-	replies       map[position]reply
-	problems      []error
-	values, bytes int
-	calls         int
+	path     string
+	replies  map[position]reply
+	problems []error
+	calls    int
 }
 
 func (p *parser) problem(line int, format string, args ...any) {
@@ -31,6 +30,10 @@ func (p *parser) problem(line int, format string, args ...any) {
 }
 
 func (p *parser) script(root *yaml.Node) {
+	if root.Kind != yaml.MappingNode {
+		p.problem(root.Line, "a script starts with the key replies, and a list under it")
+		return
+	}
 	fields := p.fields(root, "the script", "replies", "threads")
 	if replies := fields["replies"]; replies != nil {
 		p.thread("", replies)
@@ -111,7 +114,7 @@ func (p *parser) writeValue(out *bytes.Buffer, n *yaml.Node) {
 		p.writeObject(out, n)
 	case n.Kind == yaml.SequenceNode:
 		out.WriteByte('[')
-		for i, item := range p.list(n, "input") {
+		for i, item := range n.Content {
 			if i > 0 {
 				out.WriteByte(',')
 			}
@@ -141,38 +144,26 @@ func (p *parser) writeScalar(out *bytes.Buffer, n *yaml.Node, value any) {
 
 type pair struct{ key, value *yaml.Node }
 
-// pairs returns a mapping's entries, with aliases and << resolved.
+// pairs returns a mapping's entries.
 func (p *parser) pairs(n *yaml.Node, what string) []pair {
 	if n.Kind != yaml.MappingNode {
 		p.problem(n.Line, "%s must be a mapping", what)
 		return nil
 	}
-	var own, merged []pair
+	var pairs []pair
 	seen := map[string]bool{}
 	for entry := range slices.Chunk(n.Content, 2) {
-		switch key, value := resolve(entry[0]), resolve(entry[1]); {
-		case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
-			for _, item := range value.Content {
-				merged = append(merged, p.pairs(resolve(item), "what << merges")...)
-			}
-		case key.Tag == "!!merge":
-			merged = append(merged, p.pairs(value, "what << merges")...)
+		switch key := entry[0]; {
 		case key.Kind != yaml.ScalarNode:
 			p.problem(key.Line, "a key must be text; put a value that starts with { or [ in quotes")
 		case seen[key.Value]:
 			p.problem(key.Line, "%q is given twice", key.Value)
 		default:
 			seen[key.Value] = true
-			own = append(own, pair{key, value})
+			pairs = append(pairs, pair{key, entry[1]})
 		}
 	}
-	for _, entry := range merged {
-		if !seen[entry.key.Value] {
-			seen[entry.key.Value] = true
-			own = append(own, entry)
-		}
-	}
-	return own
+	return pairs
 }
 
 // fields returns the known keys' values, less the null ones.
@@ -193,11 +184,7 @@ func (p *parser) list(n *yaml.Node, what string) []*yaml.Node {
 		p.problem(n.Line, "%s must be a list", what)
 		return nil
 	}
-	items := make([]*yaml.Node, len(n.Content))
-	for i, item := range n.Content {
-		items[i] = resolve(item)
-	}
-	return items
+	return n.Content
 }
 
 func (p *parser) text(n *yaml.Node, what string) string {
@@ -208,11 +195,4 @@ func (p *parser) text(n *yaml.Node, what string) string {
 		p.problem(n.Line, "%s must be text; put it in quotes", what)
 	}
 	return n.Value
-}
-
-func resolve(n *yaml.Node) *yaml.Node {
-	if n.Alias != nil {
-		return n.Alias
-	}
-	return n
 }

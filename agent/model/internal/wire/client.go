@@ -61,7 +61,11 @@ func (c *Client) Stream(ctx context.Context, req model.Request, on func(model.Ch
 	if ctx.Err() != nil {
 		return partial, ctx.Err()
 	}
-	return partial, c.refused.learn(x.explain(err), prepared.Messages)
+	explained := x.explain(err)
+	if _, answered := errors.AsType[*Failure](err); answered {
+		explained = c.refused.learn(explained, prepared.Messages)
+	}
+	return partial, explained
 }
 
 func (c *Client) receive(x *Exchange, builder *Builder) (model.Reply, error) {

@@ -30,7 +30,6 @@ type Endpoint struct {
 	IdleTimeout time.Duration
 	Secrets     []string // kept out of error messages, should a server echo them
 	AuthHint    string
-	DownHint    string // for when nothing listens
 }
 
 // Exchange is one request and its response, under the idle timeout.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -31,6 +32,7 @@ func (e *connectError) Unwrap() error { return e.err }
 func (x *Exchange) explain(err error) *model.Error {
 	var e *model.Error
 	if failure, ok := errors.AsType[*Failure](err); ok {
+		failure.Body = []byte(x.redact(string(failure.Body))) // before an excerpt cuts a key in two
 		e = x.explainFailure(failure)
 	} else if errors.Is(context.Cause(x.ctx), errIdle) {
 		e = x.explainIdle()
@@ -41,13 +43,17 @@ func (x *Exchange) explain(err error) *model.Error {
 	} else {
 		e = &model.Error{Class: model.Broken, Message: err.Error()}
 	}
+	e.Message = x.endpoint.URL.Host + ": " + excerpt(x.redact(e.Message), 1000)
+	return e
+}
+
+func (x *Exchange) redact(text string) string {
 	for _, secret := range x.endpoint.Secrets {
-		if len(secret) >= 8 {
-			e.Message = strings.ReplaceAll(e.Message, secret, "[key]")
+		if len(secret) >= 8 { // a shorter one is a placeholder, and may be an ordinary word
+			text = strings.ReplaceAll(text, secret, "[key]")
 		}
 	}
-	e.Message = x.endpoint.URL.Host + ": " + excerpt(e.Message, 1000)
-	return e
+	return text
 }
 
 func (x *Exchange) explainIdle() *model.Error {
@@ -65,17 +71,20 @@ func (x *Exchange) explainIdle() *model.Error {
 func (x *Exchange) explainConnect(err *connectError) *model.Error {
 	e := &model.Error{Class: model.Unavailable, Message: "the connection failed: " + err.Error()}
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, unknownHost := errors.AsType[*net.DNSError](err)
 	switch {
 	case untrusted:
 		e.Class, e.Hint = model.Rejected, "to trust a private certificate authority, set SSL_CERT_FILE to its PEM file"
 	case errors.Is(err, http.ErrSchemeMismatch):
 		e.Class, e.Hint = model.Rejected, "start base_url with http://"
-	case strings.Contains(e.Message, "Proxy Authentication Required"):
-		e.Class, e.Hint = model.Rejected, "put the proxy's user and password in HTTPS_PROXY"
+	case errors.Is(err, errProxyRefused):
+		e.Class, e.Hint = model.Rejected, "check that the proxy allows this host, and its user and password in HTTPS_PROXY"
 	case strings.Contains(e.Message, "proxyconnect"):
 		e.Hint = "check HTTPS_PROXY, HTTP_PROXY and NO_PROXY"
 	case errors.Is(err, syscall.ECONNREFUSED):
-		e.Hint = x.endpoint.DownHint
+		e.Hint = "check that the server is running, and that base_url is its address"
+	case unknownHost:
+		e.Hint = "check base_url and the network; behind a proxy, set HTTPS_PROXY"
 	}
 	return e
 }

@@ -33,10 +33,11 @@ func (r *refusals) add(data []byte) {
 
 // learn makes a failure transient if it blames something that the next attempt can leave out.
 func (r *refusals) learn(err *model.Error, sent []model.Message) *model.Error {
-	if err.Class != model.Rejected && err.Class != model.Unavailable { // llama.cpp refuses images with a 500
+	_, words, _ := strings.Cut(strings.ToLower(err.Message), ": ") // past the server's address
+	// llama.cpp and Ollama refuse images with a 500.
+	if err.Class != model.Rejected && (err.Class != model.Unavailable || !containsAny(words, "support", "image input")) {
 		return err
 	}
-	_, words, _ := strings.Cut(strings.ToLower(err.Message), ": ") // past the server's address
 	images := containsAny(words, "image", "multimodal", "multi-modal", "vision model", "support vision", "content must be a string", "should be 'input text'")
 	opaque := err.Class == model.Rejected && containsAny(words,
 		"signature", "bound to a different conversation", "encrypted content", "encrypted_content", "of type 'reasoning'", "`thinking`")
