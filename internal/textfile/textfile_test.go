@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -116,12 +117,7 @@ func TestYAMLExpandsAsTheLibraryDoes(t *testing.T) {
 }
 
 func hasAlias(node *yaml.Node) bool {
-	for _, inner := range node.Content {
-		if hasAlias(inner) {
-			return true
-		}
-	}
-	return node.Kind == yaml.AliasNode
+	return node.Kind == yaml.AliasNode || slices.ContainsFunc(node.Content, hasAlias)
 }
 
 func TestYAMLReadsJSONThatIsNotYAML(t *testing.T) {

@@ -33,7 +33,7 @@ func (m mistake) file() string {
 
 var mistakes = []mistake{
 	{form, "promp: hi", "did you mean prompt?"},
-	{form, "modle: ollama/x", "did you mean model?"},
+	{form, "modl: ollama/x", "did you mean model?"},
 	{form, "limits: {maxSteps: 3}", "did you mean steps?"},
 	{form, "limits:\n  steps: 1\n  timeout: 3m", "did you mean time?"},
 	{form, "system_prompt: x", "did you mean instructions?"},

@@ -53,8 +53,9 @@ func TestSchemaAcceptsWhateverTheParserDoes(t *testing.T) {
 	schema := resolveSchema(t)
 	path := save(t, "")
 	accepted, rejected := 0, 0
-	for _, text := range []string{read(t, "testdata/everything.yaml"), "prompt: hi\nagent: {command: [a], pass_env: [A], network: all}\nworkspace: {path: .}"} {
-		root := asJSON(t, text)
+	good := read(t, "testdata/everything.yaml") + "agent: {command: [a], pass_env: [A], network: all}"
+	for key, value := range asJSON(t, good).(map[string]any) {
+		root := map[string]any{key: value}
 		if err := schema.Validate(root); err != nil {
 			t.Fatal(err)
 		}
