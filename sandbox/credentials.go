@@ -101,19 +101,16 @@ func (s *Sandbox) coverTokens(j *job, run *launch) error {
 // spareHiddenFromDiff marks the hidden files of the workspace as binary. They
 // look empty, so a plain git diff would print all their lines as deleted.
 func (s *Sandbox) spareHiddenFromDiff(j *job, run *launch) error {
-	enclosing := repo.Enclosing(s.cfg.Workspace)
-	if len(enclosing) == 0 {
+	top := s.survey().top
+	if top == "" || !slices.ContainsFunc(j.view.hidden, func(path string) bool { return in(s.cfg.Workspace, path) }) {
 		return nil
 	}
 	literal := strings.NewReplacer(`\`, `\\\\`, `*`, `\\*`, `?`, `\\?`, `[`, `\\[`, `"`, `\"`, "\n", `\n`)
 	var attributes []byte
 	for _, path := range j.view.hidden {
-		if rel, ok := strings.CutPrefix(path, filepath.Dir(enclosing[0])); ok && in(s.cfg.Workspace, path) {
+		if rel, ok := strings.CutPrefix(path, top); ok && in(s.cfg.Workspace, path) {
 			attributes = fmt.Appendf(attributes, "\"%[1]s\" -diff\n\"%[1]s/**\" -diff\n", literal.Replace(rel))
 		}
-	}
-	if attributes == nil {
-		return nil
 	}
 	path, err := s.keep(run, attributes)
 	env := parseVariables(j.env)

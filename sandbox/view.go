@@ -27,6 +27,7 @@ type view struct {
 // A survey is what is looked up once for all commands.
 type survey struct {
 	gits   []string // every .git, and the folders that they point to
+	top    string   // the root of the work tree, if the workspace is in one
 	tokens tokenFiles
 	needed []string
 	caches variables
@@ -34,10 +35,13 @@ type survey struct {
 
 func (s *Sandbox) takeSurvey() *survey {
 	found := &survey{gits: repo.Find(s.cfg.Workspace)}
+	if enclosing := repo.Enclosing(s.cfg.Workspace); enclosing != nil {
+		found.top = filepath.Dir(enclosing[0])
+	}
 	if s.backend.abilities().confines {
 		found.tokens = findTokenFiles(found.gits)
 		found.caches = s.redirectCaches()
-		found.needed = present(append(toolLocations(), executable(), s.shell, userGoCache())...)
+		found.needed = present(append(toolLocations(), executable(), s.shell, userGoCache(), found.top)...)
 	}
 	return found
 }
@@ -100,9 +104,9 @@ func unmoved(path string) bool {
 // guarded returns what is to be compared after a command, because the backend can't protect it.
 func (s *Sandbox) guarded(can abilities) guard.Targets {
 	targets := guard.Targets{Bounds: s.writable()}
-	// No backend can protect a .git that isn't there yet.
+	// No backend can protect a .git that isn't there yet, or that is a link.
 	own := filepath.Join(s.cfg.Workspace, ".git")
-	if _, err := os.Lstat(own); err != nil {
+	if !unmoved(own) {
 		targets.Files = []string{own}
 	}
 	if can.carves {
