@@ -5,7 +5,9 @@ import (
 	"math/rand/v2"
 	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"agentrun/internal/testenv"
 	"agentrun/tools/workspace/workspacetest"
@@ -23,7 +25,10 @@ func BenchmarkGrep(b *testing.B) {
 		}
 		files[fmt.Sprintf("d%02d/p%02d/f%d.go", i%50, i/50%50, i)] = text.String()
 	}
-	w := workspacetest.New(b, allowAll, files)
+	dir := testenv.Dir(b, files)
+	testenv.Git(b, dir, "init", "-q")
+	testenv.Git(b, dir, "add", "-A") // a commit would start a gc, which outlives the benchmark
+	w := workspacetest.At(b, allowAll, dir)
 	for name, in := range map[string]grepInput{
 		"literal":     {Regex: "parseRequest", CaseSensitive: true},
 		"any case":    {Regex: "parseRequest"},
@@ -32,6 +37,7 @@ func BenchmarkGrep(b *testing.B) {
 		"no literal":  {Regex: `\w+\d{5}`},
 	} {
 		b.Run(name+"/agentrun", func(b *testing.B) {
+			defer reportCPU(b, cpuTime())
 			for b.Loop() {
 				if got := call(b, Grep(w), in); got.Text != "No matches." {
 					b.Fatal(got.Text)
@@ -39,6 +45,7 @@ func BenchmarkGrep(b *testing.B) {
 			}
 		})
 		b.Run(name+"/ripgrep", func(b *testing.B) {
+			defer reportCPU(b, cpuTime())
 			flag := map[bool]string{true: "-s", false: "-i"}[in.CaseSensitive]
 			for b.Loop() {
 				cmd := exec.Command(rg, "--no-config", "-n", flag, in.Regex, w.Root())
@@ -48,4 +55,18 @@ func BenchmarkGrep(b *testing.B) {
 			}
 		})
 	}
+}
+
+// reportCPU adds a figure that holds on a busy machine too.
+func reportCPU(b *testing.B, since time.Duration) {
+	b.ReportMetric(float64((cpuTime()-since).Milliseconds())/float64(b.N), "cpu-ms/op")
+}
+
+func cpuTime() (total time.Duration) {
+	for _, who := range []int{syscall.RUSAGE_SELF, syscall.RUSAGE_CHILDREN} {
+		var usage syscall.Rusage
+		_ = syscall.Getrusage(who, &usage)
+		total += time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	}
+	return total
 }

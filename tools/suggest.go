@@ -29,7 +29,7 @@ func explainPath(ctx context.Context, w *workspace.Workspace, name string, err e
 		return scanErr
 	}
 	if near := nearNames(strings.TrimPrefix(path.Clean(name), w.Root()+"/"), files); len(near) > 0 {
-		return fmt.Errorf("%w. Did you mean %s?", err, strings.Join(near, " or ")) //nolint:staticcheck // a sentence for the model
+		return fmt.Errorf("%w. Did you mean %s?", err, strings.Join(near, " or "))
 	}
 	return fmt.Errorf("%w. find_path finds files by name", err)
 }

@@ -1,5 +1,7 @@
 package edit
 
+import "slices"
+
 // line is a line of the new text.
 type line struct {
 	text string
@@ -52,8 +54,8 @@ func commonLines(a, b []string, pair func(i, j int)) {
 		return
 	}
 	longest := make([]int32, (len(a)+1)*width)
-	for i := len(a) - 1; i >= 0; i-- {
-		for j := len(b) - 1; j >= 0; j-- {
+	for i := range slices.Backward(a) {
+		for j := range slices.Backward(b) {
 			if a[i] == b[j] {
 				longest[i*width+j] = longest[(i+1)*width+j+1] + 1
 			} else {

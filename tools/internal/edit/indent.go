@@ -1,6 +1,9 @@
 package edit
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // anchor pairs a line's indentation in the old text with that in the file.
 type anchor struct {
@@ -110,7 +113,7 @@ func (in *indenter) findModelUnit(all []anchor, modelLines []string) int {
 	if unit := commonStep(modelLines); unit > 0 {
 		return unit
 	}
-	if unit := in.unitBetween(append(all[:len(all):len(all)], anchor{})); unit > 1 {
+	if unit := in.unitBetween(append(slices.Clip(all), anchor{})); unit > 1 {
 		return unit
 	}
 	return usualUnit
