@@ -56,7 +56,7 @@ func Parse(line []byte) (Event, error) {
 
 func blank(name string) Data {
 	for _, data := range []Data{
-		new(RunStarted), new(RunResumed), new(Baseline), new(Command), new(Warning),
+		new(RunStarted), new(RunResumed), new(Copy), new(Baseline), new(Command), new(Warning),
 		new(ThreadStarted), new(ToolsChanged), new(UserMessage), new(ModelRequest), new(AssistantMessage),
 		new(ToolStarted), new(Permission), new(Checkpoint), new(ToolFinished),
 		new(Retry), new(RequestFailed), new(Output), new(Fallback), new(Compaction), new(Check), new(Rollback), new(Result),

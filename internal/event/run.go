@@ -21,13 +21,22 @@ type RunResumed struct {
 	Model      string          `json:"model"`
 	Task       json.RawMessage `json:"task"` // as in RunStarted, with the flags of resume applied
 	Workspace  string          `json:"workspace"`
+	PolicyFile string          `json:"policy_file,omitempty"`
 	ForkedFrom string          `json:"forked_from,omitempty"` // the run that this one branched off
 }
 
-// Baseline says that setup is over and changes are tracked from here on.
+// Copy says where an isolated run works.
+type Copy struct {
+	Dir      string   `json:"dir"`
+	Borrowed []string `json:"borrowed,omitempty"` // the original's git objects, which the copy reads
+}
+
+// Baseline says that setup is over and changes are tracked from here on. Each part of a run has one.
 type Baseline struct {
 	BaseCommit string  `json:"base_commit"`
 	Sandbox    Sandbox `json:"sandbox"`
+	// Folder tells the workspace from a fresh checkout at the same path.
+	Folder string `json:"folder"`
 }
 
 // Command is a finished command of setup, prepare, skip_if or context; Event.Tool says which.
@@ -81,6 +90,7 @@ type Warning struct {
 
 func (*RunStarted) Type() string { return "run_started" }
 func (*RunResumed) Type() string { return "run_resumed" }
+func (*Copy) Type() string       { return "copy" }
 func (*Baseline) Type() string   { return "baseline" }
 func (*Command) Type() string    { return "command" }
 func (*Check) Type() string      { return "check" }

@@ -30,10 +30,11 @@ type MessageKind string
 
 // Prompts and steering are a person's words, and survive compaction verbatim.
 const (
-	Prompt MessageKind = "prompt" // the task's prompt, or a follow-up
-	Steer  MessageKind = "steer"  // sent to a live run
-	Repair MessageKind = "repair" // failed checks, or an unmet expectation
-	Notice MessageKind = "notice" // the loop's own nudges
+	Prompt   MessageKind = "prompt"   // the task's prompt, or a follow-up
+	Steer    MessageKind = "steer"    // sent to a live run
+	Repair   MessageKind = "repair"   // the output of failed checks
+	Reminder MessageKind = "reminder" // an unmet expect or output_schema
+	Notice   MessageKind = "notice"   // the loop's own nudges
 )
 
 // ModelRequest is one attempt to get a reply.

@@ -1,0 +1,165 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"agentrun/internal/event"
+	"agentrun/policy"
+	"agentrun/sandbox"
+)
+
+// timedOutCode is the exit code of a command that ran out of time, as with timeout(1).
+const timedOutCode = 124
+
+// Command is a shell command line.
+type Command struct {
+	Line    string
+	Dir     string        // the workspace, if empty
+	Timeout time.Duration // Config.CommandTime, if 0
+	Env     []string
+	Network *sandbox.Network // Config.Network, if nil
+}
+
+// Outcome is a finished command.
+type Outcome struct {
+	Effects
+	ExitCode   int
+	TimedOut   bool
+	Timeout    time.Duration
+	Output     string // masked and cut
+	OutputFile string
+}
+
+// Text is the outcome as a model reads it. It always tells the exit status.
+func (o Outcome) Text() string {
+	var text strings.Builder
+	if o.Output != "" {
+		text.WriteString(strings.TrimSuffix(o.Output, "\n") + "\n")
+	}
+	switch {
+	case o.TimedOut:
+		fmt.Fprintf(&text, "[killed: no end after %s]", o.Timeout)
+	case o.Output == "":
+		fmt.Fprintf(&text, "[exit status %d, no output]", o.ExitCode)
+	default:
+		fmt.Fprintf(&text, "[exit status %d]", o.ExitCode)
+	}
+	for _, note := range o.Notes {
+		text.WriteString("\n" + note)
+	}
+	return text.String()
+}
+
+// Shell runs a command of the model's. The policy judges the line, then its effects.
+func (w *Workspace) Shell(ctx context.Context, cmd Command) (Outcome, error) {
+	dir, err := w.resolve(cmp.Or(cmd.Dir, "."), false)
+	if err != nil {
+		return Outcome{}, err
+	}
+	if !dir.Dir || !dir.inside() && dir.Zone != policy.Scratch {
+		return Outcome{}, fmt.Errorf("%s is not a folder in the workspace: leave out cd to run at its root", cmd.Dir)
+	}
+	cmd.Dir = dir.abs
+	if cmd.Timeout <= 0 || cmd.Timeout > w.cfg.CommandTime {
+		cmd.Timeout = w.cfg.CommandTime
+	}
+	action := w.CommandAction(cmd.Line, cmd.Dir)
+	decision := w.cfg.Policy.Decide(action)
+	if decision.Allowed && w.Masker().HasMask(cmd.Line) {
+		decision = maskDenial(cmd.Line)
+	}
+	if err := record(ctx, action, decision); err != nil {
+		return Outcome{}, err
+	}
+	return w.change(ctx, cmd, decision.Unsandboxed)
+}
+
+// Prepare runs a command of the task's author. The policy judges only its effects.
+func (w *Workspace) Prepare(ctx context.Context, cmd Command) (Outcome, error) {
+	return w.change(ctx, cmd, false)
+}
+
+func (w *Workspace) change(ctx context.Context, cmd Command, bare bool) (outcome Outcome, err error) {
+	effects, err := w.act(ctx, commandLabel, keepAllowed, func() (err error) {
+		outcome, err = w.run(ctx, cmd, bare)
+		return err
+	})
+	outcome.Changes, outcome.Notes = effects.Changes, append(outcome.Notes, effects.Notes...)
+	return outcome, err
+}
+
+// Try runs a command of the task's author inside a Trial, or in a copy that is thrown away.
+func (w *Workspace) Try(ctx context.Context, cmd Command) (Outcome, error) {
+	return w.run(ctx, cmd, false)
+}
+
+// Setup runs a command of the task's author outside the sandbox, with the
+// runner's environment. It needs no Tracker, since it comes before the baseline.
+func (cfg Config) Setup(ctx context.Context, cmd Command) (Outcome, error) {
+	outcome, _, err := cfg.run(ctx, cmd, sandbox.Command{Bare: true, HostEnv: true})
+	return outcome, err
+}
+
+func (w *Workspace) run(ctx context.Context, cmd Command, bare bool) (Outcome, error) {
+	hidden, err := w.hidden(ctx)
+	if err != nil {
+		return Outcome{}, broken(ctx, "scan_failed", err)
+	}
+	outcome, result, err := w.cfg.run(ctx, cmd, sandbox.Command{Bare: bare, Hide: hidden})
+	outcome.Notes = append(outcome.Notes, w.report(ctx, result)...)
+	return outcome, err
+}
+
+// report logs what the sandbox refused or put back, and words it for the model.
+func (w *Workspace) report(ctx context.Context, result sandbox.Result) []string {
+	var effects Effects
+	for _, host := range result.Blocked {
+		event.Emit(ctx, &event.Permission{Kind: "network", Subject: host, Rule: "sandbox.network"})
+	}
+	if len(result.Blocked) > 0 {
+		effects.Notes = append(effects.Notes, "Blocked by sandbox.network: "+strings.Join(result.Blocked, ", "))
+	}
+	for _, name := range result.Restored {
+		if p, err := w.resolve(name, true); err == nil {
+			decision := w.cfg.Policy.Decide(p.action(policy.Write))
+			decision.Allowed = false
+			reverted(ctx, p.action(policy.Write), decision, &effects)
+		}
+	}
+	return effects.Notes
+}
+
+// run fills in the rest of confined, and runs it.
+func (cfg Config) run(ctx context.Context, cmd Command, confined sandbox.Command) (Outcome, sandbox.Result, error) {
+	if cfg.Sandbox == nil {
+		return Outcome{}, sandbox.Result{}, errors.New("this task runs no commands")
+	}
+	outcome := Outcome{Timeout: cmp.Or(cmd.Timeout, cfg.CommandTime)}
+	limited, cancel := context.WithTimeout(ctx, outcome.Timeout)
+	defer cancel()
+
+	output := cfg.Outputs.New()
+	confined.Script, confined.Dir, confined.Env = cmd.Line, cmp.Or(cmd.Dir, cfg.Root), cmd.Env
+	confined.Network = *cmp.Or(cmd.Network, &cfg.Network)
+	confined.Stdout, confined.Stderr = output, output
+	result, err := cfg.Sandbox.Run(limited, confined)
+	text, saveErr := output.Close()
+	outcome.ExitCode, outcome.Output, outcome.OutputFile = result.ExitCode, text.Text, text.File
+
+	switch {
+	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
+		outcome.TimedOut, outcome.ExitCode = true, timedOutCode
+	case err != nil:
+		return outcome, result, broken(ctx, "sandbox_failed", err)
+	case result.ExitCode != 0 && len(result.Blocked) == 0:
+		if hint := cfg.Sandbox.Explain(confined, result, text.Text); hint != "" {
+			outcome.Notes = append(outcome.Notes, hint)
+		}
+	}
+	return outcome, result, broken(ctx, "output_failed", saveErr)
+}

@@ -1,0 +1,274 @@
+package workspace
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"agentrun/internal/event"
+	"agentrun/policy"
+)
+
+// Edit gathers changes to files. Each is judged as it is added, and none is
+// made until all are known.
+type Edit struct {
+	w     *Workspace
+	ctx   context.Context // an Edit lives only inside Workspace.Edit
+	read  map[string]bool
+	paths []string // those in the workspace, for the checkpoint
+	steps []func() error
+	seen  map[string][32]byte
+}
+
+// Edit makes the changes that plan asks for, all of them or none, as one checkpoint.
+func (w *Workspace) Edit(ctx context.Context, plan func(*Edit) error) ([]event.Change, error) {
+	w.acting.Lock()
+	defer w.acting.Unlock()
+	e := &Edit{w: w, ctx: ctx, read: map[string]bool{}, seen: map[string][32]byte{}}
+	if err := plan(e); err != nil {
+		return nil, err
+	}
+	if len(e.paths) == 0 { // the tracker would take that for the whole tree
+		return nil, e.apply()
+	}
+	if err := w.begin(ctx, editLabel, e.paths...); err != nil {
+		return nil, err
+	}
+	failure := e.apply()
+	mode := keepAllOrNone
+	if failure != nil {
+		mode = keepNone
+	}
+	effects, err := w.settle(ctx, mode)
+	switch {
+	case err != nil:
+		return nil, err
+	case diskFull(failure):
+		return nil, broken(ctx, "", failure)
+	case failure != nil:
+		return nil, fmt.Errorf("nothing was changed: %w", failure)
+	case len(effects.refused) > 0:
+		return nil, &Denied{effects.refused[0]}
+	}
+	for name, sum := range e.seen {
+		w.Saw(name, sum)
+	}
+	return effects.Changes, nil
+}
+
+func (e *Edit) apply() error {
+	for _, step := range e.steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *Edit) add(step func() error, touched ...place) {
+	e.steps = append(e.steps, step)
+	for _, p := range touched {
+		if p.inside() {
+			e.paths = append(e.paths, p.Name)
+		}
+	}
+}
+
+// Read returns a file that is about to be changed.
+func (e *Edit) Read(path string) ([]byte, error) {
+	p, err := e.w.resolve(path, false)
+	if err != nil {
+		return nil, err
+	}
+	if !e.read[p.Name] {
+		if _, err := e.w.Permit(e.ctx, p.action(policy.Write)); err != nil {
+			return nil, err
+		}
+	}
+	file, info, err := e.w.open(e.ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	e.read[p.Name] = true
+	return slurp(file, info, p.Name, nil)
+}
+
+// Write creates or replaces a file.
+func (e *Edit) Write(path string, content []byte) error {
+	p, err := e.w.resolve(path, false)
+	if err != nil {
+		return err
+	}
+	if !e.read[p.Name] {
+		if _, err := e.w.Permit(e.ctx, p.action(policy.Write)); err != nil {
+			return err
+		}
+	}
+	old, info, err := e.existing(p)
+	if err != nil {
+		return err
+	}
+	if mask := e.w.Masker(); mask.HasMask(string(content)) && !mask.HasMask(string(old)) {
+		return record(e.ctx, p.action(policy.Write), maskDenial(p.Name))
+	}
+
+	e.w.mu.Lock()
+	seen, wasRead := e.w.seen[p.Name]
+	e.w.mu.Unlock()
+	stale := wasRead && info != nil && seen != sha256.Sum256(old)
+	if stale && !e.read[p.Name] {
+		return fmt.Errorf("%s has changed since you read it, so it was not overwritten: read it again first", p.Name)
+	}
+	if !stale { // an edit shows the model only its own part of what changed
+		e.seen[p.Name] = sha256.Sum256(content)
+	}
+	if info == nil || !bytes.Equal(old, content) {
+		e.add(func() error { return plain(p, e.w.save(p, content, info)) }, p)
+	}
+	return nil
+}
+
+// existing returns the file that a write replaces, if there is one.
+func (e *Edit) existing(p place) ([]byte, fs.FileInfo, error) {
+	file, err := e.w.files(p).OpenFile(p.Name, readFlags, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, nil
+	} else if err != nil {
+		return nil, nil, plain(p, err)
+	}
+	info, err := regular(file, p.Name)
+	if err != nil {
+		return nil, nil, err
+	}
+	content, err := slurp(file, info, p.Name, nil)
+	return content, info, err
+}
+
+// save goes through a temporary file, so that a full disk or a crash leaves
+// the old content, and nothing is written through a hard link.
+func (w *Workspace) save(p place, content []byte, old fs.FileInfo) error {
+	files, dir := w.files(p), filepath.Dir(p.Name)
+	if err := files.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	temp := filepath.Join(dir, ".agentrun-"+rand.Text()[:10])
+	file, err := files.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	if old != nil {
+		if stat, ok := old.Sys().(*syscall.Stat_t); ok {
+			_ = file.Chown(int(stat.Uid), int(stat.Gid)) // matters, and works, only for root
+		}
+		err = file.Chmod(old.Mode())
+	}
+	if err == nil {
+		_, err = file.Write(content)
+	}
+	if err = errors.Join(err, file.Close()); err == nil {
+		err = files.Rename(temp, p.Name)
+	}
+	if err != nil {
+		_ = files.RemoveAll(temp)
+	}
+	return err
+}
+
+// Delete removes a file, a link, or a folder with all that it holds.
+func (e *Edit) Delete(path string) error {
+	p, err := e.w.resolve(path, true)
+	if err != nil {
+		return err
+	}
+	err = e.each(p, func(member place, _ string) error {
+		_, err := e.w.Permit(e.ctx, member.action(policy.Write))
+		return err
+	})
+	if err == nil {
+		e.add(func() error { return plain(p, e.w.files(p).RemoveAll(p.Name)) }, p)
+	}
+	return err
+}
+
+// Move renames a file, a link or a folder. It never overwrites.
+func (e *Edit) Move(source, destination string) error {
+	from, err := e.w.resolve(source, true)
+	if err != nil {
+		return err
+	}
+	to, err := e.w.resolve(destination, true)
+	if err != nil {
+		return err
+	}
+	err = e.each(from, func(member place, rest string) error {
+		// A new name could be readable where the old one isn't.
+		if err := e.w.permitRead(e.ctx, member); err != nil {
+			return err
+		}
+		for _, p := range []place{member, e.w.locate(filepath.Join(to.abs, rest), member.Dir)} {
+			if _, err := e.w.Permit(e.ctx, p.action(policy.Write)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if _, err := os.Lstat(to.abs); err == nil {
+		return fmt.Errorf("%s already exists: give the full new path, or delete what is there first", to.Name)
+	}
+	if _, ok := below(from.abs, to.abs); ok {
+		return fmt.Errorf("%s can't be moved into itself", from.Name)
+	}
+	e.add(func() error {
+		if err := e.w.files(to).MkdirAll(filepath.Dir(to.Name), 0o777); err != nil {
+			return plain(to, err)
+		}
+		if from.inside() && to.inside() {
+			return e.w.root.Rename(from.Name, to.Name)
+		}
+		return os.Rename(from.abs, to.abs)
+	}, from, to)
+	return nil
+}
+
+// each calls judge for p, or if that is a folder for every file and empty
+// folder in it, with the path from p.
+func (e *Edit) each(p place, judge func(member place, rest string) error) error {
+	if _, holdsRoot := below(p.abs, e.w.cfg.Root); holdsRoot {
+		return record(e.ctx, p.action(policy.Write), policy.Decision{Rule: rootRule, Subject: p.Name,
+			Message: fmt.Sprintf("denied by %s: name the files or folders inside it instead", rootRule)})
+	}
+	// Don't walk, or tell of, what lies in a place that is closed as a whole.
+	if !p.Dir || p.Zone != policy.Inside && !e.w.Allows(p.action(policy.Write)) {
+		if err := judge(p, ""); err != nil {
+			return err
+		}
+		_, err := e.w.files(p).Lstat(p.Name)
+		return plain(p, err)
+	}
+	entries, err := os.ReadDir(p.abs)
+	if err != nil {
+		return plain(p, err)
+	}
+	if len(entries) == 0 {
+		return judge(p, "")
+	}
+	for _, entry := range entries {
+		err := e.each(e.w.locate(filepath.Join(p.abs, entry.Name()), entry.IsDir()), func(member place, rest string) error {
+			return judge(member, filepath.Join(entry.Name(), rest))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

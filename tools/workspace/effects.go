@@ -1,0 +1,268 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"agentrun/checkpoint"
+	"agentrun/internal/atomicfile"
+	"agentrun/internal/event"
+	"agentrun/policy"
+)
+
+// An action's label is stored before it acts. After a crash it says how to settle what is found.
+const (
+	editLabel    = "edit"
+	commandLabel = "command"
+	trialLabel   = "trial"
+)
+
+// keep says which of an action's changes stay.
+type keep int
+
+const (
+	keepAllowed keep = iota
+	keepAllOrNone
+	keepNone
+)
+
+const (
+	maxNotes = 8
+	// maxPasses bounds the rounds of putting back. One can uncover more, as when
+	// a forbidden .gitignore was hiding files.
+	maxPasses = 100
+)
+
+// Effects is what an action did to the workspace.
+type Effects struct {
+	Changes []event.Change // those that were kept
+	Notes   []string       // for the model: what was put back, and why
+
+	refused []policy.Decision
+	undone  []checkpoint.Change
+}
+
+// Watch runs act as one action, and judges whatever it changed.
+func (w *Workspace) Watch(ctx context.Context, act func() error) (notes []string, err error) {
+	effects, err := w.act(ctx, commandLabel, keepAllowed, act)
+	return effects.Notes, err
+}
+
+// Trial runs act, and undoes whatever it changed. It returns the files that
+// were there before and that act changed or deleted.
+func (w *Workspace) Trial(ctx context.Context, act func() error) (touched []string, err error) {
+	effects, err := w.act(ctx, trialLabel, keepNone, act)
+	for _, change := range effects.undone {
+		if change.Status != "added" {
+			touched = append(touched, change.Path)
+		}
+	}
+	return touched, err
+}
+
+// Recover settles the action that a crash cut short, if there was one.
+func (w *Workspace) Recover(ctx context.Context) (Effects, error) {
+	w.acting.Lock()
+	defer w.acting.Unlock()
+	switch label, ok := w.cfg.Tracker.Pending(); {
+	case !ok:
+		return Effects{}, nil
+	case label == trialLabel:
+		return w.settle(ctx, keepNone)
+	default:
+		return w.settle(ctx, keepAllowed)
+	}
+}
+
+func (w *Workspace) act(ctx context.Context, label string, mode keep, act func() error) (Effects, error) {
+	w.acting.Lock()
+	defer w.acting.Unlock()
+	if err := w.begin(ctx, label); err != nil {
+		return Effects{}, err
+	}
+	failure := act()
+	effects, err := w.settle(ctx, mode)
+	return effects, cmp.Or(err, failure)
+}
+
+func (w *Workspace) begin(ctx context.Context, label string, paths ...string) error {
+	if err := ctx.Err(); err != nil { // also when the log could not take the intent
+		return err
+	}
+	return broken(ctx, "checkpoint_failed", w.cfg.Tracker.Begin(ctx, label, paths...))
+}
+
+// settle ends an action: it puts back what may not stay, and commits the rest.
+func (w *Workspace) settle(ctx context.Context, mode keep) (effects Effects, err error) {
+	ctx = context.WithoutCancel(ctx) // a cancelled action has effects too
+	defer func() { err = broken(ctx, "checkpoint_failed", err) }()
+
+	for range maxPasses {
+		changes, err := w.cfg.Tracker.Changes(ctx)
+		if err != nil {
+			return effects, err
+		}
+		undo := changes
+		if mode != keepNone {
+			if undo, err = w.judge(ctx, changes, &effects); err != nil {
+				return effects, err
+			}
+			if mode == keepAllOrNone && len(undo) > 0 {
+				undo = changes
+			}
+		}
+		if len(undo) == 0 {
+			return effects, w.commit(ctx, mode, changes, &effects)
+		}
+		if err := w.cfg.Tracker.Undo(undo); err != nil {
+			return effects, fmt.Errorf("put back a change: %w", err)
+		}
+		effects.undone = append(effects.undone, undo...)
+	}
+	return effects, errors.New("the workspace keeps changing while its files are put back")
+}
+
+// judge returns the changes that may not stay, logs them, and saves their content.
+func (w *Workspace) judge(ctx context.Context, changes []checkpoint.Change, effects *Effects) ([]checkpoint.Change, error) {
+	var forbidden []checkpoint.Change
+	var folder string
+	for _, change := range changes {
+		action := w.ChangeAction(change.Path)
+		decision := w.cfg.Policy.Decide(action)
+		secret, err := w.secretIn(change)
+		if err != nil {
+			return nil, err
+		}
+		switch {
+		case secret != "":
+			decision = policy.Decision{Rule: secretRule, Subject: change.Path, Message: fmt.Sprintf(
+				"denied by %s: %s holds the value of %s, which must stay out of the patch", secretRule, change.Path, secret)}
+		case decision.Allowed:
+			continue
+		case change.Status != "deleted":
+			if err := w.keepReverted(&folder, change); err != nil {
+				event.Emit(ctx, &event.Warning{Message: fmt.Sprintf("no copy was kept of the reverted %s: %v", change.Path, err)})
+			}
+		}
+		forbidden = append(forbidden, change)
+		reverted(ctx, action, decision, effects)
+	}
+	return forbidden, nil
+}
+
+// reverted reports a change that is put back.
+func reverted(ctx context.Context, action policy.Action, decision policy.Decision, effects *Effects) {
+	logged := permission(action, decision)
+	logged.Reverted = true
+	event.Emit(ctx, logged)
+	switch effects.refused = append(effects.refused, decision); {
+	case len(effects.refused) <= maxNotes:
+		effects.Notes = append(effects.Notes, fmt.Sprintf("The change to %s was undone: %s", action.Path.Name, decision.Message))
+	case len(effects.refused) == maxNotes+1:
+		effects.Notes = append(effects.Notes, "More forbidden changes were undone.")
+	}
+}
+
+// secretIn names a secret that the change would bring into a patch: in its
+// path, its new content, or the old lines around it.
+func (w *Workspace) secretIn(change checkpoint.Change) (string, error) {
+	mask := w.Masker()
+	if mask.MaxLen() == 0 {
+		return "", nil
+	}
+	if name, _ := mask.Find(strings.NewReader(change.Path)); name != "" {
+		return name, nil
+	}
+	for _, open := range []func(checkpoint.Change) (io.ReadCloser, error){w.cfg.Tracker.OpenNew, w.cfg.Tracker.OpenOld} {
+		content, err := open(change)
+		if err != nil && change.Unpatchable != "" {
+			continue // it won't be in the patch
+		} else if err != nil {
+			return "", err
+		}
+		name, err := mask.Find(content)
+		if err = errors.Join(err, content.Close()); name != "" || err != nil {
+			return name, err
+		}
+	}
+	return "", nil
+}
+
+func maskDenial(subject string) policy.Decision {
+	return policy.Decision{Rule: secretRule, Subject: subject, Message: fmt.Sprintf(
+		"denied by %s: [secret:…] only stands for a value that you can't see, and neither may be written. "+
+			"Leave that text as it is in the file, or refer to the environment variable by name", secretRule)}
+}
+
+// keepReverted copies a forbidden change to reverted/N/PATH, where N counts the actions that had any.
+func (w *Workspace) keepReverted(folder *string, change checkpoint.Change) error {
+	if *folder == "" {
+		earlier, _ := os.ReadDir(w.cfg.Reverted)
+		*folder = filepath.Join(w.cfg.Reverted, strconv.Itoa(len(earlier)+1))
+	}
+	content, err := w.cfg.Tracker.OpenNew(change)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	// No folder of a run may pass for a repository.
+	path := filepath.Join(*folder, strings.ReplaceAll("/"+change.Path+"/", "/.git/", "/_git/"))
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return atomicfile.Stream(path, 0o644, func(out io.Writer) error {
+		_, err := io.Copy(out, content)
+		return err
+	})
+}
+
+func (w *Workspace) commit(ctx context.Context, mode keep, changes []checkpoint.Change, effects *Effects) error {
+	id, stats, err := w.cfg.Tracker.Commit(changes)
+	if err != nil || id == "" {
+		return err
+	}
+	if mode == keepAllowed { // an edit has logged its writes already
+		for _, change := range changes {
+			_, _ = w.Permit(ctx, w.ChangeAction(change.Path)) // allowed; logged for policy replay
+		}
+	}
+	event.Emit(ctx, &event.Checkpoint{ID: id, Changes: stats})
+	effects.Changes = stats
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.revision++
+	for _, change := range changes {
+		w.changed[change.Path] = revised{event.Change{Path: change.Path, Status: change.Status}, w.revision}
+	}
+	return nil
+}
+
+// Revision counts the checkpoints made through this Workspace.
+func (w *Workspace) Revision() int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.revision
+}
+
+// ChangedSince returns the latest change to each path that changed after the revision.
+func (w *Workspace) ChangedSince(revision int) []event.Change {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	var changes []event.Change
+	for _, latest := range w.changed {
+		if latest.revision > revision {
+			changes = append(changes, latest.Change)
+		}
+	}
+	slices.SortFunc(changes, func(a, b event.Change) int { return strings.Compare(a.Path, b.Path) })
+	return changes
+}

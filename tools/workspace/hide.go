@@ -1,0 +1,153 @@
+package workspace
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"agentrun/policy"
+)
+
+// hider remembers what is slow to work out about the files that read denies.
+type hider struct {
+	mu      sync.Mutex
+	ignored map[string][]string // the denied paths in each ignored folder, walked once
+
+	linksMu  sync.Mutex
+	links    map[inode]linkCount // files with several names
+	linksFor int                 // the revision that links describes
+}
+
+// hidden returns the absolute paths in the workspace that commands may not read.
+func (w *Workspace) hidden(ctx context.Context) ([]string, error) {
+	files, err := w.cfg.Tracker.Files(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ignored, err := w.cfg.Tracker.IgnoredEntries(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var denied, allowed []string
+	for _, name := range files {
+		if w.unreadable(name) {
+			denied = append(denied, name)
+		} else if w.cfg.Policy.RestrictsReads() {
+			allowed = append(allowed, name)
+		}
+	}
+	for _, name := range ignored {
+		if dir, ok := strings.CutSuffix(name, "/"); ok {
+			denied = append(denied, w.deniedInIgnored(dir)...)
+		} else if w.unreadable(name) {
+			denied = append(denied, name)
+		} else if w.cfg.Policy.RestrictsReads() {
+			allowed = append(allowed, name)
+		}
+	}
+
+	// One mount for a folder is cheaper than one for each of its files.
+	slices.Sort(allowed)
+	var paths []string
+	for _, name := range denied {
+		for dir := path.Dir(name); dir != "." && !holdsAny(dir, allowed) && !w.Allows(w.named(dir, true).action(policy.Read)); dir = path.Dir(dir) {
+			name = dir
+		}
+		paths = append(paths, filepath.Join(w.cfg.Root, name))
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths), nil
+}
+
+// deniedInIgnored looks into a folder such as node_modules only if the task has rules of its own for reading.
+func (w *Workspace) deniedInIgnored(dir string) []string {
+	if !w.cfg.Policy.RestrictsReads() {
+		return nil
+	}
+	w.hider.mu.Lock()
+	defer w.hider.mu.Unlock()
+	if denied, ok := w.hider.ignored[dir]; ok {
+		return denied
+	}
+	var denied []string
+	_ = fs.WalkDir(w.root.FS(), dir, func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && w.unreadable(name) {
+			denied = append(denied, name)
+		}
+		return nil
+	})
+	if w.hider.ignored == nil {
+		w.hider.ignored = map[string][]string{}
+	}
+	w.hider.ignored[dir] = denied
+	return denied
+}
+
+func hardLinkDenial(p place) policy.Decision {
+	return policy.Decision{Rule: hardLinkRule, Subject: p.Name, Message: fmt.Sprintf(
+		"denied by %s: %s is a hard link to a file that may not be read, or to one outside the workspace", hardLinkRule, p.Name)}
+}
+
+type inode struct{ device, number uint64 }
+
+type linkCount struct {
+	readable uint64
+	denied   bool
+}
+
+func inodeOf(info fs.FileInfo) (id inode, links uint64) {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	if !ok || !info.Mode().IsRegular() {
+		return inode{}, 1
+	}
+	return inode{uint64(stat.Dev), stat.Ino}, uint64(stat.Nlink) //nolint:unconvert // the types differ by platform
+}
+
+// aliased reports whether the file is, by a hard link, one that may not be read.
+// A name that can't be found counts as such, unless the file is tracked or
+// ignored: checkouts and package managers share those with a store on purpose.
+func (w *Workspace) aliased(ctx context.Context, p place, info fs.FileInfo) bool {
+	id, links := inodeOf(info)
+	if links < 2 || !p.inside() {
+		return false
+	}
+	count := w.hardLinks(ctx)[id]
+	return count.denied || count.readable < links && !p.Tracked && !w.cfg.Tracker.Ignored(p.Name, false)
+}
+
+func (w *Workspace) hardLinks(ctx context.Context) map[inode]linkCount {
+	w.hider.linksMu.Lock()
+	defer w.hider.linksMu.Unlock()
+	revision := w.Revision()
+	if w.hider.links != nil && w.hider.linksFor == revision {
+		return w.hider.links
+	}
+	// If a scan fails no name is found, which denies more and not less.
+	files, _ := w.cfg.Tracker.Files(ctx)
+	ignored, _ := w.cfg.Tracker.IgnoredEntries(ctx)
+	links := map[inode]linkCount{}
+	for _, name := range slices.Concat(files, ignored) {
+		info, err := os.Lstat(filepath.Join(w.cfg.Root, name))
+		if err != nil {
+			continue
+		}
+		if id, n := inodeOf(info); n > 1 {
+			count := links[id]
+			if w.unreadable(name) {
+				count.denied = true
+			} else {
+				count.readable++
+			}
+			links[id] = count
+		}
+	}
+	w.hider.links, w.hider.linksFor = links, revision
+	return links
+}

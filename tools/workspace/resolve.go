@@ -1,0 +1,200 @@
+package workspace
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"agentrun/policy"
+)
+
+const maxLinks = 40 // as in the kernel
+
+// place is a resolved path: the one that the policy judges is the one that is used.
+type place struct {
+	policy.Path
+	abs  string
+	home string // for a path outside the workspace, which a ~/ pattern may name
+}
+
+func (p place) inside() bool { return !filepath.IsAbs(p.Name) }
+
+func (p place) action(kind policy.Kind) policy.Action {
+	return policy.Action{Kind: kind, Path: &p.Path, Home: p.home}
+}
+
+// resolve follows every link in path. With link set, a link at the end stands for itself.
+func (w *Workspace) resolve(path string, link bool) (place, error) {
+	if path == "" || strings.ContainsRune(path, 0) {
+		return place{}, fmt.Errorf("%q is not a path: give one relative to the workspace, such as src/main.go", path)
+	}
+	if !filepath.IsAbs(path) {
+		path = w.cfg.Root + "/" + path
+	}
+	if device(path) {
+		return place{Path: policy.Path{Name: path, Zone: policy.Scratch}, abs: path}, nil
+	}
+	abs, dir, err := follow(path, link)
+	if err != nil {
+		return place{}, err
+	}
+	return w.locate(abs, dir), nil
+}
+
+// device reports the paths that name a command's own streams. Resolved here, they would name the runner's.
+func device(path string) bool {
+	return slices.Contains([]string{"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd/0", "/dev/fd/1", "/dev/fd/2"}, path)
+}
+
+// follow resolves an absolute path part by part, as the kernel would, but
+// also through links that dangle and folders that don't exist yet.
+func follow(path string, link bool) (abs string, dir bool, err error) {
+	abs, dir = "/", true
+	rest := strings.Split(strings.TrimRight(path, "/"), "/")
+	for links := 0; len(rest) > 0; {
+		part := rest[0]
+		if rest = rest[1:]; part == "" || part == "." {
+			continue
+		}
+		next := filepath.Join(abs, spelling(abs, part))
+		info, err := os.Lstat(next)
+		if err != nil || info.Mode()&fs.ModeSymlink == 0 || link && len(rest) == 0 {
+			abs, dir = next, err == nil && info.IsDir()
+			continue
+		}
+		if links++; links > maxLinks {
+			return "", false, errors.New("the path has too many levels of symbolic links")
+		}
+		target, err := os.Readlink(next)
+		if err != nil {
+			return "", false, err
+		}
+		if filepath.IsAbs(target) {
+			abs = "/"
+		}
+		rest = append(strings.Split(target, "/"), rest...)
+	}
+	return abs, dir, nil
+}
+
+// spelling returns name as the folder spells it. macOS ignores case, and rules don't.
+func spelling(dir, name string) string {
+	if runtime.GOOS != "darwin" {
+		return name
+	}
+	entries, _ := os.ReadDir(dir)
+	found := name
+	for _, entry := range entries {
+		if entry.Name() == name {
+			return name
+		} else if strings.EqualFold(entry.Name(), name) {
+			found = entry.Name()
+		}
+	}
+	if _, err := os.Lstat(filepath.Join(dir, name)); err != nil {
+		return name // this volume does mind the case
+	}
+	return found
+}
+
+// locate gathers the facts about a resolved path.
+func (w *Workspace) locate(abs string, dir bool) place {
+	p := place{Path: policy.Path{Name: abs, Zone: policy.Outside, Dir: dir}, abs: abs}
+	if name, ok := below(w.cfg.Root, abs); ok {
+		p.Name, p.Zone, p.Tracked = name, policy.Inside, w.cfg.Tracker.Tracked(name)
+	} else {
+		p.home = w.home
+	}
+	within := func(folder string) bool { _, ok := below(folder, abs); return ok }
+	switch {
+	case within(w.cfg.Outputs.Dir):
+		p.Zone = policy.Outputs
+	case slices.ContainsFunc(w.cfg.Protected, within):
+		p.Zone = policy.Protected
+	case !p.inside() && w.cfg.Sandbox != nil && within(w.cfg.Sandbox.TempDir()):
+		p.Zone = policy.Scratch
+	}
+	return p
+}
+
+// named is locate for a name that the tracker gave, which holds no links.
+func (w *Workspace) named(name string, dir bool) place {
+	return w.locate(strings.TrimSuffix(w.cfg.Root, "/")+"/"+name, dir)
+}
+
+// below returns path relative to folder, if it is that folder or lies in it.
+func below(folder, path string) (string, bool) {
+	if path == folder {
+		return ".", true
+	}
+	if rest, ok := strings.CutPrefix(path, folder); ok && folder != "" && (folder == "/" || rest[0] == '/') {
+		return strings.TrimPrefix(rest, "/"), true
+	}
+	return "", false
+}
+
+// PathAction returns the read or write of path, resolved, for the policy to judge.
+func (w *Workspace) PathAction(kind policy.Kind, path string) (policy.Action, error) {
+	p, err := w.resolve(path, false)
+	return p.action(kind), err
+}
+
+// ChangeAction returns the write of a name that is known to lead through no link.
+func (w *Workspace) ChangeAction(name string) policy.Action {
+	return w.named(name, false).action(policy.Write)
+}
+
+// CommandAction returns the command line, run in dir, for the policy to judge.
+func (w *Workspace) CommandAction(line, dir string) policy.Action {
+	action := policy.Action{Kind: policy.Terminal, Command: line, Dir: dir, Workspace: w.cfg.Root, Home: w.home}
+	action.Resolve(func(abs string) policy.Path {
+		p, err := w.resolve(abs, false)
+		if err != nil {
+			return policy.Path{Name: abs, Zone: policy.Outside}
+		}
+		return p.Path
+	})
+	return action
+}
+
+// fileSystem is the part of os.Root that the workspace uses.
+type fileSystem interface {
+	OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error)
+	Lstat(name string) (fs.FileInfo, error)
+	MkdirAll(name string, perm fs.FileMode) error
+	Rename(from, to string) error
+	RemoveAll(name string) error
+}
+
+// anywhere reaches the paths outside the workspace that the policy allows.
+type anywhere struct{}
+
+func (anywhere) OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error) {
+	return os.OpenFile(name, flag, perm)
+}
+func (anywhere) Lstat(name string) (fs.FileInfo, error)       { return os.Lstat(name) }
+func (anywhere) MkdirAll(name string, perm fs.FileMode) error { return os.MkdirAll(name, perm) }
+func (anywhere) Rename(from, to string) error                 { return os.Rename(from, to) }
+func (anywhere) RemoveAll(name string) error                  { return os.RemoveAll(name) }
+
+// files returns the way to p.Name. In the workspace that is an os.Root, so
+// that a link swapped in after the decision can't lead out.
+func (w *Workspace) files(p place) fileSystem {
+	if p.inside() {
+		return w.root
+	}
+	return anywhere{}
+}
+
+// plain words an error for the model: the name that it knows, and no system call.
+func plain(p place, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("%s: %w", p.Name, pathErr.Err)
+	}
+	return err
+}

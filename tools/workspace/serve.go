@@ -1,0 +1,105 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"strings"
+	"sync"
+
+	"agentrun/sandbox"
+)
+
+// stderrTail is how much of a server's stderr is kept, to explain its end.
+const stderrTail = 4 << 10
+
+// Server is a long-lived program that speaks on its stdin and stdout.
+type Server struct {
+	Argv, Env []string
+	Bare      bool // outside the sandbox
+	ReadOnly  bool // it can't write the workspace, where nobody would judge it
+	Network   sandbox.Network
+}
+
+// Process is a running Server.
+type Process struct {
+	Stdin  io.WriteCloser
+	Stdout io.ReadCloser
+
+	process *sandbox.Process
+	stderr  tail
+	done    chan struct{}
+	result  sandbox.Result
+}
+
+// Serve starts the server in the workspace. It lives until Stop, not until ctx ends.
+func (w *Workspace) Serve(ctx context.Context, server Server) (*Process, error) {
+	if w.cfg.Sandbox == nil {
+		return nil, errors.New("this task runs no commands")
+	}
+	hidden, err := w.hidden(ctx)
+	if err != nil {
+		return nil, broken(ctx, "scan_failed", err)
+	}
+	theirStdin, stdin, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer theirStdin.Close()
+	stdout, theirStdout, err := os.Pipe()
+	if err != nil {
+		return nil, errors.Join(err, stdin.Close())
+	}
+	defer theirStdout.Close()
+
+	p := &Process{Stdin: stdin, Stdout: stdout, done: make(chan struct{})}
+	stderr := w.Masker().Writer(&p.stderr)
+	p.process, err = w.cfg.Sandbox.Start(context.WithoutCancel(ctx), sandbox.Command{
+		Argv: server.Argv, Dir: w.cfg.Root, Env: server.Env, Network: server.Network, Hide: hidden, Bare: server.Bare, ReadOnlyWorkspace: server.ReadOnly,
+		Stdin: theirStdin, Stdout: theirStdout, Stderr: stderr,
+	})
+	if err != nil {
+		return nil, errors.Join(err, stdin.Close(), stdout.Close())
+	}
+	go func() {
+		defer close(p.done)
+		var err error
+		if p.result, err = p.process.Wait(); err != nil && !errors.Is(err, context.Canceled) {
+			_, _ = io.WriteString(stderr, "\n"+err.Error())
+		}
+		_ = stderr.Close()
+	}()
+	return p, nil
+}
+
+// Done is closed once the server and its descendants are gone.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
+// Stderr returns the end of what the server has written there, masked.
+func (p *Process) Stderr() string {
+	p.stderr.mu.Lock()
+	defer p.stderr.mu.Unlock()
+	return strings.TrimSpace(strings.ToValidUTF8(string(p.stderr.text), ""))
+}
+
+// Stop kills the server, and waits for its end.
+func (p *Process) Stop() {
+	_ = p.Stdin.Close()
+	p.process.Stop()
+	<-p.done
+	_ = p.Stdout.Close()
+}
+
+type tail struct {
+	mu   sync.Mutex
+	text []byte
+}
+
+func (t *tail) Write(data []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.text = append(t.text, data...)
+	t.text = t.text[:copy(t.text, t.text[max(0, len(t.text)-stderrTail):])]
+	return len(data), nil
+}

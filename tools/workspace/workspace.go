@@ -1,0 +1,140 @@
+// Package workspace is the tools' only door to files and processes. It
+// resolves what an action names, asks the policy, acts under one lock and a
+// checkpoint, and judges the effects.
+//
+// An error is the model's to read, unless it is an *event.Ending or the context's.
+package workspace
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"agentrun/checkpoint"
+	"agentrun/internal/event"
+	"agentrun/internal/secret"
+	"agentrun/internal/spool"
+	"agentrun/policy"
+	"agentrun/sandbox"
+)
+
+// Config is what a Workspace stands on. Its paths are absolute, with links resolved.
+type Config struct {
+	Root    string
+	Policy  *policy.Policy
+	Tracker *checkpoint.Tracker
+	Outputs *spool.Store
+
+	Sandbox     *sandbox.Sandbox // nil if the task runs no commands
+	Network     sandbox.Network  // for commands that name none
+	CommandTime time.Duration
+
+	Protected []string // files and folders that nothing may write
+	Reverted  string   // the folder that keeps what was put back
+}
+
+// Workspace is safe for concurrent use.
+type Workspace struct {
+	cfg  Config
+	root *os.Root
+	home string
+
+	acting sync.Mutex // held through each action that can change files, by all threads
+
+	mu       sync.Mutex
+	seen     map[string][32]byte // the content that the model last saw, by path
+	changed  map[string]revised
+	revision int
+	hider    hider
+}
+
+// revised is the latest change to a path.
+type revised struct {
+	event.Change
+	revision int
+}
+
+// Open returns the workspace at cfg.Root.
+func Open(cfg Config) (*Workspace, error) {
+	root, err := os.OpenRoot(cfg.Root)
+	if err != nil {
+		return nil, err
+	}
+	home, _ := os.UserHomeDir()
+	if resolved, err := filepath.EvalSymlinks(home); err == nil {
+		home = resolved
+	}
+	return &Workspace{cfg: cfg, root: root, home: home, seen: map[string][32]byte{}, changed: map[string]revised{}}, nil
+}
+
+// Close releases the workspace, but not the parts that it was given.
+func (w *Workspace) Close() error { return w.root.Close() }
+
+// Root returns the workspace's absolute path.
+func (w *Workspace) Root() string { return w.cfg.Root }
+
+// Masker is for tools that cut text: they must mask it first.
+func (w *Workspace) Masker() *secret.Masker { return w.cfg.Outputs.Mask }
+
+// The denials that rest on facts which only the workspace has.
+const (
+	secretRule   = "builtin: secret"
+	hardLinkRule = "builtin: hard link"
+	rootRule     = "builtin: the workspace itself"
+)
+
+// Denied is the error for an action that the policy refused.
+type Denied struct {
+	Decision policy.Decision
+}
+
+func (d *Denied) Error() string { return d.Decision.Message }
+
+// Permit judges the action and logs the decision.
+func (w *Workspace) Permit(ctx context.Context, action policy.Action) (policy.Decision, error) {
+	decision := w.cfg.Policy.Decide(action)
+	return decision, record(ctx, action, decision)
+}
+
+// Allows judges the action without logging it.
+func (w *Workspace) Allows(action policy.Action) bool { return w.cfg.Policy.Decide(action).Allowed }
+
+// record logs a decision, and returns it as an error if it is a denial.
+func record(ctx context.Context, action policy.Action, decision policy.Decision) error {
+	event.Emit(ctx, permission(action, decision))
+	if !decision.Allowed {
+		return &Denied{decision}
+	}
+	return nil
+}
+
+func permission(action policy.Action, decision policy.Decision) *event.Permission {
+	p := &event.Permission{Kind: string(action.Kind), Subject: decision.Subject, Allowed: decision.Allowed, Rule: decision.Rule}
+	// Replay can't judge again what the policy never judged.
+	if !slices.Contains([]string{secretRule, hardLinkRule, rootRule}, decision.Rule) {
+		p.Action, _ = json.Marshal(action)
+	}
+	return p
+}
+
+// broken names a failure of the machinery, which ends the run.
+func broken(ctx context.Context, code string, err error) error {
+	var ending *event.Ending
+	switch {
+	case err == nil, errors.As(err, &ending), ctx.Err() != nil && errors.Is(err, ctx.Err()):
+		return err
+	case diskFull(err):
+		return event.End(event.EnvironmentError, "disk_full", "the disk is full: %v", err).WithHint("free some space, then resume the run")
+	}
+	return event.End(event.EnvironmentError, code, "%v", err)
+}
+
+func diskFull(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+}
