@@ -1,0 +1,140 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"agentrun/agent/model"
+	"agentrun/internal/event"
+)
+
+const (
+	firstBackoff = 500 * time.Millisecond
+	maxBackoff   = 30 * time.Second
+
+	// refusal is a class of failure here, since a refusal never enters the history.
+	refusal model.Class = "refusal"
+)
+
+// listener returns the receiver of one attempt's chunks.
+type listener func() func(model.Chunk)
+
+// ask gets a whole reply, from the model in use or else from its fallbacks.
+// Its error is a *model.Error only if the request is too long.
+func (t *thread) ask(ctx context.Context, models *roster, req model.Request, tokens int, listen listener) (model.Reply, *model.Model, error) {
+	for {
+		m := models.current()
+		reply, err := t.askWithRetries(ctx, m, req, tokens, listen)
+		failure, ok := errors.AsType[*model.Error](err)
+		if !ok || failure.Class == model.Overflow {
+			return reply, m, err
+		}
+		next := models.dismiss(m)
+		switch {
+		case next != nil:
+			t.record(ctx, &event.Fallback{From: m.ID, To: next.ID, Reason: failure.Message})
+		case failure.Class == refusal:
+			return reply, m, event.End(event.Refused, string(refusal), "%s: %s", m.ID, failure.Message)
+		default:
+			return reply, m, &event.Ending{Status: event.ProviderError, Code: string(failure.Class), Reason: m.ID + ": " + failure.Message, Hint: failure.Hint}
+		}
+	}
+}
+
+func (t *thread) askWithRetries(ctx context.Context, m *model.Model, req model.Request, tokens int, listen listener) (model.Reply, error) {
+	for attempt := 1; ; attempt++ {
+		reply, err := t.attempt(ctx, m, req, tokens, listen)
+		failure, ok := errors.AsType[*model.Error](err)
+		if !ok {
+			if err != nil && reply.Usage.Tokens() > 0 { // cancelled, but paid for
+				t.record(ctx, &event.RequestFailed{Model: m.ID, Class: "cancelled", Error: err.Error(), Usage: reply.Usage})
+			}
+			return reply, err
+		}
+
+		delay := cmp.Or(failure.RetryAfter, backoff(attempt))
+		retry := failure.Class.Transient() && attempt <= m.MaxRetries
+		if deadline, ok := ctx.Deadline(); ok && retry && time.Until(deadline) < delay {
+			retry = false
+			failure.Message += " (the next try, in " + delay.Round(time.Second/10).String() + ", would come after limits.time)"
+		}
+		if !retry {
+			t.record(ctx, &event.RequestFailed{Model: m.ID, Class: string(failure.Class), Error: failure.Message, Usage: reply.Usage})
+			return reply, failure
+		}
+		if failure.Class == model.RateLimited {
+			t.agent.cfg.Pool.hold(m.ID, delay)
+		}
+		t.record(ctx, &event.Retry{Attempt: attempt, Class: string(failure.Class), Error: failure.Message, DelayMS: delay.Milliseconds(), Usage: reply.Usage})
+		if err := sleep(ctx, delay); err != nil {
+			return model.Reply{}, err
+		}
+	}
+}
+
+// attempt makes one request, if the budget has room for it. The reply's usage
+// is filled in and priced, also when the attempt fails.
+func (t *thread) attempt(ctx context.Context, m *model.Model, req model.Request, tokens int, listen listener) (model.Reply, error) {
+	// The slot is given back before any tool runs, or a subagent would wait for it for ever.
+	leave, err := t.agent.cfg.Pool.enter(ctx, m.ID)
+	if err != nil {
+		return model.Reply{}, err
+	}
+	defer leave()
+	release, err := t.agent.budget.reserve(m, tokens, !req.Compaction)
+	if err != nil {
+		return model.Reply{}, err
+	}
+	defer release()
+	t.record(ctx, &event.ModelRequest{Step: req.Step, Model: m.ID, EstimatedTokens: tokens, Compaction: req.Compaction})
+	if err := ctx.Err(); err != nil { // also when the log is full
+		return model.Reply{}, err
+	}
+
+	streamed, on := 0, listen()
+	reply, err := m.Client.Stream(ctx, req, func(chunk model.Chunk) {
+		streamed += len(chunk.Text) + len(chunk.Reasoning)
+		if chunk.Call != nil {
+			streamed += len(chunk.Call.Arguments)
+		}
+		on(chunk)
+	})
+	if usage := &reply.Usage; usage.InputTokens == 0 && (err == nil || streamed > 0) {
+		usage.InputTokens, usage.Estimated = tokens, true
+		usage.OutputTokens = cmp.Or(usage.OutputTokens, max(tokensIn(streamed), estimate(reply.Message)))
+	}
+	if reply.Usage.CostUSD == nil && m.Price != nil {
+		reply.Usage.CostUSD = new(m.Price.Cost(reply.Usage))
+	}
+
+	_, classified := errors.AsType[*model.Error](err)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		err = ctx.Err()
+	case err != nil && !classified:
+		err = &model.Error{Class: model.Rejected, Message: err.Error()}
+	case err == nil && reply.Stop == model.StopRefusal:
+		err = &model.Error{Class: refusal, Message: "the model refused: " + cmp.Or(clip(reply.Text, 500), "it gave no reason")}
+	}
+	return reply, err
+}
+
+// backoff doubles, with jitter so that runs which failed together don't return together.
+func backoff(attempt int) time.Duration {
+	delay := min(maxBackoff, firstBackoff<<min(attempt-1, 10))
+	return delay/2 + rand.N(delay/2)
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

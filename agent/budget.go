@@ -1,0 +1,114 @@
+package agent
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"agentrun/agent/model"
+	"agentrun/internal/event"
+)
+
+// lastRequests is how many requests' worth of a limit is left when the model is told to wrap up.
+const lastRequests = 3
+
+// budget is what the run has spent, over all its threads, retries and compactions.
+type budget struct {
+	limits Limits
+	pool   *Pool
+
+	mu    sync.Mutex
+	spent amount // with the requests that are under way
+}
+
+type amount struct {
+	steps, tokens int
+	cost          float64
+}
+
+func (a *amount) add(b amount, times int) {
+	a.steps += b.steps * times
+	a.tokens += b.tokens * times
+	a.cost += b.cost * float64(times)
+}
+
+func (b *budget) apply(e event.Event) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	usage := e.Spent()
+	b.spent.tokens += usage.Tokens()
+	if usage.CostUSD != nil {
+		b.spent.cost += *usage.CostUSD
+	}
+	switch data := e.Data.(type) {
+	case *event.AssistantMessage:
+		b.spent.steps++
+	case *event.UserMessage:
+		if data.Kind == event.Prompt && e.Thread == "" {
+			b.spent.steps = 0
+		}
+	}
+}
+
+// price is what a request costs before its reply, if none of it is cached.
+func price(m *model.Model, tokens int, step bool) amount {
+	next := amount{tokens: tokens}
+	if step {
+		next.steps = 1
+	}
+	if m.Price != nil {
+		next.cost = m.Price.Cost(event.Usage{InputTokens: tokens})
+	}
+	return next
+}
+
+// reserve holds room for a request, so that parallel threads can't all take the last of it.
+func (b *budget) reserve(m *model.Model, tokens int, step bool) (release func(), err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	next := price(m, tokens, step)
+	if ending := b.exceeded(next, 1); ending != nil {
+		return nil, ending
+	}
+	if err := b.pool.reserve(next.cost); err != nil {
+		return nil, err
+	}
+	b.spent.add(next, 1)
+	return func() {
+		b.pool.add(-next.cost)
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.spent.add(next, -1)
+	}, nil
+}
+
+// exceeded returns the limit that so many more requests would break.
+func (b *budget) exceeded(next amount, requests int) *event.Ending {
+	total := b.spent
+	total.add(next, requests)
+	switch limits := b.limits; {
+	case limits.Steps > 0 && total.steps > limits.Steps:
+		return event.End(event.Limit, "max_steps", "the model has taken the %d steps of limits.steps", limits.Steps).
+			WithHint("resume the run with a higher --max-steps")
+	case limits.Tokens > 0 && total.tokens > limits.Tokens:
+		return event.End(event.Limit, "max_tokens", "%d tokens are spent, and the next request, of about %d, would pass limits.tokens (%d)",
+			b.spent.tokens, next.tokens, limits.Tokens).WithHint("resume the run with a higher --max-tokens")
+	case limits.CostUSD > 0 && total.cost > limits.CostUSD:
+		return event.End(event.Limit, "max_cost", "$%.4f is spent, and the next request, of about $%.4f, would pass limits.cost_usd ($%g)",
+			b.spent.cost, next.cost, limits.CostUSD).WithHint("resume the run with a higher --max-cost-usd")
+	}
+	return nil
+}
+
+// near names a limit that is about to be reached, if there is one.
+func (b *budget) near(ctx context.Context, m *model.Model, tokens int) string {
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < b.limits.Time/8 {
+		return "time"
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if ending := b.exceeded(price(m, tokens, true), lastRequests+1); ending != nil {
+		return ending.Code[len("max_"):]
+	}
+	return ""
+}

@@ -1,0 +1,191 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"agentrun/agent/model"
+	"agentrun/internal/event"
+	"agentrun/tools"
+)
+
+// thread is one conversation. One goroutine drives it.
+type thread struct {
+	agent    *Agent
+	label    string // empty for the main thread
+	readOnly bool
+
+	own      []tools.Tool // the tools that steer it
+	history  history
+	repeats  repeats
+	warned   bool // it has been told that a limit is near
+	overflow int  // requests in a row that were too long
+}
+
+// state is what a thread does next. The history alone decides it.
+type state int
+
+const (
+	asking   state = iota // the model has something to answer
+	cutShort              // its reply hit the output limit
+	finished              // it ended its work
+	gaveUp
+)
+
+// turn is the loop.
+func (t *thread) turn(ctx context.Context) (string, error) {
+	for {
+		if err := ctx.Err(); err != nil {
+			return "", err
+		}
+		t.takeSteering(ctx)
+
+		switch t.history.state {
+		case finished:
+			return t.history.answer, nil
+		case gaveUp:
+			return "", event.End(event.Failed, "gave_up", "the model gave up: %s", t.history.answer)
+		case cutShort:
+			t.notify(ctx, cutShortNotice)
+		case asking:
+			if err := t.step(ctx); err != nil {
+				return "", err
+			}
+		}
+	}
+}
+
+// step makes one request, and runs the calls in its reply.
+func (t *thread) step(ctx context.Context) error {
+	box := t.toolbox(ctx)
+	t.offer(ctx, box.specs())
+	if err := t.compactIfNeeded(ctx); err != nil {
+		return err
+	}
+	t.warnOfLimits(ctx)
+
+	// Reads begin while the reply streams. An attempt that breaks is dropped
+	// whole, reads included, so no effect can happen twice.
+	var calls *batch
+	began := time.Now()
+	reply, m, err := t.ask(ctx, &t.agent.roster, t.request(), t.history.tokens(), func() func(model.Chunk) {
+		calls.drop()
+		calls = t.newBatch(ctx, box)
+		return func(chunk model.Chunk) { t.onChunk(ctx, calls, chunk) }
+	})
+	defer calls.drop()
+	if tooLong, ok := errors.AsType[*model.Error](err); ok {
+		return t.compactAfterOverflow(ctx, m, tooLong)
+	} else if err != nil {
+		return err
+	}
+	t.overflow = 0
+	t.recordReply(ctx, m, reply, time.Since(began))
+
+	if reply.Stop == model.StopLength {
+		t.closeCalls(ctx, func(openCall) bool { return true }, cutShortResult)
+		return t.checkRepeats(ctx, []signature{sign(cutShortResult)})
+	}
+	if err := t.runCalls(ctx, calls); err != nil {
+		return err
+	}
+	return t.checkRepeats(ctx, calls.signatures())
+}
+
+func (t *thread) request() model.Request {
+	return model.Request{
+		System: t.history.system, Tools: t.history.tools, Messages: t.history.messages,
+		CacheKey: t.agent.cfg.RunID + t.label, Thread: t.label, Step: t.history.steps + 1,
+	}
+}
+
+func (t *thread) onChunk(ctx context.Context, calls *batch, chunk model.Chunk) {
+	if chunk.Call != nil {
+		calls.startEarly(t.cleanCall(*chunk.Call))
+		return
+	}
+	event.Emit(ctx, &event.Delta{Text: t.clean(chunk.Text), Reasoning: t.clean(chunk.Reasoning)})
+}
+
+// record is the only way in which a live thread changes.
+func (t *thread) record(ctx context.Context, data event.Data) {
+	event.Emit(ctx, data)
+	e := event.New(ctx, data)
+	t.history.apply(e)
+	t.agent.budget.apply(e)
+	t.agent.cfg.Pool.spend(e.Spent())
+}
+
+// clean masks text as it enters the history, so that the model and the log see the same.
+func (t *thread) clean(text string) string { return t.agent.cfg.Outputs.Clean(text) }
+
+func (t *thread) cleanCall(call event.ToolCall) event.ToolCall {
+	return event.ToolCall{ID: t.clean(call.ID), Name: t.clean(call.Name), Arguments: t.clean(call.Arguments)}
+}
+
+func (t *thread) recordReply(ctx context.Context, m *model.Model, reply model.Reply, took time.Duration) {
+	logged := &event.AssistantMessage{
+		Step: t.history.steps + 1, Model: m.ID, Text: t.clean(reply.Text), Reasoning: t.clean(reply.Reasoning),
+		Opaque: reply.Opaque, StopReason: string(reply.Stop), Usage: reply.Usage, DurationMS: took.Milliseconds(),
+	}
+	for _, call := range reply.Calls {
+		logged.ToolCalls = append(logged.ToolCalls, t.cleanCall(call))
+	}
+	if opaque := reply.Opaque; opaque != nil && t.clean(string(opaque.Data)) != string(opaque.Data) {
+		logged.Opaque = nil // masking it would void its signature anyway
+	}
+	t.record(ctx, logged)
+}
+
+func (t *thread) say(ctx context.Context, message event.UserMessage) {
+	message.Text, message.Attached = t.clean(message.Text), t.clean(message.Attached)
+	t.record(ctx, &message)
+}
+
+func (t *thread) notify(ctx context.Context, text string) {
+	t.say(ctx, event.UserMessage{Kind: event.Notice, Text: text})
+}
+
+func (t *thread) takeSteering(ctx context.Context) {
+	if steering := t.agent.cfg.Steering; steering != nil && t.label == "" {
+		steering(func(message string) { t.say(ctx, event.UserMessage{Kind: event.Steer, Text: message}) })
+	}
+}
+
+// offer records the system prompt at a thread's first request, and the tools whenever they change.
+func (t *thread) offer(ctx context.Context, specs []event.ToolSpec) {
+	same := func(a, b event.ToolSpec) bool {
+		return a.Name == b.Name && a.Description == b.Description && bytes.Equal(a.Schema, b.Schema)
+	}
+	for i, spec := range specs {
+		if i < len(t.history.tools) && same(spec, t.history.tools[i]) {
+			continue
+		}
+		// The log holds schemas compact and text masked, and a resumed run must send the same bytes.
+		var schema bytes.Buffer
+		if json.Compact(&schema, []byte(t.clean(string(spec.Schema)))) == nil {
+			specs[i].Schema = schema.Bytes()
+		}
+		specs[i].Description = t.clean(spec.Description)
+	}
+	switch briefing := t.agent.cfg.Briefing; {
+	case t.history.system == "":
+		t.record(ctx, &event.ThreadStarted{System: t.clean(t.systemPrompt(specs)), Tools: specs, Rules: briefing.Rules, Skills: briefing.Skills})
+	case !slices.EqualFunc(specs, t.history.tools, same):
+		t.record(ctx, &event.ToolsChanged{Tools: specs})
+	}
+}
+
+func (t *thread) warnOfLimits(ctx context.Context) {
+	if t.warned || t.history.steps == 0 {
+		return
+	}
+	if limit := t.agent.budget.near(ctx, t.agent.roster.current(), t.history.tokens()); limit != "" {
+		t.warned = true
+		t.notify(ctx, wrapUpNotice(limit))
+	}
+}
