@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"agentrun/internal/event"
@@ -19,15 +21,24 @@ import (
 // run did nothing, so it never counts as the workspace's latest.
 const Locked = "workspace_locked"
 
-// stateDir holds this user's runs, their private state, and the names of lock holders.
+// stateDir holds this user's runs, their private state, and the names of lock
+// holders. A container may have no home that it can write.
 func stateDir() string {
-	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
-		return filepath.Join(dir, "agentrun")
+	base := os.Getenv("XDG_STATE_HOME")
+	if filepath.IsAbs(base) {
+		return filepath.Join(base, "agentrun")
 	}
-	if home, err := os.UserHomeDir(); err == nil {
-		return filepath.Join(home, ".local", "state", "agentrun")
+	home, err := os.UserHomeDir()
+	dir := filepath.Join(home, ".local", "state", "agentrun")
+	if err == nil && os.MkdirAll(dir, 0o700) == nil {
+		return dir
 	}
-	return filepath.Join(os.TempDir(), fmt.Sprintf("agentrun-state-%d", os.Getuid()))
+	temp := filepath.Join(os.TempDir(), fmt.Sprintf("agentrun-state-%d", os.Getuid()))
+	_ = os.Mkdir(temp, 0o700)
+	if info, err := os.Lstat(temp); err == nil && info.IsDir() && int(info.Sys().(*syscall.Stat_t).Uid) == os.Getuid() {
+		return temp
+	}
+	return filepath.Join("/", dir) // using it fails, with a path that explains itself
 }
 
 // NewID returns a run id. Ids sort by time.
@@ -43,19 +54,45 @@ func RunsDir() string { return filepath.Join(stateDir(), "runs") }
 // copies of uncommitted files.
 func PrivateRoot() string { return filepath.Join(stateDir(), "private") }
 
-// PrivateDir is one run's folder under PrivateRoot. The id may come from a
-// run folder that someone else made, so it can't name another place.
-func PrivateDir(id string) string { return filepath.Join(PrivateRoot(), filepath.Clean("/"+id+".d")) }
+// PrivateDir is one run's folder under PrivateRoot.
+func PrivateDir(id string) string { return filepath.Join(PrivateRoot(), safeName(id)) }
 
-// Register makes a run whose folder lies elsewhere known by its id.
-func Register(id, dir string) error {
-	if err := os.MkdirAll(RunsDir(), 0o700); err != nil {
+// WorkDir holds what a live run's commands work with: its copies of the
+// workspace, and its variables as files.
+func WorkDir(id string) string { return filepath.Join(stateDir(), "work", safeName(id)) }
+
+// safeName keeps an id from a run folder that someone else made from naming another place.
+func safeName(id string) string { return "run-" + url.PathEscape(id) }
+
+// CleanUp deletes what a run needs only while it is live.
+func CleanUp(id string) error {
+	return errors.Join(RemoveTree(PrivateDir(id)), RemoveTree(WorkDir(id)))
+}
+
+// RemoveTree is os.RemoveAll, also for read-only folders such as a Go module cache.
+func RemoveTree(dir string) error {
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}
+
+// Register makes a run known by its id. elsewhere says that dir need not be under RunsDir.
+func Register(id, dir string, elsewhere bool) error {
+	if err := os.MkdirAll(RunsDir(), 0o700); err != nil || !elsewhere || filepath.Base(id) != id {
 		return err
 	}
-	if link := filepath.Join(RunsDir(), id); link != dir {
-		return os.Symlink(dir, link)
+	link := filepath.Join(RunsDir(), id)
+	if _, err := os.Readlink(link); err == nil { // the folder has moved
+		_ = os.Remove(link)
 	}
-	return nil
+	return os.Symlink(dir, link)
 }
 
 // Entry is a run in a listing.
@@ -126,7 +163,7 @@ func Find(name, workspace string) (string, error) {
 // Remove forgets a run, and deletes its private state. It deletes the run's
 // folder too, unless that lies where the user chose with --out.
 func Remove(id string) error {
-	return errors.Join(os.RemoveAll(filepath.Join(RunsDir(), id)), os.RemoveAll(PrivateDir(id)))
+	return errors.Join(os.RemoveAll(filepath.Join(RunsDir(), id)), CleanUp(id))
 }
 
 // Strays returns the ids that name no readable run any more, and were last touched before the given time.

@@ -57,14 +57,21 @@ func (t *Tally) Add(e event.Event) {
 		}
 	case *event.Check:
 		t.check(data)
+	case *event.Rollback:
+		return // it comes after the run, perhaps by days
 	case *event.Result:
-		*r = *data
+		if *r = *data; string(r.Output) == "null" {
+			r.Output = nil
+		}
 		return
 	}
 	if r.Status == "" {
-		r.DurationMS = t.before + e.Time.Sub(t.since).Milliseconds()
+		r.DurationMS = t.DurationAt(e.Time)
 	}
 }
+
+// DurationAt is how long the run has worked by then, without the pauses between its parts.
+func (t *Tally) DurationAt(now time.Time) int64 { return t.before + now.Sub(t.since).Milliseconds() }
 
 // Round is the number of the latest round of checks, or 0.
 func (t *Tally) Round() int { return t.round }

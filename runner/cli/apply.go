@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/urfave/cli/v2"
+
+	"agentrun/runner"
+)
+
+func applyCommand() *cli.Command {
+	return &cli.Command{
+		Name: "apply", Usage: "judge a run's patch again under a task's policy, then apply it", ArgsUsage: "RUN --task TASK",
+		Description: "For a privileged job. It trusts nothing in the run folder, runs nothing, stages nothing, and needs no model, key or variables.",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "task", Usage: "the `TASK` whose policy and limits the patch must keep to"},
+			&cli.BoolFlag{Name: "allow-failed", Usage: "take the patch of a run that did not succeed", DisableDefaultText: true},
+			workspaceFlag(), policyFlag(),
+		},
+		Action: apply,
+	}
+}
+
+func apply(c *cli.Context) error {
+	args, err := arguments(c, 1, 1)
+	if err != nil {
+		return err
+	}
+	if c.String("task") == "" {
+		return usage("name a copy that you trust, such as the one in this checkout", "apply needs --task")
+	}
+	t, opts, err := loadTask(c, c.String("task"), true)
+	if err != nil {
+		return err
+	}
+	dir, err := findRun(c, args[0])
+	if err != nil {
+		return err
+	}
+	ctx, stop := interruptible(c.Context) // a signal must not stop it between two files
+	defer stop()
+	applied, err := runner.Apply(ctx, dir, t, c.Bool("allow-failed"), opts)
+	if err != nil {
+		return err
+	}
+	for _, change := range applied.Changes {
+		say("%s %s", change.Status, oneLine(change.Path))
+	}
+	if len(applied.Changes) == 0 {
+		say("the patch is empty")
+	}
+	for _, change := range applied.Unpatched {
+		fmt.Fprintln(os.Stderr, oneLine(fmt.Sprintf("agentrun: warning: the run's change to %s is not in the patch: %s", change.Path, change.Reason)))
+	}
+	return nil
+}

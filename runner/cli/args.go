@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"agentrun/internal/spelling"
+)
+
+// arrange puts the arguments in the one order that the library parses: the
+// command, its flags, then the rest. A first word that is no command is a task to run.
+func arrange(app *cli.App, args []string) ([]string, error) {
+	known := everyFlag(app.Commands)
+	var flags, words []string
+	commandWords := len(args) // how many words stand before any "--"
+	for i := 1; i < len(args); i++ {
+		arg := args[i]
+		name, _, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+		switch {
+		case arg == "--":
+			commandWords, words, i = len(words), append(words, args[i+1:]...), len(args)
+		case len(arg) < 2 || arg[0] != '-':
+			words = append(words, arg)
+		case !takesValue(known, name) || hasValue:
+			flags = append(flags, arg)
+		case i+1 == len(args):
+			return nil, usage("", "%s needs a value", arg)
+		default:
+			flags, i = append(flags, arg+"="+args[i+1]), i+1
+		}
+	}
+	isHelp := func(flag string) bool { return slices.Contains([]string{"-h", "--help", "-help"}, flag) }
+	if commandWords > 0 && len(words) > 0 && words[0] == "help" {
+		words, flags = words[1:], []string{"--help"}
+	}
+	switch {
+	case slices.Contains(flags, "--version") || slices.Contains(flags, "-v"):
+		return []string{args[0], "--version"}, nil
+	case len(words) == 0 && slices.ContainsFunc(flags, isHelp):
+		return []string{args[0], "--help"}, nil
+	case len(words) == 0:
+		return nil, usage("agentrun init writes one, and agentrun --help tells the rest", "name a task file to run")
+	}
+
+	path := []string{args[0]}
+	command := &cli.Command{Subcommands: app.Commands}
+	for len(words) > 0 && len(path) <= commandWords && command.Command(words[0]) != nil {
+		command, path, words = command.Command(words[0]), append(path, words[0]), words[1:]
+	}
+	if len(path) == 1 {
+		if err := mistypedCommand(app, words[0]); err != nil {
+			return nil, err
+		}
+		command, path = app.Command("run"), append(path, "run")
+	}
+	if slices.ContainsFunc(flags, isHelp) {
+		return append(path, "--help"), nil
+	}
+	for _, flag := range flags {
+		if err := checkFlag(command, strings.Join(path[1:], " "), flag); err != nil {
+			return nil, err
+		}
+	}
+	return slices.Concat(path, flags, []string{"--"}, words), nil
+}
+
+func everyFlag(commands []*cli.Command) []cli.Flag {
+	var flags []cli.Flag
+	for _, command := range commands {
+		flags = slices.Concat(flags, command.Flags, everyFlag(command.Subcommands))
+	}
+	return flags
+}
+
+func takesValue(flags []cli.Flag, name string) bool {
+	return slices.ContainsFunc(flags, func(flag cli.Flag) bool {
+		_, isBool := flag.(*cli.BoolFlag)
+		return !isBool && slices.Contains(flag.Names(), name)
+	})
+}
+
+func checkFlag(command *cli.Command, commandName, arg string) error {
+	spelt, _, _ := strings.Cut(arg, "=")
+	name := strings.TrimLeft(spelt, "-")
+	var names []string
+	for _, flag := range command.Flags {
+		names = append(names, flag.Names()...)
+	}
+	if slices.Contains(names, name) {
+		return nil
+	}
+	hint := fmt.Sprintf("agentrun %s --help lists its flags", commandName)
+	if meant := spelling.Nearest(name, names); meant != "" {
+		hint = "did you mean " + dashed(meant) + "?"
+	}
+	return usage(hint, "%s has no flag %s", commandName, spelt)
+}
+
+func dashed(flag string) string {
+	if len(flag) == 1 {
+		return "-" + flag
+	}
+	return "--" + flag
+}
+
+func mistypedCommand(app *cli.App, word string) error {
+	if _, err := os.Stat(word); err == nil || strings.ContainsAny(word, "./") {
+		return nil
+	}
+	hint := "agentrun --help lists the commands"
+	var names []string
+	for _, command := range app.Commands {
+		names = append(names, command.Name)
+	}
+	if meant := spelling.Nearest(word, names); meant != "" {
+		hint = "did you mean agentrun " + meant + "?"
+	}
+	return usage(hint, "%q is neither a command nor a task file", word)
+}
+
+// arguments returns the command's arguments, if their number is within bounds. A most of -1 is no bound.
+func arguments(c *cli.Context, least, most int) ([]string, error) {
+	args := c.Args().Slice()
+	hint := "usage: " + strings.TrimSpace(c.Command.HelpName+" "+c.Command.ArgsUsage)
+	if len(args) < least {
+		return nil, usage(hint, "an argument is missing")
+	}
+	if most >= 0 && len(args) > most {
+		return nil, usage(hint, "unexpected argument %q", args[most])
+	}
+	return args, nil
+}

@@ -1,0 +1,139 @@
+// Package cli is agentrun's command line: flags, signals, and the way from an
+// outcome to an exit code. Each command has a file.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"agentrun/internal/event"
+	"agentrun/runner"
+	"agentrun/runner/report"
+	"agentrun/sandbox"
+)
+
+// version is set by the release build.
+var version string
+
+// exitUsage is for bad flags, a bad task, or a missing variable or key: no run starts.
+const exitUsage = 2
+
+const description = `agentrun reads a task file, lets a model work on the current folder within the
+task's policy, runs the task's checks, and leaves a patch and an event log.
+
+Examples:
+  agentrun init && agentrun task.yaml
+  agentrun task.yaml --var issue="the parser drops a last line" --model anthropic/claude-sonnet-4-5
+  agentrun task.yaml --isolate --out run --json
+  agentrun policy check task.yaml --terminal "git push"
+  agentrun show --format html > run.html
+
+Exit codes:
+  0 succeeded or skipped   1 failed    2 bad flags or task   3 denied
+  4 limit   5 provider error   6 refused   7 environment error   130, 143 cancelled`
+
+// Main runs the command line, and returns the exit code.
+func Main(args []string) int {
+	// Failing here is no reason to stop: the sandbox closes /proc too, and doctor tries it.
+	_ = sandbox.ProtectSelf()
+
+	app := newApp()
+	args, err := arrange(app, args)
+	if err == nil {
+		err = app.Run(args)
+	}
+	if err == nil {
+		return 0
+	}
+	if code, reported := errors.AsType[exitCode](err); reported {
+		return int(code)
+	}
+	return explain(err).ExitCode
+}
+
+func newApp() *cli.App {
+	cli.VersionPrinter = func(c *cli.Context) { fmt.Println("agentrun", c.App.Version) }
+	app := &cli.App{
+		Name:        "agentrun",
+		Usage:       "run a coding agent unattended, within a policy, to a checked patch",
+		UsageText:   "agentrun TASK [flags]\nagentrun COMMAND [arguments] [flags]",
+		Description: description,
+		Version:     currentVersion(),
+		Commands: []*cli.Command{
+			runCommand(), initCommand(), validateCommand(), schemaCommand(), doctorCommand(), policyCommand(),
+			runsCommand(), showCommand(), resumeCommand(), steerCommand(), rollbackCommand(), applyCommand(),
+			completionCommand(),
+		},
+		DisableSliceFlagSeparator: true,
+		ExitErrHandler:            func(*cli.Context, error) {}, // only main exits
+		OnUsageError:              onUsageError,
+	}
+	var prepare func(commands []*cli.Command)
+	prepare = func(commands []*cli.Command) {
+		for _, command := range commands {
+			// Left alone, the library prints usage errors on stdout, and takes a file named h for help.
+			command.OnUsageError, command.HideHelpCommand = onUsageError, true
+			prepare(command.Subcommands)
+		}
+	}
+	prepare(app.Commands)
+	return app
+}
+
+func currentVersion() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
+		return info.Main.Version
+	}
+	return "development"
+}
+
+// exitCode is the error of a command that has already said what went wrong.
+type exitCode int
+
+func (e exitCode) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+
+func exit(code int) error {
+	if code == 0 {
+		return nil
+	}
+	return exitCode(code)
+}
+
+func usage(hint, format string, args ...any) error {
+	return &runner.UsageError{Message: fmt.Sprintf(format, args...), Hint: hint}
+}
+
+func onUsageError(c *cli.Context, err error, _ bool) error {
+	return usage(c.Command.HelpName+" --help lists the flags", "%v", err)
+}
+
+// explain prints an error that no run has reported, and returns it as a result.
+func explain(err error) event.Result {
+	result := event.Result{Version: event.Version, ExitCode: exitUsage, Reason: err.Error()}
+	if ending, ok := errors.AsType[*event.Ending](err); ok {
+		result.Status, result.ExitCode, result.ReasonCode, result.Hint = ending.Status, ending.ExitCode(), ending.Code, ending.Hint
+	} else if mistake, ok := errors.AsType[*runner.UsageError](err); ok {
+		result.Hint = mistake.Hint
+	}
+	fmt.Fprintln(os.Stderr, report.Plain("agentrun: "+result.Reason))
+	if result.Hint != "" {
+		fmt.Fprintln(os.Stderr, report.Plain("  hint: "+result.Hint))
+	}
+	return result
+}
+
+// say prints a line that may hold untrusted text.
+func say(format string, args ...any) { fmt.Println(report.Plain(fmt.Sprintf(format, args...))) }
+
+// oneLine keeps untrusted text from passing for more lines, or more columns, of our output.
+func oneLine(text string) string {
+	return strings.NewReplacer("\n", `\n`, "\t", `\t`).Replace(report.Plain(text))
+}

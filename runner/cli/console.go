@@ -1,0 +1,181 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
+
+	"agentrun/internal/event"
+	"agentrun/runner"
+	"agentrun/runner/report"
+	"agentrun/runner/runlog"
+)
+
+// maxShownPatch is more than the progress ever prints of a diff.
+const maxShownPatch = 1 << 20
+
+func underGitHub() bool { return os.Getenv("GITHUB_ACTIONS") == "true" }
+
+func progressOptions() report.ProgressOptions {
+	fd := int(os.Stderr.Fd())
+	live := term.IsTerminal(fd) && os.Getenv("TERM") != "dumb"
+	width, _, _ := term.GetSize(fd)
+	return report.ProgressOptions{Live: live, Color: live && os.Getenv("NO_COLOR") == "", GitHub: underGitHub(), Width: width}
+}
+
+// launcher begins or resumes a run.
+type launcher func(context.Context, runner.Options) (runner.Outcome, error)
+
+// watch shows a run: progress on stderr, and on stdout the answer or the log.
+func watch(c *cli.Context, opts runner.Options, start launcher) error {
+	ctx, stop := interruptible(c.Context)
+	defer stop()
+
+	var progress *report.Progress
+	if !c.Bool("quiet") {
+		progress = report.NewProgress(os.Stderr, progressOptions())
+	}
+	var lines *linePrinter
+	if c.Bool("json") {
+		lines = printLines(ctx)
+	}
+	opts.Observe = func(e event.Event, line []byte) {
+		if progress != nil {
+			progress.Event(e)
+		}
+		if lines != nil && line != nil {
+			lines.print(report.JSONLine(line))
+		}
+	}
+
+	outcome, err := start(ctx, opts)
+	result := outcome.Result
+	// From here on only output is left, and a reader that has stopped reading must not outlast a signal.
+	unlessStuck(ctx, func() {
+		if lines != nil {
+			lines.close()
+		}
+		if progress != nil {
+			progress.Finish(result, outcome.Dir, readPatch(outcome.Dir))
+		} else if result.ExitCode != 0 {
+			report.Failure(os.Stderr, result, outcome.Dir, underGitHub())
+		}
+		if err == nil && lines == nil {
+			printAnswer(result)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return conclude(result, outcome.Dir)
+}
+
+// reported makes a command's failure to start a run reach GitHub's outputs too.
+func reported(action cli.ActionFunc) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		err := action(c)
+		if _, done := err.(exitCode); err == nil || done { //nolint:errorlint // it is never wrapped
+			return err
+		}
+		return conclude(explain(err), "")
+	}
+}
+
+// conclude lets one result drive both the exit code and the action's outputs.
+func conclude(result event.Result, runDir string) error {
+	if underGitHub() {
+		if err := report.GitHub(os.Getenv, os.Stderr, result, runDir); err != nil {
+			fmt.Fprintln(os.Stderr, "agentrun: warning:", oneLine(err.Error()))
+		}
+	}
+	return exit(result.ExitCode)
+}
+
+func printAnswer(result event.Result) {
+	answer := result.Message
+	switch {
+	case len(result.Output) > 0 && string(result.Output) != "null":
+		answer = string(result.Output)
+	case result.Status != event.Succeeded && result.ReasonCode != "checks_failed":
+		return // whatever the model said last was no answer
+	}
+	switch {
+	case answer == "":
+	case underGitHub():
+		_ = report.Verbatim(os.Stdout, answer)
+	case term.IsTerminal(int(os.Stdout.Fd())):
+		fmt.Println(report.Plain(strings.TrimSuffix(answer, "\n")))
+	default:
+		fmt.Println(strings.TrimSuffix(answer, "\n"))
+	}
+}
+
+func readPatch(runDir string) []byte {
+	file, err := os.Open(filepath.Join(runDir, runlog.PatchFile))
+	if runDir == "" || err != nil {
+		return nil
+	}
+	defer file.Close()
+	patch, _ := io.ReadAll(io.LimitReader(file, maxShownPatch))
+	return patch
+}
+
+// unlessStuck waits for work, but once ctx has ended only for a moment.
+func unlessStuck(ctx context.Context, work func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		work()
+	}()
+	select {
+	case <-done:
+	case <-ctx.Done():
+		select {
+		case <-done:
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+// linePrinter keeps a slow reader of stdout from holding up the run, or its cancellation.
+type linePrinter struct {
+	cancelled <-chan struct{}
+	queue     chan []byte
+	done      chan struct{}
+}
+
+func printLines(ctx context.Context) *linePrinter {
+	p := &linePrinter{cancelled: ctx.Done(), queue: make(chan []byte, 1024), done: make(chan struct{})}
+	go func() {
+		defer close(p.done)
+		for line := range p.queue {
+			_, _ = os.Stdout.Write(line) // the log has it, whoever is listening
+		}
+	}()
+	return p
+}
+
+func (p *linePrinter) print(line []byte) {
+	line = bytes.Clone(line)
+	select {
+	case p.queue <- line:
+	default:
+		select {
+		case p.queue <- line:
+		case <-p.cancelled:
+		}
+	}
+}
+
+func (p *linePrinter) close() {
+	close(p.queue)
+	<-p.done
+}

@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"agentrun/internal/textfile"
+	"agentrun/runner"
+	"agentrun/runner/runlog"
+	"agentrun/runner/task"
+)
+
+const maxVarFile = 4 << 20
+
+// The flags that several commands share.
+
+func workspaceFlag() cli.Flag {
+	return &cli.StringFlag{Name: "C", Usage: "use `DIR` as the workspace"}
+}
+
+func policyFlag() cli.Flag {
+	return &cli.StringFlag{Name: "policy", Usage: "also obey an organisation's policy `FILE`", EnvVars: []string{"AGENTRUN_POLICY"}}
+}
+
+func varFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringSliceFlag{Name: "var", Usage: "set a variable, as `NAME=VALUE`", KeepSpace: true},
+		&cli.StringSliceFlag{Name: "var-file", Usage: "set a variable from a file, as `NAME=PATH`; the path - is stdin", KeepSpace: true},
+	}
+}
+
+func overrideFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{Name: "model", Usage: "replace the task's model and its fallbacks with `PROVIDER/NAME`"},
+		&cli.StringFlag{Name: "base-url", Usage: "send the model's requests to `URL`"},
+		&cli.StringFlag{Name: "sandbox", Usage: "confine commands with `BACKEND`: auto, bubblewrap, landlock, seatbelt or none"},
+	}
+}
+
+// taskFlags are those that bind a task to a place and a model.
+func taskFlags() []cli.Flag {
+	return slices.Concat(varFlags(), overrideFlags(), []cli.Flag{workspaceFlag(), policyFlag()})
+}
+
+func outputFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.BoolFlag{Name: "json", Usage: "print the event log on stdout, in place of the answer", DisableDefaultText: true},
+		&cli.BoolFlag{Name: "quiet", Usage: "print no progress, unless the run fails", DisableDefaultText: true},
+	}
+}
+
+// taskOptions reads whichever of taskFlags the command has.
+func taskOptions(c *cli.Context) (task.Options, error) {
+	opts := task.Options{
+		Vars: map[string]string{}, Model: c.String("model"), BaseURL: c.String("base-url"),
+		Sandbox: c.String("sandbox"), Isolate: c.Bool("isolate"),
+	}
+	stdinRead := false
+	for _, flag := range []string{"var", "var-file"} {
+		for _, pair := range c.StringSlice(flag) {
+			name, value, ok := strings.Cut(pair, "=")
+			if !ok || name == "" {
+				return opts, usage("write --var NAME=VALUE, or --var-file NAME=PATH", "--%s %q has no name before an =", flag, pair)
+			}
+			if _, twice := opts.Vars[name]; twice {
+				return opts, usage("keep one", "the variable %s is given twice", name)
+			}
+			if flag == "var-file" {
+				if value == "-" && stdinRead {
+					return opts, usage("put the other values in files", "only one --var-file can read stdin")
+				}
+				stdinRead = stdinRead || value == "-"
+				text, err := readText(value)
+				if err != nil {
+					return opts, fmt.Errorf("--var-file %s: %w", name, err)
+				}
+				value = string(text)
+			}
+			opts.Vars[name] = value
+		}
+	}
+	return opts, nil
+}
+
+// readText reads a file, or for "-" stdin, which is otherwise never read.
+func readText(path string) ([]byte, error) {
+	if path != "-" {
+		return textfile.Read(path, maxVarFile)
+	}
+	data, err := io.ReadAll(io.LimitReader(os.Stdin, maxVarFile+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > maxVarFile {
+		return nil, fmt.Errorf("stdin holds more than %d MiB", maxVarFile>>20)
+	}
+	return textfile.Decode(data)
+}
+
+// runOptions reads whichever of a run's other flags the command has.
+func runOptions(c *cli.Context) (opts runner.Options, err error) {
+	opts = runner.Options{Workspace: c.String("C"), Out: c.String("out"), Version: c.App.Version}
+	if file := c.String("policy"); file != "" {
+		if opts.Org, err = task.LoadOrg(file); err != nil {
+			return opts, err
+		}
+	}
+	if name := c.String("replay"); name != "" {
+		if opts.Replay, err = runlog.Find(name, ""); err != nil {
+			return opts, usage("agentrun runs lists them", "--replay: %v", err)
+		}
+	}
+	return opts, nil
+}
+
+// loadTask reads the task at path, and the flags around it. An unbound task may lack its variables.
+func loadTask(c *cli.Context, path string, unbound bool) (*task.Task, runner.Options, error) {
+	bind, err := taskOptions(c)
+	if err != nil {
+		return nil, runner.Options{}, err
+	}
+	bind.Unbound = unbound
+	t, err := task.Load(path, bind)
+	if err != nil {
+		return nil, runner.Options{}, err
+	}
+	opts, err := runOptions(c)
+	return t, opts, err
+}
+
+// findRun returns the folder of the named run, or of the workspace's latest.
+func findRun(c *cli.Context, name string) (string, error) {
+	workspace, err := runner.Folder(c.String("C"))
+	if err != nil {
+		return "", err
+	}
+	dir, err := runlog.Find(name, workspace)
+	if err != nil {
+		return "", usage("agentrun runs --all lists the runs that this user has made", "%v", err)
+	}
+	return dir, nil
+}
+
+// optionalRun is findRun for a command whose only argument is [RUN].
+func optionalRun(c *cli.Context) (string, error) {
+	if _, err := arguments(c, 0, 1); err != nil {
+		return "", err
+	}
+	return findRun(c, c.Args().First())
+}

@@ -1,0 +1,35 @@
+package cli
+
+import (
+	"github.com/urfave/cli/v2"
+
+	"agentrun/runner"
+)
+
+func rollbackCommand() *cli.Command {
+	return &cli.Command{
+		Name: "rollback", Usage: "undo a run's own changes", ArgsUsage: "[RUN]",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "to", Usage: "undo only what came after a `CHECKPOINT` that show lists"},
+			workspaceFlag(),
+		},
+		Action: rollback,
+	}
+}
+
+func rollback(c *cli.Context) error {
+	dir, err := optionalRun(c)
+	if err != nil {
+		return err
+	}
+	ctx, stop := interruptible(c.Context)
+	defer stop()
+	restored, err := runner.Rollback(ctx, dir, c.String("to"), c.String("C"))
+	for _, path := range restored {
+		say("restored %s", oneLine(path))
+	}
+	if len(restored) == 0 && err == nil {
+		say("nothing to undo")
+	}
+	return err
+}

@@ -1,0 +1,43 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"agentrun/internal/event"
+)
+
+// patience is how long after a signal further ones are ignored, so that the artifacts get written.
+const patience = 5 * time.Second
+
+// interruptible returns a context that a signal ends, with the ending as its cause.
+func interruptible(parent context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(parent)
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	// A reader that goes away, as head does, must not kill the run.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	go func() {
+		select {
+		case received := <-signals:
+			switch received {
+			case syscall.SIGINT:
+				cancel(event.End(event.Cancelled, event.SIGINT, "stopped by SIGINT"))
+			case syscall.SIGHUP:
+				cancel(event.End(event.Cancelled, event.SIGTERM, "stopped by SIGHUP"))
+			default:
+				cancel(event.End(event.Cancelled, event.SIGTERM, "stopped by SIGTERM"))
+			}
+			time.AfterFunc(patience, func() { signal.Stop(signals) })
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}

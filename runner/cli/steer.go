@@ -1,0 +1,35 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"agentrun/internal/event"
+	"agentrun/runner/runlog"
+)
+
+func steerCommand() *cli.Command {
+	return &cli.Command{Name: "steer", Usage: "give a live run a message at its next step", ArgsUsage: "RUN MESSAGE", Action: steer}
+}
+
+func steer(c *cli.Context) error {
+	args, err := arguments(c, 2, 2)
+	if err != nil {
+		return err
+	}
+	if strings.TrimSpace(args[1]) == "" {
+		return usage("", "the message is empty")
+	}
+	dir, err := findRun(c, args[0])
+	if err != nil {
+		return err
+	}
+	if !runlog.Live(dir) {
+		return event.End(event.EnvironmentError, "not_live", "the run in %s is not going", dir).WithHint("follow up with agentrun resume --message")
+	}
+	if err := runlog.Steer(dir, args[1]); err != nil {
+		return event.End(event.EnvironmentError, "run_folder", "%v", err)
+	}
+	return nil
+}

@@ -1,0 +1,161 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"agentrun/internal/event"
+	"agentrun/runner/runlog"
+	"agentrun/tools/workspace"
+)
+
+// Worker does a run's work: agentrun's own agent, or someone else's.
+type Worker interface {
+	// Recover answers the calls that a crash cut off. effects says what they changed.
+	Recover(ctx context.Context, effects string) error
+	Say(ctx context.Context, message event.UserMessage)
+	// Turn works until the worker is done with what it was told.
+	Turn(ctx context.Context) (answer string, err error)
+}
+
+// converse lets the worker work, and sends it back until the result holds or it is out of tries.
+func (r *run) converse(ctx context.Context, worker Worker) error {
+	repairs, reminders := r.past.repairs, r.past.reminders
+	for {
+		r.verified = false
+		answer, err := worker.Turn(ctx)
+		if err != nil {
+			return err
+		}
+		r.answer = answer
+		if err := r.sweep(ctx); err != nil {
+			return err
+		}
+
+		if lack, err := r.unmetExpectation(); err != nil {
+			return err
+		} else if lack != nil && slices.Contains(reminders, lack.reminder) {
+			return lack.ending
+		} else if lack != nil {
+			reminders = append(reminders, lack.reminder)
+			worker.Say(ctx, event.UserMessage{Kind: event.Reminder, Text: lack.reminder})
+			continue
+		}
+
+		failed, err := r.check(ctx)
+		switch {
+		case err != nil:
+			return err
+		case len(failed) > 0 && repairs >= r.task.Limits.Repairs:
+			return checksFailed(failed, repairs)
+		case len(failed) > 0:
+			repairs++
+			worker.Say(ctx, event.UserMessage{Kind: event.Repair, Text: describeFailures(failed)})
+		case len(runlog.Waiting(r.dir)) == 0: // else someone steered while the checks ran
+			return nil
+		}
+	}
+}
+
+// shortfall is something that the task expects, and hasn't got. The model is told of each once.
+type shortfall struct {
+	reminder string
+	ending   *event.Ending
+}
+
+func (r *run) unmetExpectation() (*shortfall, error) {
+	changed, err := r.changed()
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case r.task.Expect == "changes" && len(changed) == 0:
+		return &shortfall{
+			"No file has changed, and this task needs a change. Describing it is not enough: make it now with your tools, or call give_up.",
+			event.End(event.Failed, "no_changes", "expect is changes, and no file changed"),
+		}, nil
+	case r.task.Expect == "no_changes" && len(changed) > 0:
+		return &shortfall{
+			"This task must leave every file as it was. Undo your changes, then finish again.",
+			event.End(event.Failed, "unexpected_changes", "expect is no_changes, and these changed: %s", listed(changed)),
+		}, nil
+	case r.task.OutputSchema != nil && r.journal.sofar().Result.Steps > 0 && r.output() == nil:
+		return &shortfall{
+			"You have not handed in a result. Call submit_result now, with arguments that fit its schema.",
+			event.End(event.Failed, "no_output", "the model submitted no result that fits output_schema"),
+		}, nil
+	}
+	return nil, nil
+}
+
+// output is the result that the model submitted, if it has.
+func (r *run) output() []byte { return r.journal.sofar().Result.Output }
+
+// changed lists the paths that the run has changed.
+func (r *run) changed() ([]string, error) {
+	summary, err := r.tracker.Summary()
+	if err != nil {
+		return nil, trouble("checkpoint_failed", err)
+	}
+	var paths []string
+	for _, change := range summary.Changes {
+		paths = append(paths, change.Path)
+	}
+	return paths, nil
+}
+
+// sweep looks at the whole tree once more, without trusting file notifications.
+func (r *run) sweep(ctx context.Context) error {
+	if r.startsProcesses() {
+		r.tracker.FullScan()
+		if _, err := r.ws.Watch(ctx, func() error { return nil }); err != nil {
+			return err
+		}
+	}
+	return r.checkSize() // a resumed run may be over it from the start
+}
+
+// checkSize holds the run to limits.changed_files and changed_lines.
+func (r *run) checkSize() error {
+	limits := r.task.Limits
+	if limits.ChangedFiles == 0 && limits.ChangedLines == 0 {
+		return nil
+	}
+	summary, err := r.tracker.Summary()
+	if err != nil {
+		return trouble("checkpoint_failed", err)
+	}
+	if ending := r.oversize(summary.Changes, len(summary.Unpatched)); ending != nil {
+		return ending.WithHint("resume the run with a higher --%s, or roll it back", strings.ReplaceAll(ending.Code, "_", "-"))
+	}
+	return nil
+}
+
+func (p *plan) oversize(changes []event.Change, unpatched int) *event.Ending {
+	files, lines, limits := len(changes)+unpatched, 0, p.task.Limits
+	for _, change := range changes {
+		lines += change.Added + change.Deleted
+	}
+	switch {
+	case limits.ChangedFiles > 0 && files > limits.ChangedFiles:
+		return event.End(event.Limit, "max_changed_files", "%d files are changed, and limits.changed_files is %d", files, limits.ChangedFiles)
+	case limits.ChangedLines > 0 && lines > limits.ChangedLines:
+		return event.End(event.Limit, "max_changed_lines", "%d lines are changed, and limits.changed_lines is %d", lines, limits.ChangedLines)
+	}
+	return nil
+}
+
+// describeEffects tells the model what a call had done when a crash cut it off.
+func describeEffects(effects workspace.Effects) string {
+	var paths []string
+	for _, change := range effects.Changes {
+		paths = append(paths, fmt.Sprintf("%s (%s)", change.Path, change.Status))
+	}
+	notes := effects.Notes
+	if len(paths) > 0 {
+		notes = append([]string{"It had changed: " + listed(paths)}, notes...)
+	}
+	return strings.Join(append([]string{""}, notes...), "\n")
+}

@@ -1,0 +1,125 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"time"
+
+	"agentrun/checkpoint"
+	"agentrun/internal/atomicfile"
+	"agentrun/internal/event"
+	"agentrun/runner/report"
+	"agentrun/runner/runlog"
+)
+
+// finish writes the artifacts, result.json last, and lets go of all that the run holds.
+func (r *run) finish(ctx context.Context, failure error) Outcome {
+	ending := endingOf(ctx, failure)
+	patch, err := r.writePatch()
+	if err != nil {
+		ending = trouble("patch_failed", fmt.Errorf("write the patch: %w", err))
+	}
+	for _, change := range patch.Unpatched {
+		warn(ctx, "the change to %s is not in the patch: %s", change.Path, change.Reason)
+	}
+	if waiting := len(runlog.Waiting(r.dir)); waiting > 0 {
+		warn(ctx, "steering messages that came too late: %d; resume delivers them", waiting)
+	}
+
+	tally := r.journal.sofar()
+	result := tally.Result
+	result.Message = cmp.Or(r.answer, result.Message)
+	result.Changes, result.Unpatched = append([]event.Change{}, patch.Changes...), patch.Unpatched
+	result.Changed, result.PatchSHA256 = len(patch.Changes) > 0, patch.sha256
+	if r.ws != nil { // commands may have met gaps of their own
+		result.Sandbox = r.sandboxReport()
+	}
+	result.DurationMS = tally.DurationAt(time.Now())
+	r.conclude(&result, ending)
+	if err := r.writeResult(result, tally.FailedChecks); err != nil {
+		r.conclude(&result, trouble("run_folder", fmt.Errorf("write the result: %w", err)))
+		_ = r.writeResult(result, tally.FailedChecks) // the log, at least, may still take it
+	}
+
+	// An action that could not be settled needs the private state to be settled on resume.
+	settled := r.tracker != nil && !r.unsettled() || !r.past.baseline && r.tracker == nil
+	r.cleanUp()
+	if settled {
+		_ = runlog.CleanUp(r.id) // runs prune gets whatever is left
+	}
+	_ = r.journal.log.Close()
+	return Outcome{Dir: r.dir, Result: result}
+}
+
+func (r *run) unsettled() bool {
+	_, pending := r.tracker.Pending()
+	return pending
+}
+
+// endingOf names how the work ended. What stopped the context outranks the
+// errors that follow from it, and even success: a vetoed run must not exit 0.
+func endingOf(ctx context.Context, failure error) *event.Ending {
+	if ctx.Err() != nil {
+		if ending, ok := errors.AsType[*event.Ending](context.Cause(ctx)); ok {
+			return ending
+		}
+		return event.End(event.Cancelled, "cancelled", "the run was cancelled")
+	}
+	if failure != nil {
+		return trouble("internal_error", failure)
+	}
+	return &event.Ending{Status: event.Succeeded}
+}
+
+func (r *run) conclude(result *event.Result, ending *event.Ending) {
+	result.Status, result.ExitCode, result.ReasonCode = ending.Status, ending.ExitCode(), ending.Code
+	result.Reason, result.Hint = r.outputs.Clean(ending.Reason), r.outputs.Clean(ending.Hint)
+	result.Verified = r.verified && ending.Status == event.Succeeded
+}
+
+type writtenPatch struct {
+	checkpoint.Summary
+	sha256 string
+}
+
+func (r *run) writePatch() (patch writtenPatch, err error) {
+	hash := sha256.New()
+	err = atomicfile.Stream(filepath.Join(r.dir, runlog.PatchFile), 0o644, func(file io.Writer) (err error) {
+		if out := io.MultiWriter(file, hash); r.tracker != nil {
+			patch.Summary, err = r.tracker.Patch(out)
+		} else if r.past.baseline { // a resume that ended before it reached the workspace
+			patch.Summary, err = checkpoint.PatchOf(r.store(), out)
+		}
+		return err
+	})
+	if err == nil {
+		patch.sha256 = hex.EncodeToString(hash.Sum(nil))
+	}
+	return patch, err
+}
+
+func (r *run) writeResult(result event.Result, failedChecks []event.Check) error {
+	summaryErr := atomicfile.Write(filepath.Join(r.dir, runlog.SummaryFile), report.Markdown(result, failedChecks), 0o644)
+	if summaryErr != nil && result.ExitCode == 0 {
+		return summaryErr // before the log says that all went well
+	}
+	logged, logErr := r.journal.append(event.Event{Data: &result})
+	if logErr != nil && result.ExitCode == 0 {
+		return logErr
+	}
+	data, err := json.MarshalIndent(logged.Data, "", "  ")
+	if err == nil {
+		err = atomicfile.Write(filepath.Join(r.dir, runlog.ResultFile), append(data, '\n'), 0o644)
+	}
+	if result.ExitCode != 0 {
+		return nil // the first cause says more, and the caller shows it
+	}
+	return err
+}

@@ -1,0 +1,52 @@
+package runner
+
+import (
+	"fmt"
+	"sync"
+
+	"agentrun/internal/event"
+	"agentrun/runner/runlog"
+)
+
+// journal puts the events of all threads in one order, and hands each to the
+// log, the tally and the viewers.
+type journal struct {
+	log     *runlog.Log
+	observe func(event.Event, []byte)
+	veto    func(event.Event) error
+	stop    func(cause error)
+
+	mu    sync.Mutex
+	tally runlog.Tally
+}
+
+func (j *journal) record(e event.Event) {
+	if _, err := j.append(e); err != nil {
+		j.stop(trouble("log_failed", fmt.Errorf("write the log: %w", err)))
+	}
+	if err := j.veto(e); err != nil {
+		j.stop(err)
+	}
+}
+
+// append returns the event as logged.
+func (j *journal) append(e event.Event) (_ event.Event, err error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	var line []byte
+	if _, live := e.Data.(*event.Delta); !live {
+		e, line, err = j.log.Append(e)
+		j.tally.Add(e)
+	}
+	if j.observe != nil {
+		j.observe(e, line)
+	}
+	return e, err
+}
+
+// sofar returns the tally as it stands.
+func (j *journal) sofar() runlog.Tally {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.tally
+}

@@ -1,0 +1,184 @@
+package runner
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"agentrun/agent/model"
+	"agentrun/agent/model/provider"
+	"agentrun/agent/model/script"
+	"agentrun/internal/envsubst"
+	"agentrun/internal/secret"
+	"agentrun/policy"
+	"agentrun/runner/runlog"
+	"agentrun/runner/task"
+)
+
+// plan is everything that is settled before a run starts. Making one changes nothing.
+type plan struct {
+	task      *task.Task // within the organisation's rules
+	judge     *policy.Policy
+	workspace string   // the folder that the user named; for workspace.repo, the current one
+	protected []string // the files that define the run
+
+	models     []*model.Model
+	summarizer *model.Model
+	scripted   bool
+
+	mask     *secret.Masker
+	unset    []string // variables that hold a model's key
+	warnings []string
+}
+
+// newRules makes the part of a plan that needs no key.
+func newRules(t *task.Task, opts Options) (p *plan, err error) {
+	p = &plan{protected: append([]string{t.File}, t.Sources...)}
+	if p.task, err = t.Under(opts.Org); err != nil {
+		return nil, err
+	}
+	if p.judge, err = p.task.Judge(opts.Org); err != nil {
+		return nil, err
+	}
+	if p.workspace, err = Folder(cmp.Or(opts.Workspace, t.Workspace.Path)); err != nil {
+		return nil, err
+	}
+	if opts.Org != nil {
+		p.protected = append(p.protected, opts.Org.File)
+	}
+	for i, path := range p.protected {
+		p.protected[i], _ = realPath(path)
+	}
+	return p, nil
+}
+
+func newPlan(t *task.Task, opts Options) (*plan, error) {
+	p, err := newRules(t, opts)
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(p.openModels(opts.Replay), p.findSecrets()); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *plan) isolated() bool { return p.task.Workspace.Isolate || p.task.Workspace.Repo != "" }
+
+func (p *plan) modelID() string { return p.models[0].ID }
+
+func (p *plan) openModels(replay string) error {
+	if replay != "" {
+		events, err := runlog.Read(replay)
+		p.models, p.scripted = []*model.Model{{ID: "script/replay", Client: script.Replay(events), Price: &model.Price{}}}, true
+		return err
+	}
+	var problems []error
+	open := func(m task.Model) *model.Model {
+		opened, err := provider.Open(m.Config(), os.Getenv)
+		problems = append(problems, err)
+		return opened
+	}
+	for _, m := range append([]task.Model{p.task.Model}, p.task.FallbackModels...) {
+		p.models = append(p.models, open(m))
+	}
+	if own := p.task.Compaction.Model; own != nil {
+		p.summarizer = open(*own)
+	}
+	p.scripted = p.task.Model.Provider == "script"
+	return errors.Join(problems...)
+}
+
+// findSecrets makes the masker, and finds the variables that no command may get.
+func (p *plan) findSecrets() error {
+	t := p.task
+	var keys []string
+	for _, m := range append([]task.Model{t.Model, *cmp.Or(t.Compaction.Model, &t.Model)}, t.FallbackModels...) {
+		keys = append(keys, provider.SecretVariables(m.Config())...)
+	}
+	var needed []string
+	if t.WebSearch != nil && t.WebSearch.APIKeyEnv != "" {
+		needed = append(needed, t.WebSearch.APIKeyEnv)
+	}
+	for _, server := range t.MCP {
+		for _, value := range server.Headers {
+			needed = append(needed, envsubst.Names(value)...)
+		}
+	}
+	for _, name := range needed {
+		if os.Getenv(name) == "" {
+			return &UsageError{Message: "the task needs the environment variable " + name + ", which is not set", Hint: "export " + name}
+		}
+	}
+
+	var secrets []secret.Secret
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(keys, needed, t.Secrets)))) {
+		for _, value := range slices.Compact([]string{os.Getenv(name), t.Env[name]}) {
+			secrets = append(secrets, secret.Secret{Name: name, Value: value})
+		}
+	}
+	if repo, err := url.Parse(t.Workspace.Repo); err == nil && repo.User != nil {
+		password, ok := repo.User.Password()
+		if !ok {
+			password = repo.User.Username() // a bare token
+		}
+		secrets = append(secrets, secret.Secret{Name: "REPO_TOKEN", Value: password})
+	}
+	var tooShort []string
+	p.mask, tooShort = secret.New(secrets...)
+	for _, name := range tooShort {
+		p.warnings = append(p.warnings, name+" is too short to mask safely, so its value is not masked")
+	}
+
+	// A key is a key under any name.
+	p.unset = keys
+	for _, entry := range os.Environ() {
+		name, value, _ := strings.Cut(entry, "=")
+		if slices.ContainsFunc(keys, func(key string) bool {
+			return os.Getenv(key) != "" && !slices.Contains(tooShort, key) && strings.Contains(value, os.Getenv(key))
+		}) {
+			p.unset = append(p.unset, name)
+		}
+	}
+	return nil
+}
+
+// Folder returns the real, absolute path of a workspace. The empty string is the current folder.
+func Folder(dir string) (string, error) {
+	path, err := realPath(dir)
+	if err != nil {
+		return "", err
+	}
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return "", &UsageError{Message: fmt.Sprintf("the workspace %s is not a folder", path), Hint: "name one with -C, or in workspace.path"}
+	}
+	return path, nil
+}
+
+// realPath makes path absolute, and follows the links in as much of it as exists.
+func realPath(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	resolved, err := filepath.EvalSymlinks(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		parent, err := realPath(filepath.Dir(path))
+		return filepath.Join(parent, filepath.Base(path)), err
+	} else if err != nil {
+		return path, nil // whoever uses the path reports what is wrong with it
+	}
+	return resolved, nil
+}
+
+// inside reports whether path is the folder, or lies in it.
+func inside(folder, path string) bool {
+	rel, err := filepath.Rel(folder, path)
+	return err == nil && filepath.IsLocal(rel)
+}

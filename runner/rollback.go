@@ -1,0 +1,86 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"agentrun/checkpoint"
+	"agentrun/internal/event"
+	"agentrun/runner/runlog"
+	"agentrun/runner/task"
+)
+
+// Rollback undoes what the run in dir changed after a checkpoint, or all of it,
+// and returns the paths that it put back. The workspace is the run's, unless
+// one is given. Files that someone else has edited since are left alone, and
+// make the error an *event.Ending.
+func Rollback(ctx context.Context, dir, to, workspace string) (restored []string, err error) {
+	if runlog.Live(dir) {
+		return nil, stillLive(dir)
+	}
+	stored, err := runlog.Load(dir)
+	if err != nil {
+		return nil, err
+	}
+	t, own, err := storedTask(stored)
+	if err != nil {
+		return nil, err
+	}
+	if stored.Started().Isolated && workspace == "" {
+		return nil, &UsageError{Message: "the run worked on a copy, so it changed nothing here", Hint: "if you applied its patch, name that checkout with -C"}
+	}
+	if workspace, err = Folder(cmp.Or(workspace, own)); err != nil {
+		return nil, err
+	}
+	release, err := lockWorkspace(workspace, stored.Started().RunID)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	return rollBack(ctx, stored, t, workspace, cmp.Or(to, "0"))
+}
+
+// rollBack needs the workspace's lock. The run's patch and result stay as they
+// are, so a rollback loses nothing: apply brings the changes back.
+func rollBack(ctx context.Context, stored *runlog.Run, t *task.Task, workspace, to string) (restored []string, err error) {
+	if !recall(stored.Events, "").baseline {
+		return nil, nil
+	}
+	store := filepath.Join(stored.Dir, runlog.CheckpointsDir)
+	known, err := checkpoint.List(store)
+	if err != nil {
+		return nil, trouble("checkpoint_failed", err)
+	}
+	if to != "0" && !slices.ContainsFunc(known, func(c checkpoint.Stored) bool { return c.ID == to }) {
+		return nil, &UsageError{Message: fmt.Sprintf("the run has no checkpoint %q", to), Hint: "agentrun show lists them"}
+	}
+	log, err := runlog.Continue(stored.Dir, nil)
+	if err != nil {
+		return nil, trouble("run_folder", err)
+	}
+	defer log.Close()
+
+	r := &run{plan: &plan{workspace: workspace}, dir: stored.Dir}
+	tracker, err := checkpoint.Reopen(ctx, checkpoint.Options{
+		Dir: workspace, Store: store, Private: runlog.PrivateDir(stored.Started().RunID), Ignore: t.Workspace.Ignore, Exclude: r.excluded(),
+	})
+	if err != nil {
+		return nil, trouble("checkpoint_failed", err)
+	}
+	defer tracker.Close()
+	restored, conflicts, err := tracker.Rollback(ctx, to)
+	if err == nil {
+		_, _, err = log.Append(event.Event{Data: &event.Rollback{To: to, Conflicts: conflicts}})
+	}
+	if err != nil {
+		return restored, trouble("rollback_failed", err)
+	}
+	if len(conflicts) > 0 {
+		return restored, event.End(event.EnvironmentError, "conflict", "someone else has also changed these files, so they were left alone: %s", listed(conflicts)).
+			WithHint("the run's own changes to them are in %s", filepath.Join(stored.Dir, runlog.PatchFile))
+	}
+	return restored, nil
+}

@@ -1,0 +1,208 @@
+// Package runner is a run's life: prepare, converse, check, finish.
+package runner
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"agentrun/agent"
+	"agentrun/checkpoint"
+	"agentrun/internal/event"
+	"agentrun/internal/spool"
+	"agentrun/runner/runlog"
+	"agentrun/runner/task"
+	"agentrun/sandbox"
+	"agentrun/tools/workspace"
+)
+
+// Options are what a run takes beside its task. All may be left out.
+type Options struct {
+	Workspace string    // in place of the task's
+	Out       string    // the run folder
+	Org       *task.Org // an organisation's rules
+	Replay    string    // a run folder whose replies stand in for the model
+	Exclude   []string  // further folders that are no part of the workspace, such as a batch's
+	Version   string    // of agentrun, for the log
+
+	// Observe gets each event as it is logged, one at a time, and must not keep
+	// line. It also gets each *event.Delta, with no line.
+	Observe func(e event.Event, line []byte)
+	Pool    *agent.Pool
+	// Prefer may name one of the task's models. See agent.Config.
+	Prefer func() string
+}
+
+// Outcome is a run that has ended, however it ended.
+type Outcome struct {
+	Dir    string
+	Result event.Result
+}
+
+// run is one part of a run: from its start or a resume, to an ending.
+type run struct {
+	*plan
+	opts Options
+	id   string
+	dir  string
+	past past
+
+	journal  *journal
+	outputs  *spool.Store
+	cleanups []func()
+
+	// Filled in as the run gets ready.
+	root     string   // where it works: the workspace, or a copy
+	borrowed []string // git objects that a copy reads from its original
+	locked   bool
+	box      *sandbox.Sandbox
+	tracker  *checkpoint.Tracker
+	ws       *workspace.Workspace
+	answer   string
+	verified bool
+}
+
+// Run runs the task. Cancel ctx with an *event.Ending as the cause to name the ending.
+//
+// An error means that no run started. It is an *event.Ending if the machine is
+// at fault, and otherwise the task or the options are.
+func Run(ctx context.Context, t *task.Task, opts Options) (Outcome, error) {
+	p, err := newPlan(t, opts)
+	if err != nil {
+		return Outcome{}, err
+	}
+	r := &run{plan: p, opts: opts, id: runlog.NewID()}
+	log, err := r.createFolder()
+	if err != nil {
+		return Outcome{}, err
+	}
+	resolved, _ := json.Marshal(t)
+	started := &event.RunStarted{
+		RunID: r.id, Agentrun: opts.Version, Name: t.Name, Model: p.modelID(), Task: resolved,
+		Workspace: p.workspace, Isolated: p.isolated(), Scripted: p.scripted,
+	}
+	if opts.Org != nil {
+		started.PolicyFile = opts.Org.File
+	}
+	return r.live(ctx, log, started), nil
+}
+
+func (r *run) createFolder() (log *runlog.Log, err error) {
+	dir := r.opts.Out
+	if dir == "" {
+		dir = filepath.Join(runlog.RunsDir(), r.id)
+	}
+	if r.dir, err = realPath(dir); err != nil {
+		return nil, err
+	}
+	if inside(r.dir, r.workspace) {
+		return nil, &UsageError{Message: "the run folder " + dir + " would hold the workspace", Hint: "give --out a folder of its own"}
+	}
+	// Being listed is a convenience, so with --out the run goes on without it.
+	// It comes first, so that a run killed at any later moment can be found.
+	_ = runlog.Register(r.id, r.dir, r.opts.Out != "")
+	log, err = runlog.Create(r.dir, r.mask)
+	if err != nil {
+		_ = runlog.Remove(r.id)
+	}
+	if errors.Is(err, syscall.ENOTEMPTY) {
+		return nil, &UsageError{Message: dir + " is not empty", Hint: "give --out a new folder, or continue the run in it with agentrun resume"}
+	} else if err != nil {
+		return nil, trouble("run_folder", fmt.Errorf("make the run folder: %w", err)).WithHint("name a writable folder with --out")
+	}
+	return log, nil
+}
+
+// live takes the run from its first event to its artifacts. Every ending goes through here.
+func (r *run) live(ctx context.Context, log *runlog.Log, first event.Data) Outcome {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	limit := r.task.Limits.Time.Duration
+	ctx, cancel := context.WithTimeoutCause(ctx, limit-r.past.elapsed,
+		event.End(event.Limit, "max_time", "the run has taken the %s of limits.time", limit).WithHint("resume the run with a higher --max-time"))
+	defer cancel()
+
+	r.journal = &journal{log: log, tally: r.past.tally, observe: r.opts.Observe, stop: stop, veto: r.veto}
+	r.outputs = &spool.Store{Dir: filepath.Join(r.dir, runlog.OutputsDir), Mask: r.mask}
+	ctx = event.WithSink(ctx, r.journal.record)
+	event.Emit(ctx, first)
+	for _, warning := range r.warnings {
+		warn(ctx, "%s", warning)
+	}
+	return r.finish(ctx, guarded(func() error { return r.work(ctx) }))
+}
+
+// work is the order of a run. Its error is the ending, and nil is success.
+func (r *run) work(ctx context.Context) error {
+	for _, stage := range []func(context.Context) error{r.enter, r.confine, r.setUp, r.baseline} {
+		if err := stage(ctx); err != nil {
+			return err
+		}
+	}
+	cutOff, err := r.ws.Recover(event.WithCall(ctx, r.past.lastCall.CallID, r.past.lastCall.Tool))
+	if err != nil {
+		return err
+	}
+
+	var opening []event.UserMessage
+	if !r.past.prompted {
+		if err := r.prepare(ctx); err != nil {
+			return err
+		}
+		failures, done, err := r.skip(ctx)
+		if done || err != nil {
+			return err
+		}
+		prompt, err := r.firstMessage(ctx, failures)
+		if err != nil {
+			return err
+		}
+		opening = append(opening, prompt)
+	}
+	if r.past.followUp != "" {
+		opening = append(opening, event.UserMessage{Kind: event.Prompt, Text: r.past.followUp})
+	}
+
+	worker, err := r.hire(ctx)
+	if err != nil {
+		return err
+	}
+	if err := worker.Recover(ctx, describeEffects(cutOff)); err != nil {
+		return err
+	}
+	for _, message := range opening {
+		worker.Say(ctx, message)
+	}
+	return r.converse(ctx, worker)
+}
+
+// veto ends the run at an event that its task doesn't allow.
+func (r *run) veto(e event.Event) error {
+	switch data := e.Data.(type) {
+	case *event.Permission:
+		if !data.Allowed && r.task.Policy.OnDeny == "fail" {
+			return event.End(event.Denied, "denied", "%s of %q was denied by %s, and on_deny is fail", data.Kind, data.Subject, data.Rule)
+		}
+	case *event.Checkpoint:
+		return r.checkSize()
+	}
+	return nil
+}
+
+// onFinish registers a clean-up. They run last first.
+func (r *run) onFinish(cleanup func()) { r.cleanups = append(r.cleanups, cleanup) }
+
+func (r *run) cleanUp() {
+	for _, cleanup := range slices.Backward(r.cleanups) {
+		cleanup()
+	}
+	r.cleanups = nil
+}
+
+func warn(ctx context.Context, format string, args ...any) {
+	event.Emit(ctx, &event.Warning{Message: fmt.Sprintf(format, args...)})
+}

@@ -1,0 +1,170 @@
+package runner
+
+import (
+	"context"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"agentrun/agent"
+	"agentrun/internal/envsubst"
+	"agentrun/internal/event"
+	"agentrun/policy"
+	"agentrun/runner/runlog"
+	"agentrun/sandbox"
+	"agentrun/tools"
+	"agentrun/tools/lsp"
+	"agentrun/tools/mcp"
+)
+
+// hire makes the run's worker.
+func (r *run) hire(ctx context.Context) (Worker, error) {
+	var project tools.Project
+	if r.task.ProjectRules {
+		var err error
+		if project, err = tools.LoadProject(event.WithCall(ctx, "", phaseContext), r.ws); err != nil {
+			return nil, err
+		}
+		for _, warning := range project.Warnings {
+			warn(ctx, "%s", warning)
+		}
+	}
+	set, err := r.openTools(ctx, project)
+	if err != nil {
+		return nil, err
+	}
+
+	briefing := agent.Briefing{
+		Policy: r.judge.Describe(), Network: describeNetwork(r.task.Sandbox.Network), Instructions: r.task.Instructions,
+		Project: project.Prompt, Rules: project.Rules, Skills: project.Skills,
+	}
+	for _, check := range r.task.Checks {
+		briefing.Checks = append(briefing.Checks, check.Run)
+	}
+	limits, past := r.task.Limits, r.past.events
+	r.past.events = nil // the agent keeps what it needs
+	return agent.New(agent.Config{
+		RunID: r.id, Models: r.models, Prefer: r.opts.Prefer, Summarizer: r.summarizer, Threshold: r.task.Compaction.Threshold,
+		Briefing: briefing, Tools: set.offered, Withheld: set.withheld, Subagents: r.offers("spawn_agent"), OutputSchema: r.task.OutputSchema,
+		Limits: agent.Limits{Steps: limits.Steps, Tokens: limits.Tokens, CostUSD: limits.CostUSD, Time: limits.Time.Duration},
+		Pool:   r.opts.Pool, Outputs: r.outputs,
+		Steering: func(take func(string)) { runlog.Deliver(r.dir, take) },
+	}, past), nil
+}
+
+func describeNetwork(network sandbox.Network) string {
+	switch {
+	case network.All:
+		return "all"
+	case len(network.Hosts) > 0:
+		return "only " + strings.Join(network.Hosts, ", ")
+	}
+	return "none"
+}
+
+// offers reports whether the model gets the built-in tool.
+func (p *plan) offers(name string) bool { return p.task.Offers(name, p.judge) }
+
+// toolset is the tools of a run.
+type toolset struct {
+	local   []tools.Tool
+	denied  []tools.Tool // those that the policy can never allow
+	servers *mcp.Clients // nil if there are none
+	listed  []string     // the task's list, or nil
+}
+
+func (r *run) openTools(ctx context.Context, project tools.Project) (*toolset, error) {
+	set := &toolset{listed: r.task.Tools}
+	add := func(kind policy.Kind, all ...tools.Tool) {
+		for _, tool := range all {
+			if r.offers(tool.Spec.Name) {
+				set.local = append(set.local, tool)
+			} else if kind != "" && !r.judge.CanAllow(kind) {
+				set.denied = append(set.denied, tool)
+			}
+		}
+	}
+	w := r.ws
+	add(policy.Read, tools.ReadFile(w), tools.ListDirectory(w), tools.FindPath(w), tools.Grep(w))
+	add(policy.Write, tools.EditFile(w), tools.WriteFile(w), tools.DeletePath(w), tools.MovePath(w))
+	add(policy.Terminal, tools.Terminal(w))
+	add(policy.Fetch, tools.Fetch(w))
+	if search := r.task.WebSearch; search != nil {
+		add("", tools.WebSearch(w, search.Provider, search.URL, os.Getenv(search.APIKeyEnv)))
+	}
+	if skill, ok := project.SkillTool(); ok {
+		add("", skill)
+	}
+	if len(r.task.LSP) > 0 {
+		add("", r.languageServers().Tools()...)
+	}
+	if len(r.task.MCP) == 0 {
+		return set, nil
+	}
+
+	var err error
+	if set.servers, err = r.mcpServers(ctx); err != nil {
+		return nil, err
+	}
+	offered := set.offered(ctx)
+	for _, name := range set.listed {
+		if strings.Contains(name, "__") && !slices.ContainsFunc(offered, func(tool tools.Tool) bool { return tool.Spec.Name == name }) {
+			warn(ctx, "tools lists %s, which its server doesn't offer", name)
+		}
+	}
+	return set, nil
+}
+
+func (r *run) languageServers() *lsp.Clients {
+	var servers []lsp.Server
+	for _, name := range slices.Sorted(maps.Keys(r.task.LSP)) {
+		servers = append(servers, lsp.Server{Name: name, Command: r.task.LSP[name].Command, Files: r.task.LSP[name].Files})
+	}
+	clients := lsp.New(r.ws, servers)
+	r.onFinish(clients.Close)
+	return clients
+}
+
+func (r *run) mcpServers(ctx context.Context) (*mcp.Clients, error) {
+	var servers []mcp.Server
+	for _, name := range slices.Sorted(maps.Keys(r.task.MCP)) {
+		s := r.task.MCP[name]
+		headers := map[string]string{}
+		for header, value := range s.Headers {
+			headers[header] = envsubst.Expand(value, os.Getenv)
+		}
+		servers = append(servers, mcp.Server{
+			Name: name, Command: s.Command, Env: passed(s.PassEnv, s.Env, r.unset), URL: s.URL, Headers: headers,
+			StartupTimeout: s.StartupTimeout.Duration, Timeout: s.Timeout.Duration,
+		})
+	}
+	clients, err := mcp.Connect(ctx, r.ws, servers)
+	if err == nil {
+		r.onFinish(clients.Close)
+	}
+	return clients, err
+}
+
+func (s *toolset) offered(ctx context.Context) []tools.Tool {
+	if s.servers == nil {
+		return s.local
+	}
+	all := slices.Clone(s.local)
+	for _, tool := range s.servers.Tools(ctx) {
+		if name := tool.Spec.Name; s.listed == nil || slices.Contains(s.listed, name) || slices.Contains(s.listed, s.servers.ServerOf(name)) {
+			all = append(all, tool)
+		}
+	}
+	return all
+}
+
+func (s *toolset) withheld(name string) (tools.Tool, bool) {
+	if i := slices.IndexFunc(s.denied, func(tool tools.Tool) bool { return tool.Spec.Name == name }); i >= 0 {
+		return s.denied[i], true
+	}
+	if s.servers != nil {
+		return s.servers.Withheld(name)
+	}
+	return tools.Tool{}, false
+}
