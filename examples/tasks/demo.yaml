@@ -1,0 +1,21 @@
+# Repairs the failing Go package in demo/, on a copy. The replies are scripted;
+# the tools, the policy, the sandbox and the checks are real. For a real model:
+#
+#   go run . examples/tasks/demo.yaml --model anthropic/claude-sonnet-4-5
+name: demo
+prompt: |
+  `go test ./...` fails in this Go package. Find the bug in median.go and fix it.
+  The tests are right: don't change them.
+
+model:
+  provider: script
+  script: demo.replies.yaml
+
+workspace: {path: demo, isolate: true}
+policy:
+  write: {allow: ["*.go"], deny: ["*_test.go"]}
+  terminal: {allow: ["go test *", "go vet *", "git diff *"]}
+
+checks: [go test ./...]
+expect: changes
+limits: {steps: 20}
