@@ -21,7 +21,7 @@ func (p *Policy) Describe() string {
 		}
 		lines = append(lines, "- "+string(kind)+": "+strings.Join(parts, "; and of that, "))
 	}
-	lines = append(lines, "Unless named above, paths outside the workspace, untracked .env files and writes to "+
+	lines = append(lines, "Unless named above, paths outside the workspace, untracked .env files, git's config and writes to "+
 		".github/workflows/ are denied. A .git is never written.")
 	if p.CanAllow(Terminal) {
 		note := "Redirections count as reads and writes; put scratch files in $TMPDIR."

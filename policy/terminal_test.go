@@ -105,10 +105,11 @@ func TestLimitsHoldEvenIfEverythingIsAllowed(t *testing.T) {
 		"long":          "echo " + strings.Repeat("x", 128<<10),
 		"nul":           "echo a\x00b",
 		"substitutions": strings.Repeat("echo $(", 5000) + strings.Repeat(")", 5000),
+		"parentheses":   strings.Repeat("(", 120000),
 		"wrappers":      strings.Repeat("env ", 20000) + "true",
 		"evals":         strings.Repeat("eval ", 20000) + "true",
 		"braces":        "echo " + strings.Repeat("{a,b}", 40),
-		"loops":         strings.Repeat("while :; do cd a; ", 40) + strings.Repeat("done; ", 40),
+		"loops":         strings.Repeat("while :; do cd a; ", 30) + strings.Repeat("done; ", 30),
 		"finds":         "find " + strings.Repeat("-exec find ", 9000) + `\;`,
 	} {
 		if d := p.Decide(lineAction(line)); d.Allowed || !strings.HasPrefix(d.Rule, "builtin: ") || len(d.Message) > 500 {

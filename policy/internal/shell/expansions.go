@@ -51,7 +51,7 @@ func (b *builder) parameter(p *syntax.ParamExp, q quoting) {
 }
 
 func (b *builder) likelyValue(name string) string {
-	if value, ok := b.vars.likely[name]; ok {
+	if value, ok := b.vars.likely[name]; ok && b.spend(len(value)/64) {
 		b.guessed = true
 		return value
 	}
@@ -174,7 +174,7 @@ func numberParts(parts []syntax.WordPart, names *[]string) bool {
 			if p.Param == nil || p.Excl || p.Repl != nil {
 				return true
 			}
-			if !p.Length && !strings.Contains("?#$!", p.Param.Value) {
+			if !p.Length && !strings.ContainsAny(p.Param.Value, "?#$!") {
 				*names = append(*names, p.Param.Value)
 			}
 			return p.Exp != nil && (p.Exp.Word == nil || !numberParts(p.Exp.Word.Parts, names))

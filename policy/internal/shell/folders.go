@@ -38,6 +38,9 @@ func (w *walker) locate(name string) (paths []string, sure bool) {
 	}
 	sure = true
 	for _, dir := range dirs {
+		if !w.spend(8 + (len(dir)+len(name))/8) {
+			break
+		}
 		switch abs := dir + name; {
 		case dir == unknownFolder:
 			sure = false
@@ -60,6 +63,9 @@ func (w *walker) destinations(target Word, physical bool) folders {
 		dirs = folders{unknownFolder}
 	}
 	for _, dir := range w.dirs {
+		if !w.spend(len(dir) / 8) {
+			break
+		}
 		next := dir + target.value
 		switch {
 		case path.IsAbs(target.value):

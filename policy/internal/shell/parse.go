@@ -8,9 +8,10 @@ import (
 )
 
 const (
-	maxLength = 128 << 10 // also the most that Linux passes as one argument
-	maxDepth  = 64
-	maxWork   = 200_000 // statements and words visited, with long texts counting for more
+	maxLength   = 128 << 10 // also the most that Linux passes as one argument
+	maxDepth    = 64
+	maxBrackets = 1000    // open at once, quoted or not: this spares the parser
+	maxWork     = 200_000 // statements and words visited, with long texts counting for more
 
 	tooLong    = "command line over 128 KiB"
 	tooDeep    = "command line nested over 64 deep"
@@ -67,6 +68,10 @@ func (w *walker) script(src string, dialect syntax.LangVariant) {
 	if !w.spend(len(src) / 8) {
 		return
 	}
+	if openBrackets(src) > maxBrackets || strings.Count(src, "((") > maxBrackets {
+		w.line.Refusal = tooDeep
+		return
+	}
 	outerSrc, outerDialect := w.src, w.dialect
 	defer func() { w.src, w.dialect = outerSrc, outerDialect }()
 	w.src, w.dialect = src, dialect
@@ -75,6 +80,35 @@ func (w *walker) script(src string, dialect syntax.LangVariant) {
 		w.unresolved(src, "syntax error at "+err.Error())
 	}
 	w.list(stmts)
+	if err != nil && len(stmts) > 0 {
+		w.salvage(w.src[min(int(stmts[len(stmts)-1].End().Offset()), len(w.src)):])
+	} else if err != nil {
+		w.salvage(w.src)
+	}
+}
+
+// salvage looks for an rm in text that the parser gave up on. Bash may accept it, and the
+// built-in rule on rm holds even where everything is allowed.
+func (w *walker) salvage(rest string) {
+	for piece := range strings.FieldsFuncSeq(rest, func(r rune) bool { return strings.ContainsRune(";&|()\n", r) }) {
+		if strings.Contains(piece, "rm ") && len(piece) < len(w.src) {
+			w.nested(func() { w.script(piece, w.dialect) })
+		}
+	}
+}
+
+func openBrackets(src string) (most int) {
+	open := 0
+	for i := range len(src) {
+		switch src[i] {
+		case '(', '{':
+			open++
+			most = max(most, open)
+		case ')', '}':
+			open = max(open-1, 0)
+		}
+	}
+	return most
 }
 
 // parse returns the statements before the first error too, since bash runs them.

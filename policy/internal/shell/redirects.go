@@ -122,7 +122,7 @@ func (w *walker) removals(c call) {
 		case options && arg.value == "--":
 			options = false
 		case options && strings.HasPrefix(arg.value, "--"):
-			recursive = recursive || strings.HasPrefix("--recursive", arg.value) || !arg.Known()
+			recursive = recursive || strings.HasPrefix(arg.value, "--r") || !arg.Known()
 		case options && strings.HasPrefix(arg.value, "-"):
 			recursive = recursive || strings.ContainsAny(arg.value, "rR"+hole)
 		default:
@@ -160,5 +160,8 @@ func splitOperand(operand Word) (dir, pattern string) {
 	if base == "." || base == ".." || strings.HasPrefix(name, tempFolder) {
 		return name, ""
 	}
-	return dir, strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(base)
+	for _, special := range []string{`\`, "*", "?", "["} {
+		base = strings.ReplaceAll(base, special, `\`+special)
+	}
+	return dir, base
 }

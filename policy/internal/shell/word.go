@@ -134,9 +134,9 @@ func (b *builder) parts(parts []syntax.WordPart, q quoting) {
 		switch p := part.(type) {
 		case *syntax.Lit:
 			b.literal(p.Value, q)
-			// The parser leaves a $ alone that bash joins to what follows a line continuation or a brace.
-			if strings.HasSuffix(p.Value, "$") && !strings.HasSuffix(p.Value, `\$`) && i+1 < len(parts) && q == unquoted {
-				b.unresolved(p.Value, "a $ whose meaning is unclear")
+			// The parser leaves a $ alone that bash joins to what follows a line continuation.
+			if i+1 < len(parts) && endsInDollar(p.Value) {
+				b.unresolved(p.Value, reasonMissed)
 			}
 		case *syntax.SglQuoted:
 			text := p.Value
@@ -172,16 +172,23 @@ func (b *builder) parts(parts []syntax.WordPart, q quoting) {
 	}
 }
 
+const reasonMissed = "a $ or backquote whose meaning is unclear"
+
+func endsInDollar(text string) bool {
+	before, ok := strings.CutSuffix(text, "$")
+	return ok && (len(before)-len(strings.TrimRight(before, `\`)))%2 == 0
+}
+
 func (b *builder) literal(text string, q quoting) {
 	for i := 0; i < len(text); i++ {
 		c, rest := text[i:i+1], text[i+1:]
 		switch {
-		case c == `\` && rest != "" && (q == unquoted || strings.Contains("$`\\\n", rest[:1]) || q == inDoubleQuotes && rest[0] == '"'):
+		case c == `\` && rest != "" && (q == unquoted || strings.ContainsAny(rest[:1], "$`\\\n") || q == inDoubleQuotes && rest[0] == '"'):
 			if i++; rest[0] != '\n' {
 				b.add(rest[:1], rest[:1])
 			}
-		case c == "`" || c == "$" && rest != "" && (strings.Contains("({[", rest[:1]) || syntax.ValidName(rest[:1])):
-			b.unresolved(text, "an expansion that the parser missed")
+		case c == "`" || c == "$" && rest != "" && (strings.ContainsAny(rest[:1], "({[") || strings.HasPrefix(rest, "\\\n") || syntax.ValidName(rest[:1])):
+			b.unresolved(text, reasonMissed)
 			b.add(hole, hole)
 		case q == unquoted && (c == "*" || c == "?"):
 			b.add(hole, c)
@@ -222,7 +229,7 @@ func (w *walker) backquotes(p *syntax.CmdSubst, q quoting) {
 	i := 1
 	for ; i < len(written) && written[i] != '`'; i++ {
 		if written[i] == '\\' && i+1 < len(written) {
-			if i++; !strings.Contains("$`\\", written[i:i+1]) && (q != inDoubleQuotes || written[i] != '"') {
+			if i++; !strings.ContainsAny(written[i:i+1], "$`\\") && (q != inDoubleQuotes || written[i] != '"') {
 				code.WriteByte('\\')
 			}
 		}
