@@ -20,11 +20,12 @@ const maxFailures = 3
 type patience struct {
 	call  time.Duration // for a whole tool call, start-up included
 	busy  time.Duration // for a piece of work that it reports, such as indexing
+	echo  time.Duration // for an answer that takes no thought
 	push  time.Duration // for the first diagnostics, if they can't be asked for
 	quiet time.Duration // for more of those, since they come in stages
 }
 
-var defaultPatience = patience{call: 2 * time.Minute, busy: time.Minute, push: 15 * time.Second, quiet: time.Second}
+var defaultPatience = patience{call: 2 * time.Minute, busy: time.Minute, echo: 5 * time.Second, push: 15 * time.Second, quiet: time.Second}
 
 // client is one server, across its restarts.
 type client struct {
@@ -69,7 +70,7 @@ func (c *client) use(ctx context.Context, ask func(context.Context, *session) er
 	defer cancel()
 	defer context.AfterFunc(c.alive, cancel)()
 	if c.session == nil {
-		if err := c.spawn(call); err != nil {
+		if err := c.spawn(ctx); err != nil {
 			return err
 		}
 	}
@@ -107,7 +108,7 @@ func (c *client) spawn(ctx context.Context) error {
 	if len(c.Command) == 0 {
 		return c.fail(errors.New("has no command"))
 	}
-	process, err := c.w.Serve(ctx, workspace.Server{Argv: c.Command})
+	process, err := c.w.Serve(ctx, workspace.Server{Argv: c.Command, ReadOnly: true})
 	switch {
 	case err == nil:
 		c.session = newSession(c, process)

@@ -31,7 +31,7 @@ func (c *Clients) diagnostics(ctx context.Context, in diagnosticsInput) (result 
 }
 
 // diagnose asks even a server that has not said that it can be asked: gopls
-// answers without saying so, and pyright says so only some time after it starts.
+// and pyright both answer without saying so.
 func (s *session) diagnose(ctx context.Context, doc *document) ([]diagnostic, error) {
 	found, err := s.pull(ctx, doc)
 	if _, refused := errors.AsType[*refusal](err); !refused {
@@ -57,9 +57,8 @@ func (s *session) awaitPush(ctx context.Context, doc *document) ([]diagnostic, e
 	if err := s.hide(ctx, doc); err != nil {
 		return nil, err
 	}
-	// A round trip, so that the empty list that follows a closing is behind us.
-	var nothing struct{}
-	if err := s.call(ctx, "agentrun/ping", nothing, &nothing); errors.Is(err, errGone) || ctx.Err() != nil {
+	// The empty list that follows a closing must be behind us.
+	if err := s.roundTrip(ctx); err != nil {
 		return nil, err
 	}
 	s.inbox.expect(doc.uri, s.clock+1)

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"agentrun/tools/workspace"
 )
@@ -125,6 +126,28 @@ func (s *session) catchUp(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// load shows the server a file, and waits until it can speak for the file's
+// project. The sign of that is its first diagnostics: until then,
+// typescript-language-server for one answers from the file alone.
+func (s *session) load(ctx context.Context, name, content string) (*document, error) {
+	awaited := s.open[name] == nil && s.pushes
+	s.inbox.expect(s.uri(name), s.clock+1)
+	doc, _, err := s.show(ctx, name, content)
+	if err != nil {
+		return nil, err
+	}
+	for deadline := time.Now().Add(s.patience.push); awaited && s.pushes; {
+		_, arrived, news := s.inbox.published()
+		if arrived > 0 {
+			break
+		}
+		if s.pushes, err = s.await(ctx, news, time.Until(deadline)); err != nil {
+			return nil, err
+		}
+	}
+	return doc, s.awaitIdle(ctx)
 }
 
 // show makes content the server's text of the file, and reports whether it had to be sent.

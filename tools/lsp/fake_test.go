@@ -30,6 +30,10 @@ func serveFake(fault string) {
 		fmt.Fprintln(os.Stderr, "no licence")
 		os.Exit(1)
 	}
+	if fault == "writes" {
+		fmt.Fprintln(os.Stderr, "wrote:", os.WriteFile("a.txt", []byte("changed"), 0o644))
+		os.Exit(1)
+	}
 	fmt.Println("a wrapper script says hello")
 	pipes := struct {
 		io.Reader
@@ -65,7 +69,7 @@ func (s *fake) Handle(ctx context.Context, conn *jsonrpc2.Conn, req *jsonrpc2.Re
 				close(s.indexed)
 				_ = conn.Notify(ctx, "$/progress", json.RawMessage(`{"token":1,"value":{"kind":"end"}}`))
 			})
-		} else {
+		} else if s.fault != "loads on open" {
 			close(s.indexed)
 		}
 		_ = conn.Reply(ctx, req.ID, struct{}{})
@@ -73,6 +77,11 @@ func (s *fake) Handle(ctx context.Context, conn *jsonrpc2.Conn, req *jsonrpc2.Re
 		problems := strings.Fields(strings.Repeat("bad ", strings.Count(*doc.Text, "bad")))
 		switch s.fault {
 		case "mute":
+		case "loads on open":
+			time.AfterFunc(200*time.Millisecond, func() {
+				close(s.indexed)
+				publish(0)
+			})
 		case "unversioned":
 			publish(0, problems...)
 		default:

@@ -42,7 +42,7 @@ func TestSilenceIsNotACleanBill(t *testing.T) {
 }
 
 func TestWaitsForAServerThatIsNotReady(t *testing.T) {
-	for _, fault := range []string{"indexes", "catches up"} {
+	for _, fault := range []string{"indexes", "loads on open", "catches up"} {
 		t.Run(fault, func(t *testing.T) {
 			startFake(t, fault, allowAll, answering(place("ROOT/a.txt", 0))).succeeds("go_to_definition", one, "a.txt:1: one")
 		})
@@ -106,6 +106,12 @@ func TestServerThatWontStart(t *testing.T) {
 	if err := f.Check(t.Context()); err == nil || !strings.Contains(err.Error(), "was not found. Install it") || !strings.Contains(err.Error(), "lsp.x.command") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestServerCannotWriteTheWorkspace(t *testing.T) {
+	f := startFake(t, "writes", allowAll, answering(""))
+	f.fails("diagnostics", file("a.txt"), "wrote: open a.txt")
+	f.holds(map[string]string{"a.txt": "one\n"})
 }
 
 func TestWrongPlaces(t *testing.T) {

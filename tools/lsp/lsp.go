@@ -109,11 +109,8 @@ func (c *Clients) withFile(ctx context.Context, file string, ask func(context.Co
 		if fresh, ok := s.peek(name); ok {
 			content = fresh // the wait for the server may have been long
 		}
-		doc, _, err := s.show(ctx, name, content)
+		doc, err := s.load(ctx, name, content)
 		if err != nil {
-			return err
-		}
-		if err := s.awaitIdle(ctx); err != nil {
 			return err
 		}
 		return ask(ctx, s, doc)

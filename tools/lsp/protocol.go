@@ -71,8 +71,9 @@ type initializeParams struct {
 
 type initializeResult struct {
 	Capabilities struct {
-		PositionEncoding string
-		TextDocumentSync json.RawMessage // a number, or options
+		PositionEncoding   string
+		DiagnosticProvider *json.RawMessage
+		TextDocumentSync   json.RawMessage // a number, or options
 	}
 }
 

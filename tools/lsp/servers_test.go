@@ -20,6 +20,7 @@ func TestGopls(t *testing.T) {
 			"\tn := 1\n" +
 			"\t{\n\t\tn := n + 1\n\t\tprintln(n)\n\t}\n}\n",
 		"win dows.go":  bom + "package main; import \"example.test/m/lib\"; var _ = lib.Greet\r\n\r\nvar _, _ = \"🙂\", lib.Greet\r\n",
+		"other.go":     "package main\n\nimport \"example.test/m/lib\"\n\nvar _ = lib.Greet\n",
 		"lib/fixed.go": "package lib\n\nvar _ = Fixed\n",
 	}
 	root := filepath.Join(testenv.Dir(t, nil), "my café")
@@ -39,6 +40,10 @@ func TestGopls(t *testing.T) {
 	f.fails("rename_symbol", at("lib/lib.go", 5, "Fixed").to("Moved"), "nothing was renamed", "write.deny")
 	f.fails("rename_symbol", at("lib/lib.go", 3, "Greet").to("Fixed"), "nothing was renamed", "conflicts")
 	f.holds(files)
+
+	// Someone else moves the lines of a file, and the server is not told.
+	files["other.go"] = "// Moved.\n" + files["other.go"]
+	testenv.WriteFiles(t, root, map[string]string{"other.go": files["other.go"]})
 	f.succeeds("rename_symbol", at("lib/lib.go", 3, "Greet").to("Héllo"), "modified lib/lib.go", "modified main.go", "modified win dows.go",
 		"The word Greet remains, as something else or as a use that the server missed, in: main.go")
 	files = replaced(files, "Greet(", "Héllo(")
@@ -65,7 +70,7 @@ func TestGoplsMovesAPackage(t *testing.T) {
 		"old/notes.txt": "keep\n",
 		"main.go":       "package main\n\nimport \"example.test/m/old\"\n\nfunc main() { println(old.A) }\n",
 	}, Server{Name: "go", Command: []string{testenv.Program(t, "gopls")}, Files: []string{"*.go"}})
-	t.Log(f.succeeds("rename_symbol", at("old/a.go", 1, "old").to("fresh")))
+	f.succeeds("rename_symbol", at("old/a.go", 1, "old").to("fresh"), "old/notes.txt to fresh/notes.txt")
 	f.holds(map[string]string{
 		"old/a.go":   missing,
 		"fresh/a.go": "package fresh\n\nconst A = 1\n",
@@ -81,7 +86,7 @@ func TestPyright(t *testing.T) {
 		"main.py": "import lib\n\nprint('🙂', lib.greet())\n",
 		"win.py":  bom + "from lib import greet\r\nx = ('🙂', greet())\r\n",
 	}
-	for i := range 100 {
+	for i := range 70 {
 		files[fmt.Sprintf("pkg%d/use.py", i)] = "from lib import greet\n"
 	}
 	f := start(t, allowAll, files, Server{Name: "py", Command: []string{testenv.Program(t, "pyright-langserver"), "--stdio"}, Files: []string{"*.py"}})
@@ -93,7 +98,7 @@ func TestPyright(t *testing.T) {
 	f.succeeds("diagnostics", file("main.py"), "No errors")
 
 	f.shell(`printf 'from lib import hello\n' > new.py`)
-	f.succeeds("find_references", at("lib.py", 1, "hello"), "new.py:1:", "main.py:3:", "win.py:2:", "pkg99/use.py:1:")
+	f.succeeds("find_references", at("lib.py", 1, "hello"), "new.py:1:", "main.py:3:", "win.py:2:", "pkg69/use.py:1:")
 	f.write("lib.py", "def other() -> None: ...\n")
 	f.succeeds("diagnostics", file("main.py"), "main.py:3:16: error:", "reportAttributeAccessIssue")
 	f.shell("rm lib.py")

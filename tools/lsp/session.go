@@ -25,7 +25,9 @@ const (
 
 var errGone = errors.New("it exited or broke the protocol")
 
-// capabilities is all that the client claims. Positions stay in UTF-16, the one encoding that every server has.
+// capabilities is all that the client claims. Positions stay in UTF-16, the one
+// encoding that every server has. Diagnostics can't be registered later, or
+// pyright would announce work that it never ends.
 const capabilities = `{
 	"general": {"positionEncodings": ["utf-16"]},
 	"window": {"workDoneProgress": true},
@@ -38,7 +40,7 @@ const capabilities = `{
 	"textDocument": {
 		"synchronization": {"didSave": true},
 		"publishDiagnostics": {"versionSupport": true},
-		"diagnostic": {"dynamicRegistration": true},
+		"diagnostic": {},
 		"definition": {"linkSupport": true},
 		"references": {},
 		"rename": {}
@@ -57,6 +59,7 @@ type session struct {
 
 	initialized bool
 	wantsSave   bool
+	pushes      bool                 // it publishes diagnostics, as far as is known
 	revision    int                  // of the workspace, as far as the server was told
 	open        map[string]*document // by name
 	clock       int                  // the source of versions, which never repeat
@@ -96,16 +99,28 @@ func (s *session) initialize(ctx context.Context) error {
 	if encoding := answer.Capabilities.PositionEncoding; encoding != "" && encoding != "utf-16" {
 		return fmt.Errorf("it counts columns in %s, though only utf-16 was offered", encoding)
 	}
-	s.wantsSave = answer.wantsSave()
+	s.wantsSave, s.pushes = answer.wantsSave(), answer.Capabilities.DiagnosticProvider == nil
 	if err := s.notify(ctx, "initialized", struct{}{}); err != nil {
 		return err
 	}
-	// Some servers wait for settings before they look at the workspace.
-	if err := s.notify(ctx, "workspace/didChangeConfiguration", json.RawMessage(`{"settings":{}}`)); err != nil {
+	// By its end, a server that loads the project has said so.
+	if err := s.roundTrip(ctx); err != nil {
 		return err
 	}
 	s.initialized = true
 	return nil
+}
+
+// roundTrip returns once the server has read all that was sent. The protocol
+// has it refuse an unknown "$/" request; one that stays silent is not waited for long.
+func (s *session) roundTrip(ctx context.Context) error {
+	brief, cancel := context.WithTimeout(ctx, s.patience.echo)
+	defer cancel()
+	var ignored json.RawMessage
+	if err := s.call(brief, "$/agentrun/ping", struct{}{}, &ignored); errors.Is(err, errGone) {
+		return err
+	}
+	return ctx.Err()
 }
 
 // refusal is a server's answer that it can't do what was asked.

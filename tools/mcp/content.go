@@ -3,6 +3,7 @@ package mcp
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -20,6 +21,7 @@ import (
 const (
 	maxDescription = 4 << 10
 	maxImages      = 8
+	maxImageSide   = 8000
 	maxImageBytes  = 3_750_000 // 5 MB as base64, the lowest limit among the providers
 
 	anyArguments = `{"properties":{},"type":"object"}`
@@ -126,10 +128,20 @@ func (r *rendering) addBinary(what, claimed string, data []byte) {
 		r.note("%s (%s, %d bytes) left out: only text and PNG, JPEG, GIF and WebP images can be shown", what, claimed, len(data))
 	case len(data) > maxImageBytes:
 		r.note("%s (%s, %d bytes) left out: the limit is %d bytes", what, mediaType, len(data), maxImageBytes)
+	case mediaType == "image/png" && longerSide(data) > maxImageSide:
+		r.note("%s (%s, %d bytes) left out: the limit is %d pixels a side", what, mediaType, len(data), maxImageSide)
 	case len(r.images) == maxImages:
 		r.note("%s (%s, %d bytes) left out: the limit is %d images in a result", what, mediaType, len(data), maxImages)
 	default:
 		r.images = append(r.images, event.Image{MediaType: mediaType, Data: data})
 		r.note("%s (%s, %d bytes)", what, mediaType, len(data))
 	}
+}
+
+// longerSide reads a PNG's header: a screenshot of a whole page can be small in bytes and still be refused.
+func longerSide(png []byte) uint32 {
+	if len(png) < 24 {
+		return 0
+	}
+	return max(binary.BigEndian.Uint32(png[16:]), binary.BigEndian.Uint32(png[20:]))
 }

@@ -28,6 +28,7 @@ func TestRender(t *testing.T) {
 		"mislabelled image": {content: []sdk.Content{image(png)}, want: "[image (image/png, 8 bytes)]", images: 1},
 		"not an image":      {content: []sdk.Content{image([]byte("<svg/>"))}, want: "GIF and WebP images can be shown]"},
 		"large image":       {content: []sdk.Content{image(slices.Concat(png, make([]byte, maxImageBytes)))}, want: "the limit is 3750000 bytes]"},
+		"tall image":        {content: []sdk.Content{image(slices.Concat(png, []byte("\x00\x00\x00\rIHDR\x00\x00\x00\x01\x00\x00\x1f\x41")))}, want: "8000 pixels a side]"},
 		"many images":       {content: slices.Repeat([]sdk.Content{image(png)}, 9), want: "the limit is 8 images in a result]", images: 8},
 		"text as a blob": {
 			content: []sdk.Content{&sdk.EmbeddedResource{Resource: &sdk.ResourceContents{URI: "x:y", MIMEType: "text/csv", Blob: []byte("a,b")}}},

@@ -38,7 +38,9 @@ type session struct {
 
 func (c *client) open(ctx context.Context, version string) (*session, error) {
 	l, err := c.dial(ctx)
-	if err != nil {
+	if err != nil && ctx.Err() != nil {
+		return nil, silence{ctx.Err()}
+	} else if err != nil {
 		return nil, err
 	}
 	peer := sdk.NewClient(identity(), &sdk.ClientOptions{
