@@ -241,11 +241,7 @@ func (t *Tracker) undo(changes []Change) error {
 		if home := t.formerHome(c); home == "" || d.move(c.Path, home) != nil {
 			failed = append(failed, d.clear(c.Path))
 		}
-		for _, parent := range slices.Backward(slices.Collect(parents(c.Path))) {
-			if t.view.at(parent).IsDir() || !d.removeEmpty(parent) {
-				break
-			}
-		}
+		d.prune(c.Path, func(folder string) bool { return t.view.at(folder).IsDir() })
 	}
 	for _, c := range changes {
 		if c.before.Exists() {

@@ -3,7 +3,6 @@ package checkpoint
 import (
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -153,14 +152,63 @@ func (d *disk) clear(name string) error {
 		return err
 	}
 	if e.IsDir() {
-		_ = fs.WalkDir(d.FS(), name, func(name string, e fs.DirEntry, err error) error {
-			if err == nil && e.IsDir() {
+		_ = d.walk(name, func(name string, info fs.FileInfo) error {
+			if info.IsDir() {
 				_ = d.Chmod(name, 0o700) // RemoveAll reports what stays closed
 			}
 			return nil
 		})
 	}
 	return d.unlocked(path.Dir(name), func() error { return d.RemoveAll(name) })
+}
+
+// names lists a folder. fs.ReadDir would refuse a path that is not UTF-8.
+func (d *disk) names(folder string) ([]string, error) {
+	file, err := d.Open(folder)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return file.Readdirnames(-1)
+}
+
+// walk visits a path and all below it.
+func (d *disk) walk(name string, visit func(name string, info fs.FileInfo) error) error {
+	info, err := d.Lstat(name)
+	if err != nil {
+		return err
+	}
+	if err := visit(name, info); err != nil || !info.IsDir() {
+		return err
+	}
+	children, err := d.names(name)
+	for _, child := range children {
+		if err := d.walk(name+"/"+child, visit); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+// prune removes the empty folders above a path, up to one that is to be kept.
+func (d *disk) prune(name string, keep func(folder string) bool) {
+	for folder := path.Dir(name); folder != "." && !keep(folder) && d.removeEmpty(folder); {
+		folder = path.Dir(folder)
+	}
+}
+
+// removeHollow removes a folder that holds nothing but folders.
+func (d *disk) removeHollow(name string) error {
+	err := d.walk(name, func(_ string, info fs.FileInfo) error {
+		if !info.IsDir() {
+			return errInTheWay
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return d.clear(name)
 }
 
 // removeEmpty removes a folder if it is one, and empty.
@@ -238,14 +286,14 @@ func (d *disk) stage(name string, mode uint32, exact bool, data []byte) (temp st
 	return temp, err
 }
 
-// install renames a staged file into place. With force it replaces anything; without, an empty folder at most.
+// install renames a staged file into place. With force it replaces anything; without, no folder that holds files.
 func (d *disk) install(temp, name string, force bool) error {
 	err := d.makeFolder(path.Dir(name), force)
 	if e, _ := d.lstat(name); err == nil && e.IsDir() {
 		if force {
 			err = d.clear(name)
-		} else if !d.removeEmpty(name) {
-			err = errInTheWay
+		} else {
+			err = d.removeHollow(name)
 		}
 	}
 	if err == nil {
@@ -266,29 +314,4 @@ func (d *disk) move(from, to string) error {
 		return err
 	}
 	return d.Rename(from, to)
-}
-
-// restore gives a path a state that exists: whole and checked against its hash, or not at all.
-func (t *Tracker) restore(d *disk, name string, want store.State, force bool) error {
-	err := func() error {
-		if want.IsDir() {
-			return errors.Join(d.makeFolder(name, force), d.Chmod(name, permissions(want.Mode)))
-		}
-		if now, _ := d.state(name); now.ID == want.ID && now.IsRegular() && want.IsRegular() {
-			return d.Chmod(name, permissions(want.Mode))
-		}
-		data, err := t.content(name, want)
-		if err != nil {
-			return err
-		}
-		temp, err := d.stage(name, want.Mode, true, data)
-		if err != nil {
-			return err
-		}
-		return d.install(temp, name, force)
-	}()
-	if err != nil {
-		return fmt.Errorf("put back %s: %w", name, err)
-	}
-	return nil
 }

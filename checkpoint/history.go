@@ -24,8 +24,12 @@ type trail struct {
 	net   *delta // nil when out of date
 }
 
-func newHistory() history {
-	return history{paths: map[string]*trail{}, above: map[string]bool{}, folders: map[string]store.FolderChange{}}
+func historyOf(records []store.Record) *history {
+	h := &history{paths: map[string]*trail{}, above: map[string]bool{}, folders: map[string]store.FolderChange{}}
+	for _, record := range records {
+		h.add(record)
+	}
+	return h
 }
 
 func (t *trail) exists() bool { return t != nil && t.last.Exists() }

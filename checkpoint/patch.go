@@ -35,14 +35,19 @@ func (t *Tracker) Summary() (Summary, error) { return t.Patch(nil) }
 func (t *Tracker) Patch(w io.Writer) (Summary, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	deltas := make([]*delta, 0, len(t.history.paths))
-	for _, trail := range t.history.paths {
+	return t.history.patch(t.store, w)
+}
+
+// patch only summarises if w is nil.
+func (h *history) patch(s *store.Store, w io.Writer) (Summary, error) {
+	deltas := make([]*delta, 0, len(h.paths))
+	for _, trail := range h.paths {
 		if len(trail.spans) == 0 {
 			continue
 		}
 		if trail.net == nil {
 			var err error
-			if trail.net, err = net(t.store, trail.spans); err != nil {
+			if trail.net, err = net(s, trail.spans); err != nil {
 				return Summary{}, err
 			}
 		}
@@ -51,11 +56,11 @@ func (t *Tracker) Patch(w io.Writer) (Summary, error) {
 		}
 	}
 	slices.SortFunc(deltas, func(a, b *delta) int { return strings.Compare(a.Path, b.Path) })
-	summary, sections, err := summarize(t.store, deltas)
+	summary, sections, err := summarize(s, deltas)
 	if err != nil || w == nil {
 		return summary, err
 	}
-	return summary, writePatch(w, t.store, sections)
+	return summary, writePatch(w, s, sections)
 }
 
 // net joins one path's spans, leaving out what others wrote between them.

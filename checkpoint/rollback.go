@@ -3,12 +3,9 @@ package checkpoint
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"maps"
-	"path"
 	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"agentrun/checkpoint/internal/store"
@@ -36,10 +33,7 @@ func (t *Tracker) Rollback(ctx context.Context, to string) (restored, conflicts 
 			return restored, conflicts, err
 		}
 	}
-	since := newHistory()
-	for _, record := range records[n:] {
-		since.add(record)
-	}
+	since := historyOf(records[n:])
 	d, err := openDisk(t.dir)
 	if err != nil {
 		return nil, nil, err
@@ -161,105 +155,4 @@ func (t *Tracker) Materialize(ctx context.Context) (conflicts []string, err erro
 		}
 	}
 	return conflicts, err
-}
-
-// move takes one path from a state to another.
-type move struct {
-	store.Change
-	want                   store.State // After, with the permission bits that the path should get
-	blocked, done, written bool
-}
-
-func (t *Tracker) planMove(d *disk, c store.Change) move {
-	m := move{Change: c, want: c.After}
-	now, err := d.state(c.Path)
-	if _, name := split(c.Path); name == ".git" && now.Exists() {
-		// It may hold commits by now, and a store that came from elsewhere could name the user's own.
-		m.blocked = true
-		return m
-	}
-	if now.IsDir() && !c.Before.IsDir() && !c.After.IsDir() {
-		now = store.State{} // a folder's own files have their own moves
-	}
-	if now.GitMode() == c.Before.GitMode() && c.Before.Mode == c.After.Mode {
-		m.want.Mode = now.Mode // the run left the bits alone, so they may be someone else's
-	}
-	m.done = err == nil && now.Same(c.After) && (!now.Same(c.Before) || now.Mode == m.want.Mode)
-	m.blocked = err != nil || !m.done && !now.Same(c.Before)
-	return m
-}
-
-// makeMoves makes the moves that are neither blocked nor done, and returns the folder changes that it made.
-func (t *Tracker) makeMoves(ctx context.Context, d *disk, moves []move, folders []store.FolderChange) (made []store.FolderChange, err error) {
-	defer func() { err = errors.Join(err, d.finish()) }()
-	slices.SortFunc(folders, func(a, b store.FolderChange) int { return strings.Compare(a.Path, b.Path) })
-	modes := map[string]uint32{}
-	for _, f := range folders {
-		modes[f.Path] = f.After
-	}
-	d.folderMode = func(path string) uint32 { return modes[path] }
-	t.sweep(d, moves)
-
-	each := func(removals bool) error {
-		for i := range moves {
-			m := &moves[i]
-			if m.blocked || m.done || m.After.Exists() == removals {
-				continue
-			}
-			err := ctx.Err()
-			switch {
-			case err != nil:
-			case !removals:
-				err = t.restore(d, m.Path, m.want, false)
-			case !m.Before.IsDir():
-				err = d.clear(m.Path)
-			case !d.removeEmpty(m.Path):
-				err = errInTheWay
-			}
-			if m.blocked = errors.Is(err, errLost) || errors.Is(err, errInTheWay); err != nil && !m.blocked {
-				return err
-			}
-			m.done, m.written = err == nil, err == nil
-		}
-		return nil
-	}
-	if err := each(true); err != nil {
-		return nil, err
-	}
-	for _, f := range slices.Backward(folders) {
-		if now, _ := d.stat(f.Path); f.After == 0 && (!now.IsDir() || d.removeEmpty(f.Path)) {
-			made = append(made, f)
-		}
-	}
-	if err := each(false); err != nil {
-		return made, err
-	}
-	for _, f := range folders {
-		if f.After == 0 || d.makeFolder(f.Path, false) != nil {
-			continue
-		}
-		if now, _ := d.stat(f.Path); now.Mode == f.Before || d.modes[f.Path] == f.Before {
-			d.modes[f.Path] = f.After
-		}
-		made = append(made, f)
-	}
-	return made, nil
-}
-
-// sweep removes the temporary files that a killed restore of these paths left.
-func (t *Tracker) sweep(d *disk, moves []move) {
-	swept := map[string]bool{}
-	for _, m := range moves {
-		folder, _, _ := d.reach(m.Path)
-		if !t.reopened || swept[folder] {
-			continue
-		}
-		swept[folder] = true
-		entries, _ := fs.ReadDir(d.FS(), folder)
-		for _, e := range entries {
-			if name := path.Join(folder, e.Name()); isTemporary(e.Name()) && !e.IsDir() && !t.Tracked(name) {
-				_ = d.Remove(name) // if it stays, no scan reports it
-			}
-		}
-	}
 }

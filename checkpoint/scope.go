@@ -23,19 +23,20 @@ func (s *source) entry(path string) *gitdir.Entry { return s.Index().Find(s.name
 
 // scope knows which paths of a workspace count, and to which repository each belongs.
 type scope struct {
-	dir     string
-	top     *source
-	ignore  *gitdir.Rules
-	exclude map[string]bool
-	outer   *gitdir.Rules // the rules from outside the workspace
-	rules   sync.Map      // prefix → the *gitdir.Rules last made for it, to compile them once
-	nested  sync.Map      // prefix → *source
+	dir      string
+	top      *source
+	ignore   *gitdir.Rules
+	exclude  map[string]bool
+	excluded []string      // the same, absolute
+	outer    *gitdir.Rules // the rules from outside the workspace
+	rules    sync.Map      // prefix → the *gitdir.Rules last made for it, to compile them once
+	nested   sync.Map      // prefix → *source
 }
 
 func newScope(dir string, repo *gitdir.Repo, ignore, exclude []string) *scope {
 	s := &scope{
 		dir: dir, top: &source{Repo: repo, above: repo.Prefix(dir)},
-		ignore: gitdir.NewRules(strings.Join(ignore, "\n")), exclude: map[string]bool{},
+		ignore: gitdir.NewRules(strings.Join(ignore, "\n")), exclude: map[string]bool{}, excluded: exclude,
 	}
 	s.outer = repo.RulesAbove(s.top.above)
 	for _, folder := range exclude {

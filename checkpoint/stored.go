@@ -3,6 +3,8 @@ package checkpoint
 import (
 	"bytes"
 	"errors"
+	"io"
+	"slices"
 	"strconv"
 
 	"agentrun/checkpoint/internal/store"
@@ -60,6 +62,44 @@ func Diff(dir, id string) ([]byte, error) {
 	var diff bytes.Buffer
 	err = writePatch(&diff, s, sections)
 	return diff.Bytes(), err
+}
+
+// PatchOf writes the whole run's patch, as Tracker.Patch does, from the store alone.
+func PatchOf(dir string, w io.Writer) (Summary, error) {
+	s, records, err := readStore(dir)
+	if err != nil {
+		return Summary{}, err
+	}
+	return historyOf(records).patch(s, w)
+}
+
+// Holds reports whether some path in the workspace has content that the run wrote.
+func Holds(dir, workspace string) (bool, error) {
+	_, records, err := readStore(dir)
+	if err != nil {
+		return false, err
+	}
+	d, err := openDisk(workspace)
+	if err != nil {
+		return false, err
+	}
+	defer d.Close()
+	written := map[string][]store.State{}
+	for _, record := range records {
+		for _, c := range record.Changes {
+			written[c.Path] = append(written[c.Path], c.After)
+		}
+	}
+	for name, trail := range historyOf(records).paths {
+		now, err := d.state(name)
+		if err != nil {
+			return false, err
+		}
+		if now.Exists() && !now.Same(trail.first) && slices.ContainsFunc(written[name], now.Same) {
+			return true, nil
+		}
+	}
+	return false, nil
 }
 
 // Fork makes a new store whose last checkpoint is at.

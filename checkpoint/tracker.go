@@ -42,7 +42,7 @@ type Tracker struct {
 	private *private
 
 	mu        sync.Mutex
-	history   history
+	history   *history
 	view      *view // nil until a baseline is taken
 	action    *action
 	watcher   *watch.Watcher
@@ -84,10 +84,7 @@ func Reopen(ctx context.Context, opts Options) (*Tracker, error) {
 	// Starting above the workspace passes over a .git that an interrupted action made in it.
 	root := filepath.Join("/", strings.TrimSuffix(opts.Dir+"/", "/"+checkpoints.Prefix))
 	t := newTracker(opts, gitdir.Find(root), checkpoints)
-	t.reopened = true
-	for _, record := range records {
-		t.history.add(record)
-	}
+	t.reopened, t.history = true, historyOf(records)
 	if err := t.resume(ctx); err != nil {
 		return nil, errors.Join(err, t.Close())
 	}
@@ -98,7 +95,7 @@ func newTracker(opts Options, repo *gitdir.Repo, checkpoints *store.Store) *Trac
 	exclude := append([]string{opts.Store, opts.Private}, opts.Exclude...)
 	return &Tracker{
 		scope: newScope(opts.Dir, repo, opts.Ignore, exclude), store: checkpoints, private: &private{dir: opts.Private},
-		history: newHistory(), notified: &pathSet{}, readOnly: opts.ReadOnly,
+		history: historyOf(nil), notified: &pathSet{}, readOnly: opts.ReadOnly,
 	}
 }
 
@@ -124,7 +121,11 @@ func (t *Tracker) Last() string {
 // RepoRoot returns the root of the work tree that holds dir, or dir if it is in no repository.
 func RepoRoot(dir string) string { return gitdir.FindRoot(dir) }
 
-// FullScan makes the next scan of the whole tree look at every file, whatever notifications say.
+// Head returns the commit that is checked out in dir's repository, or "".
+func Head(dir string) string { return gitdir.Find(dir).Commit() }
+
+// FullScan makes the next Changes of the whole tree look at every file. What notifications missed in
+// earlier actions then shows as a change.
 func (t *Tracker) FullScan() {
 	t.mu.Lock()
 	defer t.mu.Unlock()

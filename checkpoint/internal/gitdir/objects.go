@@ -1,6 +1,7 @@
 package gitdir
 
 import (
+	"encoding/hex"
 	"errors"
 	"io"
 	"path/filepath"
@@ -152,4 +153,22 @@ func BlobID(data []byte, useSHA256 bool) string {
 // Names reports whether the entry's blob is data.
 func (r *Repo) Names(entry *Entry, data []byte) bool {
 	return entry != nil && entry.ID == BlobID(data, r.SHA256())
+}
+
+// Expand returns the ids of the objects whose names begin with these hexadecimal digits.
+func (r *Repo) Expand(digits string) (ids []plumbing.Hash) {
+	prefix, err := hex.DecodeString(digits[:len(digits)&^1])
+	if err != nil || len(digits) < 4 || len(digits) > 40 {
+		return nil
+	}
+	_ = r.find(func(storage *filesystem.ObjectStorage) error {
+		found, _ := storage.HashesWithPrefix(prefix)
+		for _, id := range found {
+			if strings.HasPrefix(id.String(), strings.ToLower(digits)) && !slices.Contains(ids, id) {
+				ids = append(ids, id)
+			}
+		}
+		return plumbing.ErrObjectNotFound // goes on to the next storage
+	})
+	return ids
 }

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -50,10 +49,9 @@ func Create(dir string, base Base) (*Store, error) {
 			return nil, err
 		}
 	}
-	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
 	config := fmt.Sprintf("[core]\n\trepositoryformatversion = 0\n\tbare = true\n"+
-		"[agentrun]\n\tversion = %s\n\tbase = \"%s\"\n\tprefix = \"%s\"\n\tsha256 = %t\n",
-		version, quote(base.Commit), quote(base.Prefix), base.SHA256)
+		"[agentrun]\n\tversion = %s\n\tbase = %s\n\tprefix = %s\n\tsha256 = %t\n",
+		version, gitdir.Quote(base.Commit), gitdir.Quote(base.Prefix), base.SHA256)
 	// git needs both folders, and archivers drop empty or hidden things: each gets a file that git skips.
 	for _, file := range [][2]string{{"objects/info/packs", "\n"}, {"refs/keep.lock", "\n"}, {"config", config}} {
 		if err := os.WriteFile(filepath.Join(dir, file[0]), []byte(file[1]), 0o666); err != nil {

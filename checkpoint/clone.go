@@ -1,0 +1,189 @@
+package checkpoint
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/object"
+	"golang.org/x/sys/unix"
+
+	"agentrun/checkpoint/internal/gitdir"
+)
+
+const maxTreeDepth = 256
+
+// Clone checks out ref (a branch, tag or commit; "" for the default branch) into dst, which is empty or
+// missing. url is a local path, whose objects are borrowed, or an http or https address. Credentials
+// in it are used, and never stored.
+func Clone(ctx context.Context, url, ref, dst string) (Copied, error) {
+	if err := makeEmpty(dst); err != nil {
+		return Copied{}, err
+	}
+	var origin gitdir.Layout
+	var err error
+	switch scheme, _, remote := strings.Cut(url, "://"); {
+	case remote && (scheme == "http" || scheme == "https"):
+		origin, err = gitdir.Fetch(ctx, url, ref, dst)
+	case remote && scheme != "file":
+		err = fmt.Errorf("can't clone over %s: use an https address or a local path", scheme)
+	default:
+		origin, err = localOrigin(strings.TrimPrefix(url, "file://"))
+	}
+	if err != nil {
+		return Copied{}, err
+	}
+	layout := gitdir.Layout{Head: "ref: refs/heads/main", Refs: map[string]string{}, Borrowed: origin.Borrowed, Files: origin.Files}
+	if err := gitdir.Create(dst, layout); err != nil {
+		return Copied{}, err
+	}
+	repo := gitdir.At(dst, false)
+	defer repo.Close()
+	branch, commit, err := resolve(repo, origin, ref)
+	if err != nil {
+		return Copied{}, err
+	}
+	for name, id := range origin.Refs {
+		if short, ok := strings.CutPrefix(name, "refs/heads/"); ok {
+			layout.Refs["refs/remotes/origin/"+short] = id
+		} else if strings.HasPrefix(name, "refs/tags/") {
+			layout.Refs[name] = id
+		}
+	}
+	if layout.Head = commit.Hash.String(); branch != "" {
+		layout.Head, layout.Refs[branch] = "ref: "+branch, layout.Head
+	}
+	if err := gitdir.Create(dst, layout); err != nil {
+		return Copied{}, err
+	}
+	return Copied{Dir: dst, Borrowed: origin.Borrowed}, checkout(ctx, repo, commit.TreeHash)
+}
+
+func localOrigin(path string) (gitdir.Layout, error) {
+	absolute, err := filepath.Abs(path)
+	repo := gitdir.At(absolute, true)
+	switch {
+	case err != nil || repo == nil:
+		// The path isn't repeated: a mistyped address may hold a token.
+		return gitdir.Layout{}, errors.New("the repository to clone is neither the root of a local git repository nor an http or https address (ssh is not supported)")
+	case repo.SHA256():
+		return gitdir.Layout{}, errors.New("can't clone a SHA-256 repository: check it out with git, and use workspace.path")
+	}
+	layout := repo.Layout()
+	maps.DeleteFunc(layout.Files, func(name string, _ []byte) bool { return name != "shallow" })
+	return layout, nil
+}
+
+// resolve returns the commit that ref names, and its branch if it names one.
+func resolve(repo *gitdir.Repo, origin gitdir.Layout, ref string) (branch string, commit *object.Commit, err error) {
+	if ref == "" || ref == "HEAD" {
+		ref = strings.TrimPrefix(origin.Head, "ref: ")
+	}
+	var ids []plumbing.Hash
+	for _, prefix := range []string{"", "refs/heads/", "refs/tags/", "refs/remotes/", "refs/remotes/origin/"} {
+		if id, ok := origin.Refs[prefix+ref]; ok && ids == nil {
+			if ids = append(ids, plumbing.NewHash(id)); strings.HasPrefix(prefix+ref, "refs/heads/") {
+				branch = prefix + ref
+			}
+		}
+	}
+	if ids == nil {
+		ids = repo.Expand(ref)
+	}
+	if len(ids) != 1 {
+		return "", nil, fmt.Errorf("%q names no branch, tag or single commit of the repository", ref)
+	}
+	for id, depth := ids[0], 0; depth < 10; depth++ {
+		kind, data, err := repo.Object(id)
+		if err != nil {
+			return "", nil, fmt.Errorf("read %s: %w", ref, err)
+		}
+		if kind == plumbing.CommitObject {
+			commit = &object.Commit{}
+			return branch, commit, commit.Decode(gitdir.Encoded(kind, data))
+		}
+		var tag object.Tag
+		if tag.Decode(gitdir.Encoded(kind, data)) != nil {
+			break
+		}
+		id = tag.Target
+	}
+	return "", nil, fmt.Errorf("%q is not a commit", ref)
+}
+
+// checkout writes a tree's files and the index.
+func checkout(ctx context.Context, repo *gitdir.Repo, tree plumbing.Hash) error {
+	entries, err := makeFolders(ctx, repo, tree, "")
+	if err != nil {
+		return err
+	}
+	// The attribute files come first, as they say how to write the rest.
+	var attributes *gitdir.Attributes
+	for _, first := range []bool{true, false} {
+		for i := range entries {
+			e := &entries[i]
+			if _, name := split(e.Path); e.Mode == gitdir.ModeGitlink || first != (name == ".gitattributes") {
+				continue
+			}
+			_, data, err := repo.Object(plumbing.Hash([]byte(e.ID)))
+			if err = cmp.Or(ctx.Err(), err); err != nil {
+				return fmt.Errorf("check out %s: %w", e.Path, err)
+			}
+			if !first && e.Mode != unix.S_IFLNK {
+				conversion, _ := attributes.Conversion(e.Path)
+				data = conversion.ToWorktree(data)
+			}
+			path := repo.Root + "/" + e.Path
+			if err := create(path, withMode(0, e.Mode), false, bytes.NewReader(data)); err != nil {
+				return err
+			}
+			written, _ := statAt(unix.AT_FDCWD, path)
+			e.Stat = written.indexStat()
+		}
+		attributes = repo.Attributes()
+	}
+	slices.SortFunc(entries, func(a, b gitdir.Entry) int { return strings.Compare(a.Path, b.Path) })
+	return gitdir.WriteIndex(repo.Root, entries, false)
+}
+
+// makeFolders makes a tree's folders, and returns its other entries. With every folder in place
+// first, no file is written through a link.
+func makeFolders(ctx context.Context, repo *gitdir.Repo, id plumbing.Hash, prefix string) (entries []gitdir.Entry, err error) {
+	kind, data, err := repo.Object(id)
+	var tree object.Tree
+	if err = cmp.Or(ctx.Err(), err); err == nil {
+		err = tree.Decode(gitdir.Encoded(kind, data))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the folder %q: %w", prefix, err)
+	}
+	for _, e := range tree.Entries {
+		path, mode := prefix+e.Name, uint32(e.Mode)
+		if !filepath.IsLocal(e.Name) || e.Name == "." || strings.Contains(e.Name, "/") || gitdir.IsDotGit(e.Name) || strings.Count(prefix, "/") > maxTreeDepth {
+			return nil, fmt.Errorf("the repository holds the unsafe path %q", path)
+		}
+		if mode == unix.S_IFDIR || mode == gitdir.ModeGitlink {
+			if err := os.Mkdir(repo.Root+"/"+path, 0o777); err != nil {
+				return nil, err
+			}
+		}
+		if mode != unix.S_IFDIR {
+			entries = append(entries, gitdir.Entry{Path: path, ID: string(e.Hash[:]), Mode: mode})
+			continue
+		}
+		below, err := makeFolders(ctx, repo, e.Hash, path+"/")
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, below...)
+	}
+	return entries, nil
+}

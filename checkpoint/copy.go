@@ -1,0 +1,269 @@
+package checkpoint
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+
+	"agentrun/checkpoint/internal/gitdir"
+	"agentrun/checkpoint/internal/store"
+)
+
+// Copied is a copy of a workspace.
+type Copied struct {
+	Dir      string   // the workspace within the copy: a repository's subfolder stays one
+	Borrowed []string // the object folders that its git folders read
+}
+
+// item is one path of a copy, relative to the repository's root.
+type item struct {
+	path string
+	entry
+	// content, if set, is used unless the file on disk still has the entry's stamp.
+	content func() ([]byte, error)
+
+	from, to entry // what copying saw
+}
+
+// Copy copies the repository that holds src into dst, which is empty or missing. Uncommitted work is
+// included; ignored files and the absolute folders in exclude are not.
+func Copy(ctx context.Context, src, dst string, exclude ...string) (Copied, error) {
+	repo := gitdir.Find(src)
+	defer repo.Close()
+	exclude = append(slices.Clip(exclude), dst)
+	items, err := survey(ctx, repo, src, exclude)
+	if err != nil {
+		return Copied{}, err
+	}
+	return copyWorkspace(ctx, repo, src, dst, items, exclude)
+}
+
+// CopyBaseline is Copy of the workspace as it was before the run, and before others' edits since.
+func (t *Tracker) CopyBaseline(ctx context.Context, dst string) (Copied, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err := t.needView(ctx); err != nil {
+		return Copied{}, err
+	}
+	entries := maps.Collect(t.view.all())
+	for path, f := range t.history.folders {
+		entries[path] = entry{State: store.State{Mode: f.Before}}
+	}
+	earlier := maps.Clone(t.view.original)
+	for path, trail := range t.history.paths {
+		earlier[path] = trail.start()
+	}
+	for path, state := range earlier {
+		if now := entries[path]; state != now.State && (state.Exists() || !now.isFolder()) {
+			entries[path] = entry{State: state}
+		}
+	}
+	for _, e := range t.top.Index().Under(t.top.above).Entries { // tracked, but left alone by Options.Ignore
+		if path := e.Path[len(t.top.above):]; e.Plain() && e.HasBlob() && t.ignore.Match(path, false) {
+			entries[path] = entry{State: store.State{Mode: e.Mode}}
+		}
+	}
+	var items []item
+	for path, e := range entries {
+		if e.Exists() && !e.is(isIgnored) {
+			items = append(items, item{path: t.top.above + path, entry: e, content: func() ([]byte, error) {
+				if e.ID.IsZero() && !e.Lost {
+					return t.top.Staged(t.top.entry(path)), nil
+				}
+				return t.content(path, e.State)
+			}})
+		}
+	}
+	return copyWorkspace(ctx, t.top.Repo, t.dir, dst, items, append(slices.Clip(t.excluded), dst))
+}
+
+// survey lists what is in dir and not ignored.
+func survey(ctx context.Context, repo *gitdir.Repo, dir string, exclude []string) ([]item, error) {
+	t := &Tracker{scope: newScope(dir, repo, nil, exclude), history: historyOf(nil)}
+	updates, err := t.newScan(ctx, listing).run(everything())
+	items := make([]item, 0, len(updates))
+	for _, u := range updates {
+		if !u.is(isIgnored) {
+			items = append(items, item{path: t.top.above + u.path, entry: u.entry})
+		}
+	}
+	return items, err
+}
+
+// copyWorkspace copies the workspace's items, and the rest of the repository around them.
+func copyWorkspace(ctx context.Context, repo *gitdir.Repo, src, dst string, items []item, exclude []string) (Copied, error) {
+	prefix := repo.Prefix(src)
+	// A folder with nothing tracked is no part of the repository above it, which may be a whole home folder.
+	alone := prefix != "" && len(repo.Index().Under(prefix).Entries) == 0
+	if prefix != "" && !alone {
+		around, err := survey(ctx, repo, repo.Root, append(exclude, src))
+		if err != nil {
+			return Copied{}, err
+		}
+		items = append(items, around...)
+	}
+	slices.SortFunc(items, func(a, b item) int { return strings.Compare(a.path, b.path) })
+	if err := makeEmpty(dst); err != nil {
+		return Copied{}, err
+	}
+	copied := Copied{Dir: filepath.Join(dst, prefix)}
+	if err := copyItems(ctx, repo.Root, dst, prefix, items); err != nil {
+		return Copied{}, err
+	}
+	repos := map[string]*gitdir.Repo{}
+	if repo.Dir != "" {
+		repos[""] = repo
+	}
+	for _, it := range items {
+		if at, _ := split(it.path); it.is(isDotGit) && at != "" {
+			if nested := gitdir.At(filepath.Join(repo.Root, at), false); nested != nil {
+				repos[at] = nested
+			}
+		}
+	}
+	for at, r := range repos {
+		layout := r.Layout()
+		root := filepath.Join(dst, at)
+		if err := gitdir.Create(root, layout); err != nil {
+			return Copied{}, err
+		}
+		if err := gitdir.WriteIndex(root, freshIndex(r.Index(), at, items, alone && at == ""), r.SHA256()); err != nil {
+			return Copied{}, err
+		}
+		copied.Borrowed = append(copied.Borrowed, layout.Borrowed...)
+	}
+	copied.Borrowed = sortedSet(copied.Borrowed)
+	return copied, nil
+}
+
+func makeEmpty(dir string) error {
+	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
+		return fmt.Errorf("can't copy into %s: it is not empty", dir)
+	}
+	return os.MkdirAll(dir, 0o777)
+}
+
+// freshIndex vouches for the copies of the files that the index vouched for, so that neither git nor
+// a baseline has to read them.
+func freshIndex(index *gitdir.Index, prefix string, items []item, skipAll bool) []gitdir.Entry {
+	entries := slices.Clone(index.Entries)
+	for i := range entries {
+		e := &entries[i]
+		n, found := slices.BinarySearchFunc(items, prefix+e.Path, func(it item, path string) int { return strings.Compare(it.path, path) })
+		if found && items[n].from.matches(e, index) {
+			e.Stat = items[n].to.indexStat()
+		} else if e.Stat = (gitdir.Stat{}); skipAll {
+			e.SkipWorktree()
+		}
+	}
+	return entries
+}
+
+func (e entry) indexStat() gitdir.Stat {
+	return gitdir.Stat{
+		Ctime: e.ctime, Mtime: e.mtime, Ino: uint32(e.ino), Size: uint32(e.Size),
+		UID: uint32(owner().uid), GID: uint32(owner().gid),
+	}
+}
+
+var owner = sync.OnceValue(func() (o struct{ uid, gid int }) {
+	o.uid, o.gid = os.Geteuid(), os.Getegid()
+	return o
+})
+
+// copyItems makes every folder first, so that no file is written through a link that it made.
+func copyItems(ctx context.Context, src, dst, prefix string, items []item) error {
+	made := map[string]bool{"": true}
+	makeFolder := func(prefix string) error {
+		if made[prefix] {
+			return nil
+		}
+		made[prefix] = true
+		return os.MkdirAll(dst+"/"+prefix, 0o777)
+	}
+	err := makeFolder(prefix)
+	for _, it := range items {
+		if above, _ := split(it.path); it.isFolder() {
+			err = errors.Join(err, makeFolder(it.path+"/"))
+		} else {
+			err = errors.Join(err, makeFolder(above))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(min(runtime.GOMAXPROCS(0), 8))
+	for chunk := range slices.Chunk(items, 256) {
+		group.Go(func() error {
+			for i := range chunk {
+				if it := &chunk[i]; it.isFile() && ctx.Err() == nil {
+					if err := it.copy(src+"/"+it.path, dst+"/"+it.path); err != nil {
+						return fmt.Errorf("copy %s: %w", it.path, err)
+					}
+				}
+			}
+			return ctx.Err()
+		})
+	}
+	return group.Wait()
+}
+
+func (it *item) copy(from, to string) error {
+	now, err := statAt(unix.AT_FDCWD, from)
+	switch {
+	case it.content != nil && (now.stamp != it.stamp || it.is(isUnsure) && !it.Lost || err != nil):
+		data, err := it.content()
+		if err != nil {
+			return err
+		}
+		return create(to, it.Mode, true, bytes.NewReader(data))
+	case errors.Is(err, unix.ENOENT):
+		return nil
+	case now.IsLink():
+		var target string
+		if target, err = os.Readlink(from); err == nil {
+			err = os.Symlink(target, to)
+		}
+	case now.IsRegular():
+		var file *os.File
+		if file, err = os.OpenFile(from, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0); err == nil {
+			err = errors.Join(create(to, now.Mode&^0o6000, true, file), file.Close())
+		}
+	}
+	if err != nil {
+		return err
+	}
+	it.from, _ = statAt(unix.AT_FDCWD, from) // after the reading, in case it changed meanwhile
+	it.to, err = statAt(unix.AT_FDCWD, to)
+	return err
+}
+
+// create makes a file or link where there is none. Unless exact, the umask applies to the mode.
+func create(path string, mode uint32, exact bool, content io.Reader) error {
+	if (store.State{Mode: mode}).IsLink() {
+		target, _ := io.ReadAll(content) // always from memory
+		return os.Symlink(string(target), path)
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, os.FileMode(mode&0o777))
+	if err != nil {
+		return err
+	}
+	if _, err = io.Copy(file, content); err == nil && exact {
+		err = file.Chmod(permissions(mode))
+	}
+	return errors.Join(err, file.Close())
+}

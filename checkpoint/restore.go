@@ -1,0 +1,138 @@
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"agentrun/checkpoint/internal/store"
+)
+
+// restore gives a path a state that exists: whole and checked against its hash, or not at all.
+func (t *Tracker) restore(d *disk, name string, want store.State, force bool) error {
+	err := func() error {
+		if want.IsDir() {
+			return errors.Join(d.makeFolder(name, force), d.Chmod(name, permissions(want.Mode)))
+		}
+		if now, _ := d.state(name); now.ID == want.ID && now.IsRegular() && want.IsRegular() {
+			return d.Chmod(name, permissions(want.Mode))
+		}
+		data, err := t.content(name, want)
+		if err != nil {
+			return err
+		}
+		temp, err := d.stage(name, want.Mode, true, data)
+		if err != nil {
+			return err
+		}
+		return d.install(temp, name, force)
+	}()
+	if err != nil {
+		return fmt.Errorf("put back %s: %w", name, err)
+	}
+	return nil
+}
+
+// move takes one path from a state to another.
+type move struct {
+	store.Change
+	want                   store.State // After, with the permission bits that the path should get
+	blocked, done, written bool
+}
+
+func (t *Tracker) planMove(d *disk, c store.Change) move {
+	m := move{Change: c, want: c.After}
+	now, err := d.state(c.Path)
+	if _, name := split(c.Path); name == ".git" && now.Exists() {
+		// It may hold commits by now, and a store that came from elsewhere could name the user's own.
+		m.blocked = true
+		return m
+	}
+	if now.IsDir() && !c.Before.IsDir() && !c.After.IsDir() {
+		now = store.State{} // a folder's own files have their own moves
+	}
+	if now.GitMode() == c.Before.GitMode() && c.Before.Mode == c.After.Mode {
+		m.want.Mode = now.Mode // the run left the bits alone, so they may be someone else's
+	}
+	m.done = err == nil && now.Same(c.After) && (!now.Same(c.Before) || now.Mode == m.want.Mode)
+	m.blocked = err != nil || !m.done && !now.Same(c.Before)
+	return m
+}
+
+// makeMoves makes the moves that are neither blocked nor done, and returns the folder changes that it made.
+func (t *Tracker) makeMoves(ctx context.Context, d *disk, moves []move, folders []store.FolderChange) (made []store.FolderChange, err error) {
+	defer func() { err = errors.Join(err, d.finish()) }()
+	slices.SortFunc(folders, func(a, b store.FolderChange) int { return strings.Compare(a.Path, b.Path) })
+	modes := map[string]uint32{}
+	for _, f := range folders {
+		modes[f.Path] = f.After
+	}
+	d.folderMode = func(path string) uint32 { return modes[path] }
+	t.sweep(d, moves)
+
+	each := func(removals bool) error {
+		for i := range moves {
+			m := &moves[i]
+			if m.blocked || m.done || m.After.Exists() == removals {
+				continue
+			}
+			err := ctx.Err()
+			switch {
+			case err != nil:
+			case !removals:
+				err = t.restore(d, m.Path, m.want, false)
+			case !m.Before.IsDir():
+				err = d.clear(m.Path)
+			case !d.removeEmpty(m.Path):
+				err = errInTheWay
+			}
+			if m.blocked = errors.Is(err, errLost) || errors.Is(err, errInTheWay); err != nil && !m.blocked {
+				return err
+			}
+			m.done, m.written = err == nil, err == nil
+		}
+		return nil
+	}
+	if err := each(true); err != nil {
+		return nil, err
+	}
+	for _, f := range slices.Backward(folders) {
+		if now, _ := d.stat(f.Path); f.After == 0 && (!now.IsDir() || d.removeEmpty(f.Path)) {
+			made = append(made, f)
+		}
+	}
+	if err := each(false); err != nil {
+		return made, err
+	}
+	for _, f := range folders {
+		if f.After == 0 || d.makeFolder(f.Path, false) != nil {
+			continue
+		}
+		if now, _ := d.stat(f.Path); now.Mode == f.Before || d.modes[f.Path] == f.Before {
+			d.modes[f.Path] = f.After
+		}
+		made = append(made, f)
+	}
+	return made, nil
+}
+
+// sweep removes the temporary files that a killed restore of these paths left.
+func (t *Tracker) sweep(d *disk, moves []move) {
+	swept := map[string]bool{}
+	for _, m := range moves {
+		folder, _, _ := d.reach(m.Path)
+		if !t.reopened || swept[folder] {
+			continue
+		}
+		swept[folder] = true
+		names, _ := d.names(folder)
+		for _, base := range names {
+			if name := path.Join(folder, base); isTemporary(base) && !t.Tracked(name) {
+				_ = d.Remove(name) // if it stays, no scan reports it
+			}
+		}
+	}
+}
