@@ -254,7 +254,9 @@ func TestRejectedImagesAreLeftOutNextTime(t *testing.T) {
 		c := start(t, cfg, options{NoImages: true, Replies: replies{{Calls: []call{readA}, Sticky: true}}})
 		c.step()
 		c.newest().Images = []event.Image{picture}
-		c.fails(model.Broken)
+		if e := c.fails(model.Broken); !strings.Contains(e.Message, "leaves out the images") {
+			t.Errorf("got %q", e.Message)
+		}
 		c.step()
 		if !c.sent().Contains("An image was left out") || len(c.req.Messages[2].Images) != 1 {
 			t.Errorf("sent %s", c.sent().Body)
@@ -268,7 +270,9 @@ func TestRejectedSignaturesAreLeftOutNextTime(t *testing.T) {
 	c := join(t, formats()[modeltest.Messages], server)
 	c.step()
 	c.req.System = "Another prompt, to which the signature is not bound."
-	c.fails(model.Broken)
+	if e := c.fails(model.Broken); !strings.Contains(e.Message, "leaves out the earlier reasoning") {
+		t.Errorf("got %q", e.Message)
+	}
 	c.step()
 	c.step()
 	if sent := c.sent().Messages; sent[1].Reasoning != "" || sent[3].Reasoning != "Hm." {

@@ -154,6 +154,8 @@ func settingHint(text string) string {
 		return "start llama-server with --jinja"
 	case containsAny(text, "does not support tools", "support tool use"):
 		return "choose a model that can call tools"
+	case containsAny(text, "encrypted content is not supported"):
+		return "for a model that doesn't reason, set model.extra_body to {include: null}"
 	case containsAny(text, "stream_options"):
 		return "set model.extra_body to {stream_options: null}"
 	case containsAny(text, "temperature"):

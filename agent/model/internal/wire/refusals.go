@@ -40,7 +40,8 @@ func (r *refusals) learn(err *model.Error, sent []model.Message) *model.Error {
 	}
 	images := containsAny(words, "image", "multimodal", "multi-modal", "vision model", "support vision", "content must be a string", "should be 'input text'")
 	opaque := err.Class == model.Rejected && containsAny(words,
-		"signature", "bound to a different conversation", "encrypted content", "encrypted_content", "of type 'reasoning'", "`thinking`")
+		"signature", "bound to a different conversation", "encrypted content", "encrypted_content",
+		"'reasoning'", "reasoning_content", "`thinking`")
 
 	var dropped string
 	for _, m := range sent {
