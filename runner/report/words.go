@@ -253,7 +253,9 @@ func nextCommand(res event.Result, runDir string) string {
 		return resume + " --max-tokens N"
 	case "max_cost":
 		return resume + " --max-cost-usd N"
-	case "stuck":
+	case "max_time":
+		return resume + " --max-time DURATION"
+	case "stuck", "max_changed_files", "max_changed_lines":
 		return resume + ` --message "…"`
 	case "context_exhausted", "max_batch_cost":
 		return ""
