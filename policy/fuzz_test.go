@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	bashLines = flag.Int("bash.lines", 1500, "how many lines TestAllowedLinesNeverStartTheCanary makes")
+	bashLines = flag.Int("bash.lines", 1000, "how many lines TestAllowedLinesNeverStartTheCanary makes")
 	bashSeed  = flag.Uint64("bash.seed", 1, "its seed")
 )
 

@@ -10,17 +10,23 @@ func (s *pairSet) add(a, b byte) {
 	s[pair/64] |= 1 << (pair % 64)
 }
 
-func (s *pairSet) has(a, b byte) bool {
-	pair := uint(a)<<8 | uint(b)
-	return s[pair/64]&(1<<(pair%64)) != 0
-}
-
 func (s *pairSet) addStart(f form) {
 	s.add(f.text[0], f.text[1])
 	if f.wrapped {
 		s.add(f.text[0], '\r')
 		s.add(f.text[0], '\n')
 	}
+}
+
+// nextStart returns the offset of the first pair in the set, or else of the last byte.
+func nextStart[T text](starts *pairSet, s T) int {
+	pair := uint16(s[0])
+	for i := 1; i < len(s); i++ {
+		if pair = pair<<8 | uint16(s[i]); starts[pair/64]&(1<<(pair%64)) != 0 {
+			return i - 1
+		}
+	}
+	return len(s) - 1
 }
 
 // A cursor is what a scan remembers of the text before: overlapping secrets must both go whole.
@@ -34,9 +40,7 @@ type cursor struct {
 func scan[T text](m *Masker, c *cursor, s T, final bool, emit func(plain T, f *form)) int {
 	i := 0
 	for ; i < len(s); i++ {
-		for i+1 < len(s) && !m.starts.has(s[i], s[i+1]) {
-			i++
-		}
+		i += nextStart(&m.starts, s[i:])
 		f, length, cut := longest(m.forms, s[i:])
 		if cut && !final {
 			break

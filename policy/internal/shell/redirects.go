@@ -80,10 +80,15 @@ func (w *walker) open(text string, targets []Word, read, write bool) {
 }
 
 func (w *walker) hereDocument(r *syntax.Redirect) Word {
+	const reason = "a here-document whose end is unclear"
+	head, written := w.between(r.Pos(), r.Word.End()), w.source(r.Word)
+	if strings.ContainsAny(written, "$`\n") || len(r.Word.Parts) > 1 || strings.Contains(strings.TrimPrefix(written, `\`), `\`) {
+		w.unresolved(head, reason)
+	}
 	if r.Hdoc == nil {
 		return Word{}
 	}
-	body, written := w.source(r.Hdoc), w.source(r.Word)
+	body := w.source(r.Hdoc)
 	var text Word
 	if strings.ContainsAny(written, `'"\`) {
 		text.Text = r.Hdoc.Lit()
@@ -93,22 +98,15 @@ func (w *walker) hereDocument(r *syntax.Redirect) Word {
 		text, body = b.finish(), strings.ReplaceAll(body, "\\\n", "")
 	}
 	// Bash finds the last line before it looks at what the others hold; the parser does both at once.
-	delimiter := strings.Map(func(r rune) rune {
-		if strings.ContainsRune(`'"\`, r) {
-			return -1
-		}
-		return r
-	}, written)
-	early := strings.ContainsAny(written, "$`") || strings.Contains(written, `\`) && strings.ContainsAny(written, `'"`)
+	delimiter := strings.NewReplacer(`'`, "", `"`, "", `\`, "").Replace(written)
 	for line := range strings.Lines(body) {
 		if r.Op == syntax.DashHdoc {
 			line = strings.TrimLeft(line, "\t")
 		}
-		rest, ok := strings.CutPrefix(line, delimiter)
-		early = early || ok && (rest == "\n" || w.depth > 1 && strings.Contains(rest, ")"))
-	}
-	if early {
-		w.unresolved(w.between(r.Pos(), r.Word.End()), "a here-document whose end is unclear")
+		if rest, ok := strings.CutPrefix(line, delimiter); ok && (rest == "\n" || w.depth > 1 && strings.Contains(rest, ")")) {
+			w.unresolved(head, reason)
+			break
+		}
 	}
 	return text
 }
