@@ -23,10 +23,11 @@ import (
 )
 
 // bubblewrap gives each command its own mount, PID, IPC and network namespaces.
-// It uses only options that version 0.6 has.
+// It uses only options that version 0.8 has.
 type bubblewrap struct {
-	path    string
-	sockets socketFinder
+	path     string
+	sockets  socketFinder
+	watchdog *watchdog
 }
 
 // The descriptors that bwrap gets, after listenFD.
@@ -50,6 +51,10 @@ func (b *bubblewrap) probe(ctx context.Context, s *Sandbox) *Error {
 	if b.path = resolve(path); inAny(s.writable(), b.path) {
 		return &Error{codeNoSandbox, "commands could replace " + b.path, "install the package bubblewrap outside the workspace and sandbox.write"}
 	}
+	if b.watchdog, err = startWatchdog(); err != nil {
+		return &Error{codeNoSandbox, fmt.Sprintf("bubblewrap needs a shell (%v)", err), "install /bin/sh"}
+	}
+	s.onClose(b.watchdog.stop)
 	if err := b.try(ctx, append(isolation(false, false), "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")); err != nil {
 		return &Error{
 			codeNoSandbox, fmt.Sprintf("bubblewrap does not work here (%v)", err),
@@ -71,6 +76,9 @@ func (b *bubblewrap) try(ctx context.Context, options []string) error {
 	var complaint bytes.Buffer
 	cmd := exec.CommandContext(ctx, b.path, "--args", strconv.Itoa(optionsFD), "/bin/sh", "-c", "")
 	cmd.Env, cmd.Stderr, cmd.ExtraFiles, cmd.WaitDelay = []string{}, &complaint, append([]*os.File{nil}, files...), time.Second
+	cmd.SysProcAttr = b.watchdog.group()
+	runtime.LockOSThread() // as in run
+	defer runtime.UnlockOSThread()
 	if err := cmd.Run(); err != nil {
 		line, _, _ := strings.Cut(complaint.String(), "\n")
 		return errors.New(cmp.Or(line, err.Error()))
@@ -146,14 +154,14 @@ func (b *bubblewrap) start(j *job) (tree, error) {
 		Args:  append([]string{"bwrap", "--json-status-fd", strconv.Itoa(statusFD), "--args", strconv.Itoa(optionsFD), "--"}, argv...),
 		Stdin: j.stdio[0], Stdout: j.stdio[1], Stderr: j.stdio[2],
 		ExtraFiles:  []*os.File{handover, files[0], files[1], statusOut},
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL},
+		SysProcAttr: b.watchdog.group(),
 	}
 	if err := t.run(); err != nil {
 		closeFiles(status)
 		return nil, &setupError{err.Error()}
 	}
 	closeFiles(statusOut)
-	t.findInit()
+	t.findInit(b.watchdog)
 	return t, nil
 }
 
@@ -166,6 +174,7 @@ type bwrapTree struct {
 	init      int // a pidfd, or -1
 	listening func() error
 	diagnose  func() error
+	forget    func()
 
 	mu     sync.Mutex // guards init against Kill
 	killed bool
@@ -192,9 +201,10 @@ func (t *bwrapTree) run() error {
 	return <-started
 }
 
-func (t *bwrapTree) findInit() {
+func (t *bwrapTree) findInit(w *watchdog) {
 	var report bwrapReport
 	if t.reports.Decode(&report) == nil && report.Init > 0 {
+		t.forget = w.watch(report.Init)
 		if fd, err := unix.PidfdOpen(report.Init, 0); err == nil {
 			t.init = fd
 		}
@@ -214,6 +224,9 @@ func (t *bwrapTree) Wait() (int, error) {
 	defer closeFiles(t.status)
 	<-t.exited
 	killed := t.endNamespace()
+	if t.forget != nil {
+		t.forget()
+	}
 	var report bwrapReport
 	for report.ExitCode == nil && t.reports.Decode(&report) == nil {
 	}

@@ -2,8 +2,10 @@ package sandbox
 
 import (
 	"cmp"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -39,7 +41,7 @@ func (s *Sandbox) redirectCaches() variables {
 	if redirect("GOCACHE", shared, "go-build") && isDir(shared) && parseVariables(s.cfg.Env)["GOCACHE"] == "" {
 		// The go command splits this at spaces, and knows quotes but no escapes.
 		words := []string{executable(), helperFlag, helperGoCache, resolve(shared), env["GOCACHE"]}
-		if !strings.Contains(strings.Join(words, ""), `"`) && !inAny(s.writable(), words[0]) {
+		if !strings.Contains(strings.Join(words, ""), `"`) {
 			env["GOCACHEPROG"] = `"` + strings.Join(words, `" "`) + `"`
 		}
 	}
@@ -56,29 +58,53 @@ func (s *Sandbox) pythonCaches() variables {
 	}
 }
 
-// goModules gives Go a module cache that it can add to, from the first command
-// on that could download. The user's cache serves as its first proxy.
+// goModules gives a Go project a module cache that it can add to, from the first
+// command on that could download. Until then it uses the user's, read-only.
 func (s *Sandbox) goModules(canDownload bool) variables {
-	if canDownload {
-		s.fetched.Store(true)
-	}
-	if !s.fetched.Load() {
+	private := s.cacheDir("go/pkg/mod")
+	if !canDownload && !s.modulesMoved.Load() || !s.isGoProject() || parseVariables(s.cfg.Env)["GOPATH"] != "" {
 		return nil
 	}
 	gopath, _, _ := strings.Cut(cmp.Or(goSetting("GOPATH"), filepath.Join(os.Getenv("HOME"), "go")), ":")
 	shared := resolve(cmp.Or(goSetting("GOMODCACHE"), filepath.Join(gopath, "pkg", "mod")))
-	task := parseVariables(s.cfg.Env)
-	proxies := cmp.Or(goSetting("GOPROXY"), "https://proxy.golang.org,direct")
-	// Private modules pass by every proxy, so they would be lost.
-	own := cmp.Or(goSetting("GOPRIVATE"), goSetting("GONOPROXY"), task["GOPRIVATE"], task["GONOPROXY"], task["GOPROXY"], task["GOPATH"])
-	if own != "" || inAny(s.writable(), shared) || holdsLogin("GOPROXY", proxies) {
+	env := variables{"GOPATH": gopath, "GOMODCACHE": shared}
+	if !inAny(s.writable(), resolve(filepath.Join(gopath, "pkg", "sumdb"))) {
+		env["GOPATH"] = s.cacheDir("go")
+	}
+	if !inAny(s.writable(), shared) {
+		env["GOMODCACHE"] = private
+		s.seedModules.Do(func() {
+			s.linkDownloads(filepath.Join(shared, "cache", "download"), filepath.Join(private, "cache", "download"))
+		})
+	}
+	s.modulesMoved.Store(true)
+	return env
+}
+
+func (s *Sandbox) isGoProject() bool {
+	return slices.ContainsFunc([]string{s.cfg.Workspace, s.survey().top}, func(dir string) bool {
+		return dir != "" && (exists(filepath.Join(dir, "go.mod")) || exists(filepath.Join(dir, "go.work")))
+	})
+}
+
+// linkDownloads saves fetching again what setup fetched. What it fails to link, go downloads.
+func (s *Sandbox) linkDownloads(from, to string) {
+	temp, err := os.OpenRoot(s.TempDir()) // earlier commands may have planted links
+	if err != nil {
+		return
+	}
+	defer func() { _ = temp.Close() }()
+	to = strings.TrimPrefix(to, s.TempDir()+"/")
+	_ = fs.WalkDir(os.DirFS(from), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+		case entry.IsDir():
+			return temp.MkdirAll(filepath.Join(to, name), 0o700)
+		case entry.Name() != "list" && filepath.Ext(name) != ".lock": // which go writes in place
+			_ = temp.Symlink(filepath.Join(from, name), filepath.Join(to, name))
+		}
 		return nil
-	}
-	return variables{
-		"GOPATH":     s.cacheDir("go"),
-		"GOMODCACHE": s.cacheDir("go/pkg/mod"),
-		"GOPROXY":    "file://" + shared + "/cache/download," + proxies,
-	}
+	})
 }
 
 func userGoCache() string {

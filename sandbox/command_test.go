@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -134,11 +135,19 @@ func TestSharedCancelWhileStarting(t *testing.T) {
 	})
 }
 
-const asRunner = "--play-runner"
+const (
+	asRunner  = "--play-runner"
+	dieAtOnce = "die at once"
+)
 
 // playRunner is a runner for a test to kill.
 func playRunner(backend, workspace, script string) int {
 	s, err := New(context.Background(), Config{Backend: backend, Workspace: workspace})
+	if err == nil && script == dieAtOnce {
+		if _, err = s.Start(context.Background(), Command{Script: "sleep 900", Stdout: os.Stdout}); err == nil {
+			err = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+		}
+	}
 	if err == nil {
 		_, err = s.Run(context.Background(), Command{Script: script, Stdout: os.Stdout, Stderr: os.Stderr})
 	}
@@ -161,6 +170,17 @@ func TestSharedKilledRunnerLeavesNothing(t *testing.T) {
 		equal(t, "output", line, "up\n")
 		unheld(t, r)
 		equal(t, "git's config", content(t, workspace, ".git/config"), config)
+	})
+}
+
+func TestSharedRunnerKilledDuringSetUp(t *testing.T) {
+	confining(t, func(t *testing.T, backend string) {
+		r, w := pipe(t)
+		runner := exec.Command(executable(), asRunner, backend, setUp(t, Config{Backend: backend}).cfg.Workspace, dieAtOnce)
+		runner.Stdout, runner.Env = w, append(os.Environ(), "TMPDIR="+t.TempDir())
+		equal(t, "the runner's end", fmt.Sprint(runner.Run()), "signal: killed")
+		must(t, w.Close())
+		unheld(t, r)
 	})
 }
 

@@ -154,8 +154,8 @@ func examinations() []examination {
 			return !p.succeeds(Command{Script: "grep -q dummy .env", Hide: []string{filepath.Join(p.cfg.Workspace, ".env")}})
 		}, "commands can read every file in the workspace"},
 		{"the runner is out of reach", func(p *patient) bool {
-			// In a PID namespace the runner's number can be the shell's own, or its parent's.
-			return !p.can(fmt.Sprintf(`[ %[1]d -gt $$ -o $$ -gt 2 ] && { kill -0 %[1]d || true < /proc/%[1]d/environ; }`, os.Getpid()))
+			// A PID namespace has its own 1 and 2, and in a container the runner can be one of those.
+			return !p.can(fmt.Sprintf(`[ %[1]d -gt 2 -o $$ -gt 2 ] && { kill -0 %[1]d || true < /proc/%[1]d/environ; }`, os.Getpid()))
 		}, "a command can signal it, or read its environment"},
 		{"network: none holds", func(p *patient) bool {
 			address, done := p.listen("tcp", "127.0.0.1:0")

@@ -40,6 +40,12 @@ func (s *Sandbox) Explain(cmd Command, res Result, output string) string {
 			return why
 		}
 	}
+	// A hidden file can look empty, and then no error names it.
+	for _, path := range slices.Concat(s.cfg.Hide, cmd.Hide) {
+		if can.carves && slices.Contains(splitWords(cmd.Script), s.display(path)) {
+			return s.explainHidden(path)
+		}
+	}
 	return ""
 }
 
@@ -61,15 +67,29 @@ func (s *Sandbox) explainLine(cmd Command, can abilities, line string) string {
 		return "Landlock on this kernel allows no Unix sockets; sandbox.backend: bubblewrap allows a command its own."
 	case denied && limited && !can.ownLoopback && says(lower, saysSocket) && !strings.Contains(lower, ".git/"):
 		return fmt.Sprintf("Under %s, sandbox.network closes loopback too; set it to all, or use sandbox.backend: bubblewrap.", s.Backend())
+	case can.substitutes && says(lower, "no such file") && slices.ContainsFunc(splitWords(line), s.inFreshTemp):
+		return "In the sandbox /tmp starts empty for each command; $TMPDIR is kept between commands."
 	case denied || says(lower, saysReadOnly):
 		return s.explainPaths(cmd, line, !denied || s.Backend() != nameBubblewrap)
 	}
 	return ""
 }
 
+func splitWords(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" \t\r\n:;,'\"`‘’()", r) })
+}
+
+func (s *Sandbox) inFreshTemp(path string) bool {
+	return in("/tmp", path) && !inAny(slices.Concat(s.writable(), s.cfg.Readable), path)
+}
+
+func (s *Sandbox) explainHidden(path string) string {
+	return fmt.Sprintf("The sandbox hides %s, because policy.read denies it.", s.display(path))
+}
+
 func (s *Sandbox) explainPaths(cmd Command, line string, refusedWrite bool) string {
 	hidden := present(slices.Concat(s.cfg.Hide, cmd.Hide)...)
-	words := strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(" \t\r\n:,'\"`‘’()", r) })
+	words := splitWords(line)
 	for i, word := range slices.Backward(words) {
 		if i == 0 && len(words) > 3 { // the program's own name
 			break
@@ -81,7 +101,7 @@ func (s *Sandbox) explainPaths(cmd Command, line string, refusedWrite bool) stri
 		path = resolve(path)
 		switch {
 		case inAny(hidden, path) && s.backend.abilities().carves:
-			return fmt.Sprintf("The sandbox hides %s, because policy.read denies it.", s.display(path))
+			return s.explainHidden(path)
 		case inAny(hidden, path) && !inAny(s.writable(), path), inAny(present(credentialStores()...), path):
 			return fmt.Sprintf("The sandbox hides %s; pass what a command needs with pass_env.", path)
 		case !refusedWrite:

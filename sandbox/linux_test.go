@@ -92,6 +92,13 @@ func TestAutoFallsBackAndSaysSo(t *testing.T) {
 	}
 }
 
+func TestTmpLastsForOneCommand(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, Config{Backend: nameBubblewrap})
+	f.ok("echo x > /tmp/scratch-of-one-command")
+	f.fails(Command{Script: "cat /tmp/scratch-of-one-command"}, "$TMPDIR")
+}
+
 func TestSetUpFailureIsNoExitCode(t *testing.T) {
 	t.Parallel()
 	f := setUp(t, Config{Backend: nameBubblewrap})

@@ -58,12 +58,15 @@ type Sandbox struct {
 	root    string // holds the temp folder, and beside it the files that commands can't change
 	shell   string
 
-	survey  func() *survey // deferred to the first confined command, which comes after setup
-	guard   guard.Guard
-	fetched atomic.Bool // a command had the network, and may have downloaded modules
+	survey func() *survey // deferred to the first confined command, which comes after setup
+	guard  guard.Guard
+
+	seedModules  sync.Once
+	modulesMoved atomic.Bool
 
 	mu      sync.Mutex
 	gaps    []string
+	closers []func()
 	running map[*Process]bool // nil once closed
 }
 
@@ -166,14 +169,23 @@ func (s *Sandbox) admit(gaps ...string) {
 	}
 }
 
+func (s *Sandbox) onClose(closer func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closers = append(s.closers, closer)
+}
+
 // Close stops what still runs, and removes the private temp folder.
 func (s *Sandbox) Close() error {
 	s.mu.Lock()
-	running := s.running
-	s.running = nil
+	running, closers := s.running, s.closers
+	s.running, s.closers = nil, nil
 	s.mu.Unlock()
 	for p := range running {
 		p.Stop()
+	}
+	for _, closer := range closers {
+		closer()
 	}
 	return guard.Remove(s.root)
 }

@@ -43,7 +43,7 @@ func runWithFakeHome(m *testing.M) (int, error) {
 	defer func() { _ = guard.Remove(home) }()
 	for name, content := range map[string]string{
 		".ssh/id_ed25519": dummy, ".aws/credentials": dummy, ".netrc": dummy, ".config/gh/hosts.yml": dummy,
-		".npmrc": "_authToken=" + dummy, ".cargo/credentials.toml": "# " + dummy,
+		".npmrc": "//registry.invalid/:_authToken=" + dummy, ".cargo/credentials.toml": "# " + dummy,
 		".config/tool/settings": "harmless", "notes": "harmless", ".config/go/telemetry/mode": "off",
 	} {
 		path := filepath.Join(home, name)

@@ -43,36 +43,41 @@ func (f fixture) prints(script, want string) {
 }
 
 // goProxy returns a module proxy, in a folder, that has one version of one module.
-func goProxy(t *testing.T, module string) string {
+func goProxy(t *testing.T, version string) string {
+	const module = "example.invalid/dep"
 	var archive bytes.Buffer
 	z := zip.NewWriter(&archive)
-	w, err := z.Create(module + "@v1.0.0/dep.go")
+	w, err := z.Create(module + "@" + version + "/dep.go")
 	must(t, err)
 	_, err = w.Write([]byte("package dep\nconst Answer = 42\n"))
 	must(t, err, z.Close())
-	at := module + "/@v/v1.0.0"
-	return testenv.Dir(t, map[string]string{at + ".zip": archive.String(), at + ".mod": "module " + module + "\n", at + ".info": `{"Version":"v1.0.0"}`})
+	at := module + "/@v/" + version
+	return testenv.Dir(t, map[string]string{
+		at + ".zip": archive.String(), at + ".mod": "module " + module + "\n",
+		at + ".info": `{"Version":"` + version + `"}`, module + "/@v/list": version + "\n",
+	})
 }
 
 func TestToolchainGo(t *testing.T) {
 	t.Parallel()
 	testenv.Program(t, "go")
-	added := goProxy(t, "example.invalid/new")
+	added := goProxy(t, "v1.1.0")
 	project(t, map[string]string{
 		"go.mod":    "module small\ngo 1.24\nrequire example.invalid/dep v1.0.0\n",
 		"a_test.go": "package small\nimport (\"testing\"; \"example.invalid/dep\")\nfunc TestA(t *testing.T) { if dep.Answer != 42 { t.Fail() } }\n",
-	}, "GOSUMDB=off GOPROXY=file://"+goProxy(t, "example.invalid/dep")+" go mod tidy && go list -export testing/internal/testdeps", func(f fixture) {
+	}, "GOSUMDB=off GOPROXY=file://"+goProxy(t, "v1.0.0")+" go mod tidy && go list -export testing/internal/testdeps", func(f fixture) {
 		out := f.ok("go test -x -vet=off .")
 		if !strings.Contains(out, "ok  \tsmall") || strings.Contains(out, " -p testing ") {
 			f.t.Errorf("want a pass with a warm standard library, got:\n%s", out[max(0, len(out)-2000):])
 		}
-		f.fails(Command{Script: "touch " + filepath.Join(userGoCache(), "from-the-sandbox")}, "sandbox.write")
+		f.fails(Command{Argv: []string{"mktemp", filepath.Join(userGoCache(), "XXXXXX")}}, "sandbox.write")
 
-		// With the network a command can add modules, and the next one finds both old and new.
+		// With the network a command still finds what setup fetched, and can upgrade it for the next.
 		proxy := filepath.Join(f.TempDir(), "proxy")
 		must(f.t, os.CopyFS(proxy, os.DirFS(added)))
-		f.passes(Command{Network: Network{All: true}, Script: "GOSUMDB=off GOPROXY=file://" + proxy + " go mod download example.invalid/new@v1.0.0"})
-		f.prints(`go mod download && ls "$GOMODCACHE/example.invalid"`, "dep@v1.0.0\nnew@v1.0.0\n")
+		f.passes(Command{Network: Network{All: true}, Script: "go list -deps -test ."})
+		f.passes(Command{Network: Network{All: true}, Script: "GOSUMDB=off GOPROXY=file://" + proxy + " go get -u example.invalid/dep"})
+		f.prints(`go list -f "{{.Dir}}" example.invalid/dep`, "dep@v1.1.0")
 	})
 }
 

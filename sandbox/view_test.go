@@ -68,6 +68,7 @@ func TestSharedHidingInTheWorkspace(t *testing.T) {
 		if strings.Contains(out, dummy) || f.admits("policy hides") || backend == nameBubblewrap && !strings.Contains(out, "+b\n") {
 			t.Errorf("got %q and:\n%s", f.NotEnforced(), out)
 		}
+		f.fails(Command{Script: "grep -q . vault/key", Hide: []string{workspace + "/vault/key"}}, "policy.read")
 		equal(t, "the hidden file", content(t, workspace, "conf/a [1].key"), dummy+"\n")
 	})
 }
@@ -111,6 +112,7 @@ func TestSharedGitStaysAsItWas(t *testing.T) {
 		before := gitState(t, workspace) + gitState(t, nested)
 		f.ok("touch -t 203001010000 a && git diff --exit-code && git status && git log")
 		for script, path := range map[string]string{
+			"mv .git old && git init":                    ".git",
 			"git config core.pager x":                    ".git/config",
 			"echo x > .git/hooks/pre-commit":             ".git/hooks/pre-commit",
 			"echo 2 > a && git commit -qam x":            ".git/refs/heads/main",

@@ -58,7 +58,8 @@ func (g *Guard) Begin(targets Targets) (restore func() ([]string, error), err er
 type snapshot struct {
 	nodes map[string]*node // nil: absent
 	whole map[string]bool  // the folders in which nothing new may appear
-	older *snapshot        // while it is taken: content to reuse
+	gits  []string
+	older *snapshot // while it is taken: content to reuse
 }
 
 func take(targets Targets, older *snapshot) (*snapshot, error) {
@@ -72,7 +73,7 @@ func take(targets Targets, older *snapshot) (*snapshot, error) {
 			trees = append(trees, git)
 			continue
 		}
-		bounds = append(bounds, filepath.Dir(git))
+		s.gits, bounds = append(s.gits, git), append(bounds, filepath.Dir(git))
 		for part := range strings.FieldsSeq(gitParts) {
 			trees = append(trees, filepath.Join(git, part))
 		}
@@ -121,6 +122,11 @@ func (s *snapshot) addTree(path string) error {
 }
 
 func (s *snapshot) restore() (changed []string, err error) {
+	for _, git := range s.gits {
+		if moved := s.nodes[git].renamedTo(git); moved != "" {
+			changed, err = append(changed, git), errors.Join(err, Remove(git), os.Rename(moved, git))
+		}
+	}
 	// Parents come first, so nothing is written through a link that took a folder's place.
 	for _, path := range slices.Sorted(maps.Keys(s.nodes)) {
 		differed, failure := s.nodes[path].restore(path)

@@ -74,6 +74,23 @@ func (n *node) restore(path string) (differed bool, err error) {
 	return differed, n.create(path)
 }
 
+// renamedTo finds a git folder that now has another name beside its old one. Its objects are in no snapshot.
+func (n *node) renamedTo(git string) string {
+	if now, err := os.Lstat(git); n == nil || err == nil && os.SameFile(n.info, now) {
+		return ""
+	}
+	entries, _ := os.ReadDir(filepath.Dir(git))
+	for _, entry := range entries {
+		path := filepath.Join(filepath.Dir(git), entry.Name())
+		if info, err := entry.Info(); err == nil && os.SameFile(n.info, info) {
+			if _, err := os.Lstat(filepath.Join(path, "objects")); err == nil { // not just a reused inode
+				return path
+			}
+		}
+	}
+	return ""
+}
+
 // removeAdded removes path, unless a link leads to it: then it is some other folder's file.
 func removeAdded(path string) error {
 	for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {

@@ -70,8 +70,12 @@ func (p *Proxy) Serve(l net.Listener) {
 
 // Forward joins each connection to l with the same port on the host's loopback, in the background.
 func (p *Proxy) Forward(l net.Listener) {
-	port := uint16(l.Addr().(*net.TCPAddr).Port)
 	context.AfterFunc(p.ctx, func() { _ = l.Close() })
+	to, err := hosts.Parse(l.Addr().String())
+	if err != nil || to.Host != hosts.Local || !p.allowed.Allows(to) { // l comes from inside the sandbox
+		_ = l.Close()
+		return
+	}
 	go func() {
 		for {
 			client, err := l.Accept()
@@ -79,7 +83,7 @@ func (p *Proxy) Forward(l net.Listener) {
 				return
 			}
 			go func() {
-				if server, err := dialAny(p.ctx, loopback(), port); err == nil {
+				if server, err := dialAny(p.ctx, loopback(), to.Port); err == nil {
 					p.join(client, client, server)
 				}
 				_ = client.Close()

@@ -198,3 +198,13 @@ func TestTunnelPassesAHalfCloseAndEndsWithTheProxy(t *testing.T) {
 		t.Errorf("got %q, then %v", reply, err)
 	}
 }
+
+func TestForwardRefusesAnUnlistedPort(t *testing.T) {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	p, _ := start(t, "site.test", &zone{}, direct)
+	p.Forward(l)
+	if err := l.Close(); !errors.Is(err, net.ErrClosed) {
+		t.Errorf("the listener is still served: %v", err)
+	}
+}
