@@ -16,8 +16,8 @@ import (
 
 var one = at("a.txt", 1, "one")
 
-func place(uri string, line int) string {
-	return fmt.Sprintf(`{"uri":%q,"range":{"start":{"line":%d,"character":0},"end":{"line":%[2]d,"character":3}}}`, uri, line)
+func place(uri string) string {
+	return fmt.Sprintf(`{"uri":%q,"range":{"start":{"line":0,"character":0},"end":{"line":0,"character":3}}}`, uri)
 }
 
 func answering(answer string) map[string]string {
@@ -44,7 +44,7 @@ func TestSilenceIsNotACleanBill(t *testing.T) {
 func TestWaitsForAServerThatIsNotReady(t *testing.T) {
 	for _, fault := range []string{"indexes", "loads on open", "catches up"} {
 		t.Run(fault, func(t *testing.T) {
-			startFake(t, fault, allowAll, answering(place("ROOT/a.txt", 0))).succeeds("go_to_definition", one, "a.txt:1: one")
+			startFake(t, fault, allowAll, answering(place("ROOT/a.txt"))).succeeds("go_to_definition", one, "a.txt:1: one")
 		})
 	}
 }
@@ -129,7 +129,7 @@ func TestWrongPlaces(t *testing.T) {
 
 func TestResultsHideWhatReadDenies(t *testing.T) {
 	files := answering("[" + strings.Join([]string{
-		place("ROOT/a.txt", 0), place("ROOT/key.txt", 0), place("ROOT/.env", 0), place("ROOT/link.txt", 0), place("ROOT/../x.txt", 0), place("jar:x", 0),
+		place("ROOT/a.txt"), place("ROOT/key.txt"), place("ROOT/.env"), place("ROOT/link.txt"), place("ROOT/../x.txt"), place("jar:x"),
 	}, ",") + "]")
 	files["key.txt"] = strings.Repeat("x", 230) + workspacetest.Secret + "\n"
 	f := startFake(t, "", allowAll, files)
@@ -142,7 +142,7 @@ func TestResultsHideWhatReadDenies(t *testing.T) {
 	}
 	f.fails("diagnostics", file("link.txt"), "denied")
 
-	f.write("answer.json", changes(edit("a.txt", "two"), edit(".env", "two")))
+	f.write("answer.json", changes(edit("a.txt"), edit(".env")))
 	f.lacks(f.fails("rename_symbol", one.to("two"), "does not let you read"), ".env")
 	f.holds(map[string]string{"a.txt": "one\n"})
 }
@@ -153,8 +153,8 @@ func edits(newText string) string {
 	return fmt.Sprintf(`[{"range":{"start":{"line":0,"character":0},"end":{"line":0,"character":3}},"newText":%q}]`, newText)
 }
 
-func edit(name, newText string) string {
-	return fmt.Sprintf(`{"textDocument":{"uri":"ROOT/%s","version":null},"edits":%s}`, name, edits(newText))
+func edit(name string) string {
+	return fmt.Sprintf(`{"textDocument":{"uri":"ROOT/%s","version":null},"edits":%s}`, name, edits("two"))
 }
 
 func moved(from, to string) string {
@@ -169,19 +169,19 @@ func TestRenameIsAllOrNothing(t *testing.T) {
 	before := map[string]string{"a.txt": "one\n", "b.txt": "one\n", "dir/c.txt": "one\n", "locked.txt": "one\n"}
 	f := startFake(t, "", policy.Config{Default: policy.Allow, Write: policy.Section{Deny: []string{"locked*"}}}, before)
 	for last, want := range map[string]string{
-		edit("locked.txt", "two"):                                        "write.deny",
-		moved("b.txt", "locked2.txt"):                                    "write.deny",
-		operation("delete", "locked.txt"):                                "write.deny",
-		moved("b.txt", "dir/c.txt"):                                      "exists",
-		operation("create", "b.txt"):                                     "exists",
-		edit("../outside.txt", "two"):                                    "outside the workspace",
-		edit("gone.txt", "two"):                                          "gone.txt",
-		operation("shred", "b.txt"):                                      "unknown kind",
-		strings.ReplaceAll(edit("b.txt", "two"), `"line":0`, `"line":9`): "does not fit b.txt",
-		moved("b.txt", "d.txt") + "," + operation("create", "b.txt"):     "again after moving",
-		moved("b.txt", "d.txt") + "," + moved("dir/c.txt", "d.txt"):      "two files",
+		edit("locked.txt"):                                           "write.deny",
+		moved("b.txt", "locked2.txt"):                                "write.deny",
+		operation("delete", "locked.txt"):                            "write.deny",
+		moved("b.txt", "dir/c.txt"):                                  "exists",
+		operation("create", "b.txt"):                                 "exists",
+		edit("../outside.txt"):                                       "outside the workspace",
+		edit("gone.txt"):                                             "gone.txt",
+		operation("shred", "b.txt"):                                  "unknown kind",
+		strings.ReplaceAll(edit("b.txt"), `"line":0`, `"line":9`):    "does not fit b.txt",
+		moved("b.txt", "d.txt") + "," + operation("create", "b.txt"): "again after moving",
+		moved("b.txt", "d.txt") + "," + moved("dir/c.txt", "d.txt"):  "two files",
 	} {
-		f.write("answer.json", changes(edit("a.txt", "two"), last))
+		f.write("answer.json", changes(edit("a.txt"), last))
 		f.fails("rename_symbol", one.to("two"), "nothing was renamed", want)
 		f.holds(before)
 	}
@@ -189,8 +189,8 @@ func TestRenameIsAllOrNothing(t *testing.T) {
 	f.fails("rename_symbol", one.to("two"), "found nothing to change")
 
 	f.write("answer.json", changes(
-		edit("a.txt", "two"), moved("dir", "new"), edit("new/c.txt", "two"),
-		operation("create", "made.txt"), edit("made.txt", "two"), operation("delete", "b.txt"),
+		edit("a.txt"), moved("dir", "new"), edit("new/c.txt"),
+		operation("create", "made.txt"), edit("made.txt"), operation("delete", "b.txt"),
 	))
 	revision := f.w.Revision()
 	f.succeeds("rename_symbol", one.to("two"))

@@ -188,9 +188,9 @@ func (f *fixture) succeeds(name, arguments string, wants ...string) tools.Result
 	return f.expect(false, name, arguments, wants...)
 }
 
-func (f *fixture) fails(name, arguments string, wants ...string) tools.Result {
+func (f *fixture) fails(name, arguments string, wants ...string) {
 	f.t.Helper()
-	return f.expect(true, name, arguments, wants...)
+	f.expect(true, name, arguments, wants...)
 }
 
 func contains(t *testing.T, text string, wants ...string) {
