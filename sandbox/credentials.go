@@ -26,11 +26,15 @@ const (
 		containers/auth.json composer/auth.json pypoetry/auth.toml google-chrome chromium`
 	storeVariables = `GOOGLE_APPLICATION_CREDENTIALS AWS_SHARED_CREDENTIALS_FILE AWS_WEB_IDENTITY_TOKEN_FILE
 		AZURE_FEDERATED_TOKEN_FILE AZURE_CONFIG_DIR CLOUDSDK_CONFIG KUBECONFIG GH_CONFIG_DIR GNUPGHOME NETRC PGPASSFILE`
-	systemStores = `/run/secrets /var/run/secrets /etc/shadow /etc/shadow- /etc/gshadow /etc/ssl/private`
+	systemStores = `/run/secrets /var/run/secrets`
+	rootStores   = `/etc/shadow /etc/shadow- /etc/ssl/private` // closed to other users as they are
 )
 
 func credentialStores() []string {
 	paths := strings.Fields(systemStores)
+	if os.Geteuid() == 0 {
+		paths = append(paths, strings.Fields(rootStores)...)
+	}
 	under := func(dir, names string) {
 		for name := range strings.FieldsSeq(names) {
 			if dir != "" {

@@ -88,7 +88,6 @@ func mountOptions(v view, sockets []string, openNetwork bool) []string {
 	for _, dir := range m.pins() {
 		options = append(options, "--tmpfs", dir)
 	}
-	var last []string
 	for _, path := range slices.Sorted(maps.Keys(m)) { // a folder sorts before its content
 		switch kind := m[path]; {
 		case path == "/dev" && kind == mountFresh:
@@ -101,8 +100,7 @@ func mountOptions(v view, sockets []string, openNetwork bool) []string {
 		case kind == mountWritable:
 			options = append(options, "--bind", path, path)
 		case kind == mountHidden && isDir(path):
-			options = append(options, "--tmpfs", path)
-			last = append(last, "--remount-ro", path)
+			options = append(options, "--perms", "0555", "--tmpfs", path) // cheaper than a read-only remount
 		case kind == mountHidden:
 			options = append(options, "--ro-bind", v.empty, path)
 		case kind == mountSubstitute:
@@ -111,7 +109,7 @@ func mountOptions(v view, sockets []string, openNetwork bool) []string {
 			options = append(options, "--ro-bind", path, path)
 		}
 	}
-	return slices.Concat(options, last, []string{"--proc", "/proc"})
+	return append(options, "--proc", "/proc")
 }
 
 // systemLinks keeps the link through which NixOS and Guix reach their programs.
