@@ -19,7 +19,11 @@ func (p *Plan) Apply() (err error) {
 	if err := p.recheck(d); err != nil {
 		return err
 	}
-	// All content is on the disk before any path changes, so a full disk stops it here.
+	return p.write(d)
+}
+
+// write has all content on the disk before any path changes, so that a full disk stops it early.
+func (p *Plan) write(d *disk) (err error) {
 	staged := map[string]string{}
 	defer func() {
 		for _, temp := range staged {

@@ -184,9 +184,12 @@ func (x *exporter) conversion(c Change) (eol, unpatchable string) {
 	if conversion == (gitdir.Conversion{}) || c.before.Size > maxPatched || (c.before.IsLink() || !c.before.Exists()) && (c.after.IsLink() || !c.after.Exists()) {
 		return "", ""
 	}
-	if conversion.Auto {
+	old, _ := x.content(c.Path, c.before) // if it is lost, that is the reason given
+	switch {
+	case !conversion.Text || !conversion.CRLF && !gitdir.HasCRLF(old): // git apply leaves the bytes alone
+	case conversion.Auto:
 		eol = "auto"
-	} else if conversion.Text {
+	default:
 		eol = "text"
 	}
 	filtered := "git rewrites it with " + conversion.Filter + ", which agentrun can't run"
@@ -196,7 +199,6 @@ func (x *exporter) conversion(c Change) (eol, unpatchable string) {
 		}
 		return eol, filtered
 	}
-	old, _ := x.content(c.Path, c.before) // if it is lost, that is the reason given
 	staged := x.top.entry(c.Path)
 	switch {
 	case x.top.Names(staged, old) && gitdir.HasCRLF(old):

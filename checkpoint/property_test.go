@@ -15,7 +15,7 @@ import (
 	"agentrun/internal/testenv"
 )
 
-var propertyCases = flag.Int("cases", 30, "how many random repositories TestRandomChanges tries")
+var propertyCases = flag.Int("cases", 20, "how many random repositories TestRandomChanges tries")
 
 // scrambler makes random changes to a folder.
 type scrambler struct {

@@ -2,6 +2,7 @@ package patch
 
 import (
 	"bytes"
+	"cmp"
 	"compress/zlib"
 	"encoding/hex"
 	"io"
@@ -52,7 +53,12 @@ func Write(w io.Writer, before, after Side, useSHA256 bool) error {
 	case differs:
 		file.TextFragments = hunks(splitLines(before.Data), splitLines(after.Data))
 	}
-	_, err := io.WriteString(w, endNames(file.String(), len(file.TextFragments) > 0))
+	text := endNames(file.String(), len(file.TextFragments) > 0)
+	if header, rest, _ := strings.Cut(text, "\n"); strings.Contains(header, " /") && !strings.Contains(header, `"`) {
+		// git can't tell where such a name ends, unless it is quoted.
+		text = `diff --git "a/` + cmp.Or(before.Path, after.Path) + `" "b/` + cmp.Or(after.Path, before.Path) + "\"\n" + rest
+	}
+	_, err := io.WriteString(w, text)
 	return err
 }
 
