@@ -194,5 +194,9 @@ func (r *run) sandboxReport() event.Sandbox {
 	if !r.confinesCommands() {
 		return event.Sandbox{Backend: "unused", NotEnforced: []string{}}
 	}
-	return event.Sandbox{Backend: r.box.Backend(), NotEnforced: append([]string{}, r.box.NotEnforced()...)}
+	gaps := append([]string{}, r.box.NotEnforced()...)
+	if r.task.Agent != nil {
+		gaps = append(gaps, agentGaps()...)
+	}
+	return event.Sandbox{Backend: r.box.Backend(), NotEnforced: gaps}
 }

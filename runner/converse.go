@@ -23,6 +23,7 @@ type Worker interface {
 // converse lets the worker work, and sends it back until the result holds or it is out of tries.
 func (r *run) converse(ctx context.Context, worker Worker) error {
 	repairs, reminders := r.past.repairs, r.past.reminders
+	revision := r.ws.Revision()
 	for {
 		r.verified = false
 		answer, err := worker.Turn(ctx)
@@ -44,6 +45,9 @@ func (r *run) converse(ctx context.Context, worker Worker) error {
 			continue
 		}
 
+		if r.opts.Conversation != nil && r.ws.Revision() == revision {
+			return r.concludeQuestion(ctx)
+		}
 		failed, err := r.check(ctx)
 		switch {
 		case err != nil:

@@ -65,6 +65,10 @@ func Examine(ctx context.Context, t *task.Task, opts Options) ([]Finding, error)
 		detail, err := tryModel(ctx, m)
 		note("model "+m.ID, detail, err)
 	}
+	if ready && t.Agent != nil {
+		detail, err := r.examineAgent(ctx)
+		note(p.modelID(), detail, err)
+	}
 	if ready && len(t.MCP) > 0 {
 		detail := ""
 		clients, err := r.mcpServers(ctx)

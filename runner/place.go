@@ -138,7 +138,8 @@ func (r *run) baseline(ctx context.Context) (err error) {
 		return trouble("checkpoint_failed", fmt.Errorf("take the baseline: %w", err))
 	}
 	r.onFinish(func() { _ = r.tracker.Close() })
-	if r.past.baseline && !opts.ReadOnly {
+	// What a person did to the files between two messages stands.
+	if attended := r.opts.Conversation != nil && !r.isolated() && r.past.knows(r.root); r.past.baseline && !opts.ReadOnly && !attended {
 		if err := r.restore(ctx); err != nil {
 			return err
 		}

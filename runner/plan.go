@@ -63,7 +63,7 @@ func newPlan(t *task.Task, opts Options) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(p.openModels(opts.Replay), p.findSecrets()); err != nil {
+	if err := errors.Join(p.openModels(opts), p.findSecrets()); err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -71,13 +71,21 @@ func newPlan(t *task.Task, opts Options) (*plan, error) {
 
 func (p *plan) isolated() bool { return p.task.Workspace.Isolate || p.task.Workspace.Repo != "" }
 
-func (p *plan) modelID() string { return p.models[0].ID }
+func (p *plan) modelID() string {
+	if p.task.Agent != nil {
+		return agentPrefix + filepath.Base(p.task.Agent.Command[0])
+	}
+	return p.models[0].ID
+}
 
-func (p *plan) openModels(replay string) error {
-	if replay != "" {
-		events, err := runlog.Read(replay)
+func (p *plan) openModels(opts Options) error {
+	if p.task.Agent != nil {
+		return p.planAgent(opts)
+	}
+	if opts.Replay != "" {
+		events, err := runlog.Read(opts.Replay)
 		p.models, p.scripted = []*model.Model{{ID: "script/replay", Client: script.Replay(events), Price: &model.Price{}}}, true
-		return err
+		return cmp.Or(err, replayable(events))
 	}
 	var problems []error
 	open := func(m task.Model) *model.Model {
@@ -103,6 +111,9 @@ func (p *plan) findSecrets() error {
 		keys = append(keys, provider.SecretVariables(m.Config())...)
 	}
 	var needed []string
+	if t.Agent != nil {
+		keys, needed = slices.Clone(t.Agent.PassEnv), slices.Clone(t.Agent.PassEnv)
+	}
 	if t.WebSearch != nil && t.WebSearch.APIKeyEnv != "" {
 		needed = append(needed, t.WebSearch.APIKeyEnv)
 	}

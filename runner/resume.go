@@ -55,10 +55,14 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 	if opts.Org, err = storedOrg(stored, opts.Org); err != nil {
 		return Outcome{}, err
 	}
+	hadAgent := t.Agent != nil
 	if how.Adjust != nil {
 		if err := how.Adjust(t); err != nil {
 			return Outcome{}, err
 		}
+	}
+	if hadAgent != (t.Agent != nil) {
+		return Outcome{}, &UsageError{Message: "a model can't take over an agent's run, nor an agent a model's", Hint: "start a new run"}
 	}
 	p, err := newPlan(t, opts)
 	if err != nil {

@@ -35,6 +35,9 @@ type Options struct {
 	Pool    *agent.Pool
 	// Prefer may name one of the task's models. See agent.Config.
 	Prefer func() string
+
+	Driver       Driver // for a task with an agent
+	Conversation *Conversation
 }
 
 // Outcome is a run that has ended, however it ended.
@@ -76,6 +79,9 @@ func Run(ctx context.Context, t *task.Task, opts Options) (Outcome, error) {
 		return Outcome{}, err
 	}
 	r := &run{plan: p, opts: opts, id: runlog.NewID()}
+	if opts.Conversation != nil {
+		r.id = opts.Conversation.RunID
+	}
 	log, err := r.createFolder()
 	if err != nil {
 		return Outcome{}, err
@@ -166,6 +172,7 @@ func (r *run) work(ctx context.Context) error {
 	if r.past.followUp != "" {
 		opening = append(opening, event.UserMessage{Kind: event.Prompt, Text: r.past.followUp})
 	}
+	r.opts.Conversation.attach(ctx, opening)
 
 	worker, err := r.hire(ctx)
 	if err != nil {

@@ -20,6 +20,9 @@ import (
 
 // hire makes the run's worker.
 func (r *run) hire(ctx context.Context) (Worker, error) {
+	if r.task.Agent != nil {
+		return r.hireAgent()
+	}
 	var project tools.Project
 	if r.task.ProjectRules {
 		var err error

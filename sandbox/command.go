@@ -26,6 +26,7 @@ type Command struct {
 	Env     []string // NAME=VALUE, on top of everything else
 	Network Network
 	Hide    []string // absolute files or folders to hide from this command
+	Write   []string // existing folders, without links, that this command may write too
 
 	ReadOnlyWorkspace bool // for a server whose changes nobody would judge
 

@@ -59,7 +59,7 @@ func (s *Sandbox) fillView(v *view, cmd Command, program string) error {
 		return nil
 	}
 	v.workspace, v.empty, v.substitutes = s.cfg.Workspace, s.emptyFile(), map[string]string{}
-	v.writable = slices.DeleteFunc(s.writable(), func(path string) bool { return !unmoved(path) })
+	v.writable = slices.DeleteFunc(append(s.writable(), cmd.Write...), func(path string) bool { return !unmoved(path) })
 	v.readable = append(v.readable, present(s.cfg.Readable...)...)
 	protected := append([]string{s.root}, s.cfg.ReadOnly...)
 	if cmd.ReadOnlyWorkspace {
@@ -97,8 +97,8 @@ func (s *Sandbox) fillView(v *view, cmd Command, program string) error {
 // unmoved reports whether a path that was resolved earlier still leads to
 // itself. A command that swaps it for a link must not gain the link's target.
 func unmoved(path string) bool {
-	real, err := filepath.EvalSymlinks(path)
-	return err == nil && real == path
+	resolved, err := filepath.EvalSymlinks(path)
+	return err == nil && resolved == path
 }
 
 // guarded returns what is to be compared after a command, because the backend can't protect it.

@@ -219,6 +219,7 @@ func (b *binding) checkAgent() {
 	}
 	refuse("whose requests agentrun never sees", "limits.tokens", "limits.cost_usd", "fallback_models", "compaction")
 	refuse("which brings its own tools", "tools", "mcp", "lsp", "web_search", "output_schema")
+	refuse("whose changes are judged only when its turn ends", "policy.terminal.unsandboxed")
 	if !b.task.ProjectRules {
 		refuse("which loads its own rules", "project_rules")
 	}

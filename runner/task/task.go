@@ -85,6 +85,8 @@ type Agent struct {
 	Command []string        `json:"command" is:"required,scalar,argv" doc:"The program and its arguments. No shell reads them."`
 	PassEnv []string        `json:"pass_env,omitzero" syntax:"env" doc:"Environment variables that the agent gets, such as its key."`
 	Network sandbox.Network `json:"network,omitzero" doc:"What the agent's process may reach, such as its provider. Default: none."`
+
+	IdleTimeout Duration `json:"idle_timeout,omitzero" doc:"How long the agent may stay silent before the run ends. Default: 10m."`
 }
 
 // Policy is the rules, and what a denial does to the run.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"time"
 
@@ -23,6 +24,8 @@ type Command struct {
 	Timeout time.Duration // Config.CommandTime, if 0
 	Env     []string
 	Network *sandbox.Network // Config.Network, if nil
+
+	tee io.Writer // also gets the output
 }
 
 // Outcome is a finished command.
@@ -57,12 +60,21 @@ func (o Outcome) Text() string {
 
 // Shell runs a command of the model's. The policy judges the line, then its effects.
 func (w *Workspace) Shell(ctx context.Context, cmd Command) (Outcome, error) {
-	dir, err := w.resolve(cmp.Or(cmd.Dir, "."), false)
+	decision, err := w.permitCommand(ctx, &cmd)
 	if err != nil {
 		return Outcome{}, err
 	}
+	return w.change(ctx, cmd, decision.Unsandboxed)
+}
+
+// permitCommand fills in the command's folder and timeout, and judges it.
+func (w *Workspace) permitCommand(ctx context.Context, cmd *Command) (policy.Decision, error) {
+	dir, err := w.resolve(cmp.Or(cmd.Dir, "."), false)
+	if err != nil {
+		return policy.Decision{}, err
+	}
 	if !dir.Dir || !dir.inside() && dir.Zone != policy.Scratch {
-		return Outcome{}, fmt.Errorf("%s is not a folder in the workspace: leave out cd to run at its root", cmd.Dir)
+		return policy.Decision{}, fmt.Errorf("%s is not a folder in the workspace: leave out cd to run at its root", cmd.Dir)
 	}
 	cmd.Dir = dir.abs
 	if cmd.Timeout <= 0 || cmd.Timeout > w.cfg.CommandTime {
@@ -73,10 +85,7 @@ func (w *Workspace) Shell(ctx context.Context, cmd Command) (Outcome, error) {
 	if decision.Allowed && w.Masker().HasMask(cmd.Line) {
 		decision = maskDenial(cmd.Line)
 	}
-	if err := record(ctx, action, decision); err != nil {
-		return Outcome{}, err
-	}
-	return w.change(ctx, cmd, decision.Unsandboxed)
+	return decision, record(ctx, action, decision)
 }
 
 // Prepare runs a command of the task's author. The policy judges only its effects.
@@ -146,7 +155,10 @@ func (cfg Config) run(ctx context.Context, cmd Command, confined sandbox.Command
 	output := cfg.Outputs.New()
 	confined.Script, confined.Dir, confined.Env = cmd.Line, cmp.Or(cmd.Dir, cfg.Root), cmd.Env
 	confined.Network = *cmp.Or(cmd.Network, &cfg.Network)
-	confined.Stdout, confined.Stderr = output, output
+	if confined.Stdout = output; cmd.tee != nil {
+		confined.Stdout = io.MultiWriter(output, cmd.tee)
+	}
+	confined.Stderr = confined.Stdout
 	result, err := cfg.Sandbox.Run(limited, confined)
 	text, saveErr := output.Close()
 	outcome.ExitCode, outcome.Output, outcome.OutputFile = result.ExitCode, text.Text, text.File

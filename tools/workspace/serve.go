@@ -20,6 +20,9 @@ type Server struct {
 	Bare      bool // outside the sandbox
 	ReadOnly  bool // it can't write the workspace, where nobody would judge it
 	Network   sandbox.Network
+	Write     []string // folders that it alone may write
+
+	guard bool // what it changes in .git is put back
 }
 
 // Process is a running Server.
@@ -31,6 +34,7 @@ type Process struct {
 	stderr  tail
 	done    chan struct{}
 	result  sandbox.Result
+	err     error
 }
 
 // Serve starts the server in the workspace. It lives until Stop, not until ctx ends.
@@ -57,16 +61,15 @@ func (w *Workspace) Serve(ctx context.Context, server Server) (*Process, error) 
 	stderr := w.Masker().Writer(&p.stderr)
 	p.process, err = w.cfg.Sandbox.Start(context.WithoutCancel(ctx), sandbox.Command{
 		Argv: server.Argv, Dir: w.cfg.Root, Env: server.Env, Network: server.Network, Hide: hidden, Bare: server.Bare, ReadOnlyWorkspace: server.ReadOnly,
-		Stdin: theirStdin, Stdout: theirStdout, Stderr: stderr,
+		Write: server.Write, Guard: server.guard, Stdin: theirStdin, Stdout: theirStdout, Stderr: stderr,
 	})
 	if err != nil {
 		return nil, errors.Join(err, stdin.Close(), stdout.Close())
 	}
 	go func() {
 		defer close(p.done)
-		var err error
-		if p.result, err = p.process.Wait(); err != nil && !errors.Is(err, context.Canceled) {
-			_, _ = io.WriteString(stderr, "\n"+err.Error())
+		if p.result, p.err = p.process.Wait(); p.err != nil && !errors.Is(p.err, context.Canceled) {
+			_, _ = io.WriteString(stderr, "\n"+p.err.Error())
 		}
 		_ = stderr.Close()
 	}()

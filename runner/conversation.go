@@ -1,0 +1,58 @@
+package runner
+
+import (
+	"context"
+
+	"agentrun/internal/event"
+	"agentrun/runner/task"
+)
+
+// Conversation makes a part of a run the answer to one message from a person
+// who stays at hand, and who may edit files between messages. The message's
+// text is the task's prompt, or Resumption.Message.
+type Conversation struct {
+	RunID    string // for a new run: from runlog.NewID
+	Attached string
+	Images   []event.Image
+	Warnings []string // for the log
+}
+
+// Startable returns the error with which Run would refuse the task. It changes nothing.
+func Startable(t *task.Task, opts Options) error {
+	_, err := newPlan(t, opts)
+	return err
+}
+
+// attach adds what came with the person's message, which is the last of those that open the part.
+func (c *Conversation) attach(ctx context.Context, opening []event.UserMessage) {
+	if c == nil || len(opening) == 0 {
+		return
+	}
+	for _, warning := range c.Warnings {
+		warn(ctx, "%s", warning)
+	}
+	message := &opening[len(opening)-1]
+	if message.Attached != "" && c.Attached != "" {
+		message.Attached += "\n\n"
+	}
+	message.Attached += c.Attached
+	message.Images = append(message.Images, c.Images...)
+}
+
+// concludeQuestion ends a part in which the worker changed nothing. It is sent
+// back for no repair, but exit 0 still vouches for the run's earlier changes.
+func (r *run) concludeQuestion(ctx context.Context) error {
+	changed, err := r.changed()
+	if err != nil || len(changed) == 0 && len(r.journal.sofar().FailedChecks) == 0 {
+		return err
+	}
+	failed, err := r.check(ctx)
+	if err != nil || len(failed) == 0 {
+		return err
+	}
+	var names []string
+	for _, check := range failed {
+		names = append(names, check.Name)
+	}
+	return event.End(event.Failed, "checks_failed", "this message changed no file, and checks fail: %s", listed(names))
+}

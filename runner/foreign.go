@@ -1,0 +1,121 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"agentrun/internal/event"
+	"agentrun/internal/spool"
+	"agentrun/runner/runlog"
+	"agentrun/tools/workspace"
+)
+
+// agentPrefix opens the model's name in the log of a run that someone else's agent worked on.
+const agentPrefix = "agent/"
+
+// Driver runs someone else's agent, for a task with the key agent.
+type Driver interface {
+	Hire(Assignment) Worker
+	// Examine starts the agent without giving it work, and says what it found.
+	Examine(context.Context, Assignment) (detail string, err error)
+}
+
+// Assignment is what a Driver gets of a run.
+type Assignment struct {
+	Model, Version string // the agent's name in the log, and agentrun's version
+	Workspace      *workspace.Workspace
+	Outputs        *spool.Store
+	Program        workspace.Server
+
+	Briefing    string // what the agent should know before the prompt
+	Steps       int
+	IdleTimeout time.Duration
+
+	Past     []event.Event
+	Steering func(take func(message string))
+}
+
+// agentGaps lists what no backend can guarantee of an agent that runs its own loop.
+func agentGaps() []string {
+	return []string{
+		"the agent's tokens and cost are unknown",
+		"the agent can run commands, and reach agent.network, without asking the policy or announcing it",
+		"the agent and the commands that it starts itself can read the variables of agent.pass_env",
+		"a forbidden change by the agent stays in the workspace until its turn ends",
+	}
+}
+
+// planAgent refuses the options that can't work for an agent.
+func (p *plan) planAgent(opts Options) error {
+	switch {
+	case opts.Driver == nil:
+		return &UsageError{Message: "this command can't run a task with an agent", Hint: "use model in place of agent"}
+	case opts.Replay != "":
+		return &UsageError{Message: "--replay stands in for a model, and the task runs an agent", Hint: "leave it out"}
+	}
+	return nil
+}
+
+// replayable refuses a log whose calls were to another agent's tools.
+func replayable(events []event.Event) error {
+	for _, e := range events {
+		if started, ok := e.Data.(*event.RunStarted); ok && strings.HasPrefix(started.Model, agentPrefix) {
+			return &UsageError{Message: "the run of an agent can't be replayed: the tools were its own", Hint: "agentrun apply applies its patch"}
+		}
+	}
+	return nil
+}
+
+// assignment gives the agent a home among the run's private files, which no other command sees.
+func (r *run) assignment() (Assignment, error) {
+	home, _ := realPath(filepath.Join(runlog.PrivateDir(r.id), "agent"))
+	if err := os.MkdirAll(home, 0o700); err != nil {
+		return Assignment{}, trouble("agent_home", fmt.Errorf("make the agent's home folder: %w", err))
+	}
+	agent := r.task.Agent
+	env := append(passed(agent.PassEnv, nil, nil), "HOME="+home,
+		"XDG_CONFIG_HOME="+home+"/.config", "XDG_CACHE_HOME="+home+"/.cache",
+		"XDG_DATA_HOME="+home+"/.local/share", "XDG_STATE_HOME="+home+"/.local/state")
+	return Assignment{
+		Model: r.modelID(), Version: r.opts.Version, Workspace: r.ws, Outputs: r.outputs,
+		Program:  workspace.Server{Argv: agent.Command, Env: env, Network: agent.Network, Write: []string{home}},
+		Briefing: r.agentBriefing(), Steps: r.task.Limits.Steps, IdleTimeout: agent.IdleTimeout.Duration,
+		Past: r.past.events, Steering: func(take func(string)) { runlog.Deliver(r.dir, take) },
+	}, nil
+}
+
+func (p *plan) agentBriefing() string {
+	parts := []string{
+		"You work unattended: nobody can answer a question. A policy decides what you may do, " +
+			"and a change that it forbids is undone when your turn ends.\n" + strings.TrimSpace(p.judge.Describe()),
+	}
+	if len(p.task.Checks) > 0 {
+		checks := "When you finish, these checks run and must pass:"
+		for _, check := range p.task.Checks {
+			checks += "\n$ " + check.Run
+		}
+		parts = append(parts, checks)
+	}
+	return strings.TrimSpace(strings.Join(append(parts, p.task.Instructions), "\n\n"))
+}
+
+func (r *run) hireAgent() (Worker, error) {
+	job, err := r.assignment()
+	if err != nil {
+		return nil, err
+	}
+	r.past.events = nil // the worker keeps what it needs
+	return r.opts.Driver.Hire(job), nil
+}
+
+func (r *run) examineAgent(ctx context.Context) (string, error) {
+	job, err := r.assignment()
+	if err != nil {
+		return "", err
+	}
+	return r.opts.Driver.Examine(ctx, job)
+}
