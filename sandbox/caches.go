@@ -32,7 +32,7 @@ func (s *Sandbox) redirectCaches() variables {
 		entries, _ := os.ReadDir(usual)
 		for _, entry := range entries {
 			path := filepath.Join(usual, entry.Name())
-			if strings.Contains(" "+installedInCache+" ", " "+entry.Name()+" ") || inAny(s.cfg.Write, resolve(path)) {
+			if slices.Contains(strings.Fields(installedInCache), entry.Name()) || inAny(s.cfg.Write, resolve(path)) {
 				_ = os.Symlink(path, s.cacheDir(entry.Name())) // without it the tool starts cold
 			}
 		}

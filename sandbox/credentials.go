@@ -57,11 +57,12 @@ func credentialStores() []string {
 // tokenFiles are the git configuration files that hold a token.
 type tokenFiles struct {
 	own     []string // git reads them in the workspace, and stops if it can't
+	user    []string // likewise, but other programs rely on them meanwhile
 	foreign []string // of other checkouts, such as the one that the workspace is a copy of
 }
 
 func findTokenFiles(gits []string) tokenFiles {
-	files := tokenFiles{own: present(repo.TokenFiles(gits)...)}
+	files := tokenFiles{own: present(repo.TokenFiles(gits)...), user: present(repo.UserTokenFiles()...)}
 	cwd, _ := os.Getwd()
 	others := repo.TokenFiles(slices.Concat(repo.Enclosing(cwd), repo.Enclosing(os.Getenv("GITHUB_WORKSPACE"))))
 	if temp := os.Getenv("RUNNER_TEMP"); temp != "" {
@@ -78,7 +79,8 @@ func findTokenFiles(gits []string) tokenFiles {
 
 // coverTokens lets git see the workspace's configuration, but without its tokens.
 func (s *Sandbox) coverTokens(j *job, run *launch) error {
-	for _, path := range s.survey().tokens.own {
+	tokens := s.survey().tokens
+	for _, path := range slices.Concat(tokens.own, tokens.user) {
 		if s.backend.abilities().substitutes {
 			redacted, _, err := repo.Redact(path)
 			if err != nil {
@@ -90,7 +92,8 @@ func (s *Sandbox) coverTokens(j *job, run *launch) error {
 			continue
 		}
 		// Only a job's short-lived token is taken out of the file itself: a power cut would lose it.
-		if cmp.Or(os.Getenv("CI"), os.Getenv("RUNNER_TEMP")) != "" || repo.HasJobToken(path) {
+		shortLived := cmp.Or(os.Getenv("CI"), os.Getenv("RUNNER_TEMP")) != "" || repo.HasJobToken(path)
+		if shortLived && !slices.Contains(tokens.user, path) {
 			if redaction, giveBack, err := repo.Withhold(path); err == nil {
 				j.withheld = append(j.withheld, redaction)
 				run.after(giveBack)

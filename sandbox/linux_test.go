@@ -103,7 +103,7 @@ func TestSetUpFailureIsNoExitCode(t *testing.T) {
 	t.Parallel()
 	f := setUp(t, Config{Backend: nameBubblewrap})
 	// A folder under /tmp that nothing makes visible.
-	unseen, err := os.MkdirTemp("/tmp", "unseen-")
+	unseen, err := os.MkdirTemp("/tmp", "unseen-") //nolint:usetesting // TMPDIR may be elsewhere
 	must(t, err)
 	defer func() { _ = os.Remove(unseen) }()
 	for _, network := range []Network{{}, {Hosts: []string{"localhost:5432"}}} {

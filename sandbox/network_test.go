@@ -14,7 +14,7 @@ import (
 )
 
 func TestCheckHost(t *testing.T) {
-	for _, entry := range strings.Fields("example.com Example.COM. *.example.com a_b.example:8443 localhost:5432 10.1.2.3 [fd00::1]:80 fd00::1 [::1]:80") {
+	for entry := range strings.FieldsSeq("example.com Example.COM. *.example.com a_b.example:8443 localhost:5432 10.1.2.3 [fd00::1]:80 fd00::1 [::1]:80") {
 		if err := CheckHost(entry); err != nil {
 			t.Error(err)
 		}

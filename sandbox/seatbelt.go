@@ -16,6 +16,8 @@ import (
 // seatbelt is macOS's sandbox. The code is portable, so that Linux can test the profile.
 type seatbelt struct{}
 
+var _ backend = seatbelt{}
+
 const sandboxExec = "/usr/bin/sandbox-exec"
 
 func (seatbelt) name() string { return nameSeatbelt }

@@ -22,7 +22,7 @@ const dummy = "dummy-credential"
 
 func TestMain(m *testing.M) {
 	if code, ok := Helper(os.Args); ok {
-		os.Exit(code)
+		syscall.Exit(code) // os.Exit lingers a second in a race build
 	}
 	if len(os.Args) > 1 && os.Args[1] == asRunner {
 		os.Exit(playRunner(os.Args[2], os.Args[3], os.Args[4]))
@@ -75,9 +75,7 @@ func TestAsOrdinaryUser(t *testing.T) {
 	}
 	t.Parallel()
 	const nobody = 65534
-	dir, err := os.MkdirTemp("", "nobody-")
-	must(t, err)
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	dir := shortDir(t)
 	program, err := os.ReadFile(executable())
 	must(t, err)
 	syscall.ForkLock.RLock() // a child forked meanwhile would keep the file busy
@@ -191,7 +189,7 @@ func listen(t testing.TB, network, address string) net.Listener {
 // shortDir is a folder whose path leaves room for a socket's name.
 func shortDir(t testing.TB) string {
 	t.Helper()
-	dir, err := os.MkdirTemp("", "s-")
+	dir, err := os.MkdirTemp("", "s-") //nolint:usetesting // its paths are long, and closed to other users
 	must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	return resolve(dir)

@@ -213,3 +213,13 @@ func TestSharedTokenOfTheOriginalCheckout(t *testing.T) {
 		}
 	}
 }
+
+func TestLoginInTheUsersGitConfig(t *testing.T) {
+	t.Setenv("HOME", testenv.Dir(t, map[string]string{".gitconfig": "[url \"https://" + dummy + "@git.invalid/\"]\n\tinsteadOf = https://git.invalid/\n"}))
+	for _, b := range nativeBackends() {
+		f := setUp(t, Config{Backend: b.name()})
+		shown := strings.Contains(f.ok("git config --global --list"), dummy)
+		equal(t, b.name()+" shows it", shown, b.name() != nameBubblewrap)
+		equal(t, b.name()+" admits it", f.admits(".gitconfig"), shown)
+	}
+}

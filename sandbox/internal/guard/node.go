@@ -119,7 +119,7 @@ func Rewrite(path string, content []byte) error {
 	if err != nil {
 		return err
 	}
-	if real, err := filepath.EvalSymlinks(path); err != nil || real != path || !info.Mode().IsRegular() {
+	if resolved, err := filepath.EvalSymlinks(path); err != nil || resolved != path || !info.Mode().IsRegular() {
 		return errors.New("it is no longer a regular file in its own place")
 	}
 	return replace(path, content, info)

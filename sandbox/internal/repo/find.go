@@ -78,9 +78,9 @@ func at(dir string) []string {
 		if !filepath.IsAbs(target) {
 			target = filepath.Join(base, target)
 		}
-		if real, err := filepath.EvalSymlinks(target); err == nil && !slices.Contains(found, real) {
-			if _, err := os.Lstat(filepath.Join(real, "HEAD")); err == nil {
-				found = append(found, real)
+		if resolved, err := filepath.EvalSymlinks(target); err == nil && !slices.Contains(found, resolved) {
+			if _, err := os.Lstat(filepath.Join(resolved, "HEAD")); err == nil {
+				found = append(found, resolved)
 			}
 		}
 	}

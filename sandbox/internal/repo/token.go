@@ -1,6 +1,7 @@
 package repo
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,10 +15,20 @@ import (
 
 // TokenFiles returns the configuration files of the git folders, and those that they include, that hold credentials.
 func TokenFiles(gits []string) []string {
-	var queue, found []string
+	var configs []string
 	for _, git := range gits {
-		queue = append(queue, filepath.Join(git, "config"), filepath.Join(git, "config.worktree"))
+		configs = append(configs, filepath.Join(git, "config"), filepath.Join(git, "config.worktree"))
 	}
+	return withTokens(configs)
+}
+
+// UserTokenFiles is TokenFiles for the user's own configuration.
+func UserTokenFiles() []string {
+	home := os.Getenv("HOME")
+	return withTokens([]string{filepath.Join(home, ".gitconfig"), filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), home+"/.config"), "git", "config")})
+}
+
+func withTokens(queue []string) (found []string) {
 	for i := 0; i < len(queue); i++ {
 		config, _ := readSmall(queue[i])
 		if _, lines := redact(config); len(lines) > 0 || isWithheld(queue[i]) {
@@ -67,7 +78,7 @@ func redact(config string) (string, []Line) {
 	for full := range strings.Lines(config) {
 		line := strings.TrimRight(full, "\r\n")
 		clean := line
-		if i := strings.Index(strings.ToLower(line), "extraheader"); i >= 0 && len(values(line[min(i, len(line)):], "extraheader")) > 0 {
+		if i := strings.Index(lowerASCII(line), "extraheader"); i >= 0 && len(values(line[i:], "extraheader")) > 0 {
 			clean = line[:i] // a section's header may stand before it
 		} else if strings.Contains(line, "@") && strings.Contains(line, "://") {
 			clean = login().ReplaceAllString(line, "$1")
@@ -79,6 +90,17 @@ func redact(config string) (string, []Line) {
 		out.WriteString(clean + full[len(line):])
 	}
 	return out.String(), lines
+}
+
+// lowerASCII keeps byte offsets, which strings.ToLower doesn't.
+func lowerASCII(s string) string {
+	lower := []byte(s)
+	for i, c := range lower {
+		if 'A' <= c && c <= 'Z' {
+			lower[i] += 'a' - 'A'
+		}
+	}
+	return string(lower)
 }
 
 // Undo puts the credentials back, and keeps whatever else has changed in the file.
