@@ -35,7 +35,7 @@ type Change struct {
 }
 
 // Begin notes other people's edits, and saves the intent to change the paths: files or folders, or
-// with none the whole tree.
+// with none the whole tree. If the last action was never committed, its changes join the new one.
 func (t *Tracker) Begin(ctx context.Context, label string, paths ...string) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -47,7 +47,15 @@ func (t *Tracker) Begin(ctx context.Context, label string, paths ...string) erro
 	if err := t.needView(ctx); err != nil {
 		return err
 	}
-	if err := t.adopt(ctx, paths); err != nil {
+	open := &pathSet{}
+	if t.action != nil && !t.action.elsewhere {
+		if open = setOf(t.action.Paths); open.whole {
+			paths = nil
+		} else if len(paths) > 0 {
+			paths = slices.Concat(paths, t.action.Paths)
+		}
+	}
+	if err := t.adopt(ctx, paths, open); err != nil {
 		return err
 	}
 	if t.view.unsaved {
@@ -64,8 +72,20 @@ func (t *Tracker) Begin(ctx context.Context, label string, paths ...string) erro
 	return nil
 }
 
-// adopt brings the view up to date.
-func (t *Tracker) adopt(ctx context.Context, paths []string) error {
+// adopt brings the view up to date, except for the paths that are still open to an action.
+func (t *Tracker) adopt(ctx context.Context, paths []string, open *pathSet) error {
+	theirs := func(updates []update) error {
+		return t.record(fromOthers, slices.DeleteFunc(updates, func(u update) bool {
+			if !open.has(u.path) {
+				return false
+			}
+			t.notified.add(u.path)
+			return true
+		}))
+	}
+	if open.whole {
+		return nil
+	}
 	if outer := t.top.RulesAbove(t.top.above); !outer.Equal(t.outer) {
 		t.outer, t.notified = outer, everything()
 	}
@@ -74,7 +94,7 @@ func (t *Tracker) adopt(ctx context.Context, paths []string) error {
 		if err != nil {
 			return err
 		}
-		return t.record(fromOthers, updates)
+		return theirs(updates)
 	}
 	if t.watcher == nil && !t.unwatched && t.view.size >= watchFrom {
 		t.startWatching()
@@ -92,7 +112,7 @@ func (t *Tracker) adopt(ctx context.Context, paths []string) error {
 		}
 	}
 	t.notified, t.reopened = &pathSet{}, false
-	return t.record(fromOthers, updates)
+	return theirs(updates)
 }
 
 // newlyLinked reports a new hard link. A write through it notifies nobody of the file's other names.

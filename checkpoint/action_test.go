@@ -187,6 +187,16 @@ func TestContentStaysOutOfTheStoreUntilCommit(t *testing.T) {
 	equal(t, "temporary files", sh(t, dir, "echo .agentrun-*"), ".agentrun-task.yaml")
 }
 
+func TestUncommittedChangesJoinTheNextAction(t *testing.T) {
+	bothWays(t, files{"a": "", "b": ""}, func(t *testing.T, r *run, dir string) {
+		r.begin("a")
+		sh(t, dir, "echo 1 | tee a > theirs")
+		r.begin()
+		sh(t, dir, "echo 1 > b")
+		same(t, "changes", r.act(func() { sh(t, dir, "touch c") }, "c"), "M a", "M b", "A c")
+	})
+}
+
 func TestFilesDuringAnAction(t *testing.T) {
 	bothWays(t, files{"a": ""}, func(t *testing.T, r *run, _ string) {
 		ctx, stop := context.WithCancel(t.Context())

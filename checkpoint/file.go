@@ -109,7 +109,7 @@ func (v *visit) file(name, path string, old entry) (entry, error) {
 	if v.purpose == adopting && !v.source.removable && !v.source.SHA256() {
 		staged = v.tracked.Find(v.source.name(path))
 	}
-	if now.matches(staged, &v.tracked) && v.verbatim(staged.Path) && v.source.Keeps(staged) {
+	if now.matches(staged, &v.tracked) && v.verbatim(staged) && v.source.Keeps(staged) {
 		now.ID = plumbing.Hash([]byte(staged.ID))
 		return now, nil
 	}
@@ -144,7 +144,7 @@ func (v *visit) file(name, path string, old entry) (entry, error) {
 }
 
 // verbatim reports whether git stores the file's bytes as they are.
-func (v *visit) verbatim(name string) bool {
+func (v *visit) verbatim(staged *gitdir.Entry) bool {
 	if v.conversions == nil {
 		shared, ok := v.attributes.Load(v.source)
 		if !ok {
@@ -152,8 +152,12 @@ func (v *visit) verbatim(name string) bool {
 		}
 		v.conversions = shared.(*gitdir.Attributes)
 	}
-	conversion, filtered := v.conversions.Conversion(name)
-	return !filtered && conversion == gitdir.Conversion{}
+	conversion, filtered := v.conversions.Conversion(staged.Path)
+	if filtered || conversion.Filter != "" {
+		return false
+	}
+	// Converting line endings can't keep the size.
+	return !conversion.Text || v.source.PackedSize(staged.ID) == int64(staged.Size)
 }
 
 // readAt sets e.ID, and then calls use with the content. It leaves a file over maxCopied alone.

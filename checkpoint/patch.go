@@ -211,12 +211,12 @@ func writePatch(w io.Writer, s *store.Store, sections []section) error {
 		return patch.Side{Path: s.Prefix + path, Mode: state.GitMode(), Data: data}
 	}
 	for _, file := range sections {
-		var before, after []byte
-		if file.from == file.to {
-			var err error
-			if before, after, err = file.to.sides(s); err != nil {
-				return err
-			}
+		before, after, err := file.to.sides(s)
+		if err != nil {
+			return err
+		}
+		if file.from != file.to {
+			before = after
 		}
 		if err := patch.Write(w, side(file.from.Path, file.from.Before, before), side(file.to.Path, file.to.After, after), s.SHA256); err != nil {
 			return err

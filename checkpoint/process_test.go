@@ -143,7 +143,7 @@ func TestUnreadableFilesAndFolders(t *testing.T) {
 	same(t, "what the closed folder hid", r.keep(), "M d/b")
 
 	same(t, "opening what was closed", r.sh("chmod 755 closed"))
-	same(t, "closing again", r.sh("chmod 0 d"), "M d !")
-	same(t, "restored", r.rollback(""), "d", "d/b")
+	same(t, "closing again", r.sh("chmod 0 a d"), "M a !", "M d !")
+	same(t, "restored", r.rollback(""), "a", "d", "d/b")
 	equal(t, "the tree", sh(t, dir, "cat a d/b ro/f; ls -ld ro closed | cut -c1-10; chmod 700 closed; ls closed"), "abfd---------\ndr-xr-xr-x\nx")
 }

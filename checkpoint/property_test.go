@@ -73,7 +73,8 @@ func (s scrambler) change() {
 	check(s.t, err)
 	switch to := s.name(); {
 	case kind == 3:
-		check(s.t, os.Symlink(pick(s.Rand, "a", "../nowhere", "b/c"), s.makeRoom(to)))
+		// No loops: git apply can't replace a link to itself with a folder, even from its own patch.
+		check(s.t, os.Symlink(pick(s.Rand, ".", "../a", "no/where"), s.makeRoom(to)))
 	case kind == 4:
 		check(s.t, os.RemoveAll(path))
 	case kind == 5 && !strings.HasPrefix(name+"/", to+"/") && !strings.HasPrefix(to, name+"/"):

@@ -18,11 +18,7 @@ import (
 func (t *Tracker) resume(ctx context.Context) error {
 	workspace := identity(t.dir)
 	if t.view = t.private.replay(workspace); t.view != nil {
-		var baseline []update
-		for path, e := range t.view.all() {
-			baseline = append(baseline, update{path, e})
-		}
-		t.view.noteMissing(t.top, baseline)
+		t.view.noteMissing(t.top)
 	}
 	intent := t.store.Pending()
 	if intent == nil {

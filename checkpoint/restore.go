@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -46,13 +47,16 @@ type move struct {
 func (t *Tracker) planMove(d *disk, c store.Change) move {
 	m := move{Change: c, want: c.After}
 	now, err := d.state(c.Path)
-	if _, name := split(c.Path); name == ".git" && now.Exists() {
+	if _, name := split(c.Path); name == ".git" && (now.Exists() || c.After.Exists()) || runtime.GOOS != "linux" && hasDotGit(c.Path) {
 		// It may hold commits by now, and a store that came from elsewhere could name the user's own.
 		m.blocked = true
 		return m
 	}
 	if now.IsDir() && !c.Before.IsDir() && !c.After.IsDir() {
 		now = store.State{} // a folder's own files have their own moves
+	}
+	if now.Lost && c.Before.ID == c.After.ID && now.Mode == c.Before.Mode && now.Size == c.Before.Size {
+		now.ID = c.Before.ID // the run only closed it to readers
 	}
 	if now.GitMode() == c.Before.GitMode() && c.Before.Mode == c.After.Mode {
 		m.want.Mode = now.Mode // the run left the bits alone, so they may be someone else's

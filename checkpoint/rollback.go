@@ -39,6 +39,11 @@ func (t *Tracker) Rollback(ctx context.Context, to string) (restored, conflicts 
 		return nil, nil, err
 	}
 	defer d.Close()
+	for _, name := range slices.Sorted(maps.Keys(since.folders)) { // opens what the run closed, until finish
+		if now, _ := d.stat(name); now.IsDir() && now.Mode&0o700 != 0o700 && d.Chmod(name, permissions(now.Mode|0o700)) == nil {
+			d.modes[name] = now.Mode
+		}
+	}
 
 	var moves []move
 	for _, name := range slices.Sorted(maps.Keys(since.paths)) {

@@ -30,7 +30,7 @@ func TestOthersEdits(t *testing.T) {
 		equal(t, "the patched baseline", sh(t, clean, "cat theirs after between; ls new"), ten+ten+"run\n"+ten+"run\nagain\nmine")
 
 		same(t, "restored", r.rollback("", "after", "between", "clash"), "before", "new/mine")
-		equal(t, "their edits", sh(t, dir, "grep -rl other * | sort | xargs"), "after before between clash new/theirs theirs")
+		equal(t, "their edits", sh(t, dir, "grep -rl other * | sort | xargs"), "after before between new/theirs theirs")
 		same(t, "restored again", r.rollback("", "after", "between", "clash"))
 	})
 }

@@ -43,7 +43,7 @@ type scan struct {
 
 	attributes sync.Map // *source → *gitdir.Attributes
 	collect    sync.Mutex
-	updates    []update
+	updates    [][]update
 }
 
 func (t *Tracker) newScan(ctx context.Context, purpose purpose) *scan {
@@ -62,7 +62,7 @@ func (s *scan) run(paths *pathSet) ([]update, error) {
 	if err = errors.Join(err, s.group.Wait()); s.ctx.Err() != nil {
 		return nil, s.ctx.Err()
 	}
-	return s.updates, err
+	return slices.Concat(s.updates...), err
 }
 
 // visit is the work on one open folder.
@@ -85,7 +85,7 @@ func (s *scan) folder(above place, path string, old, now entry, paths *pathSet) 
 	defer func() {
 		s.collect.Lock()
 		defer s.collect.Unlock()
-		s.updates = append(s.updates, v.found...)
+		s.updates = append(s.updates, v.found)
 	}()
 	prefix := strings.TrimPrefix(path+"/", "/")
 	file, kinds, err := s.list(prefix, paths)
@@ -110,6 +110,10 @@ func (s *scan) folder(above place, path string, old, now entry, paths *pathSet) 
 		hasDotGit = known[".git"].Exists() // one that the action made changes no rules
 	}
 	v.fd, v.place = int(file.Fd()), s.enter(above, prefix, hasDotGit, hasRules || !paths.whole)
+	if known == nil {
+		v.found = slices.Grow(v.found, len(kinds))
+	}
+	v.veiled = v.veiled || old.is(isClosed)
 	v.tracked = v.source.Index().Under(v.source.name(prefix))
 	for name, kind := range kinds {
 		if err := v.child(name, kind, known[name], paths.child(name)); err != nil {
@@ -190,6 +194,8 @@ func (v *visit) child(name string, kind uint32, old entry, paths *pathSet) error
 	path, dir := v.prefix+name, kind == unix.S_IFDIR
 	now := entry{State: store.State{Mode: kind}, flags: isIgnored}
 	switch {
+	case v.purpose == comparing && v.veiled && !old.Exists():
+		return nil // it may always have been there
 	case name == ".git":
 		stat, _ := statAt(v.fd, name)
 		now.flags, now.ino = isDotGit, stat.ino

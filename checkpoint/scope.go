@@ -59,13 +59,14 @@ type place struct {
 	prefix string
 	source *source
 	rules  *gitdir.Rules
+	veiled bool // the view could not see into it
 }
 
 func (s *scope) outside() place { return place{source: s.top, rules: s.outer} }
 
 // enter returns the place at prefix, given the one above.
 func (s *scope) enter(above place, prefix string, hasDotGit, mayHaveRules bool) place {
-	p := place{prefix, above.source, above.rules}
+	p := place{prefix, above.source, above.rules, above.veiled}
 	if hasDotGit && prefix != "" {
 		if nested := s.open(above.source, prefix); nested != nil {
 			p.source, p.rules = nested, nested.RulesAbove("")

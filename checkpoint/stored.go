@@ -47,21 +47,28 @@ func List(dir string) ([]Stored, error) {
 
 // Diff returns one checkpoint's patch.
 func Diff(dir, id string) ([]byte, error) {
+	diff, err := Diffs(dir)
+	if err != nil {
+		return nil, err
+	}
+	return diff(id)
+}
+
+// Diffs is Diff for many checkpoints: it reads the store's records once.
+func Diffs(dir string) (diff func(id string) ([]byte, error), err error) {
 	s, records, err := readStore(dir)
 	if err != nil {
 		return nil, err
 	}
-	n, err := upTo(records, id)
-	if n == 0 {
-		return nil, err
-	}
-	_, sections, err := summarize(s, deltasOf(records[n-1]))
-	if err != nil {
-		return nil, err
-	}
-	var diff bytes.Buffer
-	err = writePatch(&diff, s, sections)
-	return diff.Bytes(), err
+	return func(id string) ([]byte, error) {
+		n, err := upTo(records, id)
+		if n == 0 {
+			return nil, err
+		}
+		var patch bytes.Buffer
+		_, err = historyOf(records[n-1:n]).patch(s, &patch)
+		return patch.Bytes(), err
+	}, nil
 }
 
 // PatchOf writes the whole run's patch, as Tracker.Patch does, from the store alone.

@@ -151,7 +151,7 @@ func (t *Tracker) needView(ctx context.Context) error {
 		return err
 	}
 	t.view = newView()
-	t.view.noteMissing(t.top, updates)
+	defer t.view.noteMissing(t.top)
 	return t.record(fromBaseline, updates)
 }
 
@@ -160,8 +160,10 @@ func (t *Tracker) record(from origin, updates []update) error {
 	if len(updates) == 0 && from != fromBaseline {
 		return nil
 	}
+	logged := make(chan error)
+	go func() { logged <- t.private.log(from, updates) }()
 	t.view.apply(from, updates)
-	return t.private.log(from, updates)
+	return <-logged
 }
 
 func (t *Tracker) startWatching() {

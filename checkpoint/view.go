@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"agentrun/checkpoint/internal/gitdir"
 	"agentrun/checkpoint/internal/store"
 )
 
@@ -167,18 +166,12 @@ func (v *view) set(path string, e entry) (old entry) {
 	return old
 }
 
-// noteMissing notes the tracked files that the baseline lacks.
-func (v *view) noteMissing(top *source, baseline []update) {
-	tracked := top.Index().Under(top.above)
-	present := make([]bool, len(tracked.Entries))
-	for _, u := range baseline {
-		if i, ok := tracked.Position(top.above + u.path); ok && !u.isFolder() {
-			present[i] = true
-		}
-	}
-	for i, e := range tracked.Entries {
-		if !present[i] && e.Plain() && e.Mode != gitdir.ModeGitlink {
-			v.unindexed[e.Path[len(top.above):]], v.unsaved = 0, true
+// noteMissing notes the tracked files that the view lacks.
+func (v *view) noteMissing(top *source) {
+	for _, e := range top.Index().Under(top.above).Entries {
+		path := e.Path[len(top.above):]
+		if found := v.at(path); (!found.Exists() || found.isFolder()) && e.Plain() && e.HasBlob() {
+			v.unindexed[path], v.unsaved = 0, true
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package gitdir
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -30,6 +31,36 @@ func TestIndexAgreesWithGit(t *testing.T) {
 			t.Fatalf("after git %s:\n%s\nwant\n%s", command, strings.Join(got, "\n"), want)
 		}
 	}
+}
+
+func TestPackedSizesAgreeWithGit(t *testing.T) {
+	files := map[string]string{}
+	for i := range 100 {
+		files[fmt.Sprint(i)] = strings.Repeat("a line that is much alike\n", i*i) + fmt.Sprint(i)
+	}
+	dir := testenv.Repo(t, files)
+	for _, offsets := range []string{"true", "false"} {
+		testenv.Git(t, dir, "-c", "repack.useDeltaBaseOffset="+offsets, "repack", "-adfq")
+		repo := Find(dir)
+		for _, e := range repo.Index().Entries {
+			if got := repo.PackedSize(e.ID); got != int64(len(files[e.Path])) {
+				t.Fatalf("%s has size %d, want %d", e.Path, got, len(files[e.Path]))
+			}
+		}
+		if got := repo.PackedSize(strings.Repeat("x", 20)); got != -1 {
+			t.Errorf("a missing object has size %d", got)
+		}
+		repo.Close()
+	}
+}
+
+func FuzzPack(f *testing.F) {
+	f.Add([]byte(packIndexMagic+strings.Repeat("\x00\x00\x00\x01", 256)+strings.Repeat("\x00", 28)), []byte("\xe1\x01\x01x\x9c"))
+	f.Fuzz(func(t *testing.T, index, content []byte) {
+		if size := (pack{index, bytes.NewReader(content)}).size(strings.Repeat("\x00", 20)); size < -1 {
+			t.Fatalf("size %d", size)
+		}
+	})
 }
 
 func FuzzIndex(f *testing.F) {

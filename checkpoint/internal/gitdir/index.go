@@ -280,9 +280,3 @@ func encodeIndex(entries []Entry, useSHA256 bool) []byte {
 	sum.Write(data)
 	return sum.Sum(data)
 }
-
-// Position returns where the path's entry is in Entries.
-func (x *Index) Position(path string) (int, bool) {
-	i := x.search(path)
-	return i, i < len(x.Entries) && x.Entries[i].Path == path
-}

@@ -110,6 +110,7 @@ func (o *objects) close() {
 
 // Close releases the pack files.
 func (r *Repo) Close() {
+	r.packs.close()
 	r.objects.mu.Lock()
 	defer r.objects.mu.Unlock()
 	r.objects.close()

@@ -30,6 +30,7 @@ type Repo struct {
 
 	Index   func() *Index // read once; empty if it is missing or unreadable
 	objects objects
+	packs   packs
 	partial bool
 	sha256  bool
 }

@@ -51,7 +51,7 @@ func Read(patch []byte) ([]File, error) {
 }
 
 func (f File) check() error {
-	p, modes := f.parsed, []uint32{0, 0o100644, 0o100755, 0o120000}
+	p, modes := f.parsed, []uint32{0, 0o100644, 0o100755, modeLink}
 	switch {
 	case !slices.Contains(modes, f.OldMode) || !slices.Contains(modes, f.NewMode):
 		return errors.New("it is neither a file nor a link")

@@ -17,6 +17,7 @@ import (
 const (
 	contextLines = 3
 	modeType     = 0o170000
+	modeLink     = 0o120000
 )
 
 // Side is a file before or after. The zero Side is an absent file.
@@ -42,9 +43,11 @@ func Write(w io.Writer, before, after Side, useSHA256 bool) error {
 		file.NewMode = os.FileMode(after.Mode)
 	}
 	differs := !bytes.Equal(before.Data, after.Data)
-	if differs || file.IsNew || file.IsDelete {
+	// The index line also tells git apply that a renamed path is a link, and so out of the way of new files.
+	if differs || file.IsNew || file.IsDelete || before.Mode == modeLink {
 		file.OldOIDPrefix, file.NewOIDPrefix = before.id(useSHA256), after.id(useSHA256)
-	} else if before.Path != after.Path {
+	}
+	if !file.IsNew && !file.IsDelete && before.Path != after.Path {
 		file.IsRename, file.Score = true, 100
 	}
 	switch {
