@@ -3,12 +3,14 @@ package cli
 import (
 	"bufio"
 	"cmp"
+	"fmt"
 	"io"
 	"os"
 
 	"github.com/urfave/cli/v2"
 
 	"agentrun/runner"
+	"agentrun/runner/batch"
 	"agentrun/runner/report"
 	"agentrun/runner/runlog"
 )
@@ -35,12 +37,33 @@ func show(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	if batch.Is(dir) {
+		return showBatch(dir, c.String("format"))
+	}
 	run, err := runner.Load(dir)
 	if err != nil {
 		return err
 	}
 	out := bufio.NewWriter(os.Stdout)
 	return cmp.Or(render(out, run), out.Flush())
+}
+
+func showBatch(dir, format string) error {
+	render, ok := map[string]func(io.Writer, []report.Item) error{
+		"text": report.BatchText, "markdown": report.BatchMarkdown, "html": report.BatchHTML,
+	}[format]
+	if !ok {
+		return usage("name one item's folder, or use text, markdown or html", "%s is a format for one run, and %s holds a batch", format, dir)
+	}
+	items, missing, err := batch.Load(dir)
+	if err != nil {
+		return err
+	}
+	if len(missing) > 0 {
+		fmt.Fprintf(os.Stderr, "agentrun: warning: the folder lacks %d of the batch's %d shards, such as %s\n", len(missing), missing[0].Count, missing[0])
+	}
+	out := bufio.NewWriter(os.Stdout)
+	return cmp.Or(render(out, items), out.Flush())
 }
 
 func markdown(w io.Writer, run *runlog.Run) error {

@@ -1,0 +1,261 @@
+// Package batch runs one task for many items, each as an isolated run.
+package batch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"agentrun/agent"
+	"agentrun/internal/event"
+	"agentrun/runner"
+	"agentrun/runner/batch/internal/rows"
+	"agentrun/runner/report"
+	"agentrun/runner/task"
+)
+
+// Config describes a batch.
+type Config struct {
+	Task  *task.Template
+	Bind  task.Options   // the flags, for every item
+	Run   runner.Options // for every item; Out is the batch's folder
+	Items string         // the items file
+
+	IgnoreColumns []string
+	SWEBench      bool // the rows are SWE-bench's, and predictions are wanted
+	// Accept may refuse an item's task, before anything runs.
+	Accept func(*task.Task) error
+
+	Shard       Shard   // zero: all the items
+	Jobs        int     // items at a time; zero is one
+	MaxRequests int     // model requests at a time; zero is no limit
+	MaxCostUSD  float64 // for all that the shard's items have ever spent in the folder; zero is no limit
+
+	Progress *report.BatchProgress
+}
+
+type batch struct {
+	Config
+	folder folder
+	broke  atomic.Bool // the budget has stopped an item
+}
+
+// job is an item that has to run.
+type job struct {
+	item
+	resume bool
+	report *report.Item // where its outcome goes
+}
+
+// Run runs the shard's items that haven't exited 0, and returns how each of its items stands.
+//
+// An error with no items means that nothing ran. It is as runner.Run's.
+func Run(ctx context.Context, cfg Config) ([]report.Item, error) {
+	b := &batch{Config: cfg}
+	b.Shard = cmp.Or(cfg.Shard, Shard{1, 1})
+	own, items, err := b.readItems()
+	if err != nil {
+		return nil, err
+	}
+	if err := b.findFolder(items); err != nil {
+		return nil, err
+	}
+	if err := b.checkReady(items); err != nil {
+		return nil, err
+	}
+	release, err := b.folder.claim(own)
+	if err != nil {
+		return nil, folderTrouble(err)
+	}
+	defer release()
+
+	outcomes := make([]report.Item, len(items))
+	jobs, err := b.plan(items, outcomes)
+	if err != nil {
+		return nil, folderTrouble(err)
+	}
+	spent := b.folder.spent(b.Shard)
+	b.Run.Pool = agent.NewPool(b.MaxRequests, b.MaxCostUSD)
+	b.Run.Pool.Charge(spent)
+	b.Progress.Begin(len(items), len(items)-len(jobs), spent)
+
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	for range min(max(b.Jobs, 1), len(jobs)) {
+		workers.Go(func() {
+			for i := int(next.Add(1)) - 1; i < len(jobs) && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
+				b.work(ctx, jobs[i])
+			}
+		})
+	}
+	workers.Wait()
+	return outcomes, folderTrouble(b.folder.rewrite(nil, b.SWEBench, b.Progress.Note))
+}
+
+// readItems checks the whole file, so that every shard refuses it or none does, and returns this shard's part.
+func (b *batch) readItems() (manifest, []item, error) {
+	// A fault of the task or a flag is told once, and not for each row.
+	unbound := b.Bind
+	unbound.Unbound = true
+	t, err := b.Task.Bind(unbound)
+	if err != nil {
+		return manifest{}, nil, err
+	}
+	if b.Accept != nil && !strings.Contains(t.Model.Name, "{{") {
+		if err := b.Accept(t); err != nil {
+			return manifest{}, nil, err
+		}
+	}
+	list := newItemList(&b.Config)
+	rows.Read(b.Items, list)
+	if err := list.err(); err != nil {
+		return manifest{}, nil, err
+	}
+	for _, note := range list.notes {
+		b.Progress.Note(note)
+	}
+	if len(list.unused) > 0 {
+		b.Progress.Note("the task has no variable for these columns: " + strings.Join(list.unused, ", "))
+	}
+	own := manifest{Task: t.Name, Shard: b.Shard}
+	items := slices.DeleteFunc(list.items, func(it item) bool { return !b.Shard.owns(it.id) })
+	for _, it := range items {
+		own.Items = append(own.Items, listed{it.id, it.position})
+	}
+	return own, items, nil
+}
+
+func (b *batch) findFolder(items []item) error {
+	dir, err := runner.RealPath(b.Run.Out)
+	if err != nil {
+		return err
+	}
+	b.folder, b.Run.Exclude = folder(dir), append(slices.Clone(b.Run.Exclude), dir)
+	for _, it := range items {
+		// Otherwise the items' folders would be copied into each other's workspaces.
+		if t, err := b.bind(it); err == nil && t.Workspace.Repo == "" {
+			workspace, _ := runner.RealPath(cmp.Or(b.Run.Workspace, t.Workspace.Path))
+			if workspace == dir {
+				return &runner.UsageError{Message: "--out names the workspace itself", Hint: "give --out a folder of its own"}
+			}
+		}
+	}
+	return b.folder.checkFree(items)
+}
+
+// checkReady finds what would keep every item from starting, such as a missing key.
+func (b *batch) checkReady(items []item) error {
+	first := slices.IndexFunc(items, func(it item) bool { return !passed(b.folder.item(it.id).Result) })
+	if first < 0 {
+		return nil
+	}
+	t, err := b.bind(items[first])
+	if err != nil {
+		return err
+	}
+	opts := b.Run
+	opts.Workspace = cmp.Or(opts.Workspace, ".") // a workspace that is missing is one item's failure
+	return runner.Ready(t, opts)
+}
+
+// plan finds the items that have to run, and fills in how every item stands.
+func (b *batch) plan(items []item, outcomes []report.Item) ([]job, error) {
+	var jobs []job
+	pending := map[string]bool{}
+	for i, it := range items {
+		state := toStart
+		if t, err := b.bind(it); err == nil {
+			state = standingOf(b.folder.path(it.id), it, t)
+		}
+		if state == outdated { // at once, or it would pass for a result if the batch stopped early
+			b.Progress.Note(it.id + " runs again, as its variables have changed")
+			if err := b.folder.setAside(it.id); err != nil {
+				return nil, err
+			}
+		}
+		if state != done {
+			b.folder.forgetUnstarted(it.id)
+			jobs, pending[it.id] = append(jobs, job{it, state == toResume, &outcomes[i]}), true
+		}
+		outcomes[i] = b.folder.item(it.id)
+	}
+	return jobs, b.folder.rewrite(pending, false, nil)
+}
+
+// work takes one item to its ending. Whatever goes wrong is that item's outcome.
+func (b *batch) work(ctx context.Context, j job) {
+	b.Progress.Started(j.id)
+	outcome, err := b.attempt(ctx, j)
+	var unsaved error
+	if err != nil {
+		outcome.Result = notStarted(err)
+		unsaved = b.folder.noteUnstarted(j.id, outcome.Result)
+	}
+	if outcome.Result.ReasonCode == outOfMoney {
+		b.broke.Store(true)
+	}
+	*j.report = report.Item{ID: j.id, Dir: outcome.Dir, Result: outcome.Result}
+	if err := errors.Join(unsaved, b.folder.appendResult(j.id, outcome.Result)); err != nil {
+		b.Progress.Note(fmt.Sprintf("can't record the result of %s: %v", j.id, err))
+	}
+	b.Progress.Ended(*j.report)
+}
+
+func (b *batch) attempt(ctx context.Context, j job) (runner.Outcome, error) {
+	if b.broke.Load() {
+		return runner.Outcome{}, event.End(event.Limit, outOfMoney, "not started: the batch's $%g is spent", b.MaxCostUSD).
+			WithHint("run the batch again with a higher --max-cost-usd")
+	}
+	t, err := b.bind(j.item)
+	if err != nil {
+		return runner.Outcome{}, err
+	}
+	opts := b.Run
+	opts.Observe = func(e event.Event, _ []byte) { b.Progress.Event(j.id, e) }
+	if j.resume {
+		// It goes on under the task and the flags as they are now, wherever the workspace now is.
+		opts.Out, opts.Workspace = "", cmp.Or(opts.Workspace, t.Workspace.Path, ".")
+		outcome, err := runner.Resume(ctx, b.folder.path(j.id), runner.Resumption{Adjust: func(stored *task.Task) error {
+			*stored = *t
+			return nil
+		}}, opts)
+		if code := outcome.Result.ReasonCode; code != "base_changed" && code != "conflict" || ctx.Err() != nil {
+			return outcome, err
+		}
+		b.Progress.Note(j.id + " starts again: " + outcome.Result.Reason)
+	}
+	if err := b.folder.setAside(j.id); err != nil {
+		return runner.Outcome{}, folderTrouble(err)
+	}
+	opts.Out, opts.Workspace = b.folder.path(j.id), b.Run.Workspace
+	return runner.Run(ctx, t, opts)
+}
+
+// notStarted is the result of an item whose run never began. As for a single run, exit code 2 has no status.
+func notStarted(err error) event.Result {
+	result := event.Result{
+		Version: event.Version, ExitCode: 2, ReasonCode: "not_started", Reason: err.Error(),
+		Changes: []event.Change{}, Checks: []event.CheckResult{}, Denials: []event.Denial{}, Sandbox: event.Sandbox{NotEnforced: []string{}},
+	}
+	if ending, ok := errors.AsType[*event.Ending](err); ok {
+		result.Status, result.ExitCode, result.ReasonCode, result.Hint = ending.Status, ending.ExitCode(), ending.Code, ending.Hint
+	} else if mistake, ok := errors.AsType[*runner.UsageError](err); ok {
+		result.Hint = mistake.Hint
+	}
+	return result
+}
+
+// folderTrouble names an error of the batch's folder, unless it has a name.
+func folderTrouble(err error) error {
+	_, named := errors.AsType[*event.Ending](err)
+	_, mistake := errors.AsType[*runner.UsageError](err)
+	if err == nil || named || mistake {
+		return err
+	}
+	return event.End(event.EnvironmentError, "batch_folder", "%v", err).WithHint("--out must name a folder that can be written")
+}

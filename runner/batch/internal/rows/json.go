@@ -1,0 +1,81 @@
+package rows
+
+import (
+	"bytes"
+	"encoding/json"
+)
+
+const objectHint = `write one object for each item, such as {"id": "a", "issue": "…"}`
+
+func parseLines(text []byte, sink Sink) {
+	number := 0
+	for line := range bytes.Lines(text) {
+		number++
+		if line = bytes.TrimSpace(line); len(line) == 0 {
+			continue
+		}
+		var more bool
+		if json.Valid(line) {
+			more = object(line, number, sink)
+		} else {
+			more = sink.Fault(number, "invalid JSON: "+json.Unmarshal(line, new(struct{})).Error(), "each line must be one whole object")
+		}
+		if !more {
+			return
+		}
+	}
+}
+
+func parseArray(text []byte, sink Sink) {
+	if !json.Valid(text) {
+		err := json.Unmarshal(text, new([]struct{}))
+		line := 0
+		if syntax, ok := err.(*json.SyntaxError); ok { //nolint:errorlint // it is never wrapped
+			line = 1 + bytes.Count(text[:max(0, syntax.Offset-1)], []byte("\n"))
+		}
+		sink.Fault(line, "invalid JSON: "+err.Error(), objectHint)
+		return
+	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	_, _ = decoder.Token() // the text is valid, so the decoder can't fail
+	for line, counted := 1, 0; decoder.More(); {
+		var element json.RawMessage
+		_ = decoder.Decode(&element)
+		start := int(decoder.InputOffset()) - len(element)
+		line, counted = line+bytes.Count(text[counted:start], []byte("\n")), start
+		if !object(element, line, sink) {
+			return
+		}
+	}
+}
+
+// object reads valid JSON key by key, as a map would hide a key that occurs twice.
+func object(text []byte, line int, sink Sink) bool {
+	if text[0] != '{' {
+		return sink.Fault(line, "the item is not a JSON object", objectHint)
+	}
+	row := Row{Line: line}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	_, _ = decoder.Token()
+	for decoder.More() {
+		if len(row.Cells) == maxColumns {
+			return tooWide(line, sink)
+		}
+		key, _ := decoder.Token()
+		var value json.RawMessage
+		_ = decoder.Decode(&value)
+		cell := Cell{Line: line, Name: key.(string)}
+		switch value[0] {
+		case 'n':
+			cell.Unset = true
+		case '"':
+			_ = json.Unmarshal(value, &cell.Value)
+		default: // a number keeps its spelling, and a list or an object stays JSON
+			var compact bytes.Buffer
+			_ = json.Compact(&compact, value)
+			cell.Value = compact.String()
+		}
+		row.Cells = append(row.Cells, cell)
+	}
+	return sink.Row(row)
+}

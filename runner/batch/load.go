@@ -1,0 +1,119 @@
+package batch
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+
+	"agentrun/internal/event"
+	"agentrun/runner/report"
+	"agentrun/runner/runlog"
+)
+
+// Is reports whether dir holds a batch, or at least run folders.
+func Is(dir string) bool {
+	f := folder(dir)
+	return !exists(f.path(runlog.EventsFile)) && (exists(f.path(stateDir)) || len(f.runs()) > 0)
+}
+
+// Load reads the batch in dir, and names the shards that it lacks. It goes by the run folders:
+// where shards' folders were copied together, results.jsonl is only the last one's.
+func Load(dir string) (items []report.Item, missing []Shard, err error) {
+	f := folder(dir)
+	manifests, err := f.manifests()
+	if err != nil {
+		return nil, nil, err
+	}
+	var all []listed
+	present := map[Shard]bool{}
+	for _, m := range manifests {
+		all, present[m.Shard] = append(all, m.Items...), true
+	}
+	slices.SortStableFunc(all, func(a, b listed) int { return cmp.Compare(a.Position, b.Position) })
+	for _, id := range f.runs() {
+		// One that its shard doesn't list has been taken out of the items file.
+		if !slices.ContainsFunc(manifests, func(m manifest) bool { return m.Shard.owns(id) }) {
+			all = append(all, listed{ID: id})
+		}
+	}
+	seen := map[string]bool{}
+	for _, it := range all {
+		if !seen[it.ID] {
+			seen[it.ID], items = true, append(items, f.item(it.ID))
+		}
+	}
+	for index := 1; len(manifests) > 0 && index <= manifests[0].Shard.Count; index++ {
+		if shard := (Shard{index, manifests[0].Shard.Count}); !present[shard] {
+			missing = append(missing, shard)
+		}
+	}
+	return items, missing, nil
+}
+
+// runs lists the ids that have a run folder.
+func (f folder) runs() (ids []string) {
+	entries, _ := os.ReadDir(f.path())
+	for _, entry := range entries {
+		if exists(f.path(entry.Name(), runlog.EventsFile)) {
+			ids = append(ids, entry.Name())
+		}
+	}
+	return ids
+}
+
+func (f folder) item(id string) report.Item {
+	if exists(f.path(id, runlog.EventsFile)) {
+		return report.Item{ID: id, Dir: f.path(id), Result: resultOf(f.path(id))}
+	}
+	item := report.Item{ID: id}
+	if data, err := runlog.ReadPart(f.path(stateDir, unstartedDir), id+".json", 1<<20); err == nil {
+		_ = json.Unmarshal(data, &item.Result) // without it, only the reason is missing
+	}
+	return item
+}
+
+// resultOf returns how the run in dir stands. Until it has a result.json it is running or interrupted.
+func resultOf(dir string) event.Result {
+	result, err := runlog.ReadResult(dir)
+	if err == nil {
+		return result
+	}
+	if run, err := runlog.Load(dir); err == nil {
+		result = run.Result
+	} else {
+		result.Reason = fmt.Sprintf("its log can't be read: %v", err)
+	}
+	if result.Status = event.Interrupted; runlog.Live(dir) {
+		result.Status, result.Reason = runlog.Running, ""
+	}
+	return result
+}
+
+// spent adds up the cost of every run of the shard's ids, also those set aside or no longer listed.
+func (f folder) spent(shard Shard) (costUSD float64) {
+	add := func(dir string) {
+		if cost := resultOf(dir).Usage.CostUSD; cost != nil {
+			costUSD += *cost
+		}
+	}
+	for _, id := range f.runs() {
+		if shard.owns(id) {
+			add(f.path(id))
+		}
+	}
+	ids, _ := os.ReadDir(f.path(stateDir, earlierDir))
+	for _, id := range ids {
+		if earlier := folder(f.path(stateDir, earlierDir, id.Name())); shard.owns(id.Name()) {
+			for _, name := range earlier.runs() {
+				add(earlier.path(name))
+			}
+		}
+	}
+	return costUSD
+}
+
+func passed(result event.Result) bool {
+	return result.Status == event.Succeeded || result.Status == event.Skipped
+}

@@ -1,0 +1,95 @@
+package batch
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"unicode/utf8"
+
+	"agentrun/internal/atomicfile"
+	"agentrun/internal/event"
+	"agentrun/runner/report"
+	"agentrun/runner/runlog"
+)
+
+const maxPredictedPatch = 64 << 20
+
+// resultLine is a line of results.jsonl: the item's result.json, and its id.
+type resultLine struct {
+	ID string `json:"id"`
+	event.Result
+}
+
+type prediction struct {
+	InstanceID string `json:"instance_id"`
+	Model      string `json:"model_name_or_path"`
+	Patch      string `json:"model_patch"`
+}
+
+func ended(result event.Result) bool {
+	return result.Version != 0 && result.Status != event.Interrupted && result.Status != runlog.Running
+}
+
+func writeLine[T resultLine | prediction](w io.Writer, value T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// appendResult lets a reader follow the batch. Each item's own folder is the record.
+func (f folder) appendResult(id string, result event.Result) error {
+	return f.exclusively(func() error {
+		file, err := os.OpenFile(f.path(resultsFile), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+		if err != nil {
+			return err
+		}
+		return errors.Join(writeLine(file, resultLine{id, result}), file.Close())
+	})
+}
+
+// rewrite makes results.jsonl anew, in the order of the items file, from all shards in the folder.
+// It leaves out the pending items, which will add their own lines.
+func (f folder) rewrite(pending map[string]bool, predictions bool, warn func(string)) error {
+	return f.exclusively(func() error {
+		items, _, err := Load(f.path())
+		if err != nil {
+			return err
+		}
+		each := func(name string, write func(io.Writer, report.Item) error) error {
+			return atomicfile.Stream(f.path(name), 0o644, func(w io.Writer) error {
+				for _, item := range items {
+					if ended(item.Result) && !pending[item.ID] {
+						if err := write(w, item); err != nil {
+							return err
+						}
+					}
+				}
+				return nil
+			})
+		}
+		err = each(resultsFile, func(w io.Writer, item report.Item) error { return writeLine(w, resultLine{item.ID, item.Result}) })
+		if err != nil || !predictions {
+			return err
+		}
+		return each(predictionsFile, func(w io.Writer, item report.Item) error {
+			patch, err := patchText(item.Dir)
+			if err != nil {
+				warn(fmt.Sprintf("the prediction for %s is empty: %v", item.ID, err))
+			}
+			return writeLine(w, prediction{item.ID, item.Result.Model, patch})
+		})
+	})
+}
+
+func patchText(dir string) (string, error) {
+	if dir == "" {
+		return "", nil
+	}
+	patch, err := runlog.ReadPart(dir, runlog.PatchFile, maxPredictedPatch)
+	if err == nil && !utf8.Valid(patch) {
+		return "", errors.New("its patch is not UTF-8, so JSON can't carry it")
+	}
+	return string(patch), err
+}

@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"agentrun/internal/event"
+	"agentrun/runner/batch"
+	"agentrun/runner/report"
+	"agentrun/runner/task"
+)
+
+const maxJobs = 1000
+
+func batchCommand() *cli.Command {
+	return &cli.Command{
+		Name: "batch", Usage: "run a task for each item of a file, each on its own copy", ArgsUsage: "TASK --items FILE --out DIR",
+		Description: "Run again, it skips the items that exited 0, resumes those that were stopped, and retries the rest.\nIt exits 0 if every item did, and otherwise 1.",
+		Flags: slices.Concat([]cli.Flag{
+			&cli.StringFlag{Name: "items", Usage: "read the items from `FILE`: JSON Lines, CSV or YAML rows of an id and the task's variables"},
+			&cli.StringFlag{Name: "out", Usage: "write the items' run folders and results.jsonl to `DIR`"},
+			&cli.IntFlag{Name: "jobs", Value: 4, Usage: "run `N` items at a time"},
+			&cli.IntFlag{Name: "max-requests", Usage: "send at most `N` model requests at a time, over all items", DefaultText: "no limit"},
+			&cli.Float64Flag{Name: "max-cost-usd", Usage: "stop at `DOLLARS` in all, earlier tries included", DefaultText: "no limit"},
+			&cli.StringFlag{Name: "shard", Usage: "run only part `I/N` of the items, counting from 1"},
+			&cli.StringSliceFlag{Name: "ignore-columns", Usage: "pass over these columns, as `NAME,NAME`"},
+			&cli.StringFlag{Name: "format", Usage: "with `swebench`, take that benchmark's rows and also write predictions.jsonl"},
+			&cli.BoolFlag{Name: "quiet", Usage: "print no progress, and a report only if an item fails", DisableDefaultText: true},
+		}, taskFlags()),
+		Action: runBatch,
+	}
+}
+
+func runBatch(c *cli.Context) error {
+	cfg, err := batchConfig(c)
+	if err != nil {
+		return err
+	}
+	ctx, stop := interruptible(c.Context)
+	defer stop()
+	if c.Bool("quiet") {
+		cfg.Progress = report.NewBatchProgress(io.Discard, report.ProgressOptions{})
+	} else {
+		cfg.Progress = report.NewBatchProgress(os.Stderr, progressOptions())
+	}
+
+	items, err := batch.Run(ctx, cfg)
+	if items == nil {
+		unlessStuck(ctx, func() { cfg.Progress.Finish(nil) })
+		return err
+	}
+	failed := slices.DeleteFunc(slices.Clone(items), func(item report.Item) bool {
+		return item.Result.Status == event.Succeeded || item.Result.Status == event.Skipped
+	})
+	unlessStuck(ctx, func() {
+		cfg.Progress.Finish(items, batchAdvice(cfg.Run.Out, failed)...)
+		if c.Bool("quiet") && len(failed) > 0 {
+			_ = report.BatchText(os.Stderr, failed)
+		}
+		if underGitHub() {
+			if err := report.BatchGitHub(os.Getenv, os.Stderr, items); err != nil {
+				fmt.Fprintln(os.Stderr, "agentrun: warning:", oneLine(err.Error()))
+			}
+		}
+	})
+	if err != nil || len(failed) == 0 {
+		return err
+	}
+	if signal, ok := errors.AsType[*event.Ending](context.Cause(ctx)); ok {
+		return exit(signal.ExitCode())
+	}
+	return exit(1)
+}
+
+func batchAdvice(dir string, failed []report.Item) []string {
+	advice := []string{"results in " + dir + "; agentrun show lists them"}
+	if slices.ContainsFunc(failed, func(item report.Item) bool { return item.Result.ReasonCode == "max_batch_cost" }) {
+		return append(advice, "to go on, run it again with a higher --max-cost-usd")
+	} else if len(failed) > 0 {
+		return append(advice, "to go on with the items that didn't pass, run it again")
+	}
+	return advice
+}
+
+func batchConfig(c *cli.Context) (cfg batch.Config, err error) {
+	args, err := arguments(c, 1, 1)
+	if err != nil {
+		return cfg, err
+	}
+	cfg = batch.Config{
+		Items: c.String("items"), SWEBench: c.IsSet("format"),
+		Jobs: c.Int("jobs"), MaxRequests: c.Int("max-requests"), MaxCostUSD: c.Float64("max-cost-usd"),
+	}
+	for _, names := range c.StringSlice("ignore-columns") {
+		cfg.IgnoreColumns = append(cfg.IgnoreColumns, strings.Split(names, ",")...)
+	}
+	switch {
+	case cfg.Items == "" || c.String("out") == "":
+		return cfg, usage("usage: agentrun batch "+c.Command.ArgsUsage, "batch needs --items and --out")
+	case cfg.Jobs < 1 || cfg.Jobs > maxJobs:
+		return cfg, usage("", "--jobs must be from 1 to %d", maxJobs)
+	case c.IsSet("max-requests") && cfg.MaxRequests < 1:
+		return cfg, usage("leave it out for no limit", "--max-requests must be more than 0")
+	case c.IsSet("max-cost-usd") && (cfg.MaxCostUSD <= 0 || math.IsNaN(cfg.MaxCostUSD)):
+		return cfg, usage("leave it out for no limit", "--max-cost-usd must be more than 0")
+	case cfg.SWEBench && c.String("format") != "swebench":
+		return cfg, usage("the only one is swebench; the items file's own format is found by itself", "unknown format %q", c.String("format"))
+	}
+	if c.IsSet("shard") {
+		if cfg.Shard, err = batch.ParseShard(c.String("shard")); err != nil {
+			return cfg, usage("the first of four is 1/4", "--shard %v", err)
+		}
+	}
+	cfg.Accept = func(t *task.Task) error {
+		switch {
+		case t.Agent != nil && (cfg.MaxCostUSD > 0 || cfg.MaxRequests > 0):
+			return usage("leave the flag out", "cost and requests can't be limited for an agent, whose requests agentrun never sees")
+		case cfg.MaxCostUSD > 0:
+			return requirePrices(t)
+		}
+		return nil
+	}
+	if cfg.Task, err = task.Open(args[0]); err != nil {
+		return cfg, err
+	}
+	if cfg.Bind, err = taskOptions(c); err != nil {
+		return cfg, err
+	}
+	cfg.Run, err = runOptions(c)
+	return cfg, err
+}
