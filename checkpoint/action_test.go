@@ -37,7 +37,7 @@ func TestIgnoreRulesAgreeWithGit(t *testing.T) {
 		".gitignore": "\ufeff*.log\r\n!keep.log\nbuild/\n!build/keep\nabc/**\n!abc/keep\n[!a]x\n", ".git/info/exclude": "*.local\n",
 		"d/.gitignore": "!build/\n!*.local\n/only\n", "w/.gitignore": "*\n!*/\n!*.go\n",
 	})
-	for _, name := range strings.Fields("a.log keep.log build/keep abc/keep abc/x ax bx a.local a.xdg a.global d/build/x d/a.local d/only d/e/only w/s/a.go w/s/a.c") {
+	for name := range strings.FieldsSeq("a.log keep.log build/keep abc/keep abc/x ax bx a.local a.xdg a.global d/build/x d/a.local d/only d/e/only w/s/a.go w/s/a.c") {
 		testenv.WriteFiles(t, dir, files{name: ""})
 	}
 	for _, setting := range []string{"true", "git config includeIf.gitdir:" + dir + "/.path " + home + "/included"} {

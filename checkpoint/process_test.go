@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -24,7 +25,7 @@ func child(t *testing.T, value string, wrapper ...string) *exec.Cmd {
 	t.Helper()
 	self, err := os.Executable()
 	check(t, err)
-	argv := append(wrapper, self, "-test.run=^"+t.Name()+"$")
+	argv := slices.Concat(wrapper, []string{self, "-test.run=^" + t.Name() + "$"})
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Env = append(os.Environ(), childVariable+"="+value)
 	return cmd

@@ -88,6 +88,9 @@ func (s *scan) folder(above place, path string, old, now entry, paths *pathSet) 
 		s.updates = append(s.updates, v.found)
 	}()
 	prefix := strings.TrimPrefix(path+"/", "/")
+	if runtime.GOOS == "darwin" && s.misspelt(prefix, paths) {
+		paths = everything()
+	}
 	file, kinds, err := s.list(prefix, paths)
 	switch {
 	case err == nil:
@@ -130,6 +133,21 @@ func (s *scan) folder(above place, path string, old, now entry, paths *pathSet) 
 		}
 	}
 	return nil
+}
+
+// misspelt reports whether paths asks for an entry under another spelling than its own, which a file
+// system that folds case allows. The entry would otherwise pass for a new one.
+func (s *scan) misspelt(prefix string, paths *pathSet) bool {
+	if paths.whole {
+		return false
+	}
+	entries, _ := os.ReadDir(s.dir + "/" + prefix)
+	for name := range paths.children {
+		if _, err := statAt(s.root, prefix+name); err == nil && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == name }) {
+			return true
+		}
+	}
+	return false
 }
 
 // exhausted reports an error that is the machine's and not the file's.

@@ -39,7 +39,7 @@ func (r *Repo) ObjectDirs() []string {
 		}
 	}
 	add(filepath.Join(r.Common, "objects"))
-	for i := 0; i < len(dirs); i++ {
+	for i := 0; i < len(dirs); i++ { //nolint:intrange // dirs grows
 		for line := range strings.Lines(string(readSmall(filepath.Join(dirs[i], "info", "alternates")))) {
 			if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
 				add(relativeTo(dirs[i], line))
