@@ -67,7 +67,7 @@ func newApp() *cli.App {
 		Commands: []*cli.Command{
 			runCommand(), initCommand(), validateCommand(), schemaCommand(), doctorCommand(), policyCommand(),
 			runsCommand(), showCommand(), resumeCommand(), steerCommand(), rollbackCommand(), applyCommand(),
-			batchCommand(), completionCommand(),
+			batchCommand(), acpCommand(), completionCommand(),
 		},
 		DisableSliceFlagSeparator: true,
 		ExitErrHandler:            func(*cli.Context, error) {}, // only main exits

@@ -11,6 +11,7 @@ import (
 
 	"agentrun/internal/textfile"
 	"agentrun/runner"
+	"agentrun/runner/acp"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
 )
@@ -104,7 +105,7 @@ func readText(path string) ([]byte, error) {
 
 // runOptions reads whichever of a run's other flags the command has.
 func runOptions(c *cli.Context) (opts runner.Options, err error) {
-	opts = runner.Options{Workspace: c.String("C"), Out: c.String("out"), Version: c.App.Version}
+	opts = runner.Options{Workspace: c.String("C"), Out: c.String("out"), Version: c.App.Version, Driver: acp.Driver()}
 	if file := c.String("policy"); file != "" {
 		if opts.Org, err = task.LoadOrg(file); err != nil {
 			return opts, err

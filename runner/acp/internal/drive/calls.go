@@ -1,0 +1,164 @@
+package drive
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/coder/acp-go-sdk"
+
+	"agentrun/internal/event"
+)
+
+// maxLoggedInput bounds a call's input in the log. What it wrote is in the patch.
+const maxLoggedInput = 64 << 10
+
+// toolCall is what the agent has said of one call so far.
+type toolCall struct {
+	id          acp.ToolCallId
+	name, title string
+	kind        acp.ToolKind
+	status      acp.ToolCallStatus
+	input       json.RawMessage
+	output      json.RawMessage
+	locations   []acp.ToolCallLocation
+	content     []acp.ToolCallContent
+
+	logged   event.ToolCall // empty until it starts
+	started  time.Time
+	asked    bool
+	finished bool
+}
+
+func patch[T any](field *T, change acp.Patch[T]) {
+	if value, ok := change.Value(); ok {
+		*field = value
+	}
+}
+
+// report adds news of a call. One that is new takes a step.
+func (t *transcript) report(news acp.ToolCallUpdate, announced bool) (*toolCall, error) {
+	if news.ToolCallId == "" {
+		return nil, errors.New("the tool call has no id")
+	}
+	var c *toolCall
+	for _, known := range slices.Backward(t.calls) {
+		if known.id == news.ToolCallId {
+			c = known
+			break
+		}
+	}
+	if c == nil || c.finished && announced { // an id may be used again
+		if err := t.takeStep(); err != nil {
+			return nil, err
+		}
+		c = &toolCall{id: news.ToolCallId}
+		t.calls = append(t.calls, c)
+	}
+	patch(&c.name, news.Name)
+	patch(&c.title, news.Title)
+	patch(&c.kind, news.Kind)
+	patch(&c.status, news.Status)
+	patch(&c.input, news.RawInput)
+	patch(&c.output, news.RawOutput)
+	patch(&c.locations, news.Locations)
+	patch(&c.content, news.Content)
+	return c, nil
+}
+
+// advance logs a call once it is under way: while pending, its input may still be missing.
+func (t *transcript) advance(ctx context.Context, c *toolCall) {
+	switch c.status {
+	case acp.ToolCallStatusInProgress:
+		t.start(ctx, c)
+	case acp.ToolCallStatusCompleted, acp.ToolCallStatusFailed:
+		t.finish(ctx, c, c.result(), c.status == acp.ToolCallStatusFailed)
+	}
+}
+
+// start returns the context of the call's events.
+func (t *transcript) start(ctx context.Context, c *toolCall) context.Context {
+	if c.logged.ID != "" {
+		return event.WithCall(ctx, c.logged.ID, c.logged.Name)
+	}
+	// The id is ours, since the agent's need not be unique in the run.
+	c.logged = event.ToolCall{ID: fmt.Sprintf("call_%d", t.messages+1), Name: t.toolName(c), Arguments: t.arguments(c)}
+	c.started = time.Now()
+	t.flush(ctx, "tool_use", c.logged)
+	ctx = event.WithCall(ctx, c.logged.ID, c.logged.Name)
+	t.record(ctx, &event.ToolStarted{Arguments: c.logged.Arguments})
+	return ctx
+}
+
+func (t *transcript) finish(ctx context.Context, c *toolCall, text string, failed bool) {
+	if c.finished {
+		return
+	}
+	ctx = t.start(ctx, c)
+	if !c.asked && !failed {
+		t.warnIfForbidden(ctx, c)
+	}
+	output, err := t.job.Outputs.Fit(cmp.Or(text, "(no output)"))
+	if err != nil {
+		event.Emit(ctx, &event.Warning{Message: fmt.Sprintf("the whole output of %s was not kept: %v", c.logged.Name, err)})
+	}
+	t.record(ctx, &event.ToolFinished{Output: output.Text, OutputFile: output.File, IsError: failed, DurationMS: time.Since(c.started).Milliseconds()})
+	*c = toolCall{id: c.id, logged: c.logged, finished: true}
+}
+
+// warnIfForbidden tells of a command that can't be stopped any more. Its changes are judged like any other.
+func (t *transcript) warnIfForbidden(ctx context.Context, c *toolCall) {
+	if c.kind != acp.ToolKindExecute {
+		return
+	}
+	ws := t.job.Workspace
+	if actions, err := c.actions(ws); err == nil && !ws.Allows(actions[0]) {
+		event.Emit(ctx, &event.Warning{Message: fmt.Sprintf("the agent ran %q without asking, and the policy would have denied it", clip(t.clean(actions[0].Command), 200))})
+	}
+}
+
+// toolName is one of the protocol's kinds, so it is never the name of a tool of ours that means something else.
+func (t *transcript) toolName(c *toolCall) string {
+	return cmp.Or(clip(t.clean(strings.Join(strings.Fields(string(c.kind)), "_")), 40), string(acp.ToolKindOther))
+}
+
+// arguments puts the call's subject where reports look for it, beside the agent's own input.
+func (t *transcript) arguments(c *toolCall) string {
+	in := c.details()
+	logged := struct {
+		Label   string          `json:"label,omitempty"`
+		Command string          `json:"command,omitempty"`
+		URL     string          `json:"url,omitempty"`
+		Path    string          `json:"path,omitempty"`
+		Input   json.RawMessage `json:"input,omitempty"`
+	}{Label: clip(t.clean(c.title), 500), Command: in.command, URL: in.url}
+	if len(in.paths) > 0 && c.kind != acp.ToolKindSearch {
+		logged.Path = strings.TrimPrefix(in.paths[0], t.job.Workspace.Root()+"/")
+	}
+	if len(c.input) <= maxLoggedInput {
+		logged.Input = c.input
+	}
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(logged) // the input was decoded as JSON
+	return t.clean(strings.TrimSpace(text.String()))
+}
+
+func (c *toolCall) result() string {
+	var parts []string
+	for _, item := range c.content {
+		switch {
+		case item.Content != nil && item.Content.Content.Text != nil:
+			parts = append(parts, item.Content.Content.Text.Text)
+		case item.Diff != nil:
+			parts = append(parts, "[a change to "+item.Diff.Path+"]")
+		}
+	}
+	return cmp.Or(strings.Join(parts, "\n"), string(c.output))
+}

@@ -1,0 +1,206 @@
+// Package drive is the protocol's client: it makes a runner.Worker of someone else's agent.
+//
+// The agent's process lives for one turn. So nothing of it runs during the
+// checks, and all that it writes, up to its last breath, falls in one action.
+package drive
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/coder/acp-go-sdk"
+
+	"agentrun/internal/event"
+	"agentrun/runner"
+	"agentrun/tools/workspace"
+)
+
+// Driver implements runner.Driver.
+type Driver struct{}
+
+// Hire starts nothing yet.
+func (Driver) Hire(job runner.Assignment) runner.Worker {
+	w := &worker{job: job, log: &transcript{job: job}}
+	for _, e := range job.Past {
+		w.log.apply(e)
+	}
+	w.job.Past, w.log.job.Past = nil, nil
+	return w
+}
+
+// Examine opens a session, on a workspace that the agent can't change.
+func (Driver) Examine(ctx context.Context, job runner.Assignment) (string, error) {
+	began := time.Now()
+	job.Program.ReadOnly = true
+	process, err := job.Workspace.Serve(ctx, job.Program)
+	if err != nil {
+		return "", notStarted(ctx, job, err)
+	}
+	defer process.Stop()
+	l := connect(ctx, job, process, nil, &transcript{job: job})
+	defer l.hangUp(0)
+	agent, err := l.initialize()
+	if err != nil {
+		return "", err
+	}
+	if _, err := l.newSession(); err != nil {
+		return "", err
+	}
+	name := "it"
+	if info := agent.AgentInfo; info != nil {
+		name = job.Outputs.Clean(strings.TrimSpace(info.Name + " " + info.Version))
+	}
+	return fmt.Sprintf("%s starts in the sandbox and opens a session; no prompt sent (%s)", name, time.Since(began).Round(time.Millisecond)), nil
+}
+
+func notStarted(ctx context.Context, job runner.Assignment, err error) error {
+	if _, named := errors.AsType[*event.Ending](err); named || ctx.Err() != nil {
+		return err
+	}
+	if errors.Is(err, exec.ErrNotFound) {
+		return event.End(event.EnvironmentError, "agent_missing", "the agent's program %s was not found", job.Program.Argv[0]).
+			WithHint("install it, or give its full path in agent.command")
+	}
+	return event.End(event.EnvironmentError, "agent_not_started", "start the agent: %v", err)
+}
+
+type worker struct {
+	job     runner.Assignment
+	log     *transcript
+	session acp.SessionId // of the turn before, in this part of the run
+	notes   []string      // what was refused or put back, for the next turn
+}
+
+func (w *worker) Recover(ctx context.Context, effects string) error {
+	w.log.closePast(ctx)
+	if effects = strings.TrimSpace(effects); effects != "" {
+		w.notes = append(w.notes, effects)
+	}
+	return nil
+}
+
+func (w *worker) Say(ctx context.Context, message event.UserMessage) {
+	if message.Kind == event.Repair || message.Kind == event.Reminder {
+		message.Text = strings.Replace(message.Text, ", or call give_up.", ".", 1) // it has no such tool
+	}
+	w.log.say(ctx, message)
+}
+
+// Turn goes on for as long as there is something that the agent has not answered.
+func (w *worker) Turn(ctx context.Context) (string, error) {
+	for {
+		if err := ctx.Err(); err != nil {
+			return "", err
+		}
+		w.job.Steering(func(text string) { w.Say(ctx, event.UserMessage{Kind: event.Steer, Text: text}) })
+		if len(w.log.unanswered) == 0 {
+			return w.log.answer, nil
+		}
+		if len(w.notes) > 0 {
+			w.Say(ctx, event.UserMessage{Kind: event.Notice, Text: "In your last turn:\n" + strings.Join(w.notes, "\n")})
+		}
+		if err := w.log.beginTurn(ctx); err != nil {
+			return "", err
+		}
+		if err := w.visit(ctx); err != nil {
+			return "", err
+		}
+	}
+}
+
+func (w *worker) visit(ctx context.Context) error {
+	effects, err := w.job.Workspace.Host(event.WithCall(ctx, "", "agent"), w.job.Program, func(visit *workspace.Visit, process *workspace.Process) error {
+		l := connect(ctx, w.job, process, visit, w.log)
+		stop, err := w.prompt(l)
+		// An agent that has done well gets time to save its session.
+		grace := 3 * time.Second
+		if err != nil {
+			grace = 0
+		}
+		w.notes = l.hangUp(grace)
+		if stop == acp.StopReasonCancelled && len(w.notes) > 0 {
+			stop = acp.StopReasonEndTurn // some agents take a refusal for the end of their turn
+		}
+		words := w.log.endTurn(ctx, stop)
+		return cmp.Or(err, l.failure(), ending(stop, words))
+	})
+	w.notes = append(w.notes, effects.Notes...)
+	if err != nil {
+		return notStarted(ctx, w.job, err)
+	}
+	return nil
+}
+
+// prompt gives the agent what it has not answered, in its earlier session if it can load that.
+func (w *worker) prompt(l *link) (acp.StopReason, error) {
+	agent, err := l.initialize()
+	if err != nil {
+		return "", err
+	}
+	var parts []string
+	if w.session == "" || !l.reopenSession(agent.AgentCapabilities, w.session) {
+		if w.session, err = l.newSession(); err != nil {
+			return "", err
+		}
+		parts = append(parts, w.job.Outputs.Clean(w.job.Briefing), w.log.recap())
+	}
+	var images []acp.ContentBlock
+	for _, message := range w.log.unanswered {
+		parts = append(parts, message.Text, message.Attached)
+		for _, image := range message.Images {
+			images = append(images, acp.ImageBlock(base64.StdEncoding.EncodeToString(image.Data), image.MediaType))
+		}
+	}
+	if len(images) > 0 && !agent.AgentCapabilities.PromptCapabilities.Image {
+		return "", event.End(event.EnvironmentError, "agent_no_images", "the prompt has an image, and the agent takes none").WithHint("take the image out of context")
+	}
+	l.listen()
+	reply, err := call[acp.PromptResponse](l, acp.AgentMethodSessionPrompt, acp.PromptRequest{
+		SessionId: w.session, Prompt: append([]acp.ContentBlock{acp.TextBlock(paragraphs(parts))}, images...),
+	})
+	return reply.StopReason, err
+}
+
+// ending names a turn that the agent ended without finishing.
+func ending(stop acp.StopReason, words string) error {
+	switch stop {
+	case acp.StopReasonEndTurn:
+		return nil
+	case acp.StopReasonRefusal:
+		return event.End(event.Refused, "refusal", "the agent refused: %s", cmp.Or(clip(words, 500), "it gave no reason"))
+	case acp.StopReasonMaxTokens, acp.StopReasonMaxTurnRequests:
+		return event.End(event.Limit, "agent_limit", "the agent stopped at a limit of its own (%s)", stop).WithHint("raise it in the agent's settings, or resume the run")
+	case acp.StopReasonCancelled:
+		return event.End(event.ProviderError, "agent_error", "the agent cancelled its turn, though nobody asked it to")
+	}
+	return nonsense("its turn ended with the unknown stop reason %q", string(stop))
+}
+
+func nonsense(format string, args ...any) *event.Ending {
+	return event.End(event.ProviderError, "agent_protocol", "the agent breaks the protocol: "+format, args...).
+		WithHint("agent.command must speak ACP on stdout, which most agents do only with a flag such as acp or --acp")
+}
+
+func paragraphs(parts []string) string {
+	var kept []string
+	for _, part := range parts {
+		if part != "" {
+			kept = append(kept, part)
+		}
+	}
+	return strings.Join(kept, "\n\n")
+}
+
+// clip cuts text that is already masked.
+func clip(text string, size int) string {
+	if text = strings.TrimSpace(text); len(text) > size {
+		return strings.ToValidUTF8(text[:size], "") + "…"
+	}
+	return text
+}

@@ -1,0 +1,180 @@
+package drive
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/coder/acp-go-sdk"
+	"mvdan.cc/sh/v3/syntax"
+
+	"agentrun/internal/event"
+	"agentrun/tools/workspace"
+)
+
+const (
+	maxTerminals      = 64 // that the agent has not released
+	maxTerminalOutput = 1 << 20
+	killedCode        = 137
+)
+
+// terminal is a command that runs for the agent. It keeps the end of its output, masked.
+type terminal struct {
+	kill context.CancelFunc
+	done chan struct{}
+	exit acp.TerminalExitStatus // once done
+
+	mu        sync.Mutex
+	output    []byte
+	limit     int
+	truncated bool
+}
+
+func (t *terminal) Write(data []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.output = append(t.output, data...)
+	if extra := len(t.output) - t.limit; extra > 0 {
+		t.output, t.truncated = t.output[extra:], true
+	}
+	return len(data), nil
+}
+
+// commandLine puts the request's variables into the line, so that the policy judges them too.
+func (l *link) commandLine(request acp.CreateTerminalRequest) (string, error) {
+	var assignments string
+	for _, variable := range request.Env {
+		if !syntax.ValidName(variable.Name) {
+			return "", fmt.Errorf("%q is not the name of a variable", variable.Name)
+		}
+		if l.job.Workspace.Masker().String(variable.Value) == variable.Value { // its key stays with it
+			assignments += variable.Name + "=" + quoted(variable.Value) + " "
+		}
+	}
+	switch {
+	case strings.TrimSpace(request.Command) == "":
+		return "", errors.New("the command is empty")
+	case len(request.Args) > 0:
+		return assignments + quoted(append([]string{request.Command}, request.Args...)...), nil
+	case assignments != "" && strings.ContainsAny(request.Command, ";&|\n(){}$`"):
+		return assignments + quoted("bash", "-c", request.Command), nil
+	}
+	return assignments + request.Command, nil // without arguments, agents send a whole line
+}
+
+func (l *link) createTerminal(ctx context.Context, request acp.CreateTerminalRequest) (reply acp.CreateTerminalResponse, err error) {
+	line, err := l.commandLine(request)
+	if err != nil {
+		return reply, err
+	}
+	mask := l.job.Workspace.Masker()
+	cmd := workspace.Command{Line: mask.String(line)} // a line with a mask in it is denied
+	if request.Cwd != nil {
+		cmd.Dir = *request.Cwd
+	}
+	t := &terminal{done: make(chan struct{}), limit: maxTerminalOutput}
+	if limit := request.OutputByteLimit; limit != nil {
+		t.limit = int(min(max(*limit, 0), maxTerminalOutput))
+	}
+	output := mask.Writer(t)
+	run, err := l.visit.Shell(ctx, cmd, output)
+	if err != nil {
+		return reply, err
+	}
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.terminals) == maxTerminals {
+		return reply, fmt.Errorf("%d terminals are open: release one first", maxTerminals)
+	}
+	id := rand.Text()
+	l.terminals[id] = t
+	ctx, t.kill = context.WithCancel(ctx)
+	l.busy.Go(func() {
+		defer close(t.done)
+		defer t.kill()
+		began := time.Now()
+		outcome, err := run(ctx)
+		if ending, ok := errors.AsType[*event.Ending](err); ok {
+			l.fail(ending)
+		}
+		if err != nil {
+			outcome.ExitCode, t.exit.Signal = killedCode, new("SIGKILL")
+		} else {
+			t.exit.ExitCode = new(int64(outcome.ExitCode))
+		}
+		if outcome.TimedOut {
+			_, _ = fmt.Fprintf(output, "\n[killed: no end after %s]", outcome.Timeout)
+		}
+		for _, note := range outcome.Notes {
+			_, _ = fmt.Fprint(output, "\n", note)
+		}
+		_ = output.Close()
+		event.Emit(ctx, &event.Command{Name: cmd.Line, Command: cmd.Line, ExitCode: outcome.ExitCode, Output: outcome.Text(), DurationMS: time.Since(began).Milliseconds()})
+	})
+	return acp.CreateTerminalResponse{TerminalId: acp.TerminalId(id)}, nil
+}
+
+// terminalRequest is the part that all requests about a terminal share.
+type terminalRequest struct {
+	ID string `json:"terminalId"`
+}
+
+func (l *link) terminal(request terminalRequest) (*terminal, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if t := l.terminals[request.ID]; t != nil {
+		return t, nil
+	}
+	return nil, fmt.Errorf("there is no terminal %q", request.ID)
+}
+
+func (l *link) terminalOutput(_ context.Context, request terminalRequest) (reply acp.TerminalOutputResponse, err error) {
+	t, err := l.terminal(request)
+	if err != nil {
+		return reply, err
+	}
+	select {
+	case <-t.done:
+		reply.ExitStatus = &t.exit
+	default:
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	reply.Output, reply.Truncated = strings.ToValidUTF8(string(t.output), ""), t.truncated
+	return reply, nil
+}
+
+// awaitTerminal stops the idle clock: limits.command_time bounds the wait.
+func (l *link) awaitTerminal(_ context.Context, request terminalRequest) (acp.TerminalExitStatus, error) {
+	t, err := l.terminal(request)
+	if err != nil {
+		return acp.TerminalExitStatus{}, err
+	}
+	l.waiting.Add(1)
+	<-t.done
+	l.touch()
+	l.waiting.Add(-1)
+	return t.exit, nil
+}
+
+func (l *link) killTerminal(_ context.Context, request terminalRequest) (struct{}, error) {
+	t, err := l.terminal(request)
+	if err == nil {
+		t.kill()
+		<-t.done
+	}
+	return struct{}{}, err
+}
+
+func (l *link) releaseTerminal(ctx context.Context, request terminalRequest) (struct{}, error) {
+	_, err := l.killTerminal(ctx, request)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.terminals, request.ID)
+	return struct{}{}, err
+}

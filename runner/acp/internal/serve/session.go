@@ -1,0 +1,179 @@
+package serve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/coder/acp-go-sdk"
+
+	"agentrun/internal/event"
+	"agentrun/runner"
+	"agentrun/runner/task"
+)
+
+// session is a conversation. Between prompts it holds nothing open: its run has ended, artifacts and all.
+type session struct {
+	server    *server
+	id        acp.SessionId // also the run's
+	cwd, root string        // the workspace as the client spells it, and with links resolved
+
+	// Whoever has put a token in turn may use the fields below it.
+	turn     chan struct{}
+	dir      string // the run folder, once there is one
+	prompted bool
+	warnings []string        // about what the client asked for
+	said     map[string]bool // the warnings that the client has seen
+
+	mu               sync.Mutex
+	model, preferred string
+	cancel           func() // of the prompt under way
+	closed           bool
+}
+
+// follow keeps the session in step with its log.
+func (c *session) follow(e event.Event) {
+	switch data := e.Data.(type) {
+	case *event.UserMessage:
+		c.prompted = true
+	case *event.ModelRequest:
+		// A request that was already on its way must not undo a newer choice.
+		if c.prefer() == "" && !data.Compaction {
+			c.use(data.Model)
+		}
+	case *event.Fallback:
+		c.use(data.To)
+	}
+}
+
+func (c *session) close() {
+	c.mu.Lock()
+	if c.closed = true; c.cancel != nil {
+		c.cancel()
+	}
+	c.mu.Unlock()
+	c.turn <- struct{}{} // the run has written its artifacts
+	<-c.turn
+}
+
+func (c *session) prompt(request context.Context, blocks []acp.ContentBlock) (acp.PromptResponse, error) {
+	text, conversation, err := c.readPrompt(blocks)
+	if err != nil {
+		return acp.PromptResponse{}, err
+	}
+	ctx, stop := context.WithCancelCause(c.server.ctx)
+	defer stop(nil)
+	cancel := func() { stop(event.End(event.Cancelled, "cancelled", "the client cancelled the prompt")) }
+	defer context.AfterFunc(request, cancel)()
+
+	c.turn <- struct{}{} // the library has cancelled the prompt before, so this is no long wait
+	defer func() { <-c.turn }()
+	c.mu.Lock()
+	c.cancel, c.preferred = cancel, c.model
+	closed := c.closed
+	c.mu.Unlock()
+	if closed || ctx.Err() != nil || request.Err() != nil {
+		return acp.PromptResponse{StopReason: acp.StopReasonCancelled}, nil
+	}
+
+	outcome, err := c.run(ctx, text, conversation)
+	if err != nil {
+		return acp.PromptResponse{}, acp.NewRequestError(codeInternal, explain(err), nil)
+	}
+	c.dir = outcome.Dir
+	c.server.tell("%s: %s", outcome.Result.Status, outcome.Dir)
+	return respond(outcome)
+}
+
+// run works under the task as it is served now, even if the session began under an older version of it.
+func (c *session) run(ctx context.Context, text string, conversation *runner.Conversation) (runner.Outcome, error) {
+	conversation.RunID = string(c.id)
+	for _, warning := range c.warnings {
+		if !c.said[warning] {
+			conversation.Warnings = append(conversation.Warnings, warning)
+		}
+	}
+	view := c.newView(false)
+	opts, t := c.server.opts, c.server.task
+	opts.Conversation, opts.Prefer = conversation, c.prefer
+	opts.Observe = func(e event.Event, _ []byte) {
+		c.follow(e)
+		view.show(e)
+	}
+	if t.Prompt = text; c.dir == "" {
+		opts.Workspace = c.root
+		return runner.Run(ctx, &t, opts)
+	}
+
+	opts.Workspace = ""
+	how := runner.Resumption{Adjust: func(stored *task.Task) error {
+		if c.prompted {
+			t.Prompt = stored.Prompt
+		}
+		*stored = t
+		return nil
+	}}
+	if c.prompted { // else the run ended before its first prompt, and this one takes its place
+		how.Message = text
+	}
+	return runner.Resume(ctx, c.dir, how, opts)
+}
+
+func explain(err error) string {
+	hint := ""
+	if ending, ok := errors.AsType[*event.Ending](err); ok {
+		hint = ending.Hint
+	} else if mistake, ok := errors.AsType[*runner.UsageError](err); ok {
+		hint = mistake.Hint
+	}
+	return withHint(err.Error(), hint)
+}
+
+func withHint(reason, hint string) string {
+	if hint == "" {
+		return reason
+	}
+	return fmt.Sprintf("%s (hint: %s)", reason, hint)
+}
+
+// verdict is the part of result.json that travels with a prompt's answer, since a stop reason says less.
+type verdict struct {
+	RunDir     string       `json:"run_dir"`
+	Status     event.Status `json:"status"`
+	ExitCode   int          `json:"exit_code"`
+	ReasonCode string       `json:"reason_code"`
+	Changed    bool         `json:"changed"`
+	Verified   bool         `json:"verified"`
+}
+
+func respond(outcome runner.Outcome) (acp.PromptResponse, error) {
+	result := outcome.Result
+	var meta acp.Meta
+	_ = meta.Set("agentrun", verdict{outcome.Dir, result.Status, result.ExitCode, result.ReasonCode, result.Changed, result.Verified})
+	reason, ok := stopReason(result)
+	if !ok {
+		return acp.PromptResponse{}, acp.NewRequestError(codeInternal, withHint(result.Reason, result.Hint), meta)
+	}
+	return acp.PromptResponse{StopReason: reason, Meta: meta}, nil
+}
+
+// stopReason has none for a failure of the provider or the machine: that is an error.
+func stopReason(result event.Result) (acp.StopReason, bool) {
+	switch result.Status {
+	case event.Succeeded, event.Skipped, event.Failed, event.Denied:
+		return acp.StopReasonEndTurn, true
+	case event.Refused:
+		return acp.StopReasonRefusal, true
+	case event.Cancelled:
+		return acp.StopReasonCancelled, true
+	case event.Limit:
+		if code := result.ReasonCode; code == "max_tokens" || code == "max_cost" || strings.HasPrefix(code, "context") {
+			return acp.StopReasonMaxTokens, true
+		}
+		return acp.StopReasonMaxTurnRequests, true
+	default:
+		return "", false
+	}
+}
