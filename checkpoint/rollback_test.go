@@ -63,10 +63,12 @@ func TestCheckpointsFromTheStoreAlone(t *testing.T) {
 	check(t, err)
 	equal(t, "checkpoints", len(list), 2)
 	equal(t, "the first", list[0], Stored{"1", "test", []event.Change{{Path: "b", From: "a", Status: "renamed"}}})
-	diff, err := Diff(moved, "1")
+	diffOf, err := Diffs(moved)
+	check(t, err)
+	diff, err := diffOf("1")
 	check(t, err)
 	equal(t, "its patch", string(diff), "diff --git a/a b/b\nsimilarity index 100%\nrename from a\nrename to b\n")
-	if _, err := Diff(moved, "3"); !errors.Is(err, ErrNoCheckpoint) {
+	if _, err := diffOf("3"); !errors.Is(err, ErrNoCheckpoint) {
 		t.Errorf("Diff of a missing checkpoint: %v", err)
 	}
 	for workspace, want := range map[string]bool{dir: true, fresh: false} {

@@ -45,16 +45,7 @@ func List(dir string) ([]Stored, error) {
 	return list, err
 }
 
-// Diff returns one checkpoint's patch.
-func Diff(dir, id string) ([]byte, error) {
-	diff, err := Diffs(dir)
-	if err != nil {
-		return nil, err
-	}
-	return diff(id)
-}
-
-// Diffs is Diff for many checkpoints: it reads the store's records once.
+// Diffs reads a store's records, and returns a function that gives one checkpoint's patch.
 func Diffs(dir string) (diff func(id string) ([]byte, error), err error) {
 	s, records, err := readStore(dir)
 	if err != nil {
