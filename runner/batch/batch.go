@@ -94,7 +94,8 @@ func Run(ctx context.Context, cfg Config) ([]report.Item, error) {
 		})
 	}
 	workers.Wait()
-	return outcomes, folderTrouble(b.folder.rewrite(nil, b.SWEBench, b.Progress.Note))
+	predictions := b.SWEBench || exists(b.folder.path(predictionsFile)) // never left stale
+	return outcomes, folderTrouble(b.folder.rewrite(nil, predictions, b.Progress.Note))
 }
 
 // readItems checks the whole file, so that every shard refuses it or none does, and returns this shard's part.
