@@ -43,10 +43,10 @@ func newRules(t *task.Task, opts Options) (p *plan, err error) {
 	if p.task, err = t.Under(opts.Org); err != nil {
 		return nil, err
 	}
-	if p.judge, err = p.task.Judge(opts.Org); err != nil {
+	if p.workspace, err = Folder(cmp.Or(opts.Workspace, t.Workspace.Path)); err != nil {
 		return nil, err
 	}
-	if p.workspace, err = Folder(cmp.Or(opts.Workspace, t.Workspace.Path)); err != nil {
+	if p.judge, err = p.task.Judge(opts.Org, p.workspace); err != nil {
 		return nil, err
 	}
 	if opts.Org != nil {

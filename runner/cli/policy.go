@@ -31,7 +31,7 @@ func policyCommand() *cli.Command {
 			Action: policyCheck,
 		}, {
 			Name: "replay", Usage: "judge past runs' calls again, and list the decisions that flip", ArgsUsage: "TASK RUN...",
-			Flags:  []cli.Flag{policyFlag()},
+			Flags:  []cli.Flag{workspaceFlag(), policyFlag()},
 			Action: policyReplay,
 		}},
 	}
@@ -92,10 +92,11 @@ func policyReplay(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	judge, err := t.Judge(opts.Org)
+	judge, err := runner.NewJudge(c.Context, t, opts, "")
 	if err != nil {
 		return err
 	}
+	defer judge.Close()
 	judged, flipped := 0, 0
 	for _, name := range args[1:] {
 		dir, err := findRun(c, name)

@@ -122,7 +122,7 @@ func (r *report) checkSandbox(s Sandbox) {
 	}
 }
 
-// checkPolicy checks each pattern, and writes out the home folder in those for paths.
+// checkPolicy checks each pattern.
 func (r *report) checkPolicy(p *Policy) {
 	sections := []struct {
 		kind policy.Kind
@@ -135,10 +135,7 @@ func (r *report) checkPolicy(p *Policy) {
 				if r.broken(path) {
 					continue
 				}
-				if section.kind == policy.Read || section.kind == policy.Write {
-					patterns[i] = expandHome(pattern)
-				}
-				if err := policy.CheckPattern(section.kind, patterns[i]); err != nil {
+				if err := policy.CheckPattern(section.kind, pattern); err != nil {
 					r.add(path, path+": "+err.Error(), "")
 					r.markBroken(path)
 				}

@@ -133,7 +133,7 @@ policy: {read: {allow: [~/notes/, "~x"]}}
 	same(t, string(loaded.OutputSchema), `{"type":"object","maximum":1e2}`)
 	same(t, loaded.Workspace.Path, filepath.Join(dir, "../sub"))
 	same(t, loaded.Sources, []string{dir + "/prompt.md", dir + "/out.json", dir + "/replies.yaml"})
-	same(t, loaded.Policy.Read.Allow, []string{"/home/someone/notes/", "~x"})
+	same(t, loaded.Policy.Read.Allow, []string{"~/notes/", "~x"})
 
 	for repo, want := range map[string]string{"../lib": filepath.Join(dir, "../lib"), "file:///srv/a": "/srv/a", "~/a": "/home/someone/a", "https://example.com/a": "https://example.com/a"} {
 		path := filepath.Join(dir, "repo.yaml")
@@ -284,7 +284,7 @@ func FuzzLoad(f *testing.F) {
 			return
 		}
 		same(t, roundTrip(t, loaded), loaded)
-		if _, err := loaded.Judge(nil); err != nil {
+		if _, err := loaded.Judge(nil, "/workspace"); err != nil {
 			t.Fatalf("the policy loads, but doesn't compile: %v", err)
 		}
 	})

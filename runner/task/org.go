@@ -62,12 +62,31 @@ func (o *Org) confinement() string {
 	return ""
 }
 
-// Judge returns the policy of the task and the organisation together. org may be nil.
-func (t *Task) Judge(org *Org) (*policy.Policy, error) {
+// Judge returns the policy of the task and the organisation together, for a
+// run in the workspace. org may be nil.
+func (t *Task) Judge(org *Org, workspace string) (*policy.Policy, error) {
 	if org == nil {
-		return policy.New(t.Policy.Config, nil)
+		return policy.New(anchored(t.Policy.Config, workspace), nil)
 	}
-	return policy.New(t.Policy.Config, &org.Policy.Config)
+	return policy.New(anchored(t.Policy.Config, workspace), new(anchored(org.Policy.Config, workspace)))
+}
+
+// anchored lets a deny pattern that names a part of the workspace by its full
+// path hold there too. The policy knows those files only by their relative names.
+func anchored(rules policy.Config, workspace string) policy.Config {
+	for _, deny := range []*[]string{&rules.Read.Deny, &rules.Write.Deny} {
+		for _, pattern := range *deny {
+			full := expandHome(pattern)
+			if !filepath.IsAbs(full) {
+				continue
+			}
+			full, _ = realPath(filepath.Clean(full))
+			if rest, ok := strings.CutPrefix(full, workspace+"/"); ok {
+				*deny = append(slices.Clip(*deny), "/"+rest)
+			}
+		}
+	}
+	return rules
 }
 
 // Under returns a copy of the task that keeps within the organisation's

@@ -124,7 +124,7 @@ func TestBothMustAllow(t *testing.T) {
 		{"policy: {terminal: {unsandboxed: []}}", "docker ps", true, false},
 		{"sandbox: {network: none}\npolicy: {terminal: {unsandboxed: [docker ps]}}", "docker ps", true, true},
 	} {
-		judge, err := loaded.Judge(loadOrg(t, c.org))
+		judge, err := loaded.Judge(loadOrg(t, c.org), "/workspace")
 		if err != nil {
 			t.Fatal(err)
 		}

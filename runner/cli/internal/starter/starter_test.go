@@ -69,7 +69,7 @@ func TestEveryTemplateLoadsForEveryToolchain(t *testing.T) {
 			if setup, check := last(fix.Setup), last(fix.Checks); setup != c.setup || check != c.check {
 				t.Errorf("the last setup is %q and the last check %q", setup, check)
 			}
-			judge, err := fix.Judge(nil)
+			judge, err := fix.Judge(nil, "/workspace")
 			if err != nil {
 				t.Fatal(err)
 			}
