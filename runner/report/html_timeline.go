@@ -49,7 +49,7 @@ type section struct{ Name, Text string }
 func (r rowView) Unfolds() bool { return len(r.Sections)+len(r.Decisions)+len(r.Diffs) > 0 }
 
 type timelineViewer struct {
-	store               string
+	patchOf             func(checkpoint string) ([]byte, error)
 	textLimit, diffRows int
 	openDiffs           bool
 }
@@ -62,7 +62,7 @@ func newTimelineViewer(run *runlog.Run) timelineViewer {
 		}
 	}
 	return timelineViewer{
-		store:     filepath.Join(run.Dir, runlog.CheckpointsDir),
+		patchOf:   storedPatches(run),
 		textLimit: min(max(2*timelineBytes/(1+len(run.Events)), 500), 32<<10),
 		diffRows:  min(max(timelineDiffRows/(1+checkpoints), 12), 500),
 		openDiffs: checkpoints <= openDiffs,
@@ -223,8 +223,17 @@ func (v timelineViewer) section(name, text string) []section {
 	return []section{{name, printable(text)}}
 }
 
+// storedPatches defers a store's failure to each place where a diff would stand.
+func storedPatches(run *runlog.Run) func(string) ([]byte, error) {
+	patchOf, err := checkpoint.Diffs(filepath.Join(run.Dir, runlog.CheckpointsDir))
+	if err != nil {
+		return func(string) ([]byte, error) { return nil, err }
+	}
+	return patchOf
+}
+
 func (v timelineViewer) diff(saved *event.Checkpoint) diffView {
-	patch, err := checkpoint.Diff(v.store, saved.ID)
+	patch, err := v.patchOf(saved.ID)
 	if err != nil {
 		return diffView{Note: fmt.Sprintf("The diff of checkpoint %s (%s) can't be read: %v", saved.ID, touched(saved.Changes, ""), err)}
 	}
