@@ -103,9 +103,6 @@ func tryModel(ctx context.Context, m *model.Model) (string, error) {
 			WithHint("use a model that calls tools; vLLM needs --enable-auto-tool-choice, and llama-server --jinja")
 	}
 	detail := "streams and calls tools"
-	if reply.Unstreamed {
-		detail = "calls tools, but answers in one piece instead of streaming"
-	}
 	if reply.Usage.Tokens() == 0 {
 		detail += "; reports no usage, so tokens will be estimated"
 	}

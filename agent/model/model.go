@@ -79,8 +79,6 @@ type Reply struct {
 	Message
 	Stop  Stop
 	Usage event.Usage // zero if the provider reported none; CostUSD only if it reported that
-	// Unstreamed says that the server answered with plain JSON, in one piece.
-	Unstreamed bool
 }
 
 // Stop says why a reply ended.
