@@ -20,8 +20,9 @@ type Quirks struct {
 
 // Format implements wire.Format.
 type Format struct {
-	quirks Quirks
-	params wire.Params
+	quirks      Quirks
+	params      wire.Params
+	outputLimit int // 0 if unknown
 }
 
 // New returns the format for one model.
@@ -42,7 +43,11 @@ func New(s wire.Settings, quirks Quirks) (*Format, error) {
 		fixed.Include = []string{"reasoning.encrypted_content"}
 	}
 	params, err := wire.NewParams(fixed, s.ExtraBody)
-	return &Format{quirks: quirks, params: params}, err
+	f := &Format{quirks: quirks, params: params}
+	if !params.Overrides("max_output_tokens") {
+		f.outputLimit = s.MaxOutputTokens
+	}
+	return f, err
 }
 
 // ValidID implements wire.Format.

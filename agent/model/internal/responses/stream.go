@@ -53,6 +53,7 @@ type outputItem struct {
 type decoder struct {
 	reply   *wire.Builder
 	layout  wire.Layout
+	limit   int // on output tokens, or 0
 	items   int
 	refused bool
 
@@ -63,7 +64,9 @@ type decoder struct {
 }
 
 // Decoder implements wire.Format.
-func (*Format) Decoder(reply *wire.Builder) wire.Decoder { return &decoder{reply: reply} }
+func (f *Format) Decoder(reply *wire.Builder) wire.Decoder {
+	return &decoder{reply: reply, limit: f.outputLimit}
+}
 
 func (d *decoder) Opaque() any { return d.layout.Opaque() }
 
@@ -167,6 +170,9 @@ func (d *decoder) finish(e streamEvent) error {
 		return wire.StreamFailure(r.Error)
 	}
 	incomplete := e.Type == openai.ResponseStreamEventIncomplete || r.Status == "incomplete"
+	if d.limit > 0 && r.Usage.Output == d.limit { // llama-server calls a cut reply completed
+		incomplete = true
+	}
 	if d.items == 0 { // some servers send the items only here
 		for _, raw := range r.Output {
 			d.item(raw)

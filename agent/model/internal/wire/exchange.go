@@ -44,6 +44,7 @@ type Exchange struct {
 	deadline time.Time // for the next piece of the reply, whatever else arrives
 	finished bool
 	response io.ReadCloser
+	hangsUp  bool // the server will close the connection, though it says keep-alive
 }
 
 func newExchange(ctx context.Context, endpoint *Endpoint, body []byte) *Exchange {
@@ -83,6 +84,9 @@ func (x *Exchange) close() {
 		}
 		x.response.Close()
 	}
+	if x.hangsUp { // or a request that follows at once is lost with it
+		x.endpoint.HTTP.CloseIdleConnections()
+	}
 	x.watchdog.Stop()
 	x.cancel(nil)
 }
@@ -102,7 +106,7 @@ func (x *Exchange) Post(path string) (Events, error) {
 	if err != nil {
 		return nil, &connectError{err}
 	}
-	x.response = resp.Body
+	x.response, x.hangsUp = resp.Body, resp.Header.Get("Server") == "llama.cpp"
 
 	stream := bufio.NewReaderSize(x, 16<<10)
 	if resp.StatusCode/100 == 2 && !isDocument(stream) {
