@@ -1,0 +1,27 @@
+# Upgrades a Go project's dependencies, and repairs what that breaks.
+# To try it with scripted replies, and no key:
+#
+#   agentrun examples/tasks/upgrade.yaml -C examples/tasks/demo --isolate \
+#     --model script/examples/tasks/upgrade.replies.yaml
+name: upgrade
+prompt: |
+  The dependencies were just upgraded, and `go test ./...` fails. Adapt the code to the
+  new versions. Don't go back to an old version, and don't weaken a test.
+context:
+  - run: git diff -- go.mod
+
+model: anthropic/claude-sonnet-4-5
+
+policy:
+  write: {allow: ["*.go", go.mod, go.sum]}
+  terminal: {allow: ["go build *", "go test *", "go vet *", "go doc *", "git diff *", "git log *"]}
+sandbox:
+  write: [~/go/pkg] # where the upgrade keeps its downloads
+
+# Only this command has a network, and only to Go's own hosts. On Linux that needs bubblewrap.
+prepare:
+  - run: go get -u ./... && go mod tidy
+    network: [proxy.golang.org, sum.golang.org, storage.googleapis.com]
+skip_if: go test ./... # then the upgrade is the whole patch, and no model is called
+checks: [go test ./...]
+limits: {steps: 80, time: 45m, cost_usd: 5}
