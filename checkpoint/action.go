@@ -21,6 +21,7 @@ type action struct {
 	store.Intent
 	elsewhere bool     // it was interrupted in another checkout, and left nothing in this one
 	folders   []string // the folders that it made, removed or changed
+	ignored   []update // the ignored paths that it made
 }
 
 // Change is one path that an action changed.
@@ -39,9 +40,13 @@ type Change struct {
 func (t *Tracker) Begin(ctx context.Context, label string, paths ...string) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, path := range paths {
+	paths = slices.Clone(paths)
+	for i, path := range paths {
 		if !filepath.IsLocal(path) || filepath.Clean(path) != path {
 			return fmt.Errorf("%q is not a clean path within the workspace", path)
+		}
+		if filepath.Base(path) == ".gitignore" { // it may uncover what the run made beside it
+			paths[i] = filepath.Dir(path)
 		}
 	}
 	if err := t.needView(ctx); err != nil {
@@ -64,7 +69,7 @@ func (t *Tracker) Begin(ctx context.Context, label string, paths ...string) erro
 		}
 		t.view.unsaved = false
 	}
-	intent := store.Intent{Label: label, Paths: slices.Clone(paths), Began: time.Now().UnixNano(), Workspace: identity(t.dir)}
+	intent := store.Intent{Label: label, Paths: paths, Began: time.Now().UnixNano(), Workspace: identity(t.dir)}
 	if err := t.store.SetPending(intent); err != nil {
 		return err
 	}
@@ -148,7 +153,7 @@ func (t *Tracker) changes(ctx context.Context) ([]Change, error) {
 		return nil, err
 	}
 	var changes []Change
-	t.action.folders = nil
+	t.action.folders, t.action.ignored = nil, nil
 	for _, u := range updates {
 		old := t.view.at(u.path)
 		if (old.isFolder() || u.isFolder()) && old.Mode != u.Mode {
@@ -158,6 +163,9 @@ func (t *Tracker) changes(ctx context.Context) ([]Change, error) {
 		switch {
 		case u.isFile():
 			c.after = u.entry
+		case u.is(isIgnored) && !old.Exists():
+			u.flags |= isMade
+			t.action.ignored = append(t.action.ignored, u)
 		case u.is(isDotGit) && !old.Exists():
 			c.after, c.after.Lost = u.entry, true
 		case u.is(isClosed) && !old.is(isClosed):

@@ -26,6 +26,9 @@ func (t *Tracker) commit(changes []Change) (id string, stats []event.Change, err
 	if t.action == nil {
 		return "", nil, errNoAction
 	}
+	if err := t.record(fromRun, t.action.ignored); err != nil {
+		return "", nil, err
+	}
 	if len(changes)+len(t.action.folders) > 0 {
 		record, updates, err := t.saveAction(changes)
 		if err != nil {
@@ -81,7 +84,9 @@ func (t *Tracker) saveAction(changes []Change) (record store.Record, updates []u
 			f.After = now.Mode
 		}
 		if f.Before != f.After {
-			record.Folders = append(record.Folders, f)
+			if t.secret == nil || !t.secret(path) {
+				record.Folders = append(record.Folders, f)
+			}
 			updates = append(updates, update{path, entry{State: store.State{Mode: f.After}}})
 		}
 	}

@@ -224,8 +224,9 @@ func (v *visit) child(name string, kind uint32, old entry, paths *pathSet) error
 			_ = unix.Unlinkat(v.fd, name, 0) // if it stays, it stays unseen
 		}
 		now = old
-	case v.ignores(v.place, path, dir, v.knows(path, old, dir)):
-	case v.purpose == comparing && old.is(isIgnored) && old.IsDir() == dir:
+	case v.ignores(v.place, path, dir, v.knows(path, old, dir) || v.newRules(name, old)):
+		now.flags |= old.flags & isMade
+	case v.purpose == comparing && old.is(isIgnored) && !old.is(isMade) && old.IsDir() == dir:
 		return nil // it was there before its rule went, so it is not the action's
 	case dir:
 		return v.subfolder(name, old, paths)
@@ -242,6 +243,20 @@ func (v *visit) child(name string, kind uint32, old entry, paths *pathSet) error
 	v.note(path, old, now)
 	v.emptied(path, old)
 	return nil
+}
+
+// newRules reports a .gitignore that the action put among watched files. Were it let to ignore itself,
+// as a cache folder's does, it could hide any new file there from the policy and leave no trace.
+func (v *visit) newRules(name string, old entry) bool {
+	if name != ".gitignore" || v.purpose != comparing || old.Exists() {
+		return false
+	}
+	for _, e := range v.view.in(v.prefix) {
+		if e.isFile() || e.isFolder() {
+			return true
+		}
+	}
+	return false
 }
 
 func (v *visit) subfolder(name string, old entry, paths *pathSet) error {

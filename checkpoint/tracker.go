@@ -32,6 +32,8 @@ type Options struct {
 	Ignore   []string // patterns of files to leave alone, tracked or not
 	Exclude  []string // absolute folders that are never looked at
 	ReadOnly bool     // nothing will change, so no baseline is taken
+
+	Secret func(folder string) bool // true for a name that must stay out of the store
 }
 
 // Tracker follows one run's changes to one workspace. It is safe for concurrent use, but the caller
@@ -40,6 +42,7 @@ type Tracker struct {
 	*scope
 	store   *store.Store
 	private *private
+	secret  func(folder string) bool
 
 	mu        sync.Mutex
 	history   *history
@@ -95,7 +98,7 @@ func newTracker(opts Options, repo *gitdir.Repo, checkpoints *store.Store) *Trac
 	exclude := append([]string{opts.Store, opts.Private}, opts.Exclude...)
 	return &Tracker{
 		scope: newScope(opts.Dir, repo, opts.Ignore, exclude), store: checkpoints, private: &private{dir: opts.Private},
-		history: historyOf(nil), notified: &pathSet{}, readOnly: opts.ReadOnly,
+		history: historyOf(nil), notified: &pathSet{}, readOnly: opts.ReadOnly, secret: opts.Secret,
 	}
 }
 

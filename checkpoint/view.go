@@ -23,6 +23,7 @@ const (
 	isUnsure                    // the stamp proves nothing: it is too recent, or the content isn't kept yet
 	isLinked                    // has other hard links
 	isCopied                    // only the private folder can restore it
+	isMade                      // ignored, and made by the run
 )
 
 // entry is what a scan saw at a path. The zero entry is an absent path.
