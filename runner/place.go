@@ -19,6 +19,7 @@ import (
 
 // enter takes the workspace, or makes the copy that the run works on.
 func (r *run) enter(ctx context.Context) error {
+	_ = runlog.MoveInboxBack(r.dir, r.id) // in case the run was killed while it was out
 	if !r.isolated() {
 		r.root = r.workspace
 		return r.lock()
@@ -52,7 +53,7 @@ func (r *run) enter(ctx context.Context) error {
 
 // lock lets one changing run at a time into a workspace.
 func (r *run) lock() error {
-	if r.locked || r.isolated() || !r.changesFiles() {
+	if r.locked || r.isolated() || !r.changesFiles() || os.Getenv(heldVariable) == r.workspace {
 		return nil
 	}
 	release, err := lockWorkspace(r.workspace, r.id)
@@ -90,13 +91,41 @@ func (r *run) confine(ctx context.Context) (err error) {
 	if notice := r.box.Notice(); notice != "" {
 		warn(ctx, "%s", notice)
 	}
+	if err := r.defendFolder(); err != nil {
+		return trouble("run_folder", fmt.Errorf("protect the run folder: %w", err)).WithHint("give --out a folder outside the workspace")
+	}
 	return nil
+}
+
+// defendFolder makes up for a sandbox that lets commands write the run folder. The patch is
+// built from it, resume runs the setup that its log names, and its inbox speaks for the user.
+func (r *run) defendFolder() error {
+	if !r.box.Exposes(r.dir) {
+		return nil
+	}
+	if err := runlog.MoveInboxOut(r.dir, r.id); err != nil {
+		return err
+	}
+	r.onFinish(func() { _ = runlog.MoveInboxBack(r.dir, r.id) })
+	events := filepath.Join(r.dir, runlog.EventsFile)
+	r.box.Watch(sandbox.Ward{Dir: r.dir, Busy: []string{events, r.outputs.Dir}, Mend: func() ([]string, error) {
+		r.journal.mu.Lock()
+		defer r.journal.mu.Unlock()
+		changed, err := r.journal.log.Mend()
+		if !changed {
+			return nil, err
+		}
+		return []string{events}, err
+	}})
+	r.journal.mu.Lock()
+	defer r.journal.mu.Unlock()
+	return r.journal.log.Remember()
 }
 
 // setUp runs the task's setup, unless the model may have touched what it would run.
 func (r *run) setUp(ctx context.Context) error {
 	if !r.past.baseline {
-		done := r.past.done[phaseSetup]
+		done := r.past.setUp
 		if r.isolated() || r.past.moved {
 			done = 0
 		}
@@ -128,6 +157,7 @@ func (r *run) baseline(ctx context.Context) (err error) {
 	opts := checkpoint.Options{
 		Dir: r.root, Store: r.store(), Private: runlog.PrivateDir(r.id),
 		Ignore: r.task.Workspace.Ignore, Exclude: r.excluded(), ReadOnly: !r.changesFiles(),
+		Secret: func(folder string) bool { return r.mask.String(folder) != folder },
 	}
 	if r.past.baseline && !opts.ReadOnly {
 		r.tracker, err = checkpoint.Reopen(ctx, opts)
@@ -157,6 +187,10 @@ func (r *run) restore(ctx context.Context) error {
 	if err != nil {
 		return trouble("checkpoint_failed", fmt.Errorf("restore the run's changes: %w", err))
 	}
+	return changedByOthers(conflicts)
+}
+
+func changedByOthers(conflicts []string) error {
 	if len(conflicts) > 0 {
 		return event.End(event.EnvironmentError, "conflict", "someone else has changed files that the run changed: %s", listed(conflicts)).
 			WithHint("undo those edits, or resume on a fresh checkout with -C")
@@ -184,11 +218,12 @@ func (r *run) protectedPaths(root string) []string {
 	return paths
 }
 
+const mostListed = 10
+
 // listed joins the first few names.
 func listed(names []string) string {
-	const most = 10
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	if len(names) > mostListed {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:mostListed], ", "), len(names)-mostListed)
 	}
 	return strings.Join(names, ", ")
 }

@@ -277,12 +277,18 @@ func (s *Sandbox) confine(cmd Command, j *job, run *launch) error {
 	if !cmd.Guard {
 		return nil
 	}
-	restore, err := s.guard.Begin(s.guarded(can))
+	j.guarded = s.guarded(can)
+	restore, err := s.guard.Begin(j.guarded)
 	if err != nil {
 		return err
 	}
 	run.after(func() error {
 		paths, err := restore()
+		if s.ward != nil && err == nil {
+			var mended []string
+			mended, err = s.ward.Mend()
+			paths = append(paths, mended...)
+		}
 		for _, path := range paths {
 			run.result.Restored = append(run.result.Restored, s.display(path))
 		}

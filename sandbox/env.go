@@ -114,6 +114,12 @@ func toolLocations() []string {
 	for name := range strings.FieldsSeq(locations) {
 		paths = append(paths, filepath.SplitList(os.Getenv(name))...)
 	}
+	// A toolchain that was unpacked in a temp folder needs what lies beside its bin.
+	for _, path := range filepath.SplitList(os.Getenv("PATH")) {
+		if prefix, ok := strings.CutSuffix(path, "/bin"); ok && inAny([]string{"/tmp", "/var/tmp"}, prefix) {
+			paths = append(paths, prefix)
+		}
+	}
 	return paths
 }
 

@@ -23,6 +23,7 @@ import (
 type Config struct {
 	Backend   string   // auto (or ""), bubblewrap, landlock, seatbelt or none
 	Workspace string   // writable, except for every .git
+	Temp      string   // a folder to make for temporary files; by default a new one under TMPDIR
 	Write     []string // further writable paths, made if missing
 	ReadOnly  []string // never writable, though in the workspace
 	Readable  []string // readable, though under /tmp or a hidden folder
@@ -60,6 +61,7 @@ type Sandbox struct {
 
 	survey func() *survey // deferred to the first confined command, which comes after setup
 	guard  guard.Guard
+	ward   *Ward
 
 	seedModules  sync.Once
 	modulesMoved atomic.Bool
@@ -84,7 +86,7 @@ func open(ctx context.Context, cfg Config, candidates []backend) (*Sandbox, erro
 	if err := cfg.prepare(); err != nil {
 		return nil, err
 	}
-	root, err := os.MkdirTemp("", "agentrun-")
+	root, err := cfg.makeTemp()
 	if err != nil {
 		return nil, fmt.Errorf("cannot make the private temp folder (check TMPDIR): %w", err)
 	}
@@ -102,6 +104,13 @@ func open(ctx context.Context, cfg Config, candidates []backend) (*Sandbox, erro
 		return nil, err
 	}
 	return s, nil
+}
+
+func (c *Config) makeTemp() (string, error) {
+	if c.Temp == "" {
+		return os.MkdirTemp("", "agentrun-")
+	}
+	return c.Temp, os.Mkdir(c.Temp, 0o700)
 }
 
 // prepare makes the writable folders, and resolves the links in every path.
@@ -150,6 +159,23 @@ func (s *Sandbox) Notice() string { return s.notice }
 func (s *Sandbox) TempDir() string { return filepath.Join(s.root, "tmp") }
 
 func (s *Sandbox) emptyFile() string { return filepath.Join(s.root, "empty") }
+
+// Exposes reports whether confined commands can write the path, even if it is ReadOnly.
+func (s *Sandbox) Exposes(path string) bool {
+	can := s.backend.abilities()
+	return can.confines && !can.carves && inAny(s.writable(), path)
+}
+
+// A Ward is an exposed folder that is put back after each command.
+type Ward struct {
+	Dir  string
+	Busy []string // what the caller writes meanwhile: files, and folders whose content changes
+	// Mend puts the busy files back, and returns those that a command had changed.
+	Mend func() ([]string, error)
+}
+
+// Watch sets the one Ward. Call it before the first command.
+func (s *Sandbox) Watch(ward Ward) { s.ward = &ward }
 
 // NotEnforced lists what the backend can't guarantee. Commands can add to the
 // list, so ask for it when the run ends.

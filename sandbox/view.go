@@ -118,8 +118,11 @@ func (s *Sandbox) guarded(can abilities) guard.Targets {
 			targets.Gits = append(targets.Gits, path)
 		}
 	}
+	if s.ward != nil {
+		targets.Files, targets.Busy = append(targets.Files, s.ward.Dir), s.ward.Busy
+	}
 	for _, path := range s.cfg.ReadOnly {
-		// A folder is the run's, which the runner writes meanwhile.
+		// A folder is one that runners write meanwhile.
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && exposed(path) {
 			targets.Files = append(targets.Files, path)
 		}

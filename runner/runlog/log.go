@@ -12,6 +12,8 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"agentrun/internal/atomicfile"
+	"agentrun/internal/diskspace"
 	"agentrun/internal/event"
 	"agentrun/internal/secret"
 )
@@ -29,10 +31,17 @@ type Log struct {
 	seq    int
 	mask   *secret.Masker
 	line   bytes.Buffer
+
+	reserve diskspace.Reserve
+	lost    error         // why an event is missing. Later ones would make no sense without it.
+	copy    *bytes.Buffer // of the whole log, after Remember
 }
 
 // Create starts the log of a new run in dir, which must be empty or missing.
 func Create(dir string, mask *secret.Masker) (*Log, error) {
+	if stillborn(dir) {
+		_, _ = os.Remove(filepath.Join(dir, PatchFile)), os.Remove(filepath.Join(dir, EventsFile))
+	}
 	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
 		return nil, &os.PathError{Op: "start a run in", Path: dir, Err: syscall.ENOTEMPTY}
 	}
@@ -40,6 +49,18 @@ func Create(dir string, mask *secret.Masker) (*Log, error) {
 		return nil, err
 	}
 	return open(dir, os.O_CREATE|os.O_EXCL, mask)
+}
+
+// stillborn reports whether dir holds only a run that a kill or a full disk kept from logging anything.
+func stillborn(dir string) bool {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if info, err := entry.Info(); entry.Name() != EventsFile && (entry.Name() != PatchFile || err != nil || info.Size() > 0) {
+			return false
+		}
+	}
+	_, err := scan(dir, func(event.Event) bool { return false })
+	return errors.Is(err, errNoEvent) && !Live(dir)
 }
 
 // Continue reopens the log of the run in dir, and drops a line that a crash cut short.
@@ -58,6 +79,7 @@ func Continue(dir string, mask *secret.Masker) (*Log, error) {
 	if err != nil {
 		return nil, errors.Join(err, log.Close())
 	}
+	atomicfile.Sweep(dir)
 	return log, nil
 }
 
@@ -69,7 +91,7 @@ func open(dir string, flags int, mask *secret.Masker) (*Log, error) {
 	if !lock(file, syscall.LOCK_EX) {
 		return nil, errors.Join(ErrLive, file.Close())
 	}
-	return &Log{file: file, mask: mask}, nil
+	return &Log{file: file, mask: mask, reserve: diskspace.Hold(dir)}, nil
 }
 
 // Live reports whether a process is writing the run in dir.
@@ -86,8 +108,7 @@ func Live(dir string) bool {
 // returns the event as logged and its line, which the next call overwrites.
 // Both are valid even when the write fails.
 func (l *Log) Append(e event.Event) (event.Event, []byte, error) {
-	l.seq++
-	e.Seq = l.seq
+	e.Seq = l.seq + 1
 	if e.Time.IsZero() {
 		e.Time = time.Now().UTC().Truncate(time.Millisecond)
 	}
@@ -100,7 +121,9 @@ func (l *Log) Append(e event.Event) (event.Event, []byte, error) {
 		// Half a line in the middle would spoil the log if space comes back.
 		return e, line, errors.Join(err, l.file.Truncate(l.length))
 	}
-	l.length += int64(len(line))
+	if l.length += int64(len(line)); l.copy != nil {
+		l.copy.Write(line)
+	}
 	return e, line, nil
 }
 
@@ -143,4 +166,7 @@ func (l *Log) encode(e event.Event) (event.Event, error) {
 }
 
 // Close ends the run's life.
-func (l *Log) Close() error { return unlock(l.file) }
+func (l *Log) Close() error {
+	l.MakeRoom()
+	return unlock(l.file)
+}

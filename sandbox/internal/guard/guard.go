@@ -21,7 +21,8 @@ const gitParts = `config config.worktree commondir gitdir hooks info HEAD refs p
 // Targets are the paths to keep as they are, or absent.
 type Targets struct {
 	Gits   []string // .git files and git folders
-	Files  []string
+	Files  []string // or folders, with all that they hold
+	Busy   []string // within those: files that may change, and folders whose content may
 	Bounds []string // the folders in which a command could swap a target's parents for links
 }
 
@@ -59,11 +60,12 @@ type snapshot struct {
 	nodes map[string]*node // nil: absent
 	whole map[string]bool  // the folders in which nothing new may appear
 	gits  []string
+	busy  []string
 	older *snapshot // while it is taken: content to reuse
 }
 
 func take(targets Targets, older *snapshot) (*snapshot, error) {
-	s := &snapshot{nodes: map[string]*node{}, whole: map[string]bool{}, older: older}
+	s := &snapshot{nodes: map[string]*node{}, whole: map[string]bool{}, busy: targets.Busy, older: older}
 	defer func() { s.older = nil }()
 	bounds := slices.Clone(targets.Bounds)
 	trees := slices.Clone(targets.Files)
@@ -104,6 +106,12 @@ func (s *snapshot) addTree(path string) error {
 		return err
 	}
 	n := newNode(info)
+	if slices.Contains(s.busy, path) {
+		if info.IsDir() {
+			s.nodes[path] = n
+		}
+		return nil
+	}
 	s.nodes[path] = n
 	if !info.IsDir() {
 		if s.older != nil && s.older.nodes[path].untouched(info) {
@@ -139,7 +147,7 @@ func (s *snapshot) restore() (changed []string, err error) {
 		entries, failure := os.ReadDir(path)
 		err = errors.Join(err, failure)
 		for _, entry := range entries {
-			if added := filepath.Join(path, entry.Name()); s.nodes[added] == nil {
+			if added := filepath.Join(path, entry.Name()); s.nodes[added] == nil && !slices.Contains(s.busy, added) {
 				changed, err = append(changed, added), errors.Join(err, Remove(added))
 			}
 		}
