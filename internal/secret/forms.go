@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -45,7 +46,24 @@ func formsOf(s Secret) []form {
 		add(false, urlForms(value)...)
 		add(true, base64Forms(value)...)
 	}
+	add(false, keyLines(trimmed)...)
 	return forms
+}
+
+// keyLines returns the encoded stretches of a value of several lines, such as a private key. Tools
+// print those apart: numbered, indented, or joined by spaces. Lines of plain words are left out, since
+// innocent files hold them too.
+func keyLines(value string) []string {
+	const shortest = 20
+	if value = strings.ReplaceAll(value, `\n`, "\n"); !strings.Contains(value, "\n") { // JSON may hold a key
+		return nil
+	}
+	stretches := strings.FieldsFunc(value, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("+/=", r)
+	})
+	return slices.DeleteFunc(stretches, func(text string) bool {
+		return len(text) < shortest || text == strings.ToLower(text) && strings.Trim(text, "0123456789abcdef") != ""
+	})
 }
 
 // base64Forms returns the value's own encoding, and for each of the three places that it can have
