@@ -17,6 +17,10 @@ import (
 // agentPrefix opens the model's name in the log of a run that someone else's agent worked on.
 const agentPrefix = "agent/"
 
+// heldVariable names the workspace that a run has locked for its agent. If that
+// agent is agentrun too, it works under this lock, and doesn't wait for it.
+const heldVariable = "AGENTRUN_HELD_WORKSPACE"
+
 // Driver runs someone else's agent, for a task with the key agent.
 type Driver interface {
 	Hire(Assignment) Worker
@@ -77,7 +81,7 @@ func (r *run) assignment() (Assignment, error) {
 		return Assignment{}, trouble("agent_home", fmt.Errorf("make the agent's home folder: %w", err))
 	}
 	agent := r.task.Agent
-	env := append(passed(agent.PassEnv, nil, nil), "HOME="+home,
+	env := append(passed(agent.PassEnv, nil, nil), heldVariable+"="+r.root, "HOME="+home,
 		"XDG_CONFIG_HOME="+home+"/.config", "XDG_CACHE_HOME="+home+"/.cache",
 		"XDG_DATA_HOME="+home+"/.local/share", "XDG_STATE_HOME="+home+"/.local/state")
 	return Assignment{
