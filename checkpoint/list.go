@@ -31,6 +31,16 @@ func (t *Tracker) Files(ctx context.Context) ([]string, error) {
 	return files, nil
 }
 
+// EditedByOthers returns the files that changed between the run's actions, sorted.
+func (t *Tracker) EditedByOthers() []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.view == nil {
+		return nil
+	}
+	return slices.Sorted(maps.Keys(t.view.original))
+}
+
 // IgnoredEntries returns the ignored files, and the outermost ignored folders with a final slash, sorted.
 func (t *Tracker) IgnoredEntries(ctx context.Context) ([]string, error) {
 	t.mu.Lock()

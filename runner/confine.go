@@ -42,12 +42,17 @@ func (p *plan) confinesCommands() bool {
 
 // startsProcesses reports whether anything runs at all.
 func (p *plan) startsProcesses() bool {
+	return p.startsServers() || p.confinesCommands() || len(p.task.Setup) > 0
+}
+
+// startsServers reports whether an MCP server runs on this machine.
+func (p *plan) startsServers() bool {
 	for _, server := range p.task.MCP {
 		if len(server.Command) > 0 {
 			return true
 		}
 	}
-	return p.confinesCommands() || len(p.task.Setup) > 0
+	return false
 }
 
 // changesFiles reports whether the run needs the lock and checkpoints.
@@ -65,9 +70,13 @@ func (r *run) newSandbox(ctx context.Context, root string, borrowed []string) (*
 	if err != nil {
 		return nil, trouble("sandbox_failed", err)
 	}
+	temp, err := runlog.TempDir(r.id)
+	if err != nil {
+		return nil, trouble("sandbox_failed", err)
+	}
 	private, _ := realPath(runlog.PrivateRoot())
 	cfg := sandbox.Config{
-		Backend: r.task.Sandbox.Backend, BestEffort: r.task.Sandbox.BestEffort, Workspace: root,
+		Backend: r.task.Sandbox.Backend, BestEffort: r.task.Sandbox.BestEffort, Workspace: root, Temp: temp,
 		Readable: append([]string{r.outputs.Dir, r.inputs()}, borrowed...),
 		Hide:     []string{private}, Networks: []sandbox.Network{r.task.Sandbox.Network},
 		Env: env, Unset: r.unset,
@@ -93,6 +102,13 @@ func (r *run) newSandbox(ctx context.Context, root string, borrowed []string) (*
 	}
 	outside, inWorkspace := r.deniedReads(root)
 	cfg.Hide, cfg.HidesInWorkspace = append(cfg.Hide, outside...), inWorkspace
+	if r.confinesCommands() {
+		originals, err := r.hiddenOriginals(ctx, root)
+		if err != nil {
+			return nil, trouble("scan_failed", err)
+		}
+		cfg.Hide = append(cfg.Hide, originals...)
+	}
 
 	box, err := sandbox.New(ctx, cfg)
 	if problem, ok := errors.AsType[*sandbox.Error](err); ok {
@@ -101,6 +117,25 @@ func (r *run) newSandbox(ctx context.Context, root string, borrowed []string) (*
 		return nil, trouble("sandbox_failed", err)
 	}
 	return box, nil
+}
+
+// hiddenOriginals returns what read denies in the folders that root is a copy of.
+func (r *run) hiddenOriginals(ctx context.Context, root string) (paths []string, err error) {
+	if root != r.root {
+		if paths, err = r.ws.Hidden(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if !r.isolated() || r.task.Workspace.Repo != "" {
+		return paths, nil
+	}
+	original := &run{plan: r.plan, opts: r.opts, dir: r.dir, root: r.workspace}
+	defer original.cleanUp()
+	if err := original.observeOnly(ctx); err != nil {
+		return nil, err
+	}
+	more, err := original.ws.Hidden(ctx)
+	return append(paths, more...), err
 }
 
 // deniedReads returns the paths outside the workspace that read.deny spells

@@ -42,7 +42,7 @@ func (r *run) observeOnly(ctx context.Context) error {
 	scratch, _ = realPath(scratch)
 	r.outputs = &spool.Store{Dir: filepath.Join(scratch, runlog.OutputsDir), Mask: r.mask}
 	r.tracker, err = checkpoint.Start(ctx, checkpoint.Options{
-		Dir: r.root, Store: filepath.Join(scratch, runlog.CheckpointsDir), Ignore: r.task.Workspace.Ignore, ReadOnly: true,
+		Dir: r.root, Store: filepath.Join(scratch, runlog.CheckpointsDir), Ignore: r.task.Workspace.Ignore, Exclude: r.excluded(), ReadOnly: true,
 	})
 	if err != nil {
 		return trouble("checkpoint_failed", err)

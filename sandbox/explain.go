@@ -18,6 +18,8 @@ const (
 	saysSocket   = "socket|listen|dial |connect|bind"
 )
 
+const hostSockets = "The sandbox keeps the host's Unix sockets out of reach; only a command under policy.terminal.unsandboxed can use them."
+
 func says(text, phrases string) bool {
 	return slices.ContainsFunc(strings.Split(phrases, "|"), func(phrase string) bool { return strings.Contains(text, phrase) })
 }
@@ -54,7 +56,7 @@ func (s *Sandbox) explainLine(cmd Command, can abilities, line string) string {
 	denied, limited := says(lower, saysDenied), !cmd.Network.All
 	switch {
 	case says(lower, "docker.sock|docker daemon"):
-		return "The sandbox keeps the host's Unix sockets out of reach; only a command under policy.terminal.unsandboxed can use them."
+		return hostSockets
 	case says(lower, `"no new privileges"`):
 		return "The sandbox lets no command gain privileges; install what is needed in setup."
 	case says(lower, saysNoNetwork) && cmd.Network.closed():
@@ -65,6 +67,8 @@ func (s *Sandbox) explainLine(cmd Command, can abilities, line string) string {
 		return "The sandbox has its own loopback; to reach a service of the host, list localhost:PORT in sandbox.network."
 	case denied && !can.ownSockets && says(lower, "unix|.sock|.pipe"):
 		return "Landlock on this kernel allows no Unix sockets; sandbox.backend: bubblewrap allows a command its own."
+	case denied && !can.ownLoopback && says(lower, `socket "/|socket '/|unix:|dial unix`):
+		return hostSockets
 	case denied && limited && !can.ownLoopback && says(lower, saysSocket) && !strings.Contains(lower, ".git/"):
 		return fmt.Sprintf("Under %s, sandbox.network closes loopback too; set it to all, or use sandbox.backend: bubblewrap.", s.Backend())
 	case can.substitutes && says(lower, "no such file") && slices.ContainsFunc(splitWords(line), s.inFreshTemp):

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"syscall"
 	"time"
 
+	"agentrun/internal/diskspace"
 	"agentrun/internal/event"
 	"agentrun/policy"
 	"agentrun/sandbox"
@@ -115,7 +117,7 @@ func (cfg Config) Setup(ctx context.Context, cmd Command) (Outcome, error) {
 }
 
 func (w *Workspace) run(ctx context.Context, cmd Command, bare bool) (Outcome, error) {
-	hidden, err := w.hidden(ctx)
+	hidden, err := w.Hidden(ctx)
 	if err != nil {
 		return Outcome{}, broken(ctx, "scan_failed", err)
 	}
@@ -173,5 +175,19 @@ func (cfg Config) run(ctx context.Context, cmd Command, confined sandbox.Command
 			outcome.Notes = append(outcome.Notes, hint)
 		}
 	}
-	return outcome, result, broken(ctx, "output_failed", saveErr)
+	return outcome, result, broken(ctx, "output_failed", cmp.Or(saveErr, cfg.outOfSpace(outcome)))
+}
+
+// outOfSpace finds out whether a command met a full disk. Its exit status
+// needn't show that, and it may have deleted what filled the disk.
+func (cfg Config) outOfSpace(outcome Outcome) error {
+	const full, nearlyFull = 64 << 10, 64 << 20
+	complained := outcome.ExitCode != 0 && strings.Contains(strings.ToLower(outcome.Output), syscall.ENOSPC.Error())
+	switch temp := cfg.Sandbox.TempDir(); {
+	case diskspace.Below(cfg.Root, full), complained && diskspace.Below(cfg.Root, nearlyFull):
+		return fmt.Errorf("a command in %s: %w", cfg.Root, syscall.ENOSPC)
+	case complained && diskspace.Below(temp, nearlyFull):
+		return fmt.Errorf("a command's files in %s: %w", temp, syscall.ENOSPC)
+	}
+	return nil
 }

@@ -25,8 +25,8 @@ type hider struct {
 	linksFor int                 // the revision that links describes
 }
 
-// hidden returns the absolute paths in the workspace that commands may not read.
-func (w *Workspace) hidden(ctx context.Context) ([]string, error) {
+// Hidden returns the absolute paths in the workspace that commands may not read.
+func (w *Workspace) Hidden(ctx context.Context) ([]string, error) {
 	files, err := w.cfg.Tracker.Files(ctx)
 	if err != nil {
 		return nil, err
@@ -66,11 +66,8 @@ func (w *Workspace) hidden(ctx context.Context) ([]string, error) {
 	return slices.Compact(paths), nil
 }
 
-// deniedInIgnored looks into a folder such as node_modules only if the task has rules of its own for reading.
+// deniedInIgnored looks below the top of a folder such as node_modules only if the task has rules of its own for reading.
 func (w *Workspace) deniedInIgnored(dir string) []string {
-	if !w.cfg.Policy.RestrictsReads() {
-		return nil
-	}
 	w.hider.mu.Lock()
 	defer w.hider.mu.Unlock()
 	if denied, ok := w.hider.ignored[dir]; ok {
@@ -78,7 +75,11 @@ func (w *Workspace) deniedInIgnored(dir string) []string {
 	}
 	var denied []string
 	_ = fs.WalkDir(w.root.FS(), dir, func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && w.unreadable(name) {
+		switch {
+		case err != nil:
+		case entry.IsDir() && name != dir && !w.cfg.Policy.RestrictsReads():
+			return fs.SkipDir
+		case !entry.IsDir() && w.unreadable(name):
 			denied = append(denied, name)
 		}
 		return nil

@@ -42,7 +42,7 @@ func (w *Workspace) Serve(ctx context.Context, server Server) (*Process, error) 
 	if w.cfg.Sandbox == nil {
 		return nil, errors.New("this task runs no commands")
 	}
-	hidden, err := w.hidden(ctx)
+	hidden, err := w.Hidden(ctx)
 	if err != nil {
 		return nil, broken(ctx, "scan_failed", err)
 	}
