@@ -46,8 +46,8 @@ func Apply(content []byte, oldText, newText string) ([]byte, Applied, error) {
 	at := spans[0]
 	oldLines, newLines := strings.Split(oldText, "\n"), strings.Split(newText, "\n")
 	lines := align(oldLines, newLines)
-	if loose {
-		reindent(lines, oldLines, doc.text, at)
+	if loose && !reindent(lines, oldLines, doc.text, at) || !loose && misjudgesDepth(oldText, newLines, doc.text, at) {
+		return nil, Applied{}, unclearDepth(doc.text, at)
 	}
 	edited, err := doc.replace(at, lines)
 	return edited, Applied{Line: lineAt(doc.text, at.start), Loose: loose}, err

@@ -13,9 +13,10 @@ func utf16le(s string) string {
 	return b.String()
 }
 
+const python = "class A:\n    def f(self):\n        if x:\n            g()\n        return 1\n"
+
 func TestApply(t *testing.T) {
 	const goFunc = "func f() {\n\tif x {\n\t\tg()\n\t}\n}\n"
-	const python = "class A:\n    def f(self):\n        if x:\n            g()\n        return 1\n"
 	tests := []struct{ name, file, old, new, want string }{
 		{"within a line", "a := 1 // one\n", "1", "2", "a := 2 // one\n"},
 		{"deleting a line", "a\nb\nc\n", "b\n", "", "a\nc\n"},
@@ -47,6 +48,10 @@ func TestApply(t *testing.T) {
 		{"tabs for spaces", python, "\t\treturn 1\n", "\t\tif y:\n\t\t\treturn 2\n\n\tz = 1\n",
 			"class A:\n    def f(self):\n        if x:\n            g()\n        if y:\n            return 2\n\n    z = 1\n"},
 		{"only indentation changes", "if x {\n\ta()\n\tb()\n}\n", "    a()\n    b()", "    a()\n        b()", "if x {\n\ta()\n\t\tb()\n}\n"},
+		{"a flattened quote, changed in place", python, "if x:\ng()\nreturn 1", "if x:\nh()\nreturn 2",
+			"class A:\n    def f(self):\n        if x:\n            h()\n        return 2\n"},
+		{"a bare line, then the true depth", python, "g()", "if y:\n                g()\n        h()",
+			"class A:\n    def f(self):\n        if x:\n            if y:\n                g()\n        h()\n        return 1\n"},
 		{"a Makefile", "all:\n\tcc a.c\n", "all:\n    cc a.c", "all:\n    cc a.c\n    strip a", "all:\n\tcc a.c\n\tstrip a\n"},
 	}
 	for _, tt := range tests {
@@ -71,6 +76,12 @@ func TestApplyRefuses(t *testing.T) {
 		{"made already", "return a + b\n", "return a - b", "return a + b", "made already"},
 		{"empty", "a\n", "", "z", "old_text is empty"},
 		{"only blanks", "a\n\nb\n", "  \n", "z", "not in the file"},
+		{"a flattened quote", python, "g()\nreturn 1", "g()\nh()\nreturn 1", "a guess"},
+		{"a quote that nests wrongly", python, "    g()\n    return 1", "    g()\n    h()\n    return 1", "a guess"},
+		{"too little indentation", python, "        g()", "        g()\n        h()", "That line is:\n            g()"},
+		{"a block under a bare line", python, "g()", "if y:\n    g()", "a guess"},
+		{"from the line or from the margin", python, "return 1 ", "h()\n        return 1", "a guess"},
+		{"left of the margin", "a()\n", "    a()", "    a()\nb()", "a guess"},
 		{"binary", "a\x00b", "a", "z", "binary"},
 		{"beyond Latin-1", "caf\xe9\n", "caf", "→", "Latin-1"},
 	}

@@ -21,7 +21,8 @@ type indenter struct {
 const usualUnit = 4
 
 // reindent rewrites the changed lines of a loose match in the file's style.
-func reindent(lines []line, oldLines []string, text string, at span) {
+// It returns false if their depth would be a guess.
+func reindent(lines []line, oldLines []string, text string, at span) bool {
 	fileLines := strings.Split(text[at.start:at.end], "\n")
 	startsLine := at.start == 0 || text[at.start-1] == '\n'
 	var in indenter
@@ -33,7 +34,7 @@ func reindent(lines []line, oldLines []string, text string, at span) {
 		}
 	}
 	if !differs {
-		return
+		return true
 	}
 	in.fileUnit = fileUnit(text, in.anchors)
 
@@ -49,6 +50,9 @@ func reindent(lines []line, oldLines []string, text string, at span) {
 		in.anchors, modelLines = all[1:], modelLines[1:]
 	}
 	in.modelUnit = in.findModelUnit(all, modelLines)
+	if !inPlace(lines, oldLines) && (in.contradicts(first) || len(all) == 1 && readsBothWays(first, modelLines)) {
+		return false
+	}
 
 	for j, l := range lines {
 		indent := indentOf(l.text)
@@ -59,9 +63,14 @@ func reindent(lines []line, oldLines []string, text string, at span) {
 		case j == 0 && bareStart && indent == "":
 			lines[j].text = first.file + l.text
 		default:
-			lines[j].text = in.translate(indent, l.old) + l.text[len(indent):]
+			translated, ok := in.translate(indent, l.old)
+			if !ok {
+				return false
+			}
+			lines[j].text = translated + l.text[len(indent):]
 		}
 	}
+	return true
 }
 
 // fileUnit goes by the matched lines, and by the whole file if they aren't indented.
@@ -133,8 +142,9 @@ func (in *indenter) unitBetween(anchors []anchor) int {
 	return 0
 }
 
-// translate starts from the anchor nearest in depth, and then in place.
-func (in *indenter) translate(indent string, near int) string {
+// translate starts from the anchor nearest in depth, and then in place. It
+// fails for a line that would lie left of the margin.
+func (in *indenter) translate(indent string, near int) (string, bool) {
 	depth := columns(indent, in.modelUnit)
 	best, gap := anchor{}, 0
 	for i, a := range in.anchors {
@@ -144,7 +154,7 @@ func (in *indenter) translate(indent string, near int) string {
 		}
 	}
 	if gap == 0 {
-		return best.file
+		return best.file, true
 	}
 	levels, spaces := gap/in.modelUnit, gap%in.modelUnit
 	if spaces < 0 {
@@ -152,10 +162,14 @@ func (in *indenter) translate(indent string, near int) string {
 	}
 	if in.fileUnit != "\t" {
 		unit := len(in.fileUnit)
-		return strings.Repeat(" ", max(0, columns(best.file, unit)+levels*unit+spaces))
+		width := columns(best.file, unit) + levels*unit + spaces
+		return strings.Repeat(" ", max(0, width)), width >= 0
 	}
-	width := max(0, columns(best.file, in.modelUnit)+gap)
-	return strings.Repeat("\t", width/in.modelUnit) + strings.Repeat(" ", width%in.modelUnit)
+	width := columns(best.file, in.modelUnit) + gap
+	if width < 0 {
+		return "", false
+	}
+	return strings.Repeat("\t", width/in.modelUnit) + strings.Repeat(" ", width%in.modelUnit), true
 }
 
 func columns(indent string, tab int) int {
