@@ -2,9 +2,13 @@ package tools
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
+	"sync"
+	"syscall"
 	"unicode/utf8"
 
 	"agentrun/tools/internal/chars"
@@ -45,9 +49,38 @@ func Grep(w *workspace.Workspace) Tool {
 		if len(src.Paths) == 0 && in.Include != "" {
 			return noFileMatches(in.Include), nil
 		}
+		skipped := watchSizes(&src)
 		matches, err := pattern.Find(ctx, src, in.Offset+matchesPerPage+1)
-		return Result{Text: describeMatches(in, matches)}, err
+		if len(matches) > in.Offset+matchesPerPage { // how far the search got varies, so only the last page tells
+			return Result{Text: describeMatches(in, matches)}, err
+		}
+		return Result{Text: describeMatches(in, matches) + skipped()}, err
 	})
+}
+
+// watchSizes returns a function that words a note on the files which src found too large.
+func watchSizes(src *search.Source) func() string {
+	var mu sync.Mutex
+	var large []string
+	read := src.Read
+	src.Read = func(path string, buf []byte) ([]byte, error) {
+		content, err := read(path, buf)
+		if errors.Is(err, syscall.EFBIG) {
+			mu.Lock()
+			defer mu.Unlock()
+			large = append(large, showPath(path))
+		}
+		return content, err
+	}
+	return func() string {
+		mu.Lock()
+		defer mu.Unlock()
+		if len(large) == 0 {
+			return ""
+		}
+		slices.Sort(large)
+		return fmt.Sprintf("\n[Not searched: %s over %s, such as %s.]", plural(len(large), "file"), showSize(maxCounted), large[0])
+	}
 }
 
 func grepSource(ctx context.Context, w *workspace.Workspace, include string) (search.Source, error) {

@@ -49,6 +49,15 @@ func TestGrep(t *testing.T) {
 	wantParts(t, call(t, grep, `{"regex": "x", "offset": -1}`), true, "negative")
 }
 
+func TestGrepNamesAFileThatIsTooLarge(t *testing.T) {
+	t.Parallel()
+	w := tree(t)
+	if err := os.Truncate(filepath.Join(w.Root(), "main.go"), maxCounted+1); err != nil {
+		t.Fatal(err)
+	}
+	wantParts(t, call(t, Grep(w), `{"regex": "needle"}`), false, "src/a.go:2", "Not searched: 1 file over 64", "main.go")
+}
+
 func TestGrepCutsALongLineAroundTheMatch(t *testing.T) {
 	t.Parallel()
 	side := strings.Repeat("→", 250_000)

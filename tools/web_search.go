@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"agentrun/internal/event"
 	"agentrun/tools/internal/chars"
 	"agentrun/tools/internal/web"
 	"agentrun/tools/workspace"
@@ -25,6 +26,7 @@ func WebSearch(w *workspace.Workspace, provider, url, key string) Tool {
 		if strings.TrimSpace(in.Query) == "" {
 			return Result{}, errors.New(`query is empty. A right call is {"query": "go context timeout"}`)
 		}
+		event.Emit(ctx, &event.Permission{Kind: "web_search", Subject: in.Query, Allowed: true, Rule: "web_search"})
 		hits, err := engine.Search(ctx, in.Query)
 		if err != nil {
 			return Result{}, fmt.Errorf("the search failed: %w", err)
