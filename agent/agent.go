@@ -78,7 +78,7 @@ func New(cfg Config, past []event.Event) *Agent {
 			a.cutOff = append(a.cutOff, threads[e.Thread])
 		}
 		threads[e.Thread].history.apply(e)
-		a.budget.apply(e)
+		a.budget.apply(e, amount{})
 		if reply, ok := e.Data.(*event.AssistantMessage); ok {
 			a.roster.choose(reply.Model)
 		}

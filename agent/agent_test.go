@@ -229,6 +229,46 @@ func TestReadOnlySubagentsRunInParallelWithinTheRequestLimit(t *testing.T) {
 	}
 }
 
+// A request stays reserved until its cost is counted, so a thread that waits for the slot finds no room between.
+func TestSubagentsCannotPassALimitTogether(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tr := newTrial(t, func(_ context.Context, req model.Request, _ func(model.Chunk)) (model.Reply, error) {
+			const spawn = `spawn_agent {"label": "look", "message": "Look.", "read_only": true}`
+			if req.Thread == "" {
+				return calls(req, spawn, spawn, spawn), nil
+			}
+			return says("Looked."), nil
+		})
+		tr.cfg.Pool, tr.cfg.Limits.Steps = NewPool(1, 0), 2
+		replies := 0
+		ctx := event.WithSink(t.Context(), func(e event.Event) {
+			if _, ok := e.Data.(*event.AssistantMessage); ok {
+				time.Sleep(time.Second) // a slow disk
+				tr.mu.Lock()
+				defer tr.mu.Unlock()
+				replies++
+			}
+		})
+		a := New(tr.cfg, nil)
+		a.Say(ctx, event.UserMessage{Kind: event.Prompt, Text: prompt})
+		_, err := a.Turn(ctx)
+		if wantEnding(t, err, "max_steps"); replies != 2 {
+			t.Errorf("%d steps were taken, with a limit of 2", replies)
+		}
+	})
+}
+
+func TestCutReplyNeverRunsAfterACrash(t *testing.T) {
+	tr := newTrial(t, nil, tool("change", tools.Changes, func(context.Context, string) string {
+		t.Error("the call ran")
+		return ""
+	}))
+	cut := &event.AssistantMessage{Step: 1, StopReason: string(model.StopLength), ToolCalls: calls(model.Request{}, "change").Calls}
+	if err := New(tr.cfg, []event.Event{{Data: cut}}).Recover(t.Context(), ""); err != nil {
+		t.Fatal(err)
+	}
+}
+
 func TestCancellationReachesSubagentsAndAnswersEveryCall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		tr := newTrial(t, func(_ context.Context, req model.Request, _ func(model.Chunk)) (model.Reply, error) {

@@ -84,12 +84,12 @@ func (t *thread) attempt(ctx context.Context, m *model.Model, req model.Request,
 		return model.Reply{}, err
 	}
 	defer leave()
-	release, err := t.agent.budget.reserve(m, tokens, !req.Compaction)
+	reserved, err := t.agent.budget.reserve(m, tokens, !req.Compaction)
 	if err != nil {
 		return model.Reply{}, err
 	}
-	defer release()
 	t.record(ctx, &event.ModelRequest{Step: req.Step, Model: m.ID, EstimatedTokens: tokens, Compaction: req.Compaction})
+	t.reserved = reserved
 	if err := ctx.Err(); err != nil { // also when the log is full
 		return model.Reply{}, err
 	}

@@ -32,9 +32,11 @@ func (a *amount) add(b amount, times int) {
 	a.cost += b.cost * float64(times)
 }
 
-func (b *budget) apply(e event.Event) {
+// apply counts an event in place of what was reserved for it, in one move, so that no other thread sees room between the two.
+func (b *budget) apply(e event.Event, reserved amount) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.spent.add(reserved, -1)
 	usage := e.Spent()
 	b.spent.tokens += usage.Tokens()
 	if usage.CostUSD != nil {
@@ -63,23 +65,18 @@ func price(m *model.Model, tokens int, step bool) amount {
 }
 
 // reserve holds room for a request, so that parallel threads can't all take the last of it.
-func (b *budget) reserve(m *model.Model, tokens int, step bool) (release func(), err error) {
+func (b *budget) reserve(m *model.Model, tokens int, step bool) (amount, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	next := price(m, tokens, step)
 	if ending := b.exceeded(next, 1); ending != nil {
-		return nil, ending
+		return amount{}, ending
 	}
 	if err := b.pool.reserve(next.cost); err != nil {
-		return nil, err
+		return amount{}, err
 	}
 	b.spent.add(next, 1)
-	return func() {
-		b.pool.add(-next.cost)
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		b.spent.add(next, -1)
-	}, nil
+	return next, nil
 }
 
 // exceeded returns the limit that so many more requests would break.

@@ -85,8 +85,9 @@ func (h *history) addReply(data *event.AssistantMessage) {
 	if !data.Usage.Estimated {
 		h.counted, h.countedUpTo = data.Usage.Tokens(), len(h.messages)
 	}
+	cut := model.Stop(data.StopReason) == model.StopLength // its calls never run, not after a crash either
 	for _, call := range data.ToolCalls {
-		h.open = append(h.open, openCall{ToolCall: call, slot: len(h.messages)})
+		h.open = append(h.open, openCall{ToolCall: call, slot: len(h.messages), started: cut})
 		h.add(model.Message{Role: model.Tool, CallID: call.ID}, "")
 	}
 

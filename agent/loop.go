@@ -19,11 +19,13 @@ type thread struct {
 	label    string // empty for the main thread
 	readOnly bool
 
-	own      []tools.Tool // the tools that steer it
-	history  history
-	repeats  repeats
-	warned   bool // it has been told that a limit is near
-	overflow int  // requests in a row that were too long
+	own       []tools.Tool // the tools that steer it
+	history   history
+	repeats   repeats
+	warned    bool   // it has been told that a limit is near
+	overflow  int    // requests in a row that were too long
+	fruitless int    // replies in a row that the output limit left nothing of
+	reserved  amount // for its request, until the event that says how that went
 }
 
 // state is what a thread does next. The history alone decides it.
@@ -38,6 +40,7 @@ const (
 
 // turn is the loop.
 func (t *thread) turn(ctx context.Context) (string, error) {
+	defer t.settle(event.Event{}) // a cancelled request may leave no event
 	for {
 		if err := ctx.Err(); err != nil {
 			return "", err
@@ -88,8 +91,9 @@ func (t *thread) step(ctx context.Context) error {
 
 	if reply.Stop == model.StopLength {
 		t.closeCalls(ctx, func(openCall) bool { return true }, cutShortResult)
-		return t.checkRepeats(ctx, []signature{sign(cutShortResult)})
+		return t.checkProgress(reply)
 	}
+	t.fruitless = 0
 	if err := t.runCalls(ctx, calls); err != nil {
 		return err
 	}
@@ -116,8 +120,14 @@ func (t *thread) record(ctx context.Context, data event.Data) {
 	event.Emit(ctx, data)
 	e := event.New(ctx, data)
 	t.history.apply(e)
-	t.agent.budget.apply(e)
-	t.agent.cfg.Pool.spend(e.Spent())
+	t.settle(e)
+}
+
+// settle counts what the event cost, in place of what the thread had reserved.
+func (t *thread) settle(e event.Event) {
+	t.agent.budget.apply(e, t.reserved)
+	t.agent.cfg.Pool.settle(e.Spent(), t.reserved.cost)
+	t.reserved = amount{}
 }
 
 // clean masks text as it enters the history, so that the model and the log see the same.

@@ -76,10 +76,12 @@ func (p *Pool) reserve(cost float64) error {
 	return nil
 }
 
-func (p *Pool) spend(usage event.Usage) {
+func (p *Pool) settle(usage event.Usage, reserved float64) {
+	cost := -reserved
 	if usage.CostUSD != nil {
-		p.add(*usage.CostUSD)
+		cost += *usage.CostUSD
 	}
+	p.add(cost)
 }
 
 func (p *Pool) add(cost float64) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentrun/agent/model"
 	"agentrun/internal/event"
 )
 
@@ -55,6 +56,17 @@ func (t *thread) checkRepeats(ctx context.Context, step []signature) error {
 			WithHint("agentrun show tells which; resume with --message to point it another way")
 	case count == nudgeAt:
 		t.notify(ctx, repeatNotice)
+	}
+	return nil
+}
+
+// checkProgress takes a reply that hit the output limit. An answer may come in any number of pieces, but a call can't.
+func (t *thread) checkProgress(reply model.Reply) error {
+	if len(reply.Calls) == 0 && strings.TrimSpace(reply.Text) != "" && t.repeats.add([]signature{sign(reply.Text)}) == 1 {
+		t.fruitless = 0
+	} else if t.fruitless++; t.fruitless >= stuckAt {
+		return event.End(event.Limit, stuckCode, "%d replies in a row hit the output limit before they got anywhere", t.fruitless).
+			WithHint("raise the model's max_output_tokens, or lower its reasoning")
 	}
 	return nil
 }

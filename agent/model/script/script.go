@@ -34,7 +34,7 @@ type reply struct {
 func Replay(events []event.Event) model.Client {
 	p := &player{
 		source:  "the replayed run",
-		hint:    "that run ended before this step, or this one has taken another course; run the task with a model",
+		hint:    "that run ended before this step, or this one has taken another course; go on with resume --model",
 		replies: map[position]reply{},
 	}
 	for _, e := range events {
