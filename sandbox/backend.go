@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentrun/sandbox/internal/guard"
 	"agentrun/sandbox/internal/hosts"
 	"agentrun/sandbox/internal/proxy"
 	"agentrun/sandbox/internal/repo"
@@ -54,6 +55,7 @@ type job struct {
 	proxy    *proxy.Proxy // through this
 	ports    []uint16     // on the host's loopback, where the backend shares it
 	withheld []repo.Redaction
+	guarded  guard.Targets
 }
 
 // A tree is a started process with all its descendants.

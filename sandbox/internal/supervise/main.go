@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"agentrun/sandbox/internal/confine"
+	"agentrun/sandbox/internal/guard"
 )
 
 // patience is how long descendants get to die. One that is stuck in the kernel takes longer.
@@ -32,6 +33,10 @@ func Main() error {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 
+	restore, err := new(guard.Guard).Begin(o.Guarded)
+	if err != nil {
+		return reports.Encode(report{Error: err.Error()})
+	}
 	pid, err := o.start()
 	if err != nil {
 		return reports.Encode(report{Error: err.Error()})
@@ -53,6 +58,7 @@ func Main() error {
 	}
 	killTree(pid, childless)
 	if reports.Encode(report{ExitCode: code}) != nil { // the runner has died
+		_, err = restore()
 		for _, redaction := range o.Withheld {
 			err = errors.Join(err, redaction.Undo())
 		}

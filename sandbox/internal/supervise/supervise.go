@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"agentrun/sandbox/internal/confine"
+	"agentrun/sandbox/internal/guard"
 	"agentrun/sandbox/internal/repo"
 )
 
@@ -25,6 +26,7 @@ type Spec struct {
 	Ruleset  *os.File         `json:"-"` // Landlock's; with it,
 	Limits   confine.Limits   // these apply too
 	Withheld []repo.Redaction // given back if the runner dies
+	Guarded  guard.Targets    // put back if the runner dies
 }
 
 // order is a Spec on the wire. JSON strings would mangle bytes that aren't UTF-8.
