@@ -94,6 +94,7 @@ func (a *Agent) Recover(ctx context.Context, effects string) error {
 	}
 	a.cutOff = nil
 	a.main.closeCalls(ctx, func(c openCall) bool { return c.started }, interrupted+effects)
+	a.main.closeCalls(ctx, func(c openCall) bool { return c.stale }, notRun)
 	if len(a.main.history.open) == 0 {
 		return nil
 	}

@@ -3,6 +3,7 @@ package agent
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"agentrun/agent/model"
 	"agentrun/internal/event"
@@ -30,6 +31,7 @@ type openCall struct {
 	event.ToolCall
 	slot    int // where its result goes in messages
 	started bool
+	stale   bool // the files that it was meant for have been rolled back
 }
 
 func (h *history) apply(e event.Event) {
@@ -51,6 +53,10 @@ func (h *history) apply(e event.Event) {
 		if i := h.find(e.CallID); i >= 0 {
 			h.addResult(h.open[i], data)
 			h.open = slices.Delete(h.open, i, i+1)
+		}
+	case *event.Rollback:
+		for i := range h.open {
+			h.open[i].stale = h.open[i].stale || len(data.Restored) > 0
 		}
 	case *event.Compaction:
 		h.compact(data)
@@ -97,6 +103,8 @@ func (h *history) addReply(data *event.AssistantMessage) {
 		h.state = asking
 	case stop == model.StopLength:
 		h.state, h.begun = cutShort, h.answer
+	case strings.TrimSpace(h.answer) == "" && data.Reasoning != "":
+		h.state = silent
 	default:
 		h.state = finished
 	}

@@ -59,7 +59,7 @@ func Apply(ctx context.Context, dir string, t *task.Task, allowFailed bool, opts
 			}
 		}
 	}
-	if ending := judge.oversize(changes, 0); ending != nil {
+	if ending := judge.oversize(changes); ending != nil {
 		return Applied{}, refuse(ending.Code, "%s", ending.Reason)
 	}
 	if t.Expect == "no_changes" {

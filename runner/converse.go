@@ -2,13 +2,11 @@ package runner
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
 	"agentrun/internal/event"
 	"agentrun/runner/runlog"
-	"agentrun/tools/workspace"
 )
 
 // Worker does a run's work: agentrun's own agent, or someone else's.
@@ -25,7 +23,7 @@ func (r *run) converse(ctx context.Context, worker Worker) error {
 	repairs, reminders := r.past.repairs, r.past.reminders
 	revision := r.ws.Revision()
 	for {
-		r.verified = false
+		r.verified, r.answer = false, ""
 		answer, err := worker.Turn(ctx)
 		if err != nil {
 			return err
@@ -55,7 +53,7 @@ func (r *run) converse(ctx context.Context, worker Worker) error {
 		case len(failed) > 0 && repairs >= r.task.Limits.Repairs:
 			return checksFailed(failed, repairs)
 		case len(failed) > 0:
-			repairs++
+			repairs, reminders = repairs+1, nil
 			worker.Say(ctx, event.UserMessage{Kind: event.Repair, Text: describeFailures(failed)})
 		case len(runlog.Waiting(r.dir)) == 0: // else someone steered while the checks ran
 			return nil
@@ -63,7 +61,7 @@ func (r *run) converse(ctx context.Context, worker Worker) error {
 	}
 }
 
-// shortfall is something that the task expects, and hasn't got. The model is told of each once.
+// shortfall is something that the task expects, and hasn't got. The model is told of each once between repairs.
 type shortfall struct {
 	reminder string
 	ending   *event.Ending
@@ -87,7 +85,7 @@ func (r *run) unmetExpectation() (*shortfall, error) {
 		}, nil
 	case r.task.OutputSchema != nil && r.journal.sofar().Result.Steps > 0 && r.output() == nil:
 		return &shortfall{
-			"You have not handed in a result. Call submit_result now, with arguments that fit its schema.",
+			"You have not handed in a result for the work as it now stands. Call submit_result now, with arguments that fit its schema.",
 			event.End(event.Failed, "no_output", "the model submitted no result that fits output_schema"),
 		}, nil
 	}
@@ -131,14 +129,14 @@ func (r *run) checkSize() error {
 	if err != nil {
 		return trouble("checkpoint_failed", err)
 	}
-	if ending := r.oversize(summary.Changes, len(summary.Unpatched)); ending != nil {
+	if ending := r.oversize(summary.Changes); ending != nil {
 		return ending.WithHint("resume the run with a higher --%s, or roll it back", strings.ReplaceAll(ending.Code, "_", "-"))
 	}
 	return nil
 }
 
-func (p *plan) oversize(changes []event.Change, unpatched int) *event.Ending {
-	files, lines, limits := len(changes)+unpatched, 0, p.task.Limits
+func (p *plan) oversize(changes []event.Change) *event.Ending {
+	files, lines, limits := len(changes), 0, p.task.Limits
 	for _, change := range changes {
 		lines += change.Added + change.Deleted
 	}
@@ -149,17 +147,4 @@ func (p *plan) oversize(changes []event.Change, unpatched int) *event.Ending {
 		return event.End(event.Limit, "max_changed_lines", "%d lines are changed, and limits.changed_lines is %d", lines, limits.ChangedLines)
 	}
 	return nil
-}
-
-// describeEffects tells the model what a call had done when a crash cut it off.
-func describeEffects(effects workspace.Effects) string {
-	var paths []string
-	for _, change := range effects.Changes {
-		paths = append(paths, fmt.Sprintf("%s (%s)", change.Path, change.Status))
-	}
-	notes := effects.Notes
-	if len(paths) > 0 {
-		notes = append([]string{"It had changed: " + listed(paths)}, notes...)
-	}
-	return strings.Join(append([]string{""}, notes...), "\n")
 }

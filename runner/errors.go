@@ -3,8 +3,8 @@ package runner
 import (
 	"errors"
 	"runtime/debug"
-	"syscall"
 
+	"agentrun/internal/diskspace"
 	"agentrun/internal/event"
 )
 
@@ -20,7 +20,7 @@ func trouble(code string, err error) *event.Ending {
 	if ending, ok := errors.AsType[*event.Ending](err); ok {
 		return ending
 	}
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+	if diskspace.Exhausted(err) {
 		return event.End(event.EnvironmentError, "disk_full", "the disk is full: %v", err).WithHint("free some space, then resume the run")
 	}
 	return event.End(event.EnvironmentError, code, "%v", err)

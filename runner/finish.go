@@ -22,12 +22,18 @@ import (
 // finish writes the artifacts, result.json last, and lets go of all that the run holds.
 func (r *run) finish(ctx context.Context, failure error) Outcome {
 	ending := endingOf(ctx, failure)
+	r.journal.log.MakeRoom()
 	patch, err := r.writePatch()
 	if err != nil {
 		ending = trouble("patch_failed", fmt.Errorf("write the patch: %w", err))
 	}
 	for _, change := range patch.Unpatched {
 		warn(ctx, "the change to %s is not in the patch: %s", change.Path, change.Reason)
+	}
+	if r.tracker != nil && r.startsServers() {
+		if edited := r.tracker.EditedByOthers(); len(edited) > 0 {
+			warn(ctx, "an MCP server or someone else changed %s between calls; that was not judged, and is not in the patch", listed(edited))
+		}
 	}
 	if waiting := len(runlog.Waiting(r.dir)); waiting > 0 {
 		warn(ctx, "steering messages that came too late: %d; resume delivers them", waiting)
@@ -37,6 +43,7 @@ func (r *run) finish(ctx context.Context, failure error) Outcome {
 	result := tally.Result
 	result.Message = cmp.Or(r.answer, result.Message)
 	result.Changes, result.Unpatched = append([]event.Change{}, patch.Changes...), patch.Unpatched
+	result.Altered = r.altered
 	result.Changed, result.PatchSHA256 = len(patch.Changes) > 0, patch.sha256
 	if r.ws != nil { // commands may have met gaps of their own
 		result.Sandbox = r.sandboxReport()

@@ -66,7 +66,7 @@ func (r *run) runSetup(ctx context.Context, cfg workspace.Config, done int) erro
 }
 
 func (r *run) prepare(ctx context.Context) error {
-	return executeAll(ctx, phasePrepare, r.task.Prepare[min(r.past.done[phasePrepare], len(r.task.Prepare)):], r.ws.Prepare)
+	return executeAll(ctx, phasePrepare, r.task.Prepare[min(len(r.past.prepared), len(r.task.Prepare)):], r.ws.Prepare)
 }
 
 // try runs a command whose changes are undone.

@@ -22,6 +22,8 @@ import (
 type Resumption struct {
 	Message string // a follow-up
 	From    string // a checkpoint to fork at, into a new run
+	// UseModel lets the task's model take over a run that was replayed.
+	UseModel bool
 	// Adjust may change the stored task, to raise a limit or to swap the model.
 	Adjust func(*task.Task) error
 }
@@ -39,6 +41,7 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 		return Outcome{}, &UsageError{Message: "a resumed run stays in its folder", Hint: "--out goes with --from, which makes a new run"}
 	}
 	if how.Message == "" && how.From == "" && complete(stored) {
+		_ = runlog.CleanUp(stored.Started().RunID) // it may have been killed in its last instant
 		return Outcome{Dir: dir, Result: stored.Result}, nil
 	}
 	t, workspace, err := storedTask(stored)
@@ -64,6 +67,11 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 	if hadAgent != (t.Agent != nil) {
 		return Outcome{}, &UsageError{Message: "a model can't take over an agent's run, nor an agent a model's", Hint: "start a new run"}
 	}
+	if !how.UseModel {
+		if opts.Replay, err = storedReplay(stored); err != nil {
+			return Outcome{}, err
+		}
+	}
 	p, err := newPlan(t, opts)
 	if err != nil {
 		return Outcome{}, err
@@ -71,7 +79,7 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 
 	r := &run{plan: p, opts: opts, id: stored.Started().RunID, dir: dir}
 	resolved, _ := json.Marshal(t)
-	resumed := &event.RunResumed{Model: p.modelID(), Task: resolved, Workspace: p.workspace}
+	resumed := &event.RunResumed{Model: p.modelID(), Task: resolved, Workspace: p.workspace, Scripted: p.scripted, Replay: opts.Replay}
 	if opts.Org != nil {
 		resumed.PolicyFile = opts.Org.File
 	}
@@ -223,6 +231,20 @@ func storedOrg(stored *runlog.Run, given *task.Org) (*task.Org, error) {
 		return nil, &UsageError{Message: "the run was under the organisation's policy " + file + ", which is not here", Hint: "name it with --policy"}
 	}
 	return task.LoadOrg(file)
+}
+
+// storedReplay returns the run whose replies the latest part played, if any, so that going on starts no bill.
+func storedReplay(stored *runlog.Run) (string, error) {
+	dir := stored.Started().Replay
+	for _, e := range stored.Events {
+		if resumed, ok := e.Data.(*event.RunResumed); ok {
+			dir = resumed.Replay
+		}
+	}
+	if dir != "" && !exists(dir) {
+		return "", &UsageError{Message: "the run played the replies of " + dir + ", which is not here", Hint: "let a model take over with --model"}
+	}
+	return dir, nil
 }
 
 func stillLive(dir string) error {

@@ -71,9 +71,15 @@ func rollBack(ctx context.Context, stored *runlog.Run, t *task.Task, workspace, 
 		return nil, trouble("checkpoint_failed", err)
 	}
 	defer tracker.Close()
+	if last := reapplied(stored, store, workspace); last != "" {
+		// The checkpoints must first catch up with the files.
+		if _, _, err := tracker.Rollback(ctx, last); err != nil {
+			return nil, trouble("rollback_failed", err)
+		}
+	}
 	restored, conflicts, err := tracker.Rollback(ctx, to)
 	if err == nil {
-		_, _, err = log.Append(event.Event{Data: &event.Rollback{To: to, Conflicts: conflicts}})
+		_, _, err = log.Append(event.Event{Data: &event.Rollback{To: to, Restored: restored, Conflicts: conflicts}})
 	}
 	if err != nil {
 		return restored, trouble("rollback_failed", err)
@@ -83,4 +89,20 @@ func rollBack(ctx context.Context, stored *runlog.Run, t *task.Task, workspace, 
 			WithHint("the run's own changes to them are in %s", filepath.Join(stored.Dir, runlog.PatchFile))
 	}
 	return restored, nil
+}
+
+// reapplied returns the run's last checkpoint if the run was rolled back whole, and its patch has been applied since.
+func reapplied(stored *runlog.Run, store, workspace string) (last string) {
+	if undone, ok := stored.Events[len(stored.Events)-1].Data.(*event.Rollback); !ok || undone.To != "0" {
+		return ""
+	}
+	if holds, _ := checkpoint.Holds(store, workspace); !holds {
+		return ""
+	}
+	for _, e := range stored.Events {
+		if made, ok := e.Data.(*event.Checkpoint); ok {
+			last = made.ID
+		}
+	}
+	return last
 }

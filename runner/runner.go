@@ -67,6 +67,7 @@ type run struct {
 	ws       *workspace.Workspace
 	answer   string
 	verified bool
+	altered  []string // by the last round of checks
 }
 
 // Run runs the task. Cancel ctx with an *event.Ending as the cause to name the ending.
@@ -89,7 +90,7 @@ func Run(ctx context.Context, t *task.Task, opts Options) (Outcome, error) {
 	resolved, _ := json.Marshal(t)
 	started := &event.RunStarted{
 		RunID: r.id, Agentrun: opts.Version, Name: t.Name, Model: p.modelID(), Task: resolved,
-		Workspace: p.workspace, Isolated: p.isolated(), Scripted: p.scripted,
+		Workspace: p.workspace, Isolated: p.isolated(), Scripted: p.scripted, Replay: opts.Replay,
 	}
 	if opts.Org != nil {
 		started.PolicyFile = opts.Org.File
@@ -145,20 +146,23 @@ func (r *run) live(ctx context.Context, log *runlog.Log, first event.Data) Outco
 // work is the order of a run. Its error is the ending, and nil is success.
 func (r *run) work(ctx context.Context) error {
 	for _, stage := range []func(context.Context) error{r.enter, r.confine, r.setUp, r.baseline} {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		if err := stage(ctx); err != nil {
 			return err
 		}
 	}
-	cutOff, err := r.ws.Recover(event.WithCall(ctx, r.past.lastCall.CallID, r.past.lastCall.Tool))
+	cutOff, err := r.settlePast(ctx)
 	if err != nil {
+		return err
+	}
+	if err := r.prepare(ctx); err != nil {
 		return err
 	}
 
 	var opening []event.UserMessage
 	if !r.past.prompted {
-		if err := r.prepare(ctx); err != nil {
-			return err
-		}
 		failures, done, err := r.skip(ctx)
 		if done || err != nil {
 			return err
@@ -169,6 +173,9 @@ func (r *run) work(ctx context.Context) error {
 		}
 		opening = append(opening, prompt)
 	}
+	if len(r.past.undone) > 0 {
+		opening = append(opening, event.UserMessage{Kind: event.Notice, Text: rollbackNotice + listed(r.past.undone)})
+	}
 	if r.past.followUp != "" {
 		opening = append(opening, event.UserMessage{Kind: event.Prompt, Text: r.past.followUp})
 	}
@@ -178,7 +185,7 @@ func (r *run) work(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := worker.Recover(ctx, describeEffects(cutOff)); err != nil {
+	if err := worker.Recover(ctx, cutOff); err != nil {
 		return err
 	}
 	for _, message := range opening {

@@ -9,7 +9,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
+
+const tempPrefix = ".agentrun-"
 
 // Write saves data at path, through a temporary file beside it and a rename.
 func Write(path string, data []byte, perm fs.FileMode) error {
@@ -21,7 +24,7 @@ func Write(path string, data []byte, perm fs.FileMode) error {
 
 // Stream is Write for content that fill produces.
 func Stream(path string, perm fs.FileMode, fill func(io.Writer) error) error {
-	temp := filepath.Join(filepath.Dir(path), ".agentrun-"+rand.Text()[:10])
+	temp := filepath.Join(filepath.Dir(path), tempPrefix+rand.Text()[:10])
 	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
 	if err != nil {
 		return err
@@ -37,4 +40,14 @@ func Stream(path string, perm fs.FileMode, fill func(io.Writer) error) error {
 		_ = os.Remove(temp)
 	}
 	return err
+}
+
+// Sweep removes the temporary files that a killed process left in dir.
+func Sweep(dir string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), tempPrefix) {
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
 }

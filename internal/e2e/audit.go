@@ -34,7 +34,7 @@ func Audit(dir string) (event.Result, error) {
 		}
 	}
 	require(fmt.Sprintf("%x", sha256.Sum256(patch)) == result.PatchSHA256, "patch_sha256 is not the patch's")
-	require(result.Changed == (len(patch) > 0), "changed disagrees with the patch")
+	require(result.Changed == (len(patch)+len(result.Unpatched) > 0), "changed disagrees with the patch")
 	require(result.ExitCode == (&event.Ending{Status: result.Status, Code: result.ReasonCode}).ExitCode(), "exit_code disagrees with status")
 	require(result.ExitCode == 0 || result.ReasonCode != "" && result.Reason != "", "the ending has no name")
 	require(result.ReasonCode != "internal_error", result.Reason)

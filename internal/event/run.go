@@ -14,6 +14,7 @@ type RunStarted struct {
 	Isolated   bool   `json:"isolated,omitempty"`
 	PolicyFile string `json:"policy_file,omitempty"` // the organisation's
 	Scripted   bool   `json:"scripted,omitempty"`    // the replies are played, not generated
+	Replay     string `json:"replay,omitempty"`      // the run folder that they come from
 }
 
 // RunResumed opens each later part of a run.
@@ -23,6 +24,8 @@ type RunResumed struct {
 	Workspace  string          `json:"workspace"`
 	PolicyFile string          `json:"policy_file,omitempty"`
 	ForkedFrom string          `json:"forked_from,omitempty"` // the run that this one branched off
+	Scripted   bool            `json:"scripted,omitempty"`
+	Replay     string          `json:"replay,omitempty"`
 }
 
 // Copy says where an isolated run works.
@@ -61,7 +64,7 @@ type Check struct {
 
 // Permission is one decision of the policy, or of the sandbox's network proxy.
 type Permission struct {
-	Kind    string `json:"kind"` // read, write, terminal, fetch, mcp or network
+	Kind    string `json:"kind"` // read, write, terminal, fetch, web_search, mcp or network
 	Subject string `json:"subject"`
 	Allowed bool   `json:"allowed"`
 	Rule    string `json:"rule"`
@@ -80,6 +83,7 @@ type Checkpoint struct {
 // Rollback records that the run's changes after a checkpoint were undone.
 type Rollback struct {
 	To        string   `json:"to"`
+	Restored  []string `json:"restored,omitempty"`
 	Conflicts []string `json:"conflicts,omitempty"`
 }
 

@@ -117,15 +117,29 @@ func (l *Log) Append(e event.Event) (event.Event, []byte, error) {
 		return e, nil, fmt.Errorf("encode a %s event: %w", e.Data.Type(), err)
 	}
 	line := l.line.Bytes()
+	if _, ending := e.Data.(*event.Result); l.lost != nil && (!ending || l.seq == 0) {
+		return e, line, l.lost
+	}
+	// The reserve lets the run end in good order. The error still says that it must end.
+	if err = l.write(line); err != nil && (!l.reserve.Release() || l.write(line) != nil) {
+		l.lost = err
+	}
+	return e, line, err
+}
+
+func (l *Log) write(line []byte) error {
 	if _, err := l.file.Write(line); err != nil {
 		// Half a line in the middle would spoil the log if space comes back.
-		return e, line, errors.Join(err, l.file.Truncate(l.length))
+		return errors.Join(err, l.file.Truncate(l.length))
 	}
-	if l.length += int64(len(line)); l.copy != nil {
+	if l.seq, l.length = l.seq+1, l.length+int64(len(line)); l.copy != nil {
 		l.copy.Write(line)
 	}
-	return e, line, nil
+	return nil
 }
+
+// MakeRoom gives up the disk space that was held back for the run's last files.
+func (l *Log) MakeRoom() { l.reserve.Release() }
 
 // encode puts the event's line in l.line: the header, then the data's fields beside it.
 func (l *Log) encode(e event.Event) (event.Event, error) {

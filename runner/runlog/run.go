@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"agentrun/internal/event"
 )
@@ -31,6 +32,8 @@ const Running event.Status = "running"
 
 // maxLine bounds one event. The largest real ones hold a prompt with its images.
 const maxLine = 128 << 20
+
+var errNoEvent = errors.New("is empty: the run was killed before it started, so start it again")
 
 // Run is a run folder, read.
 type Run struct {
@@ -95,7 +98,7 @@ func scan(dir string, more func(event.Event) bool) (length int64, err error) {
 		line, err := readLine(reader)
 		if errors.Is(err, io.EOF) {
 			if number == 1 {
-				return 0, fmt.Errorf("%s is empty: the run was killed before it started", path)
+				return 0, fmt.Errorf("%s %w", path, errNoEvent)
 			}
 			return length, nil
 		} else if err != nil {
@@ -116,13 +119,13 @@ func scan(dir string, more func(event.Event) bool) (length int64, err error) {
 }
 
 func readLine(reader *bufio.Reader) ([]byte, error) {
-	var line []byte
-	for len(line) <= maxLine {
+	var parts [][]byte // growing one slice would take several times the memory
+	for size := 0; size <= maxLine; size += reader.Size() {
 		part, err := reader.ReadSlice('\n')
-		line = append(line, part...)
 		if !errors.Is(err, bufio.ErrBufferFull) {
-			return line, err
+			return slices.Concat(append(parts, part)...), err
 		}
+		parts = append(parts, slices.Clone(part))
 	}
 	return nil, fmt.Errorf("the line is longer than %d MiB", maxLine>>20)
 }

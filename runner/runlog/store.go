@@ -64,9 +64,35 @@ func WorkDir(id string) string { return filepath.Join(stateDir(), "work", safeNa
 // safeName keeps an id from a run folder that someone else made from naming another place.
 func safeName(id string) string { return "run-" + url.PathEscape(id) }
 
+const tempPrefix = "agentrun-"
+
+// TempDir names a new folder among the system's temporary files, and notes it
+// first, so that CleanUp finds it even after a kill.
+func TempDir(id string) (string, error) {
+	name := tempPrefix + strings.ToLower(rand.Text()[:10])
+	dir, err := filepath.Abs(filepath.Join(os.TempDir(), name))
+	if err = errors.Join(err, os.MkdirAll(WorkDir(id), 0o700)); err != nil {
+		return "", err
+	}
+	return dir, os.Symlink(dir, filepath.Join(WorkDir(id), name))
+}
+
 // CleanUp deletes what a run needs only while it is live.
-func CleanUp(id string) error {
-	return errors.Join(RemoveTree(PrivateDir(id)), RemoveTree(WorkDir(id)))
+func CleanUp(id string) (err error) {
+	work := WorkDir(id)
+	entries, _ := os.ReadDir(work)
+	for _, entry := range entries {
+		if temp, _ := os.Readlink(filepath.Join(work, entry.Name())); strings.HasPrefix(entry.Name(), tempPrefix) && filepath.Base(temp) == entry.Name() {
+			err = errors.Join(err, RemoveTree(temp))
+		}
+	}
+	// A copy that a kill leaves half deleted must not be taken for the run's workspace.
+	doomed := filepath.Join(filepath.Dir(work), "old-"+filepath.Base(work))
+	err = errors.Join(err, RemoveTree(doomed))
+	if os.Rename(work, doomed) == nil {
+		work = doomed
+	}
+	return errors.Join(err, RemoveTree(PrivateDir(id)), RemoveTree(work))
 }
 
 // RemoveTree is os.RemoveAll, also for read-only folders such as a Go module cache.

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"agentrun/internal/diskspace"
 	"agentrun/internal/event"
 	"agentrun/policy"
 )
@@ -50,7 +51,7 @@ func (w *Workspace) Edit(ctx context.Context, plan func(*Edit) error) ([]event.C
 	switch {
 	case err != nil:
 		return nil, err
-	case diskFull(failure):
+	case diskspace.Exhausted(failure):
 		return nil, broken(ctx, "", failure)
 	case failure != nil:
 		return nil, fmt.Errorf("nothing was changed: %w", failure)
@@ -121,8 +122,9 @@ func (e *Edit) Write(path string, content []byte) error {
 
 	e.w.mu.Lock()
 	seen, wasRead := e.w.seen[p.Name]
+	seenAt, readEarlier := e.w.seenAt[p.Name]
 	e.w.mu.Unlock()
-	stale := wasRead && info != nil && seen != sha256.Sum256(old)
+	stale := info != nil && (wasRead && seen != sha256.Sum256(old) || !wasRead && readEarlier && info.ModTime().After(seenAt))
 	if stale && !e.read[p.Name] {
 		return fmt.Errorf("%s has changed since you read it, so it was not overwritten: read it again first", p.Name)
 	}

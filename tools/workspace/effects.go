@@ -89,7 +89,16 @@ func (w *Workspace) act(ctx context.Context, label string, mode keep, act func()
 		return Effects{}, err
 	}
 	failure := act()
+	ending, _ := errors.AsType[*event.Ending](failure)
+	full := ending != nil && ending.Code == diskFullCode
+	if full { // any of its files may be half written
+		w.reserve.Release()
+		mode = keepNone
+	}
 	effects, err := w.settle(ctx, mode)
+	if full && len(effects.undone) > 0 {
+		ending.Reason += "; the command's changes were undone"
+	}
 	return effects, cmp.Or(err, failure)
 }
 

@@ -13,10 +13,10 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"agentrun/checkpoint"
+	"agentrun/internal/diskspace"
 	"agentrun/internal/event"
 	"agentrun/internal/secret"
 	"agentrun/internal/spool"
@@ -41,14 +41,16 @@ type Config struct {
 
 // Workspace is safe for concurrent use.
 type Workspace struct {
-	cfg  Config
-	root *os.Root
-	home string
+	cfg     Config
+	root    *os.Root
+	home    string
+	reserve diskspace.Reserve // for putting files back after a command has filled the disk
 
 	acting sync.Mutex // held through each action that can change files, by all threads
 
 	mu       sync.Mutex
-	seen     map[string][32]byte // the content that the model last saw, by path
+	seen     map[string][32]byte  // the content that the model last saw, by path
+	seenAt   map[string]time.Time // when it did, in the run's earlier parts
 	changed  map[string]revised
 	revision int
 	hider    hider
@@ -70,11 +72,18 @@ func Open(cfg Config) (*Workspace, error) {
 	if resolved, err := filepath.EvalSymlinks(home); err == nil {
 		home = resolved
 	}
-	return &Workspace{cfg: cfg, root: root, home: home, seen: map[string][32]byte{}, changed: map[string]revised{}}, nil
+	w := &Workspace{cfg: cfg, root: root, home: home, seen: map[string][32]byte{}, changed: map[string]revised{}}
+	if cfg.Sandbox != nil {
+		w.reserve = diskspace.Hold(cfg.Root)
+	}
+	return w, nil
 }
 
 // Close releases the workspace, but not the parts that it was given.
-func (w *Workspace) Close() error { return w.root.Close() }
+func (w *Workspace) Close() error {
+	w.reserve.Release()
+	return w.root.Close()
+}
 
 // Root returns the workspace's absolute path.
 func (w *Workspace) Root() string { return w.cfg.Root }
@@ -123,18 +132,16 @@ func permission(action policy.Action, decision policy.Decision) *event.Permissio
 	return p
 }
 
+const diskFullCode = "disk_full"
+
 // broken names a failure of the machinery, which ends the run.
 func broken(ctx context.Context, code string, err error) error {
 	var ending *event.Ending
 	switch {
 	case err == nil, errors.As(err, &ending), ctx.Err() != nil && errors.Is(err, ctx.Err()):
 		return err
-	case diskFull(err):
-		return event.End(event.EnvironmentError, "disk_full", "the disk is full: %v", err).WithHint("free some space, then resume the run")
+	case diskspace.Exhausted(err):
+		return event.End(event.EnvironmentError, diskFullCode, "the disk is full: %v", err).WithHint("free some space, then resume the run")
 	}
 	return event.End(event.EnvironmentError, code, "%v", err)
-}
-
-func diskFull(err error) bool {
-	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }

@@ -1,0 +1,4 @@
+package diskspace
+
+// Hold reserves nothing: macOS can't make a file without a name.
+func Hold(string) Reserve { return Reserve{} }

@@ -1,0 +1,79 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"agentrun/checkpoint"
+	"agentrun/internal/event"
+)
+
+const rollbackNotice = "While you were stopped, your work was rolled back. These files are as they were earlier, so look at them again: "
+
+// settlePast brings the log, the checkpoints and the files into step, however
+// the run's last part ended. It returns what to tell the model of a call that was cut off.
+func (r *run) settlePast(ctx context.Context) (effects string, err error) {
+	if !r.past.baseline {
+		return "", nil
+	}
+	if len(r.past.prepared) < len(r.task.Prepare) {
+		return "", r.rewindPrepare(ctx)
+	}
+	call := r.past.lastCall
+	ctx = event.WithCall(event.WithThread(ctx, call.Thread), call.CallID, call.Tool)
+	unlogged, err := r.logLastCheckpoint(ctx)
+	if err != nil {
+		return "", trouble("checkpoint_failed", err)
+	}
+	found, err := r.ws.Recover(ctx)
+	return describeEffects(slices.Concat(r.past.lastChanges, unlogged, found.Changes), found.Notes), err
+}
+
+// rewindPrepare undoes what an unfinished prepare command did, since it is about to run again.
+func (r *run) rewindPrepare(ctx context.Context) error {
+	to := "0"
+	if n := len(r.past.prepared); n > 0 {
+		to = r.past.prepared[n-1]
+	}
+	restored, conflicts, err := r.tracker.Rollback(ctx, to)
+	if len(restored) > 0 {
+		event.Emit(ctx, &event.Rollback{To: to, Restored: restored, Conflicts: conflicts})
+	}
+	if err != nil {
+		return trouble("checkpoint_failed", fmt.Errorf("undo an unfinished prepare command: %w", err))
+	}
+	return changedByOthers(conflicts)
+}
+
+// logLastCheckpoint makes up for a kill between saving a checkpoint and logging it.
+func (r *run) logLastCheckpoint(ctx context.Context) ([]event.Change, error) {
+	if r.tracker.Last() == cmp.Or(r.past.at, "0") {
+		return nil, nil
+	}
+	saved, err := checkpoint.List(r.store())
+	if err != nil || len(saved) == 0 {
+		return nil, err
+	}
+	last := saved[len(saved)-1]
+	if strings.HasPrefix(last.Label, "rollback") {
+		return nil, nil
+	}
+	event.Emit(ctx, &event.Checkpoint{ID: last.ID, Changes: last.Changes})
+	return last.Changes, nil
+}
+
+func describeEffects(changes []event.Change, notes []string) string {
+	var paths []string
+	for _, change := range changes {
+		if path := fmt.Sprintf("%s (%s)", change.Path, change.Status); !slices.Contains(paths[:min(len(paths), mostListed)], path) {
+			paths = append(paths, path)
+		}
+	}
+	if len(paths) > 0 {
+		notes = append([]string{"It had changed: " + listed(paths)}, notes...)
+	}
+	return strings.Join(append([]string{""}, notes...), "\n")
+}
