@@ -46,6 +46,9 @@ func (r *run) hire(ctx context.Context) (Worker, error) {
 		briefing.Checks = append(briefing.Checks, check.Run)
 	}
 	limits, past := r.task.Limits, r.past.events
+	if r.past.knows(r.root) { // in a fresh checkout, every file looks new
+		r.ws.SawEarlier(filesSeen(past))
+	}
 	r.past.events = nil // the agent keeps what it needs
 	return agent.New(agent.Config{
 		RunID: r.id, Models: r.models, Prefer: r.opts.Prefer, Summarizer: r.summarizer, Threshold: r.task.Compaction.Threshold,

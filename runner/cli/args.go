@@ -65,6 +65,9 @@ func arrange(app *cli.App, args []string) ([]string, error) {
 			return nil, err
 		}
 	}
+	if err := onePolicy(flags); err != nil {
+		return nil, err
+	}
 	return slices.Concat(path, flags, []string{"--"}, words), nil
 }
 
@@ -84,13 +87,17 @@ func takesValue(flags []cli.Flag, name string) bool {
 }
 
 func checkFlag(command *cli.Command, commandName, arg string) error {
-	spelt, _, _ := strings.Cut(arg, "=")
+	spelt, value, hasValue := strings.Cut(arg, "=")
 	name := strings.TrimLeft(spelt, "-")
 	var names []string
 	for _, flag := range command.Flags {
 		names = append(names, flag.Names()...)
 	}
 	if slices.Contains(names, name) {
+		// A script's unset variable must not drop a policy, or turn a replay into a paid run.
+		if hasValue && value == "" {
+			return usage("give it a value, or leave it out", "%s is empty", spelt)
+		}
 		return nil
 	}
 	hint := fmt.Sprintf("agentrun %s --help lists its flags", commandName)
@@ -98,6 +105,28 @@ func checkFlag(command *cli.Command, commandName, arg string) error {
 		hint = "did you mean " + dashed(meant) + "?"
 	}
 	return usage(hint, "%s has no flag %s", commandName, spelt)
+}
+
+// onePolicy refuses a --policy that would take the place of another.
+func onePolicy(flags []string) error {
+	inForce, source := os.Getenv(policyVariable), policyVariable
+	for _, flag := range flags {
+		file, ok := strings.CutPrefix(strings.TrimLeft(flag, "-"), "policy=")
+		if !ok {
+			continue
+		}
+		if inForce != "" && !sameFile(inForce, file) {
+			return usage("keep one, with the rules of both", "--policy %s would replace %s, which %s names", file, inForce, source)
+		}
+		inForce, source = file, "an earlier --policy"
+	}
+	return nil
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return a == b || errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
 func dashed(flag string) string {

@@ -41,7 +41,9 @@ func watch(c *cli.Context, opts runner.Options, start launcher) error {
 
 	var progress *report.Progress
 	if !c.Bool("quiet") {
-		progress = report.NewProgress(os.Stderr, progressOptions())
+		options := progressOptions()
+		options.Live = options.Live && !c.Bool("json") // the log's lines, or jq's, would land in the status line
+		progress = report.NewProgress(os.Stderr, options)
 	}
 	var lines *linePrinter
 	if c.Bool("json") {

@@ -16,7 +16,10 @@ import (
 	"agentrun/runner/task"
 )
 
-const maxVarFile = 4 << 20
+const (
+	maxVarFile     = 4 << 20
+	policyVariable = "AGENTRUN_POLICY"
+)
 
 // The flags that several commands share.
 
@@ -25,7 +28,7 @@ func workspaceFlag() cli.Flag {
 }
 
 func policyFlag() cli.Flag {
-	return &cli.StringFlag{Name: "policy", Usage: "also obey an organisation's policy `FILE`", EnvVars: []string{"AGENTRUN_POLICY"}}
+	return &cli.StringFlag{Name: "policy", Usage: "also obey an organisation's policy `FILE`", EnvVars: []string{policyVariable}}
 }
 
 func varFlags() []cli.Flag {
@@ -67,6 +70,9 @@ func taskOptions(c *cli.Context) (task.Options, error) {
 			name, value, ok := strings.Cut(pair, "=")
 			if !ok || name == "" {
 				return opts, usage("write --var NAME=VALUE, or --var-file NAME=PATH", "--%s %q has no name before an =", flag, pair)
+			}
+			if flag == "var-file" && value == "" {
+				return opts, usage("write --var-file NAME=PATH", "--var-file %s has no path", name)
 			}
 			if _, twice := opts.Vars[name]; twice {
 				return opts, usage("keep one", "the variable %s is given twice", name)

@@ -55,6 +55,7 @@ func resume(c *cli.Context) error {
 		}
 		return setLimits(c, t)
 	}}
+	how.UseModel = c.IsSet("model") || c.IsSet("base-url")
 	return watch(c, opts, func(ctx context.Context, opts runner.Options) (runner.Outcome, error) {
 		return runner.Resume(ctx, dir, how, opts)
 	})

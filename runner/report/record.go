@@ -37,6 +37,8 @@ type openCall struct {
 	moreDenials               int
 }
 
+const scriptedNote = "replies are scripted: no model is called"
+
 func (r *record) add(e event.Event) {
 	if _, ok := e.Data.(*event.Permission); !ok {
 		r.looseDenials = 0
@@ -45,7 +47,7 @@ func (r *record) add(e event.Event) {
 	case *event.RunStarted:
 		r.line(bold.of(data.Name), faint.of("  "+joined(data.Model, data.RunID)))
 		if data.Scripted {
-			r.note(e, neutral, "replies are scripted: no model is called")
+			r.note(e, neutral, scriptedNote)
 		}
 		if data.Isolated {
 			r.note(e, neutral, "working on a copy of "+data.Workspace)
@@ -54,6 +56,9 @@ func (r *record) add(e event.Event) {
 		r.calls = nil
 		r.leaveStep()
 		r.line(bold.of("resumed"), faint.of("  "+joined(data.Model, prefixed("forked from ", data.ForkedFrom))))
+		if data.Scripted {
+			r.note(e, neutral, scriptedNote)
+		}
 	case *event.Baseline:
 		if data.Sandbox.Backend != "" {
 			r.note(e, neutral, "sandbox: "+data.Sandbox.Backend)

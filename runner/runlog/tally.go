@@ -48,8 +48,8 @@ func (t *Tally) Add(e event.Event) {
 	case *event.Output:
 		r.Output = data.Value
 	case *event.UserMessage:
-		if e.Thread == "" && data.Kind == event.Prompt {
-			r.Output = nil // it answered an earlier prompt
+		if e.Thread == "" && data.Kind != event.Notice {
+			r.Message, r.Output = "", nil // they spoke of work that now goes on
 		}
 	case *event.Permission:
 		if !data.Allowed {

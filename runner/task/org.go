@@ -105,6 +105,9 @@ func (t *Task) Under(org *Org) (*Task, error) {
 	}
 	org.narrowBackend(&narrowed, &r)
 	org.narrowLimits(&narrowed, &r)
+	if t.WebSearch != nil && org.forbidsFetch() {
+		r.add("policy.fetch", "the organisation's policy allows no fetch, and the task has web_search", "remove web_search from the task")
+	}
 	if org.limitsNetwork() {
 		org.narrowNetworks(&narrowed)
 	}
@@ -115,6 +118,11 @@ func (t *Task) Under(org *Org) (*Task, error) {
 		return nil, err
 	}
 	return &narrowed, nil
+}
+
+func (o *Org) forbidsFetch() bool {
+	judge, err := policy.New(policy.Config{Default: policy.Allow}, &o.Policy.Config)
+	return err == nil && !judge.CanAllow(policy.Fetch)
 }
 
 func (o *Org) narrowBackend(t *Task, r *report) {

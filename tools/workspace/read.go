@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"agentrun/policy"
 )
@@ -192,8 +193,11 @@ func (w *Workspace) ReadListed(name string, buf []byte) ([]byte, error) {
 	if err := syscall.Fstat(fd, &stat); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	if stat.Mode&syscall.S_IFMT != syscall.S_IFREG || stat.Size > maxWhole {
-		return nil, fmt.Errorf("%s is not a regular file of at most %d MiB", name, maxWhole>>20)
+	if stat.Mode&syscall.S_IFMT != syscall.S_IFREG {
+		return nil, fmt.Errorf("%s is not a regular file", name)
+	}
+	if stat.Size > maxWhole {
+		return nil, fmt.Errorf("%s is over %d MiB: %w", name, maxWhole>>20, syscall.EFBIG)
 	}
 	if stat.Nlink > 1 {
 		p := w.named(name, false)
@@ -230,6 +234,13 @@ func (w *Workspace) Readable(path string) (name string, ok bool) {
 func (w *Workspace) Ignored(path string) bool {
 	p, err := w.resolve(path, false)
 	return err == nil && p.inside() && w.cfg.Tracker.Ignored(p.Name, p.Dir)
+}
+
+// SawEarlier notes when the model last saw each file, before the run was resumed.
+func (w *Workspace) SawEarlier(times map[string]time.Time) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.seenAt = times
 }
 
 // Saw notes that the model has read the file at File.Path, and its SHA-256.
