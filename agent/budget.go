@@ -79,6 +79,12 @@ func (b *budget) reserve(m *model.Model, tokens int, step bool) (amount, error) 
 	return next, nil
 }
 
+func (b *budget) hasStep() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.limits.Steps == 0 || b.spent.steps < b.limits.Steps
+}
+
 // exceeded returns the limit that so many more requests would break.
 func (b *budget) exceeded(next amount, requests int) *event.Ending {
 	total := b.spent

@@ -23,6 +23,9 @@ func (t *thread) compactIfNeeded(ctx context.Context) error {
 	if window == 0 || float64(t.history.tokens()) <= t.agent.cfg.Threshold*float64(window) {
 		return nil
 	}
+	if !t.agent.budget.hasStep() { // the run ends here, so a summary would be money wasted
+		return nil
+	}
 	// If nothing can be freed the request may still fit: the provider has the last word.
 	_, err := t.compact(ctx, window)
 	return err
