@@ -24,7 +24,7 @@ type thread struct {
 	repeats   repeats
 	warned    bool   // it has been told that a limit is near
 	overflow  int    // requests in a row that were too long
-	fruitless int    // replies in a row that the output limit left nothing of
+	fruitless int    // replies in a row that came to nothing
 	reserved  amount // for its request, until the event that says how that went
 }
 
@@ -34,6 +34,7 @@ type state int
 const (
 	asking   state = iota // the model has something to answer
 	cutShort              // its reply hit the output limit
+	silent                // its reply held only reasoning
 	finished              // it ended its work
 	gaveUp
 )
@@ -54,6 +55,8 @@ func (t *thread) turn(ctx context.Context) (string, error) {
 			return "", event.End(event.Failed, "gave_up", "the model gave up: %s", t.history.answer)
 		case cutShort:
 			t.notify(ctx, cutShortNotice)
+		case silent:
+			t.notify(ctx, silentNotice)
 		case asking:
 			if err := t.step(ctx); err != nil {
 				return "", err
@@ -92,6 +95,9 @@ func (t *thread) step(ctx context.Context) error {
 	if reply.Stop == model.StopLength {
 		t.closeCalls(ctx, func(openCall) bool { return true }, cutShortResult)
 		return t.checkProgress(reply)
+	}
+	if t.history.state == silent {
+		return t.checkSilence()
 	}
 	t.fruitless = 0
 	if err := t.runCalls(ctx, calls); err != nil {

@@ -65,6 +65,9 @@ const (
 		"Go on in smaller pieces, such as one file or one edit a reply."
 	cutShortNotice = "Your reply hit the output limit. Go on from where it stopped, in smaller pieces."
 
+	silentNotice = "Your reply held only reasoning: no answer, and no tool call. A call written inside reasoning doesn't run. " +
+		"Make the call now, or give your answer."
+
 	repeatNotice = "You have made the same call three times, with the same result. It won't change. " +
 		"Do something different, finish if the task is done, or call give_up."
 

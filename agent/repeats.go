@@ -71,4 +71,13 @@ func (t *thread) checkProgress(reply model.Reply) error {
 	return nil
 }
 
+// checkSilence takes a reply that held only reasoning.
+func (t *thread) checkSilence() error {
+	if t.fruitless++; t.fruitless >= stuckAt {
+		return event.End(event.Limit, stuckCode, "%d replies in a row held no answer and no tool call", t.fruitless).
+			WithHint("lower the model's reasoning, or check that its server parses this model's tool calls")
+	}
+	return nil
+}
+
 const stuckCode = "stuck"
