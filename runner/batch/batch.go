@@ -42,7 +42,7 @@ type Config struct {
 type batch struct {
 	Config
 	folder folder
-	broke  atomic.Bool // the budget has stopped an item
+	broke  atomic.Bool // the budget is spent, so no further item starts
 }
 
 // job is an item that has to run.
@@ -82,6 +82,7 @@ func Run(ctx context.Context, cfg Config) ([]report.Item, error) {
 	spent := b.folder.spent(b.Shard)
 	b.Run.Pool = agent.NewPool(b.MaxRequests, b.MaxCostUSD)
 	b.Run.Pool.Charge(spent)
+	b.broke.Store(b.MaxCostUSD > 0 && spent >= b.MaxCostUSD)
 	b.Progress.Begin(len(items), len(items)-len(jobs), spent)
 
 	var next atomic.Int64
@@ -225,7 +226,7 @@ func (b *batch) attempt(ctx context.Context, j job) (runner.Outcome, error) {
 			*stored = *t
 			return nil
 		}}, opts)
-		if code := outcome.Result.ReasonCode; code != "base_changed" && code != "conflict" || ctx.Err() != nil {
+		if !slices.Contains([]string{"base_changed", "conflict"}, outcome.Result.ReasonCode) || ctx.Err() != nil {
 			return outcome, err
 		}
 		b.Progress.Note(j.id + " starts again: " + outcome.Result.Reason)

@@ -55,7 +55,11 @@ func Read(path string, sink Sink) {
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
 		err = cause.Err
 	}
-	sink.Fault(0, "can't be read: "+err.Error(), "items are JSON Lines, CSV or YAML; save a spreadsheet as CSV")
+	hint := "items are JSON Lines, CSV or YAML; save a spreadsheet as CSV"
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+		hint = ""
+	}
+	sink.Fault(0, "can't be read: "+err.Error(), hint)
 }
 
 // Parse is Read for UTF-8 text with LF line ends.
