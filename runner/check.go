@@ -59,7 +59,7 @@ func (r *run) checkIn(ctx context.Context, ws *workspace.Workspace) (failed []ev
 		}
 		return nil
 	})
-	if len(touched) > 0 {
+	if r.altered = touched; len(touched) > 0 {
 		warn(ctx, "the checks changed %s; that was undone, so they ran on files that differ from the patch", listed(touched))
 	}
 	return failed, err

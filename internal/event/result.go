@@ -24,6 +24,7 @@ type Result struct {
 	Usage       Usage           `json:"usage"`
 	Changes     []Change        `json:"changes"`
 	Unpatched   []Unpatched     `json:"unpatched,omitempty"`
+	Altered     []string        `json:"altered_by_checks,omitempty"`
 	Checks      []CheckResult   `json:"checks"`
 	Denials     []Denial        `json:"denials"`
 	Sandbox     Sandbox         `json:"sandbox"`

@@ -57,6 +57,9 @@ func (d *summary) write(res event.Result, failedChecks []event.Check) {
 		}
 		return "- ❌ " + mdCode(c.Name) + " failed" + prefixed(" with ", exit(c.ExitCode))
 	})
+	d.list("Changed by the checks, so checked in another state than the patch has", "", len(res.Altered), func(i int) string {
+		return "- " + mdCode(res.Altered[i])
+	})
 	for _, check := range failedChecks[:min(len(failedChecks), 5)] {
 		if lines := tail(check.Output[max(0, len(check.Output)-d.room/10):], 40); len(lines) > 0 {
 			d.printf("Output of %s:\n\n%s\n", mdCode(check.Name), mdFence(strings.Join(lines, "\n"), ""))

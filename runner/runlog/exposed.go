@@ -33,6 +33,7 @@ func (l *Log) Mend() (changed bool, err error) {
 	if err != nil {
 		return true, err
 	}
+	fresh.MakeRoom() // the first reserve is still held
 	_ = unlock(l.file)
 	l.file = fresh.file
 	_, err = l.file.Write(l.copy.Bytes())
