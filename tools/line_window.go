@@ -27,6 +27,7 @@ type lineWindow struct {
 
 	line     []byte // the start of the current line
 	lineSize int
+	endless  bool // its end is too far to look for
 }
 
 // fill masks r into the window. Unless toEnd is set it stops once the window
@@ -36,6 +37,10 @@ func (l *lineWindow) fill(ctx context.Context, r io.Reader, mask *secret.Masker,
 	for toEnd || !l.closed() {
 		if err := ctx.Err(); err != nil {
 			return false, err
+		}
+		if l.endless = l.open() && l.lineSize > maxCounted && !toEnd; l.endless {
+			l.endLine()
+			break
 		}
 		n, err := r.Read(buf)
 		_, _ = masked.Write(buf[:n]) // l takes everything
@@ -71,8 +76,12 @@ func (l *lineWindow) endLine() {
 	if l.open() {
 		line := chars.String(l.line)
 		if len(line) > l.budget {
+			size := showSize(int64(l.lineSize))
+			if l.endless {
+				size = "more than " + showSize(maxCounted)
+			}
 			line = fmt.Sprintf("%s… [line %d is cut here: it has %s. Use grep to look into it]\n",
-				chars.Head(line, longLineHead), l.lines+1, showSize(int64(l.lineSize)))
+				chars.Head(line, longLineHead), l.lines+1, size)
 		}
 		if l.full = l.text.Len()+len(line) > l.budget; !l.full {
 			l.text.WriteString(line)
