@@ -14,21 +14,14 @@ func (t *Tracker) Files(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	var added []string
-	removed := map[string]bool{}
+	var flipped []string
 	for _, u := range updates {
-		if was := t.view.at(u.path).isFile(); u.isFile() && !was {
-			added = append(added, u.path)
-		} else if was && !u.isFile() {
-			removed[u.path] = true
+		if u.isFile() != t.view.at(u.path).isFile() {
+			flipped = append(flipped, u.path)
 		}
 	}
-	if len(added)+len(removed) == 0 {
-		return t.view.files(), nil
-	}
-	files := slices.DeleteFunc(slices.Concat(t.view.files(), added), func(path string) bool { return removed[path] })
-	slices.Sort(files)
-	return files, nil
+	slices.Sort(flipped)
+	return flip(t.view.files(), slices.Compact(flipped)), nil
 }
 
 // EditedByOthers returns the files that changed between the run's actions, sorted.

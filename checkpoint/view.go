@@ -59,7 +59,7 @@ type view struct {
 	linked   map[string]bool
 	ignored  map[string]entry
 	original map[string]store.State // the baseline's state of files that others have changed
-	sorted   []string               // every file; nil when out of date
+	sorted   []string               // every file; nil until it is asked for
 
 	unindexed map[string]int64 // change times, for store.SetUnindexed
 	unsaved   bool             // unindexed has changed
@@ -114,10 +114,11 @@ func (v *view) all() iter.Seq2[string, entry] {
 }
 
 func (v *view) apply(from origin, updates []update) {
+	var flipped []string
 	for _, u := range updates {
 		old := v.set(u.path, u.entry)
-		if old.isFile() != u.isFile() {
-			v.sorted = nil
+		if old.isFile() != u.isFile() && v.sorted != nil {
+			flipped = append(flipped, u.path)
 		}
 		if u.is(isLinked) {
 			v.linked[u.path] = true
@@ -140,6 +141,29 @@ func (v *view) apply(from origin, updates []update) {
 			v.unsaved = true
 		}
 	}
+	v.sorted = flip(v.sorted, flipped)
+}
+
+// flip returns the sorted list with each of the paths added, or removed if it is there. It leaves list as it is.
+func flip(list, paths []string) []string {
+	if len(paths) == 0 {
+		return list
+	}
+	slices.Sort(paths)
+	result := make([]string, 0, len(list)+len(paths))
+	for _, path := range paths {
+		i, found := slices.BinarySearch(list, path)
+		if found {
+			i++
+		}
+		result, list = append(result, list[:i]...), list[i:]
+		if last := len(result) - 1; last >= 0 && result[last] == path {
+			result = result[:last]
+		} else {
+			result = append(result, path)
+		}
+	}
+	return append(result, list...)
 }
 
 func fileState(e entry) store.State {
