@@ -20,6 +20,10 @@ type hider struct {
 	mu      sync.Mutex
 	ignored map[string][]string // the denied paths in each ignored folder, walked once
 
+	siftMu   sync.Mutex
+	sifted   []string // the tracker's latest list
+	suspects []string // those of it that are denied, or are once git stops tracking them
+
 	linksMu  sync.Mutex
 	links    map[inode]linkCount // files with several names
 	linksFor int                 // the revision that links describes
@@ -35,14 +39,8 @@ func (w *Workspace) Hidden(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	var denied, allowed []string
-	for _, name := range files {
-		if w.unreadable(name) {
-			denied = append(denied, name)
-		} else if w.cfg.Policy.RestrictsReads() {
-			allowed = append(allowed, name)
-		}
-	}
+	deniedFiles := w.deniedAmong(files)
+	denied, allowed := slices.Clone(deniedFiles), []string(nil)
 	for _, name := range ignored {
 		if dir, ok := strings.CutSuffix(name, "/"); ok {
 			denied = append(denied, w.deniedInIgnored(dir)...)
@@ -54,16 +52,56 @@ func (w *Workspace) Hidden(ctx context.Context) ([]string, error) {
 	}
 
 	// One mount for a folder is cheaper than one for each of its files.
-	slices.Sort(allowed)
+	holdsAllowed := func(dir string) bool {
+		return countBelow(dir, files) > countBelow(dir, deniedFiles) || countBelow(dir, allowed) > 0
+	}
 	var paths []string
 	for _, name := range denied {
-		for dir := path.Dir(name); dir != "." && !holdsAny(dir, allowed) && !w.Allows(w.named(dir, true).action(policy.Read)); dir = path.Dir(dir) {
+		for dir := path.Dir(name); dir != "." && !holdsAllowed(dir) && !w.Allows(w.named(dir, true).action(policy.Read)); dir = path.Dir(dir) {
 			name = dir
 		}
 		paths = append(paths, filepath.Join(w.cfg.Root, name))
 	}
 	slices.Sort(paths)
 	return slices.Compact(paths), nil
+}
+
+// countBelow counts the sorted names that lie in dir.
+func countBelow(dir string, names []string) int {
+	from, _ := slices.BinarySearch(names, dir+"/")
+	to, _ := slices.BinarySearch(names, dir+string('/'+1))
+	return to - from
+}
+
+// deniedAmong returns those of the tracker's files that may not be read, sorted.
+// It runs before every command, so it doesn't ask twice about a name that is always readable.
+func (w *Workspace) deniedAmong(files []string) []string {
+	h := &w.hider
+	h.siftMu.Lock()
+	defer h.siftMu.Unlock()
+	// The tracker never changes a list that it has handed out.
+	if len(files) != len(h.sifted) || len(files) > 0 && &files[0] != &h.sifted[0] {
+		h.suspects = slices.DeleteFunc(h.suspects, func(name string) bool { return !listed(files, name) })
+		known := h.sifted
+		for _, name := range files {
+			for len(known) > 0 && known[0] < name {
+				known = known[1:]
+			}
+			if len(known) > 0 && known[0] == name {
+				known = known[1:]
+			} else if mayBeGuarded(name) || w.unreadable(name) {
+				h.suspects = append(h.suspects, name)
+			}
+		}
+		h.sifted = files
+		slices.Sort(h.suspects)
+	}
+	return slices.DeleteFunc(slices.Clone(h.suspects), func(name string) bool { return !w.unreadable(name) })
+}
+
+func listed(sorted []string, name string) bool {
+	_, found := slices.BinarySearch(sorted, name)
+	return found
 }
 
 // deniedInIgnored looks below the top of a folder such as node_modules only if the task has rules of its own for reading.

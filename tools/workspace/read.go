@@ -160,10 +160,11 @@ func (w *Workspace) Files(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, broken(ctx, "scan_failed", err)
 	}
-	if !slices.ContainsFunc(files, w.unreadable) {
+	denied := w.deniedAmong(files)
+	if len(denied) == 0 {
 		return files, nil
 	}
-	return slices.DeleteFunc(slices.Clone(files), w.unreadable), nil
+	return slices.DeleteFunc(slices.Clone(files), func(name string) bool { return listed(denied, name) }), nil
 }
 
 // unreadable judges one of the tracker's files. It runs over whole trees, so
