@@ -31,7 +31,7 @@ func BenchmarkBatch(b *testing.B) {
 	}})
 
 	var stderr bytes.Buffer
-	task := site.Task(b, taskText(server)+"vars: {id: {required: true}}\nexpect: changes\n")
+	task := site.Task(b, taskText(server, open)+"vars: {id: {required: true}}\nexpect: changes\n")
 	cmd := site.Command("batch", task, "--items", filepath.Join(site.Home, "items.csv"), "--jobs", fmt.Sprint(jobs), "--out", filepath.Join(site.Home, "out"))
 	cmd.Stderr = &stderr
 	began := time.Now()

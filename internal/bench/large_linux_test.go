@@ -5,7 +5,9 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -18,12 +20,16 @@ import (
 	"agentrun/internal/testenv"
 )
 
-var fileCount = flag.Int("files", 50_000, "the size of BenchmarkLarge's repository")
+var (
+	fileCount = flag.Int("files", 50_000, "the size of BenchmarkLarge's repository")
+	keepIn    = flag.String("keep", "", "keep the generated repositories in this folder, and use those that are there")
+)
 
 // BenchmarkLarge sets agentrun beside git status and ripgrep, in a large repository with a warm page cache.
 func BenchmarkLarge(b *testing.B) {
-	large := generate(b, *fileCount)
-	b.Run("checkpoints", func(b *testing.B) { benchmarkCheckpoints(b, large) })
+	large := repository(b, *fileCount)
+	b.Run("checkpoints", func(b *testing.B) { benchmarkCheckpoints(b, large, open) })
+	b.Run("read rule", func(b *testing.B) { benchmarkCheckpoints(b, large, open+`, read: {deny: ["*.pem"]}`) })
 	for _, search := range []struct{ name, regex, caseFlag string }{
 		{"literal", "parseRequest", "-s"},
 		{"any case", "parseRequest", "-i"},
@@ -37,7 +43,7 @@ func BenchmarkLarge(b *testing.B) {
 			arguments := fmt.Sprintf(`{"regex":%q,"case_sensitive":%t}`, search.regex, search.caseFlag == "-s")
 			var ours, theirs []time.Duration
 			for range rounds {
-				ours = append(ours, run(b, large, []step{{modeltest.Call{Tool: "grep", Arguments: arguments}, "No matches."}}).turns(0, 1)...)
+				ours = append(ours, run(b, large, open, []step{{modeltest.Call{Tool: "grep", Arguments: arguments}, "No matches."}}).turns(0, 1)...)
 				theirs = append(theirs, timed(b, large, 1, "rg", "--no-config", "-n", search.caseFlag, search.regex, "."))
 			}
 			figures{"ms": {ms(median(ours))}, "ripgrep-ms": {ms(median(theirs))}}.report(b)
@@ -47,7 +53,7 @@ func BenchmarkLarge(b *testing.B) {
 
 // benchmarkCheckpoints runs the same commands in the large repository and in a
 // tiny one. The difference is all that the tree's size adds to a step.
-func benchmarkCheckpoints(b *testing.B, large *e2e.Site) {
+func benchmarkCheckpoints(b *testing.B, large *e2e.Site, policy string) {
 	const rounds, each = 5, 20
 	steps := echoes(each)
 	for _, command := range []string{"echo %d >> d0/p0/f0.go", "echo new > d0/p0/new%d.go"} {
@@ -56,10 +62,10 @@ func benchmarkCheckpoints(b *testing.B, large *e2e.Site) {
 		}
 	}
 	f := figures{}
-	for prefix, site := range map[string]*e2e.Site{"": large, "tiny-": generate(b, 20)} {
+	for prefix, site := range map[string]*e2e.Site{"": large, "tiny-": repository(b, 20)} {
 		for range rounds {
 			f.add(prefix+"git-status-ms", ms(timed(b, site, 0, "git", "status", "--short")))
-			t := run(b, site, steps)
+			t := run(b, site, policy, steps)
 			// This includes the sandbox's probe.
 			baseline := slices.IndexFunc(t.events, func(e event.Event) bool { return e.Data.Type() == "baseline" })
 			f.add(prefix+"baseline-ms", ms(t.events[baseline].Time.Sub(t.events[0].Time)))
@@ -70,8 +76,7 @@ func benchmarkCheckpoints(b *testing.B, large *e2e.Site) {
 			f.add(prefix+"finish-ms", ms(t.wall-t.requests[len(steps)].at))
 			f.add(prefix+"folder-KiB", folderKiB(b, t.dir))
 			f.add(prefix+"MiB", t.peakMiB())
-			testenv.Git(b, site.Workspace, "checkout", "d0/p0")
-			testenv.Git(b, site.Workspace, "clean", "-fq", "d0/p0")
+			clean(b, site)
 		}
 	}
 	f.report(b)
@@ -87,11 +92,31 @@ func timed(b *testing.B, site *e2e.Site, code int, program string, args ...strin
 	return time.Since(began)
 }
 
-// generate returns a packed, clean repository of 2 KB files, 20 to a folder.
-// Their content repeats after 5,000, which makes it quick to build.
-func generate(b *testing.B, count int) *e2e.Site {
-	const distinct = 5000
+// repository returns a site whose repository is packed and clean.
+func repository(b *testing.B, count int) *e2e.Site {
 	site := newSite(b, map[string]string{".gitignore": "*.log\nbuild/\n"})
+	if *keepIn == "" {
+		generate(b, site, count)
+	} else {
+		kept := filepath.Join(*keepIn, fmt.Sprint("agentrun-bench-", count))
+		if _, err := os.Stat(kept); err != nil {
+			generate(b, site, count)
+			check(b, os.Rename(site.Workspace, kept))
+		}
+		site.Workspace = kept
+	}
+	return site
+}
+
+// clean takes back what a run changed.
+func clean(b *testing.B, site *e2e.Site) {
+	testenv.Git(b, site.Workspace, "checkout", "d0/p0")
+	testenv.Git(b, site.Workspace, "clean", "-fq", "d0/p0")
+}
+
+// generate commits files of 2 KB, 20 to a folder. Their content repeats after 5,000, which makes that quick.
+func generate(b *testing.B, site *e2e.Site, count int) {
+	const distinct = 5000
 	importer := exec.Command("git", "fast-import", "--quiet")
 	importer.Dir, importer.Env = site.Workspace, site.Env
 	pipe, err := importer.StdinPipe()
@@ -120,5 +145,4 @@ func generate(b *testing.B, count int) *e2e.Site {
 	time.Sleep(1100 * time.Millisecond)
 	testenv.Git(b, site.Workspace, "status")
 	syscall.Sync()
-	return site
 }

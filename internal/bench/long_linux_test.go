@@ -39,7 +39,7 @@ func longSteps(count int) (steps []step) {
 // BenchmarkLong sets the second tenth of a long run beside its last. By the second, the window has filled.
 func BenchmarkLong(b *testing.B) {
 	b.Run("flat", func(b *testing.B) {
-		t := run(b, newSite(b, longFiles()), longSteps(*stepCount))
+		t := run(b, newSite(b, longFiles()), open, longSteps(*stepCount))
 		f := figures{"s": {t.wall.Seconds()}, "peak-MiB": {t.peakMiB()}, "folder-MiB": {folderKiB(b, t.dir) / 1024}}
 		tenth := *stepCount / 10
 		for prefix, from := range map[string]int{"early-": tenth, "late-": 9 * tenth} {
@@ -83,7 +83,7 @@ func requireNoLeaks(tb testing.TB, count int) (early, late holdings) {
 			late.lower(held(temp))
 		}
 	})
-	testenv.WriteFiles(tb, home, map[string]string{"task.yaml": taskText(server)})
+	testenv.WriteFiles(tb, home, map[string]string{"task.yaml": taskText(server, open)})
 	loaded, err := task.Load(filepath.Join(home, "task.yaml"), task.Options{})
 	check(tb, err)
 

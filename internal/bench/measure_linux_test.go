@@ -112,14 +112,17 @@ func serve(tb testing.TB, steps []step, observe func(done int, req modeltest.Req
 	}})
 }
 
-// taskText allows writes and commands, under bubblewrap, in a window of 32,000 tokens.
-func taskText(server *modeltest.Server) string {
+// open is the inside of a policy.
+const open = "write: allow, terminal: allow"
+
+// taskText is a task under bubblewrap, in a window of 32,000 tokens.
+func taskText(server *modeltest.Server, policy string) string {
 	return fmt.Sprintf(`prompt: Do the scripted task.
 model: {provider: openai-compatible, name: test, base_url: %q, api_key_env: %s, context_window: 32000}
-policy: {write: allow, terminal: allow}
+policy: {%s}
 sandbox: {backend: bubblewrap}
 limits: {steps: 100000}
-`, server.URL, e2e.KeyVariable)
+`, server.URL, e2e.KeyVariable, policy)
 }
 
 // A trace is one run of the binary.
@@ -137,7 +140,7 @@ type request struct {
 	resident, top float64 // agentrun's own memory in MiB: now, and at most so far
 }
 
-func run(b *testing.B, site *e2e.Site, steps []step) trace {
+func run(b *testing.B, site *e2e.Site, policy string, steps []step) trace {
 	t := trace{dir: filepath.Join(b.TempDir(), "run")}
 	var cmd *exec.Cmd
 	var began time.Time
@@ -152,7 +155,7 @@ func run(b *testing.B, site *e2e.Site, steps []step) trace {
 	defer server.Close()
 
 	var stderr bytes.Buffer
-	cmd = site.Command(site.Task(b, taskText(server)), "--out", t.dir, "--json")
+	cmd = site.Command(site.Task(b, taskText(server, policy)), "--out", t.dir, "--json")
 	cmd.Stderr = &stderr
 	mu.Lock()
 	began = time.Now()

@@ -42,7 +42,7 @@ func BenchmarkSmall(b *testing.B) {
 			site, f := newSite(b, files), figures{}
 			for range rounds {
 				testenv.Git(b, site.Workspace, "checkout", ".")
-				t := run(b, site, workload.steps)
+				t := run(b, site, open, workload.steps)
 				f.add("ms", ms(t.wall))
 				f.add("cpu-ms", ms(t.cpu))
 				f.add("MiB", t.peakMiB())
