@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"agentrun/internal/event"
@@ -44,20 +45,7 @@ func giveUp() tools.Tool {
 }
 
 func submitResult(schema json.RawMessage) tools.Tool {
-	// A tool's input is an object, so any other result travels inside one.
-	var root struct {
-		Type        json.RawMessage `json:"type"`
-		Schema      json.RawMessage `json:"$schema,omitempty"`
-		Defs        json.RawMessage `json:"$defs,omitempty"`
-		Definitions json.RawMessage `json:"definitions,omitempty"`
-	}
-	_ = json.Unmarshal(schema, &root) // the task file's loader has checked it
-	wrapped := string(root.Type) != `"object"`
-	if wrapped {
-		root.Type = json.RawMessage(`"object"`)
-		outer, _ := json.Marshal(root)
-		schema = fmt.Appendf(bytes.TrimSuffix(outer, []byte("}")), `,"properties":{"result":%s},"required":["result"]}`, schema)
-	}
+	schema, wrapped := asObject(schema)
 	spec := event.ToolSpec{Name: submitResultName, Description: "Hand in the task's result, which ends your work. Call it last.", Schema: schema}
 	return tools.FromSchema(spec, tools.Changes, func(ctx context.Context, value json.RawMessage) (tools.Result, error) {
 		if wrapped {
@@ -72,6 +60,38 @@ func submitResult(schema json.RawMessage) tools.Tool {
 		event.Emit(ctx, &event.Output{Value: value})
 		return tools.Result{Text: "Accepted."}, nil
 	})
+}
+
+// asObject puts the schema of any other result inside an object's, which a tool's input must be.
+func asObject(schema json.RawMessage) (_ json.RawMessage, wrapped bool) {
+	var inner map[string]json.RawMessage
+	if json.Unmarshal(schema, &inner) != nil {
+		return schema, false // the task file's loader lets only a mapping through
+	}
+	if string(inner["type"]) == `"object"` {
+		return schema, false
+	}
+	hoisted := []string{"$schema"}
+	if inner["$id"] == nil { // then its references start from the outer root
+		hoisted = append(hoisted, "$defs", "definitions")
+		pointer := regexp.MustCompile(`"\$ref"\s*:\s*"#("|/[^/"]*)`)
+		_ = json.Unmarshal(pointer.ReplaceAllFunc(schema, func(ref []byte) []byte {
+			if bytes.HasSuffix(ref, []byte("#/$defs")) || bytes.HasSuffix(ref, []byte("#/definitions")) {
+				return ref
+			}
+			return bytes.Replace(ref, []byte("#"), []byte("#/properties/result"), 1)
+		}), &inner)
+	}
+	outer := map[string]json.RawMessage{"type": json.RawMessage(`"object"`), "required": json.RawMessage(`["result"]`)}
+	for _, key := range hoisted {
+		if value, ok := inner[key]; ok {
+			outer[key] = value
+			delete(inner, key)
+		}
+	}
+	outer["properties"], _ = json.Marshal(map[string]map[string]json.RawMessage{"result": inner})
+	schema, _ = json.Marshal(outer)
+	return schema, true
 }
 
 type spawnInput struct {

@@ -105,6 +105,9 @@ func (r *run) openTools(ctx context.Context, project tools.Project) (*toolset, e
 	if len(r.task.LSP) > 0 {
 		add("", r.languageServers().Tools()...)
 	}
+	for _, key := range r.unlisted() {
+		warn(ctx, "the task has %s, but tools lists nothing of it, so the model can't use it", key)
+	}
 	if len(r.task.MCP) == 0 {
 		return set, nil
 	}
@@ -120,6 +123,25 @@ func (r *run) openTools(ctx context.Context, project tools.Project) (*toolset, e
 		}
 	}
 	return set, nil
+}
+
+// unlisted names the services that the task sets up, and that its list of tools then leaves out.
+func (p *plan) unlisted() (keys []string) {
+	t := p.task
+	lacks := func(match func(name string) bool) bool { return t.Tools != nil && !slices.ContainsFunc(t.Tools, match) }
+	if t.WebSearch != nil && lacks(func(name string) bool { return name == "web_search" }) {
+		keys = append(keys, "web_search")
+	}
+	languageTools := []string{"diagnostics", "go_to_definition", "find_references", "rename_symbol"}
+	if len(t.LSP) > 0 && lacks(func(name string) bool { return slices.Contains(languageTools, name) }) {
+		keys = append(keys, "lsp")
+	}
+	for _, server := range slices.Sorted(maps.Keys(t.MCP)) {
+		if lacks(func(name string) bool { return name == server || strings.HasPrefix(name, server+"__") }) {
+			keys = append(keys, "mcp."+server)
+		}
+	}
+	return keys
 }
 
 func (r *run) languageServers() *lsp.Clients {
