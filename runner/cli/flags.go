@@ -125,13 +125,13 @@ func runOptions(c *cli.Context) (opts runner.Options, err error) {
 	return opts, nil
 }
 
-// loadTask reads the task at path, and the flags around it. An unbound task may lack its variables.
+// loadTask reads the task at path, and the flags around it. An unbound task may lack its variables, and its prompt.
 func loadTask(c *cli.Context, path string, unbound bool) (*task.Task, runner.Options, error) {
 	bind, err := taskOptions(c)
 	if err != nil {
 		return nil, runner.Options{}, err
 	}
-	bind.Unbound = unbound
+	bind.Unbound, bind.NoPrompt = unbound, unbound
 	t, err := task.Load(path, bind)
 	if err != nil {
 		return nil, runner.Options{}, err

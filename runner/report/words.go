@@ -90,7 +90,11 @@ func verdict(res event.Result) string {
 
 // effort is the steps, time, tokens and cost of a run, on one line.
 func effort(res event.Result) string {
-	return joined(count(res.Steps, "step"), millis(res.DurationMS), spending(res.Usage))
+	spent := spending(res.Usage)
+	if strings.HasPrefix(res.Model, "agent/") { // its requests are never seen
+		spent = "tokens and cost unknown"
+	}
+	return joined(count(res.Steps, "step"), millis(res.DurationMS), spent)
 }
 
 func spending(u event.Usage) string {

@@ -66,7 +66,13 @@ func Serve(ctx context.Context, t *task.Task, opts runner.Options, in io.Reader,
 		wire.read(in)
 		stop(event.End(event.Cancelled, "cancelled", "the client closed the connection"))
 	}()
-	<-ctx.Done()
+	select {
+	case <-ctx.Done():
+	case <-s.conn.Done(): // the library gives up on a flood of notifications
+		_ = wire.sifted.Close()
+		s.tell("the client sends faster than its messages can be handled")
+		stop(event.End(event.Cancelled, "cancelled", "the connection to the client broke"))
+	}
 	wire.close()
 	return nil
 }

@@ -52,7 +52,9 @@ func (t *transport) read(in io.Reader) {
 		case !t.admit(message):
 			return
 		default:
-			_, _ = t.pass.Write(message.Line)
+			if _, err := t.pass.Write(message.Line); err != nil && message.IsRequest() {
+				t.unanswered.Done()
+			}
 		}
 	}
 }

@@ -146,7 +146,7 @@ func (v *view) conclude(result *event.Result) {
 		v.remark("%s: %s", result.Status, result.Reason)
 	}
 	if v.server.task.Workspace.Isolate && result.Changed {
-		v.remark("the changes are in a copy; agentrun apply %s brings them here", v.id)
+		v.remark("the changes are in a copy; agentrun apply %s --task %s brings them here", v.id, v.server.task.File)
 	}
 }
 
