@@ -129,7 +129,7 @@ func (r *run) hiddenOriginals(ctx context.Context, root string) (paths []string,
 	if !r.isolated() || r.task.Workspace.Repo != "" {
 		return paths, nil
 	}
-	original := &run{plan: r.plan, opts: r.opts, dir: r.dir, root: r.workspace}
+	original := &run{plan: r.plan, opts: r.opts, id: r.id, dir: r.dir, root: r.workspace}
 	defer original.cleanUp()
 	if err := original.observeOnly(ctx); err != nil {
 		return nil, err

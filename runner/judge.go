@@ -34,7 +34,7 @@ func NewJudge(ctx context.Context, t *task.Task, opts Options, runDir string) (*
 
 // observeOnly opens the workspace without a baseline, and with a scratch folder for a run's.
 func (r *run) observeOnly(ctx context.Context) error {
-	scratch, err := os.MkdirTemp("", "agentrun-")
+	scratch, err := r.makeScratch()
 	if err != nil {
 		return trouble("workspace_failed", err)
 	}
@@ -49,6 +49,18 @@ func (r *run) observeOnly(ctx context.Context) error {
 	}
 	r.onFinish(func() { _ = r.tracker.Close() })
 	return r.openWorkspace()
+}
+
+// makeScratch makes a temporary folder. A run's is removed even if the run is killed.
+func (r *run) makeScratch() (string, error) {
+	if r.id == "" {
+		return os.MkdirTemp("", "agentrun-")
+	}
+	dir, err := runlog.TempDir(r.id)
+	if err != nil {
+		return "", err
+	}
+	return dir, os.Mkdir(dir, 0o700)
 }
 
 func (r *run) openWorkspace() error {
