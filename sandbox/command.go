@@ -171,6 +171,11 @@ func (s *Sandbox) launch(cmd Command, run *launch) error {
 			return err
 		}
 	}
+	if cmd.Guard && !cmd.HostEnv { // setup may fetch, or check out submodules
+		if err := s.watchGit(b.abilities(), j, run); err != nil {
+			return err
+		}
+	}
 	if run.streams, err = openStreams(cmd); err != nil {
 		return err
 	}
@@ -274,9 +279,11 @@ func (s *Sandbox) confine(cmd Command, j *job, run *launch) error {
 			}
 		}
 	}
-	if !cmd.Guard {
-		return nil
-	}
+	return nil
+}
+
+// watchGit puts back, after the job, what it could change and may not.
+func (s *Sandbox) watchGit(can abilities, j *job, run *launch) error {
 	j.guarded = s.guarded(can)
 	restore, err := s.guard.Begin(j.guarded)
 	if err != nil {

@@ -146,6 +146,10 @@ func (w *Workspace) judge(ctx context.Context, changes []checkpoint.Change, effe
 	for _, change := range changes {
 		action := w.ChangeAction(change.Path)
 		decision := w.cfg.Policy.Decide(action)
+		if decision.Allowed && w.discloses(change) {
+			decision = policy.Decision{Rule: disclosureRule, Subject: change.Path, Message: fmt.Sprintf(
+				"denied by %s: %s may not be read and is not in git, and a patch would show what it held", disclosureRule, change.Path)}
+		}
 		secret, err := w.secretIn(change)
 		if err != nil {
 			return nil, err
@@ -178,6 +182,16 @@ func reverted(ctx context.Context, action policy.Action, decision policy.Decisio
 	case len(effects.refused) == maxNotes+1:
 		effects.Notes = append(effects.Notes, "More forbidden changes were undone.")
 	}
+}
+
+// discloses reports whether the change would put into the patch what a private
+// file held, such as the user's own .env. What the run itself wrote is not private.
+func (w *Workspace) discloses(change checkpoint.Change) bool {
+	if change.Status == "added" || change.Tracked || !w.unreadable(change.Path) {
+		return false
+	}
+	summary, _ := w.cfg.Tracker.Summary() // without it, the file counts as private
+	return !slices.ContainsFunc(summary.Changes, func(c event.Change) bool { return c.Path == change.Path })
 }
 
 // secretIn names a secret that the change would bring into a patch: in its

@@ -93,9 +93,10 @@ func (w *Workspace) Masker() *secret.Masker { return w.cfg.Outputs.Mask }
 
 // The denials that rest on facts which only the workspace has.
 const (
-	secretRule   = "builtin: secret"
-	hardLinkRule = "builtin: hard link"
-	rootRule     = "builtin: the workspace itself"
+	secretRule     = "builtin: secret"
+	hardLinkRule   = "builtin: hard link"
+	rootRule       = "builtin: the workspace itself"
+	disclosureRule = "builtin: private file"
 )
 
 // Denied is the error for an action that the policy refused.
@@ -126,7 +127,7 @@ func record(ctx context.Context, action policy.Action, decision policy.Decision)
 func permission(action policy.Action, decision policy.Decision) *event.Permission {
 	p := &event.Permission{Kind: string(action.Kind), Subject: decision.Subject, Allowed: decision.Allowed, Rule: decision.Rule}
 	// Replay can't judge again what the policy never judged.
-	if !slices.Contains([]string{secretRule, hardLinkRule, rootRule}, decision.Rule) {
+	if !slices.Contains([]string{secretRule, hardLinkRule, rootRule, disclosureRule}, decision.Rule) {
 		p.Action, _ = json.Marshal(action)
 	}
 	return p
