@@ -79,7 +79,8 @@ func (b *bubblewrap) try(ctx context.Context, options []string) error {
 	cmd.SysProcAttr = b.watchdog.group()
 	runtime.LockOSThread() // as in run
 	defer runtime.UnlockOSThread()
-	if err := cmd.Run(); err != nil {
+	// ErrWaitDelay is a success on a machine so busy that the namespace is slow to end.
+	if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		line, _, _ := strings.Cut(complaint.String(), "\n")
 		return errors.New(cmp.Or(line, err.Error()))
 	}
