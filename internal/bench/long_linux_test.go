@@ -44,6 +44,7 @@ func BenchmarkLong(b *testing.B) {
 		tenth := *stepCount / 10
 		for prefix, from := range map[string]int{"early-": tenth, "late-": 9 * tenth} {
 			f.add(prefix+"ms/step", ms(t.requests[from+tenth].at-t.requests[from].at)/float64(tenth))
+			f.add(prefix+"cpu-ms/step", ms(t.requests[from+tenth].cpu-t.requests[from].cpu)/float64(tenth))
 			for _, r := range t.requests[from : from+tenth] {
 				f.add(prefix+"MiB", r.resident)
 			}

@@ -115,10 +115,10 @@ func serve(tb testing.TB, steps []step, observe func(done int, req modeltest.Req
 // open is the inside of a policy.
 const open = "write: allow, terminal: allow"
 
-// taskText is a task under bubblewrap, in a window of 32,000 tokens.
+// taskText is a task under bubblewrap, in a window of 16,000 tokens.
 func taskText(server *modeltest.Server, policy string) string {
 	return fmt.Sprintf(`prompt: Do the scripted task.
-model: {provider: openai-compatible, name: test, base_url: %q, api_key_env: %s, context_window: 32000}
+model: {provider: openai-compatible, name: test, base_url: %q, api_key_env: %s, context_window: 16000}
 policy: {%s}
 sandbox: {backend: bubblewrap}
 limits: {steps: 100000}
@@ -137,7 +137,8 @@ type trace struct {
 type request struct {
 	at            time.Duration // since the process started
 	bytes         int
-	resident, top float64 // agentrun's own memory in MiB: now, and at most so far
+	cpu           time.Duration // agentrun's own, so far
+	resident, top float64       // agentrun's own memory in MiB: now, and at most so far
 }
 
 func run(b *testing.B, site *e2e.Site, policy string, steps []step) trace {
@@ -148,7 +149,7 @@ func run(b *testing.B, site *e2e.Site, policy string, steps []step) trace {
 	server := serve(b, steps, func(_ int, req modeltest.Request) {
 		mu.Lock()
 		defer mu.Unlock()
-		r := request{at: time.Since(began), bytes: len(req.Body)}
+		r := request{at: time.Since(began), bytes: len(req.Body), cpu: ownCPU(cmd.Process.Pid)}
 		r.resident, r.top = memory(cmd.Process.Pid)
 		t.requests = append(t.requests, r)
 	})
@@ -190,6 +191,18 @@ func memory(pid int) (resident, top float64) {
 		return kiB / 1024
 	}
 	return field("VmRSS:"), field("VmHWM:")
+}
+
+// ownCPU leaves out the process's children. It counts in hundredths of a second.
+func ownCPU(pid int) time.Duration {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	if len(fields) < 13 {
+		return 0
+	}
+	user, _ := strconv.Atoi(fields[11])
+	system, _ := strconv.Atoi(fields[12])
+	return time.Duration(user+system) * 10 * time.Millisecond
 }
 
 // folderKiB adds up the sizes of a folder's files.
