@@ -74,6 +74,7 @@ func (t *Tracker) Begin(ctx context.Context, label string, paths ...string) erro
 		return err
 	}
 	t.action = &action{Intent: intent}
+	t.keepPulse()
 	return nil
 }
 

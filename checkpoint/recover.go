@@ -25,8 +25,10 @@ func (t *Tracker) resume(ctx context.Context) error {
 		return nil
 	}
 	t.action = &action{Intent: *intent, elsewhere: intent.Workspace != workspace}
-	if t.view != nil || t.action.elsewhere {
+	if t.action.elsewhere {
 		return nil
+	} else if t.view != nil {
+		return t.adoptLateEdits(ctx)
 	}
 	updates, err := t.newScan(ctx, adopting).run(everything())
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"agentrun/checkpoint/internal/gitdir"
 	"agentrun/checkpoint/internal/store"
@@ -48,6 +49,7 @@ type Tracker struct {
 	history   *history
 	view      *view // nil until a baseline is taken
 	action    *action
+	pulse     *time.Timer
 	watcher   *watch.Watcher
 	unwatched bool     // watching failed, and is not tried again
 	notified  *pathSet // where the watcher saw something since the last whole Begin
@@ -106,6 +108,10 @@ func newTracker(opts Options, repo *gitdir.Repo, checkpoints *store.Store) *Trac
 func (t *Tracker) Close() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.pulse != nil {
+		t.pulse.Stop()
+		t.pulse = nil
+	}
 	t.stopWatching()
 	t.close()
 	return errors.Join(t.private.close(), t.store.Close())

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"agentrun/internal/e2e"
 	"agentrun/internal/event"
@@ -114,7 +115,44 @@ func TestKillDuringACommandThatChangedGit(t *testing.T) {
 	before := treeOf(t, s.Workspace).only(".git")
 	const line = "git config user.name nobody; cp a.txt .git/hooks/pre-commit; setsid sleep 600 & touch begun; sleep 600"
 	server := modeltest.New(t, replyOf(shellCall(line)), modeltest.Reply{Text: "Done."})
-	cmd := s.Command(permissiveTask(t, s, server, "sandbox: {backend: landlock}")...)
+	killOnceBegun(t, s, permissiveTask(t, s, server, "sandbox: {backend: landlock}"))
+	eventually(t, ".git is put back", func() bool {
+		_, err := os.Stat(filepath.Join(s.Workspace, ".git/hooks/pre-commit"))
+		return err != nil
+	})
+	s.Run(t, 0, "resume")
+	requireSameTree(t, "in .git", treeOf(t, s.Workspace).only(".git"), before)
+	s.requireNoLeftovers(t)
+}
+
+func TestEditsMadeAfterAKillAreNotTheRuns(t *testing.T) {
+	t.Parallel()
+	for _, command := range []string{"rollback", "resume"} {
+		t.Run(command, func(t *testing.T) {
+			t.Parallel()
+			s := newWatchedSite(t, map[string]string{"a.txt": "a\n"})
+			line := "touch begun; sleep 600"
+			if *fullCount { // a command's own late change is still the run's
+				line = "sleep 7; " + line
+			}
+			killOnceBegun(t, s, permissiveTask(t, s, modeltest.New(t, replyOf(shellCall(line)), modeltest.Reply{Text: "Done."}), ""))
+			time.Sleep(5100 * time.Millisecond)
+			testenv.WriteFiles(t, s.Workspace, map[string]string{"a.txt": "mine\n", "new/b.txt": "mine\n"})
+			want := treeOf(t, s.Workspace)
+			if s.Run(t, 0, command); command == "rollback" {
+				want = want.without("begun")
+			} else if changes := auditedResult(t, s.out).Changes; len(changes) != 1 || changes[0].Path != "begun" {
+				t.Errorf("the run's changes are %v", changes)
+			}
+			requireSameTree(t, "at the end", treeOf(t, s.Workspace), want)
+		})
+	}
+}
+
+// killOnceBegun kills the run when its command has made the file "begun".
+func killOnceBegun(t *testing.T, s watchedSite, args []string) {
+	t.Helper()
+	cmd := s.Command(args...)
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -125,13 +163,6 @@ func TestKillDuringACommandThatChangedGit(t *testing.T) {
 	})
 	_, _ = cmd.Process.Kill(), cmd.Wait()
 	s.requireNoProcess(t)
-	eventually(t, ".git is put back", func() bool {
-		_, err := os.Stat(filepath.Join(s.Workspace, ".git/hooks/pre-commit"))
-		return err != nil
-	})
-	s.Run(t, 0, "resume")
-	requireSameTree(t, "in .git", treeOf(t, s.Workspace).only(".git"), before)
-	s.requireNoLeftovers(t)
 }
 
 // cutLog leaves a finished run's folder as a kill just before the last event that holds the text would.

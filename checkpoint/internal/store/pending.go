@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 )
@@ -42,6 +43,18 @@ func (s *Store) writePending(data []byte) (err error) {
 	}
 	_, err = s.pending.WriteAt(data, 0)
 	return err
+}
+
+// Pulse notes that the action is still under way. A lost pulse only makes its end look earlier.
+func (s *Store) Pulse() { _ = os.Chtimes(filepath.Join(s.dir, "pending"), time.Time{}, time.Now()) }
+
+// LastPulse is when the action was last known to be under way.
+func (s *Store) LastPulse() time.Time {
+	info, err := os.Stat(filepath.Join(s.dir, "pending"))
+	if err != nil {
+		return time.Now()
+	}
+	return info.ModTime()
 }
 
 // Pending returns the action that began after the last commit and never ended, or nil.
