@@ -56,7 +56,7 @@ func (r *run) finish(ctx context.Context, failure error) Outcome {
 	}
 
 	// An action that could not be settled needs the private state to be settled on resume.
-	settled := r.tracker != nil && !r.unsettled() || !r.past.baseline && r.tracker == nil
+	settled := !r.unsettled()
 	r.cleanUp()
 	if settled {
 		_ = runlog.CleanUp(r.id) // runs prune gets whatever is left
@@ -66,6 +66,9 @@ func (r *run) finish(ctx context.Context, failure error) Outcome {
 }
 
 func (r *run) unsettled() bool {
+	if r.tracker == nil { // an earlier part may have left one
+		return r.past.baseline && exists(runlog.PrivateDir(r.id))
+	}
 	_, pending := r.tracker.Pending()
 	return pending
 }
