@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"agentrun/agent/model"
@@ -88,7 +89,7 @@ func (h *history) planCompaction(limit int) plan {
 	// A step begins with a reply, so a cut before one never parts a call from its result.
 	last, kept := len(h.messages), 0
 	p.replace = last
-	for i := len(h.messages) - 1; i >= 0; i-- {
+	for i := range slices.Backward(h.messages) {
 		kept += estimate(h.messages[i]) - tokensIn(len(h.verbatim[i]))
 		if h.messages[i].Role != model.Assistant && i > 0 {
 			continue
