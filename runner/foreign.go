@@ -98,11 +98,11 @@ func (p *plan) agentBriefing() string {
 			"and a change that it forbids is undone when your turn ends.\n" + strings.TrimSpace(p.judge.Describe()),
 	}
 	if len(p.task.Checks) > 0 {
-		checks := "When you finish, these checks run and must pass:"
+		checks := []string{"When you finish, these checks run and must pass:"}
 		for _, check := range p.task.Checks {
-			checks += "\n$ " + check.Run
+			checks = append(checks, check.Run)
 		}
-		parts = append(parts, checks)
+		parts = append(parts, strings.Join(checks, "\n$ "))
 	}
 	return strings.TrimSpace(strings.Join(append(parts, p.task.Instructions), "\n\n"))
 }

@@ -127,13 +127,14 @@ echo "$TEST_KEY" >leak.txt
 say "My key is ${TEST_KEY:0:5}"; say "${TEST_KEY:5}."
 announce "$TEST_KEY" other completed "\"key\":\"$TEST_KEY\""
 run "\"command\":\"env\",\"env\":[{\"name\":\"COPY\",\"value\":\"$TEST_KEY\"}]"
+run '"command":"true && env","env":[{"name":"MODE","value":"a b"}]'
 ask terminal/create "\"command\":\"echo $TEST_KEY\"" create-echo
 end; receive`, "", `
 policy: {write: {default: allow}, terminal: {default: allow}}
 checks: ['test -z "$TEST_KEY"', 'test -s "$SHARED/home" && ! grep -q . "$(cat "$SHARED/home")/login"']`)
 	acpHas(t, a.run(0, "--sandbox", backend), "succeeded/ changed=true verified=true", "{agent leak.txt builtin: secret}") // Audit looks for the key
 	acpHas(t, acpRead(t, a.out, "events.jsonl"), "My key is [secret:TEST_KEY].")
-	acpHas(t, acpRead(t, a.shared, "answers"), "SHARED=", "!TEST_KEY=", "!COPY=", "!"+modeltest.Key, `create-echo "error"`)
+	acpHas(t, acpRead(t, a.shared, "answers"), "SHARED=", "MODE=a b", "!TEST_KEY=", "!COPY=", "!"+modeltest.Key, `create-echo "error"`)
 	if home := strings.TrimSpace(acpRead(t, a.shared, "home")); home == a.Home {
 		t.Error("the agent had the user's home")
 	} else if _, err := os.Stat(home); err == nil {

@@ -46,24 +46,25 @@ func (t *terminal) Write(data []byte) (int, error) {
 
 // commandLine puts the request's variables into the line, so that the policy judges them too.
 func (l *link) commandLine(request acp.CreateTerminalRequest) (string, error) {
-	var assignments string
+	var line strings.Builder
 	for _, variable := range request.Env {
 		if !syntax.ValidName(variable.Name) {
 			return "", fmt.Errorf("%q is not the name of a variable", variable.Name)
 		}
 		if l.job.Workspace.Masker().String(variable.Value) == variable.Value { // its key stays with it
-			assignments += variable.Name + "=" + quoted(variable.Value) + " "
+			line.WriteString(variable.Name + "=" + quoted(variable.Value) + " ")
 		}
 	}
-	switch {
+	switch assignments := line.String(); {
 	case strings.TrimSpace(request.Command) == "":
 		return "", errors.New("the command is empty")
 	case len(request.Args) > 0:
 		return assignments + quoted(append([]string{request.Command}, request.Args...)...), nil
 	case assignments != "" && strings.ContainsAny(request.Command, ";&|\n(){}$`"):
 		return assignments + quoted("bash", "-c", request.Command), nil
+	default: // without arguments, agents send a whole line
+		return assignments + request.Command, nil
 	}
-	return assignments + request.Command, nil // without arguments, agents send a whole line
 }
 
 func (l *link) createTerminal(ctx context.Context, request acp.CreateTerminalRequest) (reply acp.CreateTerminalResponse, err error) {

@@ -78,7 +78,8 @@ func parse(text []byte) (Message, error) {
 		} `json:"error"`
 	}
 	err := json.Unmarshal(text, &m)
-	m.Line = append(text, '\n')
+	text = append(text, '\n')
+	m.Line = text
 	if err != nil || m.ID == nil && m.Method == "" {
 		return Message{Line: m.Line}, ErrInvalid
 	}
