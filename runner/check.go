@@ -68,7 +68,7 @@ func (r *run) checkIn(ctx context.Context, ws *workspace.Workspace) (failed []ev
 // checkCleanCopy proves that the patch alone passes: it takes a fresh copy of
 // the baseline, sets it up, and only then applies the patch.
 func (r *run) checkCleanCopy(ctx context.Context) (failed []event.Check, err error) {
-	scratch, _ := realPath(filepath.Join(runlog.WorkDir(r.id), "verify"))
+	scratch, _ := RealPath(filepath.Join(runlog.WorkDir(r.id), "verify"))
 	defer func() {
 		_ = runlog.RemoveTree(scratch)
 		if err != nil && ctx.Err() == nil {

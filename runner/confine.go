@@ -74,7 +74,7 @@ func (r *run) newSandbox(ctx context.Context, root string, borrowed []string) (*
 	if err != nil {
 		return nil, trouble("sandbox_failed", err)
 	}
-	private, _ := realPath(runlog.PrivateRoot())
+	private, _ := RealPath(runlog.PrivateRoot())
 	cfg := sandbox.Config{
 		Backend: r.task.Sandbox.Backend, BestEffort: r.task.Sandbox.BestEffort, Workspace: root, Temp: temp,
 		Readable: append([]string{r.outputs.Dir, r.inputs()}, borrowed...),
@@ -159,7 +159,7 @@ func (p *plan) deniedReads(root string) (outside []string, inWorkspace bool) {
 		inWorkspace = inWorkspace || exists(filepath.Join(root, top)) || inside(root, path)
 		matches, _ := doublestar.FilepathGlob(strings.TrimSuffix(path, "/**"), doublestar.WithNoFollow())
 		for _, match := range matches {
-			if match, _ = realPath(match); !inside(match, root) {
+			if match, _ = RealPath(match); !inside(match, root) {
 				outside = append(outside, match)
 			}
 		}
@@ -186,7 +186,7 @@ func absolute(root, path string) string {
 
 // inputs is the folder of the files that commands may read but not change.
 func (r *run) inputs() string {
-	dir, _ := realPath(filepath.Join(runlog.WorkDir(r.id), "inputs"))
+	dir, _ := RealPath(filepath.Join(runlog.WorkDir(r.id), "inputs"))
 	return dir
 }
 

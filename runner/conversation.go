@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"agentrun/internal/event"
-	"agentrun/runner/task"
 )
 
 // Conversation makes a part of a run the answer to one message from a person
@@ -15,12 +14,6 @@ type Conversation struct {
 	Attached string
 	Images   []event.Image
 	Warnings []string // for the log
-}
-
-// Startable returns the error with which Run would refuse the task. It changes nothing.
-func Startable(t *task.Task, opts Options) error {
-	_, err := newPlan(t, opts)
-	return err
 }
 
 // attach adds what came with the person's message, which is the last of those that open the part.

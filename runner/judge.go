@@ -39,7 +39,7 @@ func (r *run) observeOnly(ctx context.Context) error {
 		return trouble("workspace_failed", err)
 	}
 	r.onFinish(func() { _ = runlog.RemoveTree(scratch) })
-	scratch, _ = realPath(scratch)
+	scratch, _ = RealPath(scratch)
 	r.outputs = &spool.Store{Dir: filepath.Join(scratch, runlog.OutputsDir), Mask: r.mask}
 	r.tracker, err = checkpoint.Start(ctx, checkpoint.Options{
 		Dir: r.root, Store: filepath.Join(scratch, runlog.CheckpointsDir), Ignore: r.task.Workspace.Ignore, Exclude: r.excluded(), ReadOnly: true,

@@ -24,7 +24,7 @@ func (r *run) enter(ctx context.Context) error {
 		r.root = r.workspace
 		return r.lock()
 	}
-	work, err := realPath(runlog.WorkDir(r.id))
+	work, err := RealPath(runlog.WorkDir(r.id))
 	if err != nil {
 		return trouble("copy_failed", err)
 	}
@@ -76,7 +76,7 @@ func lockWorkspace(dir, holder string) (release func(), err error) {
 
 // excluded lists agentrun's own folders, which may lie in the workspace but are no part of it.
 func (r *run) excluded() []string {
-	state, _ := realPath(filepath.Dir(runlog.RunsDir()))
+	state, _ := RealPath(filepath.Dir(runlog.RunsDir()))
 	return slices.DeleteFunc(append([]string{r.dir, state}, r.opts.Exclude...), func(dir string) bool {
 		return dir == "" || inside(dir, cmp.Or(r.root, r.workspace))
 	})

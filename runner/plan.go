@@ -21,6 +21,9 @@ import (
 	"agentrun/runner/task"
 )
 
+// repoToken names the token in the address of workspace.repo, in its mask and for resume.
+const repoToken = "REPO_TOKEN"
+
 // plan is everything that is settled before a run starts. Making one changes nothing.
 type plan struct {
 	task      *task.Task // within the organisation's rules
@@ -53,7 +56,7 @@ func newRules(t *task.Task, opts Options) (p *plan, err error) {
 		p.protected = append(p.protected, opts.Org.File)
 	}
 	for i, path := range p.protected {
-		p.protected[i], _ = realPath(path)
+		p.protected[i], _ = RealPath(path)
 	}
 	return p, nil
 }
@@ -67,6 +70,12 @@ func newPlan(t *task.Task, opts Options) (*plan, error) {
 		return nil, err
 	}
 	return p, nil
+}
+
+// Ready returns the error with which Run would refuse the task, such as a missing key. It changes nothing.
+func Ready(t *task.Task, opts Options) error {
+	_, err := newPlan(t, opts)
+	return err
 }
 
 func (p *plan) isolated() bool { return p.task.Workspace.Isolate || p.task.Workspace.Repo != "" }
@@ -139,7 +148,7 @@ func (p *plan) findSecrets() error {
 		if !ok {
 			password = repo.User.Username() // a bare token
 		}
-		secrets = append(secrets, secret.Secret{Name: "REPO_TOKEN", Value: password})
+		secrets = append(secrets, secret.Secret{Name: repoToken, Value: password})
 	}
 	var tooShort []string
 	p.mask, tooShort = secret.New(secrets...)
@@ -162,7 +171,7 @@ func (p *plan) findSecrets() error {
 
 // Folder returns the real, absolute path of a workspace. The empty string is the current folder.
 func Folder(dir string) (string, error) {
-	path, err := realPath(dir)
+	path, err := RealPath(dir)
 	if err != nil {
 		return "", err
 	}
@@ -172,15 +181,15 @@ func Folder(dir string) (string, error) {
 	return path, nil
 }
 
-// realPath makes path absolute, and follows the links in as much of it as exists.
-func realPath(path string) (string, error) {
+// RealPath makes path absolute, and follows the links in as much of it as exists.
+func RealPath(path string) (string, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return "", err
 	}
 	resolved, err := filepath.EvalSymlinks(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		parent, err := realPath(filepath.Dir(path))
+		parent, err := RealPath(filepath.Dir(path))
 		return filepath.Join(parent, filepath.Base(path)), err
 	} else if err != nil {
 		return path, nil // whoever uses the path reports what is wrong with it

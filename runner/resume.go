@@ -5,15 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 
-	"agentrun/checkpoint"
 	"agentrun/internal/event"
-	"agentrun/internal/secret"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
 )
@@ -44,18 +40,19 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 		_ = runlog.CleanUp(stored.Started().RunID) // it may have been killed in its last instant
 		return Outcome{Dir: dir, Result: stored.Result}, nil
 	}
-	t, workspace, err := storedTask(stored)
+	last, err := lastSettings(stored)
 	if err != nil {
 		return Outcome{}, err
 	}
+	t := last.task
 	if err := revealSecrets(t); err != nil {
 		return Outcome{}, err
 	}
 	moved := opts.Workspace != ""
-	if opts.Workspace = cmp.Or(opts.Workspace, workspace); !moved && t.Workspace.Repo != "" {
+	if opts.Workspace = cmp.Or(opts.Workspace, last.workspace); !moved && t.Workspace.Repo != "" {
 		opts.Workspace = "."
 	}
-	if opts.Org, err = storedOrg(stored, opts.Org); err != nil {
+	if opts.Org, err = last.org(opts.Org); err != nil {
 		return Outcome{}, err
 	}
 	hadAgent := t.Agent != nil
@@ -67,9 +64,9 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 	if hadAgent != (t.Agent != nil) {
 		return Outcome{}, &UsageError{Message: "a model can't take over an agent's run, nor an agent a model's", Hint: "start a new run"}
 	}
-	if !how.UseModel {
-		if opts.Replay, err = storedReplay(stored); err != nil {
-			return Outcome{}, err
+	if !how.UseModel && last.replay != "" { // going on must not start a bill
+		if opts.Replay = last.replay; !exists(last.replay) {
+			return Outcome{}, &UsageError{Message: "the run played the replies of " + last.replay + ", which is not here", Hint: "let a model take over with --model"}
 		}
 	}
 	p, err := newPlan(t, opts)
@@ -122,129 +119,6 @@ func (r *run) reopen(ctx context.Context, stored *runlog.Run, from string, resum
 	}
 	_ = runlog.Register(r.id, r.dir, true) // it may have moved
 	return log, stored.Events, nil
-}
-
-// fork starts a new run that shares the stored one's life up to a checkpoint.
-func (r *run) fork(ctx context.Context, stored *runlog.Run, from string) (*runlog.Log, []event.Event, error) {
-	events, err := eventsUpTo(stored.Events, from)
-	if err != nil {
-		return nil, nil, err
-	}
-	log, err := r.createFolder()
-	if err != nil {
-		return nil, nil, err
-	}
-	started := *stored.Started()
-	started.RunID = r.id
-	events[0].Data = &started
-	for _, e := range events {
-		if _, _, err = log.Append(e); err != nil {
-			break
-		}
-	}
-	if err == nil {
-		err = checkpoint.Fork(filepath.Join(stored.Dir, runlog.CheckpointsDir), r.store(), from)
-	}
-	if outputs := filepath.Join(stored.Dir, runlog.OutputsDir); err == nil && exists(outputs) {
-		err = os.CopyFS(filepath.Join(r.dir, runlog.OutputsDir), os.DirFS(outputs))
-	}
-	if earlier := recall(stored.Events, ""); err == nil && !r.isolated() && r.changesFiles() && earlier.knows(r.workspace) {
-		// The workspace still holds what came after the fork. The stored run keeps it in its patch.
-		_, err = rollBack(ctx, stored, r.task, r.workspace, from)
-	}
-	if err != nil {
-		_ = errors.Join(log.Close(), os.RemoveAll(r.dir), runlog.Remove(r.id))
-		return nil, nil, trouble("fork_failed", err)
-	}
-	return log, events, nil
-}
-
-// eventsUpTo cuts a log after the call that made the checkpoint, or for 0 before the first request.
-func eventsUpTo(events []event.Event, id string) ([]event.Event, error) {
-	at := slices.IndexFunc(events, func(e event.Event) bool {
-		made, ok := e.Data.(*event.Checkpoint)
-		_, baseline := e.Data.(*event.Baseline)
-		return ok && made.ID == id || baseline && id == "0"
-	})
-	if at < 0 {
-		return nil, &UsageError{Message: fmt.Sprintf("the run has no checkpoint %q", id), Hint: "agentrun show lists them"}
-	}
-	end := at + 1
-	for i, e := range events[end:] {
-		if _, later := e.Data.(*event.Checkpoint); later {
-			break
-		}
-		_, answered := e.Data.(*event.ToolFinished)
-		_, ran := e.Data.(*event.Command)
-		if made := events[at]; id != "0" && (answered || ran) && e.Thread == made.Thread && e.CallID == made.CallID {
-			end += i + 1
-			break
-		}
-	}
-	return slices.Clone(events[:end]), nil
-}
-
-// storedTask returns the task and the workspace of the run's latest part.
-func storedTask(stored *runlog.Run) (*task.Task, string, error) {
-	resolved, workspace := stored.Started().Task, stored.Started().Workspace
-	for _, e := range stored.Events {
-		if resumed, ok := e.Data.(*event.RunResumed); ok {
-			resolved, workspace = resumed.Task, resumed.Workspace
-		}
-	}
-	t := new(task.Task)
-	if err := json.Unmarshal(resolved, t); err != nil {
-		return nil, "", fmt.Errorf("read the task stored in %s: %w", stored.Dir, err)
-	}
-	return t, workspace, nil
-}
-
-// revealSecrets puts back the values that the log masked in what commands get.
-func revealSecrets(t *task.Task) error {
-	for _, values := range []map[string]string{t.Env, t.Vars} {
-		for key, value := range values {
-			for _, name := range t.Secrets {
-				mask, _ := secret.New(secret.Secret{Name: name, Value: cmp.Or(os.Getenv(name), "not in the environment")})
-				if mask.HasMask(value) && os.Getenv(name) == "" {
-					return &UsageError{Message: "the stored task needs the secret " + name + ", which the log doesn't keep", Hint: "export " + name}
-				}
-				value = mask.Reveal(value)
-			}
-			values[key] = value
-		}
-	}
-	return nil
-}
-
-// storedOrg reads the organisation's policy afresh. A run that had one never goes on without.
-func storedOrg(stored *runlog.Run, given *task.Org) (*task.Org, error) {
-	file := stored.Started().PolicyFile
-	for _, e := range stored.Events {
-		if resumed, ok := e.Data.(*event.RunResumed); ok {
-			file = resumed.PolicyFile
-		}
-	}
-	if given != nil || file == "" {
-		return given, nil
-	}
-	if !exists(file) {
-		return nil, &UsageError{Message: "the run was under the organisation's policy " + file + ", which is not here", Hint: "name it with --policy"}
-	}
-	return task.LoadOrg(file)
-}
-
-// storedReplay returns the run whose replies the latest part played, if any, so that going on starts no bill.
-func storedReplay(stored *runlog.Run) (string, error) {
-	dir := stored.Started().Replay
-	for _, e := range stored.Events {
-		if resumed, ok := e.Data.(*event.RunResumed); ok {
-			dir = resumed.Replay
-		}
-	}
-	if dir != "" && !exists(dir) {
-		return "", &UsageError{Message: "the run played the replies of " + dir + ", which is not here", Hint: "let a model take over with --model"}
-	}
-	return dir, nil
 }
 
 func stillLive(dir string) error {

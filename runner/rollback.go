@@ -25,14 +25,14 @@ func Rollback(ctx context.Context, dir, to, workspace string) (restored []string
 	if err != nil {
 		return nil, err
 	}
-	t, own, err := storedTask(stored)
+	last, err := lastSettings(stored)
 	if err != nil {
 		return nil, err
 	}
 	if stored.Started().Isolated && workspace == "" {
 		return nil, &UsageError{Message: "the run worked on a copy, so it changed nothing here", Hint: "if you applied its patch, name that checkout with -C"}
 	}
-	if workspace, err = Folder(cmp.Or(workspace, own)); err != nil {
+	if workspace, err = Folder(cmp.Or(workspace, last.workspace)); err != nil {
 		return nil, err
 	}
 	release, err := lockWorkspace(workspace, stored.Started().RunID)
@@ -40,7 +40,7 @@ func Rollback(ctx context.Context, dir, to, workspace string) (restored []string
 		return nil, err
 	}
 	defer release()
-	return rollBack(ctx, stored, t, workspace, cmp.Or(to, "0"))
+	return rollBack(ctx, stored, last.task, workspace, cmp.Or(to, "0"))
 }
 
 // rollBack needs the workspace's lock. The run's patch and result stay as they

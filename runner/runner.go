@@ -103,7 +103,7 @@ func (r *run) createFolder() (log *runlog.Log, err error) {
 	if dir == "" {
 		dir = filepath.Join(runlog.RunsDir(), r.id)
 	}
-	if r.dir, err = realPath(dir); err != nil {
+	if r.dir, err = RealPath(dir); err != nil {
 		return nil, err
 	}
 	if inside(r.dir, r.workspace) {

@@ -104,7 +104,7 @@ func conclude(result event.Result, runDir string) error {
 func printAnswer(result event.Result) {
 	answer := result.Message
 	switch {
-	case len(result.Output) > 0 && string(result.Output) != "null":
+	case len(result.Output) > 0:
 		answer = string(result.Output)
 	case result.Status != event.Succeeded && result.ReasonCode != "checks_failed":
 		return // whatever the model said last was no answer

@@ -99,7 +99,7 @@ func effort(res event.Result) string {
 
 func spending(u event.Usage) string {
 	if u.Tokens() == 0 && u.CostUSD == nil {
-		return "no tokens"
+		return "no tokens counted"
 	}
 	in := about(u) + amount(u.InputTokens) + " tokens in"
 	if u.CachedInputTokens > 0 {

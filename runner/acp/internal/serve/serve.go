@@ -43,7 +43,7 @@ func Serve(ctx context.Context, t *task.Task, opts runner.Options, in io.Reader,
 		return &runner.UsageError{Message: "workspace.repo can't be served: the client names the workspace", Hint: "remove it, and open a checkout in the client"}
 	}
 	opts.Workspace = "." // until a session names its own
-	if err := runner.Startable(t, opts); err != nil {
+	if err := runner.Ready(t, opts); err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancelCause(ctx)
