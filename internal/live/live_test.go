@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -19,7 +20,10 @@ import (
 	"agentrun/runner/runlog"
 )
 
-var demoTime = flag.Duration("demo-time", 10*time.Minute, "the demo's time limit")
+var (
+	demoTime  = flag.Duration("demo-time", 10*time.Minute, "the demo's time limit")
+	demoReply = flag.Int("demo-reply", 256, "the most `tokens` in one of the demo's replies")
+)
 
 func TestMain(m *testing.M) { e2e.Main(m) }
 
@@ -107,13 +111,13 @@ func recovered(t *testing.T, r *run, steps int) {
 
 // TestDemo passes whether or not the model fixes the bug, so long as agentrun tells the truth about it.
 func TestDemo(t *testing.T) {
-	url := serve(t, 8192, "--n-predict", "256")
+	url := serve(t, 8192, "--n-predict", strconv.Itoa(*demoReply))
 	site, tasks := e2e.NewSite(t, nil), filepath.Join(e2e.Root, "examples", "tasks")
 	testenv.WriteFiles(t, site.Home, map[string]string{"policy.yaml": fmt.Sprintf("limits: {time: %s}\n", *demoTime)})
 	r := start(t, site, filepath.Join(tasks, "demo.yaml"), "--model", "openai-compatible/live", "--base-url", url,
 		"--policy", filepath.Join(site.Home, "policy.yaml"))
 	if len(all[*event.AssistantMessage](r)) == 0 {
-		t.Fatal("the model never replied: raise -demo-time or -threads")
+		t.Fatal("the model never replied: raise -demo-time or -threads, or lower -demo-reply")
 	}
 	if r.result.ExitCode != 0 {
 		t.Logf("THE MODEL DID NOT FIX THE BUG: %s", r.result.Reason)
