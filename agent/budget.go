@@ -103,15 +103,16 @@ func (b *budget) exceeded(next amount, requests int) *event.Ending {
 	return nil
 }
 
-// near names a limit that is about to be reached, if there is one.
-func (b *budget) near(ctx context.Context, m *model.Model, tokens int) string {
-	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < b.limits.Time/8 {
-		return "time"
-	}
+// near names a limit that is about to be reached, if there is one, and says whether it already is.
+func (b *budget) near(ctx context.Context, m *model.Model, tokens int) (limit string, reached bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if ending := b.exceeded(price(m, tokens, true), lastRequests+1); ending != nil {
-		return ending.Code[len("max_"):]
+	next := price(m, tokens, true)
+	if ending := b.exceeded(next, lastRequests+1); ending != nil {
+		return ending.Code[len("max_"):], b.exceeded(next, 1) != nil
 	}
-	return ""
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < b.limits.Time/8 {
+		return "time", false
+	}
+	return "", false
 }

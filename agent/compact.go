@@ -155,7 +155,7 @@ func (t *thread) summarize(ctx context.Context, messages []model.Message, summar
 	for range maxOverflows {
 		text, pruned := transcript(messages, bytesIn(room))
 		req := model.Request{
-			System: system, Messages: []model.Message{{Role: model.User, Text: text}},
+			System: system, Messages: []model.Message{{Role: model.User, Text: text + summaryReminder}},
 			CacheKey: t.agent.cfg.RunID, Thread: t.label, Step: t.history.steps + 1, Compaction: true,
 		}
 		tokens := tokensIn(len(system) + len(text))

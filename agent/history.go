@@ -23,6 +23,8 @@ type history struct {
 	answer string     // the model's last words, or its reason for giving up
 	begun  string     // the start of an answer that the output limit cut
 
+	wrappingUp bool // it has been told that a limit is near
+
 	// The provider counted the first countedUpTo messages, and the rest of the request, as counted tokens.
 	counted, countedUpTo int
 }
@@ -81,6 +83,9 @@ func (h *history) addUser(data *event.UserMessage) {
 		h.begun = ""
 	} else {
 		h.add(message, "")
+	}
+	if data.Kind == event.Notice && (data.Text == moreRoomNotice || strings.HasPrefix(data.Text, wrapUpPreface)) {
+		h.wrappingUp = data.Text != moreRoomNotice
 	}
 	h.state = asking
 }

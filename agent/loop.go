@@ -22,7 +22,6 @@ type thread struct {
 	own       []tools.Tool // the tools that steer it
 	history   history
 	repeats   repeats
-	warned    bool   // it has been told that a limit is near
 	overflow  int    // requests in a row that were too long
 	fruitless int    // replies in a row that came to nothing
 	reserved  amount // for its request, until the event that says how that went
@@ -196,12 +195,14 @@ func (t *thread) offer(ctx context.Context, specs []event.ToolSpec) {
 	}
 }
 
+// warnOfLimits tells the model when a limit comes near, and when it no longer is, as after a resume.
 func (t *thread) warnOfLimits(ctx context.Context) {
-	if t.warned || t.history.steps == 0 {
-		return
-	}
-	if limit := t.agent.budget.near(ctx, t.agent.roster.current(), t.history.tokens()); limit != "" {
-		t.warned = true
+	limit, reached := t.agent.budget.near(ctx, t.agent.roster.current(), t.history.tokens())
+	switch {
+	case reached || t.history.steps == 0:
+	case limit != "" && !t.history.wrappingUp:
 		t.notify(ctx, wrapUpNotice(limit))
+	case limit == "" && t.history.wrappingUp:
+		t.notify(ctx, moreRoomNotice)
 	}
 }

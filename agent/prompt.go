@@ -71,12 +71,15 @@ const (
 	repeatNotice = "You have made the same call three times, with the same result. It won't change. " +
 		"Do something different, finish if the task is done, or call give_up."
 
-	summaryPreface = "The earlier part of this conversation was replaced by this summary. Go on with the task from here.\n\n"
+	wrapUpPreface  = "This run is close to its limit on "
+	moreRoomNotice = "The run is no longer close to a limit. There is no need to wrap up early: do the whole task."
+
+	summaryReminder = "\n[end of transcript]\nNow write the handover notes."
+	summaryPreface  = "The earlier part of this conversation was replaced by this summary. Go on with the task from here.\n\n"
 )
 
 func wrapUpNotice(limit string) string {
-	return fmt.Sprintf("This run is close to its limit on %s: only a reply or two are left. "+
-		"Start nothing new. Leave the files in a working state, and finish now.", limit)
+	return wrapUpPreface + limit + ": only a reply or two are left. Start nothing new. Leave the files in a working state, and finish now."
 }
 
 func summaryPrompt(tokens int) string {
