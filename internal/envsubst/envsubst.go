@@ -15,7 +15,7 @@ func Expand(s string, value func(name string) string) string {
 		if !found {
 			return out.String()
 		}
-		if name, after, closed := strings.Cut(rest, "}"); closed && isName(name) {
+		if name, after, closed := strings.Cut(rest, "}"); closed && IsName(name) {
 			out.WriteString(value(name))
 			s = after
 		} else {
@@ -35,7 +35,8 @@ func Names(s string) []string {
 	return names
 }
 
-func isName(name string) bool {
+// IsName reports whether a shell would take name for a variable's.
+func IsName(name string) bool {
 	return name != "" && !unicode.IsDigit(rune(name[0])) && !strings.ContainsFunc(name, func(r rune) bool {
 		return r != '_' && (r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r))
 	})

@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"agentrun/agent/model/script"
+	"agentrun/internal/envsubst"
 )
 
 // Problem is a fault in a Config.
@@ -93,7 +94,7 @@ func (c *checker) endpoint(cfg Config, r row) {
 	c.unless(cfg.API == "" || slices.Contains(r.apis, cfg.API), "api",
 		fmt.Sprintf("provider %s has no api %q", r.name, cfg.API), "use "+strings.Join(r.apis, " or ")+", or leave api out")
 	// The value stays out of the message: it may be the key itself.
-	c.unless(cfg.APIKeyEnv == "" || isVariable(cfg.APIKeyEnv), "api_key_env",
+	c.unless(cfg.APIKeyEnv == "" || envsubst.IsName(cfg.APIKeyEnv), "api_key_env",
 		"api_key_env is not the name of a variable", "give a name such as MY_KEY, with no $, and put the key in that variable")
 
 	example := "http://localhost:8080/v1"

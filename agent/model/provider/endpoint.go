@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"agentrun/agent/model/internal/wire"
+	"agentrun/internal/envsubst"
 )
 
 // SecretVariables lists the key's variable, and those that the headers name.
@@ -26,34 +27,9 @@ func SecretVariables(cfg Config) []string {
 	}
 	note(cmp.Or(cfg.APIKeyEnv, r.keyVariable))
 	for _, header := range slices.Sorted(maps.Keys(cfg.Headers)) {
-		expand(cfg.Headers[header], note)
+		envsubst.Expand(cfg.Headers[header], note)
 	}
 	return names
-}
-
-// expand replaces each ${VARIABLE}. Any other dollar sign is plain text.
-func expand(s string, value func(name string) string) string {
-	var out strings.Builder
-	for {
-		before, rest, found := strings.Cut(s, "${")
-		out.WriteString(before)
-		if !found {
-			return out.String()
-		}
-		if name, after, closed := strings.Cut(rest, "}"); closed && isVariable(name) {
-			out.WriteString(value(name))
-			s = after
-		} else {
-			out.WriteString("${")
-			s = rest
-		}
-	}
-}
-
-func isVariable(name string) bool {
-	return name != "" && !unicode.IsDigit(rune(name[0])) && !strings.ContainsFunc(name, func(r rune) bool {
-		return r != '_' && (r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r))
-	})
 }
 
 func newEndpoint(cfg Config, r row, getenv func(string) string) (wire.Endpoint, error) {
@@ -85,7 +61,7 @@ func newEndpoint(cfg Config, r row, getenv func(string) string) (wire.Endpoint, 
 func addHeaders(e *wire.Endpoint, cfg Config, getenv func(string) string) error {
 	var problems []error
 	for _, name := range slices.Sorted(maps.Keys(cfg.Headers)) {
-		e.Header.Set(name, expand(cfg.Headers[name], func(variable string) string {
+		e.Header.Set(name, envsubst.Expand(cfg.Headers[name], func(variable string) string {
 			value, err := secretValue(variable, getenv)
 			if err != nil {
 				problems = append(problems, fmt.Errorf("the model's header %s: %w", name, err))
