@@ -76,13 +76,14 @@ func waywardCalls() []modeltest.Call {
 func waywardModel(random *rand.Rand, faultShare float64) func(modeltest.Request) modeltest.Reply {
 	var mu sync.Mutex
 	faults, calls := providerFaults(), waywardCalls()
-	return func(modeltest.Request) (reply modeltest.Reply) {
+	return func(request modeltest.Request) (reply modeltest.Reply) {
 		mu.Lock()
 		defer mu.Unlock()
 		if random.Float64() < faultShare {
 			return oneOf(random, faults...)
 		}
-		reply = modeltest.Reply{Text: "Done.", Reasoning: oneOf(random, "", "Hm."), NoUsage: random.IntN(8) == 0}
+		// The server tells replies apart by what came before them, so no two summaries may be alike.
+		reply = modeltest.Reply{Text: fmt.Sprint("Done ", request.Number), Reasoning: oneOf(random, "", "Hm."), NoUsage: random.IntN(8) == 0}
 		for range oneOf(random, 0, 0, 1, 1, 2, 3) {
 			reply.Calls = append(reply.Calls, oneOf(random, calls...))
 		}
@@ -110,7 +111,7 @@ func TestSoakUnderFaults(t *testing.T) {
 			oneOf(random, soakFormats...), oneOf(random, "continue", "continue", "continue", "fail"), oneOf(random, backends...),
 			isolate, oneOf(random, "workspace", "workspace", "clean")))
 		t.Cleanup(func() {
-			if t.Failed() {
+			if t.Failed() || server.Err() != nil {
 				t.Logf("%s\n%s", contentOf(t, task), logExcerpt(s.out))
 			}
 		})
