@@ -52,6 +52,6 @@ func BenchmarkBatch(b *testing.B) {
 	}
 	figures{
 		"s": {wall.Seconds()}, "x-ideal": {wall.Seconds() / (delay.Seconds() * float64(replies*items/jobs))},
-		"cpu-s": {(cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()}, "MiB": {top},
+		"MiB": {top},
 	}.report(b)
 }

@@ -127,10 +127,10 @@ limits: {steps: 100000}
 
 // A trace is one run of the binary.
 type trace struct {
-	wall, cpu time.Duration // cpu includes the commands
-	requests  []request
-	dir       string
-	events    []event.Event
+	wall     time.Duration
+	requests []request
+	dir      string
+	events   []event.Event
 }
 
 // request is the moment at which the model has read a request.
@@ -165,7 +165,7 @@ func run(b *testing.B, site *e2e.Site, policy string, steps []step) trace {
 	if err != nil || cmd.Wait() != nil {
 		b.Fatalf("%v, %v\n%s", err, cmd.ProcessState, &stderr)
 	}
-	t.wall, t.cpu = time.Since(began), cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()
+	t.wall = time.Since(began)
 	t.events, err = runlog.Read(t.dir)
 	check(b, err)
 	return t

@@ -17,6 +17,18 @@ func BenchmarkSize(b *testing.B) {
 	figures{"MB": {float64(info.Size()) / 1e6}}.report(b)
 }
 
+// BenchmarkFloor times what a command costs without agentrun.
+func BenchmarkFloor(b *testing.B) {
+	const rounds = 101
+	site, f := newSite(b, nil), figures{}
+	bare := strings.Fields("--die-with-parent --new-session --unshare-pid --unshare-ipc --unshare-net --ro-bind / / --dev /dev --proc /proc bash -c true")
+	for range rounds {
+		f.add("bash-ms", ms(timed(b, site, 0, "bash", "-c", "true")))
+		f.add("bwrap-ms", ms(timed(b, site, 0, "bwrap", bare...)))
+	}
+	f.report(b)
+}
+
 func echoes(count int) (steps []step) {
 	for i := range count {
 		steps = append(steps, shell(fmt.Sprint("echo step ", i), fmt.Sprint("step ", i, "\n[exit status 0]")))
@@ -44,7 +56,6 @@ func BenchmarkSmall(b *testing.B) {
 				testenv.Git(b, site.Workspace, "checkout", ".")
 				t := run(b, site, open, workload.steps)
 				f.add("ms", ms(t.wall))
-				f.add("cpu-ms", ms(t.cpu))
 				f.add("MiB", t.peakMiB())
 				f.add("first-request-B", float64(t.requests[0].bytes))
 			}
