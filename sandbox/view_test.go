@@ -132,8 +132,10 @@ func TestSharedGitStaysAsItWas(t *testing.T) {
 				t.Fatalf("%s changed a repository", script)
 			}
 		}
-		f.passes(Command{Script: "git branch mine", Bare: true})
-		f.ok("git rev-parse --verify mine")
+		// Only setup may write there, and what it did stays.
+		f.passes(Command{Script: "git branch theirs", Bare: true})
+		f.passes(Command{Script: "git branch mine", Bare: true, HostEnv: true})
+		f.ok("git rev-parse --verify mine && ! git rev-parse --verify theirs")
 	})
 }
 
