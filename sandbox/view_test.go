@@ -133,7 +133,9 @@ func TestSharedGitStaysAsItWas(t *testing.T) {
 			}
 		}
 		// Only setup may write there, and what it did stays.
-		f.passes(Command{Script: "git branch theirs", Bare: true})
+		if res, out := f.run(Command{Script: "git branch theirs", Bare: true}); !slices.Contains(res.Restored, ".git/refs/heads/theirs") {
+			t.Errorf("a bare command: %+v\n%s", res, out)
+		}
 		f.passes(Command{Script: "git branch mine", Bare: true, HostEnv: true})
 		f.ok("git rev-parse --verify mine && ! git rev-parse --verify theirs")
 	})
