@@ -169,10 +169,10 @@ func (c *acpClient) begin(text string) int {
 	return c.send("session/prompt", `{"sessionId":%q,"prompt":[{"type":"text","text":%q}]}`, c.session, text)
 }
 
-// prompt requires the stop reason, and returns the audited result of the run.
-func (c *acpClient) prompt(text, stop string) event.Result {
+// prompt requires an ordinary end of the turn, and returns the audited result of the run.
+func (c *acpClient) prompt(text string) event.Result {
 	c.t.Helper()
-	return c.concluded(c.await(c.begin(text)), stop)
+	return c.concluded(c.await(c.begin(text)), "end_turn")
 }
 
 func (c *acpClient) concluded(answer acpMessage, stop string) event.Result {

@@ -85,9 +85,9 @@ func TestACPConversationIsOneRun(t *testing.T) {
 - text: You broke it.`)
 	task := acpTask(server) + "skip_if: 'true'\n"
 	c := acpOpen(t, site, task)
-	acpHas(t, acpEnding(c.prompt("What does it do?", "end_turn")), "succeeded/ changed=false verified=false steps=1")
+	acpHas(t, acpEnding(c.prompt("What does it do?")), "succeeded/ changed=false verified=false steps=1")
 	acpHas(t, c.updates.story(), "message: It subtracts.", "!check")
-	acpHas(t, acpEnding(c.prompt("Make it add.", "end_turn")), "succeeded/ changed=true verified=true steps=3")
+	acpHas(t, acpEnding(c.prompt("Make it add.")), "succeeded/ changed=true verified=true steps=3")
 
 	// Another process takes it up, after the person has edited the very file that the run changed.
 	testenv.WriteFiles(t, site.Workspace, map[string]string{"calc.sh": acpFixed + "# mine\n"})
@@ -95,7 +95,7 @@ func TestACPConversationIsOneRun(t *testing.T) {
 	again.session = c.session
 	again.request("session/load", `{"sessionId":%q,"cwd":%q,"mcpServers":[]}`, c.session, site.Workspace)
 	acpHas(t, again.updates.story(), "user: What does it do?\nmessage: It subtracts.\nuser: Make it add.", acpDiff)
-	result := again.prompt("Add a note.", "end_turn")
+	result := again.prompt("Add a note.")
 	acpHas(t, acpEnding(result)+result.RunID, "succeeded/ changed=true verified=true steps=5", c.session)
 	acpHas(t, again.updates.story(), `# mine\n">"echo $((2 + 1))\n# mine\n# theirs\n"`)
 
@@ -103,7 +103,7 @@ func TestACPConversationIsOneRun(t *testing.T) {
 
 	// A question brings no repair round, nor the run's change back, nor a false success.
 	testenv.Git(t, site.Workspace, "checkout", "-q", ".")
-	acpHas(t, acpEnding(again.prompt("And now?", "end_turn")), "failed/checks_failed", "steps=6")
+	acpHas(t, acpEnding(again.prompt("And now?")), "failed/checks_failed", "steps=6")
 	acpHas(t, again.updates.story(), "check: sum failed", "> agentrun: failed: this message changed no file")
 	acpHas(t, acpRead(t, site.Workspace, "calc.sh"), acpBroken, "!#")
 	if err := server.CheckPrefixes(); err != nil {
@@ -124,9 +124,9 @@ func TestACPConversationGoesOnAfterACommit(t *testing.T) {
 	site := acpSite(t)
 	server := acpReplies(t, `[{calls: [`+acpEdit+`]}, {text: Fixed.}, {calls: [{tool: terminal, input: {command: "echo '# more' >> calc.sh"}}]}, {text: Done.}]`)
 	c := acpOpen(t, site, acpTask(server))
-	base := c.prompt("Make it add.", "end_turn").BaseCommit
+	base := c.prompt("Make it add.").BaseCommit
 	testenv.Git(t, site.Workspace, "commit", "-qam", "Add")
-	result := c.prompt("Add a note.", "end_turn")
+	result := c.prompt("Add a note.")
 	acpHas(t, acpEnding(result), "succeeded/ changed=true verified=true")
 
 	// The patch still fits the commit that the result names.
@@ -139,7 +139,7 @@ func TestACPServesAnotherAgent(t *testing.T) {
 	t.Parallel()
 	a := newACPAgent(t, `begin; fix; echo >test.sh; say Fixed.; end`, "", acpRules)
 	c := acpOpen(t, a.Site, acpRead(t, a.task))
-	acpHas(t, acpEnding(c.prompt("Go.", "end_turn")), "succeeded/ changed=true verified=true")
+	acpHas(t, acpEnding(c.prompt("Go.")), "succeeded/ changed=true verified=true")
 	acpHas(t, c.updates.story(), "message: Fixed.", "the change to test.sh was put back", acpDiff)
 }
 
@@ -148,9 +148,9 @@ func TestACPIsolatedConversation(t *testing.T) {
 	site := acpSite(t)
 	server := acpReplies(t, `[{calls: [`+acpEdit+`]}, {text: Fixed.}, {calls: [{tool: terminal, input: {command: sh calc.sh}}]}, {text: Three.}]`)
 	c := acpOpen(t, site, acpTask(server)+"workspace: {isolate: true}\n")
-	c.prompt("Make it add.", "end_turn")
+	c.prompt("Make it add.")
 	acpHas(t, c.updates.story(), acpDiff, "agentrun apply "+c.session)
-	acpHas(t, acpEnding(c.prompt("Run it.", "end_turn")), "succeeded/ changed=true verified=true")
+	acpHas(t, acpEnding(c.prompt("Run it.")), "succeeded/ changed=true verified=true")
 	acpHas(t, server.Requests()[3].Last().Text, "3\n")
 	acpHas(t, acpRead(t, site.Workspace, "calc.sh"), acpBroken)
 	site.Run(t, 0, "apply", c.session, "--task", filepath.Join(site.Home, "task.yaml"))
@@ -195,7 +195,7 @@ func TestACPPromptContent(t *testing.T) {
 	}
 	fmt.Fprintln(c.stdin, "hello?")
 	acpHas(t, fmt.Sprint(c.next().Error), "-32700")
-	c.prompt("Still there?", "end_turn")
+	c.prompt("Still there?")
 }
 
 func TestACPSwitchesModels(t *testing.T) {
@@ -223,9 +223,9 @@ func TestACPSwitchesModels(t *testing.T) {
 	choose("test")
 	close(release)
 	c.concluded(c.await(id), "end_turn")
-	c.prompt("Again.", "end_turn")
+	c.prompt("Again.")
 	acpHas(t, c.updates.story(), "model openai-compatible/spare")
-	c.prompt("Once more.", "end_turn")
+	c.prompt("Once more.")
 	var models []string
 	for _, request := range server.Requests() {
 		models = append(models, request.Model)
@@ -267,7 +267,7 @@ func TestACPPromptAfterAFailedStart(t *testing.T) {
 	c := acpOpen(t, site, acpTask(server)+"setup: [test -e ready]\n")
 	acpHas(t, fmt.Sprint(c.await(c.begin("First.")).Error), "setup")
 	testenv.WriteFiles(t, site.Workspace, map[string]string{"ready": ""})
-	c.prompt("Second.", "end_turn")
+	c.prompt("Second.")
 	if body := string(server.Requests()[0].Body); strings.Count(body, "Second.") != 1 || strings.Contains(body, "First.") {
 		t.Errorf("the request is %s", body)
 	}
@@ -297,7 +297,7 @@ func TestACPInterruptions(t *testing.T) {
 			acpHas(t, acpEnding(c.concluded(c.await(id), "cancelled")), test.ending, "changed=true")
 			acpHas(t, c.updates.story(), "sleep 60 in_progress\nfailed")
 			if name == "cancel" {
-				acpHas(t, acpEnding(c.prompt("Go on.", "end_turn")), "succeeded/ changed=true verified=true")
+				acpHas(t, acpEnding(c.prompt("Go on.")), "succeeded/ changed=true verified=true")
 			}
 			_ = c.stdin.Close()
 			if _ = c.cmd.Wait(); c.cmd.ProcessState.ExitCode() != test.exitCode {

@@ -91,7 +91,8 @@ func TestActionlint(t *testing.T) {
 		files[".github/workflows/"+strings.TrimPrefix(name, ".")] = strings.ReplaceAll(projectText(t, path), "uses: OWNER/agentrun@v1", "uses: ./")
 	}
 	head, steps, _ := strings.Cut(files["action.yml"], "runs:\n  using: composite\n")
-	inputs := regexp.MustCompile(`(?m)^  ([a-z-]+):$`).FindAllStringSubmatch(head[:strings.Index(head, "\noutputs:")], -1)
+	head, _, _ = strings.Cut(head, "\noutputs:")
+	inputs := regexp.MustCompile(`(?m)^  ([a-z-]+):$`).FindAllStringSubmatch(head, -1)
 	asWorkflow := "on:\n  workflow_call:\n    inputs:\n"
 	for _, input := range inputs {
 		asWorkflow += "      " + input[1] + ": {type: string}\n"
