@@ -69,6 +69,7 @@ func TestBinaryContentIsBounded(t *testing.T) {
 
 func FuzzRoundTrip(f *testing.F) {
 	f.Add("a b", []byte("a\nb\nc"), []byte("a\nx\nc\n"))
+	f.Add(`ends in \`, []byte(`-- "\\"`), []byte(`++ "\\"`))
 	f.Add("a /b", []byte("\x00"), []byte(""))
 	f.Add("\"é\t", numbered(500, distinct), numbered(500, func(i int) string { return distinct(i * 7 % 500) }))
 	f.Fuzz(func(t *testing.T, name string, before, after []byte) {

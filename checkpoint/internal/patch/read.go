@@ -33,7 +33,7 @@ func Read(patch []byte) ([]File, error) {
 	if !bytes.HasPrefix(patch, []byte("diff --git ")) {
 		return nil, errors.New(`it does not begin with "diff --git"`)
 	}
-	parsed, _, err := gitdiff.Parse(bytes.NewReader(patch))
+	parsed, _, err := gitdiff.Parse(bytes.NewReader(respell(patch)))
 	if err != nil {
 		return nil, err
 	}
@@ -48,6 +48,23 @@ func Read(patch []byte) ([]File, error) {
 		}
 	}
 	return files, nil
+}
+
+// respell writes the backslashes of quoted names in octal. The parser takes
+// the last one of a name for an escape of the closing quote.
+func respell(patch []byte) []byte {
+	if !bytes.Contains(patch, []byte(`\\"`)) {
+		return patch
+	}
+	out, inHeader := make([]byte, 0, len(patch)), false
+	for line := range bytes.Lines(patch) {
+		inHeader = bytes.HasPrefix(line, []byte("diff --git ")) || inHeader && !bytes.HasPrefix(line, []byte("@@ "))
+		if inHeader && bytes.ContainsRune(line, '"') {
+			line = bytes.ReplaceAll(line, []byte(`\\`), []byte(`\134`))
+		}
+		out = append(out, line...)
+	}
+	return out
 }
 
 func (f File) check() error {
