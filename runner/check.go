@@ -12,6 +12,7 @@ import (
 
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
+	"agentrun/internal/fspath"
 	"agentrun/runner/runlog"
 	"agentrun/tools/workspace"
 )
@@ -68,7 +69,7 @@ func (r *run) checkIn(ctx context.Context, ws *workspace.Workspace) (failed []ev
 // checkCleanCopy proves that the patch alone passes: it takes a fresh copy of
 // the baseline, sets it up, and only then applies the patch.
 func (r *run) checkCleanCopy(ctx context.Context) (failed []event.Check, err error) {
-	scratch, _ := RealPath(filepath.Join(runlog.WorkDir(r.id), "verify"))
+	scratch, _ := fspath.Real(filepath.Join(runlog.WorkDir(r.id), "verify"))
 	defer func() {
 		_ = runlog.RemoveTree(scratch)
 		if err != nil && ctx.Err() == nil {

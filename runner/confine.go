@@ -12,6 +12,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"agentrun/internal/event"
+	"agentrun/internal/fspath"
 	"agentrun/policy"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
@@ -74,7 +75,7 @@ func (r *run) newSandbox(ctx context.Context, root string, borrowed []string) (*
 	if err != nil {
 		return nil, trouble("sandbox_failed", err)
 	}
-	private, _ := RealPath(runlog.PrivateRoot())
+	private, _ := fspath.Real(runlog.PrivateRoot())
 	cfg := sandbox.Config{
 		Backend: r.task.Sandbox.Backend, BestEffort: r.task.Sandbox.BestEffort, Workspace: root, Temp: temp,
 		Readable: append([]string{r.outputs.Dir, r.inputs()}, borrowed...),
@@ -88,7 +89,7 @@ func (r *run) newSandbox(ctx context.Context, root string, borrowed []string) (*
 		cfg.Write = append(cfg.Write, absolute(root, path))
 	}
 	for _, path := range r.protectedPaths(root) {
-		if _, err := os.Lstat(path); err == nil && slices.ContainsFunc(append(cfg.Write, root), func(dir string) bool { return inside(dir, path) }) {
+		if _, err := os.Lstat(path); err == nil && slices.ContainsFunc(append(cfg.Write, root), func(dir string) bool { return fspath.Inside(dir, path) }) {
 			cfg.ReadOnly = append(cfg.ReadOnly, path)
 		}
 	}
@@ -152,24 +153,19 @@ func (p *plan) deniedReads(root string) (outside []string, inWorkspace bool) {
 		// To gitignore, /etc/x is etc/x in the workspace. It is an absolute path too, if its first part exists there alone.
 		path := absolute("", pattern)
 		top, _, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
-		if !filepath.IsAbs(path) || !exists("/"+top) {
+		if !filepath.IsAbs(path) || !fspath.Exists("/"+top) {
 			inWorkspace = true
 			continue
 		}
-		inWorkspace = inWorkspace || exists(filepath.Join(root, top)) || inside(root, path)
+		inWorkspace = inWorkspace || fspath.Exists(filepath.Join(root, top)) || fspath.Inside(root, path)
 		matches, _ := doublestar.FilepathGlob(strings.TrimSuffix(path, "/**"), doublestar.WithNoFollow())
 		for _, match := range matches {
-			if match, _ = RealPath(match); !inside(match, root) {
+			if match, _ = fspath.Real(match); !fspath.Inside(match, root) {
 				outside = append(outside, match)
 			}
 		}
 	}
 	return outside, inWorkspace
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }
 
 // absolute resolves ~ and a path relative to root.
@@ -186,7 +182,7 @@ func absolute(root, path string) string {
 
 // inputs is the folder of the files that commands may read but not change.
 func (r *run) inputs() string {
-	dir, _ := RealPath(filepath.Join(runlog.WorkDir(r.id), "inputs"))
+	dir, _ := fspath.Real(filepath.Join(runlog.WorkDir(r.id), "inputs"))
 	return dir
 }
 

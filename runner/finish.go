@@ -15,6 +15,7 @@ import (
 	"agentrun/checkpoint"
 	"agentrun/internal/atomicfile"
 	"agentrun/internal/event"
+	"agentrun/internal/fspath"
 	"agentrun/runner/report"
 	"agentrun/runner/runlog"
 )
@@ -67,7 +68,7 @@ func (r *run) finish(ctx context.Context, failure error) Outcome {
 
 func (r *run) unsettled() bool {
 	if r.tracker == nil { // an earlier part may have left one
-		return r.past.baseline && exists(runlog.PrivateDir(r.id))
+		return r.past.baseline && fspath.Exists(runlog.PrivateDir(r.id))
 	}
 	_, pending := r.tracker.Pending()
 	return pending

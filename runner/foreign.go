@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"agentrun/internal/event"
+	"agentrun/internal/fspath"
 	"agentrun/internal/spool"
 	"agentrun/runner/runlog"
 	"agentrun/tools/workspace"
@@ -76,7 +77,7 @@ func replayable(events []event.Event) error {
 
 // assignment gives the agent a home among the run's private files, which no other command sees.
 func (r *run) assignment() (Assignment, error) {
-	home, _ := RealPath(filepath.Join(runlog.PrivateDir(r.id), "agent"))
+	home, _ := fspath.Real(filepath.Join(runlog.PrivateDir(r.id), "agent"))
 	if err := os.MkdirAll(home, 0o700); err != nil {
 		return Assignment{}, trouble("agent_home", fmt.Errorf("make the agent's home folder: %w", err))
 	}

@@ -10,6 +10,7 @@ import (
 
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
+	"agentrun/internal/fspath"
 	"agentrun/runner/runlog"
 )
 
@@ -34,7 +35,7 @@ func (r *run) fork(ctx context.Context, stored *runlog.Run, from string) (*runlo
 	if err == nil {
 		err = checkpoint.Fork(filepath.Join(stored.Dir, runlog.CheckpointsDir), r.store(), from)
 	}
-	if outputs := filepath.Join(stored.Dir, runlog.OutputsDir); err == nil && exists(outputs) {
+	if outputs := filepath.Join(stored.Dir, runlog.OutputsDir); err == nil && fspath.Exists(outputs) {
 		err = os.CopyFS(filepath.Join(r.dir, runlog.OutputsDir), os.DirFS(outputs))
 	}
 	if earlier := recall(stored.Events, ""); err == nil && !r.isolated() && r.changesFiles() && earlier.knows(r.workspace) {

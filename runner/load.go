@@ -5,13 +5,14 @@ import (
 	"path/filepath"
 
 	"agentrun/checkpoint"
+	"agentrun/internal/fspath"
 	"agentrun/runner/runlog"
 )
 
 // Load reads a run to show it. One that has no result gets its changes from its checkpoints.
 func Load(dir string) (*runlog.Run, error) {
 	stored, err := runlog.Load(dir)
-	if err != nil || exists(filepath.Join(dir, runlog.ResultFile)) {
+	if err != nil || fspath.Exists(filepath.Join(dir, runlog.ResultFile)) {
 		return stored, err
 	}
 	// Before its baseline a run has no store, and no changes.

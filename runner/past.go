@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"agentrun/internal/event"
+	"agentrun/internal/fspath"
 	"agentrun/runner/runlog"
 )
 
@@ -117,5 +118,5 @@ func ordinal(checkpoint string) int {
 
 // knows reports whether the run has worked in this very folder.
 func (p *past) knows(dir string) bool {
-	return exists(dir) && slices.Contains(p.folders, folderID(dir))
+	return fspath.Exists(dir) && slices.Contains(p.folders, folderID(dir))
 }

@@ -12,6 +12,7 @@ import (
 
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
+	"agentrun/internal/fspath"
 	"agentrun/runner/runlog"
 	"agentrun/sandbox"
 	"agentrun/tools/workspace"
@@ -24,12 +25,12 @@ func (r *run) enter(ctx context.Context) error {
 		r.root = r.workspace
 		return r.lock()
 	}
-	work, err := RealPath(runlog.WorkDir(r.id))
+	work, err := fspath.Real(runlog.WorkDir(r.id))
 	if err != nil {
 		return trouble("copy_failed", err)
 	}
 	// A run that was killed left its copy, and in it the effects of its last action.
-	if left := r.past.copy; left != nil && inside(work, left.Dir) && r.past.knows(left.Dir) {
+	if left := r.past.copy; left != nil && fspath.Inside(work, left.Dir) && r.past.knows(left.Dir) {
 		r.root, r.borrowed = left.Dir, left.Borrowed
 		return nil
 	}
@@ -76,9 +77,9 @@ func lockWorkspace(dir, holder string) (release func(), err error) {
 
 // excluded lists agentrun's own folders, which may lie in the workspace but are no part of it.
 func (r *run) excluded() []string {
-	state, _ := RealPath(filepath.Dir(runlog.RunsDir()))
+	state, _ := fspath.Real(filepath.Dir(runlog.RunsDir()))
 	return slices.DeleteFunc(append([]string{r.dir, state}, r.opts.Exclude...), func(dir string) bool {
-		return dir == "" || inside(dir, cmp.Or(r.root, r.workspace))
+		return dir == "" || fspath.Inside(dir, cmp.Or(r.root, r.workspace))
 	})
 }
 
@@ -202,15 +203,19 @@ func (r *run) workspaceConfig(root string, box *sandbox.Sandbox, tracker *checkp
 	return workspace.Config{
 		Root: root, Policy: r.judge, Tracker: tracker, Outputs: r.outputs,
 		Sandbox: box, Network: r.task.Sandbox.Network, CommandTime: r.task.Limits.CommandTime.Duration,
-		Protected: r.protectedPaths(root), Reverted: filepath.Join(r.dir, runlog.RevertedDir),
+		Protected: slices.Concat(r.protectedPaths(root), r.withCopies(r.links, root)), Reverted: filepath.Join(r.dir, runlog.RevertedDir),
 	}
 }
 
-// protectedPaths lists what nothing may write. In a copy, that includes the
-// copies of those files, or the patch could change the originals.
+// protectedPaths lists the files and folders that nothing may write.
 func (r *run) protectedPaths(root string) []string {
-	paths := slices.Concat(r.protected, r.excluded())
-	for _, path := range r.protected {
+	return append(r.withCopies(r.protected, root), r.excluded()...)
+}
+
+// withCopies adds each path's twin in the copy at root, through which the patch could change the original.
+func (r *run) withCopies(originals []string, root string) []string {
+	paths := slices.Clone(originals)
+	for _, path := range originals {
 		if rel, err := filepath.Rel(r.workspace, path); err == nil && filepath.IsLocal(rel) && root != r.workspace && r.task.Workspace.Repo == "" {
 			paths = append(paths, filepath.Join(root, rel))
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -15,6 +14,7 @@ import (
 	"agentrun/agent/model/provider"
 	"agentrun/agent/model/script"
 	"agentrun/internal/envsubst"
+	"agentrun/internal/fspath"
 	"agentrun/internal/secret"
 	"agentrun/policy"
 	"agentrun/runner/runlog"
@@ -30,6 +30,7 @@ type plan struct {
 	judge     *policy.Policy
 	workspace string   // the folder that the user named; for workspace.repo, the current one
 	protected []string // the files that define the run
+	links     []string // the links through which they were named
 
 	models     []*model.Model
 	summarizer *model.Model
@@ -56,7 +57,8 @@ func newRules(t *task.Task, opts Options) (p *plan, err error) {
 		p.protected = append(p.protected, opts.Org.File)
 	}
 	for i, path := range p.protected {
-		p.protected[i], _ = RealPath(path)
+		p.links = linksTo(path, p.links)
+		p.protected[i], _ = fspath.Real(path)
 	}
 	return p, nil
 }
@@ -169,9 +171,27 @@ func (p *plan) findSecrets() error {
 	return nil
 }
 
+// linksTo adds to found the links that path leads through. Replacing one replaces the file.
+func linksTo(path string, found []string) []string {
+	for path, _ = filepath.Abs(path); path != filepath.Dir(path); path = filepath.Dir(path) {
+		target, err := os.Readlink(path)
+		if err != nil {
+			continue
+		}
+		folder, _ := fspath.Real(filepath.Dir(path))
+		if !filepath.IsAbs(target) {
+			target = filepath.Join(folder, target)
+		}
+		if link := filepath.Join(folder, filepath.Base(path)); !slices.Contains(found, link) {
+			found = linksTo(target, append(found, link))
+		}
+	}
+	return found
+}
+
 // Folder returns the real, absolute path of a workspace. The empty string is the current folder.
 func Folder(dir string) (string, error) {
-	path, err := RealPath(dir)
+	path, err := fspath.Real(dir)
 	if err != nil {
 		return "", err
 	}
@@ -179,26 +199,4 @@ func Folder(dir string) (string, error) {
 		return "", &UsageError{Message: fmt.Sprintf("the workspace %s is not a folder", path), Hint: "name one with -C, or in workspace.path"}
 	}
 	return path, nil
-}
-
-// RealPath makes path absolute, and follows the links in as much of it as exists.
-func RealPath(path string) (string, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	resolved, err := filepath.EvalSymlinks(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		parent, err := RealPath(filepath.Dir(path))
-		return filepath.Join(parent, filepath.Base(path)), err
-	} else if err != nil {
-		return path, nil // whoever uses the path reports what is wrong with it
-	}
-	return resolved, nil
-}
-
-// inside reports whether path is the folder, or lies in it.
-func inside(folder, path string) bool {
-	rel, err := filepath.Rel(folder, path)
-	return err == nil && filepath.IsLocal(rel)
 }

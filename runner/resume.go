@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"agentrun/internal/event"
+	"agentrun/internal/fspath"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
 )
@@ -65,7 +66,7 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 		return Outcome{}, &UsageError{Message: "a model can't take over an agent's run, nor an agent a model's", Hint: "start a new run"}
 	}
 	if !how.UseModel && last.replay != "" { // going on must not start a bill
-		if opts.Replay = last.replay; !exists(last.replay) {
+		if opts.Replay = last.replay; !fspath.Exists(last.replay) {
 			return Outcome{}, &UsageError{Message: "the run played the replies of " + last.replay + ", which is not here", Hint: "let a model take over with --model"}
 		}
 	}
@@ -93,7 +94,7 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 // complete reports whether the run ended well, and nothing has happened to it since.
 func complete(stored *runlog.Run) bool {
 	_, finishedLast := stored.Events[len(stored.Events)-1].Data.(*event.Result)
-	return finishedLast && stored.Result.ExitCode == 0 && exists(filepath.Join(stored.Dir, runlog.ResultFile)) && len(runlog.Waiting(stored.Dir)) == 0
+	return finishedLast && stored.Result.ExitCode == 0 && fspath.Exists(filepath.Join(stored.Dir, runlog.ResultFile)) && len(runlog.Waiting(stored.Dir)) == 0
 }
 
 // reopen takes the workspace, then the log: the run's own, or a fork's. It

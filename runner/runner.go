@@ -13,6 +13,7 @@ import (
 	"agentrun/agent"
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
+	"agentrun/internal/fspath"
 	"agentrun/internal/spool"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
@@ -103,10 +104,10 @@ func (r *run) createFolder() (log *runlog.Log, err error) {
 	if dir == "" {
 		dir = filepath.Join(runlog.RunsDir(), r.id)
 	}
-	if r.dir, err = RealPath(dir); err != nil {
+	if r.dir, err = fspath.Real(dir); err != nil {
 		return nil, err
 	}
-	if inside(r.dir, r.workspace) {
+	if fspath.Inside(r.dir, r.workspace) {
 		return nil, &UsageError{Message: "the run folder " + dir + " would hold the workspace", Hint: "give --out a folder of its own"}
 	}
 	// Being listed is a convenience, so with --out the run goes on without it.

@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"agentrun/internal/event"
+	"agentrun/internal/fspath"
 	"agentrun/internal/secret"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
@@ -44,7 +45,7 @@ func (s settings) org(given *task.Org) (*task.Org, error) {
 	if given != nil || s.policyFile == "" {
 		return given, nil
 	}
-	if !exists(s.policyFile) {
+	if !fspath.Exists(s.policyFile) {
 		return nil, &UsageError{Message: "the run was under the organisation's policy " + s.policyFile + ", which is not here", Hint: "name it with --policy"}
 	}
 	return task.LoadOrg(s.policyFile)

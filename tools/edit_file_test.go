@@ -8,7 +8,7 @@ import (
 
 	"agentrun/internal/testenv"
 	"agentrun/policy"
-	"agentrun/tools/workspace/workspacetest"
+	"agentrun/tools/internal/workspacetest"
 )
 
 func TestEditFile(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"agentrun/policy"
-	"agentrun/tools/workspace/workspacetest"
+	"agentrun/tools/internal/workspacetest"
 )
 
 func TestFetch(t *testing.T) {

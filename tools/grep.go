@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"unicode/utf8"
 
+	"agentrun/internal/spelling"
 	"agentrun/tools/internal/chars"
 	"agentrun/tools/internal/search"
 	"agentrun/tools/workspace"
@@ -79,7 +80,7 @@ func watchSizes(src *search.Source) func() string {
 			return ""
 		}
 		slices.Sort(large)
-		return fmt.Sprintf("\n[Not searched: %s over %s, such as %s.]", plural(len(large), "file"), showSize(maxCounted), large[0])
+		return fmt.Sprintf("\n[Not searched: %s over %s, such as %s.]", spelling.Count(len(large), "file"), showSize(maxCounted), large[0])
 	}
 }
 

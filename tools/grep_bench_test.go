@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"agentrun/internal/testenv"
-	"agentrun/tools/workspace/workspacetest"
+	"agentrun/tools/internal/workspacetest"
 )
 
 // BenchmarkGrep searches 50,000 files for what none holds, beside ripgrep.

@@ -11,8 +11,8 @@ import (
 	"agentrun/internal/spool"
 	"agentrun/internal/testenv"
 	"agentrun/policy"
+	"agentrun/tools/internal/workspacetest"
 	"agentrun/tools/workspace"
-	"agentrun/tools/workspace/workspacetest"
 )
 
 func tree(t *testing.T) *workspace.Workspace {

@@ -7,6 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"agentrun/internal/spelling"
 	"agentrun/internal/spool"
 )
 
@@ -43,16 +44,9 @@ func showPath(name string) string {
 func showSize(bytes int64) string {
 	switch {
 	case bytes < 1<<10:
-		return plural(int(bytes), "byte")
+		return spelling.Count(int(bytes), "byte")
 	case bytes < 1<<20:
 		return fmt.Sprintf("%.1f KiB", float64(bytes)/(1<<10))
 	}
 	return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20))
-}
-
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }

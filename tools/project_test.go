@@ -10,8 +10,8 @@ import (
 	"agentrun/internal/event"
 	"agentrun/internal/testenv"
 	"agentrun/policy"
+	"agentrun/tools/internal/workspacetest"
 	"agentrun/tools/workspace"
-	"agentrun/tools/workspace/workspacetest"
 )
 
 // load fails the test if a denial is logged, and returns how many events were.

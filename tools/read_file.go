@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"agentrun/internal/event"
+	"agentrun/internal/spelling"
 	"agentrun/tools/internal/chars"
 	"agentrun/tools/workspace"
 )
@@ -100,7 +101,7 @@ func describeWindow(path string, window *lineWindow, whole bool, size int64) (Re
 	case window.lines == 0:
 		return Result{Text: "[" + path + " is empty]"}, nil
 	case window.shown == 0:
-		return Result{}, fmt.Errorf("start_line is %d, but %s has only %s", window.first, path, plural(window.lines, "line"))
+		return Result{}, fmt.Errorf("start_line is %d, but %s has only %s", window.first, path, spelling.Count(window.lines, "line"))
 	case window.first == 1 && window.shown == window.lines:
 		return Result{Text: window.text.String()}, nil
 	}

@@ -16,7 +16,7 @@ import (
 	"agentrun/internal/spool"
 	"agentrun/internal/testenv"
 	"agentrun/policy"
-	"agentrun/tools/workspace/workspacetest"
+	"agentrun/tools/internal/workspacetest"
 )
 
 func TestReadFile(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"agentrun/policy"
-	"agentrun/tools/workspace/workspacetest"
+	"agentrun/tools/internal/workspacetest"
 )
 
 func TestTerminal(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 
 	"agentrun/internal/event"
 	"agentrun/policy"
+	"agentrun/tools/internal/workspacetest"
 	"agentrun/tools/workspace"
-	"agentrun/tools/workspace/workspacetest"
 )
 
 func TestMain(m *testing.M) { workspacetest.Main(m) }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -180,29 +179,11 @@ func (c *acpClient) concluded(answer acpMessage, stop string) event.Result {
 	if answer.Result.StopReason != stop {
 		c.t.Fatalf("the stop reason is %q, want %q; error %+v%s", answer.Result.StopReason, stop, answer.Error, c.updates.story())
 	}
-	return acpAudit(c.t, answer.Result.Meta.Agentrun.RunDir)
+	return auditedResult(c.t, answer.Result.Meta.Agentrun.RunDir)
 }
 
 func (c *acpClient) runDir() string {
 	return filepath.Join(c.site.Home, ".local/state/agentrun/runs", c.session)
-}
-
-func acpAudit(t *testing.T, dir string) event.Result {
-	t.Helper()
-	result, err := e2e.Audit(dir)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return result
-}
-
-func acpRead(t *testing.T, path ...string) string {
-	t.Helper()
-	data, err := os.ReadFile(filepath.Join(path...))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(data)
 }
 
 // acpHas requires the parts in text. A part that starts with ! must be missing.

@@ -27,7 +27,7 @@ type acpAgent struct {
 // newACPAgent takes further keys of agent, and the rest of the task.
 func newACPAgent(t *testing.T, script, keys, rest string) *acpAgent {
 	a := &acpAgent{Site: acpSite(t), t: t, shared: testenv.Dir(t, nil)}
-	script = acpRead(t, e2e.Root, "internal/e2e/testdata/acp_agent.sh") + script
+	script = contentOf(t, e2e.Root, "internal/e2e/testdata/acp_agent.sh") + script
 	a.out = filepath.Join(a.Home, "run")
 	a.task = a.Task(t, fmt.Sprintf("prompt: Make it add.\nagent: {command: [bash, -c, %q], pass_env: [%s], %s}\n"+
 		"sandbox: {write: [%q]}\nenv: {SHARED: %[4]q, ANSWERS: %q}\n%s", script, e2e.KeyVariable, keys, a.shared, a.shared+"/answers", rest))
@@ -38,7 +38,7 @@ func newACPAgent(t *testing.T, script, keys, rest string) *acpAgent {
 func (a *acpAgent) run(code int, flags ...string) string {
 	a.t.Helper()
 	a.Run(a.t, code, append([]string{a.task, "--out", a.out}, flags...)...)
-	return acpEnding(acpAudit(a.t, a.out))
+	return acpEnding(auditedResult(a.t, a.out))
 }
 
 // start returns once the agent has made the file waiting in the shared folder.
@@ -53,7 +53,7 @@ func (a *acpAgent) start() *exec.Cmd {
 		if _, err := os.Stat(filepath.Join(a.shared, "waiting")); err == nil {
 			return cmd
 		} else if time.Now().After(deadline) {
-			a.t.Fatalf("the agent never got there:\n%s", acpRead(a.t, a.out, "events.jsonl"))
+			a.t.Fatalf("the agent never got there:\n%s", contentOf(a.t, a.out, "events.jsonl"))
 		}
 	}
 }
@@ -85,7 +85,7 @@ ask made/up '"a":1'
 say Done.; end; receive`, "", acpRules)
 	acpHas(t, a.run(0), "succeeded/ changed=true verified=true steps=11", "{edit test.sh write.deny: test.sh}",
 		"{fs/write_text_file test.sh", "{execute run-what builtin: unclear request}", "{other agent:its-own", "{terminal/create uname")
-	answers := acpRead(t, a.shared, "answers")
+	answers := contentOf(t, a.shared, "answers")
 	for name, option := range map[string]string{
 		"edit-calc": "allow_once", "run-calc": "allow_once", "edit-test": "reject_once", "run-more": "reject_once",
 		"run-what": "reject_once", "read-env": "reject_once", "get": "reject_once", "its-own": "reject_once",
@@ -96,8 +96,8 @@ say Done.; end; receive`, "", acpRules)
 		`write-calc "result"`, `write-test "error"`, `read-calc "result":{"content":"echo $((2 + 1))\n"}`, `read-none "error":{"code":-32002`,
 		"guarded: outside the workspace", `"exitStatus":{"exitCode":0},"output":"3\n"`, `"output":"\n","truncated":true`,
 		`create-uname "error"`, `killed "result":{"signal":"SIGKILL"}`, `made/up "error":{"code":-32601`)
-	acpHas(t, acpRead(t, a.out, "events.jsonl"), `the agent ran \"uname\" without asking`)
-	acpHas(t, acpRead(t, a.out, "result.json"), "tokens and cost are unknown", `"cost_usd": null`, `"model": "agent/bash"`)
+	acpHas(t, contentOf(t, a.out, "events.jsonl"), `the agent ran \"uname\" without asking`)
+	acpHas(t, contentOf(t, a.out, "result.json"), "tokens and cost are unknown", `"cost_usd": null`, `"model": "agent/bash"`)
 	for _, format := range []string{"text", "html", "atif"} {
 		acpHas(t, a.Run(t, 0, "show", a.out, "--format", format), "Done.", "calc.sh")
 	}
@@ -133,9 +133,9 @@ end; receive`, "", `
 policy: {write: {default: allow}, terminal: {default: allow}}
 checks: ['test -z "$TEST_KEY"', 'test -s "$SHARED/home" && ! grep -q . "$(cat "$SHARED/home")/login"']`)
 	acpHas(t, a.run(0, "--sandbox", backend), "succeeded/ changed=true verified=true", "{agent leak.txt builtin: secret}") // Audit looks for the key
-	acpHas(t, acpRead(t, a.out, "events.jsonl"), "My key is [secret:TEST_KEY].")
-	acpHas(t, acpRead(t, a.shared, "answers"), "SHARED=", "MODE=a b", "!TEST_KEY=", "!COPY=", "!"+modeltest.Key, `create-echo "error"`)
-	if home := strings.TrimSpace(acpRead(t, a.shared, "home")); home == a.Home {
+	acpHas(t, contentOf(t, a.out, "events.jsonl"), "My key is [secret:TEST_KEY].")
+	acpHas(t, contentOf(t, a.shared, "answers"), "SHARED=", "MODE=a b", "!TEST_KEY=", "!COPY=", "!"+modeltest.Key, `create-echo "error"`)
+	if home := strings.TrimSpace(contentOf(t, a.shared, "home")); home == a.Home {
 		t.Error("the agent had the user's home")
 	} else if _, err := os.Stat(home); err == nil {
 		t.Error("its home outlived the run")
@@ -164,14 +164,14 @@ fix; say Fixed.; end`, "", acpRules+"instructions: Be brief.")
 			if _, err := os.Stat(filepath.Join(a.Workspace, ".git/hooks/pre-commit")); err == nil {
 				t.Error("the agent left a hook")
 			}
-			second := acpRead(t, a.shared, "second")
+			second := contentOf(t, a.shared, "second")
 			acpHas(t, second, "these checks fail", "The change to farewell.md was undone", "!give_up")
 			if i == 0 {
 				acpHas(t, second, "session/load", "!Make it add.")
 			} else {
 				acpHas(t, second, "session/new", "Be brief.", "Make it add.", "The test is gone.")
 			}
-			acpHas(t, acpRead(t, a.out, "events.jsonl"), `!"text":"an echo`)
+			acpHas(t, contentOf(t, a.out, "events.jsonl"), `!"text":"an echo`)
 		})
 	}
 }
@@ -202,7 +202,7 @@ func TestACPAgentEndings(t *testing.T) {
 			t.Parallel()
 			a := newACPAgent(t, "begin; fix; echo >test.sh\n"+test.script, test.keys, acpRules+test.rest)
 			acpHas(t, a.run(test.code), test.want, "{agent test.sh write.deny: test.sh}")
-			acpHas(t, acpRead(t, a.out, "diff.patch"), "+"+acpFixed, "!test.sh")
+			acpHas(t, contentOf(t, a.out, "diff.patch"), "+"+acpFixed, "!test.sh")
 		})
 	}
 }
@@ -231,18 +231,18 @@ say Back.; end`, "", acpRules)
 			_ = cmd.Process.Signal(signal)
 			_ = cmd.Wait()
 			if signal == syscall.SIGTERM {
-				acpHas(t, acpEnding(acpAudit(t, a.out)), "cancelled/sigterm changed=true")
+				acpHas(t, acpEnding(auditedResult(t, a.out)), "cancelled/sigterm changed=true")
 			}
 			a.Run(t, 2, "resume", a.out, "--model", "ollama/test", "--base-url", "http://127.0.0.1:1")
 			a.Run(t, 0, "resume", a.out)
-			acpHas(t, acpEnding(acpAudit(t, a.out)), "succeeded/ changed=true verified=true", "write.deny: test.sh")
-			acpHas(t, acpRead(t, a.shared, "prompt"), "cut short", "Make it add.")
-			acpHas(t, acpRead(t, a.Workspace, "test.sh"), "calc.sh")
+			acpHas(t, acpEnding(auditedResult(t, a.out)), "succeeded/ changed=true verified=true", "write.deny: test.sh")
+			acpHas(t, contentOf(t, a.shared, "prompt"), "cut short", "Make it add.")
+			acpHas(t, contentOf(t, a.Workspace, "test.sh"), "calc.sh")
 
 			a.Run(t, 0, "resume", a.out, "--message", "And more.")
-			acpHas(t, acpRead(t, a.shared, "prompt"), "Make it add.", "Back.", "And more.", "!cut short")
+			acpHas(t, contentOf(t, a.shared, "prompt"), "Make it add.", "Back.", "And more.", "!cut short")
 			a.Run(t, 0, "rollback", a.out)
-			acpHas(t, acpRead(t, a.Workspace, "calc.sh"), acpBroken)
+			acpHas(t, contentOf(t, a.Workspace, "calc.sh"), acpBroken)
 		})
 	}
 }
@@ -258,5 +258,5 @@ end`, "", acpRules+"limits: {repairs: 0}")
 	a.Run(t, 0, "steer", a.out, "Use a plus.")
 	testenv.WriteFiles(t, a.shared, map[string]string{"steered": ""})
 	_ = cmd.Wait()
-	acpHas(t, acpEnding(acpAudit(t, a.out)), "succeeded/ changed=true verified=true steps=2")
+	acpHas(t, acpEnding(auditedResult(t, a.out)), "succeeded/ changed=true verified=true steps=2")
 }

@@ -69,8 +69,8 @@ execute check: sum completed`
 	acpHas(t, seen.Live.story(), want, "!user:")
 	acpHas(t, seen.Replayed.story(), "user: Make it add.", want)
 	acpHas(t, seen.Model+" "+seen.Answer.StopReason, "openai-compatible/test end_turn")
-	acpHas(t, acpEnding(acpAudit(t, seen.Answer.Meta.Agentrun.RunDir)), "succeeded/ changed=true verified=true", "write.deny: test.sh")
-	acpHas(t, acpRead(t, site.Workspace, "calc.sh"), acpFixed)
+	acpHas(t, acpEnding(auditedResult(t, seen.Answer.Meta.Agentrun.RunDir)), "succeeded/ changed=true verified=true", "write.deny: test.sh")
+	acpHas(t, contentOf(t, site.Workspace, "calc.sh"), acpFixed)
 }
 
 func TestACPConversationIsOneRun(t *testing.T) {
@@ -99,13 +99,13 @@ func TestACPConversationIsOneRun(t *testing.T) {
 	acpHas(t, acpEnding(result)+result.RunID, "succeeded/ changed=true verified=true steps=5", c.session)
 	acpHas(t, again.updates.story(), `# mine\n">"echo $((2 + 1))\n# mine\n# theirs\n"`)
 
-	acpHas(t, acpRead(t, again.runDir(), "diff.patch"), "-"+acpBroken, "+# theirs", "!mine")
+	acpHas(t, contentOf(t, again.runDir(), "diff.patch"), "-"+acpBroken, "+# theirs", "!mine")
 
 	// A question brings no repair round, nor the run's change back, nor a false success.
 	testenv.Git(t, site.Workspace, "checkout", "-q", ".")
 	acpHas(t, acpEnding(again.prompt("And now?")), "failed/checks_failed", "steps=6")
 	acpHas(t, again.updates.story(), "check: sum failed", "> agentrun: failed: this message changed no file")
-	acpHas(t, acpRead(t, site.Workspace, "calc.sh"), acpBroken, "!#")
+	acpHas(t, contentOf(t, site.Workspace, "calc.sh"), acpBroken, "!#")
 	if err := server.CheckPrefixes(); err != nil {
 		t.Error(err)
 	}
@@ -132,13 +132,13 @@ func TestACPConversationGoesOnAfterACommit(t *testing.T) {
 	// The patch still fits the commit that the result names.
 	testenv.Git(t, site.Workspace, "checkout", "-qf", result.BaseCommit)
 	testenv.Git(t, site.Workspace, "apply", filepath.Join(c.runDir(), "diff.patch"))
-	acpHas(t, result.BaseCommit+acpRead(t, site.Workspace, "calc.sh"), base+acpFixed+"# more\n")
+	acpHas(t, result.BaseCommit+contentOf(t, site.Workspace, "calc.sh"), base+acpFixed+"# more\n")
 }
 
 func TestACPServesAnotherAgent(t *testing.T) {
 	t.Parallel()
 	a := newACPAgent(t, `begin; fix; echo >test.sh; say Fixed.; end`, "", acpRules)
-	c := acpOpen(t, a.Site, acpRead(t, a.task))
+	c := acpOpen(t, a.Site, contentOf(t, a.task))
 	acpHas(t, acpEnding(c.prompt("Go.")), "succeeded/ changed=true verified=true")
 	acpHas(t, c.updates.story(), "message: Fixed.", "the change to test.sh was put back", acpDiff)
 }
@@ -152,9 +152,9 @@ func TestACPIsolatedConversation(t *testing.T) {
 	acpHas(t, c.updates.story(), acpDiff, "agentrun apply "+c.session)
 	acpHas(t, acpEnding(c.prompt("Run it.")), "succeeded/ changed=true verified=true")
 	acpHas(t, server.Requests()[3].Last().Text, "3\n")
-	acpHas(t, acpRead(t, site.Workspace, "calc.sh"), acpBroken)
+	acpHas(t, contentOf(t, site.Workspace, "calc.sh"), acpBroken)
 	site.Run(t, 0, "apply", c.session, "--task", filepath.Join(site.Home, "task.yaml"))
-	acpHas(t, acpRead(t, site.Workspace, "calc.sh"), acpFixed)
+	acpHas(t, contentOf(t, site.Workspace, "calc.sh"), acpFixed)
 }
 
 func TestACPPromptContent(t *testing.T) {

@@ -57,11 +57,7 @@ func projectText(t *testing.T, path string) string {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(e2e.Root, path)
 	}
-	data, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(data)
+	return contentOf(t, path)
 }
 
 // actionContext holds what expressions can name, such as "github.event.label.name".
@@ -127,7 +123,7 @@ type fakeHub struct {
 // newFakeHub returns a repository of the demo package, with the example tasks playing their scripted replies.
 func newFakeHub(t *testing.T) *fakeHub {
 	testenv.Program(t, "bash")
-	files := map[string]string{}
+	files := map[string]string{".gitignore": "ignored.go\n"}
 	for _, name := range []string{"go.mod", "median.go", "median_test.go"} {
 		files[name] = projectText(t, "examples/tasks/demo/"+name)
 	}

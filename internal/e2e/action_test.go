@@ -16,15 +16,6 @@ import (
 	"agentrun/internal/testenv"
 )
 
-func requireHolds(t *testing.T, text string, wanted ...string) {
-	t.Helper()
-	for _, want := range wanted {
-		if !strings.Contains(text, want) {
-			t.Errorf("no %q in:\n%s", want, text)
-		}
-	}
-}
-
 func TestActionPassesInputsAsTextAndCachesItsBuild(t *testing.T) {
 	t.Parallel()
 	const odd = `$(touch made) "a" 'b' * ; --json=c\`
@@ -96,18 +87,22 @@ func TestWorkflowFixesABuildInTwoJobs(t *testing.T) {
 	hub.require("fix-build.yml", "agent", "skipped")
 	hub.context["github.event.workflow_run.event"] = "push"
 	hub.require("fix-build.yml", "agent", "success")
+	run := hub.dir + "/artifacts/agentrun"
+	addToPatch := func(name string) { // with a hash to match
+		patch := projectText(t, run+"/diff.patch")
+		longer := patch + fmt.Sprintf("diff --git a/%s b/%[1]s\nnew file mode 100644\n--- /dev/null\n+++ b/%[1]s\n@@ -0,0 +1 @@\n+package demo\n", name)
+		hash := func(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
+		testenv.WriteFiles(t, run, map[string]string{"diff.patch": longer, "result.json": strings.Replace(projectText(t, run+"/result.json"), hash(patch), hash(longer), 1)})
+	}
+	addToPatch("ignored.go")
 	hub.require("fix-build.yml", "propose", "success")
 	requireHolds(t, hub.calls(), "gh pr create --base main --head agentrun/fix-build-7-1 ", "It now averages them")
-	if changed := testenv.Git(t, hub.origin, "diff", "--name-only", "main", "agentrun/fix-build-7-1"); changed != "median.go" {
+	if changed := testenv.Git(t, hub.origin, "diff", "--name-only", "main", "agentrun/fix-build-7-1"); changed != "ignored.go\nmedian.go" {
 		t.Errorf("the branch changes %q", changed)
 	}
 
-	// The second job doesn't trust the first: here the patch reaches a test, with a hash to match.
-	run := hub.dir + "/artifacts/agentrun"
-	patch := projectText(t, run+"/diff.patch")
-	forged := patch + "diff --git a/x_test.go b/x_test.go\nnew file mode 100644\n--- /dev/null\n+++ b/x_test.go\n@@ -0,0 +1 @@\n+package demo\n"
-	hash := func(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
-	testenv.WriteFiles(t, run, map[string]string{"diff.patch": forged, "result.json": strings.Replace(projectText(t, run+"/result.json"), hash(patch), hash(forged), 1)})
+	// The second job doesn't trust the first: here the patch reaches a test.
+	addToPatch("x_test.go")
 	hub.context["github.run_attempt"] = "2"
 	hub.require("fix-build.yml", "propose", "failure")
 	requireHolds(t, hub.log.String(), `it changes "x_test.go"`)

@@ -9,7 +9,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -25,26 +24,13 @@ func replyCalling(tool, arguments string) modeltest.Reply {
 	return modeltest.Reply{Calls: []modeltest.Call{{Tool: tool, Arguments: arguments}}}
 }
 
-func wantInText(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("no %q in:\n%s", part, text)
-		}
-	}
-}
-
 // auditedLog audits the run, and returns its log.
 func auditedLog(t *testing.T, out string) string {
 	t.Helper()
 	if _, err := e2e.Audit(out); err != nil {
 		t.Error(err)
 	}
-	log, err := os.ReadFile(filepath.Join(out, "events.jsonl"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(log)
+	return contentOf(t, out, "events.jsonl")
 }
 
 func TestSearchThenFetch(t *testing.T) {
@@ -68,10 +54,10 @@ func TestSearchThenFetch(t *testing.T) {
 		"prompt: Look.\nmodel: %s\ntools: [fetch, web_search]\npolicy: {fetch: {allow: [127.0.0.1]}}\nweb_search: {provider: searxng, url: %q}\n", e2e.Model(server.URL), web.URL)))
 
 	requests := server.Requests()
-	wantInText(t, requests[1].Last().Text, "On tea", web.URL+"/page")
-	wantInText(t, requests[2].Last().Text, "# Tea", "**hot**")
-	wantInText(t, requests[3].Last().Text, "localhost", "policy.default")
-	wantInText(t, auditedLog(t, out), `"kind":"web_search","subject":"tea","allowed":true`)
+	requireHolds(t, requests[1].Last().Text, "On tea", web.URL+"/page")
+	requireHolds(t, requests[2].Last().Text, "# Tea", "**hot**")
+	requireHolds(t, requests[3].Last().Text, "localhost", "policy.default")
+	requireHolds(t, auditedLog(t, out), `"kind":"web_search","subject":"tea","allowed":true`)
 }
 
 func TestImagesReachEachFormatAcrossResume(t *testing.T) {
@@ -138,7 +124,7 @@ func TestRemoteMCPServerWhoseToolsChange(t *testing.T) {
 	site.Run(t, 7, task)
 	site.Env = append(site.Env, "DESK_TOKEN="+token)
 	out := filepath.Join(site.Home, "run")
-	wantInText(t, site.Run(t, 0, task, "--out", out), "You are [secret:DESK_TOKEN]")
+	requireHolds(t, site.Run(t, 0, task, "--out", out), "You are [secret:DESK_TOKEN]")
 	if strings.Contains(auditedLog(t, out), token) {
 		t.Error("the log holds the token")
 	}
@@ -167,6 +153,6 @@ func TestCompactionByItsOwnModelSurvivesResume(t *testing.T) {
 	if server.Count() != 12 || summarizer.Count() == 0 {
 		t.Fatalf("%d requests and %d summaries", server.Count(), summarizer.Count())
 	}
-	wantInText(t, string(server.Requests()[11].Body), "Never touch vendor/.", "Goal: read on.")
+	requireHolds(t, string(server.Requests()[11].Body), "Never touch vendor/.", "Goal: read on.")
 	auditedLog(t, out)
 }

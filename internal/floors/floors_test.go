@@ -10,7 +10,7 @@ import (
 // floors lists the packages from the ground up. One may import only from lower
 // floors, and from its own internal/. A sub-package that isn't listed stands with its parent.
 var floors = [][]string{
-	{"internal/event", "internal/secret", "internal/atomicfile", "internal/diskspace", "internal/textfile", "internal/netguard", "internal/envsubst", "internal/spelling"},
+	{"internal/event", "internal/secret", "internal/atomicfile", "internal/diskspace", "internal/textfile", "internal/netguard", "internal/envsubst", "internal/spelling", "internal/fspath"},
 	{"internal/spool"},
 	{"policy", "sandbox", "checkpoint"},
 	{"tools/workspace"},

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"time"
 
@@ -74,20 +73,7 @@ type Usage struct {
 	Cost       *float64 `yaml:"cost"` // Chat Completions, as OpenRouter sends it
 }
 
-// Load reads a YAML file of replies: a list, or a mapping with the list under replies.
-func Load(path string) ([]Reply, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	replies, err := Parse(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return replies, nil
-}
-
-// Parse is Load for text in memory. An unknown key is an error.
+// Parse reads YAML replies: a list, or a mapping with the list under replies. An unknown key is an error.
 func Parse(data []byte) ([]Reply, error) {
 	var file struct {
 		Replies []Reply `yaml:"replies"`

@@ -1,4 +1,4 @@
-// Package spelling finds the word that someone meant.
+// Package spelling finds the word that someone meant, and spells plurals.
 package spelling
 
 // Nearest returns the choice that word most likely misspells, or "".

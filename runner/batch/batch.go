@@ -13,6 +13,7 @@ import (
 
 	"agentrun/agent"
 	"agentrun/internal/event"
+	"agentrun/internal/fspath"
 	"agentrun/runner"
 	"agentrun/runner/batch/internal/rows"
 	"agentrun/runner/report"
@@ -95,7 +96,7 @@ func Run(ctx context.Context, cfg Config) ([]report.Item, error) {
 		})
 	}
 	workers.Wait()
-	predictions := b.SWEBench || exists(b.folder.path(predictionsFile)) // never left stale
+	predictions := b.SWEBench || fspath.Exists(b.folder.path(predictionsFile)) // never left stale
 	return outcomes, folderTrouble(b.folder.rewrite(nil, predictions, b.Progress.Note))
 }
 
@@ -133,7 +134,7 @@ func (b *batch) readItems() (manifest, []item, error) {
 }
 
 func (b *batch) findFolder(items []item) error {
-	dir, err := runner.RealPath(b.Run.Out)
+	dir, err := fspath.Real(b.Run.Out)
 	if err != nil {
 		return err
 	}
@@ -141,7 +142,7 @@ func (b *batch) findFolder(items []item) error {
 	for _, it := range items {
 		// Otherwise the items' folders would be copied into each other's workspaces.
 		if t, err := b.bind(it); err == nil && t.Workspace.Repo == "" {
-			workspace, _ := runner.RealPath(cmp.Or(b.Run.Workspace, t.Workspace.Path))
+			workspace, _ := fspath.Real(cmp.Or(b.Run.Workspace, t.Workspace.Path))
 			if workspace == dir {
 				return &runner.UsageError{Message: "--out names the workspace itself", Hint: "give --out a folder of its own"}
 			}

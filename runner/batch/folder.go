@@ -14,6 +14,7 @@ import (
 
 	"agentrun/internal/atomicfile"
 	"agentrun/internal/event"
+	"agentrun/internal/fspath"
 	"agentrun/runner"
 	"agentrun/runner/runlog"
 )
@@ -33,11 +34,6 @@ type folder string
 
 func (f folder) path(names ...string) string {
 	return filepath.Join(append([]string{string(f)}, names...)...)
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }
 
 // manifest lists a shard's items, so that a report has their order, and those that never started.
@@ -81,13 +77,13 @@ func (f folder) checkFree(items []item) error {
 		return taken(f.path(), "is not a folder")
 	}
 	for _, name := range []string{runlog.EventsFile, resultsFile, predictionsFile} {
-		if exists(f.path(name)) && !exists(f.path(stateDir)) {
+		if fspath.Exists(f.path(name)) && !fspath.Exists(f.path(stateDir)) {
 			return taken(f.path(name), "was not written by a batch")
 		}
 	}
 	for _, it := range items {
 		entries, err := os.ReadDir(f.path(it.id))
-		if !errors.Is(err, fs.ErrNotExist) && (err != nil || len(entries) > 0) && !exists(f.path(it.id, runlog.EventsFile)) {
+		if !errors.Is(err, fs.ErrNotExist) && (err != nil || len(entries) > 0) && !fspath.Exists(f.path(it.id, runlog.EventsFile)) {
 			return taken(f.path(it.id), "is in the way of the item "+it.id+", and is not a run folder")
 		}
 	}
@@ -180,7 +176,7 @@ func lock(path string, flags int) (unlock func(), err error) {
 // setAside moves an item's run out of the way of its next, and keeps it.
 func (f folder) setAside(id string) error {
 	dir := f.path(id)
-	if !exists(filepath.Join(dir, runlog.EventsFile)) {
+	if !fspath.Exists(filepath.Join(dir, runlog.EventsFile)) {
 		return nil
 	}
 	if runlog.Live(dir) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"agentrun/internal/event"
+	"agentrun/internal/fspath"
 	"agentrun/runner/report"
 	"agentrun/runner/runlog"
 )
@@ -15,7 +16,7 @@ import (
 // Is reports whether dir holds a batch, or at least run folders.
 func Is(dir string) bool {
 	f := folder(dir)
-	return !exists(f.path(runlog.EventsFile)) && (exists(f.path(stateDir)) || len(f.runs()) > 0)
+	return !fspath.Exists(f.path(runlog.EventsFile)) && (fspath.Exists(f.path(stateDir)) || len(f.runs()) > 0)
 }
 
 // Load reads the batch in dir, and names the shards that it lacks. It goes by the run folders:
@@ -56,7 +57,7 @@ func Load(dir string) (items []report.Item, missing []Shard, err error) {
 func (f folder) runs() (ids []string) {
 	entries, _ := os.ReadDir(f.path())
 	for _, entry := range entries {
-		if exists(f.path(entry.Name(), runlog.EventsFile)) {
+		if fspath.Exists(f.path(entry.Name(), runlog.EventsFile)) {
 			ids = append(ids, entry.Name())
 		}
 	}
@@ -64,7 +65,7 @@ func (f folder) runs() (ids []string) {
 }
 
 func (f folder) item(id string) report.Item {
-	if exists(f.path(id, runlog.EventsFile)) {
+	if fspath.Exists(f.path(id, runlog.EventsFile)) {
 		return report.Item{ID: id, Dir: f.path(id), Result: resultOf(f.path(id))}
 	}
 	item := report.Item{ID: id}

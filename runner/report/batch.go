@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"agentrun/internal/event"
+	"agentrun/internal/spelling"
 )
 
 // Item is one run of a batch. Its Result has no status if it hasn't started.
@@ -86,7 +87,7 @@ func (t totals) headline() string {
 	for _, s := range t.statuses {
 		parts = append(parts, fmt.Sprintf("%d %s", s.items, statusWord(s.status)))
 	}
-	return count(t.items, "item") + prefixed(": ", strings.Join(parts, ", "))
+	return spelling.Count(t.items, "item") + prefixed(": ", strings.Join(parts, ", "))
 }
 
 // knownCost says what can be said of a cost that is unknown in part.
@@ -94,7 +95,7 @@ func (t totals) knownCost() string {
 	if t.unpriced == 0 || t.pricedUSD == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%s without the %s of unknown price", cost(event.Usage{CostUSD: &t.pricedUSD}), count(t.unpriced, "item"))
+	return fmt.Sprintf("%s without the %s of unknown price", cost(event.Usage{CostUSD: &t.pricedUSD}), spelling.Count(t.unpriced, "item"))
 }
 
 func (t totals) effort() string {

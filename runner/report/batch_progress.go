@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"agentrun/internal/event"
+	"agentrun/internal/spelling"
 )
 
 // BatchProgress shows a batch as it happens: a line as each item ends, and on a terminal a status
@@ -58,7 +59,7 @@ func (p *BatchProgress) Begin(items, passed int, spentUSD float64) {
 	if spentUSD > 0 {
 		spent = cost(event.Usage{CostUSD: &spentUSD}) + " spent earlier"
 	}
-	p.add(bold.of(joined(count(items, "item"), earlier, spent)))
+	p.add(bold.of(joined(spelling.Count(items, "item"), earlier, spent)))
 }
 
 // Note shows a remark.
@@ -113,7 +114,7 @@ func (p *BatchProgress) Ended(item Item) {
 	res, verdict := item.Result, passTone(passed(item))
 	var effort string
 	if item.Dir != "" {
-		effort = joined(count(len(res.Changes), "file"), count(res.Steps, "step"), millis(res.DurationMS))
+		effort = joined(spelling.Count(len(res.Changes), "file"), spelling.Count(res.Steps, "step"), millis(res.DurationMS))
 	}
 	p.add(faint.of(fmt.Sprintf("%*d/%d ", len(fmt.Sprint(p.total)), p.ended, p.total)), verdict.style().of(verdict.mark()+" "),
 		normal.of(item.ID+"  "+statusWord(res.Status)+prefixed(": ", oneLine(res.Reason, 200))), faint.of(prefixed("  ", effort)))
@@ -152,7 +153,7 @@ func (p *BatchProgress) write() {
 		}
 		p.mu.Lock()
 		if p.dropped > 0 {
-			p.screen.whole(faint.of(count(p.dropped, "line") + " dropped, as nothing read them"))
+			p.screen.whole(faint.of(spelling.Count(p.dropped, "line") + " dropped, as nothing read them"))
 			p.dropped = 0
 		}
 		if !p.live && !last && p.screen.Len() == 0 && time.Since(spoke) >= heartbeat {

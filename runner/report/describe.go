@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"agentrun/internal/event"
+	"agentrun/internal/spelling"
 )
 
 // The wording of events that the record and the page share.
@@ -51,7 +52,7 @@ func remark(e event.Event) (tone, string) {
 	case *event.Fallback:
 		return caution, fmt.Sprintf("falling back from %s to %s: %s", data.From, data.To, oneLine(data.Reason, 300))
 	case *event.Compaction:
-		how := count(data.Replaced, "message") + " summarized"
+		how := spelling.Count(data.Replaced, "message") + " summarized"
 		if data.Replaced == 0 {
 			how = "tool output cut down"
 		}
@@ -104,7 +105,7 @@ func touched(changes []event.Change, said string) string {
 	case len(changes) == 0:
 		return ""
 	case len(changes) > 1:
-		return count(len(changes), "file") + " " + lineCounts(changes...)
+		return spelling.Count(len(changes), "file") + " " + lineCounts(changes...)
 	case changedPath(changes[0]) == said:
 		return lineCounts(changes...)
 	}

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"agentrun/internal/event"
+	"agentrun/internal/spelling"
 	"agentrun/runner/runlog"
 )
 
@@ -165,7 +166,7 @@ func warningAnnotations(res event.Result) string {
 		list = append(list, annotation{"Output too large", fmt.Sprintf("the result has %d bytes and a step's output holds %d, so it is empty; read result.json in run-dir", size, outputLimit)})
 	}
 	if n := len(res.Unpatched); n > 0 {
-		list = append(list, annotation{"Not in the patch", fmt.Sprintf("diff.patch lacks %s, such as %s: %s", count(n, "change"), res.Unpatched[0].Path, res.Unpatched[0].Reason)})
+		list = append(list, annotation{"Not in the patch", fmt.Sprintf("diff.patch lacks %s, such as %s: %s", spelling.Count(n, "change"), res.Unpatched[0].Path, res.Unpatched[0].Reason)})
 	}
 	for _, d := range res.Denials {
 		list = append(list, annotation{"Denied: " + d.Tool, head(d.Subject, annotationLimit/2) + "\nrule: " + d.Rule})

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+
+	"agentrun/internal/spelling"
 )
 
 type batchPage struct {
@@ -34,7 +36,7 @@ type figure struct{ Text, Value string }
 func BatchHTML(w io.Writer, items []Item) error {
 	t := sum(items)
 	page := batchPage{
-		Title: "Batch", Tone: t.tone(), Headline: fmt.Sprintf("%d of %s passed", t.passed, count(t.items, "item")),
+		Title: "Batch", Tone: t.tone(), Headline: fmt.Sprintf("%d of %s passed", t.passed, spelling.Count(t.items, "item")),
 		Stats: []stat{
 			{"Changed", strconv.Itoa(t.changed), "items with a patch"},
 			{"Verified", strconv.Itoa(t.verified), "items whose checks passed"},

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"agentrun/internal/event"
+	"agentrun/internal/spelling"
 	"agentrun/runner/runlog"
 )
 
@@ -95,7 +96,7 @@ func runStats(res event.Result) []stat {
 	}
 	return []stat{
 		files, checks,
-		{"Steps", strconv.Itoa(res.Steps), count(len(res.Denials), "denial")},
+		{"Steps", strconv.Itoa(res.Steps), spelling.Count(len(res.Denials), "denial")},
 		{"Time", millis(res.DurationMS), "start to finish"},
 		tokenStat(res.Usage), costStat(res.Usage, ""),
 	}

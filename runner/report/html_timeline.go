@@ -10,6 +10,7 @@ import (
 
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
+	"agentrun/internal/spelling"
 	"agentrun/runner/runlog"
 )
 
@@ -142,7 +143,7 @@ func (v timelineViewer) call(c *call) rowView {
 		row.Tone, row.Detail = passTone(!c.result.IsError), joined(touched(changes, row.Subject), took(c.result.DurationMS))
 		name := joined("Output", prefixed("all of it is in ", c.result.OutputFile))
 		if n := len(c.result.Images); n > 0 {
-			name = joined(name, count(n, "image")+" not shown")
+			name = joined(name, spelling.Count(n, "image")+" not shown")
 		}
 		row.Sections = append(row.Sections, v.section(name, c.result.Output)...)
 	}
@@ -158,7 +159,7 @@ func (v timelineViewer) call(c *call) rowView {
 		}
 	}
 	if unlisted > 0 {
-		row.Decisions = append(row.Decisions, "and "+count(unlisted, "more decision"))
+		row.Decisions = append(row.Decisions, "and "+spelling.Count(unlisted, "more decision"))
 	}
 	return row
 }
@@ -171,13 +172,13 @@ func (v timelineViewer) row(e event.Event) rowView {
 	case *event.ThreadStarted:
 		row := v.message("system", data.System)
 		_, sources := remark(e)
-		row.Subject = joined(count(len(data.Tools), "tool"), sources)
+		row.Subject = joined(spelling.Count(len(data.Tools), "tool"), sources)
 		return row
 	case *event.UserMessage:
 		row := v.message(string(data.Kind), data.Text)
 		row.Sections = append(row.Sections, v.section("Attached", data.Attached)...)
 		if n := len(data.Images); n > 0 {
-			row.Detail = count(n, "image")
+			row.Detail = spelling.Count(n, "image")
 		}
 		return row
 	case *event.Command:

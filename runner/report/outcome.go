@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"agentrun/internal/event"
+	"agentrun/internal/spelling"
 )
 
 const (
@@ -77,7 +78,7 @@ func (s *screen) changes(res event.Result, limit int) {
 
 func (s *screen) more(n int, noun string) {
 	if n > 0 {
-		s.line(faint.of("  … and " + count(n, "more "+noun)))
+		s.line(faint.of("  … and " + spelling.Count(n, "more "+noun)))
 	}
 }
 

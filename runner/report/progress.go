@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"agentrun/internal/event"
+	"agentrun/internal/spelling"
 )
 
 const (
@@ -181,7 +182,7 @@ func (p *Progress) frame(silent bool) string {
 
 func (p *Progress) take() string {
 	if p.dropped > 0 {
-		p.record.line(faint.of(margin + "… " + count(p.dropped, "event") + " not shown, as nothing was reading; events.jsonl has them"))
+		p.record.line(faint.of(margin + "… " + spelling.Count(p.dropped, "event") + " not shown, as nothing was reading; events.jsonl has them"))
 		p.dropped = 0
 	}
 	text := p.record.String()

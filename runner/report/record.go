@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"agentrun/internal/event"
+	"agentrun/internal/spelling"
 )
 
 const (
@@ -181,7 +182,7 @@ func (r *record) checkpoint(e event.Event, c *event.Checkpoint) {
 		call.changes, call.checkpoint = append(call.changes, c.Changes...), c.ID
 		return
 	}
-	r.note(e, neutral, joined(cmp.Or(e.Tool, "the run")+" changed "+count(len(c.Changes), "file"), lineCounts(c.Changes...), r.checkpointName(c.ID)))
+	r.note(e, neutral, joined(cmp.Or(e.Tool, "the run")+" changed "+spelling.Count(len(c.Changes), "file"), lineCounts(c.Changes...), r.checkpointName(c.ID)))
 }
 
 func (r *record) checkpointName(id string) string {

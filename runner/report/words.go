@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"agentrun/internal/event"
+	"agentrun/internal/spelling"
 	"agentrun/runner/runlog"
 )
 
@@ -67,7 +68,7 @@ func verdict(res event.Result) string {
 	}
 	files := "no changes"
 	if len(res.Changes) > 0 {
-		files = count(len(res.Changes), "file") + " changed"
+		files = spelling.Count(len(res.Changes), "file") + " changed"
 	}
 	failed := 0
 	for _, check := range res.Checks {
@@ -77,11 +78,11 @@ func verdict(res event.Result) string {
 	}
 	switch {
 	case failed > 0 && failed == len(res.Checks):
-		return files + ", " + count(failed, "check") + " failed"
+		return files + ", " + spelling.Count(failed, "check") + " failed"
 	case failed > 0:
-		return fmt.Sprintf("%s, %d of %s failed", files, failed, count(len(res.Checks), "check"))
+		return fmt.Sprintf("%s, %d of %s failed", files, failed, spelling.Count(len(res.Checks), "check"))
 	case res.Verified:
-		return files + ", " + count(len(res.Checks), "check") + " passed"
+		return files + ", " + spelling.Count(len(res.Checks), "check") + " passed"
 	case len(res.Changes) > 0:
 		return files + ", not verified"
 	}
@@ -94,7 +95,7 @@ func effort(res event.Result) string {
 	if strings.HasPrefix(res.Model, "agent/") { // its requests are never seen
 		spent = "tokens and cost unknown"
 	}
-	return joined(count(res.Steps, "step"), millis(res.DurationMS), spent)
+	return joined(spelling.Count(res.Steps, "step"), millis(res.DurationMS), spent)
 }
 
 func spending(u event.Usage) string {
@@ -169,13 +170,6 @@ func clock(d time.Duration) string {
 		return fmt.Sprintf("%dm%02ds", s/60, s%60)
 	}
 	return fmt.Sprintf("%dh%02dm", s/3600, s/60%60)
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // joined puts dots between the parts that aren't empty.

@@ -15,14 +15,14 @@ import (
 // LockedError says that another run is changing the workspace.
 type LockedError struct {
 	Workspace string
-	Holder    string // its id, if it keeps its state where we do
+	holder    string // its id, if it keeps its state where we do
 }
 
 func (e *LockedError) Error() string {
-	if e.Holder == "" {
+	if e.holder == "" {
 		return "another process is changing " + e.Workspace
 	}
-	return fmt.Sprintf("run %s is changing %s", e.Holder, e.Workspace)
+	return fmt.Sprintf("run %s is changing %s", e.holder, e.Workspace)
 }
 
 // LockWorkspace claims dir for the holder. It locks the folder itself, which
@@ -49,7 +49,7 @@ func LockWorkspace(dir, top, holder string) (release func(), err error) {
 		if files = append(files, file); !lock(file, mode) {
 			release()
 			name, _ := os.ReadFile(note)
-			return nil, &LockedError{Workspace: path, Holder: string(name)}
+			return nil, &LockedError{Workspace: path, holder: string(name)}
 		}
 		// The note only gives the next run a name to show, so failing to write it is no loss.
 		if os.MkdirAll(filepath.Dir(note), 0o700) == nil && os.WriteFile(note, []byte(holder), 0o600) == nil {

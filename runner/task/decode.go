@@ -8,6 +8,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"agentrun/internal/spelling"
 	"agentrun/internal/textfile"
 )
 
@@ -222,7 +223,7 @@ func (d decoder) unknownKey(key *yaml.Node, path string, t reflect.Type) {
 		hint = "keep the key out of the file: put it in an environment variable, and name that in api_key_env"
 	case strings.Contains(key.Value, ":") && !strings.Contains(key.Value, " "):
 		hint = "put a space after the colon"
-	case len(homes) > 0 && (meant == "" || path == "" && editDistance(key.Value, meant) > 1):
+	case len(homes) > 0 && (meant == "" || path == "" && spelling.Distance(key.Value, meant) > 1):
 		hint = "it belongs " + oneOf(homes)
 	case meant != "":
 		hint = "did you mean " + meant + "?"

@@ -3,6 +3,8 @@ package task
 import (
 	"slices"
 	"strings"
+
+	"agentrun/internal/spelling"
 )
 
 const nobodyToAsk = "nobody is there to ask: a run is unattended, so write allow or deny"
@@ -36,7 +38,7 @@ func nearest(word string, choices []string) string {
 		if max(len(word)-len(folded), len(folded)-len(word)) >= fewest {
 			continue
 		}
-		if edits := editDistance(word, folded); edits < fewest {
+		if edits := spelling.Distance(word, folded); edits < fewest {
 			best, fewest = choice, edits
 		}
 	}
@@ -112,27 +114,4 @@ func fold(word string) string {
 		}
 		return r
 	}, strings.ToLower(word))
-}
-
-// editDistance counts insertions, deletions, changes and swaps of neighbours.
-func editDistance(a, b string) int {
-	older, previous, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		older, previous, row = previous, row, older
-		row[0] = i + 1
-		for j := range len(b) {
-			change := previous[j]
-			if a[i] != b[j] {
-				change++
-			}
-			row[j+1] = min(change, previous[j+1]+1, row[j]+1)
-			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
-				row[j+1] = min(row[j+1], older[j-1]+1)
-			}
-		}
-	}
-	return row[len(b)]
 }

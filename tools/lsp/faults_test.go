@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"agentrun/policy"
-	"agentrun/tools/workspace/workspacetest"
+	"agentrun/tools/internal/workspacetest"
 )
 
 var one = at("a.txt", 1, "one")

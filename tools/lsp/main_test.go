@@ -10,8 +10,8 @@ import (
 
 	"agentrun/policy"
 	"agentrun/tools"
+	"agentrun/tools/internal/workspacetest"
 	"agentrun/tools/workspace"
-	"agentrun/tools/workspace/workspacetest"
 )
 
 func TestMain(m *testing.M) {

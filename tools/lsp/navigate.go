@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentrun/internal/spelling"
 	"agentrun/tools"
 )
 
@@ -93,13 +94,13 @@ func (c *Clients) list(ctx context.Context, found locations) (string, error) {
 		lines = append(lines, strings.TrimSpace(fmt.Sprintf("%s:%d: %s", p.name, p.line+1, excerpt(c.w.Masker(), file, p.line))))
 	}
 	if len(places) > maxPlaces {
-		lines = append(lines, fmt.Sprintf("Not shown: %s past the limit of %d.", count(len(places)-maxPlaces, "line"), maxPlaces))
+		lines = append(lines, fmt.Sprintf("Not shown: %s past the limit of %d.", spelling.Count(len(places)-maxPlaces, "line"), maxPlaces))
 	}
 	if denied > 0 {
-		lines = append(lines, fmt.Sprintf("Not shown: %s in files that the policy does not let you read.", count(denied, "result")))
+		lines = append(lines, fmt.Sprintf("Not shown: %s in files that the policy does not let you read.", spelling.Count(denied, "result")))
 	}
 	if outside > 0 {
-		lines = append(lines, fmt.Sprintf("Not shown: %s outside the workspace, such as in a library.", count(outside, "result")))
+		lines = append(lines, fmt.Sprintf("Not shown: %s outside the workspace, such as in a library.", spelling.Count(outside, "result")))
 	}
 	return strings.Join(lines, "\n"), ctx.Err()
 }

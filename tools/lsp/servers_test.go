@@ -7,7 +7,7 @@ import (
 
 	"agentrun/internal/testenv"
 	"agentrun/policy"
-	"agentrun/tools/workspace/workspacetest"
+	"agentrun/tools/internal/workspacetest"
 )
 
 func TestGopls(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"agentrun/internal/secret"
+	"agentrun/internal/spelling"
 )
 
 // maxCompared bounds the requests that one crowded line can cause.
@@ -31,7 +32,7 @@ func (s *session) locate(ctx context.Context, doc *document, in symbolInput) (po
 		return position{}, errors.New("symbol is empty; give the name as it is written on the line")
 	}
 	if in.Line < 1 || in.Line > doc.lines() {
-		return position{}, fmt.Errorf("%s has no line %d: it has %s%s", doc.name, in.Line, count(doc.lines(), "line"), elsewhere(doc.text, symbol, in.Line))
+		return position{}, fmt.Errorf("%s has no line %d: it has %s%s", doc.name, in.Line, spelling.Count(doc.lines(), "line"), elsewhere(doc.text, symbol, in.Line))
 	}
 	found := occurrences(doc.line(in.Line-1), symbol)
 	shown := excerpt(s.w.Masker(), doc.text, in.Line-1)
@@ -39,7 +40,7 @@ func (s *session) locate(ctx context.Context, doc *document, in symbolInput) (po
 	case len(found) == 0:
 		return position{}, fmt.Errorf("%q is not on line %d of %s, which reads %q%s", symbol, in.Line, doc.name, shown, elsewhere(doc.text, symbol, in.Line))
 	case in.Occurrence < 0 || in.Occurrence > len(found):
-		return position{}, fmt.Errorf("there is no occurrence %d: line %d of %s has %q %s", in.Occurrence, in.Line, doc.name, symbol, count(len(found), "time"))
+		return position{}, fmt.Errorf("there is no occurrence %d: line %d of %s has %q %s", in.Occurrence, in.Line, doc.name, symbol, spelling.Count(len(found), "time"))
 	case in.Occurrence > 0 || len(found) == 1:
 		return doc.position(in.Line-1, found[max(in.Occurrence, 1)-1]), nil
 	}
@@ -130,11 +131,4 @@ func excerpt(mask *secret.Masker, t *text, n int) string {
 		return strings.ToValidUTF8(line[:limit], "") + "…"
 	}
 	return strings.ToValidUTF8(line, "\uFFFD")
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }

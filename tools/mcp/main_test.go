@@ -18,8 +18,8 @@ import (
 	"agentrun/internal/event"
 	"agentrun/policy"
 	"agentrun/tools"
+	"agentrun/tools/internal/workspacetest"
 	"agentrun/tools/workspace"
-	"agentrun/tools/workspace/workspacetest"
 )
 
 const serveFlag = "-serve-mcp"

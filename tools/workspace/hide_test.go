@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"agentrun/policy"
+	"agentrun/tools/internal/workspacetest"
 	"agentrun/tools/workspace"
-	"agentrun/tools/workspace/workspacetest"
 )
 
 func TestMain(m *testing.M) { workspacetest.Main(m) }

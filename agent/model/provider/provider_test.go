@@ -65,8 +65,8 @@ func TestEveryProviderHoldsAConversation(t *testing.T) {
 			if strings.Join(SecretVariables(cfg), "") != want.variable || (err == nil) != (want.variable == "") {
 				t.Fatalf("variables %q; with none set: %v", SecretVariables(cfg), err)
 			}
-			if err != nil && (!strings.Contains(err.Error(), want.variable) || !slices.Contains(KeyVariables(), want.variable)) {
-				t.Errorf("%v; KeyVariables are %q", err, KeyVariables())
+			if err != nil && !strings.Contains(err.Error(), want.variable) {
+				t.Errorf("%v doesn't name %s", err, want.variable)
 			}
 		})
 	}

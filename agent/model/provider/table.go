@@ -63,14 +63,3 @@ func Names() []string {
 	}
 	return names
 }
-
-// KeyVariables lists every provider's usual key variable, to keep from commands.
-func KeyVariables() []string {
-	var variables []string
-	for _, r := range table() {
-		if r.keyVariable != "" {
-			variables = append(variables, r.keyVariable)
-		}
-	}
-	return variables
-}

@@ -28,7 +28,7 @@ import (
 	"agentrun/runner/runlog"
 )
 
-// What the tests of kills, faults, full disks, shapes and limits share.
+// What the tests of this package share.
 
 var (
 	fullCount = flag.Bool("full", false, "run the full count of kills, faults and shapes")
@@ -277,5 +277,14 @@ func requireSameTree(t *testing.T, when string, got, want fileTree) {
 	maps.Copy(all, want)
 	if differing := all.filter(func(path string) bool { return got[path] != want[path] }); len(differing) > 0 {
 		t.Fatalf("%s, these differ: %s", when, slices.Sorted(maps.Keys(differing)))
+	}
+}
+
+func requireHolds(t *testing.T, text string, wanted ...string) {
+	t.Helper()
+	for _, want := range wanted {
+		if !strings.Contains(text, want) {
+			t.Errorf("no %q in:\n%s", want, text)
+		}
 	}
 }

@@ -1,0 +1,75 @@
+package workspace
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"agentrun/policy"
+)
+
+func hardLinkDenial(p place) policy.Decision {
+	return policy.Decision{Rule: hardLinkRule, Subject: p.Name, Message: fmt.Sprintf(
+		"denied by %s: %s is a hard link to a file that may not be read, or to one outside the workspace", hardLinkRule, p.Name)}
+}
+
+type inode struct{ device, number uint64 }
+
+type linkCount struct {
+	readable uint64
+	denied   bool
+}
+
+func inodeOf(info fs.FileInfo) (id inode, links uint64) {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	if !ok || !info.Mode().IsRegular() {
+		return inode{}, 1
+	}
+	return inode{uint64(stat.Dev), stat.Ino}, uint64(stat.Nlink) //nolint:unconvert // the types differ by platform
+}
+
+// aliased reports whether the file is, by a hard link, one that may not be read.
+// A name that can't be found counts as such, unless the file is tracked or
+// ignored: checkouts and package managers share those with a store on purpose.
+func (w *Workspace) aliased(ctx context.Context, p place, info fs.FileInfo) bool {
+	id, links := inodeOf(info)
+	if links < 2 || !p.inside() {
+		return false
+	}
+	count := w.hardLinks(ctx)[id]
+	return count.denied || count.readable < links && !p.Tracked && !w.cfg.Tracker.Ignored(p.Name, false)
+}
+
+func (w *Workspace) hardLinks(ctx context.Context) map[inode]linkCount {
+	w.hider.linksMu.Lock()
+	defer w.hider.linksMu.Unlock()
+	revision := w.Revision()
+	if w.hider.links != nil && w.hider.linksFor == revision {
+		return w.hider.links
+	}
+	// If a scan fails no name is found, which denies more and not less.
+	files, _ := w.cfg.Tracker.Files(ctx)
+	ignored, _ := w.cfg.Tracker.IgnoredEntries(ctx)
+	links := map[inode]linkCount{}
+	for _, name := range slices.Concat(files, ignored) {
+		info, err := os.Lstat(filepath.Join(w.cfg.Root, name))
+		if err != nil {
+			continue
+		}
+		if id, n := inodeOf(info); n > 1 {
+			count := links[id]
+			if w.unreadable(name) {
+				count.denied = true
+			} else {
+				count.readable++
+			}
+			links[id] = count
+		}
+	}
+	w.hider.links, w.hider.linksFor = links, revision
+	return links
+}
