@@ -21,7 +21,7 @@ func trouble(code string, err error) *event.Ending {
 		return ending
 	}
 	if diskspace.Exhausted(err) {
-		return event.End(event.EnvironmentError, "disk_full", "the disk is full: %v", err).WithHint("free some space, then resume the run")
+		return diskspace.Ending(err)
 	}
 	return event.End(event.EnvironmentError, code, "%v", err)
 }

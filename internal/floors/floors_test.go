@@ -10,8 +10,8 @@ import (
 // floors lists the packages from the ground up. One may import only from lower
 // floors, and from its own internal/. A sub-package that isn't listed stands with its parent.
 var floors = [][]string{
-	{"internal/event", "internal/secret", "internal/atomicfile", "internal/diskspace", "internal/textfile", "internal/netguard", "internal/envsubst", "internal/spelling", "internal/fspath"},
-	{"internal/spool"},
+	{"internal/event", "internal/secret", "internal/atomicfile", "internal/textfile", "internal/netguard", "internal/envsubst", "internal/spelling", "internal/fspath"},
+	{"internal/spool", "internal/diskspace"},
 	{"policy", "sandbox", "checkpoint"},
 	{"tools/workspace"},
 	{"tools", "agent/model"},

@@ -14,6 +14,7 @@ import (
 
 	"agentrun/checkpoint"
 	"agentrun/internal/atomicfile"
+	"agentrun/internal/diskspace"
 	"agentrun/internal/event"
 	"agentrun/policy"
 )
@@ -90,7 +91,7 @@ func (w *Workspace) act(ctx context.Context, label string, mode keep, act func()
 	}
 	failure := act()
 	ending, _ := errors.AsType[*event.Ending](failure)
-	full := ending != nil && ending.Code == diskFullCode
+	full := ending != nil && ending.Code == diskspace.FullCode
 	if full { // any of its files may be half written
 		w.reserve.Release()
 		mode = keepNone

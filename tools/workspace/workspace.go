@@ -133,8 +133,6 @@ func permission(action policy.Action, decision policy.Decision) *event.Permissio
 	return p
 }
 
-const diskFullCode = "disk_full"
-
 // broken names a failure of the machinery, which ends the run.
 func broken(ctx context.Context, code string, err error) error {
 	var ending *event.Ending
@@ -142,7 +140,7 @@ func broken(ctx context.Context, code string, err error) error {
 	case err == nil, errors.As(err, &ending), ctx.Err() != nil && errors.Is(err, ctx.Err()):
 		return err
 	case diskspace.Exhausted(err):
-		return event.End(event.EnvironmentError, diskFullCode, "the disk is full: %v", err).WithHint("free some space, then resume the run")
+		return diskspace.Ending(err)
 	}
 	return event.End(event.EnvironmentError, code, "%v", err)
 }
