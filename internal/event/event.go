@@ -54,13 +54,18 @@ func Parse(line []byte) (Event, error) {
 	return head.Event, nil
 }
 
-func blank(name string) Data {
-	for _, data := range []Data{
+// logged returns a blank of each type that a log can hold.
+func logged() []Data {
+	return []Data{
 		new(RunStarted), new(RunResumed), new(Copy), new(Baseline), new(Command), new(Warning),
 		new(ThreadStarted), new(ToolsChanged), new(UserMessage), new(ModelRequest), new(AssistantMessage),
 		new(ToolStarted), new(Permission), new(Checkpoint), new(ToolFinished),
 		new(Retry), new(RequestFailed), new(Output), new(Fallback), new(Compaction), new(Check), new(Rollback), new(Result),
-	} {
+	}
+}
+
+func blank(name string) Data {
+	for _, data := range logged() {
 		if data.Type() == name {
 			return data
 		}
