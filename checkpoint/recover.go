@@ -41,7 +41,10 @@ func (t *Tracker) resume(ctx context.Context) error {
 		return err
 	}
 	t.view = newView()
-	return t.record(fromBaseline, updates)
+	if err := t.record(fromBaseline, updates); err != nil {
+		return err
+	}
+	return t.adoptLateEdits(ctx)
 }
 
 // rewind returns the updates that take a view of the present back to the open action's Begin. It is

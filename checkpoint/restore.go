@@ -69,6 +69,7 @@ func (t *Tracker) planMove(d *disk, c store.Change) move {
 // makeMoves makes the moves that are neither blocked nor done, and returns the folder changes that it made.
 func (t *Tracker) makeMoves(ctx context.Context, d *disk, moves []move, folders []store.FolderChange) (made []store.FolderChange, err error) {
 	defer func() { err = errors.Join(err, d.finish()) }()
+	folders = slices.DeleteFunc(folders, func(f store.FolderChange) bool { return path.Base(f.Path) == ".git" }) // as in planMove
 	slices.SortFunc(folders, func(a, b store.FolderChange) int { return strings.Compare(a.Path, b.Path) })
 	modes := map[string]uint32{}
 	for _, f := range folders {

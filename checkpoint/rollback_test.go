@@ -6,7 +6,9 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
+	"agentrun/checkpoint/internal/store"
 	"agentrun/internal/event"
 	"agentrun/internal/testenv"
 )
@@ -68,7 +70,7 @@ func TestCheckpointsFromTheStoreAlone(t *testing.T) {
 	diff, err := diffOf("1")
 	check(t, err)
 	equal(t, "its patch", string(diff), "diff --git a/a b/b\nsimilarity index 100%\nrename from a\nrename to b\n")
-	if _, err := diffOf("3"); !errors.Is(err, ErrNoCheckpoint) {
+	if _, err := diffOf("3"); !errors.Is(err, errNoCheckpoint) {
 		t.Errorf("Diff of a missing checkpoint: %v", err)
 	}
 	for workspace, want := range map[string]bool{dir: true, fresh: false} {
@@ -151,5 +153,39 @@ func TestDamagedStoreIsRefused(t *testing.T) {
 				t.Fatalf("Reopen: %v", err)
 			}
 		})
+	}
+}
+
+func TestEditsLongAfterAKillSurviveRollback(t *testing.T) {
+	t.Parallel()
+	for _, keepPrivate := range []bool{true, false} {
+		dir := testenv.Repo(t, files{"a": "a", "b": "b"})
+		r := start(t, dir)
+		r.begin()
+		testenv.WriteFiles(t, dir, files{"a": "the run's"})
+		check(t, r.Close())
+		intent := r.action.Intent
+		intent.Began = time.Now().Add(-pulseGrace).UnixNano()
+		check(t, r.store.SetPending(intent)) // which also renews the file's time, as a copy would
+		time.Sleep(25 * time.Millisecond)
+		testenv.WriteFiles(t, dir, files{"b": "mine", "new": "mine"})
+		r.reopen(keepPrivate)
+		same(t, "restored", r.rollback(""), "a")
+		equal(t, "the tree", sh(t, dir, "cat a b new"), "aminemine")
+	}
+}
+
+func TestForgedStoreReachesNothingElse(t *testing.T) {
+	t.Parallel()
+	dir := testenv.Repo(t, files{"a": "a"})
+	r := start(t, dir)
+	check(t, os.Chmod(dir+"/.git", 0o700))
+	check(t, r.store.Append(store.Record{ID: 1, Folders: []store.FolderChange{{Path: ".git", Before: 0o40777, After: 0o40700}}}))
+	r.rollback("")
+	equal(t, "the mode of .git", sh(t, dir, "ls -ld .git | cut -c1-10"), "drwx------")
+
+	sh(t, r.opts.Store, "mv objects ..; ln -s ../objects objects")
+	if _, err := Reopen(t.Context(), r.opts); err == nil || !strings.Contains(err.Error(), "damaged") {
+		t.Errorf("with a link for its objects, Reopen gave %v", err)
 	}
 }

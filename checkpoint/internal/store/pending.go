@@ -21,7 +21,10 @@ type Intent struct {
 	Workspace uint64   // tells this workspace from another checkout
 }
 
-const intentFormat = "%s %d %x %q\n"
+const (
+	intentFormat = "%s %d %x %q\n"
+	pulseFormat  = "pulse %019d\n"
+)
 
 // SetPending saves the intent with one write. A checksum tells if that was cut short.
 func (s *Store) SetPending(in Intent) error {
@@ -29,7 +32,9 @@ func (s *Store) SetPending(in Intent) error {
 	for _, path := range in.Paths {
 		body = append(strconv.AppendQuote(body, path), '\n')
 	}
-	return s.writePending(append(fmt.Appendf(nil, "%08x\n%s", crc32.ChecksumIEEE(body), body), '\n'))
+	intent := fmt.Appendf(nil, "%08x\n%s\n", crc32.ChecksumIEEE(body), body)
+	s.pulseAt = int64(len(intent))
+	return s.writePending(fmt.Appendf(intent, pulseFormat, in.Began))
 }
 
 // ClearPending ends the action.
@@ -46,11 +51,23 @@ func (s *Store) writePending(data []byte) (err error) {
 }
 
 // Pulse notes that the action is still under way. A lost pulse only makes its end look earlier.
-func (s *Store) Pulse() { _ = os.Chtimes(filepath.Join(s.dir, "pending"), time.Time{}, time.Now()) }
+func (s *Store) Pulse() {
+	if s.pending != nil {
+		_, _ = s.pending.WriteAt(fmt.Appendf(nil, pulseFormat, time.Now().UnixNano()), s.pulseAt)
+	}
+}
 
-// LastPulse is when the action was last known to be under way.
+// LastPulse is when the action was last known to be under way. The file's own
+// time is only a fallback, since copying the run folder renews it.
 func (s *Store) LastPulse() time.Time {
-	info, err := os.Stat(filepath.Join(s.dir, "pending"))
+	path := filepath.Join(s.dir, "pending")
+	data, _ := os.ReadFile(path)
+	_, pulse, _ := strings.Cut(string(data), "\n\n")
+	var nanoseconds int64
+	if _, err := fmt.Sscanf(pulse, "pulse %d\n", &nanoseconds); err == nil {
+		return time.Unix(0, nanoseconds)
+	}
+	info, err := os.Stat(path)
 	if err != nil {
 		return time.Now()
 	}

@@ -36,6 +36,7 @@ type Store struct {
 	Head    plumbing.Hash // the latest commit; zero before the first
 	dir     string
 	pending *os.File
+	pulseAt int64 // where in pending the pulse goes
 	written atomic.Bool
 }
 
@@ -67,6 +68,9 @@ func Open(dir string) (*Store, error) {
 	if _, err := os.Stat(filepath.Join(dir, "HEAD")); err != nil {
 		return nil, fmt.Errorf("no checkpoints: %w", err)
 	}
+	if err := refuseLinks(dir); err != nil {
+		return nil, err
+	}
 	config := gitdir.Config{}
 	gitdir.ParseConfig(gitdir.ReadRules(filepath.Join(dir, "config")), func(key, value string) { config[key] = value })
 	if found := config["agentrun.version"]; found != version {
@@ -83,6 +87,16 @@ func Open(dir string) (*Store, error) {
 	}
 	s.Head = plumbing.NewHash(id)
 	return s, err
+}
+
+// refuseLinks keeps a store that came from elsewhere from leading a write out of itself, or a read into a pipe.
+func refuseLinks(dir string) error {
+	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && !entry.Type().IsRegular() {
+			return fmt.Errorf("the checkpoints in %s are damaged: %s is neither a file nor a folder", dir, path)
+		}
+		return nil // what can't be read fails when it is needed
+	})
 }
 
 // Close releases the store's open file.

@@ -31,6 +31,10 @@ func TestPendingIsWholeOrAbsent(t *testing.T) {
 			t.Fatalf("Pending = %+v, %v", s.Pending(), err)
 		}
 	}
+	before := s.LastPulse().UnixNano()
+	if s.Pulse(); before != 3 || s.LastPulse().UnixNano() <= before || s.Pending() == nil {
+		t.Fatalf("the pulse went from %d to %v, and Pending = %+v", before, s.LastPulse(), s.Pending())
+	}
 	if err := s.Append(Record{ID: 1}); err != nil || s.Pending() != nil {
 		t.Fatalf("after a commit, Pending = %+v, %v", s.Pending(), err)
 	}
