@@ -32,6 +32,12 @@ func Rollback(ctx context.Context, dir, to, workspace string) (restored []string
 	if stored.Started().Isolated && workspace == "" {
 		return nil, &UsageError{Message: "the run worked on a copy, so it changed nothing here", Hint: "if you applied its patch, name that checkout with -C"}
 	}
+	if workspace == "" && !runlog.Registered(stored.Started().RunID, dir) {
+		// A log from elsewhere must not choose the folder that is written.
+		if here, _ := Folder(""); here != last.workspace {
+			return nil, &UsageError{Message: "the run folder was moved or copied, and its log names the workspace " + last.workspace, Hint: "name the checkout to roll back with -C"}
+		}
+	}
 	if workspace, err = Folder(cmp.Or(workspace, last.workspace)); err != nil {
 		return nil, err
 	}

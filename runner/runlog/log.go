@@ -96,7 +96,7 @@ func open(dir string, flags int, mask *secret.Masker) (*Log, error) {
 
 // Live reports whether a process is writing the run in dir.
 func Live(dir string) bool {
-	file, err := os.Open(filepath.Join(dir, EventsFile))
+	file, err := os.OpenFile(filepath.Join(dir, EventsFile), os.O_RDONLY|syscall.O_NONBLOCK, 0) // it could be a pipe
 	if err != nil {
 		return false
 	}

@@ -85,6 +85,9 @@ func Read(dir string) ([]event.Event, error) {
 // length of the whole lines that it read.
 func scan(dir string, more func(event.Event) bool) (length int64, err error) {
 	path := filepath.Join(dir, EventsFile)
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return 0, fmt.Errorf("%s is not a regular file", path)
+	}
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return 0, fmt.Errorf("%s is not a run folder: it has no %s", dir, EventsFile)

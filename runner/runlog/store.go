@@ -121,6 +121,12 @@ func Register(id, dir string, elsewhere bool) error {
 	return os.Symlink(dir, link)
 }
 
+// Registered reports whether this user made or resumed the run in dir, where it now lies.
+func Registered(id, dir string) bool {
+	known, err := filepath.EvalSymlinks(filepath.Join(RunsDir(), id))
+	return err == nil && filepath.IsLocal(id) && known == dir
+}
+
 // Entry is a run in a listing.
 type Entry struct {
 	ID, Dir, Workspace string
