@@ -67,7 +67,7 @@ jobs:
           TITLE: Upgrade dependencies
         run: |
           git switch -c "$BRANCH"
-          git add -A
+          git add -A --force # the checkout holds only the patch, which may make a file that git ignores
           git -c user.name='github-actions[bot]' -c user.email='41898282+github-actions[bot]@users.noreply.github.com' commit -m "$TITLE"
           gh auth setup-git
           git push origin "$BRANCH"
