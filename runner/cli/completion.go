@@ -29,7 +29,12 @@ complete -o default -o filenames -F _agentrun agentrun
 }
 compdef _agentrun agentrun
 `
-	fishCompletion = `complete -c agentrun -a '(agentrun completion words -- (commandline -opc)[2..] (commandline -ct | string collect -a) 2>/dev/null)'
+	fishCompletion = `function __agentrun_words
+  set -l before (commandline -opc)
+  set -l partial (commandline -ct)
+  agentrun completion words -- $before[2..] "$partial" 2>/dev/null
+end
+complete -c agentrun -a '(__agentrun_words)'
 `
 )
 
