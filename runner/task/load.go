@@ -193,7 +193,7 @@ func (b *binding) bindPrompt() {
 	switch {
 	case b.opts.NoPrompt:
 	case !b.has("prompt") && !b.has("prompt_file"):
-		b.add("", "the task has no prompt", "add prompt, or prompt_file")
+		b.add("", "the task has no prompt", "add prompt, or prompt_file; agentrun acp ignores it, so for a task that is only served any line will do")
 	case written && whole && !b.opts.Unbound && strings.TrimSpace(t.Prompt) == "":
 		b.add("prompt", "the prompt is empty once its variables are filled in", "give them a value with --var")
 	}
