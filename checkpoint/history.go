@@ -79,7 +79,7 @@ func upTo(records []store.Record, id string) (int, error) {
 	}
 	i := slices.IndexFunc(records, func(r store.Record) bool { return strconv.Itoa(r.ID) == id })
 	if i < 0 {
-		return 0, fmt.Errorf("%w: %q; this run has 0 to %d", ErrNoCheckpoint, id, lastID(records))
+		return 0, fmt.Errorf("%w: %q; this run has 0 to %d", errNoCheckpoint, id, lastID(records))
 	}
 	return i + 1, nil
 }

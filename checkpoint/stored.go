@@ -11,8 +11,8 @@ import (
 	"agentrun/internal/event"
 )
 
-// ErrNoCheckpoint is wrapped by the error for an id that the run doesn't have.
-var ErrNoCheckpoint = errors.New("no such checkpoint")
+// errNoCheckpoint is wrapped by the error for an id that the run doesn't have.
+var errNoCheckpoint = errors.New("no such checkpoint")
 
 // Stored is a checkpoint as the store has it.
 type Stored struct {
