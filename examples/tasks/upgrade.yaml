@@ -18,10 +18,10 @@ policy:
 sandbox:
   write: [~/go/pkg] # where the upgrade keeps its downloads
 
-# Only this command has a network, and only to Go's own hosts. On Linux that needs bubblewrap.
+# Only this command has a network. To narrow it, list your module proxy's hosts; on Linux that needs bubblewrap.
 prepare:
   - run: go get -u ./... && go mod tidy
-    network: [proxy.golang.org, sum.golang.org, storage.googleapis.com]
+    network: all
 skip_if: go test ./... # then the upgrade is the whole patch, and no model is called
 checks: [go test ./...]
 limits: {steps: 80, time: 45m, cost_usd: 5}

@@ -32,7 +32,7 @@ jobs:
         uses: OWNER/agentrun@v1
         with:
           task: .agentrun/upgrade.yaml
-          bubblewrap: true # the task's list of hosts needs it
+          bubblewrap: true # for tests that listen on a port, or a list of hosts in the task
           upload: true
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}

@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -47,9 +46,6 @@ func TestExampleTasksRun(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			testenv.Program(t, c.needs)
-			if name == "upgrade" && runtime.GOOS == "linux" {
-				testenv.Program(t, "bwrap")
-			}
 			comment := regexp.MustCompile(`(?m)^#   agentrun .*(\n#     .*)*`).FindString(projectText(t, "examples/tasks/"+name+".yaml"))
 			site := e2e.NewSite(t, nil)
 			if err := os.CopyFS(filepath.Join(site.Workspace, "examples"), os.DirFS(filepath.Join(e2e.Root, "examples"))); err != nil {
