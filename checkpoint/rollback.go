@@ -6,9 +6,9 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"syscall"
 
 	"agentrun/checkpoint/internal/store"
+	"agentrun/internal/diskspace"
 )
 
 // Rollback undoes the run's changes after a checkpoint; "" and "0" are the baseline. It leaves alone,
@@ -104,7 +104,7 @@ func (t *Tracker) abandon(ctx context.Context) (restored, conflicts []string, er
 			tried[c.Path] = true
 		}
 		// What stays changed is a conflict. Undoing a .gitignore may reveal more.
-		if err := t.undo(fresh); errors.Is(err, syscall.ENOSPC) {
+		if err := t.undo(fresh); diskspace.Exhausted(err) {
 			return nil, nil, err
 		}
 	}
