@@ -80,7 +80,9 @@ func (s *Sandbox) fillView(v *view, cmd Command, program string) error {
 	for _, path := range present(slices.Concat(s.cfg.Hide, cmd.Hide, stores, found.tokens.foreign)...) {
 		switch {
 		case inAny(v.hidden, path) && !inAny(v.writable, path) && !inAny(v.readable, path):
-		case can.carves || !inAny(v.writable, path):
+		// To hide a file, Landlock grants its siblings one by one. In the workspace that would
+		// also hide from a read-only server each file that is made or saved there later.
+		case can.carves || !inAny(v.writable, path) && !in(s.cfg.Workspace, path):
 			v.hidden = append(v.hidden, path)
 		case in(s.cfg.Workspace, path):
 			s.admit(gapHidden)

@@ -28,6 +28,20 @@ func TestSharedWritesStayInside(t *testing.T) {
 	})
 }
 
+func TestSharedReadOnlyServerSeesLaterFiles(t *testing.T) {
+	confining(t, func(t *testing.T, backend string) {
+		workspace := testenv.Dir(t, map[string]string{".env": dummy})
+		f := setUp(t, Config{Backend: backend, Workspace: workspace})
+		server, err := f.Start(t.Context(), Command{
+			Script: "until test -e later; do sleep 0.01; done; cat later", Hide: []string{workspace + "/.env"}, ReadOnlyWorkspace: true,
+		})
+		must(t, err, os.WriteFile(workspace+"/later", nil, 0o644))
+		if res, err := server.Wait(); err != nil || res.ExitCode != 0 {
+			t.Errorf("%+v, %v", res, err)
+		}
+	})
+}
+
 func TestSharedWritableFolderSwappedForALink(t *testing.T) {
 	confining(t, func(t *testing.T, backend string) {
 		outside, workspace := testenv.Dir(t, map[string]string{"cache/file": "kept"}), testenv.Dir(t, nil)
