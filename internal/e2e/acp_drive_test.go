@@ -210,6 +210,7 @@ func TestACPAgentEndings(t *testing.T) {
 func TestACPAgentsBlockedHostIsReported(t *testing.T) {
 	t.Parallel()
 	testenv.Program(t, "curl")
+	testenv.Program(t, "bwrap")
 	// The proxy refuses the name before it would look it up.
 	a := newACPAgent(t, `begin; fix; curl -s http://blocked.invalid/ >&2; end`, "network: [allowed.invalid]", acpRules)
 	acpHas(t, a.run(0), "{agent blocked.invalid:80 agent.network}")

@@ -75,6 +75,7 @@ execute check: sum completed`
 
 func TestACPConversationIsOneRun(t *testing.T) {
 	t.Parallel()
+	testenv.Program(t, "bwrap") // else a notice opens the first message
 	site := acpSite(t)
 	server := acpReplies(t, `
 - text: It subtracts.
@@ -137,6 +138,7 @@ func TestACPConversationGoesOnAfterACommit(t *testing.T) {
 
 func TestACPServesAnotherAgent(t *testing.T) {
 	t.Parallel()
+	testenv.Program(t, "bwrap") // else a notice opens the first message
 	a := newACPAgent(t, `begin; fix; echo >test.sh; say Fixed.; end`, "", acpRules)
 	c := acpOpen(t, a.Site, contentOf(t, a.task))
 	acpHas(t, acpEnding(c.prompt("Go.")), "succeeded/ changed=true verified=true")
