@@ -63,13 +63,6 @@ func (w *Workspace) Hidden(ctx context.Context) ([]string, error) {
 	return slices.Compact(paths), nil
 }
 
-// countBelow counts the sorted names that lie in dir.
-func countBelow(dir string, names []string) int {
-	from, _ := slices.BinarySearch(names, dir+"/")
-	to, _ := slices.BinarySearch(names, dir+string('/'+1))
-	return to - from
-}
-
 // deniedAmong returns those of the tracker's files that may not be read, sorted.
 // It runs before every command, so it doesn't ask twice about a name that is always readable.
 func (w *Workspace) deniedAmong(files []string) []string {

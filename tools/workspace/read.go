@@ -110,7 +110,7 @@ func (w *Workspace) List(ctx context.Context, path string) ([]Entry, error) {
 		if err != nil {
 			return nil, err
 		}
-		leads = func(dir place) bool { return dir.Dir && holdsAny(dir.Name, files) }
+		leads = func(dir place) bool { return dir.Dir && countBelow(dir.Name, files) > 0 }
 	}
 	if !leads(p) {
 		if _, err := w.Permit(ctx, p.action(policy.Read)); err != nil {
@@ -144,13 +144,14 @@ func (w *Workspace) List(ctx context.Context, path string) ([]Entry, error) {
 	return entries, nil
 }
 
-// holdsAny reports whether one of the sorted files lies in dir.
-func holdsAny(dir string, files []string) bool {
+// countBelow counts the sorted names that lie in dir.
+func countBelow(dir string, names []string) int {
 	if dir == "." {
-		return len(files) > 0
+		return len(names)
 	}
-	i, _ := slices.BinarySearch(files, dir+"/")
-	return i < len(files) && strings.HasPrefix(files[i], dir+"/")
+	from, _ := slices.BinarySearch(names, dir+"/")
+	to, _ := slices.BinarySearch(names, dir+string('/'+1))
+	return to - from
 }
 
 // Files returns the files that git doesn't ignore and the model may read, sorted.
