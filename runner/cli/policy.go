@@ -51,11 +51,7 @@ func policyCheck(c *cli.Context) error {
 	if len(kinds) != 1 {
 		return usage(`as in --terminal "go test ./..."`, "give exactly one of --terminal, --read, --write, --fetch and --mcp")
 	}
-	t, opts, err := loadTask(c, args[0], true)
-	if err != nil {
-		return err
-	}
-	judge, err := runner.NewJudge(c.Context, t, opts, "")
+	judge, err := loadJudge(c, args[0])
 	if err != nil {
 		return err
 	}
@@ -76,6 +72,14 @@ func policyCheck(c *cli.Context) error {
 	return exit((&event.Ending{Status: event.Denied}).ExitCode())
 }
 
+func loadJudge(c *cli.Context, path string) (*runner.Judge, error) {
+	t, opts, err := loadTask(c, path, true)
+	if err != nil {
+		return nil, err
+	}
+	return runner.NewJudge(c.Context, t, opts, "")
+}
+
 func verdict(allowed bool) string {
 	if allowed {
 		return "allowed"
@@ -88,11 +92,7 @@ func policyReplay(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	t, opts, err := loadTask(c, args[0], true)
-	if err != nil {
-		return err
-	}
-	judge, err := runner.NewJudge(c.Context, t, opts, "")
+	judge, err := loadJudge(c, args[0])
 	if err != nil {
 		return err
 	}
