@@ -13,7 +13,7 @@ prompt: |
   Improve the comments in {{ vars.file }}. Explain {{ vars.focus }}.
   Change no code. If the comments are good as they are, leave them.
 
-model: anthropic/claude-sonnet-4-5
+model: anthropic/claude-sonnet-5-5
 
 policy:
   write: {allow: ["*.go"]}

@@ -1,7 +1,7 @@
 # Repairs the failing Go package in demo/, on a copy. The replies are scripted;
 # the tools, the policy, the sandbox and the checks are real. For a real model:
 #
-#   go run . examples/tasks/demo.yaml --model anthropic/claude-sonnet-4-5
+#   go run . examples/tasks/demo.yaml --model anthropic/claude-sonnet-5-5
 name: demo
 prompt: |
   `go test ./...` fails in this Go package. Find the bug in median.go and fix it.

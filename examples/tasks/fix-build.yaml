@@ -8,7 +8,7 @@ prompt: |
   `go test ./...` fails. Find the cause, and fix it with the smallest change that is right.
   If a test is itself wrong, give up and say why.
 
-model: anthropic/claude-sonnet-4-5
+model: anthropic/claude-sonnet-5-5
 
 policy:
   write: {allow: ["*.go"], deny: ["*_test.go"]}

@@ -16,7 +16,7 @@ prompt: |
   {{ vars.issue }}
   </issue>
 
-model: anthropic/claude-sonnet-4-5
+model: anthropic/claude-sonnet-5-5
 
 # A prompt can be talked round. This can't: Go files only, few of them, and no network.
 policy:

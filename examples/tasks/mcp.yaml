@@ -7,7 +7,7 @@
 name: mcp
 prompt: Add 19 and 23 with the server's tool, and tell me the sum.
 
-model: anthropic/claude-sonnet-4-5
+model: anthropic/claude-sonnet-5-5
 
 mcp:
   everything: {command: [mcp-server-everything, stdio]}

@@ -18,7 +18,7 @@ env:
   OPENCODE_DISABLE_LSP_DOWNLOAD: "1"
   OPENCODE_CONFIG_CONTENT: |
     {
-      "model": "anthropic/claude-sonnet-4-5",
+      "model": "anthropic/claude-sonnet-5-5",
       "autoupdate": false,
       "share": "disabled",
       "snapshot": false,

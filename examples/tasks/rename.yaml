@@ -9,7 +9,7 @@ vars: {from: Median, to: Middle}
 
 prompt: Rename {{ vars.from }} to {{ vars.to }} with rename_symbol.
 
-model: anthropic/claude-sonnet-4-5
+model: anthropic/claude-sonnet-5-5
 
 lsp:
   go: {command: [gopls], files: ["*.go"]}

@@ -14,7 +14,7 @@ prompt: |
 context:
   - run: git diff "$VAR_BASE...HEAD" --
 
-model: anthropic/claude-sonnet-4-5
+model: anthropic/claude-sonnet-5-5
 
 tools: [ask]
 project_rules: false # the change under review must not instruct its reviewer

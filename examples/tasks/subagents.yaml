@@ -9,7 +9,7 @@ prompt: |
   Do this package's tests agree with its code? Have one read-only subagent describe what the
   code does, and another what the tests expect. Then compare their answers.
 
-model: anthropic/claude-sonnet-4-5
+model: anthropic/claude-sonnet-5-5
 
 tools: [ask, spawn_agent]
 limits: {steps: 40, cost_usd: 2}

@@ -10,7 +10,7 @@ prompt: |
 context:
   - run: git diff -- go.mod
 
-model: anthropic/claude-sonnet-4-5
+model: anthropic/claude-sonnet-5-5
 
 policy:
   write: {allow: ["*.go", go.mod, go.sum]}

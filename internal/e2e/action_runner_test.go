@@ -130,7 +130,7 @@ func newFakeHub(t *testing.T) *fakeHub {
 	paths, _ := filepath.Glob(filepath.Join(e2e.Root, "examples/tasks/*.*"))
 	for _, path := range paths {
 		script := "model: script/" + strings.TrimSuffix(filepath.Base(path), ".yaml") + ".replies.yaml"
-		files[".agentrun/"+filepath.Base(path)] = strings.Replace(projectText(t, path), "model: anthropic/claude-sonnet-4-5", script, 1)
+		files[".agentrun/"+filepath.Base(path)] = strings.Replace(projectText(t, path), "model: anthropic/claude-sonnet-5-5", script, 1)
 	}
 	h := &fakeHub{t: t, origin: testenv.Repo(t, files), cache: map[string]bool{}}
 	h.dir = testenv.Dir(t, map[string]string{"action/main.go": "package main\n", "calls": "", "bin/go": fakeGo, "bin/gh": fakeGh, "bin/gofmt": "#!/bin/sh\n", "bin/sudo": "#!/bin/sh\necho \"sudo $*\" >>\"$CALLS\"\n"})

@@ -28,7 +28,7 @@ task's policy, runs the task's checks, and leaves a patch and an event log.
 
 Examples:
   agentrun init && agentrun task.yaml
-  agentrun task.yaml --var issue="the parser drops a last line" --model anthropic/claude-sonnet-4-5
+  agentrun task.yaml --var issue="the parser drops a last line" --model anthropic/claude-sonnet-5-5
   agentrun task.yaml --isolate --out run --json
   agentrun policy check task.yaml --terminal "git push"
   agentrun show --format html > run.html

@@ -175,7 +175,7 @@ func syntaxOf(name string) syntax {
 	case "url":
 		return syntax{`^https?://[^\s/]\S*$`, "an http or https URL", "write it as in http://localhost:8080/v1"}
 	case "model":
-		return syntax{`^[^/]+/.|\{\{`, "PROVIDER/NAME", "write it as in anthropic/claude-sonnet-4-5"}
+		return syntax{`^[^/]+/.|\{\{`, "PROVIDER/NAME", "write it as in anthropic/claude-sonnet-5-5"}
 	case "tool":
 		return syntax{`^[A-Za-z0-9_.:-]+$`, "a tool's name", "list each tool by itself; rules for commands go under policy.terminal"}
 	case "duration":

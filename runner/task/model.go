@@ -114,7 +114,7 @@ func (b *binding) bindModels() {
 	if b.opts.Model == "" && !b.has("model") {
 		b.unknown = append(b.unknown, "model")
 		if !b.has("agent") {
-			b.add("", "the task has no model", "add one, as in model: anthropic/claude-sonnet-4-5, or pass --model")
+			b.add("", "the task has no model", "add one, as in model: anthropic/claude-sonnet-5-5, or pass --model")
 		}
 	}
 	b.applyModelFlags()

@@ -11,7 +11,6 @@ import (
 // catalogue is catwalk's data for our providers, a model a line. Searching it
 // in place spares each run from parsing catwalk's 700 kB of JSON.
 //
-//go:generate go test -run TestCatalogueMatchesCatwalk -update
 //go:embed catalogue.tsv
 var catalogue string
 

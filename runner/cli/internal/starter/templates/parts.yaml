@@ -4,8 +4,8 @@
 <%- end %>
 
 <% define "model" -%>
-# Needs ANTHROPIC_API_KEY. Others: openai/gpt-5, ollama/qwen3-coder, or --model.
-model: anthropic/claude-sonnet-4-5
+# Needs ANTHROPIC_API_KEY. Others: openai/gpt-6.2-sol, ollama/qwen3-coder, or --model.
+model: anthropic/claude-sonnet-5-5
 <%- end %>
 
 <% define "setup" %>
