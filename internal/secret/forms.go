@@ -85,17 +85,22 @@ func base64Forms(value string) []string {
 func jsonForms(value string) []string {
 	var texts []string
 	for _, escapeHTML := range []bool{false, true} {
-		var out strings.Builder
-		enc := json.NewEncoder(&out)
-		enc.SetEscapeHTML(escapeHTML)
-		_ = enc.Encode(value) // a string always encodes
-		quoted := out.String()
-		text := quoted[1 : len(quoted)-len("\"\n")]
+		text := jsonText(value, escapeHTML)
 		for _, t := range []string{text, escapeNonASCII(text)} {
 			texts = append(texts, t, strings.ReplaceAll(t, "/", `\/`))
 		}
 	}
 	return texts
+}
+
+// jsonText returns the value as a JSON string, less its quotes.
+func jsonText(value string, escapeHTML bool) string {
+	var out strings.Builder
+	enc := json.NewEncoder(&out)
+	enc.SetEscapeHTML(escapeHTML)
+	_ = enc.Encode(value) // a string always encodes
+	quoted := out.String()
+	return quoted[1 : len(quoted)-len("\"\n")]
 }
 
 func escapeNonASCII(s string) string {

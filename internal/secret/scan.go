@@ -12,9 +12,10 @@ func (s *pairSet) add(a, b byte) {
 
 func (s *pairSet) addStart(f form) {
 	s.add(f.text[0], f.text[1])
-	if f.wrapped {
-		s.add(f.text[0], '\r')
-		s.add(f.text[0], '\n')
+	for c := range 256 {
+		if mayStartGap(byte(c)) {
+			s.add(f.text[0], byte(c))
+		}
 	}
 }
 
@@ -41,7 +42,7 @@ func scan[T text](m *Masker, c *cursor, s T, final bool, emit func(plain T, f *f
 	i := 0
 	for ; i < len(s); i++ {
 		i += nextStart(&m.starts, s[i:])
-		f, length, cut := longest(m.forms, s[i:])
+		f, length, cut := longest(m.forms, s[i:], final)
 		if cut && !final {
 			break
 		}
@@ -59,13 +60,13 @@ func scan[T text](m *Masker, c *cursor, s T, final bool, emit func(plain T, f *f
 }
 
 // longest returns the longest form that s starts with, and whether s ends in the middle of one.
-func longest[T text](forms []form, s T) (best *form, length int, cut bool) {
+func longest[T text](forms []form, s T, final bool) (best *form, length int, cut bool) {
 	for i := range forms {
 		f := &forms[i]
 		if f.text[0] != s[0] {
 			continue
 		}
-		n, ended := match(f, s)
+		n, ended := match(f, s, final)
 		cut = cut || ended
 		if n > length {
 			best, length = f, n
@@ -75,24 +76,47 @@ func longest[T text](forms []form, s T) (best *form, length int, cut bool) {
 }
 
 // match returns how many bytes of s the form takes up, or 0 and whether s ended too early to tell.
-func match[T text](f *form, s T) (length int, ended bool) {
-	at := 1
-	for i := 1; i < len(f.text); i++ {
-		if f.wrapped {
-			if at < len(s) && s[at] == '\r' {
-				at++
-			}
-			if at < len(s) && s[at] == '\n' {
-				at++
-			}
-		}
-		if at == len(s) {
+// In a final text, what is cut short is no gap.
+func match[T text](f *form, s T, final bool) (length int, ended bool) {
+	at, gap := 1, 0
+	for i := 1; i < len(f.text); {
+		if at >= len(s) {
 			return 0, true
 		}
-		if s[at] != f.text[i] {
+		n, taken, ended := 0, false, false
+		if c := s[at]; mayStartGap(c) || c == ' ' {
+			n, taken, ended = loosely(f, i, s[at:])
+		}
+		switch {
+		case ended && !final:
+			return 0, true
+		case n > 0 && !taken && gap+n <= maxGap:
+			at, gap = at+n, gap+n
+		case taken:
+			at, gap, i = at+n, 0, i+1
+		case s[at] == f.text[i]:
+			at, gap, i = at+1, 0, i+1
+		default:
 			return 0, false
 		}
-		at++
 	}
 	return at, false
+}
+
+// loosely measures what s starts with, if that is a gap before the form's byte i, or can be taken for that byte.
+// Reports put text on one line, so a space in a secret stands for any amount of white space.
+func loosely[T text](f *form, i int, s T) (length int, taken, ended bool) {
+	space, ended := spaceLen(s)
+	switch {
+	case space > 0 && f.text[i] == ' ':
+		return space, true, false
+	case s[0] == f.text[i] && (space > 0 || s[0] == escape):
+		return 0, false, false
+	case space > 0 && f.text[i-1] == ' ', s[0] == '\n' && f.wrapped:
+		return space, false, false
+	case ended:
+		return 0, false, true
+	}
+	length, ended = gapLen(s, f.text[i:])
+	return length, false, ended
 }

@@ -3,6 +3,7 @@ package secret
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"strings"
 )
@@ -76,12 +77,50 @@ func (m *Masker) String(s string) string {
 	return out.String()
 }
 
+// JSON masks each string of a JSON text as a reader would decode it, so that no escape disguises a secret.
+// Valid JSON stays valid, and a string that holds no secret keeps its spelling.
+func (m *Masker) JSON(text string) string {
+	if m.empty() {
+		return text
+	}
+	var out strings.Builder
+	copied := 0
+	for start, end := nextString(text, 0); end > 0; start, end = nextString(text, end) {
+		value := text[start+1 : end-1]
+		if strings.Contains(value, `\`) && json.Unmarshal([]byte(text[start:end]), &value) != nil {
+			continue
+		}
+		if masked := m.String(value); masked != value {
+			out.WriteString(text[copied:start] + `"` + jsonText(masked, false) + `"`)
+			copied = end
+		}
+	}
+	if copied == 0 {
+		return text
+	}
+	return out.String() + text[copied:]
+}
+
+// nextString finds the first JSON string from the offset on, with its quotes. end is 0 if there is none.
+func nextString(text string, from int) (start, end int) {
+	quote := strings.IndexByte(text[from:], '"')
+	for end = from + quote + 1; quote >= 0 && end < len(text); end++ {
+		switch text[end] {
+		case '\\':
+			end++
+		case '"':
+			return from + quote, end + 1
+		}
+	}
+	return 0, 0
+}
+
 // HasMask reports whether s holds one of this masker's masks.
 func (m *Masker) HasMask(s string) bool {
 	return m != nil && slices.ContainsFunc(m.secrets, func(c Secret) bool { return strings.Contains(s, c.mask()) })
 }
 
-// MaxLen is the length of the longest text that one form of a secret can take up.
+// MaxLen is the length of the longest text that one form of a secret can take up, without gaps such as colour codes.
 func (m *Masker) MaxLen() int {
 	if m.empty() {
 		return 0

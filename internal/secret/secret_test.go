@@ -88,6 +88,59 @@ func TestMasking(t *testing.T) {
 	}
 }
 
+func TestGapsAreSeenThrough(t *testing.T) {
+	const value = "dummy_Zq81 xLp0é"
+	m := newMasker(value)
+	for _, gap := range []string{
+		"\x1b[m\x1b[K", "\x1b[38;2;1;2;3m", "\x1b(B\x1b[m", "\x1b[?25l", "\x1b7", "\x1b", "\x1b\x1b[0m",
+		"\x1b]8;;https://example.com/\x1b\\", "\x1b]0;title\a", `\u001b[31m`, "\x00", "\r", "\u200b", "\u00ad", "\ufeff",
+	} {
+		texts := []string{strings.Join(strings.Split(value, ""), gap)}
+		for at := range value {
+			if at > 0 {
+				texts = append(texts, value[:at]+gap+value[at:])
+			}
+		}
+		for _, text := range texts {
+			if got := m.String("a " + text + " b"); got != "a [secret:A] b" || written(m, "a "+text+" b", nil) != got {
+				t.Errorf("%q became %q", text, got)
+			}
+		}
+	}
+	for _, text := range []string{`dummy\_Zq81\ xLp0é`, "dummy_Zq81\n\t  xLp0é", "dummy_Zq81\u00a0xLp0é"} {
+		if got := m.String(text); got != "[secret:A]" {
+			t.Errorf("%q became %q", text, got)
+		}
+	}
+	for _, text := range []string{"dummy\n_Zq81 xLp0é", "dummy_Zq81xLp0é", "dummy_\x1b[0mZq81 xLp0\x1b[", "d\xc2"} {
+		if got := m.String(text); got != text {
+			t.Errorf("%q, which is not the secret, became %q", text, got)
+		}
+	}
+}
+
+func TestAnEndlessGapIsNotHeldBack(t *testing.T) {
+	for _, opening := range []string{"sk-", "sk-\x1b]"} {
+		text := opening + strings.Repeat("\x00", 2*maxGap)
+		if got := newMasker(key).Pieces().Next(text); got != text {
+			t.Errorf("after %q, %d of %d bytes were passed on", opening, len(got), len(text))
+		}
+	}
+}
+
+func TestJSON(t *testing.T) {
+	m := newMasker("name-12345678", "12345678")
+	for _, c := range [][2]string{
+		{`{"a":"\u006eame-12345678 <", "b\"":"\u0041"}`, `{"a":"[secret:A] <", "b\"":"\u0041"}`},
+		{`[12345678,"\name-1234\u001b[0m5678"]`, `[12345678,"\name-[secret:B]"]`},
+		{`{"12345678":"\x", "cut`, `{"[secret:B]":"\x", "cut`},
+	} {
+		if got := m.JSON(c[0]); got != c[1] {
+			t.Errorf("%s became %s, want %s", c[0], got, c[1])
+		}
+	}
+}
+
 func TestShortValuesAreNamedAndLeft(t *testing.T) {
 	m, tooShort := New(Secret{"PIN", "1234567"}, Secret{"EMPTY", ""}, Secret{"BLANK", "          "})
 	if !slices.Equal(tooShort, []string{"PIN", "BLANK"}) {
@@ -170,8 +223,9 @@ func checkAnyChunking(t interface{ Fatalf(string, ...any) }, values []string, te
 
 func TestAnyChunking(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		values := rapid.SliceOfN(rapid.StringMatching(`[ab\n]{8,11}`), 1, 3).Draw(t, "values")
+		values := rapid.SliceOfN(rapid.StringMatching(`[ab\n \\]{8,11}`), 1, 3).Draw(t, "values")
 		pieces := append([]string{"a", "b", "\n", "\r", values[0][:5], base64.StdEncoding.EncodeToString([]byte(values[0]))}, values...)
+		pieces = append(pieces, values[0][5:], " ", "\x1b", "[", "]", "(", "0", "\a", `\`, `\u001b`, "\u200b", "\xe2")
 		text := strings.Join(rapid.SliceOf(rapid.SampledFrom(pieces)).Draw(t, "text"), "")
 		checkAnyChunking(t, values, text, rapid.SliceOf(rapid.ByteMax(12)).Draw(t, "sizes"))
 	})

@@ -3,6 +3,7 @@ package secret
 import (
 	"errors"
 	"io"
+	"strings"
 	"sync"
 )
 
@@ -63,6 +64,33 @@ func (w *maskWriter) feed(p []byte, final bool) error {
 		}
 	})
 	return w.err
+}
+
+// Pieces masks a text that is passed on piece by piece, such as a reply that is still streaming.
+type Pieces struct {
+	masked strings.Builder
+	writer io.WriteCloser
+}
+
+// Pieces starts such a text.
+func (m *Masker) Pieces() *Pieces {
+	p := &Pieces{}
+	p.writer = m.Writer(&p.masked)
+	return p
+}
+
+// Next returns what can be passed on now, which leaves out what may be the start of a secret.
+func (p *Pieces) Next(piece string) string {
+	p.masked.Reset()
+	_, _ = io.WriteString(p.writer, piece) // a Builder takes everything
+	return p.masked.String()
+}
+
+// Rest ends the text, and returns what was held back.
+func (p *Pieces) Rest() string {
+	p.masked.Reset()
+	_ = p.writer.Close()
+	return p.masked.String()
 }
 
 // Find returns the name of the first secret in r, or "" if it holds none.
