@@ -117,7 +117,7 @@ func (t *thread) attempt(ctx context.Context, m *model.Model, req model.Request,
 	case err != nil && !classified:
 		err = &model.Error{Class: model.Rejected, Message: err.Error()}
 	case err == nil && reply.Stop == model.StopRefusal:
-		err = &model.Error{Class: refusal, Message: "the model refused: " + cmp.Or(clip(reply.Text, 500), "it gave no reason")}
+		err = &model.Error{Class: refusal, Message: "the model refused: " + cmp.Or(clip(t.clean(reply.Text), 500), "it gave no reason")}
 	}
 	return reply, err
 }

@@ -167,7 +167,7 @@ func (t *thread) summarize(ctx context.Context, messages []model.Message, summar
 			return err
 		}
 		compaction.Pruned, compaction.Model, compaction.Usage = pruned, m.ID, reply.Usage
-		compaction.Summary = t.clean(clip(strings.TrimSpace(reply.Text), bytesIn(summaryTokens)))
+		compaction.Summary = clip(t.clean(strings.TrimSpace(reply.Text)), bytesIn(summaryTokens))
 		break
 	}
 	if compaction.Summary == "" { // the calls alone still tell what was done

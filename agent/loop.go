@@ -76,11 +76,13 @@ func (t *thread) step(ctx context.Context) error {
 	// Reads begin while the reply streams. An attempt that breaks is dropped
 	// whole, reads included, so no effect can happen twice.
 	var calls *batch
+	var words liveWords
 	began := time.Now()
 	reply, m, err := t.ask(ctx, &t.agent.roster, t.request(), t.history.tokens(), func() func(model.Chunk) {
 		calls.drop()
 		calls = t.newBatch(ctx, box)
-		return func(chunk model.Chunk) { t.onChunk(ctx, calls, chunk) }
+		words = newLiveWords(t.agent.cfg.Outputs.Mask)
+		return func(chunk model.Chunk) { t.onChunk(ctx, calls, words, chunk) }
 	})
 	defer calls.drop()
 	if tooLong, ok := errors.AsType[*model.Error](err); ok {
@@ -89,6 +91,7 @@ func (t *thread) step(ctx context.Context) error {
 		return err
 	}
 	t.overflow = 0
+	words.end(ctx)
 	t.recordReply(ctx, m, reply, time.Since(began))
 
 	if reply.Stop == model.StopLength {
@@ -112,12 +115,12 @@ func (t *thread) request() model.Request {
 	}
 }
 
-func (t *thread) onChunk(ctx context.Context, calls *batch, chunk model.Chunk) {
+func (t *thread) onChunk(ctx context.Context, calls *batch, words liveWords, chunk model.Chunk) {
 	if chunk.Call != nil {
 		calls.startEarly(t.cleanCall(*chunk.Call))
 		return
 	}
-	event.Emit(ctx, &event.Delta{Text: t.clean(chunk.Text), Reasoning: t.clean(chunk.Reasoning)})
+	words.show(ctx, chunk)
 }
 
 // record is the only way in which a live thread changes.
@@ -139,7 +142,8 @@ func (t *thread) settle(e event.Event) {
 func (t *thread) clean(text string) string { return t.agent.cfg.Outputs.Clean(text) }
 
 func (t *thread) cleanCall(call event.ToolCall) event.ToolCall {
-	return event.ToolCall{ID: t.clean(call.ID), Name: t.clean(call.Name), Arguments: t.clean(call.Arguments)}
+	arguments := t.agent.cfg.Outputs.Mask.JSON(call.Arguments) // tools and reports decode them
+	return event.ToolCall{ID: t.clean(call.ID), Name: t.clean(call.Name), Arguments: t.clean(arguments)}
 }
 
 func (t *thread) recordReply(ctx context.Context, m *model.Model, reply model.Reply, took time.Duration) {

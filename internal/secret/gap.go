@@ -21,7 +21,8 @@ const (
 // mayStartGap is true of the first byte of every gap, and of every kind of space but the plain one.
 func mayStartGap(c byte) bool { return c < ' ' || c == '\\' || c == '\x7f' || c >= 0xc2 }
 
-// gapLen measures the gap that s starts with, where the form goes on with rest. ended says that s is too short to tell.
+// gapLen measures the gap that s starts with, where the form goes on with rest.
+// ended says that more text could change the answer.
 func gapLen[T text](s T, rest string) (length int, ended bool) {
 	if s[0] == escape {
 		return sequenceLen(s, 1, rest[0])
@@ -57,9 +58,10 @@ func backslashLen[T text](s T, rest string) (length int, ended bool) {
 
 // sequenceLen measures an escape sequence, whose escape character ends at start. Programs disagree on
 // whether an unusual sequence takes the next byte along, so that byte stays if it is the one that is wanted.
+// Of an unfinished sequence only the escape character counts.
 func sequenceLen[T text](s T, start int, wanted byte) (length int, ended bool) {
 	if start == len(s) {
-		return 0, true
+		return start, true
 	}
 	end := start + 1
 	skip := func(goesOn func(c byte) bool) bool {
@@ -71,27 +73,30 @@ func sequenceLen[T text](s T, start int, wanted byte) (length int, ended bool) {
 	switch kind := s[start]; {
 	case kind == '[': // a colour, or a move of the cursor
 		if !skip(func(c byte) bool { return c >= '0' && c <= '?' }) {
-			return 0, true
+			return start, true
 		}
 		if s[end] >= '@' && s[end] <= '~' {
 			return end + 1, false
 		}
 	case kind == ']': // a link or a title, up to a bell or the next sequence
 		if !skip(func(c byte) bool { return c != '\a' && c != escape && c != '\n' }) {
-			return 0, true
+			return start, true
 		}
 		if s[end] == '\a' {
 			return end + 1, false
 		}
 		if s[end] == escape && end+1 == len(s) {
-			return 0, true
+			return start, true
 		}
 		if s[end] == escape && s[end+1] == '\\' {
 			return end + 2, false
 		}
 	case kind == wanted || kind < ' ' || kind > '~':
 	case kind < '0': // a character set, as in the "ESC ( B" of tput
-		return end + 1, end == len(s)
+		if end == len(s) {
+			return start, true
+		}
+		return end + 1, false
 	default:
 		return end, false
 	}

@@ -151,12 +151,9 @@ func (l *Log) encode(e event.Event) (event.Event, error) {
 	}
 	// The history is masked before it gets here. This catches the rest, such
 	// as a provider's error that quotes the key.
-	fields := data.Bytes()
-	masked := []byte(l.mask.String(data.String()))
-	leaked := !bytes.Equal(masked, fields) && json.Valid(masked)
-	if leaked {
-		fields = masked
-	}
+	text := data.String()
+	fields := l.mask.JSON(text)
+	leaked := fields != text
 
 	l.line.Reset()
 	logger := zerolog.New(&l.line)
@@ -169,7 +166,7 @@ func (l *Log) encode(e event.Event) (event.Event, error) {
 	entry.Send()
 	l.line.Truncate(l.line.Len() - len("}\n"))
 	l.line.WriteByte(',')
-	l.line.Write(fields[len("{"):]) // every Data has a field that is never omitted
+	l.line.WriteString(fields[len("{"):]) // every Data has a field that is never omitted
 
 	if leaked {
 		if clean, err := event.Parse(l.line.Bytes()); err == nil {

@@ -147,7 +147,7 @@ func (t *transcript) arguments(c *toolCall) string {
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(logged) // the input was decoded as JSON
-	return t.clean(strings.TrimSpace(text.String()))
+	return t.clean(t.job.Outputs.Mask.JSON(strings.TrimSpace(text.String())))
 }
 
 func (c *toolCall) result() string {
