@@ -91,7 +91,7 @@ func sequenceLen[T text](s T, start int, wanted byte) (length int, ended bool) {
 		if s[end] == escape && s[end+1] == '\\' {
 			return end + 2, false
 		}
-	case kind == wanted || kind < ' ' || kind > '~':
+	case kind == wanted || kind <= ' ' || kind > '~':
 	case kind < '0': // a character set, as in the "ESC ( B" of tput
 		if end == len(s) {
 			return start, true
