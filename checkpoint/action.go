@@ -238,8 +238,8 @@ func (t *Tracker) OpenNew(c Change) (io.ReadCloser, error) {
 	return d.open(c.Path, c.after.State)
 }
 
-// Undo puts the paths back as they were at Begin, and removes the folders that they made. If one can't
-// be put back, it does the others and then says so.
+// Undo puts the paths back as they were at Begin, and removes the folders that they made. What they held
+// is kept for Shelve. If one can't be put back or kept, Undo leaves it, does the others and then says so.
 func (t *Tracker) Undo(changes []Change) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -261,6 +261,10 @@ func (t *Tracker) undo(changes []Change) error {
 		}
 		return 0
 	}
+	taker := &taker{from: d, parent: filepath.Join(t.kept, takenDir)}
+	defer taker.close()
+	d.takeAway = taker.take
+
 	// Removals come first, as they may free the disk.
 	var failed []error
 	for _, c := range changes {

@@ -22,6 +22,7 @@ type disk struct {
 	*os.Root
 	folderMode func(path string) uint32 // for a folder that must be made; 0 is the default
 	modes      map[string]uint32        // what finish sets on folders
+	takeAway   func(path string) error  // if set, it stands in for every deletion and overwriting
 }
 
 func openDisk(dir string) (*disk, error) {
@@ -54,6 +55,9 @@ func (d *disk) lstat(name string) (e entry, err error) {
 	}
 	if !e.IsDir() {
 		e.Size = st.Size
+	}
+	if e.IsRegular() && st.Nlink > 1 {
+		e.flags = isLinked
 	}
 	return e, nil
 }
@@ -147,6 +151,9 @@ func (d *disk) finish() (err error) {
 
 // clear removes whatever is at a path.
 func (d *disk) clear(name string) error {
+	if d.takeAway != nil {
+		return d.takeAway(name)
+	}
 	e, err := d.stat(name)
 	if err != nil || !e.Exists() {
 		return err
@@ -297,12 +304,27 @@ func (d *disk) install(temp, name string, force bool) error {
 		}
 	}
 	if err == nil {
-		err = d.unlocked(path.Dir(name), func() error { return d.Rename(temp, name) })
+		err = d.unlocked(path.Dir(name), func() error { return d.replace(temp, name) })
 	}
 	if err != nil {
 		_ = d.Remove(temp)
 	}
 	return err
+}
+
+// replace is a rename that, with takeAway, overwrites nothing: not even a file that is saved at that moment.
+func (d *disk) replace(temp, name string) error {
+	for d.takeAway != nil {
+		if err := d.takeAway(name); err != nil {
+			return err
+		}
+		if err := d.Link(temp, name); err == nil {
+			return d.Remove(temp)
+		} else if !errors.Is(err, fs.ErrExist) {
+			break // the file system has no hard links
+		}
+	}
+	return d.Rename(temp, name)
 }
 
 // move renames from to a path that is free.

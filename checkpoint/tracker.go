@@ -5,6 +5,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -30,6 +31,7 @@ type Options struct {
 	Dir      string   // the workspace: absolute, links resolved
 	Store    string   // the run's checkpoints: a bare repository that can move to another machine
 	Private  string   // a folder outside the run folder, for copies of dirty and untracked files
+	Kept     string   // a folder like Private that outlives the run, for the only copies of things; or ""
 	Ignore   []string // patterns of files to leave alone, tracked or not
 	Exclude  []string // absolute folders that are never looked at
 	ReadOnly bool     // nothing will change, so no baseline is taken
@@ -43,6 +45,7 @@ type Tracker struct {
 	*scope
 	store   *store.Store
 	private *private
+	kept    string
 	secret  func(folder string) bool
 
 	mu        sync.Mutex
@@ -97,10 +100,11 @@ func Reopen(ctx context.Context, opts Options) (*Tracker, error) {
 }
 
 func newTracker(opts Options, repo *gitdir.Repo, checkpoints *store.Store) *Tracker {
-	exclude := append([]string{opts.Store, opts.Private}, opts.Exclude...)
+	kept := cmp.Or(opts.Kept, filepath.Join(opts.Private, "kept"))
+	exclude := append([]string{opts.Store, opts.Private, kept}, opts.Exclude...)
 	return &Tracker{
 		scope: newScope(opts.Dir, repo, opts.Ignore, exclude), store: checkpoints, private: &private{dir: opts.Private},
-		history: historyOf(nil), notified: &pathSet{}, readOnly: opts.ReadOnly, secret: opts.Secret,
+		history: historyOf(nil), notified: &pathSet{}, readOnly: opts.ReadOnly, secret: opts.Secret, kept: kept,
 	}
 }
 

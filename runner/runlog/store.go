@@ -57,6 +57,9 @@ func PrivateRoot() string { return filepath.Join(stateDir(), "private") }
 // PrivateDir is one run's folder under PrivateRoot.
 func PrivateDir(id string) string { return filepath.Join(PrivateRoot(), safeName(id)) }
 
+// KeptDir is like PrivateDir, but stays until the run is pruned. It holds the only copies of things.
+func KeptDir(id string) string { return filepath.Join(PrivateRoot(), "kept-"+safeName(id)) }
+
 // WorkDir holds what a live run's commands work with: its copies of the
 // workspace, and its variables as files.
 func WorkDir(id string) string { return filepath.Join(stateDir(), "work", safeName(id)) }
@@ -195,7 +198,7 @@ func Find(name, workspace string) (string, error) {
 // Remove forgets a run, and deletes its private state. It deletes the run's
 // folder too, unless that lies where the user chose with --out.
 func Remove(id string) error {
-	return errors.Join(os.RemoveAll(filepath.Join(RunsDir(), id)), CleanUp(id))
+	return errors.Join(os.RemoveAll(filepath.Join(RunsDir(), id)), CleanUp(id), RemoveTree(KeptDir(id)))
 }
 
 // Strays returns the ids that name no readable run any more, and were last touched before the given time.

@@ -6,14 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"agentrun/checkpoint"
-	"agentrun/internal/atomicfile"
 	"agentrun/internal/diskspace"
 	"agentrun/internal/event"
 	"agentrun/policy"
@@ -57,8 +53,9 @@ func (w *Workspace) Watch(ctx context.Context, act func() error) (notes []string
 	return effects.Notes, err
 }
 
-// Trial runs act, and undoes whatever it changed. It returns the files that
-// were there before and that act changed or deleted.
+// Trial runs act, and undoes whatever changed meanwhile. Some of that may be a person's work, so it is
+// kept under Config.Reverted, and a warning says where. Trial returns the files that were there before
+// and that were changed or deleted.
 func (w *Workspace) Trial(ctx context.Context, act func() error) (touched []string, err error) {
 	effects, err := w.act(ctx, trialLabel, keepNone, act)
 	for _, change := range effects.undone {
@@ -75,6 +72,7 @@ func (w *Workspace) Recover(ctx context.Context) (Effects, error) {
 	defer w.acting.Unlock()
 	switch label, ok := w.cfg.Tracker.Pending(); {
 	case !ok:
+		w.shelve(ctx, label, keepNone) // the crash may have come between undoing and shelving
 		return Effects{}, nil
 	case label == trialLabel:
 		return w.settle(ctx, keepNone)
@@ -114,6 +112,8 @@ func (w *Workspace) begin(ctx context.Context, label string, paths ...string) er
 func (w *Workspace) settle(ctx context.Context, mode keep) (effects Effects, err error) {
 	ctx = context.WithoutCancel(ctx) // a cancelled action has effects too
 	defer func() { err = broken(ctx, "checkpoint_failed", err) }()
+	label, _ := w.cfg.Tracker.Pending()
+	defer w.shelve(ctx, label, mode)
 
 	for range maxPasses {
 		changes, err := w.cfg.Tracker.Changes(ctx)
@@ -140,10 +140,9 @@ func (w *Workspace) settle(ctx context.Context, mode keep) (effects Effects, err
 	return effects, errors.New("the workspace keeps changing while its files are put back")
 }
 
-// judge returns the changes that may not stay, logs them, and saves their content.
+// judge returns the changes that may not stay, and logs them.
 func (w *Workspace) judge(ctx context.Context, changes []checkpoint.Change, effects *Effects) ([]checkpoint.Change, error) {
 	var forbidden []checkpoint.Change
-	var folder string
 	for _, change := range changes {
 		action := w.ChangeAction(change.Path)
 		decision := w.cfg.Policy.Decide(action)
@@ -161,10 +160,6 @@ func (w *Workspace) judge(ctx context.Context, changes []checkpoint.Change, effe
 				"denied by %s: %s holds the value of %s, which must stay out of the patch", secretRule, change.Path, secret)}
 		case decision.Allowed:
 			continue
-		case change.Status != "deleted":
-			if err := w.keepReverted(&folder, change); err != nil {
-				event.Emit(ctx, &event.Warning{Message: fmt.Sprintf("no copy was kept of the reverted %s: %v", change.Path, err)})
-			}
 		}
 		forbidden = append(forbidden, change)
 		reverted(ctx, action, decision, effects)
@@ -224,28 +219,6 @@ func maskDenial(subject string) policy.Decision {
 	return policy.Decision{Rule: secretRule, Subject: subject, Message: fmt.Sprintf(
 		"denied by %s: [secret:…] only stands for a value that you can't see, and neither may be written. "+
 			"Leave that text as it is in the file, or refer to the environment variable by name", secretRule)}
-}
-
-// keepReverted copies a forbidden change to reverted/N/PATH, where N counts the actions that had any.
-func (w *Workspace) keepReverted(folder *string, change checkpoint.Change) error {
-	if *folder == "" {
-		earlier, _ := os.ReadDir(w.cfg.Reverted)
-		*folder = filepath.Join(w.cfg.Reverted, strconv.Itoa(len(earlier)+1))
-	}
-	content, err := w.cfg.Tracker.OpenNew(change)
-	if err != nil {
-		return err
-	}
-	defer content.Close()
-	// No folder of a run may pass for a repository.
-	path := filepath.Join(*folder, strings.ReplaceAll("/"+change.Path+"/", "/.git/", "/_git/"))
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	return atomicfile.Stream(path, 0o644, func(out io.Writer) error {
-		_, err := io.Copy(out, content)
-		return err
-	})
 }
 
 func (w *Workspace) commit(ctx context.Context, mode keep, changes []checkpoint.Change, effects *Effects) error {

@@ -36,7 +36,7 @@ type Config struct {
 	CommandTime time.Duration
 
 	Protected []string // files and folders that nothing may write
-	Reverted  string   // the folder that keeps what was put back
+	Reverted  string   // the folder that keeps what was undone; "" in a copy that nobody else writes
 }
 
 // Workspace is safe for concurrent use.

@@ -1,0 +1,340 @@
+package checkpoint
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"agentrun/checkpoint/internal/store"
+	"agentrun/internal/secret"
+)
+
+// Nobody can tell who wrote a file during an action, so undoing one never deletes. It moves what it finds
+// to a numbered folder under takenDir, from where Shelve passes it on.
+const (
+	takenDir    = "taken"
+	withheldDir = "reverted"
+)
+
+// taker moves paths out of the workspace, into one new folder.
+type taker struct {
+	from   *disk
+	parent string
+	to     *disk // nil until the first path
+}
+
+func (k *taker) close() {
+	if k.to != nil {
+		_ = k.to.Close() // nothing is buffered
+	}
+}
+
+// take leaves nothing at the path, unless it fails.
+func (k *taker) take(name string) error {
+	e, err := k.from.stat(name)
+	if err != nil || !e.Exists() {
+		return err
+	}
+	if k.to == nil {
+		k.to, err = newNumbered(k.parent, "", 0o700)
+	}
+	if err == nil {
+		err = transfer(k.from, name, k.to, name)
+	}
+	if err != nil {
+		return fmt.Errorf("%s was left as it is, since it could not be kept in %s: %w", name, k.parent, err)
+	}
+	return nil
+}
+
+// newNumbered makes the first folder of the form parent/prefixN that is not there yet.
+func newNumbered(parent, prefix string, perm fs.FileMode) (*disk, error) {
+	if err := os.MkdirAll(parent, perm); err != nil {
+		return nil, err
+	}
+	for n := 1; ; n++ {
+		dir := filepath.Join(parent, prefix+strconv.Itoa(n))
+		if err := os.Mkdir(dir, perm); err == nil {
+			return openDisk(dir)
+		} else if !errors.Is(err, fs.ErrExist) {
+			return nil, err
+		}
+	}
+}
+
+// transfer moves a file, link or folder. It renames if it can, which also catches a write that is under way.
+func transfer(from *disk, name string, to *disk, dest string) error {
+	e, err := from.lstat(name)
+	if err != nil || !e.Exists() {
+		return err
+	}
+	if err := to.MkdirAll(path.Dir(dest), 0o777); err != nil {
+		return err
+	}
+	if e.IsDir() {
+		_ = from.Chmod(name, 0o700) // a closed folder can't be moved; the rename reports it
+	}
+	// A file with other names is copied, or it would go on changing with them.
+	if !e.is(isLinked) {
+		err := from.unlocked(path.Dir(name), func() error { return renameAcross(from, name, to, dest) })
+		if !errors.Is(err, unix.EXDEV) {
+			return err
+		}
+	}
+	switch {
+	case e.IsDir():
+		children, err := from.names(name)
+		for _, child := range children {
+			err = errors.Join(err, transfer(from, name+"/"+child, to, dest+"/"+child))
+		}
+		if err != nil {
+			return err
+		}
+	case e.IsRegular() || e.IsLink():
+		if err := copySettled(from, name, to, dest); err != nil {
+			return err
+		}
+	}
+	return from.unlocked(path.Dir(name), func() error { return from.Remove(name) })
+}
+
+func renameAcross(from *disk, name string, to *disk, dest string) error {
+	source, err := from.Open(path.Dir(name))
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	target, err := to.Open(path.Dir(dest))
+	if err != nil {
+		return err
+	}
+	defer target.Close()
+	return unix.Renameat(int(source.Fd()), path.Base(name), int(target.Fd()), path.Base(dest))
+}
+
+// copySettled copies a file again for as long as it changes meanwhile.
+func copySettled(from *disk, name string, to *disk, dest string) error {
+	const attempts = 10
+	for range attempts {
+		before, err := from.lstat(name)
+		if err == nil && before.IsRegular() && before.Mode&0o400 == 0 {
+			err = from.Chmod(name, permissions(before.Mode|0o400))
+		}
+		if err == nil {
+			err = copyAsFile(from, name, before.State, to, dest, nil)
+		}
+		if err != nil {
+			return err
+		}
+		if after, err := from.lstat(name); err != nil || after.stamp == before.stamp && after.Size == before.Size {
+			return err
+		}
+	}
+	return errMoving
+}
+
+// copyAsFile writes a file's content, or a link's target, to a regular file. The mask may be nil.
+func copyAsFile(from *disk, name string, s store.State, to *disk, dest string, mask *secret.Masker) error {
+	content, err := from.open(name, s)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	file, err := to.OpenFile(dest, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, shelvedMode(s))
+	if err != nil {
+		return err
+	}
+	if mask == nil {
+		_, err = io.Copy(file, content)
+	} else {
+		masked := mask.Writer(file)
+		_, err = io.Copy(masked, content)
+		err = errors.Join(err, masked.Close())
+	}
+	if err = errors.Join(err, file.Close()); err != nil {
+		_ = to.Remove(dest) // half a copy must not pass for a whole one
+	}
+	return err
+}
+
+func shelvedMode(s store.State) fs.FileMode {
+	if s.GitMode() == 0o100755 {
+		return 0o755
+	}
+	return 0o644
+}
+
+// Shelf says where Shelve puts files.
+type Shelf struct {
+	Dir    string // gets a new folder, named Prefix and a number
+	Prefix string
+
+	// A run folder gets uploaded. So a file stays on this machine, under Options.Kept, if it holds one of
+	// Mask's secrets, is Private, or is part of a .git.
+	Mask    *secret.Masker
+	Private func(path string) bool
+}
+
+// Shelved is a folder with files that were taken out of the workspace.
+type Shelved struct {
+	Folder   string
+	Paths    []string // as they were in the workspace, sorted
+	Withheld bool     // the folder is not under Shelf.Dir
+}
+
+// Shelve passes on what Undo and Rollback have taken out of the workspace, also in a process that was
+// killed, and says where it all is now. A link becomes a file that holds its target.
+func (t *Tracker) Shelve(shelf Shelf) []Shelved {
+	taken := filepath.Join(t.kept, takenDir)
+	batches, _ := os.ReadDir(taken)
+	if len(batches) == 0 {
+		return nil
+	}
+	shared := &rack{parent: shelf.Dir, prefix: shelf.Prefix, perm: 0o755}
+	withheld := &rack{parent: filepath.Join(t.kept, withheldDir), prefix: shelf.Prefix, perm: 0o700, withheld: true}
+	var stuck []Shelved
+	for _, batch := range batches {
+		left := Shelved{Folder: filepath.Join(taken, batch.Name()), Withheld: true}
+		d, err := openDisk(left.Folder)
+		if err != nil {
+			stuck = append(stuck, left)
+			continue
+		}
+		for _, name := range d.everyFile() {
+			if shelf.put(d, name, shared, withheld) != nil {
+				left.Paths = append(left.Paths, name)
+			}
+		}
+		_ = d.Close()
+		if len(left.Paths) > 0 {
+			stuck = append(stuck, left)
+		} else {
+			removeEmptyTree(left.Folder)
+		}
+	}
+	_, _ = os.Remove(taken), os.Remove(t.kept) // if they are empty
+	return append(append(shared.finish(), withheld.finish()...), stuck...)
+}
+
+// everyFile lists the files and links, and drops whatever else is not a folder.
+func (d *disk) everyFile() (names []string) {
+	_ = d.walk(".", func(name string, info fs.FileInfo) error {
+		switch typeOf(info.Mode()) {
+		case syscall.S_IFDIR:
+			_ = d.Chmod(name, 0o700) // what stays closed stays where it is
+		case syscall.S_IFIFO:
+			_ = d.Remove(name)
+		default:
+			names = append(names, path.Clean(name))
+		}
+		return nil
+	})
+	return sortedSet(names)
+}
+
+func removeEmptyTree(dir string) {
+	if d, err := openDisk(filepath.Dir(dir)); err == nil {
+		_, _ = d.removeHollow(filepath.Base(dir)), d.Close()
+	}
+}
+
+// put moves one file to the rack where it belongs.
+func (s Shelf) put(from *disk, name string, shared, withheld *rack) error {
+	e, err := from.lstat(name)
+	if err == nil && e.IsRegular() && !e.is(isLinked) {
+		err = from.Chmod(name, shelvedMode(e.State))
+	}
+	if err != nil {
+		return err
+	}
+	content, err := from.open(name, e.State)
+	if err != nil {
+		return err
+	}
+	found, err := s.Mask.Find(content)
+	if err = errors.Join(err, content.Close()); err != nil {
+		return err
+	}
+	target, masked := shared, s.Mask.String(name)
+	if found != "" || masked != name || hasDotGit(name) || s.Private(name) {
+		target = withheld
+	}
+	// No folder of a run may pass for a repository.
+	dest := strings.Trim(strings.ReplaceAll("/"+masked+"/", "/.git/", "/_git/"), "/")
+	to, err := target.roomFor(dest)
+	switch {
+	case err != nil:
+	case found == "" && e.IsRegular():
+		err = transfer(from, name, to, dest)
+	default:
+		if err = copyAsFile(from, name, e.State, to, dest, s.Mask); err == nil {
+			err = from.Remove(name)
+		}
+	}
+	if err == nil {
+		target.note(name)
+	}
+	return err
+}
+
+// rack fills a numbered folder, and begins another when a path comes a second time.
+type rack struct {
+	parent, prefix string
+	perm           fs.FileMode
+	withheld       bool
+
+	open    *disk
+	folders []Shelved
+}
+
+func (r *rack) roomFor(name string) (*disk, error) {
+	if r.open != nil {
+		if e, _ := r.open.lstat(name); !e.Exists() && r.open.MkdirAll(path.Dir(name), 0o777) == nil {
+			return r.open, nil
+		}
+	}
+	next, err := newNumbered(r.parent, r.prefix, r.perm)
+	if err != nil {
+		return nil, err
+	}
+	r.close()
+	r.open, r.folders = next, append(r.folders, Shelved{Folder: next.Name(), Withheld: r.withheld})
+	return next, next.MkdirAll(path.Dir(name), 0o777)
+}
+
+// note lists a path, or for all that a .git holds the .git alone.
+func (r *rack) note(name string) {
+	if before, _, inside := strings.Cut("/"+name, "/.git/"); inside {
+		name = (before + "/.git")[1:]
+	}
+	last := &r.folders[len(r.folders)-1]
+	last.Paths = append(last.Paths, name)
+}
+
+func (r *rack) close() {
+	if r.open != nil {
+		_ = r.open.Close()
+	}
+}
+
+func (r *rack) finish() (filled []Shelved) {
+	r.close()
+	for _, folder := range r.folders {
+		if len(folder.Paths) == 0 {
+			removeEmptyTree(folder.Folder)
+			continue
+		}
+		folder.Paths = sortedSet(folder.Paths)
+		filled = append(filled, folder)
+	}
+	return filled
+}
