@@ -44,10 +44,11 @@ type abilities struct {
 
 // A job is a command, resolved for a backend.
 type job struct {
-	path      string
-	argv, env []string
-	dir       string
-	stdio     [3]*os.File
+	path  string
+	argv  []string
+	env   variables
+	dir   string
+	stdio [3]*os.File
 
 	view     view
 	open     bool         // network: all

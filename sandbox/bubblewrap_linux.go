@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"runtime"
@@ -122,9 +123,8 @@ func optionFiles(options []string) ([]*os.File, error) {
 func (b *bubblewrap) start(j *job) (tree, error) {
 	options := slices.Concat(isolation(j.open, rootAsGuest(j.view.workspace)), mountOptions(j.view, b.sockets.find(), j.open), []string{"--chdir", j.dir})
 	// Not as bwrap's own environment, where LD_PRELOAD would take effect outside the sandbox.
-	for _, pair := range j.env {
-		name, value, _ := strings.Cut(pair, "=")
-		options = append(options, "--setenv", name, value)
+	for _, name := range slices.Sorted(maps.Keys(j.env)) {
+		options = append(options, "--setenv", name, j.env[name])
 	}
 	files, err := optionFiles(options)
 	if err != nil {
@@ -148,7 +148,7 @@ func (b *bubblewrap) start(j *job) (tree, error) {
 		}
 		defer closeFiles(handover)
 		ports, _ := json.Marshal(j.hosts.LocalPorts())
-		argv = append([]string{executable(), helperFlag, helperListen, string(ports), j.path}, j.argv...)
+		argv = append([]string{executable(), helperFlag, helperListen, j.ownProxyAddress(), string(ports), j.path}, j.argv...)
 	}
 	t.cmd = &exec.Cmd{
 		Path: b.path, Env: []string{}, Dir: "/",

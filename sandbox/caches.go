@@ -2,7 +2,7 @@ package sandbox
 
 import (
 	"cmp"
-	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,13 +14,19 @@ const installedInCache = `ms-playwright puppeteer Cypress node node-gyp prisma d
 
 func (s *Sandbox) cacheDir(name string) string { return filepath.Join(s.TempDir(), ".cache", name) }
 
+// staysInPlace reports whether the task lets commands write a cache where it usually is.
+func (s *Sandbox) staysInPlace(cache string) bool {
+	return filepath.IsAbs(cache) && inAny(s.cfg.Write, resolve(cache))
+}
+
 // redirectCaches points each cache at the private folder, unless its usual place is writable.
-func (s *Sandbox) redirectCaches() variables {
+func (s *Sandbox) redirectCaches(top string) variables {
 	home := os.Getenv("HOME")
 	usual := cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(home, ".cache"))
 	env := variables{}
 	redirect := func(name, place, private string) bool {
-		if env[name] = place; filepath.IsAbs(place) && inAny(s.cfg.Write, resolve(place)) {
+		if s.staysInPlace(place) {
+			env[name] = place
 			return false
 		}
 		env[name] = s.cacheDir(private)
@@ -37,6 +43,8 @@ func (s *Sandbox) redirectCaches() variables {
 			}
 		}
 	}
+	maps.Copy(env, s.mavenCaches(top))
+	maps.Copy(env, s.gradleCaches(top))
 	shared := userGoCache()
 	if redirect("GOCACHE", shared, "go-build") && isDir(shared) && parseVariables(s.cfg.Env)["GOCACHE"] == "" {
 		// The go command splits this at spaces, and knows quotes but no escapes.
@@ -62,7 +70,8 @@ func (s *Sandbox) pythonCaches() variables {
 // command on that could download. Until then it uses the user's, read-only.
 func (s *Sandbox) goModules(canDownload bool) variables {
 	private := s.cacheDir("go/pkg/mod")
-	if !canDownload && !s.modulesMoved.Load() || !s.isGoProject() || parseVariables(s.cfg.Env)["GOPATH"] != "" {
+	moved := s.modulesMoved.Load() || isDir(private) // the caller may have brought another Sandbox's caches
+	if !canDownload && !moved || !s.isGoProject() || parseVariables(s.cfg.Env)["GOPATH"] != "" {
 		return nil
 	}
 	gopath, _, _ := strings.Cut(cmp.Or(goSetting("GOPATH"), filepath.Join(os.Getenv("HOME"), "go")), ":")
@@ -74,7 +83,13 @@ func (s *Sandbox) goModules(canDownload bool) variables {
 	if !inAny(s.writable(), shared) {
 		env["GOMODCACHE"] = private
 		s.seedModules.Do(func() {
-			s.linkDownloads(filepath.Join(shared, "cache", "download"), filepath.Join(private, "cache", "download"))
+			const downloads = "cache/download"
+			s.mirror(filepath.Join(shared, downloads), filepath.Join(private, downloads), func(name string) mirroring {
+				if filepath.Base(name) == "list" { // which go writes in place
+					return leaveOut
+				}
+				return linkUnlessLock(name)
+			})
 		})
 	}
 	s.modulesMoved.Store(true)
@@ -84,26 +99,6 @@ func (s *Sandbox) goModules(canDownload bool) variables {
 func (s *Sandbox) isGoProject() bool {
 	return slices.ContainsFunc([]string{s.cfg.Workspace, s.survey().top}, func(dir string) bool {
 		return dir != "" && (exists(filepath.Join(dir, "go.mod")) || exists(filepath.Join(dir, "go.work")))
-	})
-}
-
-// linkDownloads saves fetching again what setup fetched. What it fails to link, go downloads.
-func (s *Sandbox) linkDownloads(from, to string) {
-	temp, err := os.OpenRoot(s.TempDir()) // earlier commands may have planted links
-	if err != nil {
-		return
-	}
-	defer func() { _ = temp.Close() }()
-	to = strings.TrimPrefix(to, s.TempDir()+"/")
-	_ = fs.WalkDir(os.DirFS(from), ".", func(name string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-		case entry.IsDir():
-			return temp.MkdirAll(filepath.Join(to, name), 0o700)
-		case entry.Name() != "list" && filepath.Ext(name) != ".lock": // which go writes in place
-			_ = temp.Symlink(filepath.Join(from, name), filepath.Join(to, name))
-		}
-		return nil
 	})
 }
 

@@ -220,9 +220,8 @@ func (s *Sandbox) newJob(cmd Command, run *launch) (*job, error) {
 		}
 	}
 	j.open = cmd.Bare || cmd.Network.All
-	env := s.environment(cmd, j)
-	j.env = env.list()
-	j.path, err = lookPath(j.argv[0], j.dir, env["PATH"])
+	j.env = s.environment(cmd, j)
+	j.path, err = lookPath(j.argv[0], j.dir, j.env["PATH"])
 	return j, err
 }
 
@@ -268,6 +267,12 @@ func (s *Sandbox) confine(cmd Command, j *job, run *launch) error {
 		}
 		j.proxy = proxy.New(j.hosts, net.DefaultResolver, http.ProxyFromEnvironment)
 		run.after(func() error { run.result.Blocked = j.proxy.Close(); return nil })
+		if can.ownLoopback {
+			j.env.useProxy(j.ownProxyAddress())
+			if err := s.showProxyToJava(j, run, j.ownProxyAddress()); err != nil {
+				return err
+			}
+		}
 	}
 	if can.confines {
 		if err := s.coverTokens(j, run); err != nil {
@@ -304,6 +309,16 @@ func (s *Sandbox) watchGit(can abilities, j *job, run *launch) error {
 	return nil
 }
 
+// ownProxyAddress is where the proxy listens in a network namespace: on a free port
+// above those that the kernel hands out, where no test is likely to listen.
+func (j *job) ownProxyAddress() string {
+	port := uint16(61080)
+	for slices.Contains(j.hosts.LocalPorts(), port) {
+		port++
+	}
+	return fmt.Sprint("127.0.0.1:", port)
+}
+
 // proxyOnHost serves the job's proxy, if it has one, for a backend that shares the host's loopback.
 func (j *job) proxyOnHost() error {
 	if j.proxy == nil {
@@ -315,6 +330,7 @@ func (j *job) proxyOnHost() error {
 	}
 	j.proxy.Serve(l)
 	j.ports = append(j.hosts.LocalPorts(), uint16(l.Addr().(*net.TCPAddr).Port))
-	j.env = withProxy(j.env, l.Addr().String())
+	j.env.useProxy(l.Addr().String())
+	j.env.addJavaProperties(javaProxyProperties(l.Addr().String())...)
 	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"agentrun/sandbox/internal/repo"
@@ -120,10 +119,7 @@ func (s *Sandbox) spareHiddenFromDiff(j *job, run *launch) error {
 		}
 	}
 	path, err := s.keep(run, attributes)
-	env := parseVariables(j.env)
-	n, _ := strconv.Atoi(env["GIT_CONFIG_COUNT"])
-	env["GIT_CONFIG_COUNT"] = strconv.Itoa(n + 1)
-	env[fmt.Sprint("GIT_CONFIG_KEY_", n)], env[fmt.Sprint("GIT_CONFIG_VALUE_", n)] = "core.attributesFile", path
-	j.env, j.view.readable = env.list(), append(j.view.readable, path)
+	j.env.addGitSetting("core.attributesFile", path)
+	j.view.readable = append(j.view.readable, path)
 	return err
 }

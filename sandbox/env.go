@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -92,6 +93,15 @@ func (s *Sandbox) environment(cmd Command, j *job) variables {
 		delete(env, name)
 	}
 	maps.Copy(env, parseVariables(cmd.Env))
+	if confined {
+		// The task's own options, such as a heap size, add to these.
+		if repository := s.survey().caches["MAVEN_OPTS"]; env["MAVEN_OPTS"] != repository {
+			env.prependOption("MAVEN_OPTS", repository)
+		}
+		if !s.backend.abilities().substitutes { // so /tmp is the host's, and read-only
+			env.addJavaProperties("java.io.tmpdir=" + s.TempDir())
+		}
+	}
 	env.pinToolchains()
 	return env
 }
@@ -110,7 +120,7 @@ func (env variables) pinToolchains() {
 }
 
 func toolLocations() []string {
-	var paths []string
+	paths := []string{userGoCache(), mavenRepository(), gradleHome()}
 	for name := range strings.FieldsSeq(locations) {
 		paths = append(paths, filepath.SplitList(os.Getenv(name))...)
 	}
@@ -123,13 +133,20 @@ func toolLocations() []string {
 	return paths
 }
 
-// withProxy points an environment at the proxy.
-func withProxy(pairs []string, address string) []string {
-	env := parseVariables(pairs)
+// addGitSetting overrides git's configuration files, in every repository.
+func (env variables) addGitSetting(key, value string) {
+	n, _ := strconv.Atoi(env["GIT_CONFIG_COUNT"])
+	env["GIT_CONFIG_COUNT"] = strconv.Itoa(n + 1)
+	env["GIT_CONFIG_KEY_"+strconv.Itoa(n)] = key
+	env["GIT_CONFIG_VALUE_"+strconv.Itoa(n)] = value
+}
+
+// useProxy points an environment at the proxy.
+func (env variables) useProxy(address string) {
 	for name := range strings.FieldsSeq(proxySettings) {
 		env[name] = "http://" + address
 	}
 	env["NO_PROXY"] = "localhost,127.0.0.1,::1"
 	env["no_proxy"], env["NODE_USE_ENV_PROXY"] = env["NO_PROXY"], "1"
-	return env.list()
+	env.prependOption("MAVEN_OPTS", "-Daether.connector.http.useSystemProperties=true") // Maven 3.9 ignores Java's proxy
 }

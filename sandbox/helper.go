@@ -31,8 +31,8 @@ func Helper(args []string) (exitCode int, isHelper bool) {
 	switch role, args := args[2], args[3:]; {
 	case role == helperSupervise:
 		err = supervise.Main()
-	case role == helperListen && len(args) >= 3:
-		err = listenThenExec(args[0], args[1], args[2:])
+	case role == helperListen && len(args) >= 4:
+		err = listenThenExec(args[0], args[1], args[2], args[3:])
 	case role == helperGoCache && len(args) == 2:
 		err = gocache.Serve(os.Stdin, os.Stdout, args[0], args[1])
 	case role == helperDial && len(args) == 2:
@@ -63,7 +63,7 @@ var executable = sync.OnceValue(func() string {
 
 // startSupervised runs the job under a helper that outlives all its descendants.
 func startSupervised(j *job, spec supervise.Spec) (tree, error) {
-	spec.Path, spec.Argv, spec.Env, spec.Dir, spec.Withheld = j.path, j.argv, j.env, j.dir, j.withheld
+	spec.Path, spec.Argv, spec.Env, spec.Dir, spec.Withheld = j.path, j.argv, j.env.list(), j.dir, j.withheld
 	spec.Guarded = j.guarded
 	p, err := supervise.Start(selfPath(), []string{executable(), helperFlag, helperSupervise}, spec, j.stdio)
 	if err != nil {

@@ -20,41 +20,40 @@ const (
 	sendsProxy   = 'p'
 )
 
-func listenThenExec(portList, path string, argv []string) error {
+func listenThenExec(proxyAddress, portList, path string, argv []string) error {
 	var ports []uint16
 	if err := json.Unmarshal([]byte(portList), &ports); err != nil {
 		return err
 	}
 	syscall.CloseOnExec(listenFD)
 	for _, port := range ports {
-		if _, err := sendListener(sendsForward, fmt.Sprint("127.0.0.1:", port)); err != nil {
+		if err := sendListener(sendsForward, fmt.Sprint("127.0.0.1:", port)); err != nil {
 			return err
 		}
-		_, _ = sendListener(sendsForward, fmt.Sprint("[::1]:", port)) // there may be no IPv6
+		_ = sendListener(sendsForward, fmt.Sprint("[::1]:", port)) // there may be no IPv6
 	}
-	address, err := sendListener(sendsProxy, "127.0.0.1:0")
-	if err != nil {
+	if err := sendListener(sendsProxy, proxyAddress); err != nil {
 		return err
 	}
-	err = syscall.Exec(path, argv, withProxy(os.Environ(), address))
+	err := syscall.Exec(path, argv, os.Environ())
 	_, _ = syscall.Write(listenFD, []byte{0})
 	return fmt.Errorf("cannot start %s: %w", path, err)
 }
 
-func sendListener(kind byte, address string) (bound string, err error) {
+func sendListener(kind byte, address string) error {
 	l, err := net.Listen("tcp", address)
 	if err != nil {
-		return "", err
+		return err
 	}
 	raw, err := l.(*net.TCPListener).SyscallConn()
 	if err != nil {
-		return "", err
+		return err
 	}
 	var sendErr error
 	err = raw.Control(func(fd uintptr) {
 		sendErr = syscall.Sendmsg(listenFD, []byte{kind}, syscall.UnixRights(int(fd)), nil, 0)
 	})
-	return l.Addr().String(), errors.Join(err, sendErr, l.Close())
+	return errors.Join(err, sendErr, l.Close())
 }
 
 func closeFiles(files ...*os.File) {

@@ -58,13 +58,14 @@ func runWithFakeHome(m *testing.M) (int, error) {
 			err = errors.Join(err, os.Setenv(name, place))
 		}
 	}
-	for name := range strings.FieldsSeq(proxySettings + " XDG_CONFIG_HOME XDG_CACHE_HOME GITHUB_WORKSPACE RUNNER_TEMP CARGO_HOME GOPATH GOMODCACHE GOFLAGS") {
+	for name := range strings.FieldsSeq(proxySettings + " XDG_CONFIG_HOME XDG_CACHE_HOME GITHUB_WORKSPACE RUNNER_TEMP CARGO_HOME GOPATH GOMODCACHE GOFLAGS MAVEN_OPTS MAVEN_USER_HOME GRADLE_USER_HOME") {
 		err = errors.Join(err, os.Unsetenv(name))
 	}
 	err = errors.Join(err, os.Setenv("GOPROXY", "off"), os.Setenv("HOME", resolve(home)), os.Setenv("MODEL_KEY", dummy), ProtectSelf())
 	if err != nil {
 		return 0, err
 	}
+	javaHome = func() string { return os.Getenv("HOME") }
 	return m.Run(), nil
 }
 

@@ -40,8 +40,8 @@ func (s *Sandbox) takeSurvey() *survey {
 	}
 	if s.backend.abilities().confines {
 		found.tokens = findTokenFiles(found.gits)
-		found.caches = s.redirectCaches()
-		found.needed = present(append(toolLocations(), executable(), s.shell, userGoCache(), found.top)...)
+		found.caches = s.redirectCaches(found.top)
+		found.needed = present(append(toolLocations(), executable(), s.shell, found.top)...)
 	}
 	return found
 }
