@@ -1,0 +1,304 @@
+package testreport
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// tap reads the Test Anything Protocol, versions 12 to 14. A subtest is indented, and comes either
+// before its parent's line (node --test) or between braces after it (vitest).
+type tap struct {
+	// afterLastPlan is how much input follows the last plan. With no plan ahead, "ok 1" is any program's line.
+	afterLastPlan int
+}
+
+var (
+	tapVersion      = pattern(`^TAP version \d+$`)
+	tapPlan         = pattern(`^1\.\.(\d{1,9})\s*(#.*)?$`)
+	tapPoint        = pattern(`^(not )?ok(?:$| +(?:\d+(?: +|$))?(?:- +|-$)?(.*))`)
+	tapFirst        = pattern(`^(1\.\.\d+\n(#.*\n){0,50}|(not )?ok 1\b|# Subtest: )`)
+	tapDirective    = pattern(`(?i)(?:^|\s)#\s*(skip|todo|time=).*$`)
+	tapTotal        = pattern(`^# (tests|pass|fail) +\d+$`)
+	scriptExtension = pattern(`\.[cm]?[jt]sx?$`)
+	tapUnescaper    = strings.NewReplacer(`\#`, "#", `\\`, `\`)
+)
+
+func newTAP(input string) *tap {
+	for end := len(input); ; {
+		end = strings.LastIndex(input[:end], "\n1..")
+		if end < 0 {
+			return &tap{afterLastPlan: len(input)}
+		}
+		line, _, _ := strings.Cut(input[end+1:], "\n")
+		if tapPlan().MatchString(line) {
+			return &tap{afterLastPlan: len(input) - end - 1}
+		}
+	}
+}
+
+func (t *tap) read(s *scanner) bool {
+	if !t.starts(s) {
+		return false
+	}
+	s.found = true
+	stream := tapStream{s: s, plan: -1, levels: []*tapLevel{{}}}
+	stream.read()
+	return true
+}
+
+func (t *tap) starts(s *scanner) bool {
+	line := s.peek()
+	if tapPlan().MatchString(line) {
+		next, _, _ := strings.Cut(s.rest[len(tapFirst().FindString(s.rest)):], "\n")
+		return tapPoint().MatchString(strings.TrimSpace(next)) || strings.HasPrefix(line, "1..0 #")
+	}
+	return tapVersion().MatchString(line) || len(s.rest) > t.afterLastPlan && tapFirst().MatchString(line)
+}
+
+// tapStream is one producer's output, up to the end of its plan.
+type tapStream struct {
+	s      *scanner
+	plan   int // how many tests the top level announced, or -1
+	points int // how many it has had
+	levels []*tapLevel
+	count  int             // of tests at every level
+	notes  strings.Builder // comments since the last test, which is how node passes on what code prints
+}
+
+// tapLevel holds the tests at one indentation, until their parent gives them its name.
+type tapLevel struct {
+	indent  int
+	tests   []Test
+	started string // a subtest that was announced and has not ended
+	group   string // the name before an open brace
+}
+
+func (t *tapStream) read() {
+	if tapVersion().MatchString(t.s.peek()) {
+		t.s.next()
+	}
+	bailed := false
+	for t.s.more() && !bailed && !t.complete() && !tapVersion().MatchString(t.s.peek()) {
+		switch {
+		case len(t.levels) > maxDepth:
+			t.s.abort(errTooDeep)
+			return
+		case t.count > maxTests:
+			t.s.abort(errTooMany)
+			return
+		}
+		bailed = t.readLine(t.s.next())
+	}
+	t.s.text.WriteString(t.notes.String())
+	stoppedInTest := slices.ContainsFunc(t.levels, func(l *tapLevel) bool { return l.started != "" })
+	switch {
+	case bailed || stoppedInTest:
+	case t.plan < 0:
+		t.s.fail(errors.New("the TAP report is cut short: it has no plan, such as 1..5"))
+	case t.plan != t.points || t.levels[0].group != "":
+		t.s.fail(fmt.Errorf("the TAP report is malformed or cut short: it plans %d tests and ends %d", t.plan, t.points))
+	}
+	t.finish()
+}
+
+func (t *tapStream) complete() bool {
+	return t.plan >= 0 && t.points >= t.plan && t.levels[0].group == ""
+}
+
+func (t *tapStream) inGroup(indent int) bool {
+	return slices.ContainsFunc(t.levels, func(l *tapLevel) bool { return l.indent == indent && l.group != "" })
+}
+
+// readLine reports whether the line ends the stream early.
+func (t *tapStream) readLine(raw string) (bailed bool) {
+	line := strings.TrimSpace(raw)
+	indent := indentOf(raw)
+	switch {
+	case tapPoint().MatchString(line):
+		t.readPoint(indent, tapPoint().FindStringSubmatch(line))
+	case tapPlan().MatchString(line):
+		if indent == 0 {
+			t.plan, _ = strconv.Atoi(tapPlan().FindStringSubmatch(line)[1]) // It has at most nine digits.
+		}
+	case strings.HasPrefix(line, "# Subtest: "):
+		t.enter(indent).started = tapName(strings.TrimPrefix(line, "# Subtest: "))
+	case line == "}" && t.inGroup(indent):
+		children := t.leave(indent)
+		level := t.enter(indent)
+		level.adopt(level.group, children)
+		level.group = ""
+	case strings.HasPrefix(line, "Bail out!"):
+		t.notes.WriteString(line + "\n")
+		return true
+	case tapTotal().MatchString(line):
+		t.s.print(line)
+	default:
+		t.notes.WriteString(strings.TrimPrefix(raw, "# ") + "\n")
+	}
+	return false
+}
+
+func (t *tapStream) readPoint(indent int, match []string) {
+	if indent == 0 {
+		t.points++
+	}
+	t.count++
+	description := match[2]
+	// A name may end in a brace too, so subtests must follow it.
+	opens := strings.HasSuffix(description, " {") &&
+		(!t.s.more() || indentOf(t.s.rest) > indent && tapPlanOrPoint(t.s.peek()))
+	if opens {
+		description = strings.TrimSuffix(description, " {")
+	}
+	status := Passed
+	if match[1] != "" {
+		status = Failed
+	}
+	directive := tapDirective().FindStringSubmatch(description)
+	if directive != nil {
+		description = strings.TrimSuffix(description, directive[0])
+		if !strings.EqualFold(directive[1], "time=") {
+			status = Skipped
+		}
+	}
+	details := t.readDetails(indent, opens)
+	name := cmp.Or(tapName(description), unnamed)
+	children := t.leave(indent)
+	level := t.enter(indent)
+	level.started = ""
+	level.adopt(name, children)
+	if status == Failed && !details.has("failureType: 'subtestsFailed'") && !opens {
+		t.s.text.WriteString(t.notes.String())
+		t.s.print("not ok - " + qualify(append(t.parents(), name)...))
+		t.s.print(details.String())
+	}
+	t.notes.Reset()
+	switch {
+	case opens:
+		level.group = name
+	case details.has("type: 'suite'"):
+	case status == Failed && indent == 0 && (details.has("exitCode:") || isScript(name)):
+		// This is a file that failed to load. Once it loads, its tests take its place.
+	case status == Failed:
+		level.tests = append(level.tests, Test{name, status, excerpt(details.String())})
+	default:
+		level.tests = append(level.tests, Test{Name: name, Status: status})
+	}
+}
+
+// readDetails consumes the YAML block, or the indented text, that follows a test's line.
+func (t *tapStream) readDetails(indent int, opens bool) tapDetails {
+	var details tapDetails
+	inYAML := strings.TrimSpace(t.s.peek()) == "---"
+	margin := indentOf(t.s.rest)
+	if inYAML {
+		t.s.next()
+	}
+	for t.s.more() {
+		raw := t.s.peek()
+		line := strings.TrimSpace(raw)
+		if inYAML && line == "..." && indentOf(raw) == margin {
+			t.s.next()
+			break
+		}
+		if line != "" && indentOf(raw) <= indent && (!inYAML || margin > indent) ||
+			!inYAML && (opens || tapPlanOrPoint(line) || strings.HasPrefix(line, "# Subtest")) {
+			break
+		}
+		t.s.next()
+		details = append(details, raw[min(margin, indentOf(raw)):])
+	}
+	return details
+}
+
+// enter returns the level at an indentation, and opens it if it is deeper than the rest.
+func (t *tapStream) enter(indent int) *tapLevel {
+	for _, level := range t.levels {
+		if level.indent >= indent {
+			return level
+		}
+	}
+	t.levels = append(t.levels, &tapLevel{indent: indent})
+	return t.levels[len(t.levels)-1]
+}
+
+// leave closes the levels below an indentation, and returns their tests.
+func (t *tapStream) leave(indent int) []Test {
+	var tests []Test
+	for t.levels[len(t.levels)-1].indent > indent {
+		level := t.levels[len(t.levels)-1]
+		t.levels = t.levels[:len(t.levels)-1]
+		level.adopt(cmp.Or(level.started, level.group), tests)
+		if level.started != "" {
+			level.tests = append(level.tests, Test{Name: level.started, Status: Failed})
+			t.s.print("not ok - " + level.started + " (did not finish)")
+		}
+		tests = level.tests
+	}
+	return tests
+}
+
+func (t *tapStream) finish() {
+	t.levels = slices.Insert(t.levels, 0, &tapLevel{indent: -1})
+	t.s.tests = append(t.s.tests, t.leave(-1)...)
+}
+
+// parents names the suites that are open.
+func (t *tapStream) parents() []string {
+	var names []string
+	for _, level := range t.levels {
+		names = append(names, cmp.Or(level.started, level.group))
+	}
+	return names
+}
+
+func (l *tapLevel) adopt(parent string, children []Test) {
+	for _, child := range children {
+		child.Name = qualify(parent, child.Name)
+		l.tests = append(l.tests, child)
+	}
+}
+
+// tapDetails are the lines below a test's own, without their margin.
+type tapDetails []string
+
+func (d tapDetails) has(prefix string) bool {
+	return slices.ContainsFunc(d, func(line string) bool { return strings.HasPrefix(line, prefix) })
+}
+
+// String leaves out node's bookkeeping, and the frames of its own code.
+func (d tapDetails) String() string {
+	var b strings.Builder
+	for _, line := range d {
+		key, _, _ := strings.Cut(line, ": ")
+		if !slices.Contains([]string{"duration_ms", "type", "failureType"}, key) && !strings.Contains(line, " (node:") {
+			b.WriteString("  " + line + "\n")
+		}
+	}
+	return b.String()
+}
+
+func tapName(description string) string {
+	name := tapUnescaper.Replace(description)
+	if strings.HasPrefix(name, "/") && scriptExtension().MatchString(name) {
+		return stableFile(name)
+	}
+	return stable(name)
+}
+
+// isScript reports whether a name is only the path of a file of JavaScript tests.
+func isScript(name string) bool {
+	return scriptExtension().MatchString(name) && !strings.Contains(name, " ") &&
+		(strings.Contains(name, ".test.") || strings.Contains(name, ".spec."))
+}
+
+func tapPlanOrPoint(line string) bool {
+	line = strings.TrimSpace(line)
+	return tapPlan().MatchString(line) || tapPoint().MatchString(line)
+}
+
+func indentOf(text string) int { return len(text) - len(strings.TrimLeft(text, " \t")) }
