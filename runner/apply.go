@@ -9,6 +9,7 @@ import (
 
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
+	"agentrun/internal/failure"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
 )
@@ -33,20 +34,20 @@ func Apply(ctx context.Context, dir string, t *task.Task, allowFailed bool, opts
 	if err != nil || len(patch) == 0 {
 		return Applied{Unpatched: result.Unpatched}, err
 	}
-	release, err := lockWorkspace(judge.workspace, "apply")
+	release, err := lockWorkspace(judge.plan.Workspace, "apply")
 	if err != nil {
 		return Applied{}, err
 	}
 	defer release()
 
-	plan, err := checkpoint.ReadPatch(patch, judge.workspace)
+	plan, err := checkpoint.ReadPatch(patch, judge.plan.Workspace)
 	switch {
 	case errors.Is(err, checkpoint.ErrUnsafe):
 		return Applied{}, refuse("unsafe_patch", "%v", err)
 	case errors.Is(err, checkpoint.ErrConflict):
 		return Applied{}, event.End(event.EnvironmentError, "conflict", "%v", err).WithHint("check out the commit that the run began at: base_commit in result.json")
 	case err != nil:
-		return Applied{}, trouble("apply_failed", err)
+		return Applied{}, failure.Environment("apply_failed", err)
 	}
 	changes := plan.Changes()
 	for _, change := range changes {
@@ -54,19 +55,19 @@ func Apply(ctx context.Context, dir string, t *task.Task, allowFailed bool, opts
 			if path == "" {
 				continue
 			}
-			if decision := judge.Decide(judge.ws.ChangeAction(path)); !decision.Allowed {
+			if decision := judge.Decide(judge.checkout.Workspace.ChangeAction(path)); !decision.Allowed {
 				return Applied{}, refuse("denied", "it changes %q, which %s denies", path, decision.Rule)
 			}
 		}
 	}
-	if ending := judge.oversize(changes); ending != nil {
+	if ending := judge.plan.oversize(changes); ending != nil {
 		return Applied{}, refuse(ending.Code, "%s", ending.Reason)
 	}
 	if t.Expect == "no_changes" {
 		return Applied{}, refuse("unexpected_changes", "the task expects no changes")
 	}
 	if err := plan.Apply(); err != nil {
-		return Applied{}, trouble("apply_failed", err)
+		return Applied{}, failure.Environment("apply_failed", err)
 	}
 	return Applied{Changes: changes, Unpatched: result.Unpatched}, nil
 }

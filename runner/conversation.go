@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"agentrun/internal/event"
+	"agentrun/runner/internal/verify"
 )
 
 // Conversation makes a part of a run the answer to one message from a person
@@ -22,7 +23,7 @@ func (c *Conversation) attach(ctx context.Context, opening []event.UserMessage) 
 		return
 	}
 	for _, warning := range c.Warnings {
-		warn(ctx, "%s", warning)
+		event.Warn(ctx, "%s", warning)
 	}
 	message := &opening[len(opening)-1]
 	if message.Attached != "" && c.Attached != "" {
@@ -35,7 +36,7 @@ func (c *Conversation) attach(ctx context.Context, opening []event.UserMessage) 
 // concludeQuestion ends a part in which the worker changed nothing. It is sent
 // back for no repair, but exit 0 still vouches for the run's earlier changes.
 func (r *run) concludeQuestion(ctx context.Context) error {
-	changed, err := r.changed()
+	changed, err := r.checkout.Changed()
 	if err != nil || len(changed) == 0 && len(r.journal.sofar().FailedChecks) == 0 {
 		return err
 	}
@@ -43,9 +44,5 @@ func (r *run) concludeQuestion(ctx context.Context) error {
 	if err != nil || len(failed) == 0 {
 		return err
 	}
-	var names []string
-	for _, check := range failed {
-		names = append(names, check.Name)
-	}
-	return event.End(event.Failed, "checks_failed", "this message changed no file, and checks fail: %s", listed(names))
+	return event.End(event.Failed, "checks_failed", "this message changed no file, and checks fail: %s", verify.Names(failed))
 }

@@ -6,6 +6,9 @@ import (
 	"strings"
 
 	"agentrun/internal/event"
+	"agentrun/internal/failure"
+	"agentrun/internal/spelling"
+	"agentrun/runner/internal/verify"
 	"agentrun/runner/runlog"
 )
 
@@ -20,8 +23,8 @@ type Worker interface {
 
 // converse lets the worker work, and sends it back until the result holds or it is out of tries.
 func (r *run) converse(ctx context.Context, worker Worker) error {
-	repairs, reminders := r.past.repairs, r.past.reminders
-	revision := r.ws.Revision()
+	repairs, reminders := r.past.Repairs, r.past.Reminders
+	revision := r.checkout.Workspace.Revision()
 	for {
 		r.verified, r.answer = false, ""
 		answer, err := worker.Turn(ctx)
@@ -43,18 +46,18 @@ func (r *run) converse(ctx context.Context, worker Worker) error {
 			continue
 		}
 
-		if r.opts.Conversation != nil && r.ws.Revision() == revision {
+		if r.opts.Conversation != nil && r.checkout.Workspace.Revision() == revision {
 			return r.concludeQuestion(ctx)
 		}
 		failed, err := r.check(ctx)
 		switch {
 		case err != nil:
 			return err
-		case len(failed) > 0 && repairs >= r.task.Limits.Repairs:
+		case len(failed) > 0 && repairs >= r.Task.Limits.Repairs:
 			return checksFailed(failed, repairs)
 		case len(failed) > 0:
 			repairs, reminders = repairs+1, nil
-			worker.Say(ctx, event.UserMessage{Kind: event.Repair, Text: describeFailures(failed)})
+			worker.Say(ctx, event.UserMessage{Kind: event.Repair, Text: verify.Describe(failed)})
 		case len(runlog.Waiting(r.dir)) == 0: // else someone steered while the checks ran
 			return nil
 		}
@@ -68,22 +71,22 @@ type shortfall struct {
 }
 
 func (r *run) unmetExpectation() (*shortfall, error) {
-	changed, err := r.changed()
+	changed, err := r.checkout.Changed()
 	if err != nil {
 		return nil, err
 	}
 	switch {
-	case r.task.Expect == "changes" && len(changed) == 0:
+	case r.Task.Expect == "changes" && len(changed) == 0:
 		return &shortfall{
 			"No file has changed, and this task needs a change. Describing it is not enough: make it now with your tools, or call give_up.",
 			event.End(event.Failed, "no_changes", "expect is changes, and no file changed"),
 		}, nil
-	case r.task.Expect == "no_changes" && len(changed) > 0:
+	case r.Task.Expect == "no_changes" && len(changed) > 0:
 		return &shortfall{
 			"This task must leave every file as it was. Undo your changes, then finish again.",
-			event.End(event.Failed, "unexpected_changes", "expect is no_changes, and these changed: %s", listed(changed)),
+			event.End(event.Failed, "unexpected_changes", "expect is no_changes, and these changed: %s", spelling.List(changed)),
 		}, nil
-	case r.task.OutputSchema != nil && r.journal.sofar().Result.Steps > 0 && r.output() == nil:
+	case r.Task.OutputSchema != nil && r.journal.sofar().Result.Steps > 0 && r.output() == nil:
 		return &shortfall{
 			"You have not handed in a result for the work as it now stands. Call submit_result now, with arguments that fit its schema.",
 			event.End(event.Failed, "no_output", "the model submitted no result that fits output_schema"),
@@ -95,24 +98,11 @@ func (r *run) unmetExpectation() (*shortfall, error) {
 // output is the result that the model submitted, if it has.
 func (r *run) output() []byte { return r.journal.sofar().Result.Output }
 
-// changed lists the paths that the run has changed.
-func (r *run) changed() ([]string, error) {
-	summary, err := r.tracker.Summary()
-	if err != nil {
-		return nil, trouble("checkpoint_failed", err)
-	}
-	var paths []string
-	for _, change := range summary.Changes {
-		paths = append(paths, change.Path)
-	}
-	return paths, nil
-}
-
 // sweep looks at the whole tree once more, without trusting file notifications.
 func (r *run) sweep(ctx context.Context) error {
-	if r.startsProcesses() {
-		r.tracker.FullScan()
-		if _, err := r.ws.Watch(ctx, func() error { return nil }); err != nil {
+	if r.StartsProcesses() {
+		r.checkout.Tracker.FullScan()
+		if _, err := r.checkout.Workspace.Watch(ctx, func() error { return nil }); err != nil {
 			return err
 		}
 	}
@@ -121,13 +111,13 @@ func (r *run) sweep(ctx context.Context) error {
 
 // checkSize holds the run to limits.changed_files and changed_lines.
 func (r *run) checkSize() error {
-	limits := r.task.Limits
+	limits := r.Task.Limits
 	if limits.ChangedFiles == 0 && limits.ChangedLines == 0 {
 		return nil
 	}
-	summary, err := r.tracker.Summary()
+	summary, err := r.checkout.Tracker.Summary()
 	if err != nil {
-		return trouble("checkpoint_failed", err)
+		return failure.Environment("checkpoint_failed", err)
 	}
 	if ending := r.oversize(summary.Changes); ending != nil {
 		return ending.WithHint("resume the run with a higher --%s, or roll it back", strings.ReplaceAll(ending.Code, "_", "-"))
@@ -136,7 +126,7 @@ func (r *run) checkSize() error {
 }
 
 func (p *plan) oversize(changes []event.Change) *event.Ending {
-	files, lines, limits := len(changes), 0, p.task.Limits
+	files, lines, limits := len(changes), 0, p.Task.Limits
 	for _, change := range changes {
 		lines += change.Added + change.Deleted
 	}

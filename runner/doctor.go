@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,6 +9,8 @@ import (
 
 	"agentrun/agent/model"
 	"agentrun/internal/event"
+	"agentrun/internal/failure"
+	"agentrun/runner/internal/checkout"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
 )
@@ -29,27 +30,30 @@ func Examine(ctx context.Context, t *task.Task, opts Options) ([]Finding, error)
 	if err != nil {
 		return nil, err
 	}
-	r := &run{plan: p, opts: opts, id: runlog.NewID(), root: p.workspace}
-	defer runlog.CleanUp(r.id) //nolint:errcheck // it holds only the task's variables
-	defer r.cleanUp()
-	if err := r.observeOnly(ctx); err != nil {
+	id := runlog.NewID()
+	defer runlog.CleanUp(id) //nolint:errcheck // it holds only the task's variables
+	observed, err := checkout.Observe(ctx, checkout.Spec{Rules: p.Rules, RunID: id})
+	if err != nil {
 		return nil, err
 	}
+	defer observed.Close()
+	r := &run{plan: p, opts: opts, id: id, checkout: observed, outputs: observed.Outputs()}
+	defer r.cleanUp()
 
 	var findings []Finding
 	note := func(subject, detail string, err error) {
 		finding := Finding{Subject: subject, Detail: detail}
 		if err != nil {
-			finding.Failure = trouble("doctor", err)
+			finding.Failure = failure.Environment("doctor", err)
 			finding.Detail, finding.Fix = r.outputs.Clean(finding.Failure.Reason), finding.Failure.Hint
 		}
 		findings = append(findings, finding)
 	}
-	err = cmp.Or(r.confine(ctx), r.openWorkspace())
+	err = observed.Confine(ctx)
 	if err != nil {
 		note("sandbox", "", err)
 	} else {
-		note("sandbox", r.sandboxReport().Backend, nil)
+		note("sandbox", r.checkout.SandboxReport().Backend, nil)
 	}
 	ready := err == nil
 

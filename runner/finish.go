@@ -15,29 +15,31 @@ import (
 	"agentrun/checkpoint"
 	"agentrun/internal/atomicfile"
 	"agentrun/internal/event"
+	"agentrun/internal/failure"
 	"agentrun/internal/fspath"
+	"agentrun/internal/spelling"
 	"agentrun/runner/report"
 	"agentrun/runner/runlog"
 )
 
 // finish writes the artifacts, result.json last, and lets go of all that the run holds.
-func (r *run) finish(ctx context.Context, failure error) Outcome {
-	ending := endingOf(ctx, failure)
+func (r *run) finish(ctx context.Context, workErr error) Outcome {
+	ending := endingOf(ctx, workErr)
 	r.journal.log.MakeRoom()
 	patch, err := r.writePatch()
 	if err != nil {
-		ending = trouble("patch_failed", fmt.Errorf("write the patch: %w", err))
+		ending = failure.Environment("patch_failed", fmt.Errorf("write the patch: %w", err))
 	}
 	for _, change := range patch.Unpatched {
-		warn(ctx, "the change to %s is not in the patch: %s", change.Path, change.Reason)
+		event.Warn(ctx, "the change to %s is not in the patch: %s", change.Path, change.Reason)
 	}
-	if r.tracker != nil && r.startsServers() {
-		if edited := r.tracker.EditedByOthers(); len(edited) > 0 {
-			warn(ctx, "an MCP server or someone else changed %s between calls; that was not judged, and is not in the patch", listed(edited))
+	if r.checkout != nil && r.StartsServers() {
+		if edited := r.checkout.Tracker.EditedByOthers(); len(edited) > 0 {
+			event.Warn(ctx, "an MCP server or someone else changed %s between calls; that was not judged, and is not in the patch", spelling.List(edited))
 		}
 	}
 	if waiting := len(runlog.Waiting(r.dir)); waiting > 0 {
-		warn(ctx, "steering messages that came too late: %d; resume delivers them", waiting)
+		event.Warn(ctx, "steering messages that came too late: %d; resume delivers them", waiting)
 	}
 
 	tally := r.journal.sofar()
@@ -46,13 +48,13 @@ func (r *run) finish(ctx context.Context, failure error) Outcome {
 	result.Changes, result.Unpatched = append([]event.Change{}, patch.Changes...), patch.Unpatched
 	result.Altered = r.altered
 	result.Changed, result.PatchSHA256 = len(patch.Changes) > 0, patch.sha256
-	if r.ws != nil { // commands may have met gaps of their own
-		result.Sandbox = r.sandboxReport()
+	if r.checkout != nil { // commands may have met gaps of their own
+		result.Sandbox = r.checkout.SandboxReport()
 	}
 	result.DurationMS = tally.DurationAt(time.Now())
 	r.conclude(&result, ending)
 	if err := r.writeResult(result, tally.FailedChecks); err != nil {
-		r.conclude(&result, trouble("run_folder", fmt.Errorf("write the result: %w", err)))
+		r.conclude(&result, failure.Environment("run_folder", fmt.Errorf("write the result: %w", err)))
 		_ = r.writeResult(result, tally.FailedChecks) // the log, at least, may still take it
 	}
 
@@ -67,24 +69,24 @@ func (r *run) finish(ctx context.Context, failure error) Outcome {
 }
 
 func (r *run) unsettled() bool {
-	if r.tracker == nil { // an earlier part may have left one
-		return r.past.baseline && fspath.Exists(runlog.PrivateDir(r.id))
+	if r.checkout == nil { // an earlier part may have left one
+		return r.past.HasBaseline && fspath.Exists(runlog.PrivateDir(r.id))
 	}
-	_, pending := r.tracker.Pending()
+	_, pending := r.checkout.Tracker.Pending()
 	return pending
 }
 
 // endingOf names how the work ended. What stopped the context outranks the
 // errors that follow from it, and even success: a vetoed run must not exit 0.
-func endingOf(ctx context.Context, failure error) *event.Ending {
+func endingOf(ctx context.Context, err error) *event.Ending {
 	if ctx.Err() != nil {
 		if ending, ok := errors.AsType[*event.Ending](context.Cause(ctx)); ok {
 			return ending
 		}
 		return event.End(event.Cancelled, "cancelled", "the run was cancelled")
 	}
-	if failure != nil {
-		return trouble("internal_error", failure)
+	if err != nil {
+		return failure.Environment("internal_error", err)
 	}
 	return &event.Ending{Status: event.Succeeded}
 }
@@ -103,9 +105,9 @@ type writtenPatch struct {
 func (r *run) writePatch() (patch writtenPatch, err error) {
 	hash := sha256.New()
 	err = atomicfile.Stream(filepath.Join(r.dir, runlog.PatchFile), 0o644, func(file io.Writer) (err error) {
-		if out := io.MultiWriter(file, hash); r.tracker != nil {
-			patch.Summary, err = r.tracker.Patch(out)
-		} else if r.past.baseline { // a resume that ended before it reached the workspace
+		if out := io.MultiWriter(file, hash); r.checkout != nil {
+			patch.Summary, err = r.checkout.Tracker.Patch(out)
+		} else if r.past.HasBaseline { // a resume that ended before it reached the workspace
 			patch.Summary, err = checkpoint.PatchOf(r.store(), out)
 		}
 		return err

@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"agentrun/internal/event"
+	"agentrun/internal/failure"
 	"agentrun/internal/fspath"
 	"agentrun/internal/spool"
+	"agentrun/runner/internal/checkout"
 	"agentrun/runner/runlog"
 	"agentrun/tools/workspace"
 )
@@ -44,16 +46,6 @@ type Assignment struct {
 	Steering func(take func(message string))
 }
 
-// agentGaps lists what no backend can guarantee of an agent that runs its own loop.
-func agentGaps() []string {
-	return []string{
-		"the agent's tokens and cost are unknown",
-		"the agent can run commands, and reach agent.network, without asking the policy or announcing it",
-		"the agent and the commands that it starts itself can read the variables of agent.pass_env",
-		"a forbidden change by the agent stays in the workspace until its turn ends",
-	}
-}
-
 // planAgent refuses the options that can't work for an agent.
 func (p *plan) planAgent(opts Options) error {
 	switch {
@@ -79,33 +71,33 @@ func replayable(events []event.Event) error {
 func (r *run) assignment() (Assignment, error) {
 	home, _ := fspath.Real(filepath.Join(runlog.PrivateDir(r.id), "agent"))
 	if err := os.MkdirAll(home, 0o700); err != nil {
-		return Assignment{}, trouble("agent_home", fmt.Errorf("make the agent's home folder: %w", err))
+		return Assignment{}, failure.Environment("agent_home", fmt.Errorf("make the agent's home folder: %w", err))
 	}
-	agent := r.task.Agent
-	env := append(passed(agent.PassEnv, nil, nil), heldVariable+"="+r.root, "HOME="+home,
+	agent := r.Task.Agent
+	env := append(checkout.Passed(agent.PassEnv, nil, nil), heldVariable+"="+r.checkout.Root, "HOME="+home,
 		"XDG_CONFIG_HOME="+home+"/.config", "XDG_CACHE_HOME="+home+"/.cache",
 		"XDG_DATA_HOME="+home+"/.local/share", "XDG_STATE_HOME="+home+"/.local/state")
 	return Assignment{
-		Model: r.modelID(), Version: r.opts.Version, Workspace: r.ws, Outputs: r.outputs,
+		Model: r.modelID(), Version: r.opts.Version, Workspace: r.checkout.Workspace, Outputs: r.outputs,
 		Program:  workspace.Server{Argv: agent.Command, Env: env, Network: agent.Network, Write: []string{home}},
-		Briefing: r.agentBriefing(), Steps: r.task.Limits.Steps, IdleTimeout: agent.IdleTimeout.Duration,
-		Past: r.past.events, Steering: func(take func(string)) { runlog.Deliver(r.dir, take) },
+		Briefing: r.agentBriefing(), Steps: r.Task.Limits.Steps, IdleTimeout: agent.IdleTimeout.Duration,
+		Past: r.past.Events, Steering: func(take func(string)) { runlog.Deliver(r.dir, take) },
 	}, nil
 }
 
 func (p *plan) agentBriefing() string {
 	parts := []string{
 		"You work unattended: nobody can answer a question. A policy decides what you may do, " +
-			"and a change that it forbids is undone when your turn ends.\n" + strings.TrimSpace(p.judge.Describe()),
+			"and a change that it forbids is undone when your turn ends.\n" + strings.TrimSpace(p.Policy.Describe()),
 	}
-	if len(p.task.Checks) > 0 {
+	if len(p.Task.Checks) > 0 {
 		checks := []string{"When you finish, these checks run and must pass:"}
-		for _, check := range p.task.Checks {
+		for _, check := range p.Task.Checks {
 			checks = append(checks, check.Run)
 		}
 		parts = append(parts, strings.Join(checks, "\n$ "))
 	}
-	return strings.TrimSpace(strings.Join(append(parts, p.task.Instructions), "\n\n"))
+	return strings.TrimSpace(strings.Join(append(parts, p.Task.Instructions), "\n\n"))
 }
 
 func (r *run) hireAgent() (Worker, error) {
@@ -113,7 +105,7 @@ func (r *run) hireAgent() (Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.past.events = nil // the worker keeps what it needs
+	r.past.Events = nil // the worker keeps what it needs
 	return r.opts.Driver.Hire(job), nil
 }
 

@@ -4,12 +4,14 @@ import (
 	"context"
 
 	"agentrun/policy"
+	"agentrun/runner/internal/checkout"
 	"agentrun/runner/task"
 )
 
 // Judge decides as a run of the task would, on the real workspace, without acting.
 type Judge struct {
-	*run
+	plan     *plan
+	checkout *checkout.Checkout
 }
 
 // NewJudge needs no key and no variables. runDir, if given, is protected as a run's own folder is.
@@ -18,30 +20,29 @@ func NewJudge(ctx context.Context, t *task.Task, opts Options, runDir string) (*
 	if err != nil {
 		return nil, err
 	}
-	j := &Judge{&run{plan: p, opts: opts, dir: runDir, root: p.workspace}}
-	if err := j.observeOnly(ctx); err != nil {
-		j.Close()
+	observed, err := checkout.Observe(ctx, checkout.Spec{Rules: p.Rules, RunDir: runDir})
+	if err != nil {
 		return nil, err
 	}
-	return j, nil
+	return &Judge{plan: p, checkout: observed}, nil
 }
 
 // Action resolves a subject of the given kind: a path, a command line, a URL or server:tool.
 func (j *Judge) Action(kind policy.Kind, subject string) (policy.Action, error) {
 	switch kind {
 	case policy.Terminal:
-		return j.ws.CommandAction(subject, j.root), nil
+		return j.checkout.Workspace.CommandAction(subject, j.checkout.Root), nil
 	case policy.Fetch:
 		return policy.Action{Kind: kind, URL: subject}, nil
 	case policy.MCP:
 		return policy.Action{Kind: kind, Tool: subject}, nil
 	default:
-		return j.ws.PathAction(kind, subject)
+		return j.checkout.Workspace.PathAction(kind, subject)
 	}
 }
 
 // Decide judges an action.
-func (j *Judge) Decide(action policy.Action) policy.Decision { return j.judge.Decide(action) }
+func (j *Judge) Decide(action policy.Action) policy.Decision { return j.plan.Policy.Decide(action) }
 
 // Close releases the Judge.
-func (j *Judge) Close() { j.cleanUp() }
+func (j *Judge) Close() { j.checkout.Close() }

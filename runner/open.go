@@ -2,53 +2,90 @@ package runner
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 
 	"agentrun/checkpoint"
-	"agentrun/internal/fspath"
-	"agentrun/internal/spool"
+	"agentrun/internal/event"
+	"agentrun/internal/failure"
+	"agentrun/runner/internal/checkout"
 	"agentrun/runner/runlog"
-	"agentrun/tools/workspace"
+	"agentrun/sandbox"
 )
 
-func (r *run) openWorkspace() error {
-	ws, err := workspace.Open(r.workspaceConfig(r.root, r.box, r.tracker))
-	if err != nil {
-		return trouble("workspace_failed", err)
+// openCheckout gives the run its place to work.
+func (r *run) openCheckout(ctx context.Context) error {
+	_ = runlog.MoveInboxBack(r.dir, r.id) // in case the run was killed while it was out
+	if err := r.lock(); err != nil {
+		return err
 	}
-	r.ws = ws
-	r.onFinish(func() { _ = ws.Close() })
+	opened, err := checkout.Open(ctx, checkout.Spec{
+		Rules: r.Rules, RunID: r.id, RunDir: r.dir, Outputs: r.outputs,
+		Past: r.past, Moved: r.moved, Attended: r.opts.Conversation != nil,
+		Confined: func(box *sandbox.Sandbox) error {
+			if err := r.defendFolder(box); err != nil {
+				return failure.Environment("run_folder", fmt.Errorf("protect the run folder: %w", err)).
+					WithHint("give --out a folder outside the workspace")
+			}
+			return nil
+		},
+	})
+	if err != nil {
+		return err
+	}
+	r.checkout = opened
+	r.onFinish(opened.Close)
 	return nil
 }
 
-// observeOnly opens the workspace without a baseline, and with a scratch folder for a run's.
-func (r *run) observeOnly(ctx context.Context) error {
-	scratch, err := r.makeScratch()
-	if err != nil {
-		return trouble("workspace_failed", err)
+// lock lets one changing run at a time into a workspace.
+func (r *run) lock() error {
+	if r.locked || r.Isolated() || !r.ChangesFiles() || os.Getenv(heldVariable) == r.Workspace {
+		return nil
 	}
-	r.onFinish(func() { _ = runlog.RemoveTree(scratch) })
-	scratch, _ = fspath.Real(scratch)
-	r.outputs = &spool.Store{Dir: filepath.Join(scratch, runlog.OutputsDir), Mask: r.mask}
-	r.tracker, err = checkpoint.Start(ctx, checkpoint.Options{
-		Dir: r.root, Store: filepath.Join(scratch, runlog.CheckpointsDir), Ignore: r.task.Workspace.Ignore, Exclude: r.excluded(), ReadOnly: true,
-	})
-	if err != nil {
-		return trouble("checkpoint_failed", err)
+	release, err := lockWorkspace(r.Workspace, r.id)
+	if err == nil {
+		r.locked = true
+		r.onFinish(release)
 	}
-	r.onFinish(func() { _ = r.tracker.Close() })
-	return r.openWorkspace()
+	return err
 }
 
-// makeScratch makes a temporary folder. A run's is removed even if the run is killed.
-func (r *run) makeScratch() (string, error) {
-	if r.id == "" {
-		return os.MkdirTemp("", "agentrun-")
+func lockWorkspace(dir, holder string) (release func(), err error) {
+	release, err = runlog.LockWorkspace(dir, checkpoint.RepoRoot(dir), holder)
+	if _, ok := errors.AsType[*runlog.LockedError](err); ok {
+		return nil, event.End(event.EnvironmentError, runlog.Locked, "%v", err).WithHint("wait for it to end, or work on a copy with --isolate")
+	} else if err != nil {
+		return nil, failure.Environment("lock_failed", err)
 	}
-	dir, err := runlog.TempDir(r.id)
-	if err != nil {
-		return "", err
-	}
-	return dir, os.Mkdir(dir, 0o700)
+	return release, nil
 }
+
+// defendFolder makes up for a sandbox that lets commands write the run folder. The patch is
+// built from it, resume runs the setup that its log names, and its inbox speaks for the user.
+func (r *run) defendFolder(box *sandbox.Sandbox) error {
+	if !box.Exposes(r.dir) {
+		return nil
+	}
+	if err := runlog.MoveInboxOut(r.dir, r.id); err != nil {
+		return err
+	}
+	r.onFinish(func() { _ = runlog.MoveInboxBack(r.dir, r.id) })
+	events := filepath.Join(r.dir, runlog.EventsFile)
+	box.Watch(sandbox.Ward{Dir: r.dir, Busy: []string{events, r.outputs.Dir}, Mend: func() ([]string, error) {
+		r.journal.mu.Lock()
+		defer r.journal.mu.Unlock()
+		changed, err := r.journal.log.Mend()
+		if !changed {
+			return nil, err
+		}
+		return []string{events}, err
+	}})
+	r.journal.mu.Lock()
+	defer r.journal.mu.Unlock()
+	return r.journal.log.Remember()
+}
+
+func (r *run) store() string { return filepath.Join(r.dir, runlog.CheckpointsDir) }

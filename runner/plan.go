@@ -16,7 +16,7 @@ import (
 	"agentrun/internal/envsubst"
 	"agentrun/internal/fspath"
 	"agentrun/internal/secret"
-	"agentrun/policy"
+	"agentrun/runner/internal/checkout"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
 )
@@ -26,39 +26,33 @@ const repoToken = "REPO_TOKEN"
 
 // plan is everything that is settled before a run starts. Making one changes nothing.
 type plan struct {
-	task      *task.Task // within the organisation's rules
-	judge     *policy.Policy
-	workspace string   // the folder that the user named; for workspace.repo, the current one
-	protected []string // the files that define the run
-	links     []string // the links through which they were named
+	checkout.Rules
 
 	models     []*model.Model
 	summarizer *model.Model
 	scripted   bool
 
-	mask     *secret.Masker
-	unset    []string // variables that hold a model's key
 	warnings []string
 }
 
 // newRules makes the part of a plan that needs no key.
 func newRules(t *task.Task, opts Options) (p *plan, err error) {
-	p = &plan{protected: append([]string{t.File}, t.Sources...)}
-	if p.task, err = t.Under(opts.Org); err != nil {
+	p = &plan{Rules: checkout.Rules{Protected: append([]string{t.File}, t.Sources...), Exclude: opts.Exclude}}
+	if p.Task, err = t.Under(opts.Org); err != nil {
 		return nil, err
 	}
-	if p.workspace, err = Folder(cmp.Or(opts.Workspace, t.Workspace.Path)); err != nil {
+	if p.Workspace, err = Folder(cmp.Or(opts.Workspace, t.Workspace.Path)); err != nil {
 		return nil, err
 	}
-	if p.judge, err = p.task.Judge(opts.Org, p.workspace); err != nil {
+	if p.Policy, err = p.Task.Judge(opts.Org, p.Workspace); err != nil {
 		return nil, err
 	}
 	if opts.Org != nil {
-		p.protected = append(p.protected, opts.Org.File)
+		p.Protected = append(p.Protected, opts.Org.File)
 	}
-	for i, path := range p.protected {
-		p.links = linksTo(path, p.links)
-		p.protected[i], _ = fspath.Real(path)
+	for i, path := range p.Protected {
+		p.Links = linksTo(path, p.Links)
+		p.Protected[i], _ = fspath.Real(path)
 	}
 	return p, nil
 }
@@ -80,17 +74,15 @@ func Ready(t *task.Task, opts Options) error {
 	return err
 }
 
-func (p *plan) isolated() bool { return p.task.Workspace.Isolate || p.task.Workspace.Repo != "" }
-
 func (p *plan) modelID() string {
-	if p.task.Agent != nil {
-		return agentPrefix + filepath.Base(p.task.Agent.Command[0])
+	if p.Task.Agent != nil {
+		return agentPrefix + filepath.Base(p.Task.Agent.Command[0])
 	}
 	return p.models[0].ID
 }
 
 func (p *plan) openModels(opts Options) error {
-	if p.task.Agent != nil {
+	if p.Task.Agent != nil {
 		return p.planAgent(opts)
 	}
 	if opts.Replay != "" {
@@ -104,19 +96,19 @@ func (p *plan) openModels(opts Options) error {
 		problems = append(problems, err)
 		return opened
 	}
-	for _, m := range append([]task.Model{p.task.Model}, p.task.FallbackModels...) {
+	for _, m := range append([]task.Model{p.Task.Model}, p.Task.FallbackModels...) {
 		p.models = append(p.models, open(m))
 	}
-	if own := p.task.Compaction.Model; own != nil {
+	if own := p.Task.Compaction.Model; own != nil {
 		p.summarizer = open(*own)
 	}
-	p.scripted = p.task.Model.Provider == "script"
+	p.scripted = p.Task.Model.Provider == "script"
 	return errors.Join(problems...)
 }
 
 // findSecrets makes the masker, and finds the variables that no command may get.
 func (p *plan) findSecrets() error {
-	t := p.task
+	t := p.Task
 	var keys []string
 	for _, m := range append([]task.Model{t.Model, *cmp.Or(t.Compaction.Model, &t.Model)}, t.FallbackModels...) {
 		keys = append(keys, provider.SecretVariables(m.Config())...)
@@ -153,19 +145,19 @@ func (p *plan) findSecrets() error {
 		secrets = append(secrets, secret.Secret{Name: repoToken, Value: password})
 	}
 	var tooShort []string
-	p.mask, tooShort = secret.New(secrets...)
+	p.Mask, tooShort = secret.New(secrets...)
 	for _, name := range tooShort {
 		p.warnings = append(p.warnings, name+" is too short to mask safely, so its value is not masked")
 	}
 
 	// A key is a key under any name.
-	p.unset = keys
+	p.Unset = keys
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
 		if slices.ContainsFunc(keys, func(key string) bool {
 			return os.Getenv(key) != "" && !slices.Contains(tooShort, key) && strings.Contains(value, os.Getenv(key))
 		}) {
-			p.unset = append(p.unset, name)
+			p.Unset = append(p.Unset, name)
 		}
 	}
 	return nil

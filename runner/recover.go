@@ -9,48 +9,49 @@ import (
 
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
+	"agentrun/internal/failure"
+	"agentrun/internal/spelling"
+	"agentrun/runner/internal/checkout"
 )
-
-const rollbackNotice = "While you were stopped, your work was rolled back. These files are as they were earlier, so look at them again: "
 
 // settlePast brings the log, the checkpoints and the files into step, however
 // the run's last part ended. It returns what to tell the model of a call that was cut off.
 func (r *run) settlePast(ctx context.Context) (effects string, err error) {
-	if !r.past.baseline {
+	if !r.past.HasBaseline {
 		return "", nil
 	}
-	if len(r.past.prepared) < len(r.task.Prepare) {
+	if len(r.past.Prepared) < len(r.Task.Prepare) {
 		return "", r.rewindPrepare(ctx)
 	}
-	call := r.past.lastCall
+	call := r.past.LastCall
 	ctx = event.WithCall(event.WithThread(ctx, call.Thread), call.CallID, call.Tool)
 	unlogged, err := r.logLastCheckpoint(ctx)
 	if err != nil {
-		return "", trouble("checkpoint_failed", err)
+		return "", failure.Environment("checkpoint_failed", err)
 	}
-	found, err := r.ws.Recover(ctx)
-	return describeEffects(slices.Concat(r.past.lastChanges, unlogged, found.Changes), found.Notes), err
+	found, err := r.checkout.Workspace.Recover(ctx)
+	return describeEffects(slices.Concat(r.past.LastChanges, unlogged, found.Changes), found.Notes), err
 }
 
 // rewindPrepare undoes what an unfinished prepare command did, since it is about to run again.
 func (r *run) rewindPrepare(ctx context.Context) error {
 	to := "0"
-	if n := len(r.past.prepared); n > 0 {
-		to = r.past.prepared[n-1]
+	if n := len(r.past.Prepared); n > 0 {
+		to = r.past.Prepared[n-1]
 	}
-	restored, conflicts, err := r.tracker.Rollback(ctx, to)
+	restored, conflicts, err := r.checkout.Tracker.Rollback(ctx, to)
 	if len(restored) > 0 {
 		event.Emit(ctx, &event.Rollback{To: to, Restored: restored, Conflicts: conflicts})
 	}
 	if err != nil {
-		return trouble("checkpoint_failed", fmt.Errorf("undo an unfinished prepare command: %w", err))
+		return failure.Environment("checkpoint_failed", fmt.Errorf("undo an unfinished prepare command: %w", err))
 	}
-	return changedByOthers(conflicts)
+	return checkout.Conflict(conflicts)
 }
 
 // logLastCheckpoint makes up for a kill between saving a checkpoint and logging it.
 func (r *run) logLastCheckpoint(ctx context.Context) ([]event.Change, error) {
-	if r.tracker.Last() == cmp.Or(r.past.at, "0") {
+	if r.checkout.Tracker.Last() == cmp.Or(r.past.Checkpoint, "0") {
 		return nil, nil
 	}
 	saved, err := checkpoint.List(r.store())
@@ -68,12 +69,12 @@ func (r *run) logLastCheckpoint(ctx context.Context) ([]event.Change, error) {
 func describeEffects(changes []event.Change, notes []string) string {
 	var paths []string
 	for _, change := range changes {
-		if path := fmt.Sprintf("%s (%s)", change.Path, change.Status); !slices.Contains(paths[:min(len(paths), mostListed)], path) {
+		if path := fmt.Sprintf("%s (%s)", change.Path, change.Status); !slices.Contains(paths[:min(len(paths), spelling.MaxListed)], path) {
 			paths = append(paths, path)
 		}
 	}
 	if len(paths) > 0 {
-		notes = append([]string{"It had changed: " + listed(paths)}, notes...)
+		notes = append([]string{"It had changed: " + spelling.List(paths)}, notes...)
 	}
 	return strings.Join(append([]string{""}, notes...), "\n")
 }

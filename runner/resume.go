@@ -10,7 +10,9 @@ import (
 	"path/filepath"
 
 	"agentrun/internal/event"
+	"agentrun/internal/failure"
 	"agentrun/internal/fspath"
+	"agentrun/runner/internal/resume"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
 )
@@ -77,7 +79,7 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 
 	r := &run{plan: p, opts: opts, id: stored.Started().RunID, dir: dir}
 	resolved, _ := json.Marshal(t)
-	resumed := &event.RunResumed{Model: p.modelID(), Task: resolved, Workspace: p.workspace, Scripted: p.scripted, Replay: opts.Replay}
+	resumed := &event.RunResumed{Model: p.modelID(), Task: resolved, Workspace: p.Workspace, Scripted: p.scripted, Replay: opts.Replay}
 	if opts.Org != nil {
 		resumed.PolicyFile = opts.Org.File
 	}
@@ -86,8 +88,8 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 		r.cleanUp()
 		return Outcome{}, err
 	}
-	r.past = recall(events, how.Message)
-	r.past.moved = moved
+	r.past = resume.Recall(events, how.Message)
+	r.moved = moved
 	return r.live(ctx, log, resumed), nil
 }
 
@@ -109,14 +111,14 @@ func (r *run) reopen(ctx context.Context, stored *runlog.Run, from string, resum
 	if from != "" {
 		return r.fork(ctx, stored, from)
 	}
-	log, err := runlog.Continue(r.dir, r.mask)
+	log, err := runlog.Continue(r.dir, r.Mask)
 	if errors.Is(err, runlog.ErrLive) {
 		return nil, nil, stillLive(r.dir)
 	} else if err != nil {
-		return nil, nil, trouble("run_folder", err)
+		return nil, nil, failure.Environment("run_folder", err)
 	}
 	if err := os.Remove(filepath.Join(r.dir, runlog.ResultFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, nil, trouble("run_folder", errors.Join(err, log.Close()))
+		return nil, nil, failure.Environment("run_folder", errors.Join(err, log.Close()))
 	}
 	_ = runlog.Register(r.id, r.dir, true) // it may have moved
 	return log, stored.Events, nil

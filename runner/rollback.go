@@ -9,6 +9,10 @@ import (
 
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
+	"agentrun/internal/failure"
+	"agentrun/internal/spelling"
+	"agentrun/runner/internal/checkout"
+	"agentrun/runner/internal/resume"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
 )
@@ -52,35 +56,34 @@ func Rollback(ctx context.Context, dir, to, workspace string) (restored []string
 // rollBack needs the workspace's lock. The run's patch and result stay as they
 // are, so a rollback loses nothing: apply brings the changes back.
 func rollBack(ctx context.Context, stored *runlog.Run, t *task.Task, workspace, to string) (restored []string, err error) {
-	if !recall(stored.Events, "").baseline {
+	if !resume.Recall(stored.Events, "").HasBaseline {
 		return nil, nil
 	}
 	store := filepath.Join(stored.Dir, runlog.CheckpointsDir)
 	known, err := checkpoint.List(store)
 	if err != nil {
-		return nil, trouble("checkpoint_failed", err)
+		return nil, failure.Environment("checkpoint_failed", err)
 	}
 	if to != "0" && !slices.ContainsFunc(known, func(c checkpoint.Stored) bool { return c.ID == to }) {
 		return nil, &UsageError{Message: fmt.Sprintf("the run has no checkpoint %q", to), Hint: "agentrun show lists them"}
 	}
 	log, err := runlog.Continue(stored.Dir, nil)
 	if err != nil {
-		return nil, trouble("run_folder", err)
+		return nil, failure.Environment("run_folder", err)
 	}
 	defer log.Close()
 
-	r := &run{plan: &plan{workspace: workspace}, dir: stored.Dir}
 	tracker, err := checkpoint.Reopen(ctx, checkpoint.Options{
-		Dir: workspace, Store: store, Private: runlog.PrivateDir(stored.Started().RunID), Ignore: t.Workspace.Ignore, Exclude: r.excluded(),
+		Dir: workspace, Store: store, Private: runlog.PrivateDir(stored.Started().RunID), Ignore: t.Workspace.Ignore, Exclude: checkout.Excluded(workspace, stored.Dir),
 	})
 	if err != nil {
-		return nil, trouble("checkpoint_failed", err)
+		return nil, failure.Environment("checkpoint_failed", err)
 	}
 	defer tracker.Close()
 	if last := reapplied(stored, store, workspace); last != "" {
 		// The checkpoints must first catch up with the files.
 		if _, _, err := tracker.Rollback(ctx, last); err != nil {
-			return nil, trouble("rollback_failed", err)
+			return nil, failure.Environment("rollback_failed", err)
 		}
 	}
 	restored, conflicts, err := tracker.Rollback(ctx, to)
@@ -88,10 +91,10 @@ func rollBack(ctx context.Context, stored *runlog.Run, t *task.Task, workspace, 
 		_, _, err = log.Append(event.Event{Data: &event.Rollback{To: to, Restored: restored, Conflicts: conflicts}})
 	}
 	if err != nil {
-		return restored, trouble("rollback_failed", err)
+		return restored, failure.Environment("rollback_failed", err)
 	}
 	if len(conflicts) > 0 {
-		return restored, event.End(event.EnvironmentError, "conflict", "someone else has also changed these files, so they were left alone: %s", listed(conflicts)).
+		return restored, event.End(event.EnvironmentError, "conflict", "someone else has also changed these files, so they were left alone: %s", spelling.List(conflicts)).
 			WithHint("the run's own changes to them are in %s", filepath.Join(stored.Dir, runlog.PatchFile))
 	}
 	return restored, nil

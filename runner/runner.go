@@ -11,14 +11,15 @@ import (
 	"syscall"
 
 	"agentrun/agent"
-	"agentrun/checkpoint"
 	"agentrun/internal/event"
+	"agentrun/internal/failure"
 	"agentrun/internal/fspath"
+	"agentrun/internal/spelling"
 	"agentrun/internal/spool"
+	"agentrun/runner/internal/checkout"
+	"agentrun/runner/internal/resume"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
-	"agentrun/sandbox"
-	"agentrun/tools/workspace"
 )
 
 // Options are what a run takes beside its task. All may be left out.
@@ -50,22 +51,18 @@ type Outcome struct {
 // run is one part of a run: from its start or a resume, to an ending.
 type run struct {
 	*plan
-	opts Options
-	id   string
-	dir  string
-	past past
+	opts  Options
+	id    string
+	dir   string
+	past  resume.Past
+	moved bool // it goes on in a workspace that the user has named anew
 
 	journal  *journal
 	outputs  *spool.Store
 	cleanups []func()
 
-	// Filled in as the run gets ready.
-	root     string   // where it works: the workspace, or a copy
-	borrowed []string // git objects that a copy reads from its original
 	locked   bool
-	box      *sandbox.Sandbox
-	tracker  *checkpoint.Tracker
-	ws       *workspace.Workspace
+	checkout *checkout.Checkout // nil until it is open
 	answer   string
 	verified bool
 	altered  []string // by the last round of checks
@@ -91,7 +88,7 @@ func Run(ctx context.Context, t *task.Task, opts Options) (Outcome, error) {
 	resolved, _ := json.Marshal(t)
 	started := &event.RunStarted{
 		RunID: r.id, Agentrun: opts.Version, Name: t.Name, Model: p.modelID(), Task: resolved,
-		Workspace: p.workspace, Isolated: p.isolated(), Scripted: p.scripted, Replay: opts.Replay,
+		Workspace: p.Workspace, Isolated: p.Isolated(), Scripted: p.scripted, Replay: opts.Replay,
 	}
 	if opts.Org != nil {
 		started.PolicyFile = opts.Org.File
@@ -107,20 +104,20 @@ func (r *run) createFolder() (log *runlog.Log, err error) {
 	if r.dir, err = fspath.Real(dir); err != nil {
 		return nil, err
 	}
-	if fspath.Inside(r.dir, r.workspace) {
+	if fspath.Inside(r.dir, r.Workspace) {
 		return nil, &UsageError{Message: "the run folder " + dir + " would hold the workspace", Hint: "give --out a folder of its own"}
 	}
 	// Being listed is a convenience, so with --out the run goes on without it.
 	// It comes first, so that a run killed at any later moment can be found.
 	_ = runlog.Register(r.id, r.dir, r.opts.Out != "")
-	log, err = runlog.Create(r.dir, r.mask)
+	log, err = runlog.Create(r.dir, r.Mask)
 	if err != nil {
 		_ = runlog.Remove(r.id)
 	}
 	if errors.Is(err, syscall.ENOTEMPTY) {
 		return nil, &UsageError{Message: dir + " is not empty", Hint: "give --out a new folder, or continue the run in it with agentrun resume"}
 	} else if err != nil {
-		return nil, trouble("run_folder", fmt.Errorf("make the run folder: %w", err)).WithHint("name a writable folder with --out")
+		return nil, failure.Environment("run_folder", fmt.Errorf("make the run folder: %w", err)).WithHint("name a writable folder with --out")
 	}
 	return log, nil
 }
@@ -129,30 +126,25 @@ func (r *run) createFolder() (log *runlog.Log, err error) {
 func (r *run) live(ctx context.Context, log *runlog.Log, first event.Data) Outcome {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	limit := r.task.Limits.Time.Duration
-	ctx, cancel := context.WithTimeoutCause(ctx, limit-r.past.elapsed,
+	limit := r.Task.Limits.Time.Duration
+	ctx, cancel := context.WithTimeoutCause(ctx, limit-r.past.Elapsed,
 		event.End(event.Limit, "max_time", "the run has taken the %s of limits.time", limit).WithHint("resume the run with a higher --max-time"))
 	defer cancel()
 
-	r.journal = &journal{log: log, tally: r.past.tally, observe: r.opts.Observe, stop: stop, veto: r.veto}
-	r.outputs = &spool.Store{Dir: filepath.Join(r.dir, runlog.OutputsDir), Mask: r.mask}
+	r.journal = &journal{log: log, tally: r.past.Tally, observe: r.opts.Observe, stop: stop, veto: r.veto}
+	r.outputs = &spool.Store{Dir: filepath.Join(r.dir, runlog.OutputsDir), Mask: r.Mask}
 	ctx = event.WithSink(ctx, r.journal.record)
 	event.Emit(ctx, first)
 	for _, warning := range r.warnings {
-		warn(ctx, "%s", warning)
+		event.Warn(ctx, "%s", warning)
 	}
 	return r.finish(ctx, guarded(func() error { return r.work(ctx) }))
 }
 
 // work is the order of a run. Its error is the ending, and nil is success.
 func (r *run) work(ctx context.Context) error {
-	for _, stage := range []func(context.Context) error{r.enter, r.confine, r.setUp, r.baseline} {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		if err := stage(ctx); err != nil {
-			return err
-		}
+	if err := r.openCheckout(ctx); err != nil {
+		return err
 	}
 	cutOff, err := r.settlePast(ctx)
 	if err != nil {
@@ -163,7 +155,7 @@ func (r *run) work(ctx context.Context) error {
 	}
 
 	var opening []event.UserMessage
-	if !r.past.prompted {
+	if !r.past.Prompted {
 		failures, done, err := r.skip(ctx)
 		if done || err != nil {
 			return err
@@ -174,11 +166,11 @@ func (r *run) work(ctx context.Context) error {
 		}
 		opening = append(opening, prompt)
 	}
-	if len(r.past.undone) > 0 {
-		opening = append(opening, event.UserMessage{Kind: event.Notice, Text: rollbackNotice + listed(r.past.undone)})
+	if len(r.past.Undone) > 0 {
+		opening = append(opening, event.UserMessage{Kind: event.Notice, Text: resume.RollbackNotice + spelling.List(r.past.Undone)})
 	}
-	if r.past.followUp != "" {
-		opening = append(opening, event.UserMessage{Kind: event.Prompt, Text: r.past.followUp})
+	if r.past.FollowUp != "" {
+		opening = append(opening, event.UserMessage{Kind: event.Prompt, Text: r.past.FollowUp})
 	}
 	r.opts.Conversation.attach(ctx, opening)
 
@@ -199,7 +191,7 @@ func (r *run) work(ctx context.Context) error {
 func (r *run) veto(e event.Event) error {
 	switch data := e.Data.(type) {
 	case *event.Permission:
-		if !data.Allowed && r.task.Policy.OnDeny == "fail" {
+		if !data.Allowed && r.Task.Policy.OnDeny == "fail" {
 			return event.End(event.Denied, "denied", "%s of %q was denied by %s, and on_deny is fail", data.Kind, data.Subject, data.Rule)
 		}
 	case *event.Checkpoint:
@@ -216,8 +208,4 @@ func (r *run) cleanUp() {
 		cleanup()
 	}
 	r.cleanups = nil
-}
-
-func warn(ctx context.Context, format string, args ...any) {
-	event.Emit(ctx, &event.Warning{Message: fmt.Sprintf(format, args...)})
 }

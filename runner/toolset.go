@@ -11,6 +11,8 @@ import (
 	"agentrun/internal/envsubst"
 	"agentrun/internal/event"
 	"agentrun/policy"
+	"agentrun/runner/internal/checkout"
+	"agentrun/runner/internal/resume"
 	"agentrun/runner/runlog"
 	"agentrun/sandbox"
 	"agentrun/tools"
@@ -20,17 +22,17 @@ import (
 
 // hire makes the run's worker.
 func (r *run) hire(ctx context.Context) (Worker, error) {
-	if r.task.Agent != nil {
+	if r.Task.Agent != nil {
 		return r.hireAgent()
 	}
 	var project tools.Project
-	if r.task.ProjectRules {
+	if r.Task.ProjectRules {
 		var err error
-		if project, err = tools.LoadProject(event.WithCall(ctx, "", phaseContext), r.ws); err != nil {
+		if project, err = tools.LoadProject(event.WithCall(ctx, "", event.PhaseContext), r.checkout.Workspace); err != nil {
 			return nil, err
 		}
 		for _, warning := range project.Warnings {
-			warn(ctx, "%s", warning)
+			event.Warn(ctx, "%s", warning)
 		}
 	}
 	set, err := r.openTools(ctx, project)
@@ -39,20 +41,20 @@ func (r *run) hire(ctx context.Context) (Worker, error) {
 	}
 
 	briefing := agent.Briefing{
-		Policy: r.judge.Describe(), Network: describeNetwork(r.task.Sandbox.Network), Instructions: r.task.Instructions,
+		Policy: r.Policy.Describe(), Network: describeNetwork(r.Task.Sandbox.Network), Instructions: r.Task.Instructions,
 		Project: project.Prompt, Rules: project.Rules, Skills: project.Skills,
 	}
-	for _, check := range r.task.Checks {
+	for _, check := range r.Task.Checks {
 		briefing.Checks = append(briefing.Checks, check.Run)
 	}
-	limits, past := r.task.Limits, r.past.events
-	if r.past.knows(r.root) { // in a fresh checkout, every file looks new
-		r.ws.SawEarlier(filesSeen(past))
+	limits, past := r.Task.Limits, r.past.Events
+	if checkout.WorkedIn(r.past, r.checkout.Root) { // in a fresh checkout, every file looks new
+		r.checkout.Workspace.SawEarlier(resume.FilesSeen(past))
 	}
-	r.past.events = nil // the agent keeps what it needs
+	r.past.Events = nil // the agent keeps what it needs
 	return agent.New(agent.Config{
-		RunID: r.id, Models: r.models, Prefer: r.opts.Prefer, Summarizer: r.summarizer, Threshold: r.task.Compaction.Threshold,
-		Briefing: briefing, Tools: set.offered, Withheld: set.withheld, Subagents: r.offers("spawn_agent"), OutputSchema: r.task.OutputSchema,
+		RunID: r.id, Models: r.models, Prefer: r.opts.Prefer, Summarizer: r.summarizer, Threshold: r.Task.Compaction.Threshold,
+		Briefing: briefing, Tools: set.offered, Withheld: set.withheld, Subagents: r.Offers("spawn_agent"), OutputSchema: r.Task.OutputSchema,
 		Limits: agent.Limits{Steps: limits.Steps, Tokens: limits.Tokens, CostUSD: limits.CostUSD, Time: limits.Time.Duration},
 		Pool:   r.opts.Pool, Outputs: r.outputs,
 		Steering: func(take func(string)) { runlog.Deliver(r.dir, take) },
@@ -69,9 +71,6 @@ func describeNetwork(network sandbox.Network) string {
 	return "none"
 }
 
-// offers reports whether the model gets the built-in tool.
-func (p *plan) offers(name string) bool { return p.task.Offers(name, p.judge) }
-
 // toolset is the tools of a run.
 type toolset struct {
 	local   []tools.Tool
@@ -81,34 +80,34 @@ type toolset struct {
 }
 
 func (r *run) openTools(ctx context.Context, project tools.Project) (*toolset, error) {
-	set := &toolset{listed: r.task.Tools}
+	set := &toolset{listed: r.Task.Tools}
 	add := func(kind policy.Kind, all ...tools.Tool) {
 		for _, tool := range all {
-			if r.offers(tool.Spec.Name) {
+			if r.Offers(tool.Spec.Name) {
 				set.local = append(set.local, tool)
-			} else if kind != "" && !r.judge.CanAllow(kind) {
+			} else if kind != "" && !r.Policy.CanAllow(kind) {
 				set.denied = append(set.denied, tool)
 			}
 		}
 	}
-	w := r.ws
+	w := r.checkout.Workspace
 	add(policy.Read, tools.ReadFile(w), tools.ListDirectory(w), tools.FindPath(w), tools.Grep(w))
 	add(policy.Write, tools.EditFile(w), tools.WriteFile(w), tools.DeletePath(w), tools.MovePath(w))
 	add(policy.Terminal, tools.Terminal(w))
 	add(policy.Fetch, tools.Fetch(w))
-	if search := r.task.WebSearch; search != nil {
+	if search := r.Task.WebSearch; search != nil {
 		add("", tools.WebSearch(w, search.Provider, search.URL, os.Getenv(search.APIKeyEnv)))
 	}
 	if skill, ok := project.SkillTool(); ok {
 		add("", skill)
 	}
-	if len(r.task.LSP) > 0 {
+	if len(r.Task.LSP) > 0 {
 		add("", r.languageServers().Tools()...)
 	}
 	for _, key := range r.unlisted() {
-		warn(ctx, "the task has %s, but tools lists nothing of it, so the model can't use it", key)
+		event.Warn(ctx, "the task has %s, but tools lists nothing of it, so the model can't use it", key)
 	}
-	if len(r.task.MCP) == 0 {
+	if len(r.Task.MCP) == 0 {
 		return set, nil
 	}
 
@@ -119,7 +118,7 @@ func (r *run) openTools(ctx context.Context, project tools.Project) (*toolset, e
 	offered := set.offered(ctx)
 	for _, name := range set.listed {
 		if strings.Contains(name, "__") && !slices.ContainsFunc(offered, func(tool tools.Tool) bool { return tool.Spec.Name == name }) {
-			warn(ctx, "tools lists %s, which its server doesn't offer", name)
+			event.Warn(ctx, "tools lists %s, which its server doesn't offer", name)
 		}
 	}
 	return set, nil
@@ -127,7 +126,7 @@ func (r *run) openTools(ctx context.Context, project tools.Project) (*toolset, e
 
 // unlisted names the services that the task sets up, and that its list of tools then leaves out.
 func (p *plan) unlisted() (keys []string) {
-	t := p.task
+	t := p.Task
 	lacks := func(match func(name string) bool) bool { return t.Tools != nil && !slices.ContainsFunc(t.Tools, match) }
 	if t.WebSearch != nil && lacks(func(name string) bool { return name == "web_search" }) {
 		keys = append(keys, "web_search")
@@ -146,28 +145,28 @@ func (p *plan) unlisted() (keys []string) {
 
 func (r *run) languageServers() *lsp.Clients {
 	var servers []lsp.Server
-	for _, name := range slices.Sorted(maps.Keys(r.task.LSP)) {
-		servers = append(servers, lsp.Server{Name: name, Command: r.task.LSP[name].Command, Files: r.task.LSP[name].Files})
+	for _, name := range slices.Sorted(maps.Keys(r.Task.LSP)) {
+		servers = append(servers, lsp.Server{Name: name, Command: r.Task.LSP[name].Command, Files: r.Task.LSP[name].Files})
 	}
-	clients := lsp.New(r.ws, servers)
+	clients := lsp.New(r.checkout.Workspace, servers)
 	r.onFinish(clients.Close)
 	return clients
 }
 
 func (r *run) mcpServers(ctx context.Context) (*mcp.Clients, error) {
 	var servers []mcp.Server
-	for _, name := range slices.Sorted(maps.Keys(r.task.MCP)) {
-		s := r.task.MCP[name]
+	for _, name := range slices.Sorted(maps.Keys(r.Task.MCP)) {
+		s := r.Task.MCP[name]
 		headers := map[string]string{}
 		for header, value := range s.Headers {
 			headers[header] = envsubst.Expand(value, os.Getenv)
 		}
 		servers = append(servers, mcp.Server{
-			Name: name, Command: s.Command, Env: passed(s.PassEnv, s.Env, r.unset), URL: s.URL, Headers: headers,
+			Name: name, Command: s.Command, Env: checkout.Passed(s.PassEnv, s.Env, r.Unset), URL: s.URL, Headers: headers,
 			StartupTimeout: s.StartupTimeout.Duration, Timeout: s.Timeout.Duration,
 		})
 	}
-	clients, err := mcp.Connect(ctx, r.ws, servers)
+	clients, err := mcp.Connect(ctx, r.checkout.Workspace, servers)
 	if err == nil {
 		r.onFinish(clients.Close)
 	}

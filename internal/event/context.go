@@ -1,6 +1,9 @@
 package event
 
-import "context"
+import (
+	"context"
+	"fmt"
+)
 
 // Sink receives events, from any goroutine. The log gives them Seq and Time.
 type Sink func(Event)
@@ -51,4 +54,9 @@ func Emit(ctx context.Context, data Data) {
 	if sink := scopeOf(ctx).sink; sink != nil {
 		sink(New(ctx, data))
 	}
+}
+
+// Warn emits a Warning.
+func Warn(ctx context.Context, format string, args ...any) {
+	Emit(ctx, &Warning{Message: fmt.Sprintf(format, args...)})
 }

@@ -12,6 +12,7 @@ import (
 var floors = [][]string{
 	{"internal/event", "internal/secret", "internal/atomicfile", "internal/textfile", "internal/netguard", "internal/envsubst", "internal/spelling", "internal/fspath"},
 	{"internal/spool", "internal/diskspace"},
+	{"internal/failure"},
 	{"policy", "sandbox", "checkpoint"},
 	{"tools/workspace"},
 	{"tools", "agent/model"},
@@ -19,7 +20,9 @@ var floors = [][]string{
 	{"agent/model/provider"},
 	{"agent"},
 	{"runner/task", "runner/runlog"},
-	{"runner/report"},
+	{"runner/report", "runner/internal/resume"},
+	{"runner/internal/checkout"},
+	{"runner/internal/verify"},
 	{"runner"},
 	{"runner/batch", "runner/acp"},
 	{"runner/cli"},

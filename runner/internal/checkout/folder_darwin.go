@@ -1,4 +1,4 @@
-package runner
+package checkout
 
 import (
 	"fmt"
@@ -8,9 +8,9 @@ import (
 
 // folderID differs for a folder that was made anew at the same path, even if it got the same inode.
 func folderID(dir string) string {
-	var stat unix.Statx_t
-	if unix.Statx(unix.AT_FDCWD, dir, 0, unix.STATX_INO|unix.STATX_BTIME, &stat) != nil {
+	var stat unix.Stat_t
+	if unix.Stat(dir, &stat) != nil {
 		return dir // to take it for the same folder is the safe mistake: setup is not run
 	}
-	return fmt.Sprintf("%d-%d.%d", stat.Ino, stat.Btime.Sec, stat.Btime.Nsec)
+	return fmt.Sprintf("%d-%d.%d", stat.Ino, stat.Btim.Sec, stat.Btim.Nsec)
 }

@@ -1,0 +1,154 @@
+// Package checkout is a place to work: a folder with its sandbox, its tracker
+// and its workspace. It is opened whole or not at all.
+//
+// Errors are *event.Ending, or the context's.
+package checkout
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"agentrun/checkpoint"
+	"agentrun/internal/event"
+	"agentrun/internal/failure"
+	"agentrun/internal/fspath"
+	"agentrun/internal/spool"
+	"agentrun/runner/runlog"
+	"agentrun/sandbox"
+	"agentrun/tools/workspace"
+)
+
+// Checkout is an open place to work.
+type Checkout struct {
+	Root      string           // the workspace, or a copy of it
+	Sandbox   *sandbox.Sandbox // nil if the task starts no process
+	Tracker   *checkpoint.Tracker
+	Workspace *workspace.Workspace
+
+	spec     Spec
+	borrowed []string  // the git objects that a copy reads from its original
+	parent   *Checkout // the checkout that this one is a clean copy of
+	cleanups []func()
+}
+
+// Open takes the workspace or copies it, probes the sandbox, runs setup and
+// takes the baseline. For a resumed run it brings the files to the last checkpoint.
+func Open(ctx context.Context, spec Spec) (*Checkout, error) {
+	c := &Checkout{spec: spec}
+	if err := c.open(ctx, c.enter, c.confine, c.setUp, c.track); err != nil {
+		return nil, err
+	}
+	event.Emit(ctx, &event.Baseline{BaseCommit: c.Tracker.BaseCommit(), Sandbox: c.SandboxReport(), Folder: folderID(c.Root)})
+	return c, nil
+}
+
+// Observe opens the user's workspace for looking and judging: no copy, no sandbox, no setup and no baseline.
+func Observe(ctx context.Context, spec Spec) (*Checkout, error) {
+	c := &Checkout{spec: spec, Root: spec.Workspace}
+	if err := c.open(ctx, c.observe, c.openWorkspace); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Confine gives an observed checkout its sandbox.
+func (c *Checkout) Confine(ctx context.Context) error {
+	if err := c.confine(ctx); err != nil {
+		return err
+	}
+	return c.openWorkspace(ctx)
+}
+
+// open goes through the stages, and closes the checkout unless all succeed.
+func (c *Checkout) open(ctx context.Context, stages ...func(context.Context) error) error {
+	whole := false
+	defer func() {
+		if !whole { // also after a panic
+			c.Close()
+		}
+	}()
+	for _, stage := range stages {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := stage(ctx); err != nil {
+			return err
+		}
+	}
+	whole = true
+	return nil
+}
+
+// Close stops what still runs, and releases all that the checkout holds.
+func (c *Checkout) Close() {
+	for _, cleanup := range slices.Backward(c.cleanups) {
+		cleanup()
+	}
+	c.cleanups = nil
+}
+
+func (c *Checkout) onClose(cleanup func()) { c.cleanups = append(c.cleanups, cleanup) }
+
+// Outputs keeps the long outputs of the checkout's commands.
+func (c *Checkout) Outputs() *spool.Store { return c.spec.Outputs }
+
+// Changed lists the paths that the run has changed.
+func (c *Checkout) Changed() ([]string, error) {
+	summary, err := c.Tracker.Summary()
+	if err != nil {
+		return nil, failure.Environment("checkpoint_failed", err)
+	}
+	var paths []string
+	for _, change := range summary.Changes {
+		paths = append(paths, change.Path)
+	}
+	return paths, nil
+}
+
+// observe starts a tracker that takes no baseline, with a scratch folder in place of a run's.
+func (c *Checkout) observe(ctx context.Context) error {
+	scratch, err := c.makeScratch()
+	if err != nil {
+		return failure.Environment("workspace_failed", err)
+	}
+	c.onClose(func() { _ = runlog.RemoveTree(scratch) })
+	scratch, _ = fspath.Real(scratch)
+	c.spec.Outputs = &spool.Store{Dir: filepath.Join(scratch, runlog.OutputsDir), Mask: c.spec.Mask}
+	opts := c.trackerOptions(filepath.Join(scratch, runlog.CheckpointsDir), "")
+	opts.ReadOnly = true
+	return c.startTracker(ctx, checkpoint.Start, opts)
+}
+
+// makeScratch makes a temporary folder. A run's is removed even if the run is killed.
+func (c *Checkout) makeScratch() (string, error) {
+	if c.spec.RunID == "" {
+		return os.MkdirTemp("", "agentrun-")
+	}
+	dir, err := runlog.TempDir(c.spec.RunID)
+	if err != nil {
+		return "", err
+	}
+	return dir, os.Mkdir(dir, 0o700)
+}
+
+func (c *Checkout) openWorkspace(context.Context) error {
+	ws, err := workspace.Open(c.workspaceConfig())
+	if err != nil {
+		return failure.Environment("workspace_failed", err)
+	}
+	c.Workspace = ws
+	c.onClose(func() { _ = ws.Close() })
+	return nil
+}
+
+func (c *Checkout) workspaceConfig() workspace.Config {
+	s := c.spec
+	return workspace.Config{
+		Root: c.Root, Policy: s.Policy, Tracker: c.Tracker, Outputs: s.Outputs,
+		Sandbox: c.Sandbox, Network: s.Task.Sandbox.Network, CommandTime: s.Task.Limits.CommandTime.Duration,
+		Protected: slices.Concat(s.protectedPaths(c.Root), s.withCopies(s.Links, c.Root)),
+		Reverted:  filepath.Join(s.RunDir, runlog.RevertedDir),
+	}
+}

@@ -1,0 +1,58 @@
+package checkout
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"agentrun/internal/event"
+	"agentrun/runner/task"
+	"agentrun/tools/workspace"
+)
+
+// Executor is one of the ways to run a command, such as Workspace.Prepare.
+type Executor func(context.Context, workspace.Command) (workspace.Outcome, error)
+
+// Execute runs and logs a command of the task's author.
+func Execute(ctx context.Context, phase string, command task.Command, run Executor) (workspace.Outcome, error) {
+	ctx = event.WithCall(ctx, "", phase)
+	began := time.Now()
+	outcome, err := run(ctx, workspace.Command{Line: command.Run, Timeout: command.Timeout.Duration, Network: command.Network})
+	if err == nil {
+		event.Emit(ctx, &event.Command{
+			Name: command.Name, Command: command.Run, ExitCode: outcome.ExitCode,
+			Output: outcome.Text(), DurationMS: time.Since(began).Milliseconds(),
+		})
+	}
+	return outcome, err
+}
+
+// ExecuteAll runs commands that must all succeed.
+func ExecuteAll(ctx context.Context, phase string, commands []task.Command, run Executor) error {
+	for _, command := range commands {
+		outcome, err := Execute(ctx, phase, command, run)
+		if err != nil {
+			return err
+		}
+		if outcome.ExitCode != 0 {
+			return event.End(event.EnvironmentError, phase+"_failed", "the %s command %q failed:\n%s", phase, command.Name, lastLines(outcome.Text()))
+		}
+	}
+	return nil
+}
+
+// lastLines keeps the end of an output, where the cause of a failure tends to be.
+func lastLines(text string) string {
+	const lines, size = 10, 2000
+	all := strings.Split(strings.ToValidUTF8(text[max(0, len(text)-size):], ""), "\n")
+	return strings.Join(all[max(0, len(all)-lines):], "\n")
+}
+
+// Try runs a command whose changes are undone.
+func (c *Checkout) Try(ctx context.Context, cmd workspace.Command) (outcome workspace.Outcome, err error) {
+	_, err = c.Workspace.Trial(ctx, func() (err error) {
+		outcome, err = c.Workspace.Try(ctx, cmd)
+		return err
+	})
+	return outcome, err
+}

@@ -1,0 +1,192 @@
+package checkout
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"agentrun/internal/event"
+	"agentrun/internal/failure"
+	"agentrun/internal/fspath"
+	"agentrun/policy"
+	"agentrun/runner/runlog"
+	"agentrun/sandbox"
+)
+
+// confine probes the sandbox, before any token is spent.
+func (c *Checkout) confine(ctx context.Context) error {
+	if err := c.openSandbox(ctx); err != nil || c.Sandbox == nil {
+		return err
+	}
+	if notice := c.Sandbox.Notice(); notice != "" {
+		event.Warn(ctx, "%s", notice)
+	}
+	if c.spec.Confined == nil {
+		return nil
+	}
+	return c.spec.Confined(c.Sandbox)
+}
+
+// openSandbox makes the sandbox, unless the task starts no process.
+func (c *Checkout) openSandbox(ctx context.Context) error {
+	if !c.spec.StartsProcesses() {
+		return nil
+	}
+	cfg, err := c.sandboxConfig(ctx)
+	if err != nil {
+		return failure.Environment("sandbox_failed", err)
+	}
+	box, err := sandbox.New(ctx, cfg)
+	if problem, ok := errors.AsType[*sandbox.Error](err); ok {
+		return &event.Ending{Status: event.EnvironmentError, Code: problem.Code, Reason: problem.Reason, Hint: problem.Hint}
+	} else if err != nil {
+		return failure.Environment("sandbox_failed", err)
+	}
+	c.Sandbox = box
+	c.onClose(func() { _ = box.Close() })
+	return nil
+}
+
+func (c *Checkout) sandboxConfig(ctx context.Context) (sandbox.Config, error) {
+	s, t := c.spec, c.spec.Task
+	env, err := c.commandEnv()
+	if err != nil {
+		return sandbox.Config{}, err
+	}
+	// A folder must exist to be shown, or hidden, inside.
+	if err := errors.Join(os.MkdirAll(s.Outputs.Dir, 0o755), os.MkdirAll(runlog.PrivateRoot(), 0o700)); err != nil {
+		return sandbox.Config{}, err
+	}
+	temp, err := runlog.TempDir(s.RunID)
+	if err != nil {
+		return sandbox.Config{}, err
+	}
+	private, _ := fspath.Real(runlog.PrivateRoot())
+	outside, inWorkspace := s.deniedReads(c.Root)
+	cfg := sandbox.Config{
+		Backend: t.Sandbox.Backend, BestEffort: t.Sandbox.BestEffort, Workspace: c.Root, Temp: temp,
+		Readable: append([]string{s.Outputs.Dir, c.Inputs()}, c.borrowed...),
+		Hide:     append([]string{private}, outside...), HidesInWorkspace: inWorkspace,
+		Networks: s.networks(), Env: env, Unset: s.Unset,
+	}
+	for _, path := range t.Sandbox.Write {
+		cfg.Write = append(cfg.Write, absolute(c.Root, path))
+	}
+	writable := append([]string{c.Root}, cfg.Write...)
+	for _, path := range s.protectedPaths(c.Root) {
+		if fspath.Exists(path) && slices.ContainsFunc(writable, func(dir string) bool { return fspath.Inside(dir, path) }) {
+			cfg.ReadOnly = append(cfg.ReadOnly, path)
+		}
+	}
+	if !s.ConfinesCommands() {
+		cfg.Backend = "none" // only supervision is needed
+		return cfg, nil
+	}
+	originals, err := c.hiddenOriginals(ctx)
+	if err != nil {
+		return cfg, failure.Environment("scan_failed", err)
+	}
+	cfg.Hide = append(cfg.Hide, originals...)
+	return cfg, nil
+}
+
+// networks lists every network setting that the task spells out.
+func (r Rules) networks() []sandbox.Network {
+	networks := []sandbox.Network{r.Task.Sandbox.Network}
+	for _, command := range r.ownCommands() {
+		if command.Network != nil {
+			networks = append(networks, *command.Network)
+		}
+	}
+	if r.Task.Agent != nil {
+		networks = append(networks, r.Task.Agent.Network)
+	}
+	return networks
+}
+
+// hiddenOriginals returns what read denies in the folders that the checkout is a copy of.
+func (c *Checkout) hiddenOriginals(ctx context.Context) (paths []string, err error) {
+	if c.parent != nil {
+		if paths, err = c.parent.Workspace.Hidden(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if !c.spec.Isolated() || c.spec.Task.Workspace.Repo != "" {
+		return paths, nil
+	}
+	original, err := Observe(ctx, c.spec)
+	if err != nil {
+		return nil, err
+	}
+	defer original.Close()
+	more, err := original.Workspace.Hidden(ctx)
+	return append(paths, more...), err
+}
+
+// deniedReads returns the paths outside the workspace that read.deny spells
+// out, and whether any rule may close a file inside it.
+func (r Rules) deniedReads(root string) (outside []string, inWorkspace bool) {
+	patterns := r.Policy.ReadDeny()
+	// With no pattern to match, only a default can deny this.
+	unnamed := policy.Action{Kind: policy.Read, Path: &policy.Path{Name: "\x01"}}
+	inWorkspace = !r.Policy.Decide(unnamed).Allowed
+	for _, pattern := range patterns {
+		if strings.HasPrefix(pattern, "!") {
+			continue
+		}
+		// To gitignore, /etc/x is etc/x in the workspace. It is an absolute path too, if its first part exists there alone.
+		path := absolute("", pattern)
+		top, _, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
+		if !filepath.IsAbs(path) || !fspath.Exists("/"+top) {
+			inWorkspace = true
+			continue
+		}
+		inWorkspace = inWorkspace || fspath.Exists(filepath.Join(root, top)) || fspath.Inside(root, path)
+		matches, _ := doublestar.FilepathGlob(strings.TrimSuffix(path, "/**"), doublestar.WithNoFollow())
+		for _, match := range matches {
+			if match, _ = fspath.Real(match); !fspath.Inside(match, root) {
+				outside = append(outside, match)
+			}
+		}
+	}
+	return outside, inWorkspace
+}
+
+// absolute resolves ~ and a path relative to root.
+func absolute(root, path string) string {
+	if rest, ok := strings.CutPrefix(path+"/", "~/"); ok {
+		root, _ = os.UserHomeDir()
+		path = rest
+	}
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(root, path)
+}
+
+// SandboxReport says what confines the checkout's commands. They can meet further gaps, so ask again at the end.
+func (c *Checkout) SandboxReport() event.Sandbox {
+	if !c.spec.ConfinesCommands() {
+		return event.Sandbox{Backend: "unused", NotEnforced: []string{}}
+	}
+	gaps := c.Sandbox.NotEnforced()
+	if c.spec.Task.Agent != nil {
+		gaps = append(gaps, agentGaps()...)
+	}
+	return event.Sandbox{Backend: c.Sandbox.Backend(), NotEnforced: gaps}
+}
+
+// agentGaps lists what no backend can guarantee of an agent that runs its own loop.
+func agentGaps() []string {
+	return []string{
+		"the agent's tokens and cost are unknown",
+		"the agent can run commands, and reach agent.network, without asking the policy or announcing it",
+		"the agent and the commands that it starts itself can read the variables of agent.pass_env",
+		"a forbidden change by the agent stays in the workspace until its turn ends",
+	}
+}

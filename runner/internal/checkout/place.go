@@ -1,0 +1,159 @@
+package checkout
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"agentrun/checkpoint"
+	"agentrun/internal/event"
+	"agentrun/internal/failure"
+	"agentrun/internal/fspath"
+	"agentrun/internal/spelling"
+	"agentrun/runner/runlog"
+)
+
+// enter takes the workspace, or makes the copy that the run works on.
+func (c *Checkout) enter(ctx context.Context) error {
+	s := c.spec
+	if !s.Isolated() {
+		c.Root = s.Workspace
+		return nil
+	}
+	work, err := fspath.Real(runlog.WorkDir(s.RunID))
+	if err != nil {
+		return failure.Environment("copy_failed", err)
+	}
+	// A run that was killed left its copy, and in it the effects of its last action.
+	if left := s.Past.Copy; left != nil && fspath.Inside(work, left.Dir) && WorkedIn(s.Past, left.Dir) {
+		c.Root, c.borrowed = left.Dir, left.Borrowed
+		return nil
+	}
+	dst := filepath.Join(work, "copy", filepath.Base(checkpoint.RepoRoot(s.Workspace)))
+	if err := errors.Join(runlog.CleanUp(s.RunID), os.MkdirAll(filepath.Dir(dst), 0o700)); err != nil {
+		return failure.Environment("copy_failed", err)
+	}
+	var copied checkpoint.Copied
+	if source := s.Task.Workspace; source.Repo != "" {
+		ref := cmp.Or(s.Past.Tally.Result.BaseCommit, source.Ref)
+		copied, err = checkpoint.Clone(ctx, source.Repo, ref, filepath.Join(work, "copy", "repo"))
+	} else {
+		copied, err = checkpoint.Copy(ctx, s.Workspace, dst, s.excluded(s.Workspace)...)
+	}
+	if err != nil {
+		return failure.Environment("copy_failed", fmt.Errorf("copy the workspace: %w", err))
+	}
+	c.Root, c.borrowed = copied.Dir, copied.Borrowed
+	event.Emit(ctx, &event.Copy{Dir: copied.Dir, Borrowed: copied.Borrowed})
+	return nil
+}
+
+// setUp runs the task's setup, unless the model may have touched what it would run.
+func (c *Checkout) setUp(ctx context.Context) error {
+	s := c.spec
+	if !s.Past.HasBaseline {
+		done := s.Past.SetUp
+		if s.Isolated() || s.Moved {
+			done = 0
+		}
+		return c.runSetup(ctx, done)
+	}
+	if WorkedIn(s.Past, c.Root) {
+		return nil
+	}
+	if head, base := checkpoint.Head(c.Root), s.Past.Tally.Result.BaseCommit; head != base {
+		return event.End(event.EnvironmentError, "base_changed", "the run began at commit %s, and %s is at %s",
+			cmp.Or(base, "(none)"), s.Workspace, cmp.Or(head, "(none)")).WithHint("check out the commit that the run began at")
+	}
+	if len(s.Task.Setup) == 0 {
+		return nil
+	}
+	changed, err := checkpoint.Holds(s.store(), c.Root)
+	if err != nil {
+		return failure.Environment("checkpoint_failed", err)
+	}
+	if changed {
+		event.Warn(ctx, "setup was not run: it is unsandboxed, and this checkout already holds the model's changes")
+		return nil
+	}
+	return c.runSetup(ctx, 0)
+}
+
+// runSetup skips the commands that an earlier part of the run finished.
+func (c *Checkout) runSetup(ctx context.Context, done int) error {
+	commands := c.spec.Task.Setup
+	return ExecuteAll(ctx, event.PhaseSetup, commands[min(done, len(commands)):], c.workspaceConfig().Setup)
+}
+
+// track takes the baseline, or takes up the run's checkpoints again, and opens the workspace.
+func (c *Checkout) track(ctx context.Context) error {
+	s := c.spec
+	opts := c.trackerOptions(s.store(), runlog.PrivateDir(s.RunID))
+	opts.ReadOnly = !s.ChangesFiles()
+	resumed := s.Past.HasBaseline && !opts.ReadOnly
+	start := startAfresh
+	if resumed {
+		start = checkpoint.Reopen
+	}
+	if err := c.startTracker(ctx, start, opts); err != nil {
+		return err
+	}
+	// What a person did to the files between two messages stands.
+	attended := s.Attended && !s.Isolated() && WorkedIn(s.Past, c.Root)
+	if resumed && !attended {
+		if err := c.restore(ctx); err != nil {
+			return err
+		}
+	}
+	return c.openWorkspace(ctx)
+}
+
+// startAfresh first removes what a run left that was killed before its baseline.
+func startAfresh(ctx context.Context, opts checkpoint.Options) (*checkpoint.Tracker, error) {
+	if err := errors.Join(os.RemoveAll(opts.Store), runlog.RemoveTree(opts.Private)); err != nil {
+		return nil, err
+	}
+	return checkpoint.Start(ctx, opts)
+}
+
+func (c *Checkout) trackerOptions(store, private string) checkpoint.Options {
+	mask := c.spec.Mask
+	return checkpoint.Options{
+		Dir: c.Root, Store: store, Private: private,
+		Ignore: c.spec.Task.Workspace.Ignore, Exclude: c.spec.excluded(c.Root),
+		Secret: func(folder string) bool { return mask.String(folder) != folder },
+	}
+}
+
+type trackerStarter func(context.Context, checkpoint.Options) (*checkpoint.Tracker, error)
+
+func (c *Checkout) startTracker(ctx context.Context, start trackerStarter, opts checkpoint.Options) error {
+	tracker, err := start(ctx, opts)
+	if err != nil {
+		return failure.Environment("checkpoint_failed", fmt.Errorf("take the baseline: %w", err))
+	}
+	c.Tracker = tracker
+	c.onClose(func() { _ = tracker.Close() })
+	return nil
+}
+
+// restore brings the run's files to its last checkpoint.
+func (c *Checkout) restore(ctx context.Context) error {
+	conflicts, err := c.Tracker.Materialize(ctx)
+	if err != nil {
+		return failure.Environment("checkpoint_failed", fmt.Errorf("restore the run's changes: %w", err))
+	}
+	return Conflict(conflicts)
+}
+
+// Conflict is the ending for files that both the run and someone else changed, or nil if there are none.
+func Conflict(paths []string) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	return event.End(event.EnvironmentError, "conflict", "someone else has changed files that the run changed: %s", spelling.List(paths)).
+		WithHint("undo those edits, or resume on a fresh checkout with -C")
+}

@@ -1,0 +1,124 @@
+// Package resume reads a run's events, and says what remains to do. It does no I/O.
+package resume
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"agentrun/internal/event"
+	"agentrun/runner/runlog"
+)
+
+// RollbackNotice opens the message that tells the model of a rollback.
+const RollbackNotice = "While you were stopped, your work was rolled back. These files are as they were earlier, so look at them again: "
+
+// Past is what a run's earlier parts did. A new run's is the zero value.
+type Past struct {
+	Events []event.Event
+	Tally  runlog.Tally
+
+	HasBaseline bool
+	Folders     []string    // the ids of the folders that it has set up and worked in
+	Copy        *event.Copy // its latest copy
+	SetUp       int         // how many setup commands succeeded
+	Prepared    []string    // for each prepare command whose work stands, the checkpoint after it
+	Checkpoint  string      // the one that the log last made, or went back to
+	Prompted    bool
+	LastCall    event.Event    // the last tool_started, to which a cut-off action belongs
+	LastChanges []event.Change // since the main thread's last call began
+	Undone      []string       // the files of rollbacks that the model has not been told of
+	FollowUp    string
+
+	// Since the last prompt:
+	Elapsed   time.Duration
+	Repairs   int
+	Reminders []string
+
+	promptedAt   int64    // how long the run had worked by its last prompt, in milliseconds
+	everPrepared []string // Prepared before any rollback, which can go forward again
+}
+
+// Recall folds the events. A follow-up is a new prompt, so the time and the repairs start again.
+func Recall(events []event.Event, followUp string) Past {
+	p := Past{Events: events, FollowUp: followUp}
+	for _, e := range events {
+		p.add(e)
+	}
+	p.Elapsed = time.Duration(p.Tally.Result.DurationMS-p.promptedAt) * time.Millisecond
+	if followUp != "" {
+		p.Elapsed, p.Repairs, p.Reminders = 0, 0, nil
+	}
+	return p
+}
+
+func (p *Past) add(e event.Event) {
+	p.Tally.Add(e)
+	switch data := e.Data.(type) {
+	case *event.Baseline:
+		p.HasBaseline = true
+		p.Folders = append(p.Folders, data.Folder)
+	case *event.Copy:
+		p.Copy = data
+	case *event.Command:
+		p.addCommand(e.Tool, data)
+	case *event.Checkpoint:
+		p.Checkpoint = data.ID
+		p.LastChanges = append(p.LastChanges, data.Changes...)
+	case *event.Rollback:
+		p.addRollback(data)
+	case *event.ToolStarted:
+		p.LastCall = e
+		if e.Thread == "" {
+			p.LastChanges = nil
+		}
+	case *event.UserMessage:
+		if e.Thread == "" {
+			p.addMessage(data)
+		}
+	}
+}
+
+func (p *Past) addCommand(phase string, command *event.Command) {
+	switch {
+	case command.ExitCode != 0:
+	case phase == event.PhaseSetup:
+		p.SetUp++
+	case phase == event.PhasePrepare:
+		p.Prepared = append(p.Prepared, cmp.Or(p.Checkpoint, "0"))
+		p.everPrepared = p.Prepared
+	}
+}
+
+func (p *Past) addRollback(rollback *event.Rollback) {
+	p.Checkpoint, p.LastChanges = rollback.To, nil
+	p.Prepared = slices.DeleteFunc(slices.Clone(p.everPrepared), func(id string) bool { return ordinal(id) > ordinal(rollback.To) })
+	if p.Prompted {
+		p.Undone = slices.Compact(slices.Sorted(slices.Values(append(p.Undone, rollback.Restored...))))
+	}
+}
+
+func (p *Past) addMessage(message *event.UserMessage) {
+	switch message.Kind {
+	case event.Prompt:
+		if p.Prompted {
+			p.promptedAt = p.Tally.Result.DurationMS
+		}
+		p.Prompted, p.Repairs, p.Reminders = true, 0, nil
+	case event.Notice:
+		if strings.HasPrefix(message.Text, RollbackNotice) {
+			p.Undone = nil
+		}
+	case event.Repair:
+		p.Repairs, p.Reminders = p.Repairs+1, nil
+	case event.Reminder:
+		p.Reminders = append(p.Reminders, message.Text)
+	}
+}
+
+func ordinal(checkpoint string) int {
+	n, _ := strconv.Atoi(checkpoint)
+	return n
+}
