@@ -12,6 +12,7 @@ import (
 
 	"agentrun/internal/event"
 	"agentrun/tools"
+	"agentrun/tools/workspace"
 )
 
 // maxParallel is how many calls of one reply run at once.
@@ -38,6 +39,8 @@ type call struct {
 	result tools.Result
 	err    error
 	took   time.Duration
+	// shown makes what it has read count as seen, which is so once the model gets to answer its result.
+	shown func()
 }
 
 func (t *thread) newBatch(ctx context.Context, box toolbox) *batch {
@@ -69,6 +72,7 @@ func (b *batch) drop() {
 
 func (b *batch) run(ctx context.Context, c *call) {
 	defer close(c.ended)
+	ctx, c.shown = workspace.HoldReads(ctx)
 	b.slots <- struct{}{}
 	defer func() { <-b.slots }()
 	if c.err = ctx.Err(); c.err != nil {
@@ -120,6 +124,9 @@ func (t *thread) runCalls(ctx context.Context, b *batch) error {
 		}
 	}
 	collect()
+	for _, c := range b.done {
+		c.shown()
+	}
 	t.closeCalls(ctx, func(openCall) bool { return true }, notRun)
 	return cmp.Or(failure, ctx.Err())
 }

@@ -31,6 +31,7 @@ func EditFile(w *workspace.Workspace) Tool {
 			return Result{}, fmt.Errorf(`edits is empty. A right call is {"path": %q, "edits": [{"old_text": "a - b", "new_text": "a + b"}]}`, in.Path)
 		}
 		var applied []edit.Applied
+		var form string
 		_, err := w.Edit(ctx, func(e *workspace.Edit) error {
 			before, err := e.Read(in.Path)
 			if err != nil {
@@ -40,6 +41,7 @@ func EditFile(w *workspace.Workspace) Tool {
 			if after, applied, err = applyMasked(before, in.Edits, w.Masker()); err != nil {
 				return fmt.Errorf("nothing was changed in %s: %w", in.Path, err)
 			}
+			form = formNote(before, after)
 			return e.Write(in.Path, after)
 		})
 		if errors.Is(err, fs.ErrNotExist) {
@@ -47,7 +49,7 @@ func EditFile(w *workspace.Workspace) Tool {
 		} else if err != nil {
 			return Result{}, explainPath(ctx, w, in.Path, err)
 		}
-		return Result{Text: describeEdits(in.Path, applied) + ignoredNote(w, in.Path)}, nil
+		return Result{Text: describeEdits(in.Path, applied) + form + ignoredNote(w, in.Path)}, nil
 	})
 }
 

@@ -57,8 +57,8 @@ func TestEditFileTellsNothingOfASecret(t *testing.T) {
 func TestWriteFileRefusesWhatChangedSinceItWasRead(t *testing.T) {
 	t.Parallel()
 	w := workspacetest.New(t, allowAll, map[string]string{"a": "\xff\xfe1\x00\n\x002\x00"})
-	wantParts(t, call(t, ReadFile(w), `{"path": "a", "end_line": 1}`), false, "1\n")
-	wantText(t, call(t, WriteFile(w), writeFileInput{"a", "mine"}), "Wrote a (4 bytes).")
+	wantParts(t, call(t, ReadFile(w), `{"path": "a"}`), false, "1\n")
+	wantParts(t, call(t, WriteFile(w), writeFileInput{"a", "mine"}), false, "Wrote a (10 bytes). It stays in UTF-16 with a BOM.")
 
 	testenv.WriteFiles(t, w.Root(), map[string]string{"a": "theirs"})
 	wantParts(t, call(t, WriteFile(w), writeFileInput{"a", "mine"}), true, "changed since")

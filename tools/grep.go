@@ -21,12 +21,14 @@ const (
 	matchesPerPage = 100
 	maxGrepOffset  = 100_000 // the matches that are skipped are held in memory too
 	excerptBytes   = 300
+	maxContext     = 20 // so that one match with its lines fits a page
 )
 
 type grepInput struct {
 	Regex         string `json:"regex" jsonschema:"RE2, within one line"`
 	Include       string `json:"include,omitempty" jsonschema:"Only this glob, folder or file"`
 	CaseSensitive bool   `json:"case_sensitive,omitempty" jsonschema:"Default false"`
+	Context       int    `json:"context,omitempty" jsonschema:"Lines around each match"`
 	Offset        int    `json:"offset,omitempty" jsonschema:"Results to skip"`
 }
 
@@ -35,6 +37,9 @@ func Grep(w *workspace.Workspace) Tool {
 	return New("grep", "Search the files' content. Returns path:line:text.", Reads, func(ctx context.Context, in grepInput) (Result, error) {
 		if err := checkOffset(in.Offset); err != nil {
 			return Result{}, err
+		}
+		if in.Context < 0 {
+			return Result{}, fmt.Errorf("context is %d, and can't be negative. It is how many lines to show on each side", in.Context)
 		}
 		if in.Offset > maxGrepOffset {
 			return Result{}, fmt.Errorf("offset can be at most %d. Narrow regex or include instead", maxGrepOffset)
@@ -50,6 +55,7 @@ func Grep(w *workspace.Workspace) Tool {
 		if len(src.Paths) == 0 && in.Include != "" {
 			return noFileMatches(in.Include), nil
 		}
+		src.Context = min(in.Context, maxContext)
 		skipped := watchSizes(&src)
 		matches, err := pattern.Find(ctx, src, in.Offset+matchesPerPage+1)
 		if len(matches) > in.Offset+matchesPerPage { // how far the search got varies, so only the last page tells
@@ -140,13 +146,49 @@ func describeMatches(in grepInput, matches []search.Match) string {
 	case in.Offset >= len(matches):
 		return fmt.Sprintf("No more matches: there are %d in all.", len(matches))
 	}
-	var lines []string
-	for _, m := range matches[in.Offset:] {
-		lines = append(lines, fmt.Sprintf("%s:%d:%s", showPath(m.Path), m.Line, m.Text))
+	text, shown := listMatches(matches[in.Offset:], in.Context > 0)
+	if in.Context > maxContext {
+		text += fmt.Sprintf("\n[context is at most %d. read_file shows more.]", maxContext)
 	}
-	text, shown := page(lines, matchesPerPage)
-	if next := in.Offset + shown; shown < len(lines) {
+	if next := in.Offset + shown; next < len(matches) {
 		text += fmt.Sprintf("\n[Matches %d-%d. For more, call again with \"offset\": %d, or narrow the search.]", in.Offset+1, next, next)
 	}
 	return text
+}
+
+// listMatches writes a page as grep -n does: path:line:text for a match,
+// path-line-text for a line near one, and -- between groups that don't touch.
+func listMatches(matches []search.Match, grouped bool) (text string, shown int) {
+	var blocks []string
+	written := 0 // the last line of the present file that a block holds
+	for i, m := range matches {
+		var lines []string
+		add := func(number int, separator, text string) {
+			if number > written {
+				lines = append(lines, fmt.Sprint(showPath(m.Path), separator, number, separator, text))
+				written = number
+			}
+		}
+		first := m.Line - len(m.Before)
+		newFile := i == 0 || matches[i-1].Path != m.Path
+		if newFile {
+			written = 0
+		}
+		if grouped && i > 0 && (newFile || first > written+1) {
+			lines = append(lines, "--")
+		}
+		for n, line := range m.Before {
+			add(first+n, "-", line)
+		}
+		add(m.Line, ":", m.Text)
+		after := m.After
+		if i+1 < len(matches) && matches[i+1].Path == m.Path {
+			after = after[:min(len(after), matches[i+1].Line-m.Line-1)]
+		}
+		for n, line := range after {
+			add(m.Line+1+n, "-", line)
+		}
+		blocks = append(blocks, strings.Join(lines, "\n"))
+	}
+	return page(blocks, matchesPerPage)
 }

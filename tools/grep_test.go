@@ -2,7 +2,9 @@ package tools
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -47,6 +49,30 @@ func TestGrep(t *testing.T) {
 	wantParts(t, call(t, grep, `{"regex": "x\\nneedle"}`), false, "can't span lines")
 	wantParts(t, call(t, grep, `{"regex": "needle("}`), true, "missing closing )", `add\\(`)
 	wantParts(t, call(t, grep, `{"regex": "x", "offset": -1}`), true, "negative")
+}
+
+// The oracle is the system's grep, whose format models know.
+func TestGrepWithContext(t *testing.T) {
+	t.Parallel()
+	random, files := rand.New(rand.NewPCG(1, 2)), map[string]string{}
+	for _, name := range []string{"a", "b", "c"} {
+		for n := range 40 {
+			files[name] += fmt.Sprintln([]string{"hit", "x", "x", "x", "x", "x"}[random.IntN(6)], n)
+		}
+	}
+	w := workspacetest.New(t, allowAll, files)
+	for _, lines := range []int{1, 2, 7} {
+		oracle := exec.CommandContext(t.Context(), "grep", "-n", "-C", fmt.Sprint(lines), "hit", "a", "b", "c")
+		oracle.Dir = w.Root()
+		want, err := oracle.Output()
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantText(t, call(t, Grep(w), grepInput{Regex: "hit", Context: lines}), strings.TrimSpace(string(want)))
+	}
+	wantParts(t, call(t, Grep(w), grepInput{Regex: "hit", Context: 99}), false, "context is at most 20")
+	wantParts(t, call(t, Grep(w), grepInput{Regex: "hit", Context: -1}), true, "negative")
+	wantText(t, call(t, Grep(tree(t)), `{"regex": "^x", "context": 1}`), "src/a.go:1:x\nsrc/a.go-2-needle()")
 }
 
 func TestGrepNamesAFileThatIsTooLarge(t *testing.T) {

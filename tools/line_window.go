@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"agentrun/internal/secret"
 	"agentrun/tools/internal/chars"
+	"agentrun/tools/workspace"
 )
 
 // longLineHead is how much is shown of a line that no page could hold.
@@ -21,9 +23,10 @@ type lineWindow struct {
 	first, last, budget int
 
 	text  strings.Builder
-	lines int  // how many have ended
-	shown int  // the last one in text
-	full  bool // the next one didn't fit
+	lines int               // how many have ended
+	shown int               // the last one in text
+	full  bool              // the next one didn't fit
+	cut   []workspace.Lines // those of which text has only the start
 
 	line     []byte // the start of the current line
 	lineSize int
@@ -56,6 +59,12 @@ func (l *lineWindow) fill(ctx context.Context, r io.Reader, mask *secret.Masker,
 	return false, nil
 }
 
+// unread returns the lines that text lacks, once all are counted.
+func (l *lineWindow) unread() []workspace.Lines {
+	all := slices.Concat([]workspace.Lines{{First: 1, Last: l.first - 1}}, l.cut, []workspace.Lines{{First: l.shown + 1, Last: l.lines}})
+	return slices.DeleteFunc(all, func(lines workspace.Lines) bool { return lines.First > lines.Last })
+}
+
 func (l *lineWindow) closed() bool { return l.full || l.lines >= l.last }
 
 func (l *lineWindow) open() bool { return l.lines+1 >= l.first && !l.closed() }
@@ -76,6 +85,7 @@ func (l *lineWindow) endLine() {
 	if l.open() {
 		line := chars.String(l.line)
 		if len(line) > l.budget {
+			l.cut = append(l.cut, workspace.Lines{First: l.lines + 1, Last: l.lines + 1})
 			size := showSize(int64(l.lineSize))
 			if l.endless {
 				size = "more than " + showSize(maxCounted)

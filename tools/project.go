@@ -87,9 +87,8 @@ func readText(ctx context.Context, w *workspace.Workspace, name string, limit in
 		return "", false, err
 	}
 	defer file.Close()
-	content := bufio.NewReaderSize(file, chars.SniffLen)
-	head, _ := content.Peek(chars.SniffLen) // ReadAll meets any error again
-	enc, bom := chars.Detect(head)
+	content := bufio.NewReader(file)
+	enc, bom := chars.DetectAt(file, int64(limit))
 	if enc == chars.Binary {
 		return "", false, errors.New(name + " is not text")
 	}

@@ -73,7 +73,7 @@ func read(ctx context.Context, w *workspace.Workspace, path string, window lineW
 		return Result{}, err
 	}
 
-	enc, bom := chars.Detect(head)
+	enc, bom := chars.DetectAt(file, min(info.Size(), maxCounted))
 	mediaType, _, _ := strings.Cut(http.DetectContentType(head), ";")
 	switch {
 	case enc == chars.Binary && slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, mediaType):
@@ -87,10 +87,17 @@ func read(ctx context.Context, w *workspace.Workspace, path string, window lineW
 	if err != nil {
 		return Result{}, err
 	}
-	if whole {
-		w.Saw(file.Path, [sha256.Size]byte(sum.Sum(nil)))
+	result, err := describeWindow(file.Path, &window, whole, info.Size())
+	if err != nil {
+		return Result{}, err
 	}
-	return describeWindow(file.Path, &window, whole, info.Size())
+	if whole {
+		w.Showed(ctx, file.Path, [sha256.Size]byte(sum.Sum(nil)), window.unread())
+	}
+	if enc.Unsure {
+		result.Text = fmt.Sprintf("%s\n[The file is not UTF-8. It is shown as %s, which is a guess.]", strings.TrimSuffix(result.Text, "\n"), enc.Name)
+	}
+	return result, nil
 }
 
 func describeWindow(path string, window *lineWindow, whole bool, size int64) (Result, error) {

@@ -25,14 +25,18 @@ type Edit struct {
 	read  map[string]bool
 	paths []string // those in the workspace, for the checkpoint
 	steps []func() error
-	seen  map[string][32]byte
+	seen  map[string]sighting
+}
+
+func (w *Workspace) newEdit(ctx context.Context) *Edit {
+	return &Edit{w: w, ctx: ctx, read: map[string]bool{}, seen: map[string]sighting{}}
 }
 
 // Edit makes the changes that plan asks for, all of them or none, as one checkpoint.
 func (w *Workspace) Edit(ctx context.Context, plan func(*Edit) error) ([]event.Change, error) {
 	w.acting.Lock()
 	defer w.acting.Unlock()
-	e := &Edit{w: w, ctx: ctx, read: map[string]bool{}, seen: map[string][32]byte{}}
+	e := w.newEdit(ctx)
 	if err := plan(e); err != nil {
 		return nil, err
 	}
@@ -58,8 +62,8 @@ func (w *Workspace) Edit(ctx context.Context, plan func(*Edit) error) ([]event.C
 	case len(effects.refused) > 0:
 		return nil, &Denied{effects.refused[0]}
 	}
-	for name, sum := range e.seen {
-		w.Saw(name, sum)
+	for name, s := range e.seen {
+		w.seen.note(viewerOf(ctx, name), s)
 	}
 	return effects.Changes, nil
 }
@@ -103,6 +107,18 @@ func (e *Edit) Read(path string) ([]byte, error) {
 
 // Write creates or replaces a file.
 func (e *Edit) Write(path string, content []byte) error {
+	return e.Replace(path, func(Existing) ([]byte, error) { return content, nil })
+}
+
+// Existing is the file that a write replaces. It is empty if there is none, or if the model may not read it.
+type Existing struct {
+	Found   bool
+	Content []byte
+	Unread  []Lines // if the model has read only a part
+}
+
+// Replace is Write for content that depends on what is there.
+func (e *Edit) Replace(path string, compose func(Existing) ([]byte, error)) error {
 	p, err := e.w.resolve(path, false)
 	if err != nil {
 		return err
@@ -116,20 +132,27 @@ func (e *Edit) Write(path string, content []byte) error {
 	if err != nil {
 		return err
 	}
+	unread, stale := e.w.seen.recall(viewerOf(e.ctx, p.Name), old, info)
+	if stale && !e.read[p.Name] {
+		return fmt.Errorf("%s has changed since you read it, so it was not overwritten: read it again first", p.Name)
+	}
+	var existing Existing
+	if _, readable := e.w.Readable(path); readable && info != nil {
+		existing = Existing{Found: true, Content: old, Unread: unread}
+	}
+	content, err := compose(existing)
+	if err != nil {
+		return err
+	}
 	if mask := e.w.Masker(); mask.HasMask(string(content)) && !mask.HasMask(string(old)) {
 		return record(e.ctx, p.action(policy.Write), maskDenial(p.Name))
 	}
 
-	e.w.mu.Lock()
-	seen, wasRead := e.w.seen[p.Name]
-	seenAt, readEarlier := e.w.seenAt[p.Name]
-	e.w.mu.Unlock()
-	stale := info != nil && (wasRead && seen != sha256.Sum256(old) || !wasRead && readEarlier && info.ModTime().After(seenAt))
-	if stale && !e.read[p.Name] {
-		return fmt.Errorf("%s has changed since you read it, so it was not overwritten: read it again first", p.Name)
+	if !e.read[p.Name] {
+		unread = nil // the model wrote every line
 	}
 	if !stale { // an edit shows the model only its own part of what changed
-		e.seen[p.Name] = sha256.Sum256(content)
+		e.seen[p.Name] = sighting{sum: sha256.Sum256(content), unread: unread, order: e.w.seen.tick()}
 	}
 	if info == nil || !bytes.Equal(old, content) {
 		e.add(func() error { return plain(p, e.w.save(p, content, info)) }, p)

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 
 	"agentrun/policy"
 )
@@ -236,18 +235,4 @@ func (w *Workspace) Readable(path string) (name string, ok bool) {
 func (w *Workspace) Ignored(path string) bool {
 	p, err := w.resolve(path, false)
 	return err == nil && p.inside() && w.cfg.Tracker.Ignored(p.Name, p.Dir)
-}
-
-// SawEarlier notes when the model last saw each file, before the run was resumed.
-func (w *Workspace) SawEarlier(times map[string]time.Time) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.seenAt = times
-}
-
-// Saw notes that the model has read the file at File.Path, and its SHA-256.
-func (w *Workspace) Saw(path string, sum [32]byte) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.seen[path] = sum
 }

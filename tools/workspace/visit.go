@@ -50,7 +50,7 @@ func (w *Workspace) Host(ctx context.Context, program Server, work func(*Visit, 
 
 // Write creates or replaces a file, if the policy allows it.
 func (v *Visit) Write(ctx context.Context, path string, content []byte) error {
-	e := &Edit{w: v.w, ctx: ctx, read: map[string]bool{}, seen: map[string][32]byte{}}
+	e := v.w.newEdit(ctx)
 	if err := e.Write(path, content); err != nil {
 		return err
 	}

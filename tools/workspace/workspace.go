@@ -47,10 +47,9 @@ type Workspace struct {
 	reserve diskspace.Reserve // for putting files back after a command has filled the disk
 
 	acting sync.Mutex // held through each action that can change files, by all threads
+	seen   memory
 
 	mu       sync.Mutex
-	seen     map[string][32]byte  // the content that the model last saw, by path
-	seenAt   map[string]time.Time // when it did, in the run's earlier parts
 	changed  map[string]revised
 	revision int
 	hider    hider
@@ -72,7 +71,7 @@ func Open(cfg Config) (*Workspace, error) {
 	if resolved, err := filepath.EvalSymlinks(home); err == nil {
 		home = resolved
 	}
-	w := &Workspace{cfg: cfg, root: root, home: home, seen: map[string][32]byte{}, changed: map[string]revised{}}
+	w := &Workspace{cfg: cfg, root: root, home: home, seen: memory{files: map[viewer]sighting{}}, changed: map[string]revised{}}
 	if cfg.Sandbox != nil {
 		w.reserve = diskspace.Hold(cfg.Root)
 	}

@@ -10,106 +10,103 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 )
 
-// SniffLen is how much of a file Detect looks at. Git looks at as much.
-const SniffLen = 8000
-
 // Encoding is how a file stores characters.
-type Encoding int
+type Encoding struct {
+	Name string
+	// Unsure means that another encoding fits the file nearly as well.
+	Unsure bool
 
-const (
-	// Bytes is UTF-8, in which a stray byte counts as Latin-1 (Windows-1252).
-	Bytes Encoding = iota
-	UTF16LE
-	UTF16BE
-	Binary
-)
-
-// Detect returns the encoding of the file that starts with head, and the length of its BOM.
-func Detect(head []byte) (enc Encoding, bom int) {
-	head = head[:min(len(head), SniffLen)]
-	switch {
-	case bytes.HasPrefix(head, []byte("\xff\xfe")):
-		enc = UTF16LE
-	case bytes.HasPrefix(head, []byte("\xfe\xff")):
-		enc = UTF16BE
-	case bytes.IndexByte(head, 0) >= 0:
-		return Binary, 0
-	case bytes.HasPrefix(head, []byte("\xef\xbb\xbf")):
-		return Bytes, 3
-	default:
-		return Bytes, 0
-	}
-	for i := 2; i+1 < len(head); i += 2 {
-		if head[i] == 0 && head[i+1] == 0 {
-			return Binary, 0
-		}
-	}
-	return enc, 2
+	codec encoding.Encoding // nil for Bytes and Binary
+	order binary.ByteOrder  // set for UTF-16
 }
 
-// Reader turns UTF-16 into UTF-8, and passes anything else on.
+var (
+	// Bytes is UTF-8, in which a stray byte counts as Latin-1 (Windows-1252).
+	Bytes = Encoding{Name: "UTF-8"}
+	// Latin1 reads as Bytes does, and writes one byte for each character.
+	Latin1 = Encoding{Name: "Latin-1 (Windows-1252)"}
+	Binary = Encoding{Name: "binary"}
+
+	utf16LE = Encoding{Name: "UTF-16", codec: unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), order: binary.LittleEndian}
+	utf16BE = Encoding{Name: "UTF-16", codec: unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), order: binary.BigEndian}
+)
+
+// Reader turns r into the encoding Bytes.
 func (e Encoding) Reader(r io.Reader) io.Reader {
-	switch e {
-	case UTF16LE:
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder().Reader(r)
-	case UTF16BE:
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder().Reader(r)
+	if e.codec == nil {
+		return r
 	}
-	return r
+	return e.codec.NewDecoder().Reader(r)
+}
+
+// Decode turns b into the encoding Bytes. It copies only if it must.
+func (e Encoding) Decode(b []byte) []byte {
+	if e.codec == nil {
+		return b
+	}
+	decoded, _ := io.ReadAll(e.Reader(bytes.NewReader(b))) // the decoder replaces what is invalid
+	return decoded
 }
 
 // DecodeRune returns the first character of b, which is not empty, and its size.
 func (e Encoding) DecodeRune(b []byte) (rune, int) {
-	if e == Bytes {
+	switch {
+	case e.order != nil:
+		return e.decodeUTF16(b)
+	case b[0] < utf8.RuneSelf:
+		return rune(b[0]), 1
+	case e.codec == nil:
 		r, size := utf8.DecodeRune(b)
-		if r == utf8.RuneError && size == 1 {
+		if size == 1 {
 			r = charmap.Windows1252.DecodeByte(b[0])
 		}
 		return r, size
 	}
+	// A decoder stops when its output is full, so the least room that works holds one character.
+	var out [utf8.UTFMax]byte
+	decoder := e.codec.NewDecoder()
+	for room := 2; room <= len(out); room++ {
+		if n, size, _ := decoder.Transform(out[:room], b, true); n > 0 {
+			r, _ := utf8.DecodeRune(out[:n])
+			return r, size
+		}
+	}
+	return utf8.RuneError, 1
+}
+
+func (e Encoding) decodeUTF16(b []byte) (rune, int) {
 	if len(b) < 2 {
 		return utf8.RuneError, 1
 	}
-	r := e.unit(b)
+	r := rune(e.order.Uint16(b))
 	if !utf16.IsSurrogate(r) {
 		return r, 2
 	}
 	if len(b) >= 4 {
-		if r = utf16.DecodeRune(r, e.unit(b[2:])); r != utf8.RuneError {
-			return r, 4
+		if pair := utf16.DecodeRune(r, rune(e.order.Uint16(b[2:]))); pair != utf8.RuneError {
+			return pair, 4
 		}
 	}
 	return utf8.RuneError, 2
 }
 
-func (e Encoding) unit(b []byte) rune {
-	if e == UTF16LE {
-		return rune(binary.LittleEndian.Uint16(b))
+// AppendRune appends r, or reports that the encoding has no such character.
+func (e Encoding) AppendRune(b []byte, r rune) ([]byte, bool) {
+	switch {
+	case e == Bytes, r < utf8.RuneSelf && e.order == nil:
+		return utf8.AppendRune(b, r), true
+	case e.codec == nil:
+		single, ok := charmap.Windows1252.EncodeRune(r)
+		return append(b, single), ok
 	}
-	return rune(binary.BigEndian.Uint16(b))
+	encoded, err := e.codec.NewEncoder().String(string(r))
+	return append(b, encoded...), err == nil
 }
-
-// AppendRune appends r as UTF-16 or UTF-8.
-func (e Encoding) AppendRune(b []byte, r rune) []byte {
-	if e == Bytes {
-		return utf8.AppendRune(b, r)
-	}
-	for _, unit := range utf16.AppendRune(nil, r) {
-		if e == UTF16LE {
-			b = binary.LittleEndian.AppendUint16(b, unit)
-		} else {
-			b = binary.BigEndian.AppendUint16(b, unit)
-		}
-	}
-	return b
-}
-
-// Latin1 returns the stray byte that stands for r, if there is one.
-func Latin1(r rune) (byte, bool) { return charmap.Windows1252.EncodeRune(r) }
 
 // String returns b, in the encoding Bytes, as valid UTF-8.
 func String(b []byte) string {

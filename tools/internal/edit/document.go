@@ -15,13 +15,13 @@ type document struct {
 	enc    chars.Encoding
 	bom    int
 	text   string // UTF-8, with no BOM, and "\n" for every line ending
-	latin1 bool   // there are stray bytes, and no UTF-8 beyond ASCII
-	crlf   bool   // most lines end so
+	ending string // that of most lines
 }
 
 func parse(raw []byte) (*document, error) {
-	d := &document{raw: raw}
-	if d.enc, d.bom = chars.Detect(raw); d.enc == chars.Binary {
+	d := &document{raw: raw, ending: "\n"}
+	d.enc, d.bom = chars.Detect(raw)
+	if d.enc == chars.Binary {
 		return nil, errors.New("the file is binary, and only text can be edited")
 	}
 	body := raw[d.bom:]
@@ -29,17 +29,33 @@ func parse(raw []byte) (*document, error) {
 		d.text = string(body)
 	} else {
 		var text strings.Builder
-		d.latin1 = d.bom == 0
 		for len(body) > 0 {
 			r, size := d.enc.DecodeRune(body)
 			text.WriteRune(r)
-			body, d.latin1 = body[size:], d.latin1 && size == 1
+			body = body[size:]
 		}
 		d.text = text.String()
 	}
-	d.crlf = 2*strings.Count(d.text, "\r\n") > strings.Count(d.text, "\n")
-	d.text = strings.ReplaceAll(d.text, "\r\n", "\n")
+	if d.enc == chars.Bytes && strings.Contains(d.text, "\x1b$B") { // it is all ASCII, yet no UTF-8 may join it
+		d.enc = chars.Encoding{Name: "ISO-2022-JP", Unsure: true}
+	}
+	switch lines := strings.Count(d.text, "\n"); {
+	case 2*strings.Count(d.text, "\r\n") > lines:
+		d.ending = "\r\n"
+	case lines == 0 && strings.Contains(d.text, "\r"):
+		d.ending = "\r"
+	}
+	d.text = d.unify(d.text)
 	return d, nil
+}
+
+// unify makes every line ending "\n".
+func (d *document) unify(s string) string {
+	s = strings.ReplaceAll(s, "\r\n", "\n")
+	if d.ending == "\r" {
+		s = strings.ReplaceAll(s, "\r", "\n")
+	}
+	return s
 }
 
 // normalise brings the model's text into the form of d.text.
@@ -47,13 +63,17 @@ func (d *document) normalise(s string) string {
 	if d.bom > 0 {
 		s = strings.TrimPrefix(s, "\ufeff")
 	}
-	return strings.ReplaceAll(strings.ToValidUTF8(s, "\ufffd"), "\r\n", "\n")
+	return d.unify(strings.ToValidUTF8(s, "\ufffd"))
 }
 
 // next returns the character of d.text that starts at raw[at], and where it ends.
 func (d *document) next(at int) (rune, int) {
 	r, size := d.enc.DecodeRune(d.raw[at:])
-	if at += size; r == '\r' && at < len(d.raw) {
+	at += size
+	switch {
+	case r == '\r' && d.ending == "\r":
+		return '\n', at
+	case r == '\r' && at < len(d.raw):
 		if following, size := d.enc.DecodeRune(d.raw[at:]); following == '\n' {
 			return '\n', at + size
 		}
@@ -100,10 +120,12 @@ func (d *document) endingAfter(pos int) []byte {
 		}
 		pos = end
 	}
-	if d.crlf {
-		return d.enc.AppendRune(d.enc.AppendRune(nil, '\r'), '\n')
-	}
-	return d.enc.AppendRune(nil, '\n')
+	return d.usualEnding()
+}
+
+func (d *document) usualEnding() []byte {
+	ending, _ := d.encode(nil, d.ending, nil) // every encoding has these
+	return ending
 }
 
 // replace returns the file with lines in place of the match.
@@ -128,14 +150,18 @@ func (d *document) replace(at span, lines []line) ([]byte, error) {
 
 func (d *document) encode(out []byte, text string, spelling map[rune][]byte) ([]byte, error) {
 	for _, r := range text {
-		if spelled, ok := spelling[r]; ok {
+		spelled, ok := spelling[r]
+		if ok {
 			out = append(out, spelled...)
-		} else if !d.latin1 {
-			out = d.enc.AppendRune(out, r)
-		} else if b, ok := chars.Latin1(r); ok {
-			out = append(out, b)
-		} else {
-			return nil, fmt.Errorf("the file is in Latin-1, which has no %q. Use an escape or another character in new_text", r)
+			continue
+		}
+		if d.enc.Unsure && r >= utf8.RuneSelf {
+			return nil, fmt.Errorf("the file is not UTF-8, and %s is only a guess at its encoding, so %q can't be added. "+
+				"Keep the new text to ASCII, with escapes if need be", d.enc.Name, r)
+		}
+		out, ok = d.enc.AppendRune(out, r)
+		if !ok {
+			return nil, fmt.Errorf("the file is in %s, which has no %q. Use an escape or another character", d.enc.Name, r)
 		}
 	}
 	return out, nil

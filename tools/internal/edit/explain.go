@@ -4,6 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 
 	"agentrun/tools/internal/chars"
 )
@@ -45,6 +48,9 @@ func noMatch(text, oldText, newText string) error {
 	start, ok := nearest(lines, want)
 	if !ok {
 		b.WriteString(" Nothing in it is similar. Read the file, and copy old_text from it exactly.")
+		if decomposed := norm.NFD.String(oldText); strings.Contains(text, decomposed) {
+			fmt.Fprintf(&b, " The file has it with separate accents or letter parts: %+q.", quote(decomposed))
+		}
 		return errors.New(b.String())
 	}
 	end := min(start+len(want), len(lines))
@@ -52,7 +58,41 @@ func noMatch(text, oldText, newText string) error {
 	for _, line := range lines[start:end] {
 		b.WriteString("\n" + quote(line))
 	}
+	for i, line := range lines[start:end] {
+		if mismatch := unseenMismatch(line, want[i]); mismatch != "" {
+			fmt.Fprintf(&b, "\nThe difference is hard to see: line %d %s.", start+i+1, mismatch)
+			break
+		}
+	}
 	return errors.New(b.String())
+}
+
+// unseenMismatch spells out where a line and its quote part, if that is at a
+// character which looks like another, or like nothing: a no-break space, a
+// curly quote, a combining accent. The quote may be only a part of the line.
+func unseenMismatch(line, quoted string) string {
+	const shown = 4 // characters on each side
+	have, want := []rune(quote(trim(line))), []rune(quote(trim(quoted)))
+	from, common := 0, 0
+	for start := range have {
+		n := 0
+		for start+n < len(have) && n < len(want) && have[start+n] == want[n] {
+			n++
+		}
+		if n > common {
+			from, common = start, n
+		}
+	}
+	at := from + common
+	odd := func(text []rune, i int) bool { return i < len(text) && (text[i] < ' ' || text[i] > '~') }
+	if common == len(want) && (at == len(have) || unicode.IsGraphic(have[at]) && !unicode.IsMark(have[at])) {
+		return "" // the quote is whole
+	}
+	if !odd(have, at) && !odd(want, common) {
+		return ""
+	}
+	around := func(text []rune, i int) string { return string(text[i-min(common, shown) : min(i+shown, len(text))]) }
+	return fmt.Sprintf("has %+q where old_text has %+q", around(have, at), around(want, common))
 }
 
 func quote(line string) string {

@@ -62,6 +62,10 @@ func TestAnEditInAnyStyleLandsInTheFilesStyle(t *testing.T) {
 		if err != nil || string(got) != want {
 			t.Fatalf("file %q\n got %q, %v\nwant %q", file, got, err, want)
 		}
+		got, err = Rewrite([]byte(file), render(slices.Concat(before, edited, after), fileUnit, "\n"))
+		if err != nil || string(got) != want {
+			t.Fatalf("file %q\nrewritten as %q, %v\nwant %q", file, got, err, want)
+		}
 	})
 }
 
@@ -72,6 +76,11 @@ func FuzzApply(f *testing.F) {
 	f.Add([]byte("one two\n"), "two", "three")
 	f.Fuzz(func(t *testing.T, file []byte, oldText, newText string) {
 		original := bytes.Clone(file)
+		if text, ok := Text(file); ok && text != "" && !strings.ContainsAny(text, "\r\ufeff") {
+			if same, err := Rewrite(file, text); err != nil || !bytes.Equal(same, file) {
+				t.Fatalf("writing the file's own text gave %q, %v", same, err)
+			}
+		}
 		got, applied, err := Apply(file, oldText, newText)
 		if !bytes.Equal(file, original) {
 			t.Fatal("the input was changed")

@@ -3,7 +3,6 @@ package search
 import (
 	"bytes"
 	"context"
-	"io"
 	"runtime"
 	"slices"
 	"sync"
@@ -17,6 +16,8 @@ type Match struct {
 	Path string
 	Line int
 	Text string
+	// Before and After are the lines around it, which may match too.
+	Before, After []string
 }
 
 // Source gives a search its files. Its functions are called concurrently.
@@ -28,6 +29,8 @@ type Source struct {
 	Mask func(text []byte) []byte
 	// Show returns the Text for a line in which a match ends at the given offset.
 	Show func(line []byte, end int) string
+	// Context is how many lines to give on each side of a match.
+	Context int
 }
 
 const (
@@ -91,12 +94,41 @@ func (w *worker) search(ctx context.Context, paths []string) []Match {
 		if !matched {
 			continue
 		}
-		w.scan(w.src.Mask(text), func(number int, line []byte, end int) bool {
-			matches = append(matches, Match{path, number, w.src.Show(line, end)})
+		text, first := w.src.Mask(text), len(matches)
+		w.scan(text, func(number int, line []byte, end int) bool {
+			matches = append(matches, Match{Path: path, Line: number, Text: w.src.Show(line, end)})
 			return len(matches) < w.limit
 		})
+		if w.src.Context > 0 {
+			w.addContext(matches[first:], text)
+		}
 	}
 	return matches
+}
+
+// addContext gives one file's matches the lines around them.
+func (w *worker) addContext(matches []Match, text []byte) {
+	number := 0
+	for line := range bytes.Lines(text) {
+		number++
+		for len(matches) > 0 && matches[0].Line+w.src.Context < number {
+			matches = matches[1:]
+		}
+		if len(matches) == 0 {
+			return
+		}
+		if number < matches[0].Line-w.src.Context {
+			continue
+		}
+		shown := w.src.Show(bytes.TrimRight(line, "\r\n"), 0)
+		for i := 0; i < len(matches) && matches[i].Line-w.src.Context <= number; i++ {
+			if m := &matches[i]; number < m.Line {
+				m.Before = append(m.Before, shown)
+			} else if number > m.Line {
+				m.After = append(m.After, shown)
+			}
+		}
+	}
 }
 
 // text returns a file in the encoding chars.Bytes, or nothing if it holds no text.
@@ -108,13 +140,9 @@ func (w *worker) text(path string) []byte {
 	if cap(data) > cap(w.buf) {
 		w.buf = data
 	}
-	switch enc, bom := chars.Detect(data); enc {
-	case chars.Binary:
+	enc, bom := chars.Detect(data)
+	if enc == chars.Binary {
 		return nil
-	case chars.Bytes:
-		return data[bom:]
-	default:
-		data, _ = io.ReadAll(enc.Reader(bytes.NewReader(data[bom:]))) // the decoder replaces what is invalid
-		return data
 	}
+	return enc.Decode(data[bom:])
 }

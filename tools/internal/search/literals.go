@@ -7,7 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"agentrun/tools/internal/chars"
+	"golang.org/x/text/encoding/charmap"
 )
 
 // Each literal costs a pass over the file; past this many, the DFA alone is faster.
@@ -103,7 +103,7 @@ func (f *filter) spellings(runes []rune) (set []string, exact bool) {
 			r = unicode.ToLower(r)
 		}
 		set = append(set, string(r))
-		if b, ok := chars.Latin1(r); ok {
+		if b, ok := charmap.Windows1252.EncodeRune(r); ok {
 			set = append(set, string([]byte{b}))
 		}
 	}

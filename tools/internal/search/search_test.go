@@ -36,10 +36,11 @@ func oracle(re *regexp.Regexp, files ...string) []Match {
 	var matches []Match
 	for i, file := range files {
 		number := 0
-		for line := range strings.Lines(chars.String([]byte(file))) {
+		enc, _ := chars.Detect([]byte(file))
+		for line := range strings.Lines(chars.String(enc.Decode([]byte(file)))) {
 			line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
 			if number++; re.MatchString(line) {
-				matches = append(matches, Match{fmt.Sprint(i), number, line})
+				matches = append(matches, Match{Path: fmt.Sprint(i), Line: number, Text: line})
 			}
 		}
 	}
@@ -74,7 +75,7 @@ func TestFindAgreesWithRegexp(t *testing.T) {
 			limit := rapid.SampledFrom([]int{1, 7, 10_000}).Draw(t, "limit")
 			want := oracle(regexp.MustCompile(expr), files...)
 			want = want[:min(len(want), limit)]
-			if got, _ := pattern.Find(t.Context(), src, limit); !slices.Equal(got, want) {
+			if got, _ := pattern.Find(t.Context(), src, limit); !slices.EqualFunc(got, want, same) {
 				t.Fatalf("%q\n got %v\nwant %v", expr, got, want)
 			}
 		}
@@ -92,7 +93,7 @@ func TestAPatternWithTooManyStatesStaysRight(t *testing.T) {
 	const expr = `a[ab]{14}$`
 	pattern, _ := Compile(expr, true)
 	src, _ := source(string(text))
-	if got, _ := pattern.Find(t.Context(), src, 1000); !slices.Equal(got, oracle(regexp.MustCompile(expr), string(text))) {
+	if got, _ := pattern.Find(t.Context(), src, 1000); !slices.EqualFunc(got, oracle(regexp.MustCompile(expr), string(text)), same) {
 		t.Error("the matches differ from package regexp's")
 	}
 }
@@ -131,7 +132,10 @@ func TestFindKnowsEncodings(t *testing.T) {
 	pattern, _ := Compile("^hi$", true)
 	src, _ := source("hi\n\x00", "\xef\xbb\xbfhi\r\n", "\xff\xfe\n\x00h\x00i\x00", "\xfe\xff\x00h\x00i")
 	got, _ := pattern.Find(t.Context(), src, 10)
-	if want := []Match{{"1", 1, "hi"}, {"2", 2, "hi"}, {"3", 1, "hi"}}; !slices.Equal(got, want) {
+	want := []Match{{Path: "1", Line: 1, Text: "hi"}, {Path: "2", Line: 2, Text: "hi"}, {Path: "3", Line: 1, Text: "hi"}}
+	if !slices.EqualFunc(got, want, same) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
+
+func same(a, b Match) bool { return a.Path == b.Path && a.Line == b.Line && a.Text == b.Text }

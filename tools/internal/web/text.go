@@ -1,10 +1,8 @@
 package web
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"mime"
 	"net/http"
 	"net/url"
@@ -70,8 +68,7 @@ func (p *Page) Text(ctx context.Context, mask func(string) string) (string, erro
 func (p *Page) decode(label string, isHTML bool) string {
 	enc, bom := chars.Detect(p.Body)
 	if bom > 0 {
-		decoded, _ := io.ReadAll(enc.Reader(bytes.NewReader(p.Body[bom:]))) // the decoder replaces what is invalid
-		return chars.String(decoded)
+		return chars.String(enc.Decode(p.Body[bom:]))
 	}
 	encoding, name := charset.Lookup(label)
 	if encoding == nil && isHTML && !utf8.Valid(p.Body) {

@@ -1,0 +1,127 @@
+package workspace
+
+import (
+	"context"
+	"crypto/sha256"
+	"io/fs"
+	"sync"
+	"time"
+
+	"agentrun/internal/event"
+)
+
+// Lines is a range of a file's lines, counted from 1. It includes Last.
+type Lines struct{ First, Last int }
+
+// sighting is what a model knows of a file.
+type sighting struct {
+	sum    [sha256.Size]byte
+	unread []Lines
+	order  int // among the run's reads and writes
+}
+
+// viewer names a file as one thread sees it. What a subagent has read, its parent has not.
+type viewer struct{ thread, path string }
+
+func viewerOf(ctx context.Context, path string) viewer {
+	return viewer{event.New(ctx, nil).Thread, path}
+}
+
+// memory is what the models have seen, so that no write replaces what they haven't.
+type memory struct {
+	mu      sync.Mutex
+	files   map[viewer]sighting
+	earlier map[string]time.Time // when each file was last seen in the run's earlier parts
+	clock   int
+}
+
+func (m *memory) tick() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.clock++
+	return m.clock
+}
+
+// note adds a sighting. Parts of the same content add up, and of two contents the later stands.
+func (m *memory) note(v viewer, s sighting) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch old, known := m.files[v]; {
+	case known && old.sum == s.sum:
+		s.unread, s.order = intersect(old.unread, s.unread), max(old.order, s.order)
+	case known && old.order > s.order:
+		return
+	}
+	m.files[v] = s
+}
+
+// recall says which lines of a file the model has yet to read, and whether it has changed since the model read it.
+func (m *memory) recall(v viewer, content []byte, info fs.FileInfo) (unread []Lines, stale bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if info == nil {
+		return nil, false
+	}
+	if s, known := m.files[v]; known {
+		return s.unread, s.sum != sha256.Sum256(content)
+	}
+	at, known := m.earlier[v.path]
+	return nil, known && info.ModTime().After(at)
+}
+
+func intersect(a, b []Lines) (both []Lines) {
+	for _, x := range a {
+		for _, y := range b {
+			if common := (Lines{max(x.First, y.First), min(x.Last, y.Last)}); common.First <= common.Last {
+				both = append(both, common)
+			}
+		}
+	}
+	return both
+}
+
+type heldReadsKey struct{}
+
+// heldReads are sightings that don't count yet.
+type heldReads struct {
+	mu    sync.Mutex
+	notes []func()
+}
+
+// HoldReads returns a context whose reads count as seen only once release is
+// called. A model has not seen a read's result until its next request.
+func HoldReads(ctx context.Context) (held context.Context, release func()) {
+	h := &heldReads{}
+	return context.WithValue(ctx, heldReadsKey{}, h), func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		for _, note := range h.notes {
+			note()
+		}
+		h.notes = nil
+	}
+}
+
+// Showed notes that the model is given the file at File.Path, which has that SHA-256, less the unread lines.
+func (w *Workspace) Showed(ctx context.Context, path string, sum [sha256.Size]byte, unread []Lines) {
+	s := sighting{sum: sum, unread: unread, order: w.seen.tick()}
+	note := func() { w.seen.note(viewerOf(ctx, path), s) }
+	h, held := ctx.Value(heldReadsKey{}).(*heldReads)
+	if !held {
+		note()
+		return
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.notes = append(h.notes, note)
+}
+
+// Saw notes that the model has read the whole file at File.Path, and its SHA-256.
+func (w *Workspace) Saw(path string, sum [32]byte) { w.Showed(context.Background(), path, sum, nil) }
+
+// SawEarlier notes when the model last saw each file, before the run was resumed.
+func (w *Workspace) SawEarlier(times map[string]time.Time) {
+	w.seen.mu.Lock()
+	defer w.seen.mu.Unlock()
+	w.seen.earlier = times
+}
