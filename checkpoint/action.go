@@ -30,6 +30,7 @@ type Change struct {
 	Status      string // added, modified or deleted
 	Tracked     bool   // in the user's index
 	Unpatchable string // why a patch can't carry it, or ""
+	Unkept      bool   // there is no copy of what it held, so Undo can't put that back
 
 	before store.State
 	after  entry
@@ -176,6 +177,8 @@ func (t *Tracker) changes(ctx context.Context) ([]Change, error) {
 		}
 		if c.before != c.after.State {
 			c.Status, c.Tracked = status(c.before, c.after.State), t.Tracked(c.Path)
+			atRisk := c.before.ID != c.after.ID && (c.before.Lost || c.before.Size > maxPatched)
+			c.Unkept = atRisk && !t.hasCopy(c.Path, c.before)
 			changes = append(changes, c)
 		}
 	}
@@ -215,8 +218,12 @@ func status(before, after store.State) string {
 
 func nothing() io.ReadCloser { return io.NopCloser(bytes.NewReader(nil)) }
 
-// OpenOld reads what the path held at Begin. It is empty if that was nothing, or could not be kept.
+// OpenOld reads what the path held at Begin. It is empty if that was nothing, could not be kept, or is
+// too large for the store.
 func (t *Tracker) OpenOld(c Change) (io.ReadCloser, error) {
+	if c.before.Size > maxPatched {
+		return nothing(), nil
+	}
 	data, err := t.content(c.Path, c.before)
 	if errors.Is(err, errLost) {
 		return nothing(), nil
@@ -261,7 +268,7 @@ func (t *Tracker) undo(changes []Change) error {
 		}
 		return 0
 	}
-	taker := &taker{from: d, parent: filepath.Join(t.kept, takenDir)}
+	taker := t.newTaker(d)
 	defer taker.close()
 	d.takeAway = taker.take
 

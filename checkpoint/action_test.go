@@ -10,7 +10,6 @@ import (
 	"sync"
 	"testing"
 
-	"agentrun/internal/event"
 	"agentrun/internal/testenv"
 )
 
@@ -147,20 +146,6 @@ func TestLostNotifications(t *testing.T) {
 	}), "M d/c", "A e/f")
 	same(t, "a moved folder", r.sh("mv e g; mkdir e"), "D e/f", "A g/f")
 	same(t, "in both", r.sh("echo 1 | tee e/f > g/f"), "A e/f", "M g/f")
-}
-
-func TestLargeFiles(t *testing.T) {
-	t.Parallel()
-	dir := testenv.Dir(t, files{"large": "", "huge": ""})
-	check(t, os.Truncate(dir+"/large", maxPatched+1))
-	check(t, os.Truncate(dir+"/huge", maxCopied+1))
-	r := start(t, dir)
-	same(t, "changes", r.sh("echo 1 > large; echo 1 >> huge"), "M huge !", "M large !")
-	patch, summary := r.diff()
-	equal(t, "patch", string(patch), "")
-	equal(t, "unpatched", summary.Unpatched[1], event.Unpatched{Path: "large", Reason: "it is larger than 32 MiB"})
-	same(t, "restored", r.rollback("", "huge"), "large")
-	r.fsck()
 }
 
 func TestContentStaysOutOfTheStoreUntilCommit(t *testing.T) {

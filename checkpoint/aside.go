@@ -32,9 +32,16 @@ type taker struct {
 	to     *disk // nil until the first path
 }
 
+func (t *Tracker) newTaker(from *disk) *taker {
+	return &taker{from: from, parent: filepath.Join(t.kept, takenDir)}
+}
+
+// close leaves no folder behind that holds nothing.
 func (k *taker) close() {
 	if k.to != nil {
 		_ = k.to.Close() // nothing is buffered
+		removeEmptyTree(k.to.Name())
+		_, _ = os.Remove(k.parent), os.Remove(filepath.Dir(k.parent))
 	}
 }
 

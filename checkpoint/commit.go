@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -96,6 +97,9 @@ func (t *Tracker) saveAction(changes []Change) (record store.Record, updates []u
 		err := errors.Join(
 			t.save(&saved.Before, func() ([]byte, error) { return t.content(c.Path, c.before) }),
 			t.save(&saved.After, func() ([]byte, error) { return d.readChecked(c.Path, c.after.State) }))
+		if err == nil && c.before.Size > maxPatched && !t.superseded(c) {
+			err = t.large.keep(c.before)
+		}
 		if err != nil {
 			return record, nil, err
 		}
@@ -110,6 +114,14 @@ func (t *Tracker) saveAction(changes []Change) (record store.Record, updates []u
 		}
 	}
 	return record, updates, nil
+}
+
+// superseded reports whether a change needs no copy of the earlier content: it is still there, or it is
+// the run's own and gives way to a later version.
+func (t *Tracker) superseded(c Change) bool {
+	trail := t.history.paths[c.Path]
+	own := trail != nil && trail.last.ID == c.before.ID && trail.first.ID != c.before.ID
+	return c.before.ID == c.after.ID || own && c.after.Exists()
 }
 
 // save puts one side's content in the store, or marks it as lost.
@@ -137,6 +149,11 @@ func (t *Tracker) content(path string, s store.State) ([]byte, error) {
 	if data, ok := t.private.load(s); ok {
 		return data, nil
 	}
+	if file := t.large.find(s); file != "" && !s.Lost {
+		if data, err := os.ReadFile(file); err == nil && store.BlobID(data) == s.ID {
+			return data, nil
+		}
+	}
 	if in, _ := t.sourceOf(path); !s.Lost {
 		if _, data, err := in.Object(s.ID); err == nil && store.BlobID(data) == s.ID {
 			if int64(len(data)) != s.Size { // checked out under a core.autocrlf that is no longer set
@@ -148,6 +165,15 @@ func (t *Tracker) content(path string, s store.State) ([]byte, error) {
 		}
 	}
 	return nil, errLost
+}
+
+// hasCopy reports whether a state's content is somewhere other than in the workspace.
+func (t *Tracker) hasCopy(path string, s store.State) bool {
+	if t.store.Has(s.ID) || t.large.find(s) != "" || t.private.has(s.ID) {
+		return true
+	}
+	in, _ := t.sourceOf(path)
+	return !s.Lost && in.Has(s.ID)
 }
 
 // exporter decides how a patch can carry a change to git.

@@ -119,9 +119,11 @@ func (d *disk) state(name string) (store.State, error) {
 		return e.State, err
 	}
 	if e.Size <= maxCopied {
-		if data, err := d.read(name, e.State); err == nil {
-			e.ID = store.BlobID(data)
-			return e.State, nil
+		if content, err := d.open(name, e.State); err == nil {
+			defer content.Close()
+			if e.ID, err = hashOf(content, e.Size); err == nil {
+				return e.State, nil
+			}
 		}
 	}
 	return unread(e), nil
@@ -267,30 +269,44 @@ func (d *disk) inheritOwner(name string, models ...string) {
 // stage writes the content under a temporary name, as near to its path as folders exist.
 // Unless exact, the umask applies to the mode.
 func (d *disk) stage(name string, mode uint32, exact bool, data []byte) (temp string, err error) {
+	if (store.State{Mode: mode}).IsLink() {
+		return d.stageWith(name, func(temp string) error { return d.Symlink(string(data), temp) })
+	}
+	return d.stageFile(name, mode, exact, func(file *os.File) error {
+		_, err := file.Write(data)
+		return err
+	})
+}
+
+// stageFile is stage for a regular file whose content fill writes.
+func (d *disk) stageFile(name string, mode uint32, exact bool, fill func(*os.File) error) (temp string, err error) {
+	temp, err = d.stageWith(name, func(temp string) error {
+		file, err := d.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fs.FileMode(mode&0o777))
+		if err != nil {
+			return err
+		}
+		return errors.Join(fill(file), file.Close())
+	})
+	if err == nil && exact {
+		if err = d.Chmod(temp, permissions(mode)); err != nil {
+			_ = d.Remove(temp)
+		}
+	}
+	return temp, err
+}
+
+func (d *disk) stageWith(name string, create func(temp string) error) (temp string, err error) {
 	folder, _, err := d.reach(name)
 	if err != nil {
 		return "", err
 	}
 	temp = path.Join(folder, tempPrefix+rand.Text()[:10])
-	link := store.State{Mode: mode}.IsLink()
-	err = d.unlocked(folder, func() error {
-		if link {
-			return d.Symlink(string(data), temp)
-		}
-		file, err := d.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fs.FileMode(mode&0o777))
-		if err != nil {
-			return err
-		}
-		_, err = file.Write(data)
-		return errors.Join(err, file.Close())
-	})
-	if d.inheritOwner(temp, name, folder); err == nil && exact && !link {
-		err = d.Chmod(temp, permissions(mode))
-	}
-	if err != nil {
+	if err := d.unlocked(folder, func() error { return create(temp) }); err != nil {
 		_ = d.Remove(temp)
+		return "", err
 	}
-	return temp, err
+	d.inheritOwner(temp, name, folder)
+	return temp, nil
 }
 
 // install renames a staged file into place. With force it replaces anything; without, no folder that holds files.

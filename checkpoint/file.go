@@ -116,11 +116,19 @@ func (v *visit) file(name, path string, old entry) (entry, error) {
 	if now.recent(v.began) {
 		now.flags |= isUnsure
 	}
+	if now.Size > maxCopied {
+		return v.hugeFile(name, old, now, now.matches(staged, &v.tracked)), nil
+	}
 	var saveErr error
 	err = readAt(v.fd, name, &now, func(content io.Reader) {
 		inIndex := staged != nil && staged.ID == string(now.ID[:]) && v.source.Keeps(staged)
-		if v.purpose == adopting && !inIndex && !v.store.Has(now.ID) {
-			now.flags |= isCopied
+		if v.purpose != adopting || inIndex || v.store.Has(now.ID) {
+			return
+		}
+		now.flags |= isCopied
+		if now.Size > maxPacked {
+			saveErr = v.large.save(now.State, content)
+		} else {
 			saveErr = v.private.save(now.ID, now.Size, content)
 		}
 	})
@@ -130,8 +138,8 @@ func (v *visit) file(name, path string, old entry) (entry, error) {
 	if errors.Is(saveErr, errMoving) {
 		err, saveErr = saveErr, nil
 	}
-	if err != nil || now.Size > maxCopied {
-		if old.isFile() && now.Size == old.Size && now.mtime == old.mtime && now.ino == old.ino {
+	if err != nil {
+		if now.unwrittenSince(old) {
 			now.ID, now.Lost = old.ID, old.Lost
 		} else {
 			now.State = unread(now)
@@ -141,6 +149,33 @@ func (v *visit) file(name, path string, old entry) (entry, error) {
 		now.ID, now.Lost, now.flags = old.ID, true, now.flags|isUnsure // only opened to readers
 	}
 	return now, saveErr
+}
+
+// unwrittenSince reports whether the file is the same one, with the same size and time.
+func (e entry) unwrittenSince(old entry) bool {
+	return old.isFile() && e.Size == old.Size && e.mtime == old.mtime && e.ino == old.ino
+}
+
+// hugeFile is file for one over maxCopied. It is read only to tell a touch from a write. If git calls it
+// clean, it is not the only copy, even though a filter keeps agentrun from reading git's.
+func (v *visit) hugeFile(name string, old, now entry, clean bool) entry {
+	same := now.unwrittenSince(old)
+	if !same && old.isFile() && now.Size == old.Size {
+		if fd, err := openAt(v.fd, name, unix.O_NONBLOCK); err == nil {
+			same = v.large.holds(io.NewSectionReader(descriptor(fd), 0, now.Size), old.State)
+			_ = unix.Close(fd)
+		}
+	}
+	if same {
+		now.ID, now.Lost = old.ID, old.Lost
+	} else {
+		now.State = unread(now)
+	}
+	now.flags |= isCopied
+	if v.purpose == adopting && now.Lost && !clean && v.keepsHuge {
+		v.large.saveHuge(v.fd, name, now)
+	}
+	return now
 }
 
 // verbatim reports whether git stores the file's bytes as they are.
@@ -160,11 +195,8 @@ func (v *visit) verbatim(staged *gitdir.Entry) bool {
 	return !conversion.Text || v.source.PackedSize(staged.ID) == int64(staged.Size)
 }
 
-// readAt sets e.ID, and then calls use with the content. It leaves a file over maxCopied alone.
+// readAt sets e.ID, and then calls use with the content.
 func readAt(dir int, name string, e *entry, use func(io.Reader)) error {
-	if e.Size > maxCopied {
-		return nil
-	}
 	buffer := buffers.Get().(*[128 << 10]byte)
 	defer buffers.Put(buffer)
 	inMemory := func(n int) error {
@@ -192,11 +224,9 @@ func readAt(dir int, name string, e *entry, use func(io.Reader)) error {
 		}
 		return inMemory(n)
 	}
-	hash := store.NewHash(plumbing.BlobObject, e.Size)
-	if n, err := io.CopyBuffer(hash, io.NewSectionReader(file, 0, e.Size), buffer[:]); err != nil || n != e.Size {
-		return errors.Join(errMoving, err)
+	if e.ID, err = hashOf(io.NewSectionReader(file, 0, e.Size), e.Size); err != nil {
+		return err
 	}
-	e.ID = plumbing.Hash(hash.Sum(nil))
 	use(io.NewSectionReader(file, 0, e.Size))
 	return nil
 }

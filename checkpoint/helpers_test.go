@@ -68,7 +68,7 @@ type run struct {
 func start(t testing.TB, dir string, tune ...func(*Options)) *run {
 	t.Helper()
 	state := testenv.Dir(t, nil)
-	r := &run{t: t, opts: Options{Dir: dir, Store: state + "/store", Private: state + "/private"}}
+	r := &run{t: t, opts: Options{Dir: dir, Store: state + "/store", Private: state + "/private", Kept: state + "/kept"}}
 	for _, change := range tune {
 		change(&r.opts)
 	}

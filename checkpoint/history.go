@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -90,3 +91,5 @@ func lastID(records []store.Record) (last int) {
 	}
 	return last
 }
+
+func (h *history) sortedPaths() []string { return slices.Sorted(maps.Keys(h.paths)) }

@@ -26,8 +26,8 @@ const (
 
 var le = binary.LittleEndian
 
-// private is the state that stays on this machine, in two files that only grow: the content that
-// nothing else can restore, and a journal of the view. A record cut short by a kill is dropped.
+// private is the state that stays on this machine, in two files that only grow: the content, up to
+// maxPacked, that nothing else can restore, and a journal of the view. A record cut short by a kill is dropped.
 type private struct {
 	dir     string
 	journal *os.File
@@ -105,6 +105,12 @@ func (p *private) save(id plumbing.Hash, size int64, content io.Reader) error {
 	p.offsets[id] = p.end + blobHeader
 	p.end += blobHeader + size
 	return nil
+}
+
+func (p *private) has(id plumbing.Hash) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.openBlobs(0) == nil && p.offsets[id] != 0
 }
 
 func (p *private) load(s store.State) ([]byte, bool) {

@@ -4,10 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"path"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"golang.org/x/sys/unix"
 
 	"agentrun/checkpoint/internal/store"
 )
@@ -18,14 +24,10 @@ func (t *Tracker) restore(d *disk, name string, want store.State, force bool) er
 		if want.IsDir() {
 			return errors.Join(d.makeFolder(name, force), d.Chmod(name, permissions(want.Mode)))
 		}
-		if now, _ := d.state(name); now.ID == want.ID && now.IsRegular() && want.IsRegular() {
+		if now, _ := t.stateOf(d, name, want); now.ID == want.ID && now.IsRegular() && want.IsRegular() {
 			return d.Chmod(name, permissions(want.Mode))
 		}
-		data, err := t.content(name, want)
-		if err != nil {
-			return err
-		}
-		temp, err := d.stage(name, want.Mode, true, data)
+		temp, err := t.stage(d, name, want)
 		if err != nil {
 			return err
 		}
@@ -33,6 +35,102 @@ func (t *Tracker) restore(d *disk, name string, want store.State, force bool) er
 	}()
 	if err != nil {
 		return fmt.Errorf("put back %s: %w", name, err)
+	}
+	return nil
+}
+
+// stage writes a state's content under a temporary name. A large file never passes through memory.
+func (t *Tracker) stage(d *disk, name string, want store.State) (temp string, err error) {
+	source := t.large.find(want)
+	if source == "" {
+		data, err := t.content(name, want)
+		if err != nil {
+			return "", err
+		}
+		return d.stage(name, want.Mode, true, data)
+	}
+	if filepath.Ext(source) == linkSuffix {
+		if temp, err := d.stageWith(name, func(temp string) error { return d.linkIn(source, temp) }); err == nil {
+			return temp, d.Chmod(temp, permissions(want.Mode))
+		}
+	}
+	content, err := os.Open(source)
+	if err != nil {
+		return "", err
+	}
+	defer content.Close()
+	return d.stageFile(name, want.Mode, true, func(file *os.File) error {
+		hash := store.NewHash(plumbing.BlobObject, want.Size)
+		if want.Lost {
+			return copySparse(file, content, want.Size)
+		}
+		err := copySparse(file, io.TeeReader(content, hash), want.Size)
+		if err == nil && plumbing.Hash(hash.Sum(nil)) != want.ID {
+			err = errLost
+		}
+		return err
+	})
+}
+
+// linkIn makes name a hard link to a file outside.
+func (d *disk) linkIn(source, name string) error {
+	folder, err := d.Open(path.Dir(name))
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	return unix.Linkat(unix.AT_FDCWD, source, int(folder.Fd()), path.Base(name), 0)
+}
+
+// stateOf is d.state, which also recognises the known states in a file that is too large to hash.
+func (t *Tracker) stateOf(d *disk, name string, known ...store.State) (store.State, error) {
+	now, err := d.state(name)
+	if err != nil || now.Size <= maxCopied || slices.ContainsFunc(known, func(s store.State) bool { return s.ID == now.ID }) {
+		return now, err
+	}
+	for _, s := range known {
+		if s.Size != now.Size {
+			continue
+		}
+		content, err := d.open(name, now)
+		if err != nil {
+			break
+		}
+		same := t.large.holds(content, s)
+		_ = content.Close()
+		if same {
+			now.ID, now.Lost = s.ID, s.Lost
+			break
+		}
+	}
+	return now, nil
+}
+
+// retire takes away what a move replaces. It is deleted only once it has proved to be the expected
+// content, of which there is a copy. Anything else was saved just now, and is left for Shelve.
+func (t *Tracker) retire(taker *taker, name string, expected store.State) error {
+	if !expected.Exists() {
+		return taker.take(name)
+	}
+	if err := t.large.keep(expected); err != nil {
+		return err
+	}
+	copied := t.hasCopy(name, expected)
+	if e, _ := taker.from.stat(name); !copied && e.IsRegular() && expected.Size > maxPatched {
+		return t.large.moveIn(taker.from, name, expected)
+	}
+	isSpare := func(d *disk) bool {
+		now, _ := t.stateOf(d, name, expected)
+		return copied && now.Exists() && now.ID == expected.ID
+	}
+	if err := taker.take(name); err != nil {
+		if !isSpare(taker.from) {
+			return err
+		}
+		return taker.from.unlocked(path.Dir(name), func() error { return taker.from.Remove(name) }) // a full disk needs this
+	}
+	if taker.to != nil && isSpare(taker.to) {
+		return taker.to.Remove(name)
 	}
 	return nil
 }
@@ -46,7 +144,7 @@ type move struct {
 
 func (t *Tracker) planMove(d *disk, c store.Change) move {
 	m := move{Change: c, want: c.After}
-	now, err := d.state(c.Path)
+	now, err := t.stateOf(d, c.Path, c.Before, c.After)
 	if _, name := split(c.Path); name == ".git" && (now.Exists() || c.After.Exists()) || runtime.GOOS != "linux" && hasDotGit(c.Path) {
 		// It may hold commits by now, and a store that came from elsewhere could name the user's own.
 		m.blocked = true
@@ -77,6 +175,8 @@ func (t *Tracker) makeMoves(ctx context.Context, d *disk, moves []move, folders 
 	}
 	d.folderMode = func(path string) uint32 { return modes[path] }
 	t.sweep(d, moves)
+	taker := t.newTaker(d)
+	defer taker.close()
 
 	each := func(removals bool) error {
 		for i := range moves {
@@ -84,6 +184,7 @@ func (t *Tracker) makeMoves(ctx context.Context, d *disk, moves []move, folders 
 			if m.blocked || m.done || m.After.Exists() == removals {
 				continue
 			}
+			d.takeAway = func(name string) error { return t.retire(taker, name, m.Before) }
 			err := ctx.Err()
 			switch {
 			case err != nil:
@@ -96,6 +197,9 @@ func (t *Tracker) makeMoves(ctx context.Context, d *disk, moves []move, folders 
 			}
 			if m.blocked = errors.Is(err, errLost) || errors.Is(err, errInTheWay); err != nil && !m.blocked {
 				return err
+			}
+			if errors.Is(err, errLost) {
+				t.unkept = append(t.unkept, m.Path)
 			}
 			m.done, m.written = err == nil, err == nil
 		}

@@ -17,6 +17,7 @@ import (
 func (t *Tracker) Rollback(ctx context.Context, to string) (restored, conflicts []string, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.unkept = nil
 	records, err := t.store.Records()
 	if err != nil {
 		return nil, nil, err
@@ -46,7 +47,7 @@ func (t *Tracker) Rollback(ctx context.Context, to string) (restored, conflicts 
 	}
 
 	var moves []move
-	for _, name := range slices.Sorted(maps.Keys(since.paths)) {
+	for _, name := range since.sortedPaths() {
 		spans := since.paths[name].spans
 		if len(spans) == 0 {
 			continue
@@ -78,6 +79,14 @@ func (t *Tracker) Rollback(ctx context.Context, to string) (restored, conflicts 
 	return sortedSet(restored), sortedSet(conflicts), errors.Join(err, t.append(record))
 }
 
+// Unkept returns those conflicts of the last Rollback or Materialize that are nobody else's doing: there is
+// no copy of the content that they should get.
+func (t *Tracker) Unkept() []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return sortedSet(slices.Clone(t.unkept))
+}
+
 func sortedSet(paths []string) []string {
 	slices.Sort(paths)
 	return slices.Compact(paths)
@@ -96,6 +105,9 @@ func (t *Tracker) abandon(ctx context.Context) (restored, conflicts []string, er
 			for _, c := range changes {
 				delete(tried, c.Path)
 				conflicts = append(conflicts, c.Path)
+				if c.Unkept {
+					t.unkept = append(t.unkept, c.Path)
+				}
 			}
 			_, _, err = t.commit(nil)
 			return slices.Collect(maps.Keys(tried)), conflicts, err
@@ -115,6 +127,7 @@ func (t *Tracker) abandon(ctx context.Context) (restored, conflicts []string, er
 func (t *Tracker) Materialize(ctx context.Context) (conflicts []string, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.unkept = nil
 	if t.action != nil && !t.action.elsewhere {
 		return nil, nil // this is where the run was, and the open action's changes must stay
 	}
@@ -134,9 +147,9 @@ func (t *Tracker) Materialize(ctx context.Context) (conflicts []string, err erro
 		}
 	}
 	var moves []move
-	for _, name := range slices.Sorted(maps.Keys(t.history.paths)) {
+	for _, name := range t.history.sortedPaths() {
 		trail := t.history.paths[name]
-		now, _ := d.state(name)
+		now, _ := t.stateOf(d, name, earlier[name]...)
 		forward := store.Change{Path: name, Before: trail.start(), After: trail.last}
 		if slices.ContainsFunc(earlier[name], now.Same) {
 			forward.Before = now
@@ -145,9 +158,12 @@ func (t *Tracker) Materialize(ctx context.Context) (conflicts []string, err erro
 		}
 		m := t.planMove(d, forward)
 		if !m.done && !m.blocked && m.After.Exists() {
-			_, err := t.content(name, m.After)
+			lost := !t.canRestore(name, m.After)
+			if lost {
+				t.unkept = append(t.unkept, name)
+			}
 			_, blocker, _ := d.reach(name)
-			m.blocked = err != nil || blocker != "" && (t.history.paths[blocker] == nil || t.history.paths[blocker].exists())
+			m.blocked = lost || blocker != "" && (t.history.paths[blocker] == nil || t.history.paths[blocker].exists())
 		}
 		moves = append(moves, m)
 	}
@@ -160,4 +176,13 @@ func (t *Tracker) Materialize(ctx context.Context) (conflicts []string, err erro
 		}
 	}
 	return conflicts, err
+}
+
+// canRestore reads a small file's copy, since a store from elsewhere may be damaged.
+func (t *Tracker) canRestore(name string, s store.State) bool {
+	if s.Size > maxPatched {
+		return t.hasCopy(name, s)
+	}
+	_, err := t.content(name, s)
+	return err == nil
 }

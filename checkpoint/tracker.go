@@ -10,6 +10,7 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -22,7 +23,7 @@ import (
 
 const (
 	maxPatched = 32 << 20  // a larger file is in neither the patch nor the store
-	maxCopied  = 256 << 20 // a larger file is never read
+	maxCopied  = 256 << 20 // a larger file is not hashed, and copied only if that is affordable
 	watchFrom  = 1000      // entries; a smaller tree is scanned faster than a watcher is closed
 )
 
@@ -45,6 +46,7 @@ type Tracker struct {
 	*scope
 	store   *store.Store
 	private *private
+	large   *largeCopies
 	kept    string
 	secret  func(folder string) bool
 
@@ -59,6 +61,8 @@ type Tracker struct {
 	distrust  bool     // the next whole scan must look at everything
 	reopened  bool     // a killed process may have left temporary files
 	readOnly  bool
+	keepsHuge bool     // it is no throwaway copy, so files over maxCopied are worth copying
+	unkept    []string // the conflicts of the last Rollback or Materialize that lacked a copy
 }
 
 // Start takes the baseline.
@@ -104,7 +108,8 @@ func newTracker(opts Options, repo *gitdir.Repo, checkpoints *store.Store) *Trac
 	exclude := append([]string{opts.Store, opts.Private, kept}, opts.Exclude...)
 	return &Tracker{
 		scope: newScope(opts.Dir, repo, opts.Ignore, exclude), store: checkpoints, private: &private{dir: opts.Private},
-		history: historyOf(nil), notified: &pathSet{}, readOnly: opts.ReadOnly, secret: opts.Secret, kept: kept,
+		history: historyOf(nil), notified: &pathSet{}, readOnly: opts.ReadOnly, secret: opts.Secret,
+		kept: kept, keepsHuge: opts.Kept != "", large: newLargeCopies(opts.Private, kept),
 	}
 }
 
@@ -175,8 +180,16 @@ func (t *Tracker) record(from origin, updates []update) error {
 	}
 	logged := make(chan error)
 	go func() { logged <- t.private.log(from, updates) }()
+	supersedes := from != fromBaseline && slices.ContainsFunc(updates, func(u update) bool {
+		old := t.view.at(u.path)
+		return old.Size > maxPacked && old.ID != u.ID
+	})
 	t.view.apply(from, updates)
-	return <-logged
+	if err := <-logged; err != nil || !supersedes {
+		return err
+	}
+	t.large.dropSuperseded(t.view)
+	return nil
 }
 
 func (t *Tracker) startWatching() {

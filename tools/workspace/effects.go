@@ -45,6 +45,7 @@ type Effects struct {
 
 	refused []policy.Decision
 	undone  []checkpoint.Change
+	stuck   []string // paths that could not be put back, for want of a copy
 }
 
 // Watch runs act as one action, and judges whatever it changed.
@@ -120,6 +121,7 @@ func (w *Workspace) settle(ctx context.Context, mode keep) (effects Effects, err
 		if err != nil {
 			return effects, err
 		}
+		changes = slices.DeleteFunc(changes, func(c checkpoint.Change) bool { return slices.Contains(effects.stuck, c.Path) })
 		undo := changes
 		if mode != keepNone {
 			if undo, err = w.judge(ctx, changes, &effects); err != nil {
@@ -130,8 +132,12 @@ func (w *Workspace) settle(ctx context.Context, mode keep) (effects Effects, err
 			}
 		}
 		if len(undo) == 0 {
-			return effects, w.commit(ctx, mode, changes, &effects)
+			if err := w.commit(ctx, mode, changes, &effects); err != nil {
+				return effects, err
+			}
+			return effects, reportUnkept(ctx, mode, changes, effects.stuck)
 		}
+		undo = effects.withoutStuck(undo)
 		if err := w.cfg.Tracker.Undo(undo); err != nil {
 			return effects, fmt.Errorf("put back a change: %w", err)
 		}
@@ -162,7 +168,11 @@ func (w *Workspace) judge(ctx context.Context, changes []checkpoint.Change, effe
 			continue
 		}
 		forbidden = append(forbidden, change)
-		reverted(ctx, action, decision, effects)
+		if change.Unkept {
+			event.Emit(ctx, permission(action, decision))
+		} else {
+			reverted(ctx, action, decision, effects)
+		}
 	}
 	return forbidden, nil
 }

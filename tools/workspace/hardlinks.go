@@ -67,6 +67,9 @@ func (w *Workspace) hardLinks(ctx context.Context) map[inode]linkCount {
 			} else {
 				count.readable++
 			}
+			if w.cfg.Tracker.HoldsLink(name) {
+				count.readable++
+			}
 			links[id] = count
 		}
 	}

@@ -27,6 +27,41 @@ func (w *Workspace) shelve(ctx context.Context, label string, mode keep) {
 	}
 }
 
+// withoutStuck sets apart the changes that can't be undone. They stay on the disk, and out of the checkpoint.
+func (e *Effects) withoutStuck(changes []checkpoint.Change) (undoable []checkpoint.Change) {
+	for _, change := range changes {
+		if change.Unkept {
+			e.stuck = append(e.stuck, change.Path)
+		} else {
+			undoable = append(undoable, change)
+		}
+	}
+	return undoable
+}
+
+// reportUnkept tells of content that is gone. A denied change that stays ends the run.
+func reportUnkept(ctx context.Context, mode keep, committed []checkpoint.Change, stuck []string) error {
+	const why = "agentrun has no copy of the earlier content, which was too large or could not be read"
+	var overwritten []string
+	for _, change := range committed {
+		if change.Unkept {
+			overwritten = append(overwritten, change.Path)
+		}
+	}
+	if len(overwritten) > 0 {
+		warn(ctx, "rollback won't be able to restore %s: %s", someOf(overwritten), why)
+	}
+	switch {
+	case len(stuck) == 0:
+	case mode == keepNone:
+		warn(ctx, "%s changed, and could not be put back: %s", someOf(stuck), why)
+	default:
+		return event.End(event.EnvironmentError, "checkpoint_failed", "the denied change to %s could not be undone: %s",
+			someOf(stuck), why).WithHint("restore it yourself, then resume the run")
+	}
+	return nil
+}
+
 func warn(ctx context.Context, format string, args ...any) {
 	event.Emit(ctx, &event.Warning{Message: fmt.Sprintf(format, args...)})
 }

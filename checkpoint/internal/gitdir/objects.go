@@ -130,9 +130,12 @@ func (r *Repo) Keeps(entry *Entry) bool {
 	if !entry.HasBlob() || r.SHA256() {
 		return false
 	}
-	return !r.partial || r.find(func(storage *filesystem.ObjectStorage) error {
-		return storage.HasEncodedObject(plumbing.Hash([]byte(entry.ID)))
-	}) == nil
+	return !r.partial || r.Has(plumbing.Hash([]byte(entry.ID)))
+}
+
+// Has reports whether Object can read the object.
+func (r *Repo) Has(id plumbing.Hash) bool {
+	return r.find(func(storage *filesystem.ObjectStorage) error { return storage.HasEncodedObject(id) }) == nil
 }
 
 // Encoded wraps an object's content for go-git's decoders.
