@@ -88,26 +88,6 @@ func backendsFor(name string) ([]backend, error) {
 	return nil, &Error{codeNoSandbox, fmt.Sprintf("unknown sandbox backend %q", name), "use auto, bubblewrap, landlock, seatbelt or none"}
 }
 
-func (s *Sandbox) choose(ctx context.Context, candidates []backend) error {
-	var reasons, hints []string
-	for _, b := range candidates {
-		failure := b.probe(ctx, s)
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		if failure == nil {
-			s.backend = b
-			if len(reasons) > 0 {
-				s.notice = fmt.Sprintf("%s, so commands run under %s, which is weaker; %s", reasons[0], b.name(), hints[0])
-			}
-			return nil
-		}
-		reasons, hints = append(reasons, failure.Reason), append(hints, failure.Hint)
-	}
-	hints = append(hints, "set sandbox.backend: none to run commands unconfined")
-	return &Error{codeNoSandbox, "no sandbox: " + strings.Join(reasons, "; "), strings.Join(hints, "; or ")}
-}
-
 const gapHidden = "files in the workspace that the policy hides are readable by commands"
 
 // checkRules refuses the rules that the task spells out and the backend can't

@@ -52,10 +52,12 @@ func (b *bubblewrap) probe(ctx context.Context, s *Sandbox) *Error {
 	if b.path = resolve(path); inAny(s.writable(), b.path) {
 		return &Error{codeNoSandbox, "commands could replace " + b.path, "install the package bubblewrap outside the workspace and sandbox.write"}
 	}
-	if b.watchdog, err = startWatchdog(); err != nil {
-		return &Error{codeNoSandbox, fmt.Sprintf("bubblewrap needs a shell (%v)", err), "install /bin/sh"}
+	if b.watchdog == nil { // a probe may be made again
+		if b.watchdog, err = startWatchdog(); err != nil {
+			return &Error{codeNoSandbox, fmt.Sprintf("bubblewrap needs a shell (%v)", err), "install /bin/sh"}
+		}
+		s.onClose(b.watchdog.stop)
 	}
-	s.onClose(b.watchdog.stop)
 	if err := b.try(ctx, append(isolation(false, false), "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")); err != nil {
 		return &Error{
 			codeNoSandbox, fmt.Sprintf("bubblewrap does not work here (%v)", err),

@@ -65,15 +65,41 @@ const seatbeltBase = `(version 1)
 (allow file-write-data file-ioctl (literal "/dev/null") (literal "/dev/zero") (literal "/dev/dtracehelper") (subpath "/dev/fd"))
 (deny file-read-data (regex #"^/dev/(tty|r?disk)."))
 (allow system-socket (socket-domain AF_UNIX))
+` + seatbeltTerminals + seatbeltRuntimes + seatbeltFcntls
+
+// A command may use the terminals that it opens itself, which the kernel marks with an extension, and not the user's.
+const seatbeltTerminals = `(allow pseudo-tty)
+(allow file-read-data file-write-data file-ioctl (literal "/dev/ptmx"))
+(allow file-read-data file-write* file-ioctl (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))
 `
 
-const seatbeltTrust = `(allow mach-lookup (global-name "com.apple.trustd.agent"))
+// Java and other runtimes ask for these as they start. kern.grade_cputype is a query that counts as a write.
+const seatbeltRuntimes = `(allow sysctl-write (sysctl-name "kern.grade_cputype"))
+(allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))
+(allow mach-lookup
+  (global-name "com.apple.PowerManagement.control")
+  (global-name "com.apple.cfprefsd.agent")
+  (global-name "com.apple.cfprefsd.daemon")
+  (local-name "com.apple.cfprefsd.agent"))
+`
+
+// F_MAKECOMPRESSED and F_TRANSFEREXTENTS change a file that is open only for reading, and "deny default" lets them.
+const seatbeltFcntls = `(deny system-fcntl (fcntl-command 80 110))
+`
+
+// seatbeltTrust opens the services that check a server's certificate.
+const seatbeltTrust = `(allow mach-lookup
+  (global-name "com.apple.trustd")
+  (global-name "com.apple.trustd.agent")
+  (global-name "com.apple.ocspd")
+  (global-name "com.apple.SecurityServer"))
 `
 
 const seatbeltOpenNetwork = `(allow system-socket)
 (allow network-bind network-inbound (local ip "*:*"))
 (allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
 (allow mach-lookup
+  (global-name "com.apple.networkd")
   (global-name "com.apple.SystemConfiguration.configd")
   (global-name "com.apple.SystemConfiguration.DNSConfiguration"))
 `

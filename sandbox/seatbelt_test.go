@@ -48,6 +48,13 @@ func TestSeatbeltNetwork(t *testing.T) {
 	equal(t, "all", strings.Contains(profileOf(t, job{open: true}), `(allow network-outbound (remote ip "*:*")`), true)
 }
 
+func TestSeatbeltOrdersTheRulesForDevices(t *testing.T) {
+	closed, opened := strings.Index(seatbeltBase, `"^/dev/(tty|r?disk)."`), strings.Index(seatbeltBase, `"^/dev/ttys[0-9]+$"`)
+	equal(t, "a command's own terminals are opened after all are closed", 0 < closed && closed < opened, true)
+	equal(t, "the fcntls that write are denied", strings.HasSuffix(seatbeltBase, "(deny system-fcntl (fcntl-command 80 110))\n"), true)
+	equal(t, "the security server needs a network", strings.Contains(seatbeltBase, "SecurityServer"), false)
+}
+
 func TestSeatbeltPathsStayOutOfTheProfile(t *testing.T) {
 	const odd = `/w "quoted" (folder)`
 	args := seatbeltArgs(&job{argv: []string{"true"}, view: view{writable: []string{odd}}})
