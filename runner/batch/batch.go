@@ -86,6 +86,7 @@ func Run(ctx context.Context, cfg Config) ([]report.Item, error) {
 	b.broke.Store(b.MaxCostUSD > 0 && spent >= b.MaxCostUSD)
 	b.Progress.Begin(len(items), len(items)-len(jobs), spent)
 
+	b.fitJobs(jobs)
 	var next atomic.Int64
 	var workers sync.WaitGroup
 	for range min(max(b.Jobs, 1), len(jobs)) {
