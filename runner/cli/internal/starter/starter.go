@@ -16,7 +16,7 @@ import (
 var templates embed.FS
 
 // Names lists the templates. The first is the default.
-func Names() []string { return []string{"fix", "review", "upgrade", "ask"} }
+func Names() []string { return []string{"fix", "issue", "review", "upgrade", "ask"} }
 
 // Render returns a template's task, filled in for the toolchain that dir uses.
 // The name "" is the default template.

@@ -58,7 +58,7 @@ func TestEveryTemplateLoadsForEveryToolchain(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			dir := project(t, c.files)
 			for _, template := range starter.Names() {
-				if loaded, err := load(t, template, dir, task.Options{}); err != nil || loaded.Name != template {
+				if loaded, err := load(t, template, dir, task.Options{Unbound: true}); err != nil || loaded.Name != template {
 					t.Fatalf("%s: %v", template, err)
 				}
 			}
@@ -106,7 +106,7 @@ func TestAnUnknownTestCommandIsAskedFor(t *testing.T) {
 			}
 			_, err := load(t, template, dir, task.Options{})
 			asked := err != nil && strings.Contains(err.Error(), "--var check=")
-			if asked != slices.Contains([]string{"fix", "upgrade"}, template) {
+			if asked != slices.Contains([]string{"fix", "issue", "upgrade"}, template) {
 				t.Errorf("%s: %v", template, err)
 			}
 		}
@@ -115,7 +115,7 @@ func TestAnUnknownTestCommandIsAskedFor(t *testing.T) {
 
 func TestRenderRefuses(t *testing.T) {
 	for _, c := range []struct{ template, dir, want string }{
-		{"parts", t.TempDir(), "use one of fix, review"},
+		{"parts", t.TempDir(), "use one of fix, issue, review"},
 		{"fix", filepath.Join(t.TempDir(), "missing"), "no such file"},
 		{"fix", project(t, map[string]string{"package.json": "{"}), "package.json"},
 	} {

@@ -12,11 +12,10 @@ import (
 
 // toolchain is what the templates need to know of a project.
 type toolchain struct {
-	Name     string   // "" if none was recognised
-	Setup    []string // installs the dependencies
-	Checks   []string // empty if the project has none that we know of
-	Commands []string // patterns of what the model may run
-	Ignore   []string // what those commands leave behind
+	Name   string   // "" if none was recognised
+	Setup  []string // installs the dependencies
+	Checks []string // empty if the project has none that we know of
+	Ignore []string // what those commands leave behind
 
 	Sources, Tests, Manifests []string // patterns of files
 
@@ -61,7 +60,6 @@ func (p project) golang() toolchain {
 		Name:      "Go",
 		Setup:     []string{"go mod download"},
 		Checks:    []string{"go vet ./...", "go test ./..."},
-		Commands:  []string{"go build *", "go test *", "go vet *", "go doc *", "gofmt *"},
 		Sources:   []string{"*.go"},
 		Tests:     []string{"*_test.go", "testdata/"},
 		Manifests: []string{"go.mod", "go.sum"},
@@ -80,7 +78,6 @@ func rust() toolchain {
 		Name:      "Rust",
 		Setup:     []string{"cargo fetch"},
 		Checks:    []string{"cargo test"},
-		Commands:  []string{"cargo build *", "cargo check *", "cargo test *", "cargo fmt *"},
 		Ignore:    []string{"/target/"},
 		Sources:   []string{"*.rs"},
 		Tests:     []string{"tests/"},
@@ -95,7 +92,6 @@ func (p project) python() toolchain {
 	t := toolchain{
 		Name:      "Python",
 		Checks:    []string{pytest},
-		Commands:  []string{pytest + " *"},
 		Ignore:    []string{".venv/", "__pycache__/", ".pytest_cache/", "*.egg-info/"},
 		Sources:   []string{"*.py"},
 		Tests:     []string{"tests/", "test_*.py", "*_test.py", "conftest.py"},
@@ -166,10 +162,6 @@ func (p project) node() (toolchain, error) {
 		// npm init writes a test script that only fails.
 		if script, ok := manifest.Scripts[name]; ok && !strings.Contains(string(script), "no test specified") {
 			t.Checks = append(t.Checks, manager+" run "+name)
-			t.Commands = append(t.Commands, manager+" run "+name+" *")
-			if name == "test" {
-				t.Commands = append(t.Commands, manager+" test *")
-			}
 		}
 	}
 	return t, nil

@@ -35,11 +35,7 @@ workspace:
 <%- end %>
 
 <% define "terminal" %>
-  terminal:
-<%- if .Commands %>
-    allow: <% list .Commands %>
-<%- else %>
-    # Add the commands that build and test this project, as in "make test *".
-    allow: ["git diff *", "git log *"]
-<%- end %>
+  # Any command may run. The sandbox gives it no network and nothing to write
+  # outside the workspace, and a change that `write` forbids is put back.
+  terminal: allow
 <%- end %>

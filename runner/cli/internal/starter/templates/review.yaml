@@ -19,6 +19,9 @@ context:
 # With no policy, the model can only read the workspace.
 tools: [ask]
 
+# The branch under review could rewrite AGENTS.md, and so instruct its reviewer.
+project_rules: false
+
 output_schema:
   type: object
   required: [summary, findings]
