@@ -34,6 +34,10 @@ type Config struct {
 	Subagents    bool
 	OutputSchema json.RawMessage
 
+	// Checks runs the task's visible checks on the work as it stands, for a model that goes in circles.
+	// It returns the output of those that fail, or "" if all pass. It is nil if the task has none.
+	Checks func(context.Context) (failures string, err error)
+
 	Limits  Limits
 	Pool    *Pool // nil if the run shares nothing with others
 	Outputs *spool.Store

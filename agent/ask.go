@@ -102,10 +102,7 @@ func (t *thread) attempt(ctx context.Context, m *model.Model, req model.Request,
 		}
 		on(chunk)
 	})
-	if usage := &reply.Usage; usage.InputTokens == 0 && (err == nil || streamed > 0) {
-		usage.InputTokens, usage.Estimated = tokens, true
-		usage.OutputTokens = cmp.Or(usage.OutputTokens, max(tokensIn(streamed), estimate(reply.Message)))
-	}
+	fillInUsage(&reply, tokens, max(streamed, reply.Received), err == nil)
 	if reply.Usage.CostUSD == nil && m.Price != nil {
 		reply.Usage.CostUSD = new(m.Price.Cost(reply.Usage))
 	}
@@ -117,9 +114,22 @@ func (t *thread) attempt(ctx context.Context, m *model.Model, req model.Request,
 	case err != nil && !classified:
 		err = &model.Error{Class: model.Rejected, Message: err.Error()}
 	case err == nil && reply.Stop == model.StopRefusal:
-		err = &model.Error{Class: refusal, Message: "the model refused: " + cmp.Or(clip(t.clean(reply.Text), 500), "it gave no reason")}
+		err = &model.Error{Class: refusal, Message: "the model refused: " + cmp.Or(clip(t.clean(reply.Text), 1000), "it gave no reason")}
 	}
 	return reply, err
+}
+
+// fillInUsage estimates what the provider bills and didn't report, from the request's size and the bytes received.
+func fillInUsage(reply *model.Reply, tokens, received int, whole bool) {
+	usage := &reply.Usage
+	if usage.InputTokens == 0 && (whole || received > 0) {
+		usage.InputTokens, usage.Estimated = tokens, true
+		usage.OutputTokens = cmp.Or(usage.OutputTokens, max(tokensIn(received), estimate(reply.Message)))
+	}
+	// Anthropic reports a token or so as a stream opens, and the true count only at its end.
+	if !whole && usage.OutputTokens < tokensIn(received)/2 {
+		usage.OutputTokens, usage.Estimated = tokensIn(received), true
+	}
 }
 
 // backoff doubles, with jitter so that runs which failed together don't return together.

@@ -167,11 +167,15 @@ func (t *thread) closeCalls(ctx context.Context, chosen func(openCall) bool, tex
 func (b *batch) signatures() []signature {
 	var all []signature
 	for _, c := range b.done {
-		text := c.result.Text
-		if c.result.OutputFile != "" { // its number differs each time
-			text = strings.ReplaceAll(text, path.Base(c.result.OutputFile), "")
-		}
-		all = append(all, sign(c.Name, c.Arguments, text))
+		all = append(all, sign(c.Name, c.Arguments, c.output()))
 	}
 	return all
+}
+
+// output is the call's result without the name of the file that holds all of it, which differs each time.
+func (c *call) output() string {
+	if c.result.OutputFile == "" {
+		return c.result.Text
+	}
+	return strings.ReplaceAll(c.result.Text, path.Base(c.result.OutputFile), "")
 }

@@ -110,6 +110,8 @@ func (h *history) addReply(data *event.AssistantMessage) {
 		h.state, h.begun = cutShort, h.answer
 	case strings.TrimSpace(h.answer) == "" && data.Reasoning != "":
 		h.state = silent
+	case writesCall(h.answer, h.tools):
+		h.state = wroteCall
 	default:
 		h.state = finished
 	}

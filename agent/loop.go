@@ -24,6 +24,7 @@ type thread struct {
 	repeats   repeats
 	overflow  int    // requests in a row that were too long
 	fruitless int    // replies in a row that came to nothing
+	textCalls int    // replies in a row that wrote a call as text
 	reserved  amount // for its request, until the event that says how that went
 }
 
@@ -31,10 +32,11 @@ type thread struct {
 type state int
 
 const (
-	asking   state = iota // the model has something to answer
-	cutShort              // its reply hit the output limit
-	silent                // its reply held only reasoning
-	finished              // it ended its work
+	asking    state = iota // the model has something to answer
+	cutShort               // its reply hit the output limit
+	silent                 // its reply held only reasoning
+	wroteCall              // its reply held a call written as text
+	finished               // it ended its work
 	gaveUp
 )
 
@@ -56,6 +58,8 @@ func (t *thread) turn(ctx context.Context) (string, error) {
 			t.notify(ctx, cutShortNotice)
 		case silent:
 			t.notify(ctx, silentNotice)
+		case wroteCall:
+			t.notify(ctx, textCallNotice)
 		case asking:
 			if err := t.step(ctx); err != nil {
 				return "", err
@@ -101,11 +105,14 @@ func (t *thread) step(ctx context.Context) error {
 	if t.history.state == silent {
 		return t.checkSilence()
 	}
-	t.fruitless = 0
+	if t.history.state == wroteCall {
+		return t.checkTextCalls()
+	}
+	t.fruitless, t.textCalls = 0, 0
 	if err := t.runCalls(ctx, calls); err != nil {
 		return err
 	}
-	return t.checkRepeats(ctx, calls.signatures())
+	return t.checkRepeats(ctx, calls)
 }
 
 func (t *thread) request() model.Request {

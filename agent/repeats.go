@@ -1,19 +1,30 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
+	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"agentrun/agent/model"
 	"agentrun/internal/event"
+	"agentrun/tools"
 )
 
 const (
 	nudgeAt     = 3  // times the same call has had the same result
 	stuckAt     = 5  // likewise
 	rememberFor = 16 // calls, so that a short cycle counts as repeating too
+)
+
+const (
+	failureNotice = "The same call has now failed %d times, and you are no nearer. Running it again won't help: " +
+		"read its output, then change the code or use another command."
+	checksPassNotice = "The task's checks were just run on your work, and they pass. If the task is done, finish now."
 )
 
 // signature stands for a call together with its result.
@@ -25,6 +36,53 @@ func sign(parts ...string) signature { return sha256.Sum256([]byte(strings.Join(
 type repeats struct {
 	recent []signature
 	counts map[signature]int
+
+	failures map[signature]failure // by the call alone
+	changes  int                   // how many calls that can change files have succeeded
+}
+
+// failure is the last of a call's failures in a row.
+type failure struct {
+	count   int
+	output  signature // without what differs from run to run
+	changes int       // of its repeats, at the time
+}
+
+// noise is what differs between two runs of a test that fails in the same way: times, addresses and temporary names.
+var noise = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\d[\d.,]* ?(?:[nµum]?s|secs?|seconds?)\b|\d+:\d\d:\d\d[.,\d]*|0x[0-9a-fA-F]+|/tmp/\S+|` +
+		`(?i:duration_ms|seed|pid|goroutine|time elapsed)\W{0,3}[\d.]+`)
+})
+
+// addFailures takes one step's calls, and returns the most times that one of them has now failed to no purpose.
+// A failure counts on if it reads the same as the last, or if nothing that could mend it was done in between.
+func (r *repeats) addFailures(b *batch) int {
+	if r.failures == nil {
+		r.failures = map[signature]failure{}
+	}
+	most, seen := 0, map[signature]bool{}
+	for _, c := range b.done {
+		key := sign(c.Name, c.Arguments)
+		if !c.result.IsError {
+			delete(r.failures, key)
+			if b.box.access(c.ToolCall) == tools.Changes {
+				r.changes++
+			}
+			continue
+		}
+		if seen[key] {
+			continue
+		}
+		seen[key] = true
+		last := r.failures[key]
+		next := failure{count: 1, output: sign(noise().ReplaceAllString(c.output(), "")), changes: r.changes}
+		if next.output == last.output || next.changes == last.changes {
+			next.count += last.count
+		}
+		r.failures[key] = next
+		most = max(most, next.count)
+	}
+	return most
 }
 
 // add takes one step's calls, and returns how often the most repeated one has now come.
@@ -46,8 +104,9 @@ func (r *repeats) add(step []signature) int {
 	return most
 }
 
-func (t *thread) checkRepeats(ctx context.Context, step []signature) error {
-	switch count := t.repeats.add(step); {
+func (t *thread) checkRepeats(ctx context.Context, calls *batch) error {
+	count, failures := t.repeats.add(calls.signatures()), t.repeats.addFailures(calls)
+	switch {
 	case t.history.state == finished || t.history.state == gaveUp:
 		// What the model does after a repair message or a follow-up is a new attempt.
 		t.repeats = repeats{}
@@ -55,8 +114,25 @@ func (t *thread) checkRepeats(ctx context.Context, step []signature) error {
 		return event.End(event.Limit, stuckCode, "the model made the same call %d times, with the same result", count).
 			WithHint("agentrun show tells which; resume with --message to point it another way")
 	case count == nudgeAt:
-		t.notify(ctx, repeatNotice)
+		return t.nudge(ctx, repeatNotice)
+	case failures > 0 && failures%nudgeAt == 0:
+		// This never ends the run: a command may fail many times, and still get further each time.
+		return t.nudge(ctx, fmt.Sprintf(failureNotice, failures))
 	}
+	return nil
+}
+
+// nudge tells the model that it is going in circles, and what the checks say, which it may never have seen.
+func (t *thread) nudge(ctx context.Context, notice string) error {
+	message := event.UserMessage{Kind: event.Notice, Text: notice}
+	if checks := t.agent.cfg.Checks; checks != nil && t.label == "" {
+		failures, err := checks(ctx)
+		if err != nil {
+			return err
+		}
+		message.Text += "\n\n" + cmp.Or(failures, checksPassNotice)
+	}
+	t.say(ctx, message)
 	return nil
 }
 

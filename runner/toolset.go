@@ -52,13 +52,17 @@ func (r *run) hire(ctx context.Context) (Worker, error) {
 		r.checkout.Workspace.SawEarlier(resume.FilesSeen(past))
 	}
 	r.past.Events = nil // the agent keeps what it needs
-	return agent.New(agent.Config{
+	cfg := agent.Config{
 		RunID: r.id, Models: r.models, Prefer: r.opts.Prefer, Summarizer: r.summarizer, Threshold: r.Task.Compaction.Threshold,
 		Briefing: briefing, Tools: set.offered, Withheld: set.withheld, Subagents: r.Offers("spawn_agent"), OutputSchema: r.Task.OutputSchema,
 		Limits: agent.Limits{Steps: limits.Steps, Tokens: limits.Tokens, CostUSD: limits.CostUSD, Time: limits.Time.Duration},
 		Pool:   r.opts.Pool, Outputs: r.outputs,
 		Steering: func(take func(string)) { runlog.Deliver(r.dir, take) },
-	}, past), nil
+	}
+	if len(briefing.Checks) > 0 {
+		cfg.Checks = r.failingChecks
+	}
+	return agent.New(cfg, past), nil
 }
 
 func describeNetwork(network sandbox.Network) string {

@@ -5,6 +5,7 @@ package model
 
 import (
 	"context"
+	"encoding/json"
 
 	"agentrun/internal/event"
 )
@@ -23,7 +24,7 @@ type Client interface {
 	// Stream sends the request and calls on, from the calling goroutine, as the
 	// reply arrives. It succeeds only if the reply reached its finish marker.
 	// A failure is a *Error, or the context's error; the Reply then holds
-	// only the usage reported so far.
+	// only the usage reported so far, and Received.
 	Stream(ctx context.Context, req Request, on func(Chunk)) (Reply, error)
 }
 
@@ -33,6 +34,8 @@ type Request struct {
 	Tools    []event.ToolSpec
 	Messages []Message
 	CacheKey string // stable for the thread, across resume too
+	// ReplySchema is a JSON schema that the server is to hold the reply's text to, or nil.
+	ReplySchema json.RawMessage
 
 	// Where the request stands in the run, for clients that play stored replies.
 	Thread     string // empty for the main thread, else the subagent's label
@@ -79,6 +82,8 @@ type Reply struct {
 	Message
 	Stop  Stop
 	Usage event.Usage // zero if the provider reported none; CostUSD only if it reported that
+	// Received is the bytes of text, reasoning and arguments that arrived, those of an unfinished call included.
+	Received int
 }
 
 // Stop says why a reply ended.

@@ -162,6 +162,8 @@ func (f chatFormat) checkAssistant(req *Request, in chatMessage, m *Message) err
 	switch {
 	case reasoning != nil && rejectsReasoning(f.dialect):
 		return errors.New("property 'reasoning_content' is unsupported")
+	case m.Reasoning != "" && f.dialect != "mistral":
+		return errors.New("a content part of type thinking is unsupported")
 	case in.ReasoningContent == nil && f.dialect == "deepseek":
 		return errors.New("the reasoning_content must be passed back")
 	case reasoning != nil:

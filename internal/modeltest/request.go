@@ -129,9 +129,15 @@ func (r *Request) addTool(name string, schema json.RawMessage) error {
 	if !isName(name) || slices.Contains(r.Tools, name) {
 		return fmt.Errorf("the tool name %q is invalid, or given twice", name)
 	}
-	var parameters struct{ Type string }
+	var parameters struct {
+		Type                           string
+		OneOf, AnyOf, AllOf, Not, Enum json.RawMessage
+	}
 	if json.Unmarshal(schema, &parameters) != nil || parameters.Type != "object" {
 		return fmt.Errorf("the schema of %s must have type object", name)
+	}
+	if len(slices.Concat(parameters.OneOf, parameters.AnyOf, parameters.AllOf, parameters.Not, parameters.Enum)) > 0 {
+		return fmt.Errorf("the schema of %s has oneOf, anyOf, allOf, not or enum at the top level", name)
 	}
 	r.Tools = append(r.Tools, name)
 	return nil
@@ -188,7 +194,8 @@ func readContent(raw json.RawMessage, m *Message, textType, imageType string) er
 	}
 	var parts []struct {
 		Type, Text string
-		ImageURL   json.RawMessage `json:"image_url"`
+		Thinking   []struct{ Text string } // Mistral
+		ImageURL   json.RawMessage         `json:"image_url"`
 		Source     struct {
 			MediaType string `json:"media_type"`
 			Data      []byte
@@ -202,6 +209,8 @@ func readContent(raw json.RawMessage, m *Message, textType, imageType string) er
 		switch {
 		case part.Type == textType && strings.TrimSpace(part.Text) != "":
 			m.addText(part.Text)
+		case part.Type == "thinking" && m.Role == "assistant" && len(part.Thinking) == 1:
+			m.Reasoning += part.Thinking[0].Text
 		case part.Type == imageType && imageType != "" && inline:
 			m.Images++
 		default:

@@ -242,7 +242,7 @@ func (s *Server) choose(f format, req Request) Reply {
 		}
 	}
 	if key := req.sign(""); reply.Reasoning != "" || s.reasoned[key] != nil {
-		if req.Format != Chat || !rejectsReasoning(s.options.Dialect) {
+		if req.Format != Chat || !rejectsReasoning(s.options.Dialect) || s.options.Dialect == "mistral" {
 			s.reasoned[key] = append(s.reasoned[key], reply.Reasoning)
 		}
 	}

@@ -26,6 +26,7 @@ type Model struct {
 	Price           *Price            `json:"price,omitzero" doc:"US dollars per million tokens. Known models don't need it."`
 	Temperature     *float64          `json:"temperature,omitzero" max:"2" doc:"The sampling temperature, from 0 to 2."`
 	Reasoning       string            `json:"reasoning,omitzero" enum:"none,minimal,low,medium,high,xhigh,max" doc:"The reasoning effort."`
+	ToolCalls       string            `json:"tool_calls,omitzero" enum:"native,schema" doc:"For a small local model, schema has the server hold each reply to one call. Default: native."`
 	Headers         map[string]string `json:"headers,omitzero" keys:"header" is:"scalar" doc:"Further HTTP headers. ${NAME} is filled from the environment."`
 	ExtraBody       json.RawMessage   `json:"extra_body,omitzero" doc:"Further fields for each request's body."`
 	IdleTimeout     Duration          `json:"idle_timeout,omitzero" doc:"How long a reply may stall before it is asked for again. Default: 5m."`
@@ -49,7 +50,7 @@ func (m Model) Config() provider.Config {
 		Provider: m.Provider, Name: m.Name, BaseURL: m.BaseURL, APIKeyEnv: m.APIKeyEnv, API: m.API, Script: m.Script,
 		ContextWindow: m.ContextWindow, MaxOutputTokens: m.MaxOutputTokens,
 		Temperature: m.Temperature, Reasoning: m.Reasoning, Headers: m.Headers, ExtraBody: m.ExtraBody,
-		IdleTimeout: m.IdleTimeout.Duration, MaxRetries: m.MaxRetries,
+		IdleTimeout: m.IdleTimeout.Duration, MaxRetries: m.MaxRetries, ToolCalls: m.ToolCalls,
 	}
 	if p := m.Price; p != nil {
 		cfg.Price = &model.Price{Input: p.Input, CachedInput: *cmp.Or(p.CachedInput, &p.Input), CacheWrite: *cmp.Or(p.CacheWrite, &p.Input), Output: p.Output}

@@ -83,6 +83,7 @@ func (c *checker) script(cfg Config) {
 		{"max_output_tokens", cfg.MaxOutputTokens == 0}, {"temperature", cfg.Temperature == nil},
 		{"reasoning", cfg.Reasoning == ""}, {"headers", len(cfg.Headers) == 0},
 		{"extra_body", len(cfg.ExtraBody) == 0}, {"idle_timeout", cfg.IdleTimeout == 0},
+		{"tool_calls", cfg.ToolCalls != schemaCalls},
 	} {
 		c.unless(setting.unset, setting.key, "provider script sends no requests, so "+setting.key+" has no effect", "remove it")
 	}
@@ -129,12 +130,20 @@ func (c *checker) request(cfg Config, r row) {
 		c.unless(cfg.Temperature == nil || *cfg.Temperature == 1, "temperature", "anthropic takes no temperature together with reasoning", "remove one of them")
 		c.unless(cfg.MaxOutputTokens <= 0 || cfg.MaxOutputTokens >= 2048, "max_output_tokens", "max_output_tokens leaves no room for reasoning", "allow at least 2048")
 	}
+	c.unless(slices.Contains([]string{"", nativeCalls, schemaCalls}, cfg.ToolCalls), "tool_calls",
+		fmt.Sprintf("unknown tool_calls %q", cfg.ToolCalls), "use native or schema")
+	c.unless(cfg.ToolCalls != schemaCalls || r.apis[0] != apiMessages, "tool_calls",
+		"tool_calls: schema is not for the Messages API", "remove it, or reach a local server as openai-compatible")
 	if len(cfg.ExtraBody) == 0 {
 		return
 	}
 	var extra map[string]json.RawMessage
 	c.unless(json.Unmarshal(cfg.ExtraBody, &extra) == nil, "extra_body", "extra_body is not a mapping", "write {KEY: VALUE}")
-	for _, key := range []string{"model", "stream", "messages", "input", "system", "instructions", "tools"} {
+	written := []string{"model", "stream", "messages", "input", "system", "instructions", "tools"}
+	if cfg.ToolCalls == schemaCalls {
+		written = append(written, "response_format", "text")
+	}
+	for _, key := range written {
 		_, set := extra[key]
 		c.unless(!set, "extra_body", "extra_body may not set "+key+", which agentrun writes", "remove it")
 	}

@@ -25,6 +25,7 @@ func TestReplyStreamsAndReturns(t *testing.T) {
 		got := c.step()
 		got.Opaque = nil
 		want := model.Reply{
+			Received: 58,
 			Message: model.Message{Role: model.Assistant, Text: "Reading ☃.", Reasoning: "Look first.", Calls: []event.ToolCall{
 				{ID: "call_1_1", Name: "read_file", Arguments: readA.Arguments},
 				{ID: "call_1_2", Name: "read_file", Arguments: readB.Arguments},

@@ -12,6 +12,7 @@ import (
 	"agentrun/agent/model"
 	"agentrun/agent/model/internal/chat"
 	"agentrun/agent/model/internal/messages"
+	"agentrun/agent/model/internal/onecall"
 	"agentrun/agent/model/internal/responses"
 	"agentrun/agent/model/internal/wire"
 	"agentrun/agent/model/script"
@@ -21,6 +22,12 @@ const (
 	defaultIdleTimeout  = 5 * time.Minute
 	defaultMaxRetries   = 5
 	defaultOutputTokens = 32000
+)
+
+// The ways in which a model makes its calls, as the task's tool_calls key names them.
+const (
+	nativeCalls = "native"
+	schemaCalls = "schema"
 )
 
 // Config is a task's model. Zero values stand for the defaults.
@@ -37,6 +44,7 @@ type Config struct {
 	ExtraBody       json.RawMessage
 	IdleTimeout     time.Duration
 	MaxRetries      *int
+	ToolCalls       string // native or schema
 }
 
 // Priced reports whether the model's price is known.
@@ -98,8 +106,11 @@ func newClient(cfg Config, r row, known entry, getenv func(string) string) (mode
 		client.Format, err = responses.New(settings, responses.Quirks{CacheKey: r.chat.CacheKey, NoReasoning: known.noReasoning})
 	default:
 		quirks := r.chat
-		quirks.CacheControl = quirks.CacheControl && strings.HasPrefix(cfg.Name, "anthropic/")
+		quirks.CacheControl = quirks.CacheControl && strings.HasPrefix(strings.TrimPrefix(cfg.Name, "~"), "anthropic/")
 		client.Format, err = chat.New(settings, quirks)
+	}
+	if cfg.ToolCalls == schemaCalls {
+		return onecall.Client{Inner: client}, err
 	}
 	return client, err
 }

@@ -86,6 +86,7 @@ func TestSettingsOnTheWire(t *testing.T) {
 		{Config{Provider: "openai", Name: "gpt-4.1"}, map[string]string{"include": "", "reasoning": "", "temperature": ""}},
 		{Config{Provider: "openrouter", Name: "anthropic/m", Reasoning: "low"}, map[string]string{"reasoning": `{"effort":"low"}`, "reasoning_effort": "", "cache_control": `{"type":"ephemeral"}`}},
 		{Config{Provider: "openrouter", Name: "qwen/m"}, map[string]string{"cache_control": ""}},
+		{Config{Provider: "openrouter", Name: "~anthropic/m-latest"}, map[string]string{"cache_control": `{"type":"ephemeral"}`}},
 		{Config{Provider: "anthropic", Name: "claude-sonnet-4-5"}, map[string]string{"max_tokens": "32000", "thinking": ""}},
 		{Config{Provider: "anthropic", Name: "claude-sonnet-4-5", Reasoning: "medium"}, map[string]string{"thinking": `{"type":"enabled","budget_tokens":8192}`, "output_config": ""}},
 		{Config{Provider: "anthropic", Name: "claude-opus-4-20250514", Reasoning: "max", MaxOutputTokens: 4000}, map[string]string{"thinking": `{"type":"enabled","budget_tokens":3000}`}},

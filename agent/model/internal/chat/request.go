@@ -30,8 +30,9 @@ type Quirks struct {
 
 // Format implements wire.Format.
 type Format struct {
-	quirks Quirks
-	params wire.Params
+	quirks      Quirks
+	params      wire.Params
+	outputLimit int // 0 if unknown
 }
 
 // New returns the format for one model.
@@ -66,7 +67,11 @@ func New(s wire.Settings, quirks Quirks) (*Format, error) {
 		fixed.CacheControl.Type = "ephemeral"
 	}
 	params, err := wire.NewParams(fixed, s.ExtraBody)
-	return &Format{quirks: quirks, params: params}, err
+	f := &Format{quirks: quirks, params: params}
+	if !params.Overrides("max_tokens") && !params.Overrides("max_completion_tokens") {
+		f.outputLimit = s.MaxOutputTokens
+	}
+	return f, err
 }
 
 // ValidID implements wire.Format. It lets punctuation through, which some open models rely on.
@@ -88,9 +93,10 @@ func (*Format) Open(x *wire.Exchange) (wire.Events, error) {
 }
 
 type request struct {
-	CacheKey string    `json:"prompt_cache_key,omitempty"`
-	Tools    []tool    `json:"tools,omitempty"`
-	Messages []message `json:"messages"`
+	CacheKey string                               `json:"prompt_cache_key,omitempty"`
+	Tools    []tool                               `json:"tools,omitempty"`
+	Format   *openai.ChatCompletionResponseFormat `json:"response_format,omitempty"`
+	Messages []message                            `json:"messages"`
 }
 
 type tool struct {
@@ -103,7 +109,7 @@ type message struct {
 	ToolCallID string `json:"tool_call_id,omitempty"`
 	reasoning
 	ToolCalls []toolCall `json:"tool_calls,omitempty"`
-	Content   any        `json:"content"` // a string, []openai.ChatMessagePart, or nil beside calls
+	Content   any        `json:"content"` // a string, a list of parts, or nil beside calls
 }
 
 // reasoning goes back in the field that it came in.
@@ -124,7 +130,15 @@ type toolCall struct {
 // opaque is the Data of this format's event.Opaque.
 type opaque struct {
 	reasoning
-	Calls []json.RawMessage `json:"calls,omitempty"` // each call's extra_content, or null
+	Calls    []json.RawMessage `json:"calls,omitempty"`    // each call's extra_content, or null
+	Thinking string            `json:"thinking,omitempty"` // Mistral's, which is a part of the content
+}
+
+// part is a part of an assistant's content, in Mistral's dialect.
+type part struct {
+	Type     string `json:"type"`
+	Text     string `json:"text,omitempty"`
+	Thinking []part `json:"thinking,omitempty"`
 }
 
 // unsigned is what Gemini documents for calls that it didn't sign.
@@ -135,6 +149,12 @@ func (f *Format) Encode(req model.Request) ([]byte, error) {
 	body := request{Messages: f.messages(req)}
 	if f.quirks.CacheKey && !f.params.Overrides("prompt_cache_key") {
 		body.CacheKey = wire.CacheKey(req.CacheKey)
+	}
+	if req.ReplySchema != nil {
+		body.Format = &openai.ChatCompletionResponseFormat{
+			Type:       openai.ChatCompletionResponseFormatTypeJSONSchema,
+			JSONSchema: &openai.ChatCompletionResponseFormatJSONSchema{Name: "reply", Schema: req.ReplySchema},
+		}
 	}
 	for _, spec := range req.Tools {
 		definition := openai.FunctionDefinition{Name: spec.Name, Description: spec.Description, Parameters: spec.Schema}
@@ -216,6 +236,13 @@ func (f *Format) assistantMessage(m model.Message) message {
 		out.Content = m.Text
 	case len(m.Calls) == 0:
 		out.Content = wire.NoReply
+	}
+	if own.Thinking != "" {
+		parts := []part{{Type: "thinking", Thinking: []part{{Type: "text", Text: own.Thinking}}}}
+		if text, ok := out.Content.(string); ok {
+			parts = append(parts, part{Type: "text", Text: text})
+		}
+		out.Content = parts
 	}
 	for i, call := range m.Calls {
 		sent := toolCall{ID: call.ID, Type: openai.ToolTypeFunction, Function: openai.FunctionCall{Name: call.Name, Arguments: call.Arguments}}

@@ -71,10 +71,11 @@ type decoder struct {
 	reply   *wire.Builder
 	calls   []*streamedCall
 	refused bool
+	limit   int // on output tokens, or 0
 
-	reasoningContent, reasoning strings.Builder
-	details                     details
-	extra                       json.RawMessage
+	reasoningContent, reasoning, thinking strings.Builder
+	details                               details
+	extra                                 json.RawMessage
 }
 
 type streamedCall struct {
@@ -85,7 +86,7 @@ type streamedCall struct {
 
 // Decoder implements wire.Format.
 func (f *Format) Decoder(reply *wire.Builder) wire.Decoder {
-	return &decoder{quirks: f.quirks, reply: reply}
+	return &decoder{quirks: f.quirks, reply: reply, limit: f.outputLimit}
 }
 
 func (d *decoder) Event(data []byte) error {
@@ -98,6 +99,9 @@ func (d *decoder) Event(data []byte) error {
 	}
 	if wire.Present(c.Error) || c.Object == "error" {
 		return wire.StreamFailure(data)
+	}
+	if c.Object == wire.Done {
+		d.done()
 	}
 	for _, choice := range c.Choices {
 		if wire.Present(choice.Error) {
@@ -166,6 +170,7 @@ func (d *decoder) content(raw json.RawMessage) {
 	_ = wire.Unmarshal(raw, &parts) // part of valid JSON
 	for _, part := range parts {
 		for _, thought := range part.Thinking {
+			d.thinking.WriteString(thought.Text)
 			d.reply.Reasoning(thought.Text)
 		}
 		d.reply.Text(part.Text)
@@ -233,8 +238,27 @@ func (d *decoder) finish(reason openai.FinishReason) error {
 	return nil
 }
 
+// done takes [DONE], which some servers send in place of a finish reason. A gateway may also send it after its
+// upstream broke off, so a call that isn't whole leaves the reply unfinished.
+func (d *decoder) done() {
+	usage := d.reply.Usage
+	cut := func(call *streamedCall) bool {
+		return !wire.IsObject(call.Arguments) && (len(call.Arguments) > 0 || usage.OutputTokens == 0)
+	}
+	switch {
+	case d.reply.Finished():
+	case d.refused:
+		d.reply.Finish(model.StopRefusal)
+	case d.limit > 0 && usage.OutputTokens >= d.limit:
+		d.reply.Finish(model.StopLength)
+	case slices.ContainsFunc(d.calls, cut):
+	case d.reply.Received() > 0 || len(d.calls) > 0 || usage.InputTokens > 0:
+		d.reply.Finish(model.StopEnd)
+	}
+}
+
 func (d *decoder) Opaque() any {
-	own := opaque{reasoning: reasoning{Details: d.details.list(), Extra: d.extra}}
+	own := opaque{Thinking: d.thinking.String(), reasoning: reasoning{Details: d.details.list(), Extra: d.extra}}
 	if len(own.Details) == 0 && !d.quirks.RejectsReasoning {
 		own.Text = d.reasoning.String()
 		if d.reasoningContent.Len() > 0 {
@@ -246,7 +270,7 @@ func (d *decoder) Opaque() any {
 			own.Calls = append(own.Calls, call.extra)
 		}
 	}
-	if own.Content == nil && own.Text == "" && own.Details == nil && own.Extra == nil && own.Calls == nil {
+	if own.Content == nil && own.Text == "" && own.Details == nil && own.Extra == nil && own.Calls == nil && own.Thinking == "" {
 		return nil
 	}
 	return own

@@ -22,11 +22,14 @@ type streamEvent struct {
 }
 
 type delta struct {
-	Text       string `json:"text"`
-	Thinking   string `json:"thinking"`
-	Signature  string `json:"signature"`
-	JSON       string `json:"partial_json"`
-	StopReason string `json:"stop_reason"`
+	Text        string `json:"text"`
+	Thinking    string `json:"thinking"`
+	Signature   string `json:"signature"`
+	JSON        string `json:"partial_json"`
+	StopReason  string `json:"stop_reason"`
+	StopDetails struct {
+		Explanation string `json:"explanation"`
+	} `json:"stop_details"`
 }
 
 type usage struct {
@@ -83,7 +86,7 @@ func (d *decoder) Event(data []byte) error {
 		d.stop(e.Index)
 	case "message_delta":
 		d.count(e.Usage)
-		return d.finish(e.Delta.StopReason)
+		return d.finish(e.Delta)
 	case "message_stop":
 		d.reply.Close()
 	}
@@ -156,14 +159,15 @@ func (d *decoder) stop(index int) {
 	d.reply.AnnounceCalls()
 }
 
-func (d *decoder) finish(reason string) error {
-	switch reason {
+func (d *decoder) finish(in delta) error {
+	switch in.StopReason {
 	case "":
 	case "model_context_window_exceeded":
 		return wire.WindowFilled()
 	case "max_tokens":
 		d.reply.Finish(model.StopLength)
 	case "refusal":
+		d.reply.Explain(in.StopDetails.Explanation)
 		d.reply.Finish(model.StopRefusal)
 	case "pause_turn":
 		d.paused = true

@@ -64,10 +64,20 @@ func (*Format) Open(x *wire.Exchange) (wire.Events, error) {
 }
 
 type request struct {
-	CacheKey     string `json:"prompt_cache_key,omitempty"`
-	Instructions string `json:"instructions,omitempty"`
-	Tools        []tool `json:"tools,omitempty"`
-	Input        []any  `json:"input"` // each an *item or a json.RawMessage
+	CacheKey     string     `json:"prompt_cache_key,omitempty"`
+	Instructions string     `json:"instructions,omitempty"`
+	Tools        []tool     `json:"tools,omitempty"`
+	Text         textConfig `json:"text,omitzero"`
+	Input        []any      `json:"input"` // each an *item or a json.RawMessage
+}
+
+type textConfig struct {
+	Format struct {
+		Type   string          `json:"type"`
+		Name   string          `json:"name"`
+		Schema json.RawMessage `json:"schema"`
+		Strict bool            `json:"strict"`
+	} `json:"format"`
 }
 
 type tool struct {
@@ -104,6 +114,9 @@ func (f *Format) Encode(req model.Request) ([]byte, error) {
 	body := request{Instructions: req.System, Input: make([]any, 0, 2*len(req.Messages))}
 	if f.quirks.CacheKey && !f.params.Overrides("prompt_cache_key") {
 		body.CacheKey = wire.CacheKey(req.CacheKey)
+	}
+	if format := &body.Text.Format; req.ReplySchema != nil {
+		format.Type, format.Name, format.Schema = "json_schema", "reply", req.ReplySchema
 	}
 	for _, spec := range req.Tools {
 		body.Tools = append(body.Tools, tool{Type: openai.ToolTypeFunction, Name: spec.Name, Description: spec.Description, Parameters: spec.Schema})

@@ -90,7 +90,7 @@ func (d *decoder) Event(data []byte) error {
 	case openai.ResponseStreamEventReasoningSummaryPartAdded:
 		d.reply.ReasoningBreak()
 	case openai.ResponseStreamEventFunctionArgumentsDelta:
-		d.reply.Count(len(e.Delta))
+		d.reply.Draft(len(e.Delta))
 	case openai.ResponseStreamEventOutputItemAdded:
 		d.reply.Count(len(e.Item))
 	case openai.ResponseStreamEventOutputItemDone:

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"agentrun/agent/model"
@@ -32,6 +33,7 @@ type Builder struct {
 	complete        []event.ToolCall // the first calls, with their final ids
 	takenIDs        map[string]bool
 	size            int
+	drafted         int // bytes of arguments that the decoder has yet to add
 	stop            model.Stop
 	closed          bool
 }
@@ -53,6 +55,21 @@ func NewBuilder(req model.Request, on func(model.Chunk)) *Builder {
 // Count records n bytes that the decoder keeps for itself, for the size limit and the idle timeout.
 func (b *Builder) Count(n int) { b.size += n }
 
+// Draft records n bytes of a call's arguments, in a format that sends the whole call again at its end.
+func (b *Builder) Draft(n int) {
+	b.size += n
+	b.drafted += n
+}
+
+// Received is how much the model has written so far.
+func (b *Builder) Received() int {
+	arguments := 0
+	for _, call := range b.calls {
+		arguments += len(call.Arguments)
+	}
+	return b.text.Len() + b.reasoning.Len() + max(arguments, b.drafted)
+}
+
 // Text adds to the answer.
 func (b *Builder) Text(s string) {
 	if s != "" {
@@ -60,6 +77,14 @@ func (b *Builder) Text(s string) {
 		b.text.WriteString(s)
 		b.on(model.Chunk{Text: s})
 	}
+}
+
+// Explain adds the provider's reason for a refusal, if it gave one, as the text's last paragraph.
+func (b *Builder) Explain(reason string) {
+	if reason != "" && b.text.Len() > 0 {
+		b.Text("\n\n")
+	}
+	b.Text(reason)
 }
 
 // Reasoning adds to the readable reasoning.
@@ -129,6 +154,9 @@ func (b *Builder) uniqueID(id string) string {
 	return id
 }
 
+// CallID returns an id for the only call of the reply to req.
+func CallID(req model.Request) string { return NewBuilder(req, nil).uniqueID("") }
+
 // Finish records the finish marker. Usage may still follow.
 func (b *Builder) Finish(stop model.Stop) {
 	if b.stop == "" {
@@ -136,6 +164,9 @@ func (b *Builder) Finish(stop model.Stop) {
 	}
 	b.stop = stop
 }
+
+// Finished reports whether the finish marker has come.
+func (b *Builder) Finished() bool { return b.stop != "" }
 
 // Close says that nothing more will come.
 func (b *Builder) Close() { b.closed = true }
@@ -148,7 +179,7 @@ func (b *Builder) reply(origin string, opaque any) (model.Reply, error) {
 		b.completeCall(call)
 	}
 	message := model.Message{Role: model.Assistant, Text: b.text.String(), Reasoning: b.reasoning.String(), Calls: b.complete}
-	if b.stop == model.StopEnd && len(message.Calls) == 0 && Blank(message.Text) && Blank(message.Reasoning) {
+	if b.stop == model.StopEnd && len(message.Calls) == 0 && Blank(message.Text) && Blank(message.Reasoning) && !b.mayBeEmpty() {
 		return model.Reply{}, errEmpty
 	}
 	if opaque != nil {
@@ -159,7 +190,18 @@ func (b *Builder) reply(origin string, opaque any) (model.Reply, error) {
 		}
 		message.Opaque = &event.Opaque{Origin: origin, Data: []byte(validUTF8(string(data)))}
 	}
-	return model.Reply{Message: message, Stop: b.stop, Usage: b.Usage}, nil
+	return model.Reply{Message: message, Stop: b.stop, Usage: b.Usage, Received: b.Received()}, nil
+}
+
+// mayBeEmpty reports whether a reply that holds nothing means that the work is over. Claude ends so when a
+// tool's result leaves nothing to say, and would do the same on every retry. Elsewhere it is a server's fault.
+func (b *Builder) mayBeEmpty() bool {
+	for _, m := range slices.Backward(b.req.Messages) {
+		if m.Role == model.Assistant {
+			return len(m.Calls) > 0 || Blank(m.Text) && Blank(m.Reasoning)
+		}
+	}
+	return false
 }
 
 // Blank reports whether s holds nothing but white space.

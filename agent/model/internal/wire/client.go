@@ -57,7 +57,7 @@ func (c *Client) Stream(ctx context.Context, req model.Request, on func(model.Ch
 	if err == nil {
 		return reply, nil
 	}
-	partial := model.Reply{Usage: builder.Usage}
+	partial := model.Reply{Usage: builder.Usage, Received: builder.Received()}
 	if ctx.Err() != nil {
 		return partial, ctx.Err()
 	}

@@ -107,6 +107,9 @@ var oddStreams = []struct {
 	{name: "thinking cut before its signature", format: "messages", returns: `"assistant","content":[{"type":"text","text":"(no reply)"}]`, events: `
 {"type":"content_block_start","index":0,"content_block":{"type":"thinking","thinking":"So"}}
 {"type":"message_delta","delta":{"stop_reason":"max_tokens"}}`},
+	{name: "a refusal with its reason", format: "messages", text: "Sure\n\nNot allowed.", events: `
+{"type":"content_block_start","index":0,"content_block":{"type":"text","text":"Sure"}}
+{"type":"message_delta","delta":{"stop_reason":"refusal","stop_details":{"explanation":"Not allowed."}}}`},
 	{name: "a full window", format: "messages", fails: "context_window_exceeded", events: `{"type":"message_delta","delta":{"stop_reason":"model_context_window_exceeded"}}`},
 }
 

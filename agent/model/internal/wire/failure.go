@@ -106,7 +106,8 @@ func (c complaint) impliedStatus() int {
 		return http.StatusTooManyRequests
 	case containsAny(kind, "authentication", "permission", "invalid_api_key"):
 		return http.StatusUnauthorized
-	case containsAny(kind, "invalid_", "not_found", "request_too_large", "_policy"):
+	case containsAny(kind, "invalid_", "not_found", "request_too_large", "_policy", "unsupported_",
+		"image_too_", "image_file_", "image_parse_", "empty_image"):
 		return http.StatusBadRequest
 	}
 	return http.StatusInternalServerError
@@ -127,7 +128,8 @@ func classOf(status int, text string) model.Class {
 		containsAny(text, "api key not valid", "api_key_invalid", "incorrect api key", "pass a valid api key", "api key expired"):
 		return model.Auth
 	case status == http.StatusRequestEntityTooLarge, containsAny(text,
-		"context_length_exceeded", "context_window_exceeded", "exceed_context_size", "exceeds the context window",
+		"context_length_exceeded", "context_window_exceeded", "exceed_context_size", "too_many_prompt_tokens",
+		"exceeds the context window",
 		"prompt is too long", "prompt too long", "input is too long", "maximum context length", "maximum prompt length",
 		"maximum model length", "exceed context limit", "exceeds the available context size", "context size has been exceeded",
 		"reduce the length of the messages", "greater than the context length", "context length of only", "context length is only"),
@@ -136,6 +138,8 @@ func classOf(status int, text string) model.Class {
 	case containsAny(text, "tool_use_failed", "output_parse_failed"): // Groq: the model wrote a malformed call
 		return model.Broken
 	case containsAny(text, "requires --jinja"): // llama.cpp says so with a 500
+		return model.Rejected
+	case containsAny(text, "data_residency_mismatch"): // the project belongs to another region, whatever the status
 		return model.Rejected
 	case status == http.StatusRequestTimeout, status == http.StatusConflict, status == 498, // Groq: no capacity
 		status >= 500 && status != http.StatusNotImplemented:
@@ -148,12 +152,14 @@ func settingHint(text string) string {
 	switch {
 	case containsAny(text, "function tools with reasoning_effort", "only supported in v1/responses"):
 		return "set model.api to responses"
+	case containsAny(text, "data_residency_mismatch"):
+		return "set model.base_url to the address of the project's region, such as https://eu.api.openai.com"
 	case containsAny(text, "enable-auto-tool-choice"):
 		return "start vLLM with --enable-auto-tool-choice and --tool-call-parser"
 	case containsAny(text, "--jinja"):
 		return "start llama-server with --jinja"
 	case containsAny(text, "does not support tools", "support tool use"):
-		return "choose a model that can call tools"
+		return "choose a model that can call tools, or set model.tool_calls: schema"
 	case containsAny(text, "encrypted content is not supported"):
 		return "for a model that doesn't reason, set model.extra_body to {include: null}"
 	case containsAny(text, "stream_options"):

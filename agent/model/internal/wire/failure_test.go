@@ -42,6 +42,9 @@ func TestClassify(t *testing.T) {
 		{0, `{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`, model.Unavailable, 0},
 		{0, `{"type":"error","code":"rate_limit_exceeded","message":"x"}`, model.RateLimited, 0},
 		{0, `{"code":"context_length_exceeded","message":"x"}`, model.Overflow, 0},
+		{400, `{"error":{"message":"x","type":"too_many_prompt_tokens","code":400}}`, model.Overflow, 0},
+		{0, `{"code":"data_residency_mismatch","message":"x"}`, model.Rejected, 0},
+		{0, `{"code":"image_too_large","message":"x"}`, model.Rejected, 0},
 		{0, `{"code":"invalid_prompt","message":"x"}`, model.Rejected, 0},
 	} {
 		if e := (&Failure{Status: tc.status, Body: []byte(tc.body)}).classify(); e.Class != tc.class || e.Window != tc.window {

@@ -30,7 +30,7 @@ func (c *Client) prepare(req model.Request) model.Request {
 	req.Tools = slices.Clone(req.Tools)
 	for i := range req.Tools {
 		tool := &req.Tools[i]
-		tool.Description, tool.Schema = validUTF8(tool.Description), stableSchema(tool.Schema)
+		tool.Description, tool.Schema = validUTF8(tool.Description), flatSchema(stableSchema(tool.Schema))
 	}
 
 	req.Messages = slices.Clone(req.Messages)

@@ -30,6 +30,9 @@ func (d doer) Do(req *http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(&tidyStream{next: next})}, nil
 }
 
+// Done is the object of the event that stands for a stream's [DONE].
+const Done = "stream.done"
+
 // tidyStream holds one "data:" line per event, and nothing else.
 type tidyStream struct {
 	next Events
@@ -41,6 +44,9 @@ func (t *tidyStream) Read(p []byte) (int, error) {
 		data, err := t.next()
 		if err != nil {
 			return 0, err
+		}
+		if string(data) == "[DONE]" { // the library would report it as it does a stream that was cut
+			t.line.WriteString(`data:{"object":"` + Done + `"}` + "\n")
 		}
 		t.line.WriteString("data:")
 		// The library would keep an event that starts with exactly {"error": to itself.
