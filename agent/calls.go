@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"agentrun/agent/model"
 	"agentrun/internal/event"
 	"agentrun/tools"
 	"agentrun/tools/workspace"
@@ -128,7 +129,27 @@ func (t *thread) runCalls(ctx context.Context, b *batch) error {
 		c.shown()
 	}
 	t.closeCalls(ctx, func(openCall) bool { return true }, notRun)
-	return cmp.Or(failure, ctx.Err())
+	if err := cmp.Or(failure, ctx.Err()); err != nil {
+		return err
+	}
+	t.giveRules(ctx, b.done)
+	return nil
+}
+
+// giveRules tells the model of the rules for the files that it has come to, unless its history still has them.
+func (t *thread) giveRules(ctx context.Context, calls []*call) {
+	rulesFor := t.agent.cfg.Briefing.RulesFor
+	if rulesFor == nil || t.history.state != asking {
+		return
+	}
+	for _, c := range calls {
+		for _, rules := range rulesFor(c.Arguments) {
+			text := t.clean(rules)
+			if !slices.ContainsFunc(t.history.messages, func(m model.Message) bool { return m.Role == model.User && m.Text == text }) {
+				t.notify(ctx, text)
+			}
+		}
+	}
 }
 
 // recordResult returns the failure of the machinery that the call met, if any.
@@ -142,11 +163,15 @@ func (t *thread) recordResult(ctx context.Context, c *call) error {
 	} else if c.err != nil {
 		c.result = tools.Result{IsError: true, Text: interrupted}
 	}
-	output, err := t.agent.cfg.Outputs.Fit(cmp.Or(c.result.Text, "(no output)"))
-	if err != nil {
-		event.Emit(ctx, &event.Warning{Message: fmt.Sprintf("the whole output of %s was not kept: %v", c.Name, err)})
+	if c.result.Whole {
+		c.result.Text = t.clean(c.result.Text)
+	} else {
+		output, err := t.agent.cfg.Outputs.Fit(cmp.Or(c.result.Text, "(no output)"))
+		if err != nil {
+			event.Emit(ctx, &event.Warning{Message: fmt.Sprintf("the whole output of %s was not kept: %v", c.Name, err)})
+		}
+		c.result.Text, c.result.OutputFile = output.Text, cmp.Or(c.result.OutputFile, output.File)
 	}
-	c.result.Text, c.result.OutputFile = output.Text, cmp.Or(c.result.OutputFile, output.File)
 	t.record(ctx, &event.ToolFinished{
 		Output: c.result.Text, IsError: c.result.IsError, Images: c.result.Images,
 		OutputFile: c.result.OutputFile, DurationMS: c.took.Milliseconds(),

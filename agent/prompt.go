@@ -19,6 +19,8 @@ type Briefing struct {
 	Instructions string
 
 	Rules, Skills []string // what Project was made from, for the log
+	// RulesFor, if set, returns the project's rules for the files that a call's arguments name.
+	RulesFor func(arguments string) []string
 }
 
 func (t *thread) systemPrompt(specs []event.ToolSpec) string {

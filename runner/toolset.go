@@ -28,7 +28,7 @@ func (r *run) hire(ctx context.Context) (Worker, error) {
 	var project tools.Project
 	if r.Task.ProjectRules {
 		var err error
-		if project, err = tools.LoadProject(event.WithCall(ctx, "", event.PhaseContext), r.checkout.Workspace); err != nil {
+		if project, err = tools.LoadProjectFor(event.WithCall(ctx, "", event.PhaseContext), r.checkout.Workspace, r.models[0].ContextWindow); err != nil {
 			return nil, err
 		}
 		for _, warning := range project.Warnings {
@@ -42,7 +42,7 @@ func (r *run) hire(ctx context.Context) (Worker, error) {
 
 	briefing := agent.Briefing{
 		Policy: r.Policy.Describe(), Network: describeNetwork(r.Task.Sandbox.Network), Instructions: r.Task.Instructions,
-		Project: project.Prompt, Rules: project.Rules, Skills: project.Skills,
+		Project: project.Prompt, Rules: project.Rules, Skills: project.Skills, RulesFor: project.RulesFor,
 	}
 	for _, check := range r.Task.Checks {
 		briefing.Checks = append(briefing.Checks, check.Run)

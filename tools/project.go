@@ -1,107 +1,118 @@
 package tools
 
 import (
-	"bufio"
-	"bytes"
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
+	"slices"
 	"strings"
-	"unicode/utf8"
 
-	"agentrun/tools/internal/chars"
+	"agentrun/tools/internal/project"
 	"agentrun/tools/workspace"
 )
 
-const maxRulesBytes = 32 << 10
+const (
+	minRulesBytes, defaultRulesBytes, maxRulesBytes = 32 << 10, 128 << 10, 256 << 10
 
-// ruleFiles are in order of preference: only the first one found is used.
-var ruleFiles = []string{"AGENTS.md", "CLAUDE.md", ".rules", ".cursorrules", ".github/copilot-instructions.md"}
+	maxScopesListed = 20
+)
 
-// Project is what the workspace's own files tell the model.
+// Project is what the repository's own files tell the model.
 type Project struct {
 	Prompt        string   // for the system prompt; empty if there is nothing
-	Rules, Skills []string // the rule file's path and the skills' names, for the log
+	Rules, Skills []string // the paths of the rule files in Prompt and the skills' names, for the log
 	Warnings      []string
 
-	skills []skill
+	root   string
+	scoped []project.Rule
+	skills []project.Skill
+	budget int
 }
 
-// LoadProject reads the project's rules and skills, as far as the policy allows.
-// They are read once, so that the model can't rewrite its own instructions.
+// LoadProject is LoadProjectFor a model whose context window is unknown.
 func LoadProject(ctx context.Context, w *workspace.Workspace) (Project, error) {
-	var p Project
-	rules := p.loadRules(ctx, w)
-	p.loadSkills(ctx, w)
-	p.Prompt = strings.TrimSpace(rules + "\n\n" + p.skillsPrompt())
-	return p, ctx.Err()
+	return LoadProjectFor(ctx, w, 0)
 }
 
-func (p *Project) warn(format string, args ...any) {
-	p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
-}
-
-func (p *Project) loadRules(ctx context.Context, w *workspace.Workspace) string {
-	for _, name := range ruleFiles {
-		if _, ok := offered(w, name); !ok {
+// LoadProjectFor reads the project's rules and skills, as far as the policy allows. The rules get about a quarter
+// of a context window of so many tokens. All is read once, so that the model can't rewrite its own instructions.
+func LoadProjectFor(ctx context.Context, w *workspace.Workspace, window int) (Project, error) {
+	p := Project{root: w.Root(), budget: defaultRulesBytes}
+	if window > 0 {
+		p.budget = min(max(window, minRulesBytes), maxRulesBytes) // a token is about four bytes
+	}
+	found, err := project.Load(ctx, w, p.budget)
+	p.skills, p.Warnings = found.Skills, found.Warnings
+	var parts []string
+	for _, rule := range found.Rules {
+		if rule.Scope != "" {
+			p.scoped = append(p.scoped, rule)
 			continue
 		}
-		text, cut, err := readText(ctx, w, name, maxRulesBytes)
-		if err != nil {
-			p.warn("the project's rules were not loaded: %v", err)
+		parts = append(parts, describeRule(rule))
+		for _, file := range rule.Files {
+			p.Rules = append(p.Rules, file.Name)
 		}
-		if text = strings.TrimSpace(text); text == "" {
-			continue
-		}
-		if cut {
-			p.warn("%s is over the limit of %s, so the model gets only its start", name, showSize(maxRulesBytes))
-			text += fmt.Sprintf("\n[%s is cut here. read_file shows the rest.]", name)
-		}
-		p.Rules = []string{name}
-		return fmt.Sprintf("The project's rules, from %s. Follow them unless the task says otherwise.\n<project_rules>\n%s\n</project_rules>", name, text)
 	}
-	return ""
+	for _, s := range p.skills {
+		p.Skills = append(p.Skills, s.Name)
+	}
+	parts = append(parts, p.scopesPrompt(), p.skillsPrompt())
+	p.Prompt = strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n")
+	return p, err
 }
 
-// exists keeps the cost of a project without rules to a few system calls, and the log free of them.
-func exists(w *workspace.Workspace, name string) bool {
-	_, err := os.Lstat(filepath.Join(w.Root(), name))
-	return err == nil
+func describeRule(rule project.Rule) string {
+	var text strings.Builder
+	text.WriteString("The project's rules")
+	if rule.Scope != "" {
+		text.WriteString(" for " + showPath(rule.Scope))
+	}
+	fmt.Fprintf(&text, ", from %s. Follow them unless the task says otherwise.\n<project_rules>\n", showPath(rule.Files[0].Name))
+	text.WriteString(rule.Files[0].Text)
+	for _, file := range rule.Files[1:] {
+		fmt.Fprintf(&text, "\n\n[From %s:]\n%s", showPath(file.Name), file.Text)
+	}
+	return text.String() + "\n</project_rules>"
 }
 
-// offered resolves a file that exists and may be read. It logs no denial: the model asked for nothing.
-func offered(w *workspace.Workspace, name string) (string, bool) {
-	if !exists(w, name) {
-		return "", false
+func (p *Project) scopesPrompt() string {
+	if len(p.scoped) == 0 {
+		return ""
 	}
-	return w.Readable(name)
+	text := "Some files have further rules, which go before the general ones. You get them when a call first names such a file:"
+	for _, rule := range p.scoped[:min(len(p.scoped), maxScopesListed)] {
+		text += fmt.Sprintf("\n- %s: %s", showPath(rule.Scope), showPath(rule.Files[0].Name))
+	}
+	if more := len(p.scoped) - maxScopesListed; more > 0 {
+		text += fmt.Sprintf("\n- and %d more", more)
+	}
+	return text
 }
 
-// readText returns the start of a text file, masked, with LF endings.
-func readText(ctx context.Context, w *workspace.Workspace, name string, limit int) (text string, cut bool, err error) {
-	file, err := w.Open(ctx, name)
-	if err != nil {
-		return "", false, err
+// RulesFor returns, worded for the model, the rules of the folders and files that a call's arguments name.
+func (p Project) RulesFor(arguments string) (texts []string) {
+	if len(p.scoped) == 0 {
+		return nil
 	}
-	defer file.Close()
-	content := bufio.NewReader(file)
-	enc, bom := chars.DetectAt(file, int64(limit))
-	if enc == chars.Binary {
-		return "", false, errors.New(name + " is not text")
+	var in struct{ Path, Source, Destination, Cd, Command, Patch string }
+	_ = json.Unmarshal([]byte(arguments), &in) // what doesn't fit names no file
+	words := strings.FieldsFunc(in.Command+" "+in.Patch, func(r rune) bool { return strings.ContainsRune(" \t\n\"'`;|&()<>=:", r) })
+	var paths []string
+	for _, name := range append(words, in.Path, in.Source, in.Destination, ".") {
+		if !filepath.IsAbs(name) {
+			name = filepath.Join(in.Cd, name)
+		}
+		if !filepath.IsAbs(name) {
+			name = filepath.Join(p.root, name)
+		}
+		paths = append(paths, name)
 	}
-	_, _ = content.Discard(bom)
-	data, err := io.ReadAll(io.LimitReader(enc.Reader(content), int64(limit)+1))
-	var masked bytes.Buffer
-	stream := w.Masker().Writer(&masked)
-	_, _ = stream.Write(data) // a Buffer takes everything
-	if cut = len(data) > limit; cut {
-		// The stream stays open, and so holds back a secret that the limit fell within.
-		masked.Truncate(len(bytes.TrimRightFunc(masked.Bytes(), func(r rune) bool { return r == utf8.RuneError })))
-	} else {
-		_ = stream.Close()
+	for _, rule := range p.scoped {
+		if slices.ContainsFunc(paths, rule.Covers) {
+			texts = append(texts, describeRule(rule))
+		}
 	}
-	return strings.ReplaceAll(chars.String(masked.Bytes()), "\r\n", "\n"), cut, err
+	return texts
 }

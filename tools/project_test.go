@@ -57,39 +57,124 @@ func TestRulesComeFromTheFirstReadableFile(t *testing.T) {
 	}
 }
 
-func TestLongRulesAreCutOutsideAnySecret(t *testing.T) {
+func TestRulesAreCutOnlyForASmallWindow(t *testing.T) {
 	t.Parallel()
-	p, _ := load(t, workspacetest.New(t, allowAll, map[string]string{"AGENTS.md": strings.Repeat("x", maxRulesBytes-12) + workspacetest.Secret + " end"}))
+	w := workspacetest.New(t, allowAll, map[string]string{"AGENTS.md": strings.Repeat("x", minRulesBytes-12) + workspacetest.Secret + " end"})
+	p, _ := LoadProjectFor(t.Context(), w, 8000)
 	if !strings.Contains(p.Prompt, "x\n[AGENTS.md is cut here") || len(p.Warnings) != 1 {
 		t.Errorf("got …%q, %q", p.Prompt[len(p.Prompt)-100:], p.Warnings)
+	}
+	p, _ = LoadProjectFor(t.Context(), w, 200_000)
+	if !strings.Contains(p.Prompt, "x[secret:TEST_SECRET] end") || len(p.Warnings) != 0 {
+		t.Errorf("got …%q, %q", p.Prompt[len(p.Prompt)-100:], p.Warnings)
+	}
+}
+
+func TestImports(t *testing.T) {
+	t.Parallel()
+	w := workspacetest.New(t, policy.Config{Read: policy.Section{Deny: []string{"private.md"}}}, map[string]string{
+		"CLAUDE.md": "See @docs/style.md, and **@package.json**. Ask @alice or a@quoted.md. @private.md @~/mine.md\n" +
+			"`@quoted.md`\n```\n@quoted.md\n```\n<!-- @quoted.md -->\n@.git/config @my\\ notes.md",
+		"docs/style.md": "@more.md#part @../CLAUDE.md", "docs/more.md": "more", "package.json": "{}",
+		"quoted.md": "no", "private.md": "no", "my notes.md": "notes",
+	})
+	p, _ := load(t, w)
+	if want := []string{"CLAUDE.md", "docs/style.md", "docs/more.md", "package.json", "my notes.md"}; !slices.Equal(p.Rules, want) {
+		t.Errorf("got %q, want %q", p.Rules, want)
+	}
+	if len(p.Warnings) != 2 || !strings.Contains(p.Warnings[0], "private.md") || !strings.Contains(p.Warnings[1], "~/mine.md") {
+		t.Errorf("the warnings are %q", p.Warnings)
+	}
+}
+
+func TestRulesAboveTheWorkspace(t *testing.T) {
+	t.Parallel()
+	repo := testenv.Repo(t, map[string]string{
+		"AGENTS.md": "root @docs/all.md @token.json @denied/x.md", "docs/all.md": "all", "token.json": "no", "denied/x.md": "no",
+		"pkg/a/CLAUDE.md": "own @../b/plans.md @../../AGENTS.md", "pkg/b/plans.md": "no", "pkg/b/AGENTS.md": "no",
+		".claude/skills/ship/SKILL.md": skillFile("ship", "Ship."),
+	})
+	if err := os.Symlink(filepath.Join(testenv.Dir(t, map[string]string{"x.md": "no"}), "x.md"), filepath.Join(repo, "pkg/AGENTS.md")); err != nil {
+		t.Fatal(err)
+	}
+	p, _ := load(t, workspacetest.At(t, policy.Config{Read: policy.Section{Deny: []string{"denied/"}}}, filepath.Join(repo, "pkg/a")))
+	if want := []string{"CLAUDE.md", "../../AGENTS.md", "../../docs/all.md"}; !slices.Equal(p.Rules, want) || !slices.Equal(p.Skills, []string{"ship"}) {
+		t.Errorf("got %q and %q, want %q", p.Rules, p.Skills, want)
+	}
+}
+
+func TestRulesForSomeFiles(t *testing.T) {
+	t.Parallel()
+	w := workspacetest.New(t, allowAll, map[string]string{
+		"web/AGENTS.md": "web", "web/ui/.claude/CLAUDE.md": "ui", "vendor/lib/AGENTS.md": "foreign",
+		".claude/rules/all.md":                    "general",
+		".claude/rules/api/sql.md":                "---\npaths:\n  - \"db/**/*.{sql,ddl}\"\n---\nsql",
+		".cursor/rules/ts.mdc":                    "---\ndescription:\nglobs: *.ts, *.{tsx,mts}\nalwaysApply: false\n---\nts",
+		".cursor/rules/on.mdc":                    "---\nalwaysApply: true\n---\non",
+		".cursor/rules/manual.mdc":                "---\nalwaysApply: false\n---\nmanual",
+		".cursor/rules/perf.mdc":                  "---\ndescription: For slow code\n---\nperf",
+		".github/instructions/py.instructions.md": "---\napplyTo: '**/*.py'\n---\npy",
+	})
+	p, _ := load(t, w)
+	if !slices.Equal(p.Rules, []string{".claude/rules/all.md", ".cursor/rules/on.mdc"}) || !slices.Equal(p.Skills, []string{"perf"}) {
+		t.Errorf("got %q and %q", p.Rules, p.Skills)
+	}
+	for arguments, want := range map[string][]string{
+		`{"path": "main.go"}`:                          nil,
+		`{"path": "webby/a.go"}`:                       nil,
+		`{"path": "vendor/lib/a.go"}`:                  nil,
+		`{"path": "./web/ui/a.tsx"}`:                   {"ts", "web", "ui"},
+		`{"path": "` + w.Root() + `/db/a/b.ddl"}`:      {"sql"},
+		`{"source": "a.py", "destination": "web/a"}`:   {"py", "web"},
+		`{"command": "sed -n 1p 'web/index.html'|wc"}`: {"web"},
+		`{"command": "npm test", "cd": "web"}`:         {"web"},
+	} {
+		var got []string
+		for _, text := range p.RulesFor(arguments) {
+			got = append(got, strings.Split(text, "\n")[2])
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s: got %q, want %q", arguments, got, want)
+		}
 	}
 }
 
 func TestSkills(t *testing.T) {
 	t.Parallel()
 	w := workspacetest.New(t, allowAll, map[string]string{
-		".agents/skills/release/SKILL.md": skillFile("release", ">\n  Cut a\n  release.\nlicense: MIT"),
-		".agents/skills/README.md":        "",
-		".agents/skills/Bad/SKILL.md":     skillFile("Bad", "x"),
-		".agents/skills/bare/SKILL.md":    "# No front matter",
-		".agents/skills/broken/SKILL.md":  skillFile("broken", "a: b"),
-		".agents/skills/moved/SKILL.md":   skillFile("other", "x"),
-		".agents/skills/mute/SKILL.md":    skillFile("mute", ""),
-		".claude/skills/lint/SKILL.md":    "\ufeff" + strings.ReplaceAll(skillFile("lint", "Lint."), "\n", "\r\n"),
-		".claude/skills/release/SKILL.md": skillFile("release", "Shadowed."),
+		".agents/skills/README.md":            "",
+		".agents/skills/bare/SKILL.md":        "# No front matter\n\nMore.",
+		".agents/skills/colon/SKILL.md":       skillFile("colon", "Use when: it\n  breaks\nargument-hint: [a] [b]"),
+		".agents/skills/copy/SKILL.md":        skillFile("colon", "[beta] Copied."),
+		".agents/skills/empty/SKILL.md":       "",
+		".agents/skills/manual/SKILL.md":      skillFile("manual", "x\ndisable-model-invocation: true"),
+		".agents/skills/nameless/SKILL.md":    "---\ndescription: 'It''s quoted.'\nwhen_to_use: Often.\n---\nBody.",
+		".agents/skills/pdf_tools/SKILL.md":   skillFile("PDF Tools", "Loose."),
+		".agents/skills/release/SKILL.md":     skillFile("release", ">\n  Cut a\n  release.\nlicense: MIT"),
+		".claude/skills/lint/SKILL.md":        "\ufeff" + strings.ReplaceAll(skillFile("lint", "Lint."), "\n", "\r\n"),
+		".claude/skills/release/SKILL.md":     skillFile("release", "Shadowed.") + "Otherwise.",
+		"web/.claude/skills/release/SKILL.md": skillFile("release", "Deploy."),
 	})
 	p, _ := load(t, w)
-	if !strings.HasSuffix(p.Prompt, "\n- release: Cut a release.\n- lint: Lint.") {
-		t.Errorf("the prompt is %q", p.Prompt)
+	const want = `
+- bare: No front matter
+- colon: Use when: it breaks
+- copy: [beta] Copied.
+- nameless: It's quoted. Often.
+- PDF Tools: Loose.
+- release: Cut a release.
+- lint: Lint.
+- web:release: For web/. Deploy.`
+	if !strings.HasSuffix(p.Prompt, "skill tool."+want) {
+		t.Errorf("the prompt is %s", p.Prompt)
 	}
-	for i, want := range []string{"lower-case", "must start with", "line 3", "its folder's", "description", "has one of that name"} {
-		if len(p.Warnings) != 6 || !strings.Contains(p.Warnings[i], want) {
-			t.Fatalf("want %q in warning %d of %q", want, i, p.Warnings)
-		}
+	if len(p.Warnings) != 2 || !strings.Contains(p.Warnings[0], "is empty") || !strings.Contains(p.Warnings[1], "has its name") {
+		t.Errorf("the warnings are %q", p.Warnings)
 	}
 
 	testenv.WriteFiles(t, w.Root(), map[string]string{".claude/skills/lint/SKILL.md": "rewritten"})
 	tool, _ := p.SkillTool()
 	wantText(t, call(t, tool, skillInput{"lint"}), "Do lint.\n\n[This skill's own files are in .claude/skills/lint/.]")
-	wantParts(t, call(t, tool, skillInput{"mute"}), true, "release, lint")
+	wantParts(t, call(t, tool, skillInput{"pdf_tools"}), false, "Do PDF Tools.")
+	wantParts(t, call(t, tool, skillInput{"manual"}), true, "release, lint")
 }

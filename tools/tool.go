@@ -29,6 +29,7 @@ type Result struct {
 	IsError    bool
 	Images     []event.Image
 	OutputFile string // the uncut text, if the tool has cut Text itself
+	Whole      bool   // the tool has bounded Text, which is of no use with its middle cut out
 }
 
 // Tool is something that a model can call.
