@@ -125,6 +125,12 @@ func TestFromSchema(t *testing.T) {
 	wantParts(t, call(t, strict, `{"n": 0}`), true, "minimum")
 	wantParts(t, call(t, strict, `{"n": "1"}`), true, "must be an integer")
 
+	cents := tool(`{"properties": {"price": {"multipleOf": 0.01}, "tip": {"oneOf": [{"$ref": "#/$defs/dime"}, {"type": "string"}]}},
+		"$defs": {"dime": {"type": "number", "multipleOf": 0.1}}}`)
+	wantText(t, call(t, cents, `{"price": 19.99, "tip": 0.3}`), `{"price": 19.99, "tip": 0.3}`)
+	wantParts(t, call(t, cents, `{"price": 19.995}`), true, `"price" must be a multiple of 0.01`)
+	wantParts(t, call(t, cents, `{"price": 0.35, "tip": 0.35}`), true, "tip")
+
 	// What the validator can't read is left to the tool's server.
 	lookAhead := tool(`{"type": "object", "properties": {"s": {"type": "string", "pattern": "(?=a)"}}, "required": ["s"]}`)
 	wantText(t, call(t, lookAhead, `{"s": "a"}`), `{"s": "a"}`)

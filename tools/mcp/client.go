@@ -125,17 +125,21 @@ func (s *session) list(ctx context.Context) ([]*sdk.Tool, error) {
 	}
 	var listed []*sdk.Tool
 	cursor := ""
+	s.unlisted.Store(false)
 	for range maxPages {
-		page, err := request(ctx, s, func() (*sdk.ListToolsResult, error) {
-			return s.rpc.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor})
+		page, err := request(ctx, s, func() (page *sdk.ListToolsResult, err error) {
+			s.tap.during(func() { page, err = s.rpc.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor}) })
+			return page, err
 		})
 		if err != nil {
+			s.unlisted.Store(true)
 			return nil, err
 		}
 		if listed = append(listed, page.Tools...); len(listed) > maxTools {
 			break
 		}
 		if cursor = page.NextCursor; cursor == "" {
+			listed = slices.DeleteFunc(listed, func(tool *sdk.Tool) bool { return s.tap.needsTask(tool.Name) })
 			slices.SortStableFunc(listed, func(a, b *sdk.Tool) int { return cmp.Compare(a.Name, b.Name) })
 			return slices.CompactFunc(listed, func(a, b *sdk.Tool) bool { return a.Name == b.Name }), nil
 		}
@@ -169,7 +173,7 @@ func (c *client) tool(id toolID, spec event.ToolSpec, readOnly bool) tools.Tool 
 	})
 }
 
-// call is never repeated here, since a call that seems to fail may have acted.
+// call repeats no call that may have reached the tool: one that seems to fail may have acted.
 func (c *client) call(ctx context.Context, tool string, arguments json.RawMessage) tools.Result {
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
@@ -177,9 +181,18 @@ func (c *client) call(ctx context.Context, tool string, arguments json.RawMessag
 	if err != nil {
 		return failure("the MCP server %q can't be reached: %v", c.Name, err)
 	}
-	answer, err := request(ctx, s, func() (*sdk.CallToolResult, error) {
+	send := func() (*sdk.CallToolResult, error) {
+		// Over HTTP, some arguments must be headers too, and the SDK learns which from its copy of the list.
+		if c.URL != "" && s.unlisted.Load() {
+			_, _ = s.list(ctx) // most calls work without it
+		}
 		return s.rpc.CallTool(ctx, &sdk.CallToolParams{Name: tool, Arguments: arguments})
-	})
+	}
+	answer, err := request(ctx, s, send)
+	if refusal, ok := errors.AsType[*jsonrpc.Error](err); ok && refusal.Code == sdk.CodeHeaderMismatch && c.URL != "" {
+		s.unlisted.Store(true) // the list changed at this very moment, and the server ran nothing
+		answer, err = request(ctx, s, send)
+	}
 	switch {
 	case err == nil:
 		return render(answer)

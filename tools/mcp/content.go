@@ -66,25 +66,36 @@ func render(answer *sdk.CallToolResult) tools.Result {
 	for _, content := range answer.Content {
 		r.add(content)
 	}
-	if value := answer.StructuredContent; value != nil && !slices.ContainsFunc(r.parts, func(text string) bool { return repeats(text, value) }) {
+	if value := answer.StructuredContent; value != nil && !repeats(answer.Content, value) {
 		r.parts = append(r.parts, string(encode(value)))
 	}
 	return tools.Result{Text: cmp.Or(strings.Join(r.parts, "\n"), "(no content)"), Images: r.images, IsError: answer.IsError}
 }
 
-// repeats reports whether text already says what the structured value does.
-// Servers send both, and some wrap a plain value as {"result": value}.
-func repeats(text string, value any) bool {
-	var parsed any
-	if json.Unmarshal([]byte(text), &parsed) != nil {
-		parsed = text
-	}
+// repeats reports whether the content already says what the structured value does. Servers
+// send both, and wrap what is no object in one with a single field, such as "result".
+func repeats(content []sdk.Content, value any) bool {
+	values := []any{value}
 	if object, ok := value.(map[string]any); ok && len(object) == 1 {
-		if inner, wrapped := object["result"]; wrapped && reflect.DeepEqual(parsed, inner) {
-			return true
+		values = slices.AppendSeq(values, maps.Values(object))
+	}
+	var texts, decoded []any
+	for _, item := range content {
+		if text, ok := item.(*sdk.TextContent); ok {
+			texts, decoded = append(texts, text.Text), append(decoded, decode([]byte(text.Text)))
 		}
 	}
-	return reflect.DeepEqual(parsed, value)
+	// A list may also come as a text for each item, or be the content itself.
+	forms := slices.Concat(texts, decoded, []any{texts, decoded, decode(encode(content))})
+	return slices.ContainsFunc(values, func(value any) bool {
+		return value != nil && slices.ContainsFunc(forms, func(form any) bool { return reflect.DeepEqual(form, value) })
+	})
+}
+
+// decode returns nil for what is not JSON.
+func decode(data []byte) (value any) {
+	_ = json.Unmarshal(data, &value)
+	return value
 }
 
 func (r *rendering) note(format string, args ...any) {

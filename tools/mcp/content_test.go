@@ -20,16 +20,18 @@ func TestRender(t *testing.T) {
 		want       string
 		images     int
 	}{
-		"nothing":           {want: "(no content)"},
-		"structured alone":  {structured: map[string]any{"a": "<b>"}, want: `{"a":"<b>"}`},
-		"structured twice":  {content: text(`{"a": 1}`), structured: map[string]any{"a": 1.0}, want: `{"a": 1}`},
-		"wrapped text":      {content: text("hi"), structured: map[string]any{"result": "hi"}, want: "hi"},
-		"summary and data":  {content: text("one row"), structured: []any{1.0}, want: "one row\n[1]"},
-		"mislabelled image": {content: []sdk.Content{image(png)}, want: "[image (image/png, 8 bytes)]", images: 1},
-		"not an image":      {content: []sdk.Content{image([]byte("<svg/>"))}, want: "GIF and WebP images can be shown]"},
-		"large image":       {content: []sdk.Content{image(slices.Concat(png, make([]byte, maxImageBytes)))}, want: "the limit is 3750000 bytes]"},
-		"tall image":        {content: []sdk.Content{image(slices.Concat(png, []byte("\x00\x00\x00\rIHDR\x00\x00\x00\x01\x00\x00\x1f\x41")))}, want: "8000 pixels a side]"},
-		"many images":       {content: slices.Repeat([]sdk.Content{image(png)}, 9), want: "the limit is 8 images in a result]", images: 8},
+		"nothing":              {want: "(no content)"},
+		"structured alone":     {structured: map[string]any{"a": "<b>"}, want: `{"a":"<b>"}`},
+		"structured twice":     {content: text(`{"a": 1}`), structured: map[string]any{"a": 1.0}, want: `{"a": 1}`},
+		"wrapped text":         {content: text("hi"), structured: map[string]any{"result": "hi"}, want: "hi"},
+		"JSON kept as text":    {content: text("[1]"), structured: map[string]any{"content": "[1]"}, want: "[1]"},
+		"a text for each item": {content: append(text("a"), text("b")...), structured: map[string]any{"result": []any{"a", "b"}}, want: "a\nb"},
+		"summary and data":     {content: text("one row"), structured: []any{1.0}, want: "one row\n[1]"},
+		"mislabelled image":    {content: []sdk.Content{image(png)}, want: "[image (image/png, 8 bytes)]", images: 1},
+		"not an image":         {content: []sdk.Content{image([]byte("<svg/>"))}, want: "GIF and WebP images can be shown]"},
+		"large image":          {content: []sdk.Content{image(slices.Concat(png, make([]byte, maxImageBytes)))}, want: "the limit is 3750000 bytes]"},
+		"tall image":           {content: []sdk.Content{image(slices.Concat(png, []byte("\x00\x00\x00\rIHDR\x00\x00\x00\x01\x00\x00\x1f\x41")))}, want: "8000 pixels a side]"},
+		"many images":          {content: slices.Repeat([]sdk.Content{image(png)}, 9), want: "the limit is 8 images in a result]", images: 8},
 		"text as a blob": {
 			content: []sdk.Content{&sdk.EmbeddedResource{Resource: &sdk.ResourceContents{URI: "x:y", MIMEType: "text/csv", Blob: []byte("a,b")}}},
 			want:    "[resource x:y]\na,b",

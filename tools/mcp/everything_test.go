@@ -51,6 +51,23 @@ func TestEverythingOverHTTP(t *testing.T) {
 	exercise(t, connect(t, allowAll, Server{Name: "all", URL: fmt.Sprintf("http://127.0.0.1:%d/mcp", port)}))
 }
 
+func TestFilesystemResultsArriveOnce(t *testing.T) {
+	t.Parallel()
+	const png = "\x89PNG\r\n\x1a\n"
+	dir := testenv.Dir(t, map[string]string{"a.txt": "hello\n", "n.json": "12", "dot.png": png})
+	f := connect(t, allowAll, Server{Name: "fs", Command: []string{testenv.Program(t, "mcp-server-filesystem"), dir}})
+	for _, c := range []struct{ tool, path, want string }{
+		{"read_text_file", "a.txt", "hello\n"},
+		{"read_text_file", "n.json", "12"},
+		{"read_media_file", "dot.png", "[image (image/png, 8 bytes)]"},
+		{"list_directory", ".", "[FILE] a.txt\n[FILE] dot.png\n[FILE] n.json"},
+	} {
+		if got := f.succeeds("fs__"+c.tool, fmt.Sprintf(`{"path": %q}`, dir+"/"+c.path)).Text; got != c.want {
+			t.Errorf("%s of %s gave %q, want %q", c.tool, c.path, got, c.want)
+		}
+	}
+}
+
 func exercise(t *testing.T, f *fixture) {
 	t.Helper()
 	f.succeeds("all__echo", `{"message": "héllo 🙂"}`, "héllo 🙂")
@@ -63,6 +80,9 @@ func exercise(t *testing.T, f *fixture) {
 	}
 	if images := f.succeeds("all__get-tiny-image", `{}`).Images; len(images) != 1 || images[0].MediaType != "image/png" {
 		t.Errorf("got %d images, want one PNG", len(images))
+	}
+	if offered := f.offeredNames(); strings.Contains(offered, "simulate-research-query") {
+		t.Errorf("a tool that runs only as a task is among %s", offered)
 	}
 	if got := f.ServerOf("all__echo"); got != "all" {
 		t.Errorf("ServerOf = %q", got)

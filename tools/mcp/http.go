@@ -19,16 +19,17 @@ type httpLink struct {
 	endpoint *url.URL
 	headers  map[string]string
 	base     *http.Transport
+	tap      *tap
 	alive    context.Context // ends every request when the link is cut
 	end      context.CancelFunc
 }
 
-func newHTTPLink(endpoint string, headers map[string]string) (link, error) {
+func newHTTPLink(endpoint string, headers map[string]string, t *tap) (link, error) {
 	u, err := url.Parse(endpoint)
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errors.New("its url is not an http or https address")
 	}
-	l := &httpLink{endpoint: u, headers: headers, base: &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true}}
+	l := &httpLink{endpoint: u, headers: headers, tap: t, base: &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true}}
 	l.alive, l.end = context.WithCancel(context.Background())
 	return l, nil
 }
@@ -71,17 +72,19 @@ func (l *httpLink) RoundTrip(req *http.Request) (*http.Response, error) {
 	if resp.StatusCode != http.StatusOK || !strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
 		resp.Body = http.MaxBytesReader(nil, resp.Body, maxMessage)
 	}
-	resp.Body = &body{resp.Body, release}
+	resp.Body = &body{resp.Body, release, l.tap}
 	return resp, nil
 }
 
 type body struct {
 	io.ReadCloser
 	release func()
+	tap     *tap
 }
 
 func (b *body) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
+	b.tap.record(b, p[:n])
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		err = errTooLarge
 	}

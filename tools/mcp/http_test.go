@@ -78,16 +78,46 @@ func TestEventStreamThatNeverOpens(t *testing.T) {
 	contains(t, failsToStart(t, server), "did not answer in time")
 }
 
-func TestServerWithoutTheHandshake(t *testing.T) {
-	t.Parallel()
-	server := newServer(nil)
+// withoutHandshake serves only the protocol's versions from 2026 on.
+func withoutHandshake(server *sdk.Server) http.Handler {
 	stateless := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{Stateless: true})
-	f := connect(t, allowAll, remote(t, intercept(stateless, `"initialize"`, func(w http.ResponseWriter) bool {
+	return intercept(stateless, `"initialize"`, func(w http.ResponseWriter) bool {
 		w.WriteHeader(http.StatusBadRequest)
 		fmt.Fprint(w, `{"jsonrpc":"2.0","id":1,"error":{"code":-32601,"message":"no handshake here"}}`)
 		return true
-	})))
-	f.succeeds("s__echo", `{"text": "hi"}`, "echo hi")
+	})
+}
+
+func TestServerWithoutTheHandshake(t *testing.T) {
+	t.Parallel()
+	connect(t, allowAll, remote(t, withoutHandshake(newServer(nil)))).succeeds("s__echo", `{"text": "hi"}`, "echo hi")
+}
+
+func TestCallBetweenAChangeAndTheNewList(t *testing.T) {
+	t.Parallel()
+	server := newServer(nil)
+	var calls atomic.Int32
+	schema := json.RawMessage(`{"type": "object", "properties": {"region": {"type": "string", "x-mcp-header": "Region"}}}`)
+	server.AddTool(&sdk.Tool{Name: "deploy", InputSchema: schema}, func(context.Context, *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+		calls.Add(1)
+		return &sdk.CallToolResult{}, nil
+	})
+	f := connect(t, allowAll, remote(t, withoutHandshake(server)))
+	deploy, session := f.tool("s__deploy"), f.clients[0].session
+	for i, unnoticed := range []bool{false, true} {
+		eventually(t, "the announcement", func() bool {
+			if !session.unlisted.Load() {
+				addTool(server, "new", func(input) string { return "" })
+				time.Sleep(50 * time.Millisecond) // the server gathers changes before it tells of them
+			}
+			return session.unlisted.Load()
+		})
+		session.unlisted.Store(!unnoticed) // as if it came just after the client had looked
+		result, err := deploy.Run(f.ctx, `{"region": "eu"}`)
+		if err != nil || result.IsError || int(calls.Load()) != i+1 {
+			t.Fatalf("after %d calls: %v, %s", calls.Load(), err, result.Text)
+		}
+	}
 }
 
 func TestPagedAndChangingList(t *testing.T) {

@@ -30,24 +30,30 @@ type link interface {
 }
 
 type session struct {
-	rpc     *sdk.ClientSession
-	link    link
-	lost    atomic.Bool
-	closing sync.Once
+	rpc      *sdk.ClientSession
+	link     link
+	tap      tap
+	lost     atomic.Bool
+	unlisted atomic.Bool // the SDK has dropped its copy of the list
+	closing  sync.Once
 }
 
 func (c *client) open(ctx context.Context, version string) (*session, error) {
-	l, err := c.dial(ctx)
+	s := &session{}
+	l, err := c.dial(ctx, &s.tap)
 	if err != nil && ctx.Err() != nil {
 		return nil, silence{ctx.Err()}
 	} else if err != nil {
 		return nil, err
 	}
 	peer := sdk.NewClient(identity(), &sdk.ClientOptions{
-		Capabilities:           &sdk.ClientCapabilities{}, // no roots, sampling or elicitation
-		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) { c.stale.Store(true) },
+		Capabilities: &sdk.ClientCapabilities{}, // no roots, sampling or elicitation
+		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) {
+			s.unlisted.Store(true)
+			c.stale.Store(true)
+		},
 	})
-	s := &session{link: l}
+	s.link = l
 	s.rpc, err = request(ctx, s, func() (*sdk.ClientSession, error) {
 		return peer.Connect(ctx, l.transport(), &sdk.ClientSessionOptions{ProtocolVersion: version})
 	})
@@ -64,11 +70,11 @@ func (c *client) open(ctx context.Context, version string) (*session, error) {
 	return s, nil
 }
 
-func (c *client) dial(ctx context.Context) (link, error) {
+func (c *client) dial(ctx context.Context, t *tap) (link, error) {
 	if c.URL != "" {
-		return newHTTPLink(c.URL, c.Headers)
+		return newHTTPLink(c.URL, c.Headers, t)
 	}
-	return newStdioLink(ctx, c.w, c.Command, c.Env)
+	return newStdioLink(ctx, c.w, c.Command, c.Env, t)
 }
 
 func identity() *sdk.Implementation {

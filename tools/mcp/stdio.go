@@ -24,12 +24,13 @@ var errTooLarge = fmt.Errorf("it sent a message of more than %d MiB", maxMessage
 type stdioLink struct {
 	process  *workspace.Process
 	lines    *bufio.Scanner
+	tap      *tap
 	pending  []byte
 	ended    atomic.Bool // its stdout has
 	overflow atomic.Bool
 }
 
-func newStdioLink(ctx context.Context, w *workspace.Workspace, argv, env []string) (link, error) {
+func newStdioLink(ctx context.Context, w *workspace.Workspace, argv, env []string, t *tap) (link, error) {
 	if len(argv) == 0 {
 		return nil, errors.New("it has neither a command nor a url")
 	}
@@ -37,7 +38,7 @@ func newStdioLink(ctx context.Context, w *workspace.Workspace, argv, env []strin
 	if err != nil {
 		return nil, err
 	}
-	l := &stdioLink{process: process, lines: bufio.NewScanner(process.Stdout)}
+	l := &stdioLink{process: process, tap: t, lines: bufio.NewScanner(process.Stdout)}
 	l.lines.Buffer(nil, maxMessage)
 	return l, nil
 }
@@ -57,6 +58,7 @@ func (l *stdioLink) Read(p []byte) (int, error) {
 		}
 		if line := bytes.TrimSpace(l.lines.Bytes()); bytes.Contains(line, []byte(`"jsonrpc"`)) && json.Valid(line) {
 			l.pending = append(bytes.Clone(line), '\n')
+			l.tap.record(l, l.pending)
 		}
 	}
 	n := copy(p, l.pending)

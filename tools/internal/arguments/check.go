@@ -1,6 +1,7 @@
 package arguments
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -37,6 +38,9 @@ func (c *Checker) Check(text string) (json.RawMessage, error) {
 		var plain any // the validator takes a json.Number for a string
 		if err := json.Unmarshal([]byte(text), &plain); err != nil {
 			return nil, err
+		}
+		if c.hasMultiples {
+			resolved = cmp.Or(withExactMultiples(c.schema(), plain), resolved)
 		}
 		if err := resolved.Validate(plain); err != nil {
 			return nil, errors.New(strings.ReplaceAll(strings.TrimPrefix(err.Error(), "validating root: "), "validating /properties/", ""))
@@ -93,6 +97,10 @@ func (w *walk) value(s *jsonschema.Schema, value any, path string) any {
 		return value
 	}
 	switch value := value.(type) {
+	case json.Number:
+		if number, err := value.Float64(); err == nil && s.MultipleOf != nil && !isMultiple(number, *s.MultipleOf) {
+			w.problem("%q must be a multiple of %v", path, *s.MultipleOf)
+		}
 	case map[string]any:
 		w.object(s, value, path)
 	case []any:

@@ -3,6 +3,7 @@
 package arguments
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -18,8 +19,9 @@ type Checker struct {
 	schema func() *jsonschema.Schema
 	// resolved is nil where the walk in check.go covers the whole schema, and
 	// where the library can't read it: then the tool's server is the judge.
-	resolved func() *jsonschema.Resolved
-	own      bool // the schema comes from one of our structs
+	resolved     func() *jsonschema.Resolved
+	own          bool // the schema comes from one of our structs
+	hasMultiples bool
 }
 
 // For returns the checker of the struct In, and its schema as models get it.
@@ -52,7 +54,7 @@ func FromSchema(raw json.RawMessage) *Checker {
 	return &Checker{schema: schema, resolved: sync.OnceValue(func() *jsonschema.Resolved {
 		resolved, _ := schema().Resolve(nil)
 		return resolved
-	})}
+	}), hasMultiples: bytes.Contains(raw, []byte(`"multipleOf"`))}
 }
 
 // writePortable writes the keywords that every provider takes, in a fixed
