@@ -13,6 +13,7 @@ import (
 	"agentrun/agent/model"
 	"agentrun/agent/model/provider"
 	"agentrun/agent/model/script"
+	"agentrun/internal/catalogue"
 	"agentrun/internal/envsubst"
 	"agentrun/internal/fspath"
 	"agentrun/internal/secret"
@@ -49,6 +50,10 @@ func newRules(t *task.Task, opts Options) (p *plan, err error) {
 	}
 	if opts.Org != nil {
 		p.Protected = append(p.Protected, opts.Org.File)
+	}
+	if file := os.Getenv(catalogue.Variable); file != "" { // its prices enforce limits.cost_usd
+		file, _ = filepath.Abs(file)
+		p.Protected = append(p.Protected, file)
 	}
 	for i, path := range p.Protected {
 		p.Links = linksTo(path, p.Links)
@@ -90,6 +95,7 @@ func (p *plan) openModels(opts Options) error {
 		p.models, p.scripted = []*model.Model{{ID: "script/replay", Client: script.Replay(events), Price: &model.Price{}}}, true
 		return cmp.Or(err, replayable(events))
 	}
+	p.warnings = append(p.warnings, p.Task.ModelWarnings()...)
 	var problems []error
 	open := func(m task.Model) *model.Model {
 		opened, err := provider.Open(m.Config(), os.Getenv)

@@ -4,6 +4,7 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 
@@ -100,11 +101,20 @@ const (
 // Price is in USD per million tokens.
 type Price struct {
 	Input, CachedInput, CacheWrite, Output float64
+
+	HourCacheWrite float64 // for a write that lasts an hour; 0 for the same as CacheWrite
+	// Long, if set, is the price of a whole request whose prompt has more than LongAbove tokens.
+	Long      *Price
+	LongAbove int
 }
 
-// Cost prices the usage.
+// Cost prices the usage of one request.
 func (p *Price) Cost(u event.Usage) float64 {
+	if p.Long != nil && u.InputTokens > p.LongAbove {
+		return p.Long.Cost(u)
+	}
 	fresh := max(0, u.InputTokens-u.CachedInputTokens-u.CacheWriteTokens)
-	return (float64(fresh)*p.Input + float64(u.CachedInputTokens)*p.CachedInput +
-		float64(u.CacheWriteTokens)*p.CacheWrite + float64(u.OutputTokens)*p.Output) / 1e6
+	writes := float64(u.CacheWriteTokens-u.HourCacheWriteTokens)*p.CacheWrite +
+		float64(u.HourCacheWriteTokens)*cmp.Or(p.HourCacheWrite, p.CacheWrite)
+	return (float64(fresh)*p.Input + float64(u.CachedInputTokens)*p.CachedInput + writes + float64(u.OutputTokens)*p.Output) / 1e6
 }

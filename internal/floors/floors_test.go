@@ -16,7 +16,7 @@ var floors = [][]string{
 	{"policy", "sandbox", "checkpoint"},
 	{"tools/workspace"},
 	{"tools", "agent/model"},
-	{"tools/mcp", "tools/lsp", "agent/model/script", "agent/model/internal"},
+	{"tools/mcp", "tools/lsp", "agent/model/script", "agent/model/internal", "internal/catalogue"},
 	{"agent/model/provider"},
 	{"agent"},
 	{"runner/task", "runner/runlog"},

@@ -65,7 +65,8 @@ func newApp() *cli.App {
 		Description: description,
 		Version:     currentVersion(),
 		Commands: []*cli.Command{
-			runCommand(), initCommand(), validateCommand(), schemaCommand(), doctorCommand(), policyCommand(),
+			runCommand(), initCommand(), validateCommand(), schemaCommand(), doctorCommand(), modelsCommand(),
+			policyCommand(),
 			runsCommand(), showCommand(), resumeCommand(), steerCommand(), rollbackCommand(), applyCommand(),
 			batchCommand(), acpCommand(), completionCommand(),
 		},

@@ -42,6 +42,9 @@ func validate(c *cli.Context) error {
 			fmt.Fprintln(os.Stderr, report.Plain(err.Error()))
 			continue
 		}
+		for _, warning := range t.ModelWarnings() {
+			fmt.Fprintln(os.Stderr, report.Plain(path+": warning: "+warning))
+		}
 		say("%s: ok", path)
 	}
 	return exit(code)

@@ -35,10 +35,11 @@ type Model struct {
 
 // Price is in US dollars per million tokens.
 type Price struct {
-	Input       float64  `json:"input" is:"required" doc:"The price of input tokens."`
-	CachedInput *float64 `json:"cached_input,omitzero" doc:"The price of input tokens read from the cache. Default: input."`
-	CacheWrite  *float64 `json:"cache_write,omitzero" doc:"The price of input tokens written to the cache. Default: input."`
-	Output      float64  `json:"output" is:"required" doc:"The price of output tokens."`
+	Input          float64  `json:"input" is:"required" doc:"The price of input tokens."`
+	CachedInput    *float64 `json:"cached_input,omitzero" doc:"The price of input tokens read from the cache. Default: input."`
+	CacheWrite     *float64 `json:"cache_write,omitzero" doc:"The price of input tokens written to the cache. Default: input."`
+	HourCacheWrite *float64 `json:"cache_write_1h,omitzero" doc:"The price of input tokens written to the cache for an hour. Default: cache_write."`
+	Output         float64  `json:"output" is:"required" doc:"The price of output tokens."`
 }
 
 // ID returns provider/name.
@@ -53,7 +54,10 @@ func (m Model) Config() provider.Config {
 		IdleTimeout: m.IdleTimeout.Duration, MaxRetries: m.MaxRetries, ToolCalls: m.ToolCalls,
 	}
 	if p := m.Price; p != nil {
-		cfg.Price = &model.Price{Input: p.Input, CachedInput: *cmp.Or(p.CachedInput, &p.Input), CacheWrite: *cmp.Or(p.CacheWrite, &p.Input), Output: p.Output}
+		cfg.Price = &model.Price{
+			Input: p.Input, CachedInput: *cmp.Or(p.CachedInput, &p.Input), Output: p.Output,
+			CacheWrite: *cmp.Or(p.CacheWrite, &p.Input), HourCacheWrite: *cmp.Or(p.HourCacheWrite, new(0.0)),
+		}
 	}
 	return cfg
 }
@@ -91,6 +95,19 @@ func (t *Task) models() []placedModel {
 		all = append(all, placedModel{t.Compaction.Model, "compaction.model"})
 	}
 	return all
+}
+
+// ModelWarnings says which of the task's models are retired, or take other settings than it gives them.
+func (t *Task) ModelWarnings() []string {
+	var warnings []string
+	for _, m := range t.models() {
+		for _, warning := range provider.Warnings(m.Config()) {
+			if !slices.Contains(warnings, warning) {
+				warnings = append(warnings, warning)
+			}
+		}
+	}
+	return warnings
 }
 
 func (b *binding) bindModels() {

@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"agentrun/agent/model/script"
+	"agentrun/internal/catalogue"
 	"agentrun/internal/envsubst"
 )
 
@@ -45,12 +46,15 @@ func checkSettings(cfg Config) []Problem {
 		return []Problem{{"provider", fmt.Sprintf("unknown provider %q", cfg.Provider), providerHint(cfg.Provider)}}
 	}
 	var c checker
+	if _, err := catalogue.Current(Names()); err != nil {
+		c.unless(false, "name", err.Error(), "mend the file, or unset the variable")
+	}
 	c.unless(cfg.ContextWindow >= 0, "context_window", "context_window is negative", "give a number of tokens")
 	c.unless(cfg.MaxOutputTokens >= 0, "max_output_tokens", "max_output_tokens is negative", "give a number of tokens")
 	c.unless(cfg.IdleTimeout >= 0, "idle_timeout", "idle_timeout is negative", "give a duration such as 5m")
 	c.unless(cfg.MaxRetries == nil || *cfg.MaxRetries >= 0, "max_retries", "max_retries is negative", "0 turns retries off")
 	if p := cfg.Price; p != nil {
-		c.unless(min(p.Input, p.CachedInput, p.CacheWrite, p.Output) >= 0, "price", "a price is negative", "give USD per million tokens")
+		c.unless(min(p.Input, p.CachedInput, p.CacheWrite, p.HourCacheWrite, p.Output) >= 0, "price", "a price is negative", "give USD per million tokens")
 	}
 	if r.name == scriptProvider {
 		c.script(cfg)

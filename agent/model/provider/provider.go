@@ -16,12 +16,12 @@ import (
 	"agentrun/agent/model/internal/responses"
 	"agentrun/agent/model/internal/wire"
 	"agentrun/agent/model/script"
+	"agentrun/internal/catalogue"
 )
 
 const (
-	defaultIdleTimeout  = 5 * time.Minute
-	defaultMaxRetries   = 5
-	defaultOutputTokens = 32000
+	defaultIdleTimeout = 5 * time.Minute
+	defaultMaxRetries  = 5
 )
 
 // The ways in which a model makes its calls, as the task's tool_calls key names them.
@@ -47,12 +47,6 @@ type Config struct {
 	ToolCalls       string // native or schema
 }
 
-// Priced reports whether the model's price is known.
-func Priced(cfg Config) bool {
-	r, _ := find(cfg.Provider)
-	return cfg.Price != nil || r.free || lookUp(r.name, cfg.Name).price != nil
-}
-
 // Open readies the model without using the network.
 func Open(cfg Config, getenv func(string) string) (*model.Model, error) {
 	if problems := checkSettings(cfg); len(problems) > 0 {
@@ -60,11 +54,11 @@ func Open(cfg Config, getenv func(string) string) (*model.Model, error) {
 		return nil, fmt.Errorf("model.%s: %s", p.Key, strings.TrimSuffix(p.Message+"; "+p.Hint, "; "))
 	}
 	r, _ := find(cfg.Provider)
-	known := lookUp(r.name, cfg.Name)
+	known := models().Find(r.name, cfg.Name)
 	m := &model.Model{
 		ID:            r.name + "/" + cfg.Name,
-		ContextWindow: cmp.Or(cfg.ContextWindow, known.window),
-		Price:         cmp.Or(cfg.Price, known.price),
+		ContextWindow: cmp.Or(cfg.ContextWindow, known.Window),
+		Price:         cmp.Or(cfg.Price, known.Price),
 		MaxRetries:    *cmp.Or(cfg.MaxRetries, new(defaultMaxRetries)),
 	}
 	if m.Price == nil && r.free {
@@ -83,27 +77,23 @@ func Open(cfg Config, getenv func(string) string) (*model.Model, error) {
 	return m, nil
 }
 
-func newClient(cfg Config, r row, known entry, getenv func(string) string) (model.Client, error) {
+func newClient(cfg Config, r row, known catalogue.Model, getenv func(string) string) (model.Client, error) {
 	endpoint, err := newEndpoint(cfg, r, getenv)
 	if err != nil {
 		return nil, err
 	}
 	api := cmp.Or(cfg.API, r.apis[0])
-	client := &wire.Client{Endpoint: endpoint, Origin: r.name + "/" + api + "/" + cfg.Name, NoImages: known.noImages}
-	settings := wire.Settings{
-		Model: cfg.Name, MaxOutputTokens: cfg.MaxOutputTokens, Temperature: cfg.Temperature,
-		Effort: cfg.Reasoning, ExtraBody: cfg.ExtraBody,
-	}
+	client := &wire.Client{Endpoint: endpoint, Origin: r.name + "/" + api + "/" + cfg.Name, NoImages: known.Is(catalogue.NoImages)}
+	settings, _ := fitSettings(cfg, known)
 	switch api {
 	case apiMessages:
-		settings.MaxOutputTokens = cmp.Or(cfg.MaxOutputTokens, outputLimit(cfg, known))
 		endpoint.Header.Set("Anthropic-Version", cmp.Or(endpoint.Header.Get("Anthropic-Version"), messages.Version))
 		if beta := messages.Beta(settings); beta != "" {
 			endpoint.Header.Add("Anthropic-Beta", beta)
 		}
 		client.Format, err = messages.New(settings)
 	case apiResponses:
-		client.Format, err = responses.New(settings, responses.Quirks{CacheKey: r.chat.CacheKey, NoReasoning: known.noReasoning})
+		client.Format, err = responses.New(settings, responses.Quirks{CacheKey: r.chat.CacheKey, NoReasoning: known.Is(catalogue.NoReasoning)})
 	default:
 		quirks := r.chat
 		quirks.CacheControl = quirks.CacheControl && strings.HasPrefix(strings.TrimPrefix(cfg.Name, "~"), "anthropic/")
@@ -113,13 +103,4 @@ func newClient(cfg Config, r row, known entry, getenv func(string) string) (mode
 		return onecall.Client{Inner: client}, err
 	}
 	return client, err
-}
-
-// outputLimit is for the API that requires one. It leaves most of a small window to the prompt.
-func outputLimit(cfg Config, known entry) int {
-	limit := min(defaultOutputTokens, cmp.Or(known.maxOutput, defaultOutputTokens))
-	if cfg.ContextWindow > 0 {
-		limit = min(limit, max(2048, cfg.ContextWindow/5))
-	}
-	return limit
 }

@@ -92,6 +92,11 @@ func TestSettingsOnTheWire(t *testing.T) {
 		{Config{Provider: "anthropic", Name: "claude-opus-4-20250514", Reasoning: "max", MaxOutputTokens: 4000}, map[string]string{"thinking": `{"type":"enabled","budget_tokens":3000}`}},
 		{Config{Provider: "anthropic", Name: "claude-opus-4-7", Reasoning: "xhigh"}, map[string]string{"thinking": `{"type":"adaptive"}`, "output_config": `{"effort":"xhigh"}`}},
 		{Config{Provider: "anthropic", Name: "claude-sonnet-5-5", Reasoning: "minimal"}, map[string]string{"thinking": `{"type":"adaptive"}`, "output_config": `{"effort":"low"}`}},
+		{Config{Provider: "anthropic", Name: "claude-sonnet-5-5", Reasoning: "none", Temperature: new(0.0)}, map[string]string{"thinking": `{"type":"between_tools"}`, "temperature": ""}},
+		{Config{Provider: "anthropic", Name: "claude-opus-5-5", Reasoning: "none"}, map[string]string{"thinking": `{"type":"adaptive"}`, "output_config": `{"effort":"low"}`}},
+		{Config{Provider: "anthropic", Name: "claude-haiku-5-5", Reasoning: "none"}, map[string]string{"thinking": `{"type":"disabled"}`}},
+		{Config{Provider: "anthropic", Name: "claude-opus-5-5", Reasoning: "max"}, map[string]string{"max_tokens": "128000"}},
+		{Config{Provider: "anthropic", Name: "claude-opus-4-6", Reasoning: "xhigh"}, map[string]string{"output_config": `{"effort":"high"}`}},
 		{Config{Provider: "anthropic", Name: "m", Reasoning: "none", ContextWindow: 20000}, map[string]string{"thinking": `{"type":"disabled"}`, "max_tokens": "4000"}},
 	} {
 		c := start(t, tc.cfg, options{Replies: replies{{Text: "Hi."}}})

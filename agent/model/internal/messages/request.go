@@ -13,6 +13,9 @@ import (
 // Version is the value of the anthropic-version header.
 const Version = "2023-06-01"
 
+// BetweenTools is the effort that stands for none, for a model whose thinking can't be turned off altogether.
+const BetweenTools = "between_tools"
+
 // Format implements wire.Format.
 type Format struct{ params wire.Params }
 
@@ -38,6 +41,8 @@ func New(s wire.Settings) (*Format, error) {
 	case s.Effort == "":
 	case s.Effort == "none":
 		fixed.Thinking.Type = "disabled"
+	case s.Effort == BetweenTools:
+		fixed.Thinking.Type = BetweenTools
 	case thinksByBudget(s.Model):
 		fixed.Thinking = thinking{Type: "enabled", Budget: max(1024, min(budget(s.Effort), s.MaxOutputTokens*3/4))}
 	default:
@@ -45,6 +50,11 @@ func New(s wire.Settings) (*Format, error) {
 	}
 	params, err := wire.NewParams(fixed, s.ExtraBody)
 	return &Format{params}, err
+}
+
+// ThinksDeeply reports whether the model may think for tens of thousands of tokens, with no budget to stop it.
+func ThinksDeeply(s wire.Settings) bool {
+	return (s.Effort == "xhigh" || s.Effort == "max") && !thinksByBudget(s.Model)
 }
 
 // thinksByBudget names the models up to 4.5. The list is closed: later ones take an effort.

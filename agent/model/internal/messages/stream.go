@@ -37,6 +37,9 @@ type usage struct {
 	CacheRead  int `json:"cache_read_input_tokens"`
 	CacheWrite int `json:"cache_creation_input_tokens"`
 	Output     int `json:"output_tokens"`
+	Writes     struct {
+		Hour int `json:"ephemeral_1h_input_tokens"`
+	} `json:"cache_creation"`
 }
 
 // streamedBlock is a content block that is still arriving.
@@ -100,10 +103,11 @@ func (d *decoder) count(u usage) {
 		total.Fresh = u.Fresh
 	}
 	total.CacheRead, total.CacheWrite = max(total.CacheRead, u.CacheRead), max(total.CacheWrite, u.CacheWrite)
-	total.Output = max(total.Output, u.Output)
+	total.Output, total.Writes.Hour = max(total.Output, u.Output), max(total.Writes.Hour, u.Writes.Hour)
 	d.reply.Usage = event.Usage{
 		InputTokens:       total.Fresh + total.CacheRead + total.CacheWrite,
 		CachedInputTokens: total.CacheRead, CacheWriteTokens: total.CacheWrite, OutputTokens: total.Output,
+		HourCacheWriteTokens: min(total.Writes.Hour, total.CacheWrite),
 	}
 }
 

@@ -110,6 +110,11 @@ var oddStreams = []struct {
 	{name: "a refusal with its reason", format: "messages", text: "Sure\n\nNot allowed.", events: `
 {"type":"content_block_start","index":0,"content_block":{"type":"text","text":"Sure"}}
 {"type":"message_delta","delta":{"stop_reason":"refusal","stop_details":{"explanation":"Not allowed."}}}`},
+	{name: "cache writes for an hour", format: "messages", text: "Hi.",
+		usage: event.Usage{InputTokens: 31, CacheWriteTokens: 30, HourCacheWriteTokens: 20}, events: `
+{"type":"message_start","message":{"usage":{"input_tokens":1,"cache_creation_input_tokens":30,"cache_creation":{"ephemeral_1h_input_tokens":20}}}}
+{"type":"content_block_start","index":0,"content_block":{"type":"text","text":"Hi."}}
+{"type":"message_delta","delta":{"stop_reason":"end_turn"}}`},
 	{name: "a full window", format: "messages", fails: "context_window_exceeded", events: `{"type":"message_delta","delta":{"stop_reason":"model_context_window_exceeded"}}`},
 }
 

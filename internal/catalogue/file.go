@@ -1,0 +1,135 @@
+package catalogue
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"gopkg.in/yaml.v3"
+
+	"agentrun/agent/model"
+)
+
+// Variable names a file of further models.
+const Variable = "AGENTRUN_MODELS"
+
+// maxFileBytes leaves LiteLLM's table room to grow to several times its size.
+const maxFileBytes = 32 << 20
+
+// loaded holds a func() (Catalogue, error) for each path, so that a batch reads the file once.
+var loaded sync.Map
+
+// Current returns the catalogue, with the file that Variable names. Its models must be of the given providers.
+func Current(providers []string) (Catalogue, error) {
+	path := os.Getenv(Variable)
+	if path == "" {
+		return Catalogue{}, nil
+	}
+	load, _ := loaded.LoadOrStore(path, sync.OnceValues(func() (Catalogue, error) {
+		added, err := readFile(path, providers)
+		if err != nil {
+			return Catalogue{}, fmt.Errorf("cannot use %s (%s): %w", Variable, path, err)
+		}
+		return Catalogue{added}, nil
+	}))
+	return load.(func() (Catalogue, error))()
+}
+
+// addition is a model in a user's file. Its keys are those of a task's model.
+type addition struct {
+	Window    int `yaml:"context_window"`
+	MaxOutput int `yaml:"max_output_tokens"`
+	Price     *struct {
+		Input          *float64 `yaml:"input"`
+		CachedInput    *float64 `yaml:"cached_input"`
+		CacheWrite     *float64 `yaml:"cache_write"`
+		HourCacheWrite *float64 `yaml:"cache_write_1h"`
+		Output         *float64 `yaml:"output"`
+	} `yaml:"price"`
+	Retires   *string `yaml:"retires"`
+	Successor string  `yaml:"successor"`
+}
+
+func readFile(path string, providers []string) (map[string]Model, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, errors.Unwrap(err) // the caller names the path
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > maxFileBytes {
+		return nil, fmt.Errorf("it is over the limit of %d MiB", maxFileBytes>>20)
+	}
+	if bytes.Contains(data, []byte(`"litellm_provider"`)) {
+		return readLiteLLM(bytes.TrimPrefix(data, []byte("\ufeff")))
+	}
+
+	var additions map[string]addition
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(&additions); err != nil && !errors.Is(err, io.EOF) {
+		return nil, plainYAMLError(err)
+	}
+	models := map[string]Model{}
+	for _, id := range slices.Sorted(maps.Keys(additions)) {
+		provider, name, _ := strings.Cut(id, "/")
+		if name == "" || !slices.Contains(providers, provider) {
+			return nil, fmt.Errorf("%q is not PROVIDER/NAME, with one of %s", id, strings.Join(providers, ", "))
+		}
+		models[id], err = additions[id].over(Catalogue{}.Find(provider, name), id)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", id, err)
+		}
+	}
+	return models, nil
+}
+
+// plainYAMLError keeps the first fault, without the names of Go's types.
+func plainYAMLError(err error) error {
+	mismatch, ok := errors.AsType[*yaml.TypeError](err)
+	if !ok {
+		return err
+	}
+	text := regexp.MustCompile(`field (\S+) not found in type .*`).ReplaceAllString(mismatch.Errors[0], "unknown key $1")
+	text = regexp.MustCompile(`cannot unmarshal .*`).ReplaceAllString(text, "the value is of the wrong kind")
+	return errors.New(text)
+}
+
+// over lays the addition over what is already known of the model.
+func (a addition) over(m Model, id string) (Model, error) {
+	m.ID, m.Window, m.MaxOutput = id, cmp.Or(a.Window, m.Window), cmp.Or(a.MaxOutput, m.MaxOutput)
+	m.Retires, m.Successor = *cmp.Or(a.Retires, &m.Retires), cmp.Or(a.Successor, m.Successor)
+	m.Traits = slices.DeleteFunc(m.Traits, func(trait Trait) bool { return trait == Unlisted })
+	switch p := a.Price; {
+	case m.Window < 0 || m.MaxOutput < 0:
+		return m, errors.New("a number of tokens is negative")
+	case m.Retires != "" && !isDate(m.Retires):
+		return m, errors.New("retires is not a date such as 2030-01-31")
+	case p == nil:
+	case p.Input == nil || p.Output == nil:
+		return m, errors.New("price needs input and output")
+	default:
+		m.Price = &model.Price{
+			Input: *p.Input, CachedInput: *cmp.Or(p.CachedInput, p.Input), Output: *p.Output,
+			CacheWrite: *cmp.Or(p.CacheWrite, p.Input), HourCacheWrite: *cmp.Or(p.HourCacheWrite, p.CacheWrite, p.Input),
+		}
+		for _, price := range []float64{*p.Input, m.Price.CachedInput, m.Price.CacheWrite, m.Price.HourCacheWrite, *p.Output} {
+			if price < 0 || math.IsNaN(price) || math.IsInf(price, 0) {
+				return m, fmt.Errorf("%g is not a price in USD per million tokens", price)
+			}
+		}
+	}
+	return m, nil
+}
