@@ -14,13 +14,33 @@ import (
 // innerSpace stands for a space within a word, so that "git status" as one word is not taken for two.
 const innerSpace = "\uE002"
 
+// readingGroup is the pattern, for terminal.allow only, that stands for the commands which only read.
+const readingGroup = "@read"
+
 // A commandRule is a pattern of the terminal section.
 type commandRule struct {
 	everything bool        // the pattern is *
+	reading    bool        // the pattern is @read
 	regular    bool        // the pattern is re:…, and words sees the variable prefix too
 	env        []automaton // the variable prefix, an assignment each
 	words      automaton
 	climbs     bool // the pattern itself holds "../"
+}
+
+// compileAllowedOrGroup is compileAllowed for terminal.allow.
+func compileAllowedOrGroup(pattern string) (commandRule, error) {
+	if pattern == readingGroup {
+		return commandRule{reading: true}, nil
+	}
+	return compileAllowed(pattern)
+}
+
+// splitRule is shell.SplitPattern, but refuses what looks like a group: as a command it would never match.
+func splitRule(pattern string) (env, words []string, err error) {
+	if strings.HasPrefix(pattern, "@") {
+		return nil, nil, fmt.Errorf("the only group is %q, by itself, under terminal.allow", readingGroup)
+	}
+	return shell.SplitPattern(pattern)
 }
 
 // compileAllowed compiles a pattern that must match a command just as it is written.
@@ -31,7 +51,7 @@ func compileAllowed(pattern string) (commandRule, error) {
 		}
 		return compileRegular(expr, "%s")
 	}
-	env, words, err := shell.SplitPattern(pattern)
+	env, words, err := splitRule(pattern)
 	if err != nil {
 		return commandRule{}, err
 	}
@@ -46,7 +66,7 @@ func compileDenied(pattern string) (commandRule, error) {
 	if expr, ok := strings.CutPrefix(pattern, "re:"); ok {
 		return compileRegular(expr, ".*(?:%s).*")
 	}
-	env, words, err := shell.SplitPattern(pattern)
+	env, words, err := splitRule(pattern)
 	if err != nil {
 		return commandRule{}, err
 	}
@@ -97,8 +117,8 @@ func compileWords(env, words []string, programFlags string) (r commandRule, err 
 
 // allows reports whether the rule covers the command, whatever its unknown words turn out to be.
 func (r commandRule) allows(c shell.Command) bool {
-	if r.everything {
-		return true
+	if r.everything || r.reading {
+		return r.everything || c.OnlyReads()
 	}
 	// ./scripts/* must not cover ./scripts/../../bin/rm.
 	if len(c.Args) > 0 && (!c.Args[0].Known() || strings.Contains(c.Args[0].Text, "../") && !r.climbs) {

@@ -73,7 +73,8 @@ func CheckPattern(kind Kind, pattern string) (err error) {
 	case Read, Write:
 		err = checkPath(pattern)
 	case Terminal:
-		if _, err = compileAllowed(pattern); err == nil {
+		_, err = compileAllowedOrGroup(pattern)
+		if err == nil && pattern != readingGroup {
 			_, err = compileDenied(pattern)
 		}
 	case Fetch:

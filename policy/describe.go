@@ -42,6 +42,9 @@ func (s *section) describe() string {
 	switch {
 	case !s.allowsTheRest():
 		text = "only " + quoteAll(s.Allow)
+		if s.kind == Terminal {
+			text = strings.Replace(text, "`"+readingGroup+"`", readingCommands, 1)
+		}
 	case s.open && len(s.Allow) > 0 && s.kind != Terminal && s.kind != MCP:
 		text += ", including " + quoteAll(s.Allow) // these may open guarded paths or private hosts
 	case len(s.Allow) > 1 && (s.kind == Read || s.kind == Write):
@@ -54,6 +57,8 @@ func (s *section) describe() string {
 }
 
 func quoteAll(patterns []string) string { return "`" + strings.Join(patterns, "`, `") + "`" }
+
+const readingCommands = "commands that only read (ls, cat, grep, find, sed -n, git diff, git log and their like)"
 
 // shorten keeps a subject from filling a message.
 func shorten(subject string) string {

@@ -52,7 +52,7 @@ func newLayer(c Config, org bool) (*layer, error) {
 	compileLists(l.sections[Read], check, check, &errs)
 	compileLists(l.sections[Write], check, check, &errs)
 	l.read, l.write = newPathRules(l.sections[Read]), newPathRules(l.sections[Write])
-	l.commands = compileLists(l.sections[Terminal], compileAllowed, compileDenied, &errs)
+	l.commands = compileLists(l.sections[Terminal], compileAllowedOrGroup, compileDenied, &errs)
 	l.hosts = compileLists(l.sections[Fetch], compileHost, compileHost, &errs)
 	l.tools = compileLists(l.sections[MCP], compileTool, compileTool, &errs)
 	bare := c.Terminal.Unsandboxed

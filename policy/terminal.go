@@ -128,6 +128,8 @@ func commandAdvice(c shell.Command) string {
 	switch {
 	case len(c.Args) == 0:
 		return " That variable may change later commands; one with a lower-case name needs no rule."
+	case c.Args[0].Text == "apply_patch":
+		return " Change files with edit_file or write_file."
 	case len(c.Env) > 0:
 		return " A variable prefix is allowed only where a rule spells it out."
 	case strings.Contains(c.Args[0].Text, "/"):

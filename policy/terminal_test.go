@@ -29,6 +29,7 @@ var linePolicies = map[string]Config{
 			"export GOFLAGS=*", "source venv/bin/activate", "re:cargo (test|build)( .*)?", `say "a b"`,
 		}},
 	},
+	"reading":    {Terminal: Section{Allow: []string{"@read"}, Deny: []string{"tac *"}}},
 	"git-status": {Terminal: Section{Allow: []string{"git status"}}},
 }
 
