@@ -1,0 +1,171 @@
+// Package applypatch is the program apply_patch, with which OpenAI's models are trained
+// to edit files. It runs as any command does, so the sandbox and the policy hold for it.
+package applypatch
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const maxSize = 64 << 20 // of a patch, and of a file
+
+// Main applies the patch in the one argument, or else on stdin. It changes nothing unless every hunk fits.
+func Main(args []string, stdin io.Reader, stdout io.Writer) error {
+	if len(args) > 1 {
+		return errors.New("give the patch on stdin, or as one argument")
+	}
+	if len(args) == 1 {
+		stdin = strings.NewReader(args[0])
+	}
+	patch, err := readAll(stdin)
+	if err != nil {
+		return err
+	}
+	sections, err := parse(patch)
+	if err != nil {
+		return fmt.Errorf("nothing was changed: %w", err)
+	}
+	var p plan
+	var summary strings.Builder
+	for _, s := range sections {
+		line, err := p.add(s)
+		if err != nil {
+			return fmt.Errorf("nothing was changed: %s: %w", s.path, err)
+		}
+		summary.WriteString(line + "\n")
+	}
+	if err := p.carryOut(); err != nil {
+		return err
+	}
+	_, err = io.WriteString(stdout, "Applied the patch:\n"+summary.String())
+	return err
+}
+
+func readAll(r io.Reader) (string, error) {
+	data, err := io.ReadAll(io.LimitReader(r, maxSize+1))
+	if len(data) > maxSize {
+		return "", fmt.Errorf("it is over %d MiB", maxSize>>20)
+	}
+	return string(data), err
+}
+
+// A file is a path, and what it holds.
+type file struct {
+	path    string
+	exists  bool
+	content string
+	mode    fs.FileMode
+}
+
+func load(path string) (file, error) {
+	f := file{path: path, mode: 0o666}
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return f, nil
+	case err != nil:
+		return f, err
+	case !info.Mode().IsRegular():
+		return f, errors.New("it is not a file")
+	}
+	in, err := os.Open(path)
+	if err != nil {
+		return f, err
+	}
+	defer func() { _ = in.Close() }()
+	f.exists, f.mode = true, info.Mode().Perm()
+	f.content, err = readAll(in)
+	return f, err
+}
+
+func (f file) store() error {
+	if !f.exists {
+		return os.Remove(f.path)
+	}
+	if err := os.MkdirAll(filepath.Dir(f.path), 0o777); err != nil {
+		return err
+	}
+	return os.WriteFile(f.path, []byte(f.content), f.mode)
+}
+
+// A plan holds each file that the patch names, as it is and as it will be.
+type plan struct {
+	before []file
+	after  []*file
+}
+
+func (p *plan) open(path string) (*file, error) {
+	path = filepath.Clean(path)
+	if i := slices.IndexFunc(p.before, func(f file) bool { return f.path == path }); i >= 0 {
+		return p.after[i], nil
+	}
+	f, err := load(path)
+	p.before, p.after = append(p.before, f), append(p.after, &f)
+	return &f, err
+}
+
+// add plans one section, and returns its line of the summary.
+func (p *plan) add(s section) (string, error) {
+	f, err := p.open(s.path)
+	switch {
+	case err != nil:
+		return "", err
+	case s.marker == addFile:
+		var content strings.Builder
+		for _, h := range s.hunks {
+			for _, line := range h.body() {
+				content.WriteString(line[1:] + "\n")
+			}
+		}
+		status := "A "
+		if f.exists {
+			status = "M "
+		}
+		f.exists, f.content = true, content.String()
+		return status + s.path, nil
+	case !f.exists:
+		return "", errors.New("there is no such file")
+	case s.marker == deleteFile:
+		f.exists = false
+		return "D " + s.path, nil
+	case len(s.hunks) == 0:
+		return "", errors.New("the patch has no hunk for it")
+	}
+	f.content, err = update(f.content, s.hunks)
+	if err != nil || s.newPath == "" || filepath.Clean(s.newPath) == f.path {
+		return "M " + s.path, err
+	}
+	moved, err := p.open(s.newPath)
+	if err != nil {
+		return "", err
+	} else if moved.exists {
+		return "", fmt.Errorf("%s already exists", s.newPath)
+	}
+	moved.exists, moved.content, moved.mode = true, f.content, f.mode
+	f.exists = false
+	return "R " + s.path + " -> " + s.newPath, nil
+}
+
+// carryOut writes the files. If one can't be written, it puts the earlier ones back.
+func (p *plan) carryOut() error {
+	var undo []file
+	for i, f := range p.after {
+		if *f == p.before[i] || !f.exists && !p.before[i].exists {
+			continue
+		}
+		if err := f.store(); err != nil {
+			for _, old := range undo {
+				err = errors.Join(err, old.store())
+			}
+			return err
+		}
+		undo = append(undo, p.before[i])
+	}
+	return nil
+}

@@ -1,0 +1,98 @@
+package applypatch
+
+import (
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"agentrun/internal/testenv"
+)
+
+type files = map[string]string
+
+func TestApply(t *testing.T) {
+	const twins = "def a():\n    x = 1\ndef b(n):\n    x = 1\n"
+	const updateF = "*** Update File: f\n"
+	for name, c := range map[string]struct {
+		before, after files // after is nil if the patch must fail
+		patch, error  string
+	}{
+		"add, delete and move": {
+			before: files{"gone": "", "f": "1\n"}, after: files{"d/new": "a\n\nb\n", "e/g": "2\n"},
+			patch: "*** Add File: d/new\n+a\n+\n+b\n\n*** Delete File: gone\n" + updateF + "*** Move to: e/g\n@@\n-1\n+2",
+		},
+		"an anchor picks the place": {
+			before: files{"f": twins}, after: files{"f": "def a():\n    x = 1\ndef b(n):\n    x = 2\n"},
+			patch: updateF + "@@ def b(\n-    x = 1\n+    x = 2",
+		},
+		"a repeated anchor": {
+			before: files{"f": twins}, after: files{"f": "def a():\n    x = 1\ndef b(n):\n"},
+			patch: updateF + "@@ def b(n):\n def b(n):\n-    x = 1",
+		},
+		"the end of the file": {
+			before: files{"f": "x\nx\n"}, after: files{"f": "x\ny\n"}, patch: updateF + "-x\n+y\n*** End of File",
+		},
+		"several hunks, with line numbers": {
+			before: files{"f": "1\n\n2\n3\n"}, after: files{"f": "1\n\ntwo\n3\n4\n"},
+			patch: updateF + "@@ -1,3 +1,3 @@\n 1\n\n-2\n+two\n\n@@\n+4",
+		},
+		"one file twice": {
+			before: files{"f": "1\n"}, after: files{"f": "3\n"}, patch: updateF + "-1\n+2\n*** Update File: ./f\n-2\n+3",
+		},
+		"BOM, CRLF and no last line ending": {
+			before: files{"f": "\uFEFFa \r\nb"}, after: files{"f": "\uFEFFa \r\nc\r\nd"}, patch: updateF + " a\n-b\n+c\n+d",
+		},
+		"ASCII in Latin-1": {before: files{"f": "\xe9\na\n"}, after: files{"f": "\xe9\nb\n"}, patch: updateF + "-a\n+b"},
+		"UTF-8 in Latin-1": {before: files{"f": "\xe9\na\n"}, patch: updateF + "-a\n+é", error: "not UTF-8"},
+		"a later hunk misses": {
+			before: files{"f": "1\n"}, patch: "*** Add File: g\n+x\n" + updateF + "-2", error: "f: these lines were not found",
+		},
+		"a write fails": {
+			before: files{"f": "1\n"}, patch: updateF + "-1\n*** Add File: g\n+x\n*** Add File: g/h\n+x", error: "not a directory",
+		},
+		"a move onto a file": {before: files{"f": "", "g": ""}, patch: updateF + "*** Move to: g", error: "g already exists"},
+		"no such file":       {before: files{}, patch: updateF + "-1", error: "no such file"},
+		"a line with no sign": {
+			before: files{"f": "1\n"}, patch: updateF + "1", error: "line 3 of the patch",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Chdir(testenv.Dir(t, c.before))
+			err := Main(nil, strings.NewReader(beginPatch+"\n"+c.patch+"\n"+endPatch+"\n"), io.Discard)
+			if (err != nil) != (c.after == nil) || err != nil && !strings.Contains(err.Error(), c.error) {
+				t.Errorf("got the error %v, want %q", err, c.error)
+			}
+			want, got := c.after, files{}
+			if want == nil {
+				want = c.before
+			}
+			_ = fs.WalkDir(os.DirFS("."), ".", func(path string, _ fs.DirEntry, _ error) error {
+				if content, err := os.ReadFile(path); err == nil {
+					got[path] = string(content)
+				}
+				return nil
+			})
+			if diff := cmp.Diff(want, got); diff != "" {
+				t.Error(diff)
+			}
+		})
+	}
+}
+
+func FuzzUpdate(f *testing.F) {
+	f.Add("a\r\nb", "@@ a\n a\n-b\n+c\n*** End of File\n@@\n+d")
+	f.Fuzz(func(t *testing.T, content, hunks string) {
+		sections, err := parse(beginPatch + "\n" + updateFile + "f\n" + hunks + "\n" + endPatch)
+		if err != nil {
+			return
+		}
+		got, err := update(content, sections[0].hunks)
+		if err == nil && !strings.ContainsAny(hunks, "+-") && got != content && !strings.HasSuffix(content, "\r") {
+			t.Errorf("context alone turned %q into %q", content, got)
+		}
+	})
+}

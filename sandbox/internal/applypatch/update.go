@@ -1,0 +1,121 @@
+package applypatch
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+const byteOrderMark = "\uFEFF"
+
+// comparisons are tried in turn, the strictest first. Each gives the part of a line that counts.
+var comparisons = []func(string) string{
+	withoutEnding,
+	func(line string) string { return strings.TrimRight(line, " \t\r\n") },
+	strings.TrimSpace,
+}
+
+func withoutEnding(line string) string {
+	return strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
+}
+
+// update applies hunks to a file's content. The lines that stay keep every byte, and new ones get the file's line ending.
+func update(content string, hunks []hunk) (string, error) {
+	if strings.ContainsRune(content, 0) {
+		return "", errors.New("it is binary or UTF-16: use edit_file")
+	}
+	isUTF8 := utf8.ValidString(content)
+	content, hasMark := strings.CutPrefix(content, byteOrderMark)
+	ending := "\n"
+	if 2*strings.Count(content, "\r\n") > strings.Count(content, "\n") {
+		ending = "\r\n"
+	}
+	unterminated := content != "" && !strings.HasSuffix(content, "\n")
+	if unterminated {
+		content += ending
+	}
+	rest := slices.Collect(strings.Lines(content))
+	var out []string
+	for _, h := range hunks {
+		start, err := h.locate(rest)
+		if err != nil {
+			return "", err
+		}
+		out, rest = append(out, rest[:start]...), rest[start:]
+		for _, line := range h.body() {
+			switch line[0] {
+			case ' ':
+				out, rest = append(out, rest[0]), rest[1:]
+			case '-':
+				rest = rest[1:]
+			default:
+				if !isUTF8 && utf8.RuneCountInString(line) != len(line) {
+					return "", errors.New("it is not UTF-8, and the new text is not ASCII: use edit_file")
+				}
+				out = append(out, line[1:]+ending)
+			}
+		}
+	}
+	content = strings.Join(append(out, rest...), "")
+	if unterminated {
+		content = withoutEnding(content)
+	}
+	if hasMark {
+		content = byteOrderMark + content
+	}
+	return content, nil
+}
+
+// locate returns where in lines the hunk begins: at the first match after its anchors.
+func (h hunk) locate(lines []string) (int, error) {
+	var old []string
+	for _, line := range h.body() {
+		if line[0] != '+' {
+			old = append(old, line[1:])
+		}
+	}
+	from := 0
+	for _, anchor := range h.anchors {
+		at := find(lines, []string{anchor}, from)
+		if at < 0 { // models often give only the start of the line
+			at = slices.IndexFunc(lines[from:], func(line string) bool { return strings.Contains(line, anchor) })
+			if at < 0 {
+				return 0, fmt.Errorf("the line after @@ was not found: %s", anchor)
+			}
+			at += from
+		}
+		from = at + 1
+	}
+	switch {
+	case len(h.body()) == 0:
+		return from, nil
+	case len(old) == 0 && len(h.anchors) > 0 && !h.atEnd:
+		return from, nil
+	case len(old) == 0:
+		return len(lines), nil
+	case h.atEnd:
+		from = max(from, len(lines)-len(old))
+	}
+	at := find(lines, old, from)
+	if at < 0 && len(h.anchors) > 0 {
+		at = find(lines, old, from-1) // the hunk may repeat its anchor
+	}
+	if at < 0 {
+		return 0, fmt.Errorf("these lines were not found (hunks go in the file's order):\n%s", strings.Join(old, "\n"))
+	}
+	return at, nil
+}
+
+func find(lines, wanted []string, from int) int {
+	for _, part := range comparisons {
+		same := func(a, b string) bool { return part(a) == part(b) }
+		for at := from; at+len(wanted) <= len(lines); at++ {
+			if slices.EqualFunc(lines[at:at+len(wanted)], wanted, same) {
+				return at
+			}
+		}
+	}
+	return -1
+}
