@@ -44,11 +44,12 @@ type abilities struct {
 
 // A job is a command, resolved for a backend.
 type job struct {
-	path  string
-	argv  []string
-	env   variables
-	dir   string
-	stdio [3]*os.File
+	path           string
+	argv           []string
+	env            variables
+	dir            string
+	findsLeftovers bool // LeftProcesses is worth an extra process
+	stdio          [3]*os.File
 
 	view     view
 	open     bool         // network: all
@@ -64,6 +65,8 @@ type tree interface {
 	// Wait returns the first process's exit code, once the whole tree is gone.
 	Wait() (int, error)
 	Kill()
+	// LeftProcesses reports, after Wait, whether any had outlived the first.
+	LeftProcesses() bool
 }
 
 // setupError is a failure of the sandbox itself: the command never ran.

@@ -36,7 +36,16 @@ const (
 	optionsFD = listenFD + 1 + iota
 	filterFD
 	statusFD
+	leftoversFD
 )
+
+// leftoversScript runs its arguments, and then writes to leftoversFD if the PID namespace holds
+// any other process. From outside that can't be seen in time: the namespace ends with the command.
+const leftoversScript = `exec 8>&2 2>/dev/null
+(exec "$@" 2>&8 7>&- 8>&-)
+status=$?
+kill -0 -1 && echo >&7
+exit $status`
 
 func (*bubblewrap) name() string { return nameBubblewrap }
 
@@ -123,7 +132,11 @@ func optionFiles(options []string) ([]*os.File, error) {
 }
 
 func (b *bubblewrap) start(j *job) (tree, error) {
-	options := slices.Concat(isolation(j.open, rootAsGuest(j.view.workspace)), mountOptions(j.view, b.sockets.find(), j.open), []string{"--chdir", j.dir})
+	mounting, err := mountOptions(j.view, b.sockets.find(), j.open)
+	if err != nil {
+		return nil, &setupError{err.Error()}
+	}
+	options := slices.Concat(isolation(j.open, rootAsGuest(j.view.workspace)), mounting, []string{"--chdir", j.dir})
 	// Not as bwrap's own environment, where LD_PRELOAD would take effect outside the sandbox.
 	for _, name := range slices.Sorted(maps.Keys(j.env)) {
 		options = append(options, "--setenv", name, j.env[name])
@@ -142,25 +155,34 @@ func (b *bubblewrap) start(j *job) (tree, error) {
 	t := &bwrapTree{status: status, reports: json.NewDecoder(status), init: -1, exited: make(chan struct{})}
 	t.diagnose = func() error { return b.try(context.Background(), options) }
 	argv := append([]string{j.path}, j.argv[1:]...)
-	var handover *os.File
+	var handover, leftovers *os.File
+	if j.findsLeftovers {
+		t.leftovers, leftovers, err = os.Pipe()
+		if err != nil {
+			closeFiles(status)
+			return nil, &setupError{err.Error()}
+		}
+		defer closeFiles(leftovers)
+		argv = append([]string{"/bin/sh", "-c", leftoversScript, "sh"}, argv...)
+	}
 	if j.proxy != nil {
 		if handover, t.listening, err = receiveListeners(j); err != nil {
-			closeFiles(status)
+			closeFiles(status, t.leftovers)
 			return nil, &setupError{err.Error()}
 		}
 		defer closeFiles(handover)
 		ports, _ := json.Marshal(j.hosts.LocalPorts())
-		argv = append([]string{executable(), helperFlag, helperListen, j.ownProxyAddress(), string(ports), j.path}, j.argv...)
+		argv = append([]string{executable(), helperFlag, helperListen, j.ownProxyAddress(), string(ports), argv[0]}, argv...)
 	}
 	t.cmd = &exec.Cmd{
 		Path: b.path, Env: []string{}, Dir: "/",
 		Args:  append([]string{"bwrap", "--json-status-fd", strconv.Itoa(statusFD), "--args", strconv.Itoa(optionsFD), "--"}, argv...),
 		Stdin: j.stdio[0], Stdout: j.stdio[1], Stderr: j.stdio[2],
-		ExtraFiles:  []*os.File{handover, files[0], files[1], statusOut},
+		ExtraFiles:  []*os.File{handover, files[0], files[1], statusOut, leftovers},
 		SysProcAttr: b.watchdog.group(),
 	}
 	if err := t.run(); err != nil {
-		closeFiles(status)
+		closeFiles(status, t.leftovers)
 		return nil, &setupError{err.Error()}
 	}
 	closeFiles(statusOut)
@@ -174,6 +196,8 @@ type bwrapTree struct {
 	exited    chan struct{}
 	status    *os.File
 	reports   *json.Decoder
+	leftovers *os.File // a byte on it says that there were some
+	left      bool
 	init      int // a pidfd, or -1
 	listening func() error
 	diagnose  func() error
@@ -224,7 +248,7 @@ func (t *bwrapTree) Kill() {
 }
 
 func (t *bwrapTree) Wait() (int, error) {
-	defer closeFiles(t.status)
+	defer closeFiles(t.status, t.leftovers)
 	<-t.exited
 	killed := t.endNamespace()
 	if t.forget != nil {
@@ -232,6 +256,11 @@ func (t *bwrapTree) Wait() (int, error) {
 	}
 	var report bwrapReport
 	for report.ExitCode == nil && t.reports.Decode(&report) == nil {
+	}
+	if t.leftovers != nil && !killed {
+		_ = t.leftovers.SetReadDeadline(time.Now().Add(time.Second)) // a stuck process may hold the pipe
+		n, _ := t.leftovers.Read(make([]byte, 1))
+		t.left = n > 0
 	}
 	var err error
 	if t.listening != nil {
@@ -251,6 +280,8 @@ func (t *bwrapTree) Wait() (int, error) {
 	}
 	return *report.ExitCode, nil
 }
+
+func (t *bwrapTree) LeftProcesses() bool { return t.left }
 
 // endNamespace waits for init, which the kernel lets end only after all the
 // others. bwrap itself returns as soon as the first process has.

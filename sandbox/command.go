@@ -37,6 +37,10 @@ type Command struct {
 	// does. It is for an agent, not for a server that lives while people commit.
 	Guard bool
 
+	// FromModel marks the model's commands. They share one copy of git's state, where any
+	// other guarded command starts from the user's. Their Result tells of background processes.
+	FromModel bool
+
 	// An *os.File is passed as it is. Stdout and Stderr may be the same writer.
 	Stdin          io.Reader // nil is empty
 	Stdout, Stderr io.Writer
@@ -47,6 +51,8 @@ type Result struct {
 	ExitCode int      // 128+n for signal n
 	Blocked  []string // each host:port that the proxy refused
 	Restored []string // protected paths that were changed and put back, relative to the workspace if in it
+
+	LeftProcesses bool // with FromModel: some were running in the background, and were killed
 }
 
 // A Process is a started command.
@@ -94,6 +100,9 @@ func (s *Sandbox) Start(ctx context.Context, cmd Command) (*Process, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	if cmd.FromModel && !cmd.Bare {
+		s.spareFromGit(ctx, cmd)
+	}
 	life, stop := context.WithCancelCause(ctx)
 	p := &Process{stop: stop, done: make(chan struct{})}
 	if !s.track(p, true) {
@@ -121,6 +130,10 @@ func (s *Sandbox) Start(ctx context.Context, cmd Command) (*Process, error) {
 			code, err = exitKilled, ctx.Err()
 		}
 		run.result.ExitCode = code
+		if cmd.FromModel && run.tree.LeftProcesses() {
+			run.result.LeftProcesses = true
+			s.stoppedAny.Store(true)
+		}
 		finish(err)
 	}()
 	return p, nil
@@ -171,6 +184,9 @@ func (s *Sandbox) launch(cmd Command, run *launch) error {
 			return err
 		}
 	}
+	if cmd.HostEnv {
+		s.git.reset()
+	}
 	if cmd.Guard && !cmd.HostEnv { // setup may fetch, or check out submodules
 		if err := s.watchGit(b.abilities(), j, run); err != nil {
 			return err
@@ -190,7 +206,7 @@ func (s *Sandbox) launch(cmd Command, run *launch) error {
 const maxScript = 100 << 10
 
 func (s *Sandbox) newJob(cmd Command, run *launch) (*job, error) {
-	j := &job{argv: cmd.Argv, dir: cmd.Dir}
+	j := &job{argv: cmd.Argv, dir: cmd.Dir, findsLeftovers: cmd.FromModel && cmd.Script != ""}
 	switch {
 	case cmd.Script != "" && len(cmd.Argv) > 0:
 		return nil, errors.New("a command has either a script or arguments, not both")
@@ -272,6 +288,11 @@ func (s *Sandbox) confine(cmd Command, j *job, run *launch) error {
 			if err := s.showProxyToJava(j, run, j.ownProxyAddress()); err != nil {
 				return err
 			}
+		}
+	}
+	if cmd.Guard {
+		if err := s.giveGitState(cmd, j, run); err != nil {
+			return err
 		}
 	}
 	if can.confines {

@@ -93,6 +93,12 @@ func (s *Sandbox) environment(cmd Command, j *job) variables {
 		delete(env, name)
 	}
 	maps.Copy(env, parseVariables(cmd.Env))
+	if !cmd.Bare {
+		env["PATH"] = s.programsDir() + string(filepath.ListSeparator) + env["PATH"]
+		if s.survey().foreign {
+			env.addGitSetting("safe.directory", "*")
+		}
+	}
 	if confined {
 		// The task's own options, such as a heap size, add to these.
 		if repository := s.survey().caches["MAVEN_OPTS"]; env["MAVEN_OPTS"] != repository {

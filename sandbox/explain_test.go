@@ -1,13 +1,23 @@
 package sandbox
 
 import (
+	"os"
 	"strings"
 	"testing"
+
+	"agentrun/internal/testenv"
 )
 
 func TestExplain(t *testing.T) {
 	t.Parallel()
-	f := setUp(t, Config{})
+	f := setUp(t, Config{Workspace: testenv.Dir(t, map[string]string{".env": "export DB_URL=x\n"})})
+	dotenv, dotenvHint, refusedHint := f.cfg.Workspace+"/.env", "", "closes loopback"
+	if f.backend.abilities().carves {
+		dotenvHint = "policy.read.allow"
+	}
+	if f.backend.abilities().ownLoopback {
+		refusedHint = "" // the host has no such service either
+	}
 	for _, c := range []struct {
 		cmd          Command
 		output, want string
@@ -20,6 +30,20 @@ func TestExplain(t *testing.T) {
 		{cmd: Command{Bare: true}, output: "OSError: [Errno 30] Read-only file system: '/opt/cache'"},
 		{output: "Cannot connect to the Docker daemon at unix:///var/run/docker.sock", want: "unsandboxed"},
 		{output: "/bin/sh: line 1: ./run.sh: Permission denied"},
+		{output: "ModuleNotFoundError: No module named 'yaml'"},
+		{output: "FileNotFoundError: [Errno 2] No such file or directory: '/tmp/no-such-scratch-file'"},
+		{output: "django.core.exceptions.FilePermissionError: zerofs"},
+		{output: "curl: (7) Failed to connect to 127.0.0.1 port 1 after 0 ms: Couldn't connect to server", want: refusedHint},
+		{output: "dial tcp " + listen(t, "tcp", "127.0.0.1:0").Addr().String() + ": connect: connection refused", want: "loopback"},
+		{output: "the input device is not a TTY", want: "no terminal"},
+		{output: "error: There was a problem with the editor 'false'.", want: "-m"},
+		{output: "KeyError: 'MODEL_KEY'", want: "pass_env"},
+		{output: "KeyError: 'HOME'"},
+		{output: "KeyError: 'NEVER_SET'"},
+		{output: "npm error code E401", want: "credential stores"},
+		{output: "cat: " + os.Getenv("HOME") + "/.aws/credentials: No such file or directory", want: "pass_env"},
+		{cmd: Command{Hide: []string{dotenv}}, output: "KeyError: 'DB_URL'", want: dotenvHint},
+		{cmd: Command{Hide: []string{dotenv}}, output: "KeyError: 'OTHER'"},
 		{output: "--- FAIL: TestAdd\n    got 3, want 4"},
 	} {
 		got := f.Explain(c.cmd, Result{ExitCode: 1}, c.output)

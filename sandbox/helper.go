@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"sync"
 
+	"agentrun/sandbox/internal/applypatch"
 	"agentrun/sandbox/internal/gocache"
 	"agentrun/sandbox/internal/supervise"
 )
@@ -24,7 +26,12 @@ const (
 // program. Call it with os.Args first thing in main, and in TestMain; if
 // isHelper, exit with exitCode.
 func Helper(args []string) (exitCode int, isHelper bool) {
-	if len(args) < 3 || args[1] != helperFlag {
+	switch {
+	case len(args) > 0 && filepath.Base(args[0]) == programGit:
+		return finishHelper(programGit, execGit(args[1:]))
+	case len(args) > 0 && filepath.Base(args[0]) == programApplyPatch:
+		return finishHelper(programApplyPatch, applypatch.Main(args[1:], os.Stdin, os.Stdout))
+	case len(args) < 3 || args[1] != helperFlag:
 		return 0, false
 	}
 	var err error
@@ -42,8 +49,12 @@ func Helper(args []string) (exitCode int, isHelper bool) {
 	default:
 		err = errors.New("this flag is for agentrun's own use")
 	}
+	return finishHelper("agentrun sandbox", err)
+}
+
+func finishHelper(name string, err error) (exitCode int, isHelper bool) {
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "agentrun sandbox:", err)
+		fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
 		return 1, true
 	}
 	return 0, true

@@ -92,11 +92,11 @@ func TestAutoFallsBackAndSaysSo(t *testing.T) {
 	}
 }
 
-func TestTmpLastsForOneCommand(t *testing.T) {
+func TestVarTmpLastsForOneCommand(t *testing.T) {
 	t.Parallel()
 	f := setUp(t, Config{Backend: nameBubblewrap})
-	f.ok("echo x > /tmp/scratch-of-one-command")
-	f.fails(Command{Script: "cat /tmp/scratch-of-one-command"}, "$TMPDIR")
+	f.ok("echo x > /var/tmp/scratch-of-one-command")
+	f.fails(Command{Script: "cat /var/tmp/scratch-of-one-command"}, "$TMPDIR")
 }
 
 func TestSetUpFailureIsNoExitCode(t *testing.T) {

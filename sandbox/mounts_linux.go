@@ -6,7 +6,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
+
+	"agentrun/sandbox/internal/guard"
 )
 
 // A mountKind is what a command finds at a path. On one path the later kind wins.
@@ -19,6 +22,7 @@ const (
 	mountReadOnly
 	mountHidden
 	mountSubstitute
+	mountReplaced
 )
 
 // freshFolders are where other programs keep their sockets and scratch files.
@@ -60,7 +64,36 @@ func planMounts(v view, sockets []string, openNetwork bool) mounts {
 	set(mountReadable, v.readable, mountHidden)
 	set(mountHidden, sockets, mountReadable, mountWritable, mountReadOnly)
 	set(mountSubstitute, slices.Collect(maps.Keys(v.substitutes)), mountReadable, mountWritable, mountReadOnly)
+	for git := range v.replaced {
+		// Nothing is mounted within a copy: commands could swap the mount point for a link.
+		maps.DeleteFunc(m, func(path string, _ mountKind) bool { return in(git, path) })
+		m[git] = mountReplaced
+	}
 	return m
+}
+
+// shareTmp makes the scratch folder fit to be /tmp. What commands need of the host's /tmp, such
+// as the workspace, is mounted inside it. So that no link can lead such a mount astray, each name
+// at the top is cleared of what commands put there, and gets a mount that keeps it in place.
+func (m mounts) shareTmp(scratch string) error {
+	for _, path := range slices.Collect(maps.Keys(m)) {
+		rest, ok := strings.CutPrefix(path, systemTmp+"/")
+		if !ok {
+			continue
+		}
+		name, _, _ := strings.Cut(rest, "/")
+		top, point := filepath.Join(systemTmp, name), filepath.Join(scratch, name)
+		if _, mounted := m[top]; !mounted {
+			m[top] = mountFresh
+		}
+		info, err := os.Lstat(point)
+		if err == nil && (isDir(top) && !info.IsDir() || !isDir(top) && !info.Mode().IsRegular()) {
+			if err := guard.Remove(point); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // pins returns the writable folders above protected paths, deepest first.
@@ -78,10 +111,16 @@ func (m mounts) pins() []string {
 	return slices.Compact(pins)
 }
 
-func mountOptions(v view, sockets []string, openNetwork bool) []string {
+func mountOptions(v view, sockets []string, openNetwork bool) ([]string, error) {
 	// Sockets in the private temp folder are those of other commands.
 	sockets = slices.DeleteFunc(sockets, func(path string) bool { return in(filepath.Dir(v.empty), path) })
 	m := planMounts(v, sockets, openNetwork)
+	sharesTmp := v.scratch != "" && m.above(systemTmp) == mountFresh
+	if sharesTmp {
+		if err := m.shareTmp(v.scratch); err != nil {
+			return nil, err
+		}
+	}
 	options := []string{"--ro-bind", "/", "/"}
 	// A folder can't be renamed while anything is mounted on it, even if later
 	// mounts cover that. Covered, it doesn't split the workspace into file systems.
@@ -92,6 +131,10 @@ func mountOptions(v view, sockets []string, openNetwork bool) []string {
 		switch kind := m[path]; {
 		case path == "/dev" && kind == mountFresh:
 			options = append(options, "--dev", path)
+		case path == systemTmp && sharesTmp:
+			options = append(options, "--bind", v.scratch, path)
+		case kind == mountReplaced:
+			options = append(options, "--bind", v.replaced[path], path)
 		case kind == mountFresh:
 			options = append(options, "--tmpfs", path)
 			if path == "/run" {
@@ -109,7 +152,15 @@ func mountOptions(v view, sockets []string, openNetwork bool) []string {
 			options = append(options, "--ro-bind", path, path)
 		}
 	}
-	return append(options, "--proc", "/proc")
+	for _, place := range slices.Sorted(maps.Keys(v.lent)) {
+		options = append(options, "--ro-bind", v.lent[place], place)
+		for _, socket := range sockets {
+			if rest, ok := strings.CutPrefix(socket, v.lent[place]+"/"); ok {
+				options = append(options, "--ro-bind", v.empty, filepath.Join(place, rest))
+			}
+		}
+	}
+	return append(options, "--proc", "/proc"), nil
 }
 
 // systemLinks keeps the link through which NixOS and Guix reach their programs.

@@ -7,6 +7,8 @@ import (
 	"strings"
 )
 
+const systemTmp = "/tmp"
+
 // in reports whether path is dir or lies under it.
 func in(dir, path string) bool {
 	rest, ok := strings.CutPrefix(path, dir)

@@ -22,7 +22,7 @@ import (
 // Config is what holds for all of a Sandbox's commands. Its paths are absolute.
 type Config struct {
 	Backend   string   // auto (or ""), bubblewrap, landlock, seatbelt or none
-	Workspace string   // writable, except for every .git
+	Workspace string   // writable, except for every .git, of which commands get a copy
 	Temp      string   // a folder to make for temporary files; by default a new one under TMPDIR
 	Write     []string // further writable paths, made if missing
 	ReadOnly  []string // never writable, though in the workspace
@@ -62,9 +62,11 @@ type Sandbox struct {
 	survey func() *survey // deferred to the first confined command, which comes after setup
 	guard  guard.Guard
 	ward   *Ward
+	git    modelGit
 
 	seedModules  sync.Once
 	modulesMoved atomic.Bool
+	stoppedAny   atomic.Bool // a command has left processes behind
 
 	mu      sync.Mutex
 	gaps    []string
@@ -98,6 +100,9 @@ func open(ctx context.Context, cfg Config, candidates []backend) (*Sandbox, erro
 	}
 	if err == nil {
 		err = s.checkRules()
+	}
+	if err == nil {
+		err = s.linkPrograms()
 	}
 	if err != nil {
 		_ = s.Close()
@@ -157,6 +162,11 @@ func (s *Sandbox) Notice() string { return s.notice }
 // TempDir is the private temp folder. It has the same path inside and outside,
 // and is kept between commands. Commands can plant links in it.
 func (s *Sandbox) TempDir() string { return filepath.Join(s.root, "tmp") }
+
+// SharesTmp reports whether commands also find the private temp folder at /tmp.
+func (s *Sandbox) SharesTmp() bool {
+	return s.backend.abilities().substitutes && !inAny(s.writable(), systemTmp)
+}
 
 func (s *Sandbox) emptyFile() string { return filepath.Join(s.root, "empty") }
 

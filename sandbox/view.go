@@ -21,6 +21,9 @@ type view struct {
 	gits        []string          // likewise
 	hidden      []string          // wins over the others on the same path
 	substitutes map[string]string // a file, and what to show in its place
+	replaced    map[string]string // a git folder, and the copy to show in its place
+	lent        map[string]string // a new place, and what to show there, read-only
+	scratch     string            // the folder to show at /tmp, if any
 	empty       string            // an empty file
 }
 
@@ -31,17 +34,25 @@ type survey struct {
 	tokens tokenFiles
 	needed []string
 	caches variables
+
+	foreign bool // another user owns the repository
 }
 
 func (s *Sandbox) takeSurvey() *survey {
 	found := &survey{gits: repo.Find(s.cfg.Workspace)}
 	if enclosing := repo.Enclosing(s.cfg.Workspace); enclosing != nil {
 		found.top = filepath.Dir(enclosing[0])
+		found.foreign = ownedByAnother(found.top) || slices.ContainsFunc(found.gits, ownedByAnother)
 	}
 	if s.backend.abilities().confines {
 		found.tokens = findTokenFiles(found.gits)
 		found.caches = s.redirectCaches(found.top)
-		found.needed = present(append(toolLocations(), executable(), s.shell, found.top)...)
+		needed := append(toolLocations(), executable(), s.shell, s.programsDir(), found.top)
+		for _, git := range found.gits {
+			objects := resolve(filepath.Join(git, "objects"))
+			needed = append(needed, repo.Alternates(objects)...)
+		}
+		found.needed = present(needed...)
 	}
 	return found
 }
@@ -59,6 +70,9 @@ func (s *Sandbox) fillView(v *view, cmd Command, program string) error {
 		return nil
 	}
 	v.workspace, v.empty, v.substitutes = s.cfg.Workspace, s.emptyFile(), map[string]string{}
+	if s.SharesTmp() {
+		v.scratch = s.TempDir()
+	}
 	v.writable = slices.DeleteFunc(append(s.writable(), cmd.Write...), func(path string) bool { return !unmoved(path) })
 	v.readable = append(v.readable, present(s.cfg.Readable...)...)
 	protected := append([]string{s.root}, s.cfg.ReadOnly...)

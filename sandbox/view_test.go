@@ -122,7 +122,8 @@ func TestSharedGitStaysAsItWas(t *testing.T) {
 		workspace := testenv.Repo(t, map[string]string{"a": "1\n"})
 		nested := workspace + "/libs/nested"
 		must(t, os.Mkdir(workspace+"/libs", 0o755), os.Rename(testenv.Repo(t, map[string]string{"n": ""}), nested))
-		f := setUp(t, Config{Backend: backend, Workspace: workspace, Env: testenv.GitEnv()})
+		// With its own PATH a command finds the real git, and no copy of git's state unless that is mounted.
+		f := setUp(t, Config{Backend: backend, Workspace: workspace, Env: append(testenv.GitEnv(), "REAL_PATH="+os.Getenv("PATH"))})
 		before := gitState(t, workspace) + gitState(t, nested)
 		f.ok("touch -t 203001010000 a && git diff --exit-code && git status && git log")
 		for script, path := range map[string]string{
@@ -132,14 +133,16 @@ func TestSharedGitStaysAsItWas(t *testing.T) {
 			"echo 2 > a && git commit -qam x":            ".git/refs/heads/main",
 			"echo 3 > b && git add b":                    ".git/index",
 			"git checkout -qb other":                     ".git/HEAD",
+			"git bisect start":                           ".git/BISECT_LOG",
+			"echo x > .git/MERGE_HEAD":                   ".git/MERGE_HEAD",
 			"git pack-refs --all":                        ".git/packed-refs",
 			"echo .. > .git/commondir":                   ".git/commondir",
 			"mv .git/hooks h && ln -s ../h .git/hooks":   ".git/hooks",
 			"echo '# x' >> libs/nested/.git/config":      "libs/nested/.git/config",
 			"mv libs/nested/.git/HEAD libs/nested/moved": "libs/nested/.git/HEAD",
 		} {
-			res, out := f.run(Command{Script: script})
-			if carves := f.backend.abilities().carves; carves && res.ExitCode == 0 || !carves && !slices.Contains(res.Restored, path) {
+			res, out := f.run(Command{Script: "PATH=$REAL_PATH; " + script})
+			if !f.backend.abilities().carves && !slices.Contains(res.Restored, path) {
 				t.Errorf("%s: %+v\n%s", script, res, out)
 			}
 			if gitState(t, workspace)+gitState(t, nested) != before {

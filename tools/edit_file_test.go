@@ -71,7 +71,7 @@ func TestWriteFileRefusesWhatChangedSinceItWasRead(t *testing.T) {
 func TestWriteMoveDelete(t *testing.T) {
 	t.Parallel()
 	w := workspacetest.New(t, allowAll, map[string]string{"keep": "k"})
-	wantText(t, call(t, WriteFile(w), writeFileInput{"new/dir/a", "a"}), "Wrote new/dir/a (1 byte).")
+	wantText(t, call(t, WriteFile(w), writeFileInput{"new/dir/a", "a"}), "Wrote new/dir/a (1 byte). New in the patch, unless you delete it: new/dir/a. Scratch files go in $TMPDIR.")
 	wantParts(t, call(t, WriteFile(w), writeFileInput{"new", "a"}), true, "is a folder")
 	wantParts(t, call(t, MovePath(w), movePathInput{"new/dir/a", "keep"}), true, "already exists")
 	wantText(t, call(t, MovePath(w), movePathInput{"new", "old/new"}), "Moved new to old/new.")

@@ -26,7 +26,7 @@ func WriteFile(w *workspace.Workspace) Tool {
 	return New("write_file", description, Changes, func(ctx context.Context, in writeFileInput) (Result, error) {
 		var old workspace.Existing
 		var content []byte
-		_, err := w.Edit(ctx, func(e *workspace.Edit) error {
+		changes, err := w.Edit(ctx, func(e *workspace.Edit) error {
 			return e.Replace(in.Path, func(existing workspace.Existing) (_ []byte, err error) {
 				old = existing
 				if err := checkWhole(old, in.Content); err != nil {
@@ -46,6 +46,9 @@ func WriteFile(w *workspace.Workspace) Tool {
 		text += formNote(old.Content, content)
 		if string(content) != in.Content {
 			text += " To store it otherwise, delete it first."
+		}
+		if note := w.NewFilesNote(changes); note != "" {
+			text += " " + note
 		}
 		return Result{Text: text + ignoredNote(w, in.Path)}, nil
 	})

@@ -12,12 +12,19 @@ import (
 
 	"agentrun/internal/diskspace"
 	"agentrun/internal/event"
+	"agentrun/internal/spool"
 	"agentrun/policy"
 	"agentrun/sandbox"
 )
 
 // timedOutCode is the exit code of a command that ran out of time, as with timeout(1).
 const timedOutCode = 124
+
+const (
+	backgroundNote = "What this command left running in the background was stopped. " +
+		"To use a server, start it and call it in one command: server & sleep 2; client"
+	stashNote = "Git's stash holds changes, perhaps the user's too. They are lost unless you pop it before you finish."
+)
 
 // Command is a shell command line.
 type Command struct {
@@ -27,7 +34,8 @@ type Command struct {
 	Env     []string
 	Network *sandbox.Network // Config.Network, if nil
 
-	tee io.Writer // also gets the output
+	tee       io.Writer // also gets the output
+	fromModel bool
 }
 
 // Outcome is a finished command.
@@ -66,7 +74,11 @@ func (w *Workspace) Shell(ctx context.Context, cmd Command) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
-	return w.change(ctx, cmd, decision.Unsandboxed)
+	outcome, err := w.change(ctx, cmd, decision.Unsandboxed)
+	if note := w.NewFilesNote(outcome.Changes); note != "" {
+		outcome.Notes = append(outcome.Notes, note)
+	}
+	return outcome, err
 }
 
 // permitCommand fills in the command's folder and timeout, and judges it.
@@ -78,7 +90,7 @@ func (w *Workspace) permitCommand(ctx context.Context, cmd *Command) (policy.Dec
 	if !dir.Dir || !dir.inside() && dir.Zone != policy.Scratch {
 		return policy.Decision{}, fmt.Errorf("%s is not a folder in the workspace: leave out cd to run at its root", cmd.Dir)
 	}
-	cmd.Dir = dir.abs
+	cmd.Dir, cmd.fromModel = dir.abs, true
 	if cmd.Timeout <= 0 || cmd.Timeout > w.cfg.CommandTime {
 		cmd.Timeout = w.cfg.CommandTime
 	}
@@ -121,8 +133,14 @@ func (w *Workspace) run(ctx context.Context, cmd Command, bare bool) (Outcome, e
 	if err != nil {
 		return Outcome{}, broken(ctx, "scan_failed", err)
 	}
-	outcome, result, err := w.cfg.run(ctx, cmd, sandbox.Command{Bare: bare, Hide: hidden})
+	outcome, result, err := w.cfg.run(ctx, cmd, sandbox.Command{Bare: bare, Hide: hidden, FromModel: cmd.fromModel})
 	outcome.Notes = append(outcome.Notes, w.report(ctx, result)...)
+	if result.LeftProcesses {
+		outcome.Notes = append(outcome.Notes, backgroundNote)
+	}
+	if cmd.fromModel && w.cfg.Sandbox.Stashed() {
+		outcome.Notes = append(outcome.Notes, stashNote)
+	}
 	return outcome, err
 }
 
@@ -157,11 +175,15 @@ func (cfg Config) run(ctx context.Context, cmd Command, confined sandbox.Command
 	output := cfg.Outputs.New()
 	confined.Script, confined.Dir, confined.Env = cmd.Line, cmp.Or(cmd.Dir, cfg.Root), cmd.Env
 	confined.Network = *cmp.Or(cmd.Network, &cfg.Network)
-	if confined.Stdout = output; cmd.tee != nil {
-		confined.Stdout = io.MultiWriter(output, cmd.tee)
+	// Codes go before the masker, which must have the last word on the text.
+	plain := spool.Plain(output)
+	confined.Stdout = plain
+	if cmd.tee != nil {
+		confined.Stdout = io.MultiWriter(plain, cmd.tee)
 	}
 	confined.Stderr = confined.Stdout
 	result, err := cfg.Sandbox.Run(limited, confined)
+	_ = plain.Close() // a Spool's writes never fail
 	text, saveErr := output.Close()
 	outcome.ExitCode, outcome.Output, outcome.OutputFile = result.ExitCode, text.Text, text.File
 
@@ -170,7 +192,7 @@ func (cfg Config) run(ctx context.Context, cmd Command, confined sandbox.Command
 		outcome.TimedOut, outcome.ExitCode = true, timedOutCode
 	case err != nil:
 		return outcome, result, broken(ctx, "sandbox_failed", err)
-	case result.ExitCode != 0 && len(result.Blocked) == 0:
+	case (result.ExitCode != 0 || cmd.fromModel) && len(result.Blocked) == 0:
 		if hint := cfg.Sandbox.Explain(confined, result, text.Text); hint != "" {
 			outcome.Notes = append(outcome.Notes, hint)
 		}

@@ -22,7 +22,7 @@ type Server struct {
 	Network   sandbox.Network
 	Write     []string // folders that it alone may write
 
-	guard bool // what it changes in .git is put back
+	guard bool // it is an agent: it shares the model's git state, and what it changes in .git is put back
 }
 
 // Process is a running Server.
@@ -61,7 +61,8 @@ func (w *Workspace) Serve(ctx context.Context, server Server) (*Process, error) 
 	stderr := w.Masker().Writer(&p.stderr)
 	p.process, err = w.cfg.Sandbox.Start(context.WithoutCancel(ctx), sandbox.Command{
 		Argv: server.Argv, Dir: w.cfg.Root, Env: server.Env, Network: server.Network, Hide: hidden, Bare: server.Bare, ReadOnlyWorkspace: server.ReadOnly,
-		Write: server.Write, Guard: server.guard, Stdin: theirStdin, Stdout: theirStdout, Stderr: stderr,
+		Write: server.Write, Guard: server.guard, FromModel: server.guard,
+		Stdin: theirStdin, Stdout: theirStdout, Stderr: stderr,
 	})
 	if err != nil {
 		return nil, errors.Join(err, stdin.Close(), stdout.Close())

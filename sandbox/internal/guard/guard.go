@@ -14,9 +14,11 @@ import (
 	"sync"
 )
 
-// gitParts decide what git runs, and where the user's work is.
+// gitParts decide what git runs, where the user's work is, and which merge, rebase or bisection is under way.
 const gitParts = `config config.worktree commondir gitdir hooks info HEAD refs packed-refs reftable shallow index
-	logs/refs/stash objects/info/alternates`
+	logs/refs/stash objects/info/alternates
+	MERGE_HEAD MERGE_MSG MERGE_MODE MERGE_AUTOSTASH SQUASH_MSG AUTO_MERGE ORIG_HEAD CHERRY_PICK_HEAD REVERT_HEAD
+	REBASE_HEAD rebase-merge rebase-apply sequencer BISECT_START BISECT_LOG BISECT_TERMS BISECT_NAMES`
 
 // Targets are the paths to keep as they are, or absent.
 type Targets struct {

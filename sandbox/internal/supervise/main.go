@@ -43,21 +43,21 @@ func Main() error {
 	}
 	_ = reports.Encode(report{PID: pid}) // if the runner is gone, the orders end too
 
-	exited, childless := make(chan int, 1), make(chan struct{})
+	exited, childless := make(chan report, 1), make(chan struct{})
 	go reap(pid, exited, childless)
 	stopped := make(chan struct{})
 	go func() {
 		_, _ = orders.ReadByte()
 		close(stopped)
 	}()
-	code := 128 + int(syscall.SIGKILL)
+	ended := report{ExitCode: 128 + int(syscall.SIGKILL)}
 	select {
-	case code = <-exited:
+	case ended = <-exited:
 	case <-stopped:
 	case <-signals:
 	}
 	killTree(pid, childless)
-	if reports.Encode(report{ExitCode: code}) != nil { // the runner has died
+	if reports.Encode(ended) != nil { // the runner has died
 		_, err = restore()
 		for _, redaction := range o.Withheld {
 			err = errors.Join(err, redaction.Undo())
@@ -91,7 +91,7 @@ func (o *order) start() (pid int, err error) {
 }
 
 // reap collects every child, adopted ones too.
-func reap(first int, exited chan<- int, childless chan<- struct{}) {
+func reap(first int, exited chan<- report, childless chan<- struct{}) {
 	defer close(childless)
 	for {
 		var status syscall.WaitStatus
@@ -100,9 +100,19 @@ func reap(first int, exited chan<- int, childless chan<- struct{}) {
 		case err != nil:
 			return
 		case pid == first && status.Signaled():
-			exited <- 128 + int(status.Signal())
+			exited <- report{ExitCode: 128 + int(status.Signal()), Left: hasChildren()}
 		case pid == first:
-			exited <- status.ExitStatus()
+			exited <- report{ExitCode: status.ExitStatus(), Left: hasChildren()}
+		}
+	}
+}
+
+// hasChildren collects the children that have ended, and reports whether any other is left.
+func hasChildren() bool {
+	for {
+		pid, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil)
+		if pid <= 0 {
+			return err == nil
 		}
 	}
 }

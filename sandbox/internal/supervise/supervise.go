@@ -41,6 +41,7 @@ type order struct {
 type report struct {
 	PID      int
 	ExitCode int
+	Left     bool // processes had outlived the first
 	Error    string
 }
 
@@ -58,6 +59,7 @@ type Process struct {
 	reports *os.File
 	decoder *json.Decoder
 	pid     int
+	left    bool
 }
 
 // Start runs the program at path with argv, which must lead it to Main, and
@@ -117,8 +119,12 @@ func (p *Process) Wait() (int, error) {
 		_ = p.helper.Process.Kill()
 	}
 	p.release()
+	p.left = ended.Left
 	return ended.ExitCode, err
 }
+
+// LeftProcesses reports, after Wait, whether any process had outlived the command's first.
+func (p *Process) LeftProcesses() bool { return p.left }
 
 // Kill makes Wait return soon.
 func (p *Process) Kill() {

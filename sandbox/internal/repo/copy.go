@@ -1,0 +1,210 @@
+package repo
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// stateFolders are the parts of a git folder that everyday commands change.
+var stateFolders = []string{"refs", "reftable", "logs", "info", "hooks", "rebase-merge", "rebase-apply", "sequencer"}
+
+// These go before and after the user's settings. A commit needs an author and can't reach a signing
+// key, and whatever git starts in the background is killed with the command.
+const (
+	fallbackSettings = "[user]\n\tname = agentrun\n\temail = agentrun@localhost\n"
+	fixedSettings    = "\n[commit]\n\tgpgSign = false\n[tag]\n\tgpgSign = false\n" +
+		"[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n[core]\n\tfsmonitor = false\n"
+)
+
+// A Copy is a git folder that commands may change in place of the user's. It has its own
+// refs, index and settings. It borrows what is large, above all the objects.
+type Copy struct {
+	Original, Dir string
+	Lender        string   // where commands find the borrowed folders: Original, or a place to mount them
+	Borrowed      []string // relative to Original, and to Lender
+
+	source    *os.Root
+	tokens    []string
+	stashSize int64
+}
+
+// IsGitFolder reports whether dir is a git folder, as opposed to a file or link that points to one.
+func IsGitFolder(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, "HEAD"))
+	return err == nil
+}
+
+// Make fills c.Dir. It takes the credentials out of the token files.
+func (c *Copy) Make(tokenFiles []string) (err error) {
+	// Under Landlock a command can plant links in the original. None may lead the runner out of it.
+	c.source, err = os.OpenRoot(c.Original)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = c.source.Close() }()
+	c.tokens = tokenFiles
+	err = c.copyFolder(".", c.copyGitPart)
+	c.stashSize = c.stashLogSize()
+	return err
+}
+
+// Stashed reports whether commands have put something in the stash, and left it there.
+func (c *Copy) Stashed() bool { return c.stashLogSize() > c.stashSize }
+
+func (c *Copy) stashLogSize() int64 {
+	info, err := os.Lstat(filepath.Join(c.Dir, "logs", "refs", "stash"))
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
+
+// copyFolder copies a folder's files and links, and leaves each folder in it to copySubfolder.
+func (c *Copy) copyFolder(dir string, copySubfolder func(name string) error) error {
+	if err := os.MkdirAll(filepath.Join(c.Dir, dir), 0o700); err != nil {
+		return err
+	}
+	entries, _ := fs.ReadDir(c.source.FS(), dir) // what the runner can't read, commands can't either
+	for _, entry := range entries {
+		var err error
+		switch name := filepath.Join(dir, entry.Name()); {
+		case entry.IsDir():
+			err = copySubfolder(name)
+		case entry.Type() == fs.ModeSymlink:
+			err = c.copyLink(name)
+		case entry.Type().IsRegular() && !strings.HasSuffix(name, ".lock") && !strings.HasSuffix(name, ".sample"):
+			err = c.copyFile(name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Copy) copyTree(dir string) error { return c.copyFolder(dir, c.copyTree) }
+
+// copyGitPart handles a folder that lies directly in a git folder.
+func (c *Copy) copyGitPart(dir string) error {
+	switch name := filepath.Base(dir); {
+	case slices.Contains(stateFolders, name):
+		return c.copyTree(dir)
+	case name == "modules" || name == "worktrees":
+		return c.copyGitFolders(dir)
+	case name == "objects":
+		return c.writeAlternates(dir, c.borrow(dir))
+	case name == "lfs": // git-lfs looks for lfs/objects beside each alternate
+		c.borrow(dir)
+		return nil
+	}
+	if entries, _ := fs.ReadDir(c.source.FS(), dir); len(entries) == 0 {
+		return nil
+	}
+	return os.Symlink(c.borrow(dir), filepath.Join(c.Dir, dir))
+}
+
+// copyGitFolders handles the git folders of submodules, whose names may hold slashes, and of linked worktrees.
+func (c *Copy) copyGitFolders(dir string) error {
+	if IsGitFolder(filepath.Join(c.Original, dir)) {
+		return c.copyFolder(dir, c.copyGitPart)
+	}
+	return c.copyFolder(dir, c.copyGitFolders)
+}
+
+func (c *Copy) borrow(dir string) (lent string) {
+	c.Borrowed = append(c.Borrowed, dir)
+	return filepath.Join(c.Lender, dir)
+}
+
+func (c *Copy) writeAlternates(objects, alternate string) error {
+	dir := filepath.Join(c.Dir, objects)
+	if err := errors.Join(os.MkdirAll(dir+"/info", 0o700), os.Mkdir(dir+"/pack", 0o700)); err != nil {
+		return err
+	}
+	return os.WriteFile(dir+"/info/alternates", []byte(alternate+"\n"), 0o600)
+}
+
+func (c *Copy) copyLink(name string) error {
+	target, err := c.source.Readlink(name)
+	if err != nil {
+		return nil // it is gone
+	}
+	if !filepath.IsAbs(target) && !filepath.IsLocal(filepath.Join(filepath.Dir(name), target)) {
+		target = filepath.Join(c.Original, filepath.Dir(name), target)
+	}
+	if filepath.Base(name) == "objects" {
+		return c.writeAlternates(name, target)
+	}
+	return os.Symlink(target, filepath.Join(c.Dir, name))
+}
+
+func (c *Copy) copyFile(name string) error {
+	in, err := c.source.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer func() { _ = in.Close() }()
+	info, err := in.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return err
+	}
+	content, err := c.adapt(name, in)
+	if err != nil {
+		return err
+	}
+	out, err := os.OpenFile(filepath.Join(c.Dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm()|0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(out, content)
+	// Git trusts the index's entries by comparing their times with the index's own.
+	return errors.Join(err, out.Close(), os.Chtimes(out.Name(), time.Time{}, info.ModTime()))
+}
+
+// adapt returns what a file holds in the copy.
+func (c *Copy) adapt(name string, content io.Reader) (io.Reader, error) {
+	path := filepath.Join(c.Original, name)
+	if slices.Contains(c.tokens, path) {
+		config, err := io.ReadAll(content)
+		if err != nil {
+			return nil, err
+		}
+		redacted, _ := redact(string(config))
+		content = strings.NewReader(redacted)
+	}
+	if filepath.Base(name) == "config" && !strings.Contains("/"+name, "/refs/") && IsGitFolder(filepath.Dir(path)) {
+		config, err := io.ReadAll(content)
+		return strings.NewReader(fallbackSettings + strings.TrimPrefix(string(config), "\uFEFF") + fixedSettings), err
+	}
+	return content, nil
+}
+
+// Alternates returns the object folders that the one given borrows from, directly or not.
+func Alternates(objects string) []string {
+	const maxAlternates = 100
+	found := []string{objects}
+	for i := 0; i < len(found) && i < maxAlternates; i++ {
+		list, _ := readSmall(filepath.Join(found[i], "info", "alternates"))
+		for line := range strings.Lines(list) {
+			dir := strings.TrimRight(line, "\r\n")
+			if !filepath.IsAbs(dir) {
+				dir = filepath.Join(found[i], dir)
+			}
+			// The caller shows these to commands, so a line must not be able to name just any folder.
+			dir, err := filepath.EvalSymlinks(dir)
+			if err == nil && filepath.Base(dir) == "objects" && !slices.Contains(found, dir) {
+				found = append(found, dir)
+			}
+		}
+	}
+	return found[1:]
+}
