@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"syscall"
+	"time"
 
 	"agentrun/agent"
 	"agentrun/internal/event"
@@ -34,7 +35,10 @@ type Options struct {
 	// Observe gets each event as it is logged, one at a time, and must not keep
 	// line. It also gets each *event.Delta, with no line.
 	Observe func(e event.Event, line []byte)
-	Pool    *agent.Pool
+	// Deadline is told, before the first event, when limits.time will end the run.
+	// The run can't end while Observe waits, so Observe must give up by then.
+	Deadline func(time.Time)
+	Pool     *agent.Pool
 	// Prefer may name one of the task's models. See agent.Config.
 	Prefer func() string
 
@@ -130,6 +134,9 @@ func (r *run) live(ctx context.Context, log *runlog.Log, first event.Data) Outco
 	ctx, cancel := context.WithTimeoutCause(ctx, limit-r.past.Elapsed,
 		event.End(event.Limit, "max_time", "the run has taken the %s of limits.time", limit).WithHint("resume the run with a higher --max-time"))
 	defer cancel()
+	if r.opts.Deadline != nil {
+		r.opts.Deadline(time.Now().Add(limit - r.past.Elapsed))
+	}
 
 	r.journal = &journal{log: log, tally: r.past.Tally, observe: r.opts.Observe, stop: stop, veto: r.veto}
 	r.outputs = &spool.Store{Dir: filepath.Join(r.dir, runlog.OutputsDir), Mask: r.Mask}

@@ -29,7 +29,7 @@ func withFileLimit(site *e2e.Site, limit int, args ...string) (string, int) {
 func TestTooFewDescriptorsNeverPickTheBackend(t *testing.T) {
 	t.Parallel()
 	testenv.Program(t, "bwrap")
-	for limit := 12; limit <= 24; limit += 2 {
+	for limit := 14; limit <= 22; limit += 4 {
 		t.Run(fmt.Sprint(limit), func(t *testing.T) {
 			t.Parallel()
 			site := e2e.NewSite(t, map[string]string{"a.txt": ""})

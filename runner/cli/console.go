@@ -3,6 +3,7 @@ package cli
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -39,15 +40,16 @@ func watch(c *cli.Context, opts runner.Options, start launcher) error {
 	ctx, stop := interruptible(c.Context)
 	defer stop()
 
+	stdout, stderr := outlets(&opts)
 	var progress *report.Progress
 	if !c.Bool("quiet") {
 		options := progressOptions()
 		options.Live = options.Live && !c.Bool("json") // the log's lines, or jq's, would land in the status line
-		progress = report.NewProgress(os.Stderr, options)
+		progress = report.NewProgress(stderr, options)
 	}
 	var lines *linePrinter
 	if c.Bool("json") {
-		lines = printLines(ctx)
+		lines = printLines(ctx, stdout)
 	}
 	opts.Observe = func(e event.Event, line []byte) {
 		if progress != nil {
@@ -62,22 +64,23 @@ func watch(c *cli.Context, opts runner.Options, start launcher) error {
 	result := outcome.Result
 	// From here on only output is left, and a reader that has stopped reading must not outlast a signal.
 	unlessStuck(ctx, func() {
-		if lines != nil {
-			lines.close()
+		if lines != nil && errors.Is(lines.close(), errStalled) {
+			fmt.Fprintf(stderr, "agentrun: warning: --json is cut short, as nobody read it; %s has all of it\n",
+				oneLine(filepath.Join(outcome.Dir, runlog.EventsFile)))
 		}
 		if progress != nil {
 			progress.Finish(result, outcome.Dir, readPatch(outcome.Dir))
 		} else if result.ExitCode != 0 {
-			report.Failure(os.Stderr, result, outcome.Dir, underGitHub())
+			report.Failure(stderr, result, outcome.Dir, underGitHub())
 		}
 		if err == nil && lines == nil {
-			printAnswer(result)
+			printAnswer(stdout, result)
 		}
 	})
 	if err != nil {
 		return err
 	}
-	return conclude(result, outcome.Dir)
+	return conclude(stderr, result, outcome.Dir)
 }
 
 // reported makes a command's failure to start a run reach GitHub's outputs too.
@@ -87,21 +90,21 @@ func reported(action cli.ActionFunc) cli.ActionFunc {
 		if _, done := err.(exitCode); err == nil || done { //nolint:errorlint // it is never wrapped
 			return err
 		}
-		return conclude(explain(err), "")
+		return conclude(os.Stderr, explain(err), "")
 	}
 }
 
 // conclude lets one result drive both the exit code and the action's outputs.
-func conclude(result event.Result, runDir string) error {
+func conclude(stderr io.Writer, result event.Result, runDir string) error {
 	if underGitHub() {
-		if err := report.GitHub(os.Getenv, os.Stderr, result, runDir); err != nil {
-			fmt.Fprintln(os.Stderr, "agentrun: warning:", oneLine(err.Error()))
+		if err := report.GitHub(os.Getenv, stderr, result, runDir); err != nil {
+			fmt.Fprintln(stderr, "agentrun: warning:", oneLine(err.Error()))
 		}
 	}
 	return exit(result.ExitCode)
 }
 
-func printAnswer(result event.Result) {
+func printAnswer(stdout io.Writer, result event.Result) {
 	answer := result.Message
 	switch {
 	case len(result.Output) > 0:
@@ -112,11 +115,11 @@ func printAnswer(result event.Result) {
 	switch {
 	case answer == "":
 	case underGitHub():
-		_ = report.Verbatim(os.Stdout, answer)
+		_ = report.Verbatim(stdout, answer)
 	case term.IsTerminal(int(os.Stdout.Fd())):
-		fmt.Println(report.Plain(strings.TrimSuffix(answer, "\n")))
+		fmt.Fprintln(stdout, report.Plain(strings.TrimSuffix(answer, "\n")))
 	default:
-		fmt.Println(strings.TrimSuffix(answer, "\n"))
+		fmt.Fprintln(stdout, strings.TrimSuffix(answer, "\n"))
 	}
 }
 
@@ -152,14 +155,15 @@ type linePrinter struct {
 	cancelled <-chan struct{}
 	queue     chan []byte
 	done      chan struct{}
+	err       error // of the last write
 }
 
-func printLines(ctx context.Context) *linePrinter {
+func printLines(ctx context.Context, stdout io.Writer) *linePrinter {
 	p := &linePrinter{cancelled: ctx.Done(), queue: make(chan []byte, 1024), done: make(chan struct{})}
 	go func() {
 		defer close(p.done)
 		for line := range p.queue {
-			_, _ = os.Stdout.Write(line) // the log has it, whoever is listening
+			_, p.err = stdout.Write(line) // the log has it, whoever is listening
 		}
 	}()
 	return p
@@ -177,7 +181,8 @@ func (p *linePrinter) print(line []byte) {
 	}
 }
 
-func (p *linePrinter) close() {
+func (p *linePrinter) close() error {
 	close(p.queue)
 	<-p.done
+	return p.err
 }
