@@ -21,6 +21,7 @@ type action struct {
 	store.Intent
 	elsewhere bool     // it was interrupted in another checkout, and left nothing in this one
 	folders   []string // the folders that it made, removed or changed
+	modes     []Change // those of them that only have another mode
 	ignored   []update // the ignored paths that it made
 }
 
@@ -155,7 +156,7 @@ func (t *Tracker) changes(ctx context.Context) ([]Change, error) {
 		return nil, err
 	}
 	var changes []Change
-	t.action.folders, t.action.ignored = nil, nil
+	t.action.folders, t.action.modes, t.action.ignored = nil, nil, nil
 	for _, u := range updates {
 		old := t.view.at(u.path)
 		if (old.isFolder() || u.isFolder()) && old.Mode != u.Mode {
@@ -174,6 +175,8 @@ func (t *Tracker) changes(ctx context.Context) ([]Change, error) {
 			if c.after = u.entry; old.isFolder() {
 				c.before = old.State
 			}
+		case old.isFolder() && u.isFolder() && old.Mode != u.Mode:
+			t.action.modes = append(t.action.modes, Change{Path: u.path, Status: "modified", before: old.State, after: u.entry})
 		}
 		if c.before != c.after.State {
 			c.Status, c.Tracked = status(c.before, c.after.State), t.Tracked(c.Path)

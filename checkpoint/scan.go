@@ -74,6 +74,7 @@ type visit struct {
 	found   []update
 
 	conversions *gitdir.Attributes
+	earlier     *earlierRules
 }
 
 // folder scans the folder at path, whose own entry was old and is now.
@@ -224,7 +225,7 @@ func (v *visit) child(name string, kind uint32, old entry, paths *pathSet) error
 			_ = unix.Unlinkat(v.fd, name, 0) // if it stays, it stays unseen
 		}
 		now = old
-	case v.ignores(v.place, path, dir, v.knows(path, old, dir) || v.newRules(name, old)):
+	case v.ignores(v.place, path, dir, v.knows(path, old, dir) || v.newRules(name, old)) && !v.smuggled(path, dir, old):
 		now.flags |= old.flags & isMade
 	case v.purpose == comparing && old.is(isIgnored) && !old.is(isMade) && old.IsDir() == dir:
 		return nil // it was there before its rule went, so it is not the action's
@@ -248,15 +249,7 @@ func (v *visit) child(name string, kind uint32, old entry, paths *pathSet) error
 // newRules reports a .gitignore that the action put among watched files. Were it let to ignore itself,
 // as a cache folder's does, it could hide any new file there from the policy and leave no trace.
 func (v *visit) newRules(name string, old entry) bool {
-	if name != ".gitignore" || v.purpose != comparing || old.Exists() {
-		return false
-	}
-	for _, e := range v.view.in(v.prefix) {
-		if e.isFile() || e.isFolder() {
-			return true
-		}
-	}
-	return false
+	return name == ".gitignore" && v.purpose == comparing && !old.Exists() && v.holdsWatched(v.prefix)
 }
 
 func (v *visit) subfolder(name string, old entry, paths *pathSet) error {

@@ -26,6 +26,7 @@ type scope struct {
 	dir      string
 	top      *source
 	ignore   *gitdir.Rules
+	uncover  Uncover
 	exclude  map[string]bool
 	excluded []string      // the same, absolute
 	outer    *gitdir.Rules // the rules from outside the workspace
@@ -124,7 +125,7 @@ func (t *Tracker) Tracked(path string) bool {
 
 // ignores decides on one entry of a place. Git's rules don't reach what is tracked or known.
 func (s *scope) ignores(p place, path string, dir, known bool) bool {
-	if s.exclude[path] || s.ignore.Match(path, dir) {
+	if s.exclude[path] || s.ignore.Match(path, dir) && !s.uncovers(path, dir, ByOption) {
 		return true
 	}
 	if known {

@@ -37,7 +37,8 @@ type Options struct {
 	Exclude  []string // absolute folders that are never looked at
 	ReadOnly bool     // nothing will change, so no baseline is taken
 
-	Secret func(folder string) bool // true for a name that must stay out of the store
+	Secret  func(folder string) bool // true for a name that must stay out of the store
+	Uncover Uncover                  // nil if all that is ignored may go unseen
 }
 
 // Tracker follows one run's changes to one workspace. It is safe for concurrent use, but the caller
@@ -106,8 +107,10 @@ func Reopen(ctx context.Context, opts Options) (*Tracker, error) {
 func newTracker(opts Options, repo *gitdir.Repo, checkpoints *store.Store) *Tracker {
 	kept := cmp.Or(opts.Kept, filepath.Join(opts.Private, "kept"))
 	exclude := append([]string{opts.Store, opts.Private, kept}, opts.Exclude...)
+	scope := newScope(opts.Dir, repo, opts.Ignore, exclude)
+	scope.uncover = opts.Uncover
 	return &Tracker{
-		scope: newScope(opts.Dir, repo, opts.Ignore, exclude), store: checkpoints, private: &private{dir: opts.Private},
+		scope: scope, store: checkpoints, private: &private{dir: opts.Private},
 		history: historyOf(nil), notified: &pathSet{}, readOnly: opts.ReadOnly, secret: opts.Secret,
 		kept: kept, keepsHuge: opts.Kept != "", large: newLargeCopies(opts.Private, kept),
 	}

@@ -27,6 +27,20 @@ type Path struct {
 	Zone    Zone   `json:"zone,omitzero"`
 	Dir     bool   `json:"dir,omitzero"`
 	Tracked bool   `json:"tracked,omitzero"`
+
+	// InRepo is the name from the repository's root, if the path lies in the repository and Name is another.
+	// An organisation's rules and the guards go by it, so that a task can't move them with its workspace.
+	InRepo string `json:"in_repo,omitzero"`
+	// Target is where a link leads, if it is the link itself that is written. Its Dir is set unless it is a file.
+	Target *Path `json:"target,omitzero"`
+}
+
+// fromRoot returns the path as a workspace at the repository's root would name it.
+func (p Path) fromRoot() Path {
+	if p.InRepo != "" {
+		p.Name, p.Zone, p.InRepo = p.InRepo, Inside, ""
+	}
+	return p
 }
 
 // Action is something that a tool wants to do, with every fact that is needed to judge it again later.

@@ -159,6 +159,9 @@ func (a *allowedPath) covers(file Path, home string) bool {
 		name, ok = strings.CutPrefix(name, "/")
 		ok = ok && (a.negated || spellsOutside(a.text))
 	}
+	if !file.outside() && file.InRepo != "" && inWorkflows(a.text) && a.covers(file.fromRoot(), home) {
+		return true // a workspace in .github has no other way to spell that folder out
+	}
 	return ok && name != "." && a.matcher.MatchPath(name, file.Dir)
 }
 
@@ -166,24 +169,23 @@ func (a *allowedPath) covers(file Path, home string) bool {
 // Such a folder can be listed, since each entry is judged again.
 func (r *pathRules) leadingBelow(dir string) int {
 	return slices.IndexFunc(r.allow, func(a allowedPath) bool {
-		if a.negated || a.home {
+		return !a.negated && !a.home && (dir == "." || anyDepth(a.text) || leadsBelow(a.text, dir))
+	})
+}
+
+// leadsBelow reports whether a pattern that starts at the top may match something in the folder.
+func leadsBelow(pattern, dir string) bool {
+	parts := strings.Split(strings.Trim(pattern, "/"), "/")
+	for i, name := range strings.Split(dir, "/") {
+		if i >= len(parts)-1 {
 			return false
 		}
-		if dir == "." || anyDepth(a.text) {
+		if parts[i] == "**" {
 			return true
 		}
-		parts := strings.Split(strings.Trim(a.text, "/"), "/")
-		for i, name := range strings.Split(dir, "/") {
-			if i >= len(parts)-1 {
-				return false
-			}
-			if parts[i] == "**" {
-				return true
-			}
-			if ok, _ := path.Match(parts[i], name); !ok {
-				return false
-			}
+		if ok, _ := path.Match(parts[i], name); !ok {
+			return false
 		}
-		return true
-	})
+	}
+	return true
 }

@@ -2,12 +2,17 @@ package policy
 
 import (
 	"path"
+	"slices"
 	"strings"
 )
 
 const (
 	ruleGit       = "builtin: write to .git"
 	ruleProtected = "builtin: write to the run folder, task file or policy file"
+	ruleLink      = "builtin: link out of the workspace"
+	ruleWorkflows = "guarded: .github/workflows/"
+
+	adviceWorkflows = "Workflows run with the repository's secrets, so write.allow has to name that folder."
 )
 
 // A guard keeps a path closed unless an allow pattern spells it out.
@@ -33,15 +38,24 @@ var guards = [...]guard{
 	{
 		rule:      "guarded: git config",
 		advice:    "It may hold a checkout token, so read.allow has to name it.",
-		applies:   func(kind Kind, p Path) bool { return kind == Read && !p.Dir && isGitConfig(p.Name) },
+		applies:   func(kind Kind, p Path) bool { return kind == Read && !p.Dir && isGitConfig(p.fromRoot().Name) },
 		spelledBy: isGitConfig,
 	},
 	{
-		rule:      "guarded: .github/workflows/",
-		advice:    "Workflows run with the repository's secrets, so write.allow has to name that folder.",
-		applies:   func(kind Kind, p Path) bool { return kind == Write && inWorkflows(p.Name) },
+		rule:      ruleWorkflows,
+		advice:    adviceWorkflows,
+		applies:   func(kind Kind, p Path) bool { return kind == Write && inWorkflows(p.fromRoot().Name) },
 		spelledBy: inWorkflows,
 	},
+}
+
+// openers returns a test for the allow patterns that open the guard for a file. The workspace's own
+// path may give the first part of the spelling, as .github does for workflows/, but never all of it.
+func (g *guard) openers(file Path) func(pattern string) bool {
+	above, _ := strings.CutSuffix(file.InRepo, file.Name)
+	return func(pattern string) bool {
+		return g.spelledBy(pattern) || !file.outside() && !g.spelledBy(above) && g.spelledBy(path.Join(above, pattern))
+	}
 }
 
 func (p Path) outside() bool {
@@ -53,13 +67,74 @@ func (p *Policy) decidePath(kind Kind, file Path, home string) Decision {
 	if d, ok := builtinPath(kind, file); ok {
 		return d
 	}
-	return p.unanimous(func(l *layer) Decision { return l.decidePath(kind, file, home) })
+	d := p.unanimous(func(l *layer) Decision { return l.decidePath(kind, file, home) })
+	if d.Allowed && kind == Write && file.Target != nil {
+		if refusal := p.decideLink(file, *file.Target); !refusal.Allowed {
+			return refusal
+		}
+	}
+	return d
+}
+
+// decideLink judges where a link leads. Whoever takes the patch will follow it, and has no sandbox.
+func (p *Policy) decideLink(link, target Path) Decision {
+	if target.outside() || inGitDir(target.Name) {
+		return denied(Write, link.Name, ruleLink, "A link must be relative, and lead to the workspace's own files and not to .git.")
+	}
+	if !target.Tracked && isEnvFile(target.Name) { // it may be missing here, and not in the next checkout
+		target.Dir = false
+	}
+	read := p.decidePath(Read, target, "")
+	if !read.Allowed {
+		return denied(Write, link.Name, read.Rule, "It is a link to `"+shorten(target.Name)+"`, which may not be read.")
+	}
+	if target.Dir { // files that are written there also turn up below the link's name
+		return p.DecideFolder(link)
+	}
+	return Decision{Allowed: true}
+}
+
+// DecideFolder denies a folder that a write.deny pattern or a guard names, or that such a name leads through.
+// Patterns for any depth and the defaults are about single files, and don't count.
+func (p *Policy) DecideFolder(dir Path) Decision {
+	dir.Dir, dir.Target = true, nil
+	return p.unanimous(func(l *layer) Decision {
+		seen, s := l.sees(dir), l.write.section
+		i := l.write.denying(seen, "")
+		if i < 0 {
+			i = slices.IndexFunc(s.Deny, func(pattern string) bool { return !anyDepth(pattern) && leadsBelow(pattern, seen.Name) })
+		}
+		if i >= 0 {
+			return s.decide(dir.Name, i, -1)
+		}
+		if workflows, ok := seen.workflowsBelow(); ok && l.closedGuard(Write, workflows, "") != nil {
+			return denied(Write, dir.Name, l.named(ruleWorkflows), adviceWorkflows)
+		}
+		return allowed(dir.Name, s.defaultRule)
+	})
+}
+
+// workflowsBelow returns a guarded folder that the folder is, or would hold.
+func (p Path) workflowsBelow() (Path, bool) {
+	if sameName(path.Base(p.fromRoot().Name), ".github") {
+		p.Name = path.Join(p.Name, "workflows")
+		if p.InRepo != "" {
+			p.InRepo += "/workflows"
+		}
+	}
+	return p, inWorkflows(p.fromRoot().Name)
+}
+
+// MayDenyBelow is false if it is certain that every file in the folder may be written.
+func (p *Policy) MayDenyBelow(dir Path) bool {
+	_, guarded := dir.workflowsBelow()
+	return guarded || slices.ContainsFunc(p.layers, func(l *layer) bool { return !l.sections[Write].allowsEverything() })
 }
 
 // builtinPath returns the decision that no rule can change, if there is one.
 func builtinPath(kind Kind, file Path) (Decision, bool) {
 	switch {
-	case kind == Write && inGitDir(file.Name):
+	case kind == Write && inGitDir(file.fromRoot().Name):
 		return denied(kind, file.Name, ruleGit, "No rule can allow that; change the working files only."), true
 	case kind == Write && (file.Zone == Protected || file.Zone == Outputs):
 		return denied(kind, file.Name, ruleProtected, "No rule can allow that."), true
@@ -71,28 +146,53 @@ func builtinPath(kind Kind, file Path) (Decision, bool) {
 	return Decision{}, false
 }
 
-func (l *layer) decidePath(kind Kind, file Path, home string) Decision {
-	rules := &l.read
+// sees returns the path as the layer's patterns name it.
+func (l *layer) sees(file Path) Path {
+	if l.org && !file.outside() {
+		return file.fromRoot()
+	}
+	return file
+}
+
+func (l *layer) pathRules(kind Kind) *pathRules {
 	if kind == Write {
-		rules = &l.write
+		return &l.write
 	}
+	return &l.read
+}
+
+func (l *layer) decidePath(kind Kind, file Path, home string) Decision {
+	rules, seen := l.pathRules(kind), l.sees(file)
 	s := rules.section
-	if i := rules.denying(file, home); i >= 0 {
-		return s.decide(file.Name, i, -1)
+	deny := rules.denying(seen, home)
+	if deny < 0 && l.org && seen.InRepo != "" { // outside the workspace, but in its repository
+		deny = rules.denying(seen.fromRoot(), home)
 	}
-	// An organisation that allows by default leaves guarded paths to the task.
-	if !l.org || !s.open {
-		for i := range guards {
-			if g := &guards[i]; g.applies(kind, file) && rules.allowing(file, home, g.spelledBy) < 0 {
-				return denied(kind, file.Name, l.named(g.rule), g.advice)
-			}
+	if deny >= 0 {
+		return s.decide(file.Name, deny, -1)
+	}
+	if g := l.closedGuard(kind, seen, home); g != nil {
+		return denied(kind, file.Name, l.named(g.rule), g.advice)
+	}
+	allow := rules.allowing(seen, home, nil)
+	if allow < 0 && kind == Read && seen.Dir && !s.open {
+		allow = rules.leadingBelow(seen.Name)
+	}
+	return s.decide(file.Name, -1, allow)
+}
+
+// closedGuard returns a guard of the file that the layer doesn't open, or nil.
+func (l *layer) closedGuard(kind Kind, file Path, home string) *guard {
+	rules := l.pathRules(kind)
+	if l.org && rules.section.open { // an organisation that allows by default leaves guarded paths to the task
+		return nil
+	}
+	for i := range guards {
+		if g := &guards[i]; g.applies(kind, file) && rules.allowing(file, home, g.openers(file)) < 0 {
+			return g
 		}
 	}
-	i := rules.allowing(file, home, nil)
-	if i < 0 && kind == Read && file.Dir && !s.open {
-		i = rules.leadingBelow(file.Name)
-	}
-	return s.decide(file.Name, -1, i)
+	return nil
 }
 
 func (l *layer) named(rule string) string {

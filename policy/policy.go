@@ -41,6 +41,16 @@ func New(task Config, org *Config) (*Policy, error) {
 	return p, nil
 }
 
+// Firm returns the part of the policy that holds whatever a task ignores, and wherever its workspace lies: the
+// built-in rules, the organisation's, and the guards that the task has not opened.
+func (p *Policy) Firm() *Policy {
+	own := p.task().sections
+	guardsOnly, _ := newLayer(Config{ // its patterns have compiled before
+		Default: Allow, Read: Section{Allow: own[Read].Allow}, Write: Section{Allow: own[Write].Allow},
+	}, false)
+	return &Policy{layers: append(slices.Clone(p.layers[:len(p.layers)-1]), guardsOnly)}
+}
+
 // Decide judges an action.
 func (p *Policy) Decide(a Action) Decision {
 	switch {

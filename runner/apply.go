@@ -10,8 +10,10 @@ import (
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
 	"agentrun/internal/failure"
+	"agentrun/policy"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
+	"agentrun/tools/workspace"
 )
 
 const maxPatch = 256 << 20
@@ -20,6 +22,7 @@ const maxPatch = 256 << 20
 type Applied struct {
 	Changes   []event.Change
 	Unpatched []event.Unpatched // what the run says it changed beside the patch
+	OtherBase string            // how this checkout differs from the one that the run began in, or empty
 }
 
 // Apply judges the patch of the run in dir under the task, then applies it:
@@ -40,36 +43,89 @@ func Apply(ctx context.Context, dir string, t *task.Task, allowFailed bool, opts
 	}
 	defer release()
 
-	plan, err := checkpoint.ReadPatch(patch, judge.plan.Workspace)
-	switch {
-	case errors.Is(err, checkpoint.ErrUnsafe):
-		return Applied{}, refuse("unsafe_patch", "%v", err)
-	case errors.Is(err, checkpoint.ErrConflict):
-		return Applied{}, event.End(event.EnvironmentError, "conflict", "%v", err).WithHint("check out the commit that the run began at: base_commit in result.json")
-	case err != nil:
-		return Applied{}, failure.Environment("apply_failed", err)
+	moved := otherBase(result.BaseCommit, judge.plan.Workspace)
+	plan, err := judge.judgePatch(patch, judge.plan.Workspace)
+	if ending, ok := errors.AsType[*event.Ending](err); ok && ending.Code == "conflict" && moved != "" {
+		ending.Reason += "; " + moved
 	}
-	changes := plan.Changes()
-	for _, change := range changes {
-		for _, path := range []string{change.From, change.Path} {
-			if path == "" {
-				continue
-			}
-			if decision := judge.Decide(judge.checkout.Workspace.ChangeAction(path)); !decision.Allowed {
-				return Applied{}, refuse("denied", "it changes %q, which %s denies", path, decision.Rule)
-			}
-		}
-	}
-	if ending := judge.plan.oversize(changes); ending != nil {
-		return Applied{}, refuse(ending.Code, "%s", ending.Reason)
-	}
-	if t.Expect == "no_changes" {
-		return Applied{}, refuse("unexpected_changes", "the task expects no changes")
+	if err != nil {
+		return Applied{}, err
 	}
 	if err := plan.Apply(); err != nil {
 		return Applied{}, failure.Environment("apply_failed", err)
 	}
-	return Applied{Changes: changes, Unpatched: result.Unpatched}, nil
+	return Applied{Changes: plan.Changes(), Unpatched: result.Unpatched, OtherBase: moved}, nil
+}
+
+// otherBase says how the checkout at dir differs from the commit that a run began at, or returns "".
+func otherBase(base, dir string) string {
+	switch head := checkpoint.Head(dir); {
+	case head == base:
+		return ""
+	case base == "":
+		return fmt.Sprintf("the run began at no commit, and this checkout is at %.12s", head)
+	case head == "":
+		return fmt.Sprintf("the run began at commit %.12s, and this folder is at no commit", base)
+	case checkpoint.HasCommit(dir, base), len(base) == len(head) && len(head) == 2*sha256.Size: // those can't be looked up
+		return fmt.Sprintf("the run began at commit %.12s, and this checkout is at %.12s", base, head)
+	}
+	return fmt.Sprintf("the run began at commit %.12s, which is not here: this is another repository, or a clone that lacks it", base)
+}
+
+// judgePatch decides whether the task and its organisation allow a patch from anyone. It reads the files
+// that the patch changes from dir, which is the workspace or stands in for it, and writes nothing.
+// Its error is an *event.Ending.
+func (j *Judge) judgePatch(patch []byte, dir string) (*checkpoint.Plan, error) {
+	plan, err := checkpoint.ReadPatch(patch, dir)
+	switch {
+	case errors.Is(err, checkpoint.ErrUnsafe):
+		return nil, refuse("unsafe_patch", "%v", err)
+	case errors.Is(err, checkpoint.ErrConflict):
+		return nil, event.End(event.EnvironmentError, "conflict", "%v", err).
+			WithHint("check out the commit that the run began at: base_commit in result.json")
+	case err != nil:
+		return nil, failure.Environment("apply_failed", err)
+	}
+	changes := plan.Changes()
+	for _, action := range j.writesOf(plan, changes, dir) {
+		switch decision := j.Decide(action); {
+		case decision.Allowed:
+		case action.Path.Target != nil:
+			return nil, refuse("denied", "it makes %q a link to %q, which %s denies", action.Path.Name, action.Path.Target.Name, decision.Rule)
+		default:
+			return nil, refuse("denied", "it changes %q, which %s denies", action.Path.Name, decision.Rule)
+		}
+	}
+	if ending := j.plan.oversize(changes); ending != nil {
+		return nil, refuse(ending.Code, "%s", ending.Reason)
+	}
+	if j.plan.Task.Expect == "no_changes" && len(changes) > 0 {
+		return nil, refuse("unexpected_changes", "the task expects no changes")
+	}
+	return plan, nil
+}
+
+// writesOf returns an action for each path that the plan changes. Links are followed as they will be afterwards.
+func (j *Judge) writesOf(plan *checkpoint.Plan, changes []event.Change, dir string) []policy.Action {
+	ws, now := j.checkout.Workspace, workspace.LookIn(dir)
+	afterwards := func(name string) (fs.FileMode, string) {
+		if kind, target, touched := plan.Leaves(name); touched {
+			return kind, target
+		}
+		return now(name)
+	}
+	var actions []policy.Action
+	for _, change := range changes {
+		if change.From != "" {
+			actions = append(actions, ws.ChangeAction(change.From))
+		}
+		if kind, _ := afterwards(change.Path); kind == fs.ModeSymlink {
+			actions = append(actions, ws.LinkAction(change.Path, afterwards))
+		} else {
+			actions = append(actions, ws.ChangeAction(change.Path))
+		}
+	}
+	return actions
 }
 
 func readPatch(dir string, allowFailed bool) (event.Result, []byte, error) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"agentrun/internal/event"
 	"agentrun/policy"
 	"agentrun/tools/internal/web"
 	"agentrun/tools/workspace"
@@ -27,6 +28,9 @@ func Fetch(w *workspace.Workspace) Tool {
 		Permit: func(ctx context.Context, url string) (bool, error) {
 			decision, err := w.Permit(ctx, policy.Action{Kind: policy.Fetch, URL: url})
 			return decision.NamedHost, err
+		},
+		Private: func(ctx context.Context, url string) {
+			event.Emit(ctx, &event.Permission{Kind: string(policy.Fetch), Subject: url, Rule: "builtin: private address"})
 		},
 	}
 	return New("fetch", "Get an http or https URL. A web page comes as Markdown.", Asks, func(ctx context.Context, in fetchInput) (Result, error) {

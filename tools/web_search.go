@@ -19,9 +19,9 @@ type webSearchInput struct {
 }
 
 // WebSearch returns the tool web_search, for the provider searxng or brave.
-// Configuring it is what allows it, so the policy isn't asked.
+// Configuring it is what allows it, so only an organisation's policy has a say in where it goes.
 func WebSearch(w *workspace.Workspace, provider, url, key string) Tool {
-	engine := web.Engine{Provider: provider, URL: url, Key: key, Timeout: webTimeout}
+	engine := web.Engine{Provider: provider, URL: url, Key: key, Timeout: webTimeout, Redirect: w.PermitService}
 	return New("web_search", "Search the web. Returns titles, URLs and snippets.", Asks, func(ctx context.Context, in webSearchInput) (Result, error) {
 		if strings.TrimSpace(in.Query) == "" {
 			return Result{}, errors.New(`query is empty. A right call is {"query": "go context timeout"}`)

@@ -60,6 +60,27 @@ func TestSearchThenFetch(t *testing.T) {
 	requireHolds(t, auditedLog(t, out), `"kind":"web_search","subject":"tea","allowed":true`)
 }
 
+func TestRefusedAddressesAreDenials(t *testing.T) {
+	t.Parallel()
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/search" {
+			t.Errorf("%s was reached", r.URL)
+		}
+		http.Redirect(w, r, "http://"+strings.Replace(r.Host, "127.0.0.1", "localhost", 1)+"/elsewhere", http.StatusFound)
+	}))
+	defer web.Close()
+	site := e2e.NewSite(t, map[string]string{"listed.yaml": "policy: {fetch: {allow: [127.0.0.1]}}", "other.yaml": "policy: {fetch: {allow: [example.com]}}"})
+	task := scriptedTask(t, site, fmt.Sprintf("policy: {fetch: allow}\nweb_search: {provider: searxng, url: %q}", web.URL),
+		fmt.Sprintf("[{calls: [{tool: fetch, input: {url: %q}}]}, {calls: [{tool: web_search, input: {query: tea}}]}, {text: Done.}]", web.URL))
+	out := filepath.Join(site.Home, "run")
+	site.Run(t, 0, task, "--policy", "listed.yaml", "--out", out)
+	requireMention(t, fmt.Sprint(auditedResult(t, out).Denials),
+		`^\[{fetch http://127\S+ builtin: private address} {web_search http://localhost\S+ org:policy.default}\]$`)
+
+	refusal, err := site.Command(task, "--policy", "other.yaml").CombinedOutput()
+	requireMention(t, fmt.Sprint(err, string(refusal)), `(?s)exit status 2.*web_search asks 127.0.0.1:\d+, which org:policy.default denies`)
+}
+
 func TestImagesReachEachFormatAcrossResume(t *testing.T) {
 	t.Parallel()
 	var picture bytes.Buffer

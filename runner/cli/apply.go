@@ -50,6 +50,9 @@ func apply(c *cli.Context) error {
 	if len(applied.Changes) == 0 {
 		say("the patch is empty")
 	}
+	if applied.OtherBase != "" {
+		fmt.Fprintln(os.Stderr, oneLine("agentrun: warning: "+applied.OtherBase+"; the run's checks say nothing of the result"))
+	}
 	for _, change := range applied.Unpatched {
 		fmt.Fprintln(os.Stderr, oneLine(fmt.Sprintf("agentrun: warning: the run's change to %s is not in the patch: %s", change.Path, change.Reason)))
 	}

@@ -1,12 +1,15 @@
 package task
 
 import (
+	"cmp"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"agentrun/agent/model/provider"
+	"agentrun/checkpoint"
 	"agentrun/policy"
 )
 
@@ -68,12 +71,12 @@ func (t *Task) Judge(org *Org, workspace string) (*policy.Policy, error) {
 	if org == nil {
 		return policy.New(anchored(t.Policy.Config, workspace), nil)
 	}
-	return policy.New(anchored(t.Policy.Config, workspace), new(anchored(org.Policy.Config, workspace)))
+	return policy.New(anchored(t.Policy.Config, workspace), new(anchored(org.Policy.Config, checkpoint.RepoRoot(workspace))))
 }
 
-// anchored lets a deny pattern that names a part of the workspace by its full
+// anchored lets a deny pattern that names a part of top by its full
 // path hold there too. The policy knows those files only by their relative names.
-func anchored(rules policy.Config, workspace string) policy.Config {
+func anchored(rules policy.Config, top string) policy.Config {
 	for _, deny := range []*[]string{&rules.Read.Deny, &rules.Write.Deny} {
 		for _, pattern := range *deny {
 			full := expandHome(pattern)
@@ -81,7 +84,7 @@ func anchored(rules policy.Config, workspace string) policy.Config {
 				continue
 			}
 			full, _ = realPath(filepath.Clean(full))
-			if rest, ok := strings.CutPrefix(full, workspace+"/"); ok {
+			if rest, ok := strings.CutPrefix(full, top+"/"); ok {
 				*deny = append(slices.Clip(*deny), "/"+rest)
 			}
 		}
@@ -105,8 +108,8 @@ func (t *Task) Under(org *Org) (*Task, error) {
 	}
 	org.narrowBackend(&narrowed, &r)
 	org.narrowLimits(&narrowed, &r)
-	if t.WebSearch != nil && org.forbidsFetch() {
-		r.add("policy.fetch", "the organisation's policy allows no fetch, and the task has web_search", "remove web_search from the task")
+	if t.WebSearch != nil {
+		org.checkSearch(t.WebSearch, &r)
 	}
 	if org.limitsNetwork() {
 		org.narrowNetworks(&narrowed)
@@ -120,10 +123,28 @@ func (t *Task) Under(org *Org) (*Task, error) {
 	return &narrowed, nil
 }
 
-func (o *Org) forbidsFetch() bool {
+// checkSearch holds the search service to the organisation's hosts, since queries leave the machine as a fetch does.
+func (o *Org) checkSearch(search *WebSearch, r *report) {
 	judge, err := policy.New(policy.Config{Default: policy.Allow}, &o.Policy.Config)
-	return err == nil && !judge.CanAllow(policy.Fetch)
+	if err != nil {
+		return // LoadOrg has reported it
+	}
+	service, err := url.Parse(cmp.Or(search.URL, braveService))
+	if err != nil {
+		return // as has Bind
+	}
+	decision := judge.Decide(policy.Action{Kind: policy.Fetch, URL: service.String()})
+	switch {
+	case !judge.CanAllow(policy.Fetch):
+		r.add("policy.fetch", "the organisation's policy allows no fetch, and the task has web_search", "remove web_search from the task")
+	case !decision.Allowed && strings.HasPrefix(decision.Rule, "org:"):
+		r.add("policy.fetch", "the task's web_search asks "+service.Host+", which "+decision.Rule+" denies",
+			"name a service that the organisation allows in web_search.url, or remove web_search")
+	}
 }
+
+// braveService is where web_search goes if it has no url.
+const braveService = "https://api.search.brave.com"
 
 func (o *Org) narrowBackend(t *Task, r *report) {
 	rule := o.confinement()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
@@ -60,7 +61,7 @@ func (w *Workspace) Watch(ctx context.Context, act func() error) (notes []string
 func (w *Workspace) Trial(ctx context.Context, act func() error) (touched []string, err error) {
 	effects, err := w.act(ctx, trialLabel, keepNone, act)
 	for _, change := range effects.undone {
-		if change.Status != "added" {
+		if change.Status != "added" && !change.IsFolder() {
 			touched = append(touched, change.Path)
 		}
 	}
@@ -106,6 +107,9 @@ func (w *Workspace) begin(ctx context.Context, label string, paths ...string) er
 	if err := ctx.Err(); err != nil { // also when the log could not take the intent
 		return err
 	}
+	if info, err := os.Stat(w.cfg.Root); err == nil {
+		w.rootMode = info.Mode()
+	}
 	return broken(ctx, "checkpoint_failed", w.cfg.Tracker.Begin(ctx, label, paths...))
 }
 
@@ -115,6 +119,9 @@ func (w *Workspace) settle(ctx context.Context, mode keep) (effects Effects, err
 	defer func() { err = broken(ctx, "checkpoint_failed", err) }()
 	label, _ := w.cfg.Tracker.Pending()
 	defer w.shelve(ctx, label, mode)
+	if err := w.keepRootMode(ctx, &effects); err != nil {
+		return effects, err
+	}
 
 	for range maxPasses {
 		changes, err := w.cfg.Tracker.Changes(ctx)
@@ -122,13 +129,14 @@ func (w *Workspace) settle(ctx context.Context, mode keep) (effects Effects, err
 			return effects, err
 		}
 		changes = slices.DeleteFunc(changes, func(c checkpoint.Change) bool { return slices.Contains(effects.stuck, c.Path) })
-		undo := changes
+		found := slices.Concat(w.cfg.Tracker.FolderModes(), changes)
+		undo := found
 		if mode != keepNone {
-			if undo, err = w.judge(ctx, changes, &effects); err != nil {
+			if undo, err = w.judge(ctx, found, &effects); err != nil {
 				return effects, err
 			}
 			if mode == keepAllOrNone && len(undo) > 0 {
-				undo = changes
+				undo = found
 			}
 		}
 		if len(undo) == 0 {
@@ -150,8 +158,10 @@ func (w *Workspace) settle(ctx context.Context, mode keep) (effects Effects, err
 func (w *Workspace) judge(ctx context.Context, changes []checkpoint.Change, effects *Effects) ([]checkpoint.Change, error) {
 	var forbidden []checkpoint.Change
 	for _, change := range changes {
-		action := w.ChangeAction(change.Path)
-		decision := w.cfg.Policy.Decide(action)
+		action, decision, err := w.decideChange(ctx, change)
+		if err != nil {
+			return nil, err
+		}
 		if decision.Allowed && w.discloses(change) {
 			decision = policy.Decision{Rule: disclosureRule, Subject: change.Path, Message: fmt.Sprintf(
 				"denied by %s: %s may not be read and is not in git, and a patch would show what it held", disclosureRule, change.Path)}
@@ -184,7 +194,7 @@ func reverted(ctx context.Context, action policy.Action, decision policy.Decisio
 	event.Emit(ctx, logged)
 	switch effects.refused = append(effects.refused, decision); {
 	case len(effects.refused) <= maxNotes:
-		effects.Notes = append(effects.Notes, fmt.Sprintf("The change to %s was undone: %s", action.Path.Name, decision.Message))
+		effects.Notes = append(effects.Notes, fmt.Sprintf("The change to %s was undone: %s", decision.Subject, decision.Message))
 	case len(effects.refused) == maxNotes+1:
 		effects.Notes = append(effects.Notes, "More forbidden changes were undone.")
 	}
@@ -193,7 +203,7 @@ func reverted(ctx context.Context, action policy.Action, decision policy.Decisio
 // discloses reports whether the change would put into the patch what a private
 // file held, such as the user's own .env. What the run itself wrote is not private.
 func (w *Workspace) discloses(change checkpoint.Change) bool {
-	if change.Status == "added" || change.Tracked || !w.unreadable(change.Path) {
+	if change.Status == "added" || change.Tracked || change.IsFolder() || !w.unreadable(change.Path) {
 		return false
 	}
 	summary, _ := w.cfg.Tracker.Summary() // without it, the file counts as private
@@ -238,7 +248,7 @@ func (w *Workspace) commit(ctx context.Context, mode keep, changes []checkpoint.
 	}
 	if mode == keepAllowed { // an edit has logged its writes already
 		for _, change := range changes {
-			_, _ = w.Permit(ctx, w.ChangeAction(change.Path)) // allowed; logged for policy replay
+			_, _ = w.Permit(ctx, w.changeAction(change)) // allowed; logged for policy replay
 		}
 	}
 	event.Emit(ctx, &event.Checkpoint{ID: id, Changes: stats})

@@ -16,6 +16,7 @@ import (
 type hider struct {
 	mu      sync.Mutex
 	ignored map[string][]string // the denied paths in each ignored folder, walked once
+	around  func() []string     // and those in the rest of the repository
 
 	siftMu   sync.Mutex
 	sifted   []string // the tracker's latest list
@@ -26,7 +27,7 @@ type hider struct {
 	linksFor int                 // the revision that links describes
 }
 
-// Hidden returns the absolute paths in the workspace that commands may not read.
+// Hidden returns the absolute paths in the workspace and its repository that commands may not read.
 func (w *Workspace) Hidden(ctx context.Context) ([]string, error) {
 	files, err := w.cfg.Tracker.Files(ctx)
 	if err != nil {
@@ -52,7 +53,7 @@ func (w *Workspace) Hidden(ctx context.Context) ([]string, error) {
 	holdsAllowed := func(dir string) bool {
 		return countBelow(dir, files) > countBelow(dir, deniedFiles) || countBelow(dir, allowed) > 0
 	}
-	var paths []string
+	paths := slices.Clone(w.hider.around())
 	for _, name := range denied {
 		for dir := path.Dir(name); dir != "." && !holdsAllowed(dir) && !w.Allows(w.named(dir, true).action(policy.Read)); dir = path.Dir(dir) {
 			name = dir

@@ -110,6 +110,9 @@ func (w *Workspace) locate(abs string, dir bool) place {
 	} else {
 		p.home = w.home
 	}
+	if name := w.inRepo(abs); name != p.Name {
+		p.InRepo = name
+	}
 	within := func(folder string) bool { _, ok := below(folder, abs); return ok }
 	switch {
 	case within(w.cfg.Outputs.Dir):

@@ -9,6 +9,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -35,6 +36,7 @@ type Config struct {
 	Network     sandbox.Network  // for commands that name none
 	CommandTime time.Duration
 
+	Original  string   // if Root is in a copy of the user's repository, that repository's root
 	Protected []string // files and folders that nothing may write
 	Reverted  string   // the folder that keeps what was undone; "" in a copy that nobody else writes
 }
@@ -44,10 +46,13 @@ type Workspace struct {
 	cfg     Config
 	root    *os.Root
 	home    string
+	repo    string            // the root of the repository that holds it
+	firm    *policy.Policy    // what holds in all of that
 	reserve diskspace.Reserve // for putting files back after a command has filled the disk
 
-	acting sync.Mutex // held through each action that can change files, by all threads
-	seen   memory
+	acting   sync.Mutex  // held through each action that can change files, by all threads
+	rootMode fs.FileMode // when that action began
+	seen     memory
 
 	mu       sync.Mutex
 	changed  map[string]revised
@@ -72,6 +77,8 @@ func Open(cfg Config) (*Workspace, error) {
 		home = resolved
 	}
 	w := &Workspace{cfg: cfg, root: root, home: home, seen: memory{files: map[viewer]sighting{}}, changed: map[string]revised{}}
+	w.repo, w.firm = cfg.repoRoot(), cfg.Policy.Firm()
+	w.hider.around = sync.OnceValue(w.hiddenAround)
 	if cfg.Sandbox != nil {
 		w.reserve = diskspace.Hold(cfg.Root)
 	}

@@ -143,11 +143,20 @@ func (c *Checkout) openWorkspace(context.Context) error {
 	return nil
 }
 
+// original returns the root of the user's repository if the checkout is a copy of it, or else "".
+func (c *Checkout) original() string {
+	if c.Root == c.spec.Workspace || c.spec.Task.Workspace.Repo != "" {
+		return ""
+	}
+	return checkpoint.RepoRoot(c.spec.Workspace)
+}
+
 func (c *Checkout) workspaceConfig() workspace.Config {
 	s := c.spec
 	return workspace.Config{
 		Root: c.Root, Policy: s.Policy, Tracker: c.Tracker, Outputs: s.Outputs,
 		Sandbox: c.Sandbox, Network: s.Task.Sandbox.Network, CommandTime: s.Task.Limits.CommandTime.Duration,
+		Original:  c.original(),
 		Protected: slices.Concat(s.protectedPaths(c.Root), s.withCopies(s.Links, c.Root)),
 		Reverted:  filepath.Join(s.RunDir, runlog.RevertedDir),
 	}

@@ -10,12 +10,14 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"agentrun/checkpoint"
 	"agentrun/internal/event"
 	"agentrun/internal/failure"
 	"agentrun/internal/fspath"
 	"agentrun/policy"
 	"agentrun/runner/runlog"
 	"agentrun/sandbox"
+	"agentrun/tools/workspace"
 )
 
 // confine probes the sandbox, before any token is spent.
@@ -82,6 +84,9 @@ func (c *Checkout) sandboxConfig(ctx context.Context) (sandbox.Config, error) {
 		if fspath.Exists(path) && slices.ContainsFunc(writable, func(dir string) bool { return fspath.Inside(dir, path) }) {
 			cfg.ReadOnly = append(cfg.ReadOnly, path)
 		}
+	}
+	for _, repo := range []string{checkpoint.RepoRoot(c.Root), c.original()} {
+		cfg.ReadOnly = append(cfg.ReadOnly, workspace.ReadOnlyAround(s.Policy, repo, c.Root, cfg.Write)...)
 	}
 	if !s.ConfinesCommands() {
 		cfg.Backend = "none" // only supervision is needed

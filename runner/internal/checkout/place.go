@@ -14,6 +14,7 @@ import (
 	"agentrun/internal/fspath"
 	"agentrun/internal/spelling"
 	"agentrun/runner/runlog"
+	"agentrun/tools/workspace"
 )
 
 // enter takes the workspace, or makes the copy that the run works on.
@@ -124,7 +125,8 @@ func (c *Checkout) trackerOptions(store, private string) checkpoint.Options {
 	return checkpoint.Options{
 		Dir: c.Root, Store: store, Private: private,
 		Ignore: c.spec.Task.Workspace.Ignore, Exclude: c.spec.excluded(c.Root),
-		Secret: func(folder string) bool { return mask.String(folder) != folder },
+		Uncover: workspace.Uncover(c.spec.Policy),
+		Secret:  func(folder string) bool { return mask.String(folder) != folder },
 	}
 }
 

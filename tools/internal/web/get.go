@@ -24,11 +24,15 @@ const (
 	userAgent    = "agentrun"
 )
 
+var errPrivate = errors.New("has a private address, which is refused unless policy.fetch.allow names that very host")
+
 // Client gets pages, as far as Permit allows.
 type Client struct {
 	// Permit judges the first URL and each redirect. If named, a rule names the
 	// very host, and so it may have a private address.
-	Permit  func(ctx context.Context, url string) (named bool, err error)
+	Permit func(ctx context.Context, url string) (named bool, err error)
+	// Private, if set, is told of a URL that Permit allowed and that is refused for its address.
+	Private func(ctx context.Context, url string)
 	Lookup  func(ctx context.Context, network, host string) ([]netip.Addr, error)
 	Proxy   func(*http.Request) (*url.URL, error)
 	Timeout time.Duration // for a whole Get
@@ -67,6 +71,9 @@ func (c *Client) Get(ctx context.Context, address string) (*Page, error) {
 			return nil, err
 		}
 		page, next, err := c.hop(timed, target, named)
+		if errors.Is(err, errPrivate) && c.Private != nil {
+			c.Private(ctx, target.String())
+		}
 		switch {
 		case err != nil && timed.Err() != nil:
 			return nil, fmt.Errorf("can't fetch %s: timed out after %s", target, c.Timeout)
@@ -127,7 +134,7 @@ func (c *Client) transport(req *http.Request, named bool) (*http.Transport, erro
 		return nil, err
 	}
 	if !named && slices.ContainsFunc(addrs, netguard.Private) {
-		return nil, fmt.Errorf("%s has a private address, which is refused unless policy.fetch.allow names that very host", host)
+		return nil, fmt.Errorf("%s %w", host, errPrivate)
 	}
 	if proxy == nil {
 		transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {

@@ -20,6 +20,8 @@ type Engine struct {
 	Provider string // searxng or brave
 	URL, Key string
 	Timeout  time.Duration
+	// Redirect, if set, may refuse to follow the service to another address.
+	Redirect func(ctx context.Context, url string) error
 }
 
 // Hit is a search result, as plain text.
@@ -41,6 +43,9 @@ func (e Engine) Search(ctx context.Context, query string) ([]Hit, error) {
 	client := http.Client{Timeout: e.Timeout, CheckRedirect: func(next *http.Request, via []*http.Request) error {
 		if len(via) > maxRedirects || e.Key != "" && (next.URL.Host != req.URL.Host || next.URL.Scheme != req.URL.Scheme) {
 			return http.ErrUseLastResponse // the key goes to no other server
+		}
+		if e.Redirect != nil && next.URL.Host != req.URL.Host {
+			return e.Redirect(ctx, next.URL.Redacted())
 		}
 		return nil
 	}}
