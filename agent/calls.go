@@ -192,10 +192,12 @@ func (t *thread) closeCalls(ctx context.Context, chosen func(openCall) bool, tex
 func (b *batch) signatures() []signature {
 	var all []signature
 	for _, c := range b.done {
-		all = append(all, sign(c.Name, c.Arguments, c.output()))
+		all = append(all, c.signature())
 	}
 	return all
 }
+
+func (c *call) signature() signature { return sign(c.Name, c.Arguments, c.output()) }
 
 // output is the call's result without the name of the file that holds all of it, which differs each time.
 func (c *call) output() string {

@@ -19,11 +19,13 @@ const (
 	nudgeAt     = 3  // times the same call has had the same result
 	stuckAt     = 5  // likewise
 	rememberFor = 16 // calls, so that a short cycle counts as repeating too
+	lostAt      = 6  // steps in a row in which every call failed, however they differed
 )
 
 const (
-	failureNotice = "The same call has now failed %d times, and you are no nearer. Running it again won't help: " +
+	failureNotice = "The same call has now failed %d times. Running it again as it is won't help: " +
 		"read its output, then change the code or use another command."
+	lostNotice       = "Your last calls have all failed. Step back, and read what they said."
 	checksPassNotice = "The task's checks were just run on your work, and they pass. If the task is done, finish now."
 )
 
@@ -38,7 +40,8 @@ type repeats struct {
 	counts map[signature]int
 
 	failures map[signature]failure // by the call alone
-	changes  int                   // how many calls that can change files have succeeded
+	changes  int                   // how many new calls that can change files have succeeded
+	failing  int                   // steps in a row in which every call failed
 }
 
 // failure is the last of a call's failures in a row.
@@ -60,12 +63,14 @@ func (r *repeats) addFailures(b *batch) int {
 	if r.failures == nil {
 		r.failures = map[signature]failure{}
 	}
+	r.failing++
 	most, seen := 0, map[signature]bool{}
 	for _, c := range b.done {
 		key := sign(c.Name, c.Arguments)
 		if !c.result.IsError {
+			r.failing = 0
 			delete(r.failures, key)
-			if b.box.access(c.ToolCall) == tools.Changes {
+			if b.box.access(c.ToolCall) == tools.Changes && !slices.Contains(r.recent, c.signature()) {
 				r.changes++
 			}
 			continue
@@ -105,7 +110,8 @@ func (r *repeats) add(step []signature) int {
 }
 
 func (t *thread) checkRepeats(ctx context.Context, calls *batch) error {
-	count, failures := t.repeats.add(calls.signatures()), t.repeats.addFailures(calls)
+	failures := t.repeats.addFailures(calls) // first, while this step's calls are not yet recent
+	count := t.repeats.add(calls.signatures())
 	switch {
 	case t.history.state == finished || t.history.state == gaveUp:
 		// What the model does after a repair message or a follow-up is a new attempt.
@@ -118,15 +124,20 @@ func (t *thread) checkRepeats(ctx context.Context, calls *batch) error {
 	case failures > 0 && failures%nudgeAt == 0:
 		// This never ends the run: a command may fail many times, and still get further each time.
 		return t.nudge(ctx, fmt.Sprintf(failureNotice, failures))
+	case t.repeats.failing == lostAt && t.canCheck():
+		return t.nudge(ctx, lostNotice)
 	}
 	return nil
 }
 
+// canCheck is false for a subagent: the checks judge the whole task, and others may be at work beside it.
+func (t *thread) canCheck() bool { return t.agent.cfg.Checks != nil && t.label == "" }
+
 // nudge tells the model that it is going in circles, and what the checks say, which it may never have seen.
 func (t *thread) nudge(ctx context.Context, notice string) error {
 	message := event.UserMessage{Kind: event.Notice, Text: notice}
-	if checks := t.agent.cfg.Checks; checks != nil && t.label == "" {
-		failures, err := checks(ctx)
+	if t.canCheck() {
+		failures, err := t.agent.cfg.Checks(ctx)
 		if err != nil {
 			return err
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"agentrun/agent/model"
@@ -68,6 +69,11 @@ func Examine(ctx context.Context, t *task.Task, opts Options) ([]Finding, error)
 		}
 		detail, err := tryModel(ctx, m)
 		note("model "+m.ID, detail, err)
+		for _, warning := range p.warnings {
+			if rest, ok := strings.CutPrefix(warning, m.ID+" "); ok {
+				findings[len(findings)-1].Detail += "; it " + rest
+			}
+		}
 	}
 	if ready && t.Agent != nil {
 		detail, err := r.examineAgent(ctx)
@@ -104,7 +110,8 @@ func tryModel(ctx context.Context, m *model.Model) (string, error) {
 	}
 	if len(reply.Calls) == 0 {
 		return "", event.End(event.ProviderError, "no_tool_calls", "it answers, but made no tool call when asked for one").
-			WithHint("use a model that calls tools; vLLM needs --enable-auto-tool-choice, and llama-server --jinja")
+			WithHint("use a model that calls tools, or for a small one set model.tool_calls: schema; " +
+				"vLLM needs --enable-auto-tool-choice, and llama-server --jinja")
 	}
 	detail := "streams and calls tools"
 	if reply.Usage.Tokens() == 0 {

@@ -58,3 +58,14 @@ func TestCutCallIsCounted(t *testing.T) {
 		}
 	})
 }
+
+func TestReasoningOnlyInDetailsIsShown(t *testing.T) {
+	const body = `data: {"choices":[{"delta":{"reasoning_details":[{"type":"reasoning.text","text":"Hm."}]}}]}
+
+data: {"choices":[{"delta":{"content":"Hi."},"finish_reason":"stop"}]}
+
+`
+	if got := start(t, formats()[modeltest.Chat], options{Replies: replies{{Body: body}}}).step(); got.Reasoning != "Hm." {
+		t.Errorf("got %+v", got)
+	}
+}

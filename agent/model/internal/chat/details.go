@@ -17,12 +17,13 @@ type detail struct {
 	text    strings.Builder
 }
 
-func (d *details) add(raw json.RawMessage) {
+// add takes a fragment, and returns its readable text.
+func (d *details) add(raw json.RawMessage) (text string) {
 	var fields map[string]json.RawMessage
 	if json.Unmarshal(raw, &fields) != nil || fields == nil {
-		return
+		return ""
 	}
-	var textKey, text string
+	var textKey string
 	switch string(fields["type"]) {
 	case `"reasoning.text"`:
 		textKey = "text"
@@ -41,6 +42,7 @@ func (d *details) add(raw json.RawMessage) {
 			block.fields[key] = value
 		}
 	}
+	return text
 }
 
 func (b *detail) takes(textKey string, fields map[string]json.RawMessage) bool {

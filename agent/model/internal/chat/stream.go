@@ -143,7 +143,10 @@ func (d *decoder) delta(in delta) {
 	d.reply.Reasoning(cmp.Or(in.ReasoningContent, in.Reasoning))
 	for _, detail := range in.Details {
 		d.reply.Count(len(detail))
-		d.details.add(detail)
+		text := d.details.add(detail)
+		if d.reasoningContent.Len()+d.reasoning.Len() == 0 { // Snowflake sends it only here
+			d.reply.Reasoning(text)
+		}
 	}
 	d.content(in.Content)
 	d.reply.Text(in.Refusal)

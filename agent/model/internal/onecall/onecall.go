@@ -34,6 +34,9 @@ type Client struct{ Inner model.Client }
 
 // Stream implements model.Client. Only the reasoning streams: the rest means nothing until it is whole.
 func (c Client) Stream(ctx context.Context, req model.Request, on func(model.Chunk)) (model.Reply, error) {
+	if on == nil {
+		on = func(model.Chunk) {}
+	}
 	if len(req.Tools) == 0 { // a request for a summary
 		return c.Inner.Stream(ctx, req, on)
 	}
