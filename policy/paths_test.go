@@ -35,6 +35,33 @@ func TestZones(t *testing.T) {
 	expect(t, p, in(Protected, reading("/run/events.jsonl")), "-guarded: outside")
 }
 
+// The oracle is the same rules with the workspace at the repository's root.
+func TestNoWorkspaceMovesTheOrganisationsRulesOrTheGuards(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	pick := func(from []string, count int) (picked []string) {
+		for range count {
+			picked = append(picked, from[random.IntN(len(from))])
+		}
+		return picked
+	}
+	names := list("a", "b", ".github", "workflows", ".git", "config", "x.go")
+	patterns := list("a/", "/a", "/a/b/", "a/*/x.go", "*.go", "**/b", "!b", ".github/", ".github/workflows/", "/*")
+	for range 2000 {
+		rules := Section{Deny: pick(patterns, random.IntN(3)), Allow: pick(patterns, random.IntN(3))}
+		rules.Default = Verdict(pick(list("", "allow", "deny"), 1)[0])
+		p := mustNew(t, Config{Default: Allow}, &Config{Read: rules, Write: rules})
+		parts := pick(names, 2+random.IntN(3))
+		whole, inner := strings.Join(parts, "/"), strings.Join(parts[1+random.IntN(len(parts)-1):], "/")
+		for _, kind := range []Kind{Read, Write} {
+			want := p.Decide(Action{Kind: kind, Path: &Path{Name: whole}})
+			got := p.Decide(replayed(t, Action{Kind: kind, Path: &Path{Name: inner, InRepo: whole}}))
+			if got.Allowed != want.Allowed || got.Rule != want.Rule {
+				t.Fatalf("%s of %s as %s under %+v: %+v, want %+v", kind, whole, inner, rules, got, want)
+			}
+		}
+	}
+}
+
 func TestGuardedPathsMustBeSpelledOut(t *testing.T) {
 	for _, c := range []struct {
 		action       Action
