@@ -24,10 +24,12 @@ inputs:
     description: The name of that artifact.
     default: agentrun
   bubblewrap:
-    description: Whether to install bubblewrap and allow user namespaces, with sudo. Otherwise Linux runners use Landlock.
-    default: "false"
+    description: >-
+      Whether to install bubblewrap and allow user namespaces, with sudo. auto does so on GitHub's own Linux runners,
+      and changes no other host. Without bubblewrap, Linux runners use Landlock.
+    default: auto
   cache:
-    description: Whether to keep the binary in the Actions cache. Turn it off in a job that can write.
+    description: Whether to keep a binary that had to be built in the Actions cache. Turn it off in a job that can write.
     default: "true"
 
 outputs:
@@ -80,9 +82,10 @@ runs:
       run: |
         fail() { echo "::error title=agentrun::$1"; exit 2; }
         [[ $RUNNER_OS == Linux || $RUNNER_OS == macOS ]] || fail "agentrun needs a Linux or macOS runner"
-        for value in "$INPUT_UPLOAD" "$INPUT_BUBBLEWRAP" "$INPUT_CACHE"; do
-          [[ $value == true || $value == false ]] || fail "upload, bubblewrap and cache must each be true or false"
+        for value in "$INPUT_UPLOAD" "$INPUT_CACHE"; do
+          [[ $value == true || $value == false ]] || fail "upload and cache must each be true or false"
         done
+        [[ $INPUT_BUBBLEWRAP =~ ^(auto|true|false)$ ]] || fail "bubblewrap must be auto, true or false"
         [[ -n $INPUT_TASK || ( -z $FOR_A_RUN && $INPUT_UPLOAD == false ) ]] || fail "the inputs describe a run, and task is empty"
         [[ $INPUT_OUT != *[$'\r\n']* ]] || fail "out must be one line"
 
@@ -93,16 +96,46 @@ runs:
         cd "$GITHUB_ACTION_PATH"
         hash=(sha256sum)
         command -v sha256sum >/dev/null || hash=(shasum -a 256)
-        source=$(find . -name .git -prune -o -type f -exec "${hash[@]}" {} + | LC_ALL=C sort | "${hash[@]}")
+        source=$(find . -name .git -prune -o -type f ! -path ./.github/release.txt -exec "${hash[@]}" {} + | LC_ALL=C sort | "${hash[@]}")
         {
           echo "out=$out"
+          echo "hash=${hash[*]}"
           echo "source=${source:0:20}"
           echo "bin=$RUNNER_TEMP/agentrun-${source:0:20}"
         } >>"$GITHUB_OUTPUT"
 
+    # The release workflow writes release.txt into the commit that it tags. So whoever trusts this
+    # commit has trusted the hashes in it, and needn't trust the server or a cache.
+    - name: Download the release's binary
+      id: download
+      shell: bash
+      env:
+        AGENTRUN_BIN: ${{ steps.prepare.outputs.bin }}
+        HASH: ${{ steps.prepare.outputs.hash }}
+        SOURCE: ${{ steps.prepare.outputs.source }}
+      run: |
+        pins=$GITHUB_ACTION_PATH/.github/release.txt
+        instead() { echo "$1, so agentrun is built from its source"; exit 0; }
+        grep -qsx "source $SOURCE" "$pins" || instead "This commit is not a release"
+        case $RUNNER_OS in Linux) os=linux ;; *) os=darwin ;; esac
+        case ${RUNNER_ARCH-} in X64) arch=amd64 ;; ARM64) arch=arm64 ;; *) arch=other ;; esac
+        read -r pinned archive < <(grep "_${os}_$arch\.tar\.gz$" "$pins") || instead "The release has nothing for this machine"
+
+        file=$(mktemp "$RUNNER_TEMP/agentrun-release-XXXXXX")
+        trap 'rm -f "$file"' EXIT
+        url=$(sed -n 's/^url //p' "$pins")/$archive
+        curl --fail --silent --show-error --location --connect-timeout 10 --max-time 120 --retry 2 --output "$file" "$url" ||
+          instead "The release can't be downloaded"
+        read -ra hash <<<"$HASH"
+        [[ $("${hash[@]}" <"$file") == "$pinned "* ]] ||
+          instead "::warning title=agentrun::$url doesn't have the hash that this commit pins"
+        mkdir -p "$AGENTRUN_BIN"
+        tar -xzf "$file" -C "$AGENTRUN_BIN" --no-same-owner --strip-components 1 "${archive%.tar.gz}/agentrun"
+        echo "found=true" >>"$GITHUB_OUTPUT"
+
     - name: Restore the binary
       id: restore
-      if: inputs.cache == 'true'
+      if: inputs.cache == 'true' && steps.download.outputs.found != 'true'
       uses: actions/cache/restore@v5
       with:
         path: ${{ steps.prepare.outputs.bin }}
@@ -138,24 +171,36 @@ runs:
 
     # Now, and not as the job ends, so that nothing a run does can reach the cache.
     - name: Save the binary
-      if: inputs.cache == 'true' && steps.restore.outputs.cache-hit != 'true'
+      if: inputs.cache == 'true' && steps.download.outputs.found != 'true' && steps.restore.outputs.cache-hit != 'true'
       uses: actions/cache/save@v5
       with:
         path: ${{ steps.prepare.outputs.bin }}
         key: agentrun-${{ runner.os }}-${{ runner.arch }}-${{ steps.prepare.outputs.source }}
 
     - name: Enable bubblewrap
-      if: inputs.bubblewrap == 'true' && runner.os == 'Linux'
+      if: inputs.bubblewrap != 'false' && runner.os == 'Linux'
       shell: bash
+      env:
+        INPUT_BUBBLEWRAP: ${{ inputs.bubblewrap }}
+        CONTAINER: ${{ job.container.id }}
       run: |
-        if ! command -v bwrap >/dev/null; then
-          sudo apt-get update -qq
-          sudo apt-get install -qq --no-install-recommends bubblewrap
+        # auto changes only a machine that is thrown away after the job. A container's kernel is not its own to change.
+        [[ $INPUT_BUBBLEWRAP == true || ( ${RUNNER_ENVIRONMENT-} == github-hosted && -z $CONTAINER ) ]] || exit 0
+        works() { bwrap --unshare-pid --unshare-net --ro-bind / / true 2>/dev/null; }
+        as_root() { if command -v sudo >/dev/null; then sudo -n "$@"; else "$@"; fi; }
+        install() { as_root apt-get install -qq --no-install-recommends -o DPkg::Lock::Timeout=60 bubblewrap; }
+        set_up() {
+          # The image's lists of packages are usually new enough, and an update takes longer than all the rest.
+          command -v bwrap >/dev/null || install || { as_root apt-get update -qq && install; } || return
+          # Ubuntu's AppArmor keeps user namespaces from programs that have no profile.
+          works || [[ ! -e /proc/sys/kernel/apparmor_restrict_unprivileged_userns ]] ||
+            as_root sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+        }
+        if ! set_up && [[ $INPUT_BUBBLEWRAP == true ]]; then
+          echo "::error title=agentrun::bubblewrap can't be set up: that needs apt-get, and sudo or root"
+          exit 7
         fi
-        # Ubuntu's AppArmor keeps user namespaces from programs that have no profile.
-        if [[ -e /proc/sys/kernel/apparmor_restrict_unprivileged_userns ]]; then
-          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
-        fi
+        works || echo "::warning title=agentrun::bubblewrap doesn't work here, so commands run under Landlock, which is weaker"
 
     - name: Run the task
       id: run
@@ -170,7 +215,12 @@ runs:
         INPUT_VAR_FILES: ${{ inputs.var-files }}
         INPUT_MODEL: ${{ inputs.model }}
         INPUT_POLICY: ${{ inputs.policy }}
+        # In a container these are the host's paths. With the "=" before them, the runner leaves them so.
+        HOST_TEMP: =${{ runner.temp }}/
+        HOST_WORKSPACE: =${{ github.workspace }}/
       run: |
+        INPUT_VAR_FILES=${INPUT_VAR_FILES//"$HOST_TEMP"/=$RUNNER_TEMP/}
+        INPUT_VAR_FILES=${INPUT_VAR_FILES//"$HOST_WORKSPACE"/=${GITHUB_WORKSPACE-}/}
         flags=("--out=$INPUT_OUT")
         each_line() {
           while IFS= read -r line; do
@@ -182,8 +232,25 @@ runs:
         each_line --var-file "$INPUT_VAR_FILES"
         if [[ -n $INPUT_MODEL ]]; then flags+=("--model=$INPUT_MODEL"); fi
         if [[ -n $INPUT_POLICY ]]; then flags+=("--policy=$INPUT_POLICY"); fi
+        echo $$ >"$RUNNER_TEMP/agentrun.pid"
         # The runner signals only this process when the job is cancelled.
         exec "$AGENTRUN_BIN/agentrun" run "${flags[@]}" -- "$INPUT_TASK"
+
+    # In a container, a cancellation or a timeout stops only "docker exec", and the run goes on.
+    - name: Stop a run that is still going
+      if: always() && inputs.task != '' && steps.prepare.outputs.out != ''
+      shell: bash
+      env:
+        INPUT_OUT: ${{ steps.prepare.outputs.out }}
+      run: |
+        pid=$(cat "$RUNNER_TEMP/agentrun.pid" 2>/dev/null) || exit 0
+        rm "$RUNNER_TEMP/agentrun.pid"
+        going() { grep -qsaF -e "--out=$INPUT_OUT" "/proc/$pid/cmdline"; }
+        if going; then kill -TERM "$pid" || true; fi
+        for ((tenths = 0; tenths < 600; tenths++)); do
+          going || exit 0
+          sleep 0.1
+        done
 
     - name: Upload the run folder
       if: always() && inputs.upload == 'true' && steps.prepare.outputs.out != ''

@@ -104,26 +104,42 @@ esac
 const fakeGh = `#!/bin/sh
 [ -n "$GH_TOKEN" ] && [ -z "$ANTHROPIC_API_KEY" ] || exit 4
 echo "gh $*" >>"$CALLS"
+if [ "$1 $2" = "release create" ]; then
+  folder=$(dirname "$CALLS")/$GITHUB_REPOSITORY/releases/download/$3
+  mkdir -p "$folder" && cp dist/*.tar.gz "$folder"
+fi
 while [ $# -gt 0 ]; do
   if [ "$1" = --body-file ]; then cat "$2" >>"$CALLS"; fi
   shift
 done
 `
 
+// fakeGoreleaser packs a script that names its platform, as .goreleaser.yaml lays the archives out.
+const fakeGoreleaser = `mkdir dist && cd dist
+for platform in darwin_amd64 linux_amd64 linux_arm64; do
+  name=agentrun_1.2.3_$platform
+  mkdir "$name" && printf '#!/bin/sh\necho released %s\n' "$platform" >"$name/agentrun" && chmod +x "$name/agentrun"
+  tar -czf "$name.tar.gz" "$name"
+done
+sha256sum ./*.tar.gz | sed 's, \./, ,' >checksums.txt
+`
+
 // fakeHub is one repository on GitHub, with its cache and a workflow run's artifacts.
 type fakeHub struct {
 	t             *testing.T
 	dir, origin   string
+	server        string // its address
 	context       actionContext
 	cache         map[string]bool
 	log, summary  bytes.Buffer
+	throughClient bool // a step is the child of the process that the runner sees, and can outlive it
 	beforeWaiting func(step actionStep, cmd *exec.Cmd)
 }
 
 // newFakeHub returns a repository of the demo package, with the example tasks playing their scripted replies.
 func newFakeHub(t *testing.T) *fakeHub {
 	testenv.Program(t, "bash")
-	files := map[string]string{".gitignore": "ignored.go\n"}
+	files := map[string]string{".gitignore": "ignored.go\n", ".github/CODEOWNERS": ""}
 	for _, name := range []string{"go.mod", "median.go", "median_test.go"} {
 		files[name] = projectText(t, "examples/tasks/demo/"+name)
 	}
@@ -188,7 +204,9 @@ func (h *fakeHub) require(file, name, want string) {
 }
 
 func (j *fakeJob) steps(steps []actionStep, context actionContext, inherited []string) (ok bool) {
-	ok, context["runner.temp"] = true, j.temp
+	ok = true
+	context["runner.temp"] = cmp.Or(context["runner.temp"], j.temp)
+	context["github.workspace"] = cmp.Or(context["github.workspace"], j.workspace)
 	for _, step := range steps {
 		if !context.holds(step.If) || !ok && !strings.Contains(step.If, "always()") {
 			continue
@@ -221,9 +239,12 @@ func (j *fakeJob) script(step actionStep, env []string) (outputs map[string]stri
 	}
 	files := testenv.Dir(j.t, map[string]string{"script": step.Run, "output": "", "path": "", "summary": ""})
 	cmd := exec.Command("bash", "--noprofile", "--norc", "-eo", "pipefail", files+"/script")
+	if j.throughClient {
+		cmd = exec.Command("sh", append([]string{"-c", `exec >/dev/null 2>&1; "$@"; exit $?`, "client"}, cmd.Args...)...)
+	}
 	cmd.Dir, cmd.Stdout, cmd.Stderr = filepath.Join(j.workspace, step.Dir), &j.log, &j.log
 	cmd.Env = append(append(e2e.Env(j.home), "PATH="+j.path, "CALLS="+j.dir+"/calls", "BUILT="+e2e.Binary,
-		"GITHUB_ACTIONS=true", "GITHUB_REPOSITORY=o/r", "GITHUB_ACTION_PATH="+j.dir+"/action", "RUNNER_OS=Linux", "RUNNER_TEMP="+j.temp,
+		"GITHUB_ACTIONS=true", "GITHUB_SERVER_URL="+j.server, "GITHUB_REPOSITORY=o/r", "GITHUB_ACTION_PATH="+j.dir+"/action", "RUNNER_OS=Linux", "RUNNER_ARCH=X64", "GITHUB_WORKSPACE="+j.workspace, "RUNNER_TEMP="+j.temp,
 		"GITHUB_OUTPUT="+files+"/output", "GITHUB_PATH="+files+"/path", "GITHUB_STEP_SUMMARY="+files+"/summary"), env...)
 	j.check(cmd.Start())
 	if j.beforeWaiting != nil {
@@ -255,6 +276,8 @@ func (j *fakeJob) use(action string, with map[string]string, env []string) (outp
 	case "OWNER/agentrun":
 		return j.agentrun(with, env)
 	case "actions/setup-go":
+	case "goreleaser/goreleaser-action":
+		return j.script(actionStep{Run: fakeGoreleaser}, nil)
 	case "actions/checkout":
 		testenv.Git(j.t, j.workspace, "clone", "-q", j.origin, ".")
 		testenv.Git(j.t, j.workspace, "checkout", "-q", cmp.Or(with["ref"], "main"))

@@ -57,6 +57,15 @@ func TestActionPassesInputsAsTextAndCachesItsBuild(t *testing.T) {
 	}
 }
 
+// awaitRequest waits until the run in dir has asked its model.
+func awaitRequest(t *testing.T, dir string) {
+	t.Helper()
+	eventually(t, "a request to the model", func() bool {
+		log, _ := os.ReadFile(filepath.Join(dir, "events.jsonl"))
+		return strings.Contains(string(log), "model_request")
+	})
+}
+
 func TestActionIsCancelledWithItsArtifacts(t *testing.T) {
 	t.Parallel()
 	hub := newFakeHub(t)
@@ -64,10 +73,7 @@ func TestActionIsCancelledWithItsArtifacts(t *testing.T) {
 	testenv.WriteFiles(t, job.workspace, map[string]string{"task.yaml": "prompt: Wait.", "slow.yaml": "replies: [{text: Late., delay: 1m}]"})
 	hub.beforeWaiting = func(step actionStep, cmd *exec.Cmd) {
 		if step.ID == "run" {
-			awaitBatch(t, func() bool {
-				log, _ := os.ReadFile(filepath.Join(job.workspace, "run", "events.jsonl"))
-				return strings.Contains(string(log), "model_request")
-			})
+			awaitRequest(t, job.workspace+"/run")
 			_ = cmd.Process.Signal(syscall.SIGINT)
 		}
 	}
