@@ -1,11 +1,16 @@
 package checkpoint
 
 import (
-	"bytes"
+	"bufio"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
+	"os"
 	"slices"
+
+	"agentrun/checkpoint/internal/gitdir"
+	"agentrun/checkpoint/internal/patch"
 )
 
 // Apply writes the plan: all of it or, on an error, nothing.
@@ -14,49 +19,81 @@ func (p *Plan) Apply() (err error) {
 	if err != nil {
 		return err
 	}
-	defer d.Close()
-	defer func() { err = errors.Join(err, d.finish()) }()
+	a := p.newApplier(d)
+	defer func() { err = errors.Join(err, a.close()) }()
+	// All content is on the disk before any path changes, so that a full disk stops it early.
+	if err := a.stageAll(); err != nil {
+		return err
+	}
 	if err := p.recheck(d); err != nil {
 		return err
 	}
-	return p.write(d)
+	return a.install()
 }
 
-// write has all content on the disk before any path changes, so that a full disk stops it early.
-func (p *Plan) write(d *disk) (err error) {
-	staged := map[string]string{}
-	defer func() {
-		for _, temp := range staged {
-			_ = d.Remove(temp) // only left after an error, which is the one to report
-		}
-	}()
-	for name, v := range p.after {
-		if staged[name], err = d.stage(name, v.mode, v.exact, v.data); err != nil {
-			return fmt.Errorf("write %s: %w", name, err)
-		}
+// applier is an Apply that is under way. Its maps go from a path to a temporary file.
+type applier struct {
+	*Plan
+	disk    *disk
+	buffer  *bufio.Writer
+	staged  map[string]string // new content that is not in place yet
+	backups map[string]string // old content, until all is in place
+}
+
+func (p *Plan) newApplier(d *disk) *applier {
+	return &applier{p, d, bufio.NewWriterSize(nil, 64<<10), map[string]string{}, map[string]string{}}
+}
+
+func (a *applier) close() error {
+	a.remove(a.staged) // only left after an error, which is the one to report
+	return errors.Join(a.disk.finish(), a.disk.Close())
+}
+
+func (a *applier) remove(temps map[string]string) {
+	for name, temp := range temps {
+		_ = a.disk.Remove(temp) // if it stays, no scan reports it
+		delete(temps, name)
 	}
-	if err := p.swap(d, staged); err != nil {
-		return errors.Join(err, p.revert(d, staged))
-	}
-	for name := range p.before {
-		d.prune(name, func(string) bool { return false })
+}
+
+func (a *applier) stageAll() error {
+	for name, v := range a.after {
+		temp, err := a.stage(name, v)
+		if err != nil {
+			return errors.Join(a.recheck(a.disk), fmt.Errorf("write %s: %w", name, err))
+		}
+		a.staged[name] = temp
 	}
 	return nil
 }
 
+func (a *applier) stage(name string, v *version) (temp string, err error) {
+	if v.isLink() {
+		return a.disk.stage(name, v.mode, false, []byte(v.target))
+	}
+	return a.disk.stageFile(name, v.mode, v.from != "", func(file *os.File) error {
+		a.buffer.Reset(file)
+		var out io.Writer = a.buffer
+		if v.addsCR {
+			out = gitdir.WithCRLF(out)
+		}
+		return a.withOld(a.disk, v, func(old *patch.Source) error {
+			if _, err := v.patch.Apply(out, old, maxPatched); err != nil {
+				return err
+			}
+			return a.buffer.Flush()
+		})
+	})
+}
+
 // recheck makes sure that nothing has changed since the patch was read.
 func (p *Plan) recheck(d *disk) error {
-	for name, v := range p.before {
-		e, err := d.stat(name)
-		if err != nil {
+	for name, was := range p.before {
+		if now, err := d.state(name); err != nil {
 			return err
+		} else if now != was {
+			return refuse(ErrConflict, name, "has changed since the patch was read")
 		}
-		if e.Mode == v.mode && e.Size == int64(len(v.data)) {
-			if data, err := d.read(name, e.State); err == nil && bytes.Equal(data, v.data) {
-				continue
-			}
-		}
-		return refuse(ErrConflict, name, "has changed since the patch was read")
 	}
 	for name := range p.after {
 		if _, checked := p.before[name]; !checked {
@@ -68,42 +105,79 @@ func (p *Plan) recheck(d *disk) error {
 	return nil
 }
 
-// swap removes what goes and installs what is staged, deleting each from staged once it is in place.
-func (p *Plan) swap(d *disk, staged map[string]string) error {
-	for name := range p.before {
-		if _, replaced := p.after[name]; !replaced {
-			if err := d.clear(name); err != nil {
-				return err
-			}
-		}
+func (a *applier) install() error {
+	if err := a.swap(); err != nil {
+		return errors.Join(err, a.revert())
 	}
-	for _, name := range slices.Sorted(maps.Keys(p.after)) {
-		if err := d.install(staged[name], name, false); err != nil {
-			return fmt.Errorf("write %s: %w", name, err)
-		}
-		delete(staged, name)
+	a.remove(a.backups)
+	for name := range a.before {
+		a.disk.prune(name, func(string) bool { return false })
 	}
 	return nil
 }
 
-func (p *Plan) revert(d *disk, staged map[string]string) (failed error) {
-	for name := range p.after {
-		if temp, waiting := staged[name]; waiting {
-			_ = d.Remove(temp) // makes room
-		} else if _, existed := p.before[name]; !existed {
-			failed = errors.Join(failed, d.clear(name))
-			d.prune(name, func(string) bool { return false })
+// swap removes what goes and installs what is staged.
+func (a *applier) swap() error {
+	for name := range a.before {
+		if err := a.backUp(name); err != nil {
+			return fmt.Errorf("replace %s: %w", name, err)
+		}
+		if a.after[name] == nil {
+			if err := a.disk.clear(name); err != nil {
+				return err
+			}
 		}
 	}
-	for name, v := range p.before {
-		if _, untouched := staged[name]; untouched {
-			continue
+	for _, name := range slices.Sorted(maps.Keys(a.after)) {
+		if err := a.disk.install(a.staged[name], name, false); err != nil {
+			return fmt.Errorf("write %s: %w", name, err)
 		}
-		temp, err := d.stage(name, v.mode, true, v.data)
-		if err == nil {
-			err = d.install(temp, name, false)
-		}
-		failed = errors.Join(failed, err)
+		delete(a.staged, name)
 	}
+	return nil
+}
+
+// backUp gives a file a second name, outside any folder that becomes a file.
+func (a *applier) backUp(name string) error {
+	beside := name
+	for parent := range parents(name) {
+		if a.after[parent] != nil {
+			beside = parent
+			break
+		}
+	}
+	temp, err := a.disk.stageWith(beside, func(temp string) error {
+		if a.disk.Link(name, temp) == nil {
+			return nil
+		}
+		return a.disk.Rename(name, temp) // the file system has no hard links
+	})
+	if err == nil {
+		a.backups[name] = temp
+	}
+	return err
+}
+
+// revert leaves a backup where it is if it can't be put back.
+func (a *applier) revert() (failed error) {
+	for name := range a.after {
+		_, waiting := a.staged[name]
+		if _, existed := a.before[name]; !waiting && !existed {
+			failed = errors.Join(failed, a.disk.clear(name))
+		}
+	}
+	a.remove(a.staged)
+	for name := range a.after {
+		if _, existed := a.before[name]; !existed {
+			a.disk.prune(name, func(string) bool { return false })
+		}
+	}
+	for name, backup := range a.backups {
+		if err := a.disk.putInPlace(backup, name, false); err != nil {
+			failed = errors.Join(failed, fmt.Errorf("put back %s, which is now %s: %w", name, backup, err))
+			delete(a.backups, name)
+		}
+	}
+	a.remove(a.backups) // renaming one name of a file to another leaves both
 	return failed
 }

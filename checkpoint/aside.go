@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -25,7 +26,7 @@ const (
 	withheldDir = "reverted"
 )
 
-// taker moves paths out of the workspace, into one new folder.
+// taker moves paths out of the workspace, into new numbered folders.
 type taker struct {
 	from   *disk
 	parent string
@@ -42,6 +43,7 @@ func (k *taker) close() {
 		_ = k.to.Close() // nothing is buffered
 		removeEmptyTree(k.to.Name())
 		_, _ = os.Remove(k.parent), os.Remove(filepath.Dir(k.parent))
+		k.to = nil
 	}
 }
 
@@ -50,6 +52,9 @@ func (k *taker) take(name string) error {
 	e, err := k.from.stat(name)
 	if err != nil || !e.Exists() {
 		return err
+	}
+	if k.to != nil && !k.to.hasRoomFor(name) { // it was saved again meanwhile
+		k.close()
 	}
 	if k.to == nil {
 		k.to, err = newNumbered(k.parent, "", 0o700)
@@ -61,6 +66,13 @@ func (k *taker) take(name string) error {
 		return fmt.Errorf("%s was left as it is, since it could not be kept in %s: %w", name, k.parent, err)
 	}
 	return nil
+}
+
+// hasRoomFor reports whether a path is free, with nothing but folders above it.
+func (d *disk) hasRoomFor(name string) bool {
+	_, blocker, err := d.reach(name)
+	e, _ := d.stat(name)
+	return err == nil && blocker == "" && !e.Exists()
 }
 
 // newNumbered makes the first folder of the form parent/prefixN that is not there yet.
@@ -203,6 +215,7 @@ type Shelved struct {
 func (t *Tracker) Shelve(shelf Shelf) []Shelved {
 	taken := filepath.Join(t.kept, takenDir)
 	batches, _ := os.ReadDir(taken)
+	slices.SortStableFunc(batches, func(a, b fs.DirEntry) int { return len(a.Name()) - len(b.Name()) }) // by number
 	if len(batches) == 0 {
 		return nil
 	}
@@ -304,18 +317,15 @@ type rack struct {
 }
 
 func (r *rack) roomFor(name string) (*disk, error) {
-	if r.open != nil {
-		if e, _ := r.open.lstat(name); !e.Exists() && r.open.MkdirAll(path.Dir(name), 0o777) == nil {
-			return r.open, nil
+	if r.open == nil || !r.open.hasRoomFor(name) {
+		next, err := newNumbered(r.parent, r.prefix, r.perm)
+		if err != nil {
+			return nil, err
 		}
+		r.close()
+		r.open, r.folders = next, append(r.folders, Shelved{Folder: next.Name(), Withheld: r.withheld})
 	}
-	next, err := newNumbered(r.parent, r.prefix, r.perm)
-	if err != nil {
-		return nil, err
-	}
-	r.close()
-	r.open, r.folders = next, append(r.folders, Shelved{Folder: next.Name(), Withheld: r.withheld})
-	return next, next.MkdirAll(path.Dir(name), 0o777)
+	return r.open, r.open.MkdirAll(path.Dir(name), 0o777)
 }
 
 // note lists a path, or for all that a .git holds the .git alone.

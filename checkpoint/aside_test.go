@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -57,7 +59,7 @@ func TestNoSaveIsLostToAnUndoAtThatMoment(t *testing.T) {
 	t.Parallel()
 	dir := testenv.Repo(t, files{"a": ""})
 	r := start(t, dir)
-	const saves = 2000
+	const saves = 10_000
 	done := make(chan struct{})
 	var person sync.WaitGroup
 	person.Go(func() {
@@ -65,7 +67,7 @@ func TestNoSaveIsLostToAnUndoAtThatMoment(t *testing.T) {
 		for i := range saves {
 			file, err := os.OpenFile(filepath.Join(dir, "a"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
 			if err == nil {
-				_, _ = fmt.Fprintf(file, "<%d>", i)
+				_, _ = fmt.Fprintf(file, " %d\n", i)
 				_ = file.Close()
 			}
 		}
@@ -84,9 +86,9 @@ func TestNoSaveIsLostToAnUndoAtThatMoment(t *testing.T) {
 	}
 	person.Wait()
 	shelf, _ := r.shelve()
-	all := sh(t, dir, "cat a; find "+shelf+" -type f -exec cat {} +")
+	kept := sortedSet(strings.Fields(sh(t, dir, "cat a; find "+shelf+" -type f -exec cat {} +")))
 	for i := range saves {
-		if !strings.Contains(all, fmt.Sprintf("<%d>", i)) {
+		if _, found := slices.BinarySearch(kept, strconv.Itoa(i)); !found {
 			t.Fatalf("save %d is lost", i)
 		}
 	}

@@ -270,7 +270,10 @@ func (d *disk) inheritOwner(name string, models ...string) {
 // Unless exact, the umask applies to the mode.
 func (d *disk) stage(name string, mode uint32, exact bool, data []byte) (temp string, err error) {
 	if (store.State{Mode: mode}).IsLink() {
-		return d.stageWith(name, func(temp string) error { return d.Symlink(string(data), temp) })
+		return d.stageWith(name, func(temp string) error {
+			defer d.inheritOwner(temp, name, path.Dir(temp))
+			return d.Symlink(string(data), temp)
+		})
 	}
 	return d.stageFile(name, mode, exact, func(file *os.File) error {
 		_, err := file.Write(data)
@@ -285,6 +288,7 @@ func (d *disk) stageFile(name string, mode uint32, exact bool, fill func(*os.Fil
 		if err != nil {
 			return err
 		}
+		d.inheritOwner(temp, name, path.Dir(temp))
 		return errors.Join(fill(file), file.Close())
 	})
 	if err == nil && exact {
@@ -305,12 +309,20 @@ func (d *disk) stageWith(name string, create func(temp string) error) (temp stri
 		_ = d.Remove(temp)
 		return "", err
 	}
-	d.inheritOwner(temp, name, folder)
 	return temp, nil
 }
 
 // install renames a staged file into place. With force it replaces anything; without, no folder that holds files.
 func (d *disk) install(temp, name string, force bool) error {
+	err := d.putInPlace(temp, name, force)
+	if err != nil {
+		_ = d.Remove(temp)
+	}
+	return err
+}
+
+// putInPlace is install that leaves the staged file if it fails.
+func (d *disk) putInPlace(temp, name string, force bool) error {
 	err := d.makeFolder(path.Dir(name), force)
 	if e, _ := d.lstat(name); err == nil && e.IsDir() {
 		if force {
@@ -321,9 +333,6 @@ func (d *disk) install(temp, name string, force bool) error {
 	}
 	if err == nil {
 		err = d.unlocked(path.Dir(name), func() error { return d.replace(temp, name) })
-	}
-	if err != nil {
-		_ = d.Remove(temp)
 	}
 	return err
 }

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,7 +20,7 @@ import (
 )
 
 const (
-	maxPlanned  = 1 << 30 // bytes that a plan holds, before and after together
+	maxPlanned  = 1 << 30 // bytes that a plan reads and writes, before and after together
 	maxPathSize = 4096
 	maxNameSize = 255
 )
@@ -29,18 +31,23 @@ var (
 	ErrConflict = errors.New("the patch does not fit")
 )
 
-// Plan is a patch that has been checked and applied in memory.
+// Plan is a patch that has been checked and tried. It holds no file's content: Apply works that out again, one
+// file at a time, so memory follows the patch and not the files.
 type Plan struct {
-	dir           string
-	before, after map[string]version // every path that the patch reads, and writes
-	changes       map[string]event.Change
+	dir     string
+	before  map[string]store.State // every path that the patch reads
+	after   map[string]*version    // every path that it writes
+	changes map[string]event.Change
 }
 
-// version is a file in memory.
+// version says how to make a file.
 type version struct {
-	mode  uint32
-	exact bool // or else the umask applies
-	data  []byte
+	mode    uint32
+	from    string // the path that it is made from, or ""; a new file's mode goes through the umask
+	patch   *patch.File
+	dropsCR bool   // from the old content
+	addsCR  bool   // to the new
+	target  string // of a link
 }
 
 // planner holds what reading a patch needs.
@@ -53,7 +60,7 @@ type planner struct {
 }
 
 // ReadPatch checks a patch, whose paths are relative to the repository's root, against dir. It
-// distrusts the patch, and writes nothing.
+// distrusts the patch, and writes nothing. The plan uses data, which must stay as it is.
 func ReadPatch(data []byte, dir string) (*Plan, error) {
 	files, err := patch.Read(data)
 	if err != nil {
@@ -67,7 +74,7 @@ func ReadPatch(data []byte, dir string) (*Plan, error) {
 	repo := gitdir.Find(dir)
 	defer repo.Close()
 	p := &planner{
-		Plan: &Plan{dir, map[string]version{}, map[string]version{}, map[string]event.Change{}},
+		Plan: &Plan{dir, map[string]store.State{}, map[string]*version{}, map[string]event.Change{}},
 		disk: d, prefix: repo.Prefix(dir), attributes: repo.Attributes(), room: maxPlanned,
 	}
 	for _, file := range files { // all paths first, so that tampering is never taken for a mere conflict
@@ -75,8 +82,8 @@ func ReadPatch(data []byte, dir string) (*Plan, error) {
 			return nil, err
 		}
 	}
-	for _, file := range files {
-		if err := p.add(file); err != nil {
+	for i := range files {
+		if err := p.add(&files[i]); err != nil {
 			return nil, err
 		}
 	}
@@ -106,71 +113,137 @@ func (p *planner) checkPath(name string) error {
 	return nil
 }
 
-// take reads a file that the patch changes or removes.
-func (p *planner) take(name string, mode uint32) (version, error) {
+// take looks at a file that the patch changes or removes.
+func (p *planner) take(name string, mode uint32) (s store.State, err error) {
 	if _, twice := p.before[name]; twice {
-		return version{}, refuse(ErrUnsafe, name, "is changed twice")
+		return s, refuse(ErrUnsafe, name, "is changed twice")
 	}
 	if _, blocker, _ := p.disk.reach(name); blocker != "" {
 		if e, _ := p.disk.lstat(blocker); e.IsLink() {
-			return version{}, refuse(ErrUnsafe, name, "is beyond a link")
+			return s, refuse(ErrUnsafe, name, "is beyond a link")
 		}
 	}
 	e, err := p.disk.stat(name)
 	switch {
 	case err != nil:
-		return version{}, err
+		return s, err
 	case e.IsLink() && mode&syscall.S_IFMT == syscall.S_IFREG:
-		return version{}, refuse(ErrUnsafe, name, "is a link, where the patch expects a file")
+		return s, refuse(ErrUnsafe, name, "is a link, where the patch expects a file")
 	case !e.IsRegular() && !e.IsLink() || mode != 0 && mode&syscall.S_IFMT != e.Mode&syscall.S_IFMT:
-		return version{}, refuse(ErrConflict, name, "is missing, or of another kind")
+		return s, refuse(ErrConflict, name, "is missing, or of another kind")
 	case e.Size > maxPatched:
-		return version{}, refuse(ErrUnsafe, name, fmt.Sprintf("is larger than %d MiB", maxPatched>>20))
+		return s, refuse(ErrUnsafe, name, fmt.Sprintf("is larger than %d MiB", maxPatched>>20))
 	}
-	data, err := p.disk.read(name, e.State)
-	p.before[name], p.room = version{e.Mode, true, data}, p.room-len(data)
-	return p.before[name], err
+	if s, err = p.disk.state(name); s.Lost {
+		_, err = p.disk.read(name, s) // says why it can't be read
+	}
+	p.before[name], p.room = s, p.room-int(s.Size)
+	return s, err
 }
 
-func (p *planner) add(file patch.File) (err error) {
+func (p *planner) add(file *patch.File) (err error) {
 	from, to := strings.TrimPrefix(file.OldPath, p.prefix), strings.TrimPrefix(file.NewPath, p.prefix)
-	name := cmp.Or(to, from)
-	var old version
+	var old store.State
 	if from != "" {
 		if old, err = p.take(from, file.OldMode); err != nil {
 			return err
 		}
 	}
-	result := version{mode: withMode(old.mode, file.NewMode), exact: old.exact}
-	if file.NewMode != 0 && result.mode&syscall.S_IFMT != file.NewMode&syscall.S_IFMT {
-		return refuse(ErrUnsafe, name, "changes its kind in place")
+	v := &version{mode: withMode(old.Mode, file.NewMode), from: from, patch: file}
+	if file.NewMode != 0 && v.mode&syscall.S_IFMT != file.NewMode&syscall.S_IFMT {
+		return refuse(ErrUnsafe, cmp.Or(to, from), "changes its kind in place")
 	}
-	isLink := store.State{Mode: result.mode}.IsLink()
-	conversion, _ := p.attributes.Conversion(p.prefix + name)
-	if isLink || from != "" && file.ExpectsCRLF(old.data) && (gitdir.HasCRLF(old.data) || from != name || !conversion.CRLF) {
-		conversion = gitdir.Conversion{}
+	if err := p.try(v, to); err != nil || to == "" {
+		return err
 	}
-	before := conversion.ToGit(old.data)
-	after, err := file.Apply(before, min(maxPatched, p.room))
-	if errors.Is(err, patch.ErrMisfit) {
-		return fmt.Errorf("%w: %q: %w", ErrConflict, name, err)
-	} else if err != nil {
-		return fmt.Errorf("%w: %q: %w", ErrUnsafe, name, err)
-	}
-	p.note(from, to, before, after)
-	if to == "" {
-		return nil
-	}
-	conversion.CRLF = conversion.CRLF || len(before) < len(old.data)
-	result.data = conversion.ToWorktree(after)
 	_, base := split(to)
 	if _, twice := p.after[to]; twice {
 		return refuse(ErrUnsafe, to, "is written twice")
-	} else if isLink && (len(after) == 0 || len(after) >= maxPathSize || slices.Contains(after, 0) || strings.EqualFold(base, ".gitmodules")) {
+	} else if v.isLink() && (v.target == "" || strings.Contains(v.target, "\x00") || strings.EqualFold(base, ".gitmodules")) {
 		return refuse(ErrUnsafe, to, "can't be such a link")
 	}
-	p.after[to], p.room = result, p.room-len(result.data)
+	p.after[to] = v
 	return nil
+}
+
+func (v *version) isLink() bool { return store.State{Mode: v.mode}.IsLink() }
+
+// try applies one file's patch, and keeps of the result only what Apply must know beforehand.
+func (p *planner) try(v *version, to string) error {
+	name := cmp.Or(to, v.from)
+	conversion, err := p.conversion(v, name)
+	if err != nil {
+		return err
+	}
+	var stats gitdir.TextStats
+	var target strings.Builder
+	out, limit := io.Discard, min(maxPatched, p.room)
+	if v.isLink() {
+		out, limit = &target, min(limit, maxPathSize-1)
+	} else if conversion.CRLF {
+		out = &stats
+	}
+	var result patch.Applied
+	err = p.withOld(p.disk, v, func(old *patch.Source) (err error) {
+		result, err = v.patch.Apply(out, old, limit)
+		if errors.Is(err, patch.ErrMisfit) {
+			return fmt.Errorf("%w: %q: %w", ErrConflict, name, err)
+		} else if err != nil {
+			return fmt.Errorf("%w: %q: %w", ErrUnsafe, name, err)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	v.addsCR, v.target = conversion.AddsCR(&stats), target.String()
+	p.room -= result.Size
+	p.note(v.from, to, result)
+	return nil
+}
+
+// conversion settles the line endings: whether the patch is for the old content less its CRs, and how the
+// new content is checked out.
+func (p *planner) conversion(v *version, name string) (c gitdir.Conversion, err error) {
+	if c, _ = p.attributes.Conversion(p.prefix + name); !c.Text || v.isLink() {
+		return gitdir.Conversion{}, nil
+	} else if v.from == "" {
+		return c, nil
+	}
+	err = p.withOld(p.disk, v, func(old *patch.Source) error {
+		var stats gitdir.TextStats
+		_, err := old.WriteTo(&stats)
+		if v.patch.ExpectsCRLF(old) && (stats.HasCRLF() || v.from != name || !c.CRLF) {
+			c = gitdir.Conversion{}
+		}
+		v.dropsCR = c.DropsCR(&stats)
+		c.CRLF = c.CRLF || v.dropsCR
+		return err
+	})
+	return c, err
+}
+
+// withOld lends use the content that a version's patch applies to.
+func (p *Plan) withOld(d *disk, v *version, use func(*patch.Source) error) error {
+	was := p.before[v.from]
+	if v.from == "" {
+		return use(patch.SourceOf(nil))
+	}
+	if was.IsLink() || v.dropsCR {
+		data, err := d.read(v.from, was)
+		if err != nil {
+			return err
+		}
+		return use(patch.SourceOf(gitdir.Conversion{Text: v.dropsCR}.ToGit(data)))
+	}
+	file, err := d.OpenFile(v.from, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	old := patch.NewSource(file, int(was.Size))
+	err = use(old)
+	return cmp.Or(old.Err(), err)
 }
 
 // withMode applies a patch's mode, keeping the permission bits that git doesn't record.
@@ -189,9 +262,8 @@ func withMode(old, patched uint32) uint32 {
 }
 
 // note records a change. A deletion and an addition of one path are a change of its kind.
-func (p *planner) note(from, to string, before, after []byte) {
-	c := event.Change{Path: cmp.Or(to, from), Status: "modified"}
-	countLines(&c, before, after)
+func (p *planner) note(from, to string, result patch.Applied) {
+	c := event.Change{Path: cmp.Or(to, from), Status: "modified", Added: result.Added, Deleted: result.Deleted, Binary: result.Binary}
 	switch {
 	case from == "":
 		c.Status = "added"

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -53,6 +54,8 @@ var tampered = map[string]struct {
 	"no patch":              {"hello\n", ErrUnsafe},
 	"cut short":             {strings.TrimSuffix(edits("w/a", "a", "b"), "+b\n"), ErrUnsafe},
 	"a hidden plain diff":   {edits("w/a", "a", "b") + "--- w/d/b\n+++ w/d/b\n@@ -1 +1 @@\n-b\n+c\n", ErrUnsafe},
+	"a diff after junk":     {moves("w/a", "w/x") + "junk\n--- w/d/b\n+++ w/d/b\n@@ -1 +1 @@\n-b\n+c\n", ErrUnsafe},
+	"a miscounted hunk":     {strings.Replace(edits("w/a", "a", "b"), "-1 +1", "-1 +1,2", 1), ErrUnsafe},
 	"binary without data":   {"diff --git a/w/a b/w/a\nindex 1..2 100644\nBinary files a/w/a and b/w/a differ\n", ErrUnsafe},
 	"the second hunk fails": {edits("w/a", "a", "b") + edits("w/d/b", "other", "c"), ErrConflict},
 	"a missing file":        {edits("w/x", "a", "b"), ErrConflict},
@@ -101,13 +104,15 @@ func TestApplyIsAllOrNothing(t *testing.T) {
 	// A failure at the last file, as when a file system folds two names into one.
 	sh(t, dir, "echo a > a")
 	before := snapshot(t, dir, exactly)
-	plan.after["z"] = version{mode: 0o100644}
+	plan.after["z"] = plan.after["z/z"]
 	d, err := openDisk(dir)
 	check(t, err)
-	defer d.Close()
-	if err := plan.write(d); !errors.Is(err, errInTheWay) {
-		t.Fatalf("write: %v", err)
+	applier := plan.newApplier(d)
+	check(t, applier.stageAll())
+	if err := applier.install(); !errors.Is(err, errInTheWay) {
+		t.Fatalf("install: %v", err)
 	}
+	check(t, applier.close())
 	equal(t, "the tree", snapshot(t, dir, exactly), before)
 }
 
@@ -120,6 +125,21 @@ func TestApplyFindsMovedHunks(t *testing.T) {
 	other := testenv.Dir(t, files{"a": "new\nlines\n" + ten + "middle\n" + ten})
 	apply(t, other, patch)
 	equal(t, "a", sh(t, other, "cat a")+"\n", "new\nlines\n"+ten+"changed\n"+ten)
+}
+
+func TestApplyTakesGitsOwnPatches(t *testing.T) {
+	t.Parallel()
+	noise := make([]byte, 200_000)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	content := files{"noise": "\x00" + string(noise), "text": ten + ten + "last", "as-binary": ten, ".gitattributes": "as-binary binary\n"}
+	dir, other := testenv.Repo(t, content), testenv.Dir(t, content)
+	sh(t, dir, "{ head -c 70000 noise; echo new; tail -c 100000 noise; } > .git/x; cp .git/x noise; sed -i.bak 's/^1$/one/;s/last/end/' text as-binary; rm *.bak")
+	sh(t, dir, "git diff --binary > .git/x; grep -q ^delta .git/x; printf -- '-- \\nA signature\\n' >> .git/x")
+	patch, err := os.ReadFile(dir + "/.git/x")
+	check(t, err)
+	changes := apply(t, other, patch).Changes()
+	equal(t, "the tree", snapshot(t, other, asGit), snapshot(t, dir, asGit))
+	equal(t, "text that came as binary", changes[0], event.Change{Path: "as-binary", Status: "modified", Added: 10, Deleted: 10})
 }
 
 func FuzzReadPatch(f *testing.F) {

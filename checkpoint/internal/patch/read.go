@@ -5,61 +5,107 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
 )
 
-// maxCompared bounds the lines compared in looking for one file's hunks.
-const maxCompared = 50_000_000
+const (
+	fileMarker = "diff --git "
+	hunkMarker = "@@ -"
+	maxHeader  = 256 << 10 // far more than the longest paths take
+)
 
-// ErrMisfit means that a sound patch was made for other content.
-var ErrMisfit = errors.New("the file differs from the one that the patch was made for")
+// headerLines begin the lines that may follow a file's first.
+var headerLines = []string{
+	"--- ", "+++ ", "index ", "old mode ", "new mode ", "deleted file mode ", "new file mode ", "similarity index ",
+	"dissimilarity index ", "rename from ", "rename to ", "rename old ", "rename new ", "copy from ", "copy to ",
+}
+
+var errForeign = errors.New("it is cut short, or holds parts that are not git's")
 
 // File is one file's part of a patch. A path is empty, and a mode 0, where the patch gives none.
 type File struct {
 	OldPath, NewPath string
 	OldMode, NewMode uint32
-	parsed           *gitdiff.File
+
+	oldID, newID string
+	binary       bool
+	body         []byte // the hunks or the binary section, within the patch
 }
 
-// Read parses a git patch. It does not judge the paths.
+// Read parses a git patch. It does not judge the paths. The files share the patch's memory.
 func Read(patch []byte) ([]File, error) {
-	if len(patch) == 0 {
+	switch {
+	case len(patch) == 0:
 		return nil, nil
-	}
-	if !bytes.HasPrefix(patch, []byte("diff --git ")) {
+	case !hasPrefix(patch, fileMarker):
 		return nil, errors.New(`it does not begin with "diff --git"`)
+	case unterminated(patch):
+		return nil, errForeign
 	}
-	parsed, _, err := gitdiff.Parse(bytes.NewReader(respell(patch)))
-	if err != nil {
-		return nil, err
-	}
-	if len(parsed) != bytes.Count(patch, []byte("\ndiff --git "))+1 || patch[len(patch)-1] != '\n' {
-		return nil, errors.New("it is cut short, or holds parts that are not git's")
-	}
-	files := make([]File, len(parsed))
-	for i, p := range parsed {
-		files[i] = File{p.OldName, p.NewName, uint32(p.OldMode), uint32(p.NewMode), p}
-		if err := files[i].check(); err != nil {
-			return nil, fmt.Errorf("%q: %w", cmp.Or(p.NewName, p.OldName), err)
+	next := []byte("\n" + fileMarker) // no line of a hunk can begin so
+	var files []File
+	for len(patch) > 0 {
+		end := cmp.Or(bytes.Index(patch, next)+1, len(patch))
+		file, err := readFile(patch[:end])
+		if err != nil {
+			return nil, err
 		}
+		files, patch = append(files, file), patch[end:]
 	}
 	return files, nil
 }
 
+func hasPrefix(data []byte, prefix string) bool {
+	return len(data) >= len(prefix) && string(data[:len(prefix)]) == prefix
+}
+
+// cutLine keeps the newline with the line.
+func cutLine(data []byte) (line, rest []byte) {
+	end := cmp.Or(bytes.IndexByte(data, '\n')+1, len(data))
+	return data[:end], data[end:]
+}
+
+// readFile leaves the header to go-gitdiff, but not the rest, of which that would copy each line.
+func readFile(section []byte) (File, error) {
+	_, rest := cutLine(section)
+	for slices.ContainsFunc(headerLines, func(start string) bool { return hasPrefix(rest, start) }) {
+		_, rest = cutLine(rest)
+	}
+	header := section[:len(section)-len(rest)]
+	if len(header) > maxHeader {
+		return File{}, errors.New("a file's header is too long")
+	}
+	parsed, _, err := gitdiff.Parse(bytes.NewBuffer(respell(header)))
+	if err != nil || len(parsed) != 1 {
+		return File{}, cmp.Or(err, errForeign)
+	}
+	p := parsed[0]
+	f := File{
+		OldPath: p.OldName, NewPath: p.NewName, OldMode: uint32(p.OldMode), NewMode: uint32(p.NewMode),
+		oldID: p.OldOIDPrefix, newID: p.NewOIDPrefix,
+	}
+	if err = f.readBody(rest); err == nil {
+		err = f.check(p)
+	}
+	if err != nil {
+		return f, fmt.Errorf("%q: %w", cmp.Or(p.NewName, p.OldName), err)
+	}
+	return f, nil
+}
+
 // respell writes the backslashes of quoted names in octal. The parser takes
 // the last one of a name for an escape of the closing quote.
-func respell(patch []byte) []byte {
-	if !bytes.Contains(patch, []byte(`\\"`)) {
-		return patch
+func respell(header []byte) []byte {
+	if !bytes.Contains(header, []byte(`\\"`)) {
+		return header
 	}
-	out, inHeader := make([]byte, 0, len(patch)), false
-	for line := range bytes.Lines(patch) {
-		inHeader = bytes.HasPrefix(line, []byte("diff --git ")) || inHeader && !bytes.HasPrefix(line, []byte("@@ "))
-		if inHeader && bytes.ContainsRune(line, '"') {
+	var out []byte
+	for line := range bytes.Lines(header) {
+		if bytes.ContainsRune(line, '"') {
 			line = bytes.ReplaceAll(line, []byte(`\\`), []byte(`\134`))
 		}
 		out = append(out, line...)
@@ -67,8 +113,34 @@ func respell(patch []byte) []byte {
 	return out
 }
 
-func (f File) check() error {
-	p, modes := f.parsed, []uint32{0, 0o100644, 0o100755, modeLink}
+// readBody passes over text after the last hunk, such as a mail's signature, unless git would apply it.
+func (f *File) readBody(body []byte) (err error) {
+	rest := body
+	switch {
+	case hasPrefix(body, "Binary files "), hasPrefix(body, "Files "), hasPrefix(body, binaryMarker) && len(f.oldID) < 40:
+		return errors.New("the binary content is missing")
+	case hasPrefix(body, binaryMarker):
+		f.binary, f.body = true, body[len(binaryMarker):]
+	default:
+		for hasPrefix(rest, hunkMarker) {
+			var h hunk
+			if h, rest, err = cutHunk(rest); err != nil {
+				return err
+			}
+			if f.OldPath == "" && h.oldLines > 0 || f.NewPath == "" && h.newLines > 0 {
+				return errors.New("its header contradicts its hunks")
+			}
+		}
+		f.body = body[:len(body)-len(rest)]
+	}
+	if bytes.Contains(rest, []byte("\n"+hunkMarker)) {
+		return errForeign
+	}
+	return nil
+}
+
+func (f *File) check(p *gitdiff.File) error {
+	modes := []uint32{0, 0o100644, 0o100755, modeLink}
 	switch {
 	case !slices.Contains(modes, f.OldMode) || !slices.Contains(modes, f.NewMode):
 		return errors.New("it is neither a file nor a link")
@@ -78,127 +150,74 @@ func (f File) check() error {
 		p.IsRename != (!p.IsNew && !p.IsDelete && f.OldPath != f.NewPath),
 		f.OldMode != 0 && f.NewMode != 0 && f.OldMode&modeType != f.NewMode&modeType:
 		return errors.New("its header contradicts itself")
-	case p.IsBinary && (p.BinaryFragment == nil || len(p.OldOIDPrefix) < 40):
-		return errors.New("the binary content is missing")
-	case !p.IsBinary && len(p.TextFragments) == 0 && !p.IsRename && f.NewMode == 0 && !p.IsDelete:
+	case !f.binary && len(f.body) == 0 && !p.IsRename && f.NewMode == 0 && !p.IsDelete:
 		return errors.New("it changes nothing")
 	}
 	return nil
 }
 
-// ExpectsCRLF reports whether the patch was made for content with CRLF, which must then stay as it is.
-func (f File) ExpectsCRLF(old []byte) bool {
-	if f.parsed.IsBinary {
-		return named(old, f.parsed.OldOIDPrefix)
-	}
-	return len(f.parsed.TextFragments) == 0 || named(old, f.parsed.OldOIDPrefix) ||
-		slices.ContainsFunc(f.parsed.TextFragments, func(h *gitdiff.TextFragment) bool {
-			return slices.ContainsFunc(h.Lines, func(l gitdiff.Line) bool { return l.Old() && strings.HasSuffix(l.Line, "\r\n") })
-		})
+// hunk is a stretch of a patch that has been checked.
+type hunk struct {
+	position           int // of its first old line, from 1
+	oldLines, newLines int
+	added, deleted     int
+	endsInContext      bool
+	lines              []byte
 }
 
-func named(data []byte, id string) bool { return Side{Mode: 1, Data: data}.id(len(id) > 40) == id }
-
-// Apply returns the new content, which may not exceed limit bytes.
-func (f File) Apply(old []byte, limit int) (result []byte, err error) {
-	if p := f.parsed; p.IsBinary {
-		if !p.IsNew && !named(old, p.OldOIDPrefix) {
-			return nil, ErrMisfit
-		}
-		out := &boundedBuffer{room: limit}
-		if p.BinaryFragment.Method != gitdiff.BinaryPatchLiteral {
-			return nil, errors.New("binary deltas are not supported")
-		}
-		if _, err := io.Copy(out, p.BinaryFragment.Data()); err != nil {
-			return nil, err
-		}
-		if result = out.data; !p.IsDelete && !named(result, p.NewOIDPrefix) {
-			return nil, errors.New("the binary content does not match its hash")
-		}
-	} else if result, err = applyHunks(splitLines(old), p.TextFragments); err != nil {
-		return nil, err
+// cutHunk reads the hunk that text begins with.
+func cutHunk(text []byte) (h hunk, rest []byte, err error) {
+	header, body := cutLine(text)
+	ranges, _, closed := bytes.Cut(header[len(hunkMarker):], []byte(" @@"))
+	oldRange, newRange, _ := bytes.Cut(ranges, []byte(" +"))
+	var oldOK, newOK bool
+	h.position, h.oldLines, oldOK = parseRange(oldRange)
+	_, h.newLines, newOK = parseRange(newRange)
+	if !closed || !oldOK || !newOK {
+		return h, nil, fmt.Errorf("bad hunk header %.40q", header)
 	}
-	if len(result) > limit {
-		return nil, errTooLarge
+	rest = body
+	olds, news := h.oldLines, h.newLines
+	for (olds > 0 || news > 0) && len(rest) > 0 {
+		var op byte
+		op, _, rest = cutHunkLine(rest)
+		switch h.endsInContext = op == ' '; op {
+		case ' ':
+			olds, news = olds-1, news-1
+		case '-':
+			olds, h.deleted = olds-1, h.deleted+1
+		case '+':
+			news, h.added = news-1, h.added+1
+		default:
+			return h, nil, fmt.Errorf("the hunk at line %d has a line that begins with %q", h.position, op)
+		}
 	}
-	if f.parsed.IsDelete && len(result) > 0 {
-		return nil, ErrMisfit
+	if olds != 0 || news != 0 || h.added+h.deleted == 0 {
+		return h, nil, fmt.Errorf("the hunk at line %d is cut short, miscounted or empty", h.position)
 	}
-	return result, nil
+	h.lines = body[:len(body)-len(rest)]
+	return h, rest, nil
 }
 
-var errTooLarge = errors.New("the result is too large")
-
-type boundedBuffer struct {
-	data []byte
-	room int
+func parseRange(text []byte) (position, lines int, ok bool) {
+	first, count, counted := strings.Cut(string(text[:min(len(text), 40)]), ",")
+	position, err := strconv.Atoi(first)
+	if lines = 1; err == nil && counted {
+		lines, err = strconv.Atoi(count)
+	}
+	return position, lines, err == nil && position >= 0 && lines >= 0
 }
 
-func (b *boundedBuffer) Write(p []byte) (int, error) {
-	if len(b.data)+len(p) > b.room {
-		return 0, errTooLarge
+// cutHunkLine returns a line's sign, and the line as the file has it.
+func cutHunkLine(text []byte) (op byte, line, rest []byte) {
+	line, rest = cutLine(text)
+	op = ' ' // an editor may have dropped it from an empty line
+	if line[0] != '\n' {
+		op, line = line[0], line[1:]
 	}
-	b.data = append(b.data, p...)
-	return len(p), nil
-}
-
-// applyHunks needs each hunk's lines to match exactly. Like git apply, and unlike go-gitdiff, it
-// finds a hunk that has moved.
-func applyHunks(lines []string, hunks []*gitdiff.TextFragment) ([]byte, error) {
-	var result []byte
-	keep := func(lines []string) {
-		for _, line := range lines {
-			result = append(result, line...)
-		}
+	if hasPrefix(rest, `\ `) { // "No newline at end of file", in any language
+		line = line[:len(line)-1]
+		_, rest = cutLine(rest)
 	}
-	done, shift, budget := 0, 0, maxCompared
-	for _, h := range hunks {
-		var old, replacement []string
-		for _, line := range h.Lines {
-			if line.Old() {
-				old = append(old, line.Line)
-			}
-			if line.New() {
-				replacement = append(replacement, line.Line)
-			}
-		}
-		first, last := done, len(lines)-len(old)
-		if h.TrailingContext == 0 {
-			first = max(first, last)
-		}
-		if h.OldPosition <= 1 {
-			last = min(last, 0)
-		}
-		stated := int(min(h.OldPosition, int64(len(lines)))) - 1
-		at := nearest(stated+shift, first, last, &budget, func(at int) bool {
-			n := 0
-			for n < len(old) && lines[at+n] == old[n] {
-				n++
-			}
-			budget -= n + 1
-			return n == len(old)
-		})
-		if at < 0 {
-			return nil, fmt.Errorf("line %d: %w", h.OldPosition, ErrMisfit)
-		}
-		keep(lines[done:at])
-		keep(replacement)
-		done, shift = at+len(old), at-stated
-	}
-	keep(lines[done:])
-	return result, nil
-}
-
-// nearest returns the number from first to last that fits and is nearest to start, or -1.
-func nearest(start, first, last int, budget *int, fits func(int) bool) int {
-	start = max(first, min(start, last))
-	for step := 0; first <= last && (start+step <= last || start-step >= first) && *budget > 0; step++ {
-		if start+step <= last && fits(start+step) {
-			return start + step
-		}
-		if step > 0 && start-step >= first && fits(start-step) {
-			return start - step
-		}
-	}
-	return -1
+	return op, line, rest
 }

@@ -1,10 +1,11 @@
 package patch
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
-	"compress/zlib"
 	"encoding/hex"
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -50,34 +51,45 @@ func Write(w io.Writer, before, after Side, useSHA256 bool) error {
 	if !file.IsNew && !file.IsDelete && before.Path != after.Path {
 		file.IsRename, file.Score = true, 100
 	}
+	binary := IsBinary(before.Data) || IsBinary(after.Data)
+	out := bufio.NewWriter(w) // Flush reports the first error
+	_, _ = out.WriteString(header(file, differs && !binary))
 	switch {
-	case differs && (IsBinary(before.Data) || IsBinary(after.Data)):
-		file.IsBinary, file.BinaryFragment, file.ReverseBinaryFragment = true, literal(after.Data), literal(before.Data)
+	case differs && binary:
+		_, _ = out.WriteString(binaryMarker)
+		writeLiteral(out, after.Data)
+		writeLiteral(out, before.Data)
 	case differs:
-		file.TextFragments = hunks(splitLines(before.Data), splitLines(after.Data))
+		writeHunks(out, newText(before.Data), newText(after.Data))
 	}
-	text := endNames(file.String(), len(file.TextFragments) > 0)
-	if header, rest, _ := strings.Cut(text, "\n"); strings.Contains(header, " /") && !strings.Contains(header, `"`) {
+	return out.Flush()
+}
+
+// header returns the lines that come before a file's content.
+func header(file *gitdiff.File, hasHunks bool) string {
+	if hasHunks {
+		file.TextFragments = []*gitdiff.TextFragment{{}} // only then does go-gitdiff write both names
+	}
+	text := file.String()
+	if hasHunks {
+		text = endNames(text[:strings.Index(text, "\n"+hunkMarker)]) + "\n"
+	}
+	if first, rest, _ := strings.Cut(text, "\n"); strings.Contains(first, " /") && !strings.Contains(first, `"`) {
 		// git can't tell where such a name ends, unless it is quoted.
-		text = `diff --git "a/` + cmp.Or(before.Path, after.Path) + `" "b/` + cmp.Or(after.Path, before.Path) + "\"\n" + rest
+		text = `diff --git "a/` + cmp.Or(file.OldName, file.NewName) + `" "b/` + cmp.Or(file.NewName, file.OldName) + "\"\n" + rest
 	}
-	_, err := io.WriteString(w, text)
-	return err
+	return text
 }
 
 // endNames puts a tab after a name with a space, as git does, so that it isn't read as holding a date.
-func endNames(text string, hasHunks bool) string {
-	if !hasHunks {
-		return text
-	}
-	end := strings.Index(text, "\n@@ ")
-	lines := strings.Split(text[:end], "\n")
+func endNames(header string) string {
+	lines := strings.Split(header, "\n")
 	for i := len(lines) - 2; i < len(lines); i++ {
 		if strings.Contains(lines[i][len("--- "):], " ") {
 			lines[i] += "\t"
 		}
 	}
-	return strings.Join(lines, "\n") + text[end:]
+	return strings.Join(lines, "\n")
 }
 
 // id is the blob's full name in the repository's own hash, which git demands of a binary patch.
@@ -89,50 +101,43 @@ func (s Side) id(useSHA256 bool) string {
 	return id
 }
 
-func literal(data []byte) *gitdiff.BinaryFragment {
-	var packed bytes.Buffer
-	w, _ := zlib.NewWriterLevel(&packed, zlib.BestSpeed) // a valid level, and memory can't fail
-	_, _ = w.Write(data)
-	_ = w.Close()
-	return &gitdiff.BinaryFragment{Method: gitdiff.BinaryPatchLiteral, Size: int64(len(data)), RawData: packed.Bytes()}
-}
-
-func hunks(a, b []string) (fragments []*gitdiff.TextFragment) {
+func writeHunks(w *bufio.Writer, a, b text) {
 	for edits := compare(a, b); len(edits) > 0; {
 		n := 1
 		for n < len(edits) && edits[n].oldStart-edits[n-1].oldEnd <= 2*contextLines {
 			n++
 		}
-		fragments, edits = append(fragments, hunk(a, b, edits[:n])), edits[n:]
+		writeHunk(w, a, b, edits[:n])
+		edits = edits[n:]
 	}
-	return fragments
 }
 
-func hunk(a, b []string, edits []edit) *gitdiff.TextFragment {
+func writeHunk(w *bufio.Writer, a, b text, edits []edit) {
 	first, last := edits[0], edits[len(edits)-1]
-	lead, trail := min(contextLines, first.oldStart), min(contextLines, len(a)-last.oldEnd)
-	f := &gitdiff.TextFragment{}
-	f.OldPosition, f.OldLines = span(first.oldStart-lead, last.oldEnd+trail)
-	f.NewPosition, f.NewLines = span(first.newStart-lead, last.newEnd+trail)
-	add := func(op gitdiff.LineOp, lines []string) {
-		for _, line := range lines {
-			f.Lines = append(f.Lines, gitdiff.Line{Op: op, Line: line})
+	lead, trail := min(contextLines, first.oldStart), min(contextLines, a.len()-last.oldEnd)
+	fmt.Fprintf(w, "@@ -%s +%s @@\n", span(first.oldStart-lead, last.oldEnd+trail), span(first.newStart-lead, last.newEnd+trail))
+	add := func(op byte, lines []byte) {
+		for line := range bytes.Lines(lines) {
+			_ = w.WriteByte(op)
+			_, _ = w.Write(line)
+		}
+		if unterminated(lines) {
+			_, _ = w.WriteString("\n\\ No newline at end of file\n")
 		}
 	}
 	at := first.oldStart - lead
 	for _, e := range edits {
-		add(gitdiff.OpContext, a[at:e.oldStart])
-		add(gitdiff.OpDelete, a[e.oldStart:e.oldEnd])
-		add(gitdiff.OpAdd, b[e.newStart:e.newEnd])
+		add(' ', a.lines(at, e.oldStart))
+		add('-', a.lines(e.oldStart, e.oldEnd))
+		add('+', b.lines(e.newStart, e.newEnd))
 		at = e.oldEnd
 	}
-	add(gitdiff.OpContext, a[at:at+trail])
-	return f
+	add(' ', a.lines(at, at+trail))
 }
 
-func span(start, end int) (position, lines int64) {
+func span(start, end int32) string {
 	if start == end {
-		return int64(start), 0
+		return fmt.Sprintf("%d,0", start)
 	}
-	return int64(start + 1), int64(end - start)
+	return fmt.Sprintf("%d,%d", start+1, end-start)
 }

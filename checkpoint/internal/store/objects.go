@@ -1,7 +1,8 @@
 package store
 
 import (
-	"bytes"
+	"bufio"
+	"cmp"
 	"crypto/rand"
 	"crypto/sha1"
 	"errors"
@@ -67,17 +68,16 @@ func (s *Store) put(kind plumbing.ObjectType, data []byte) (plumbing.Hash, error
 	if s.Has(id) {
 		return id, nil
 	}
-	var packed bytes.Buffer
-	w := objfile.NewWriter(&packed)
-	err := w.WriteHeader(kind, int64(len(data)))
-	if err == nil {
-		_, err = w.Write(data)
-	}
-	if err = errors.Join(err, w.Close()); err != nil {
-		return id, err
-	}
 	s.written.Store(true)
-	return id, s.place(s.path(id), packed.Bytes())
+	return id, s.placeWith(s.path(id), func(file io.Writer) error {
+		buffered := bufio.NewWriter(file)
+		w := objfile.NewWriter(buffered)
+		err := w.WriteHeader(kind, int64(len(data)))
+		if err == nil {
+			_, err = w.Write(data)
+		}
+		return cmp.Or(err, w.Close(), buffered.Flush())
+	})
 }
 
 func (s *Store) putEncoded(encode func(plumbing.EncodedObject) error) (plumbing.Hash, error) {
@@ -92,9 +92,19 @@ func (s *Store) putEncoded(encode func(plumbing.EncodedObject) error) (plumbing.
 
 // place saves a file whole. The temporary file stands at the top, where git doesn't look.
 func (s *Store) place(path string, data []byte) error {
+	return s.placeWith(path, func(file io.Writer) error {
+		_, err := file.Write(data)
+		return err
+	})
+}
+
+func (s *Store) placeWith(path string, fill func(io.Writer) error) error {
 	temp := filepath.Join(s.dir, ".agentrun-"+rand.Text()[:10])
-	err := os.WriteFile(temp, data, 0o666)
-	if err == nil {
+	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	if err = errors.Join(fill(file), file.Close()); err == nil {
 		err = os.Rename(temp, path)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
@@ -119,11 +129,12 @@ func (s *Store) read(kind plumbing.ObjectType, id plumbing.Hash) ([]byte, error)
 		return nil, s.damaged(err)
 	}
 	defer reader.Close()
-	if _, _, err := reader.Header(); err != nil {
-		return nil, s.damaged(err)
+	_, size, err := reader.Header()
+	if err != nil || size < 0 || size > maxObject {
+		return nil, s.damaged(fmt.Errorf("object %s has a bad header", id))
 	}
-	data, err := io.ReadAll(io.LimitReader(reader, maxObject))
-	if err != nil || objectID(kind, data) != id {
+	data := make([]byte, size)
+	if _, err := io.ReadFull(reader, data); err != nil || objectID(kind, data) != id {
 		return nil, s.damaged(fmt.Errorf("object %s does not match its name", id))
 	}
 	return data, nil
