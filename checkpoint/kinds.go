@@ -33,7 +33,7 @@ func (p *Plan) Leaves(name string) (kind fs.FileMode, target string, touched boo
 	written, ok := p.after[name]
 	switch {
 	case ok && (store.State{Mode: written.mode}).IsLink():
-		return fs.ModeSymlink, string(written.data), true
+		return fs.ModeSymlink, written.target, true
 	case ok:
 		return 0, "", true
 	}

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"os"
+	"runtime/debug"
 
 	"github.com/urfave/cli/v2"
 
@@ -38,6 +39,7 @@ func apply(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	debug.SetGCPercent(25)                // most of the heap is the patch, which garbage need not match in size
 	ctx, stop := interruptible(c.Context) // a signal must not stop it between two files
 	defer stop()
 	applied, err := runner.Apply(ctx, dir, t, c.Bool("allow-failed"), opts)

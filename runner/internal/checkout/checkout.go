@@ -153,11 +153,15 @@ func (c *Checkout) original() string {
 
 func (c *Checkout) workspaceConfig() workspace.Config {
 	s := c.spec
+	reverted := filepath.Join(s.RunDir, runlog.RevertedDir)
+	if c.parent != nil { // nobody works in a copy for the checks, so what is undone there is only their litter
+		reverted = ""
+	}
 	return workspace.Config{
 		Root: c.Root, Policy: s.Policy, Tracker: c.Tracker, Outputs: s.Outputs,
 		Sandbox: c.Sandbox, Network: s.Task.Sandbox.Network, CommandTime: s.Task.Limits.CommandTime.Duration,
 		Original:  c.original(),
 		Protected: slices.Concat(s.protectedPaths(c.Root), s.withCopies(s.Links, c.Root)),
-		Reverted:  filepath.Join(s.RunDir, runlog.RevertedDir),
+		Reverted:  reverted,
 	}
 }

@@ -1,7 +1,6 @@
 package checkout
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"os"
@@ -29,11 +28,11 @@ func (c *Checkout) CleanCopy(ctx context.Context) (*Checkout, error) {
 	}
 	setUp := func(ctx context.Context) error { return clean.runSetup(ctx, 0) }
 	applyPatch := func(context.Context) error {
-		var patch bytes.Buffer
-		if _, err := c.Tracker.Patch(&patch); err != nil {
+		patch, err := c.Tracker.PatchBytes()
+		if err != nil {
 			return err
 		}
-		plan, err := checkpoint.ReadPatch(patch.Bytes(), clean.Root)
+		plan, err := checkpoint.ReadPatch(patch, clean.Root)
 		if err != nil {
 			return err
 		}

@@ -93,7 +93,7 @@ func (c *Checkout) runSetup(ctx context.Context, done int) error {
 func (c *Checkout) track(ctx context.Context) error {
 	s := c.spec
 	opts := c.trackerOptions(s.store(), runlog.PrivateDir(s.RunID))
-	opts.ReadOnly = !s.ChangesFiles()
+	opts.ReadOnly, opts.Kept = !s.ChangesFiles(), runlog.KeptDir(s.RunID)
 	resumed := s.Past.HasBaseline && !opts.ReadOnly
 	start := startAfresh
 	if resumed {
