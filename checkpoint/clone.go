@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"agentrun/checkpoint/internal/gitdir"
+	"agentrun/internal/gitremote"
 )
 
 const maxTreeDepth = 256
@@ -65,6 +66,25 @@ func Clone(ctx context.Context, url, ref, dst string) (Copied, error) {
 		return Copied{}, err
 	}
 	return Copied{Dir: dst, Borrowed: origin.Borrowed}, checkout(ctx, repo, commit.TreeHash)
+}
+
+// Resolve returns the commit that Clone would check out. If ref is the start of a commit's id, it may return just that.
+func Resolve(ctx context.Context, url, ref string) (string, error) {
+	if gitremote.IsHTTP(url) {
+		return gitdir.ResolveRemote(ctx, url, ref)
+	}
+	path := strings.TrimPrefix(url, "file://")
+	origin, err := localOrigin(path)
+	if err != nil {
+		return "", err
+	}
+	repo := gitdir.At(path, true)
+	defer repo.Close()
+	_, commit, err := resolve(repo, origin, ref)
+	if err != nil {
+		return "", err
+	}
+	return commit.Hash.String(), nil
 }
 
 func localOrigin(path string) (gitdir.Layout, error) {

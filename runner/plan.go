@@ -126,6 +126,9 @@ func (p *plan) findSecrets() error {
 	if t.WebSearch != nil && t.WebSearch.APIKeyEnv != "" {
 		needed = append(needed, t.WebSearch.APIKeyEnv)
 	}
+	if t.Workspace.TokenEnv != "" {
+		needed = append(needed, t.Workspace.TokenEnv)
+	}
 	for _, server := range t.MCP {
 		for _, value := range server.Headers {
 			needed = append(needed, envsubst.Names(value)...)
@@ -137,8 +140,14 @@ func (p *plan) findSecrets() error {
 		}
 	}
 
+	keys = append(keys, t.TokenVariables()...)
+	masked := slices.Concat(keys, needed, t.Secrets)
+	if t.Workspace.Repo != "" { // a task that doesn't name it may hand it to its commands
+		masked = append(masked, t.Workspace.RepoTokenEnv())
+	}
+
 	var secrets []secret.Secret
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(keys, needed, t.Secrets)))) {
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(masked))) {
 		for _, value := range slices.Compact([]string{os.Getenv(name), t.Env[name]}) {
 			secrets = append(secrets, secret.Secret{Name: name, Value: value})
 		}

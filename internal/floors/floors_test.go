@@ -10,7 +10,7 @@ import (
 // floors lists the packages from the ground up. One may import only from lower
 // floors, and from its own internal/. A sub-package that isn't listed stands with its parent.
 var floors = [][]string{
-	{"internal/event", "internal/secret", "internal/atomicfile", "internal/textfile", "internal/netguard", "internal/envsubst", "internal/spelling", "internal/fspath"},
+	{"internal/event", "internal/secret", "internal/atomicfile", "internal/textfile", "internal/netguard", "internal/envsubst", "internal/spelling", "internal/fspath", "internal/gitremote"},
 	{"internal/spool", "internal/diskspace"},
 	{"internal/failure"},
 	{"policy", "sandbox", "checkpoint"},
@@ -21,8 +21,8 @@ var floors = [][]string{
 	{"agent"},
 	{"runner/task", "runner/runlog"},
 	{"runner/report", "runner/internal/resume"},
-	{"runner/internal/checkout"},
-	{"runner/internal/verify"},
+	{"runner/internal/checkout", "runner/internal/publish/forge"},
+	{"runner/internal/verify", "runner/internal/publish"},
 	{"runner"},
 	{"runner/batch", "runner/acp"},
 	{"runner/cli"},

@@ -37,6 +37,9 @@ type Config struct {
 	MaxRequests int     // model requests at a time; zero is no limit
 	MaxCostUSD  float64 // for all that the shard's items have ever spent in the folder; zero is no limit
 
+	Refresh bool                   // also run the items that passed on a base, or under a task, that has since changed
+	Publish *runner.PublishOptions // if set, every item is published once the runs have ended
+
 	Progress *report.BatchProgress
 }
 
@@ -69,6 +72,11 @@ func Run(ctx context.Context, cfg Config) ([]report.Item, error) {
 	if err := b.checkReady(items); err != nil {
 		return nil, err
 	}
+	if b.Publish != nil {
+		if err := b.checkDestinations(items); err != nil {
+			return nil, err
+		}
+	}
 	release, err := b.folder.claim(own)
 	if err != nil {
 		return nil, folderTrouble(err)
@@ -76,7 +84,7 @@ func Run(ctx context.Context, cfg Config) ([]report.Item, error) {
 	defer release()
 
 	outcomes := make([]report.Item, len(items))
-	jobs, err := b.plan(items, outcomes)
+	jobs, err := b.plan(ctx, items, outcomes)
 	if err != nil {
 		return nil, folderTrouble(err)
 	}
@@ -98,14 +106,21 @@ func Run(ctx context.Context, cfg Config) ([]report.Item, error) {
 	}
 	workers.Wait()
 	predictions := b.SWEBench || fspath.Exists(b.folder.path(predictionsFile)) // never left stale
-	return outcomes, folderTrouble(b.folder.rewrite(nil, predictions, b.Progress.Note))
+	err = b.folder.rewrite(nil, predictions, b.Progress.Note)
+	if b.Publish != nil {
+		b.publish(ctx, items, func(i int, published []report.Published) {
+			outcomes[i].Published = published
+			b.Progress.Published(i+1, published)
+		})
+	}
+	return outcomes, folderTrouble(err)
 }
 
 // readItems checks the whole file, so that every shard refuses it or none does, and returns this shard's part.
 func (b *batch) readItems() (manifest, []item, error) {
 	// A fault of the task or a flag is told once, and not for each row.
 	unbound := b.Bind
-	unbound.Unbound = true
+	unbound.Unbound, unbound.Publishing = true, false
 	t, err := b.Task.Bind(unbound)
 	if err != nil {
 		return manifest{}, nil, err
@@ -154,7 +169,7 @@ func (b *batch) findFolder(items []item) error {
 
 // checkReady finds what would keep every item from starting, such as a missing key.
 func (b *batch) checkReady(items []item) error {
-	first := slices.IndexFunc(items, func(it item) bool { return !passed(b.folder.item(it.id).Result) })
+	first := slices.IndexFunc(items, func(it item) bool { return b.Refresh || !passed(b.folder.item(it.id).Result) })
 	if first < 0 {
 		return nil
 	}
@@ -168,16 +183,31 @@ func (b *batch) checkReady(items []item) error {
 }
 
 // plan finds the items that have to run, and fills in how every item stands.
-func (b *batch) plan(items []item, outcomes []report.Item) ([]job, error) {
+func (b *batch) plan(ctx context.Context, items []item, outcomes []report.Item) ([]job, error) {
+	states := make([]standing, len(items))
+	var passed []item
+	for i, it := range items {
+		if t, err := b.bind(it); err == nil {
+			states[i] = standingOf(b.folder.path(it.id), it, t)
+		}
+		if states[i] == done {
+			passed = append(passed, it)
+		}
+	}
+	stale := b.staleness(ctx, passed)
+
 	var jobs []job
 	pending := map[string]bool{}
 	for i, it := range items {
-		state := toStart
-		if t, err := b.bind(it); err == nil {
-			state = standingOf(b.folder.path(it.id), it, t)
+		state, why := states[i], "its variables have changed"
+		if state == done {
+			why, stale = stale[0], stale[1:]
+			if why != "" && b.Refresh {
+				state = outdated
+			}
 		}
 		if state == outdated { // at once, or it would pass for a result if the batch stopped early
-			b.Progress.Note(it.id + " runs again, as its variables have changed")
+			b.Progress.Note(it.id + " runs again, as " + why)
 			if err := b.folder.setAside(it.id); err != nil {
 				return nil, err
 			}
@@ -187,6 +217,10 @@ func (b *batch) plan(items []item, outcomes []report.Item) ([]job, error) {
 			jobs, pending[it.id] = append(jobs, job{it, state == toResume, &outcomes[i]}), true
 		}
 		outcomes[i] = b.folder.item(it.id)
+		if state == done && why != "" {
+			outcomes[i].Stale = why
+			b.Progress.Stale(outcomes[i])
+		}
 	}
 	return jobs, b.folder.rewrite(pending, false, nil)
 }
@@ -203,8 +237,8 @@ func (b *batch) work(ctx context.Context, j job) {
 	if outcome.Result.ReasonCode == outOfMoney {
 		b.broke.Store(true)
 	}
-	*j.report = report.Item{ID: j.id, Dir: outcome.Dir, Result: outcome.Result}
-	if err := errors.Join(unsaved, b.folder.appendResult(j.id, outcome.Result)); err != nil {
+	*j.report = b.folder.described(report.Item{ID: j.id, Dir: outcome.Dir, Result: outcome.Result})
+	if err := errors.Join(unsaved, b.folder.appendResult(*j.report)); err != nil {
 		b.Progress.Note(fmt.Sprintf("can't record the result of %s: %v", j.id, err))
 	}
 	b.Progress.Ended(*j.report)

@@ -66,11 +66,30 @@ func (f folder) runs() (ids []string) {
 
 func (f folder) item(id string) report.Item {
 	if fspath.Exists(f.path(id, runlog.EventsFile)) {
-		return report.Item{ID: id, Dir: f.path(id), Result: resultOf(f.path(id))}
+		return f.described(report.Item{ID: id, Dir: f.path(id), Result: resultOf(f.path(id))})
 	}
 	item := report.Item{ID: id}
 	if data, err := runlog.ReadPart(f.path(stateDir, unstartedDir), id+".json", 1<<20); err == nil {
 		_ = json.Unmarshal(data, &item.Result) // without it, only the reason is missing
+	}
+	return f.described(item)
+}
+
+// maxListedVar is the most of a variable's value that results repeat. The run's log has all of it.
+const maxListedVar = 1000
+
+// described adds what the item was run for, as its log has it with secrets masked, and its pull request.
+func (f folder) described(item report.Item) report.Item {
+	item.Published = f.published(item.ID)
+	stored, err := readTask(f.path(item.ID))
+	if err != nil {
+		return item
+	}
+	item.Repo, item.Vars = withoutCredentials(stored.Workspace.Repo), stored.Vars
+	for name, value := range item.Vars {
+		if cut := fmt.Sprintf("%.*s", maxListedVar, value); cut != value {
+			item.Vars[name] = cut + "…"
+		}
 	}
 	return item
 }

@@ -16,10 +16,16 @@ import (
 
 const maxPredictedPatch = 64 << 20
 
-// resultLine is a line of results.jsonl: the item's result.json, and its id.
+// resultLine is a line of results.jsonl: the item's result.json, and what it was run for.
 type resultLine struct {
-	ID string `json:"id"`
+	ID   string            `json:"id"`
+	Repo string            `json:"repo,omitempty"`
+	Vars map[string]string `json:"vars,omitempty"`
 	event.Result
+}
+
+func lineOf(item report.Item) resultLine {
+	return resultLine{item.ID, item.Repo, item.Vars, item.Result}
 }
 
 type prediction struct {
@@ -39,13 +45,13 @@ func writeLine[T resultLine | prediction](w io.Writer, value T) error {
 }
 
 // appendResult lets a reader follow the batch. Each item's own folder is the record.
-func (f folder) appendResult(id string, result event.Result) error {
+func (f folder) appendResult(item report.Item) error {
 	return f.exclusively(func() error {
 		file, err := os.OpenFile(f.path(resultsFile), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
 		if err != nil {
 			return err
 		}
-		return errors.Join(writeLine(file, resultLine{id, result}), file.Close())
+		return errors.Join(writeLine(file, lineOf(item)), file.Close())
 	})
 }
 
@@ -69,7 +75,7 @@ func (f folder) rewrite(pending map[string]bool, predictions bool, warn func(str
 				return nil
 			})
 		}
-		err = each(resultsFile, func(w io.Writer, item report.Item) error { return writeLine(w, resultLine{item.ID, item.Result}) })
+		err = each(resultsFile, func(w io.Writer, item report.Item) error { return writeLine(w, lineOf(item)) })
 		if err != nil || !predictions {
 			return err
 		}

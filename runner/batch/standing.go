@@ -2,6 +2,7 @@ package batch
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -26,20 +27,12 @@ const (
 )
 
 func standingOf(dir string, it item, t *task.Task) standing {
-	started, err := readStart(dir)
-	var stored struct {
-		Vars                 map[string]string
-		Prompt, Instructions string
-	}
-	if err != nil || json.Unmarshal(started.Task, &stored) != nil {
+	stored, err := readTask(dir)
+	if err != nil {
 		return toStart
 	}
-	for name, value := range t.Vars {
-		// A variable that the task has gained since is no change, unless the item sets it.
-		earlier, had := stored.Vars[name]
-		if _, own := it.vars[name]; (had || own) && !sameText(earlier, value) {
-			return outdated
-		}
+	if otherVars(stored.Vars, t.Vars, it.vars) {
+		return outdated
 	}
 	result := resultOf(dir)
 	stopped := !ended(result) || result.Status == event.Cancelled || result.ReasonCode == outOfMoney
@@ -52,9 +45,35 @@ func standingOf(dir string, it item, t *task.Task) standing {
 	return toStart
 }
 
+// otherVars reports whether a run's variables differ from the current ones. A variable that the task has
+// gained since is no change, unless it is one of the item's own.
+func otherVars(logged, current, own map[string]string) bool {
+	for name, value := range current {
+		earlier, had := logged[name]
+		if _, isOwn := own[name]; (had || isOwn) && !sameText(earlier, value) {
+			return true
+		}
+	}
+	return false
+}
+
+// readTask returns the task that a run began with.
+func readTask(dir string) (*task.Task, error) {
+	started, err := readStart(dir)
+	if err != nil {
+		return nil, err
+	}
+	var stored task.Task
+	return &stored, json.Unmarshal(started.Task, &stored)
+}
+
 // readStart reads only the first event of a log.
 func readStart(dir string) (started event.RunStarted, err error) {
-	file, err := os.Open(filepath.Join(dir, runlog.EventsFile))
+	path := filepath.Join(dir, runlog.EventsFile)
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() { // opening a pipe would hang
+		return started, fmt.Errorf("%s is not a regular file", path)
+	}
+	file, err := os.Open(path)
 	if err != nil {
 		return started, err
 	}

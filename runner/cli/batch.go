@@ -13,6 +13,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"agentrun/internal/event"
+	"agentrun/runner"
 	"agentrun/runner/batch"
 	"agentrun/runner/report"
 	"agentrun/runner/task"
@@ -33,6 +34,8 @@ func batchCommand() *cli.Command {
 			&cli.StringFlag{Name: "shard", Usage: "run only part `I/N` of the items, counting from 1"},
 			&cli.StringSliceFlag{Name: "ignore-columns", Usage: "pass over these columns, as `NAME,NAME`"},
 			&cli.StringFlag{Name: "format", Usage: "with `swebench`, take that benchmark's rows and also write predictions.jsonl"},
+			&cli.BoolFlag{Name: "refresh", Usage: "also run the items that passed on a base, or under a task, that has since changed", DisableDefaultText: true},
+			publishFlag(),
 			&cli.BoolFlag{Name: "quiet", Usage: "print no progress, and a report only if an item fails", DisableDefaultText: true},
 		}, taskFlags()),
 		Action: runBatch,
@@ -52,6 +55,10 @@ func runBatch(c *cli.Context) error {
 		cfg.Progress = report.NewBatchProgress(os.Stderr, progressOptions())
 	}
 
+	if c.Bool("publish") {
+		cfg.Publish = &runner.PublishOptions{Notify: cfg.Progress.Note}
+	}
+
 	items, err := batch.Run(ctx, cfg)
 	if items == nil {
 		unlessStuck(ctx, func() { cfg.Progress.Finish(nil) })
@@ -60,8 +67,15 @@ func runBatch(c *cli.Context) error {
 	failed := slices.DeleteFunc(slices.Clone(items), func(item report.Item) bool {
 		return item.Result.Status == event.Succeeded || item.Result.Status == event.Skipped
 	})
+	var published []report.Published
+	for _, item := range items {
+		if cfg.Publish != nil && ctx.Err() == nil {
+			published = append(published, item.Published...)
+		}
+	}
 	unlessStuck(ctx, func() {
-		cfg.Progress.Finish(items, batchAdvice(cfg.Run.Out, failed)...)
+		cfg.Progress.Finish(items, batchAdvice(cfg.Run.Out, items, failed)...)
+		printPublished(io.Discard, false, published)
 		if c.Bool("quiet") && len(failed) > 0 {
 			_ = report.BatchText(os.Stderr, failed)
 		}
@@ -71,17 +85,23 @@ func runBatch(c *cli.Context) error {
 			}
 		}
 	})
-	if err != nil || len(failed) == 0 {
+	signal, signalled := errors.AsType[*event.Ending](context.Cause(ctx))
+	switch {
+	case err != nil:
 		return err
-	}
-	if signal, ok := errors.AsType[*event.Ending](context.Cause(ctx)); ok {
+	case signalled && (len(failed) > 0 || cfg.Publish != nil):
 		return exit(signal.ExitCode())
+	case len(failed) > 0:
+		return exit(1)
 	}
-	return exit(1)
+	return publishExit(published)
 }
 
-func batchAdvice(dir string, failed []report.Item) []string {
+func batchAdvice(dir string, items, failed []report.Item) []string {
 	advice := []string{"results in " + dir + "; agentrun show lists them"}
+	if slices.ContainsFunc(items, func(item report.Item) bool { return item.Stale != "" }) {
+		advice = append(advice, "to run the stale items again, add --refresh")
+	}
 	if slices.ContainsFunc(failed, func(item report.Item) bool { return item.Result.ReasonCode == "max_batch_cost" }) {
 		return append(advice, "to go on, run it again with a higher --max-cost-usd")
 	} else if len(failed) > 0 {
@@ -90,17 +110,27 @@ func batchAdvice(dir string, failed []report.Item) []string {
 	return advice
 }
 
+// itemFlags reads the flags that choose among an items file's rows and columns.
+func itemFlags(c *cli.Context, cfg *batch.Config) (err error) {
+	for _, names := range c.StringSlice("ignore-columns") {
+		cfg.IgnoreColumns = append(cfg.IgnoreColumns, strings.Split(names, ",")...)
+	}
+	if c.IsSet("shard") {
+		if cfg.Shard, err = batch.ParseShard(c.String("shard")); err != nil {
+			return usage("the first of four is 1/4", "--shard %v", err)
+		}
+	}
+	return nil
+}
+
 func batchConfig(c *cli.Context) (cfg batch.Config, err error) {
 	args, err := arguments(c, 1, 1)
 	if err != nil {
 		return cfg, err
 	}
 	cfg = batch.Config{
-		Items: c.String("items"), SWEBench: c.IsSet("format"),
+		Items: c.String("items"), SWEBench: c.IsSet("format"), Refresh: c.Bool("refresh"),
 		Jobs: c.Int("jobs"), MaxRequests: c.Int("max-requests"), MaxCostUSD: c.Float64("max-cost-usd"),
-	}
-	for _, names := range c.StringSlice("ignore-columns") {
-		cfg.IgnoreColumns = append(cfg.IgnoreColumns, strings.Split(names, ",")...)
 	}
 	switch {
 	case cfg.Items == "" || c.String("out") == "":
@@ -114,10 +144,8 @@ func batchConfig(c *cli.Context) (cfg batch.Config, err error) {
 	case cfg.SWEBench && c.String("format") != "swebench":
 		return cfg, usage("the only one is swebench; the items file's own format is found by itself", "unknown format %q", c.String("format"))
 	}
-	if c.IsSet("shard") {
-		if cfg.Shard, err = batch.ParseShard(c.String("shard")); err != nil {
-			return cfg, usage("the first of four is 1/4", "--shard %v", err)
-		}
+	if err := itemFlags(c, &cfg); err != nil {
+		return cfg, err
 	}
 	cfg.Accept = func(t *task.Task) error {
 		switch {

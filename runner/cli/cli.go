@@ -68,7 +68,7 @@ func newApp() *cli.App {
 			runCommand(), initCommand(), validateCommand(), schemaCommand(), doctorCommand(), modelsCommand(),
 			policyCommand(),
 			runsCommand(), showCommand(), resumeCommand(), steerCommand(), rollbackCommand(), applyCommand(),
-			batchCommand(), acpCommand(), completionCommand(),
+			publishCommand(), batchCommand(), acpCommand(), completionCommand(),
 		},
 		DisableSliceFlagSeparator: true,
 		ExitErrHandler:            func(*cli.Context, error) {}, // only main exits

@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/urfave/cli/v2"
 
+	"agentrun/internal/event"
 	"agentrun/runner"
 )
 
@@ -16,6 +18,7 @@ func runCommand() *cli.Command {
 			&cli.StringFlag{Name: "out", Usage: "write the run folder to `DIR`"},
 			&cli.BoolFlag{Name: "isolate", Usage: "work on a copy, and leave the workspace untouched", DisableDefaultText: true},
 			&cli.StringFlag{Name: "replay", Usage: "play the replies of a past `RUN` in place of the model"},
+			publishFlag(),
 		}, outputFlags()),
 		Action: reported(run),
 	}
@@ -33,7 +36,20 @@ func run(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return watch(c, opts, func(ctx context.Context, opts runner.Options) (runner.Outcome, error) {
-		return runner.Run(ctx, t, opts)
+	// Where things go is settled first: a missing token then costs no run, and nothing that the run does can change it.
+	var publisher *runner.Publisher
+	if c.Bool("publish") {
+		if publisher, err = runner.NewPublisher(t, "", publishOptions(c), opts); err != nil {
+			return err
+		}
+	}
+	var ended runner.Outcome
+	err = watch(c, opts, func(ctx context.Context, opts runner.Options) (_ runner.Outcome, err error) {
+		ended, err = runner.Run(ctx, t, opts)
+		return ended, err
 	})
+	if publisher == nil || ended.Dir == "" || ended.Result.Status == event.Cancelled {
+		return err
+	}
+	return cmp.Or(err, publishAfter(c, publisher, ended))
 }

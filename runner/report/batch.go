@@ -17,11 +17,18 @@ import (
 type Item struct {
 	ID, Dir string
 	Result  event.Result
+
+	Repo      string            // its workspace.repo, if it has one
+	Vars      map[string]string // as its run had them, with secrets masked and long values cut
+	Stale     string            // why a run that passed is out of date
+	Published []Published       // as last seen
 }
 
 // totals sums up a batch.
 type totals struct {
 	items, passed, changed, verified int
+	stale                            int
+	campaign                         string        // how the pull requests stand
 	statuses                         []statusCount // the commonest first
 	usage                            event.Usage
 	unpriced                         int     // items of an unknown cost
@@ -37,8 +44,13 @@ type statusCount struct {
 func sum(items []Item) totals {
 	t := totals{items: len(items)}
 	counts := map[event.Status]int{}
+	var published []Published
 	for _, item := range items {
 		res := item.Result
+		published = append(published, item.Published...)
+		if item.Stale != "" {
+			t.stale++
+		}
 		counts[res.Status]++
 		t.usage, t.durationMS = t.usage.Plus(res.Usage), t.durationMS+res.DurationMS
 		if passed(item) {
@@ -56,6 +68,7 @@ func sum(items []Item) totals {
 			t.unpriced++
 		}
 	}
+	t.campaign = Campaign(published)
 	for _, status := range slices.Sorted(maps.Keys(counts)) {
 		t.statuses = append(t.statuses, statusCount{status, counts[status]})
 	}
@@ -87,7 +100,11 @@ func (t totals) headline() string {
 	for _, s := range t.statuses {
 		parts = append(parts, fmt.Sprintf("%d %s", s.items, statusWord(s.status)))
 	}
-	return spelling.Count(t.items, "item") + prefixed(": ", strings.Join(parts, ", "))
+	headline := spelling.Count(t.items, "item") + prefixed(": ", strings.Join(parts, ", "))
+	if t.stale > 0 {
+		headline += fmt.Sprintf(" (%d stale)", t.stale)
+	}
+	return headline
 }
 
 // knownCost says what can be said of a cost that is unknown in part.
@@ -128,10 +145,18 @@ func figures(res event.Result) []string {
 
 // BatchText writes a batch as a table, and its totals.
 func BatchText(w io.Writer, items []Item) error {
-	rows := [][]string{strings.Fields("ID STATUS FILES CHECKS DENIALS STEPS TIME TOKENS COST REASON")}
+	extra := placeColumns(items)
+	rows := [][]string{strings.Fields("ID STATUS FILES CHECKS DENIALS STEPS TIME TOKENS COST")}
+	for _, column := range extra {
+		rows[0] = append(rows[0], strings.ToUpper(column.title))
+	}
+	rows[0] = append(rows[0], "REASON")
 	for _, item := range items {
-		res := item.Result
-		rows = append(rows, slices.Concat([]string{oneLine(item.ID, subjectLimit), statusWord(res.Status)}, figures(res), []string{oneLine(res.Reason, 100)}))
+		row := append([]string{oneLine(item.ID, subjectLimit), statusWord(item.Result.Status)}, figures(item.Result)...)
+		for _, column := range extra {
+			row = append(row, column.text(item))
+		}
+		rows = append(rows, append(row, oneLine(item.reason(), 100)))
 	}
 	var s screen
 	s.table(rows)
@@ -139,6 +164,9 @@ func BatchText(w io.Writer, items []Item) error {
 	s.line()
 	s.line(normal.of(t.tone().mark() + " " + t.headline()))
 	s.line(normal.of("  " + t.effort()))
+	if t.campaign != "" {
+		s.line(normal.of("  " + t.campaign))
+	}
 	_, err := s.WriteTo(w)
 	return err
 }
@@ -148,8 +176,13 @@ func BatchText(w io.Writer, items []Item) error {
 func BatchMarkdown(w io.Writer, items []Item) error {
 	t := sum(items)
 	var b strings.Builder
-	fmt.Fprintf(&b, "## %s %s\n\n%s\n\n", t.tone().emoji(), mdText(t.headline(), 1000), mdText(t.effort(), 1000))
-	b.WriteString("| Item | Status | Files | Checks | Denials | Steps | Time | Tokens | Cost | Reason |\n|:--|:--|--:|--:|--:|--:|--:|--:|--:|:--|\n")
+	fmt.Fprintf(&b, "## %s %s\n\n%s\n\n", t.tone().emoji(), mdText(t.headline(), 1000), mdText(joined(t.effort(), t.campaign), 1000))
+	extra := placeColumns(items)
+	b.WriteString("| Item | Status | Files | Checks | Denials | Steps | Time | Tokens | Cost |")
+	for _, column := range extra {
+		b.WriteString(" " + column.title + " |")
+	}
+	b.WriteString(" Reason |\n|:--|:--|--:|--:|--:|--:|--:|--:|--:|:--|" + strings.Repeat(":--|", len(extra)) + "\n")
 	ordered := slices.Concat(
 		slices.DeleteFunc(slices.Clone(items), passed),
 		slices.DeleteFunc(slices.Clone(items), func(item Item) bool { return !passed(item) }))
@@ -159,7 +192,10 @@ func BatchMarkdown(w io.Writer, items []Item) error {
 		for _, figure := range figures(res) {
 			cells = append(cells, mdText(figure, 40))
 		}
-		row := sealed("| " + strings.Join(append(cells, mdWords(oneLine(res.Reason, 120))), " | ") + " |\n")
+		for _, column := range extra {
+			cells = append(cells, mdWords(column.text(item)))
+		}
+		row := sealed("| " + strings.Join(append(cells, mdWords(oneLine(item.reason(), 120))), " | ") + " |\n")
 		if b.Len()+len(row) > bodyLimit {
 			fmt.Fprintf(&b, "\n*… and %d more in `results.jsonl`.*\n", len(ordered)-i)
 			break

@@ -25,6 +25,7 @@ type BatchProgress struct {
 	screen               screen
 	began                time.Time
 	total, ended, failed int
+	stale, published     int
 	running              []runningItem // the oldest first
 	usage                event.Usage
 	earlierUSD           float64
@@ -116,8 +117,35 @@ func (p *BatchProgress) Ended(item Item) {
 	if item.Dir != "" {
 		effort = joined(spelling.Count(len(res.Changes), "file"), spelling.Count(res.Steps, "step"), millis(res.DurationMS))
 	}
-	p.add(faint.of(fmt.Sprintf("%*d/%d ", len(fmt.Sprint(p.total)), p.ended, p.total)), verdict.style().of(verdict.mark()+" "),
+	p.add(p.count(p.ended), verdict.style().of(verdict.mark()+" "),
 		normal.of(item.ID+"  "+statusWord(res.Status)+prefixed(": ", oneLine(res.Reason, 200))), faint.of(prefixed("  ", effort)))
+}
+
+// listedStale is how many stale items are named. The totals count them all.
+const listedStale = 10
+
+// Stale says why an item that passed earlier is out of date.
+func (p *BatchProgress) Stale(item Item) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.stale++; p.stale <= listedStale {
+		p.add(yellow.of("! "), normal.of(item.ID+" is stale: "+item.Stale))
+	}
+}
+
+// Published shows what was published for the nth item.
+func (p *BatchProgress) Published(n int, outcomes []Published) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.published = n
+	for _, outcome := range outcomes {
+		verdict := passTone(outcome.ReasonCode == "")
+		p.add(p.count(n), verdict.style().of(verdict.mark()+" "), normal.of(outcome.Line()))
+	}
+}
+
+func (p *BatchProgress) count(n int) span {
+	return faint.of(fmt.Sprintf("%*d/%d ", len(fmt.Sprint(p.total)), n, p.total))
 }
 
 func (p *BatchProgress) add(spans ...span) {
@@ -130,6 +158,9 @@ func (p *BatchProgress) add(spans ...span) {
 
 func (p *BatchProgress) status() []span {
 	figures := fmt.Sprintf("%d/%d done, %d failed, %d running", p.ended, p.total, p.failed, len(p.running))
+	if p.published > 0 {
+		figures = fmt.Sprintf("%d/%d published", p.published, p.total)
+	}
 	var spent string
 	if p.usage.Tokens() > 0 {
 		spent = spending(p.usage.Plus(event.Usage{CostUSD: &p.earlierUSD}))
@@ -180,8 +211,10 @@ func (p *BatchProgress) Finish(items []Item, advice ...string) {
 	if t := sum(items); len(advice) > 0 {
 		p.screen.line()
 		p.screen.whole(t.tone().style().of(t.tone().mark() + " " + t.headline()))
-		for _, line := range append([]string{t.effort()}, advice...) {
-			p.screen.whole(normal.of("  " + line))
+		for _, line := range append([]string{t.effort(), t.campaign}, advice...) {
+			if line != "" {
+				p.screen.whole(normal.of("  " + line))
+			}
 		}
 	}
 	p.mu.Unlock()

@@ -13,6 +13,7 @@ type batchPage struct {
 	Tone            tone
 	Shares          []share
 	Stats           []stat
+	Places          []string // the titles of further columns
 	Rows            []batchRow
 }
 
@@ -27,6 +28,7 @@ type batchRow struct {
 	ID, Dir, Status, Reason string
 	Tone                    tone
 	Figures                 []figure
+	Places                  []string
 }
 
 // A figure is a cell that sorts by Value, or last if it has none.
@@ -44,6 +46,13 @@ func BatchHTML(w io.Writer, items []Item) error {
 			tokenStat(t.usage), costStat(t.usage, t.knownCost()),
 		},
 	}
+	if t.campaign != "" {
+		page.Headline += "; " + t.campaign
+	}
+	places := placeColumns(items)
+	for _, column := range places {
+		page.Places = append(page.Places, column.title)
+	}
 	start := 0
 	for _, s := range t.statuses {
 		page.Shares = append(page.Shares, share{itemTone(s.status), statusWord(s.status), start, s.items})
@@ -54,10 +63,14 @@ func BatchHTML(w io.Writer, items []Item) error {
 		if res.Task != "" && page.Title == "Batch" {
 			page.Title = oneLine(res.Task, subjectLimit)
 		}
-		page.Rows = append(page.Rows, batchRow{
-			ID: item.ID, Dir: item.Dir, Status: statusWord(res.Status), Reason: oneLine(res.Reason, 300),
+		row := batchRow{
+			ID: item.ID, Dir: item.Dir, Status: statusWord(res.Status), Reason: oneLine(item.reason(), 300),
 			Tone: itemTone(res.Status), Figures: sortable(item),
-		})
+		}
+		for _, column := range places {
+			row.Places = append(row.Places, column.text(item))
+		}
+		page.Rows = append(page.Rows, row)
 	}
 	return writePage(w, "batch", page)
 }

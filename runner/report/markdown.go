@@ -12,12 +12,18 @@ const bodyLimit = 60_000
 
 // Markdown returns summary.md. The failed checks lend it their output.
 func Markdown(res event.Result, failedChecks []event.Check) []byte {
-	// Escaping can make text several times longer, so what fits is found by trying.
-	for room := bodyLimit; ; room = room * 2 / 3 {
+	return []byte(fitted(bodyLimit, func(room int) string {
 		doc := summary{room: room}
 		doc.write(res, failedChecks)
-		if text := sealed(doc.String()); len(text) <= bodyLimit || room == 0 {
-			return []byte(text)
+		return sealed(doc.String())
+	}))
+}
+
+// fitted finds by trying how much room keeps a text within limit, since escaping can make it several times longer.
+func fitted(limit int, render func(room int) string) string {
+	for room := limit; ; room = room * 2 / 3 {
+		if text := render(room); len(text) <= limit || room == 0 {
+			return text
 		}
 	}
 }
@@ -25,7 +31,8 @@ func Markdown(res event.Result, failedChecks []event.Check) []byte {
 // A summary shares out its room among its sections.
 type summary struct {
 	strings.Builder
-	room int
+	room     int
+	prepared preparation // only for a forge
 }
 
 func (d *summary) printf(format string, args ...any) { fmt.Fprintf(d, format, args...) }
@@ -47,6 +54,7 @@ func (d *summary) write(res event.Result, failedChecks []event.Check) {
 		c := res.Changes[i]
 		return fmt.Sprintf("| %s | %s | %s |", mdCell(changedPath(c)), mdWords(c.Status), lineCounts(c))
 	})
+	d.preparation()
 	d.list("Changes that are not in the patch", "", len(res.Unpatched), func(i int) string {
 		return "- " + mdCode(res.Unpatched[i].Path) + ": " + mdText(res.Unpatched[i].Reason, 300)
 	})

@@ -17,7 +17,12 @@ var (
 	wordPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[!-~]+`) })
 	// A body may become a commit message, where even code can close an issue.
 	closingPattern = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile("(?i)(clos|fi|resolv)((?:e[sd]?|x|xe[sd]):?[\\s`*]*(?:[\\w./-]*#\\d|gh-\\d|https?://))")
+		const (
+			verb      = `(?i)(clos|fi|resolv|implem|reop)((?:e[sd]?|ing|x(?:e[sd]|ing)?|ent?(?:s|ed|ing)?)` // all three forges' words
+			gap       = "[\\s`*]*"
+			reference = `(?:[\w./-]*[#!]\d|gh-\d|https?://))`
+		)
+		return regexp.MustCompile(verb + ":?" + gap + "(?:issues?" + gap + ")?" + reference)
 	})
 )
 

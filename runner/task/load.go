@@ -21,6 +21,9 @@ type Options struct {
 
 	Unbound  bool // required variables may be missing; their placeholders stay
 	NoPrompt bool // the prompt may be missing
+
+	// Publishing requires the variables that say where things go, even if Unbound is set.
+	Publishing bool
 }
 
 // Template is a parsed task file that waits for its flags. It is safe for concurrent use.
@@ -70,6 +73,7 @@ func parse(path string) (*Template, error) {
 	t.checkVariables()
 	t.checkCommands()
 	t.checkWorkspace()
+	t.checkPublish()
 	t.checkServers()
 	t.checkPolicy(&t.doc.Policy)
 	t.checkSandbox(t.doc.Sandbox)
@@ -144,6 +148,7 @@ func (t *Template) Bind(opts Options) (*Task, error) {
 	b.bindVars()
 	b.bindPrompt()
 	b.bindWorkspace()
+	b.bindPublish()
 	b.bindModels()
 	b.applySandboxFlag()
 	b.checkAgent()

@@ -56,6 +56,8 @@ type Task struct {
 	LSP       map[string]LSPServer `json:"lsp,omitzero" keys:"server" doc:"Language servers, by name."`
 	WebSearch *WebSearch           `json:"web_search,omitzero" doc:"The service behind the web_search tool."`
 
+	Publish *Publish `json:"publish,omitzero" doc:"What agentrun publish posts, and where."`
+
 	// Sources are the absolute paths of the other files that the task read.
 	Sources []string `json:"sources,omitzero" is:"derived"`
 }
@@ -110,6 +112,8 @@ type Workspace struct {
 	Ignore  []string `json:"ignore,omitzero" is:"filled,scalar" doc:"Gitignore patterns of files that are not judged, patched or rolled back."`
 	Repo    string   `json:"repo,omitzero" is:"filled" doc:"In place of path: a repository to clone afresh, as an http(s) URL or a local path."`
 	Ref     string   `json:"ref,omitzero" is:"filled,scalar" doc:"The branch, tag or commit of repo."`
+
+	TokenEnv string `json:"token_env,omitzero" syntax:"env" doc:"The environment variable that holds the token for repo. Default: REPO_TOKEN."`
 }
 
 // Limits say when a run is stopped. From Tokens on, 0 is no limit.

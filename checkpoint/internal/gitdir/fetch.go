@@ -1,86 +1,69 @@
 package gitdir
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"net/url"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
-	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
-	"github.com/go-git/go-git/v5/plumbing/transport"
-	"github.com/go-git/go-git/v5/plumbing/transport/http"
-	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
+
+	"agentrun/internal/gitremote"
 )
 
-// Fetch downloads the history of ref into root's git folder, and returns the refs that it got. It
-// uses the HTTP transport alone: go-git's top package would bring ssh and more into the binary.
+// Fetch downloads the history of ref into root's git folder, and returns the refs that it got.
 func Fetch(ctx context.Context, address, ref, root string) (Layout, error) {
-	parsed, err := url.Parse(address)
+	remote, err := gitremote.Open(address, nil)
 	if err != nil {
-		return Layout{}, errors.New("the repository's address is not a valid URL")
+		return Layout{}, err
 	}
-	var auth transport.AuthMethod
-	if parsed.User != nil {
-		password, _ := parsed.User.Password()
-		auth, parsed.User = &http.BasicAuth{Username: parsed.User.Username(), Password: password}, nil
-	}
-	layout, err := fetch(ctx, parsed.String(), auth, ref, root)
+	offered, err := remote.List(ctx)
 	if err != nil {
-		return Layout{}, fmt.Errorf("clone %s: %w", parsed, err)
+		return Layout{}, fmt.Errorf("clone %s: %w", remote.URL, err)
+	}
+	layout, wants := choose(offered, ref)
+	if err := offered.Download(ctx, wants, false, root); err != nil {
+		return Layout{}, fmt.Errorf("clone %s: %w", remote.URL, err)
 	}
 	return layout, nil
 }
 
-func fetch(ctx context.Context, address string, auth transport.AuthMethod, ref, root string) (layout Layout, err error) {
-	endpoint, err := transport.NewEndpoint(address)
+// ResolveRemote returns the commit that ref names on a server. If ref is the start of a commit's id, it returns that.
+func ResolveRemote(ctx context.Context, address, ref string) (string, error) {
+	if plumbing.IsHash(ref) {
+		return strings.ToLower(ref), nil
+	}
+	remote, err := gitremote.Open(address, nil)
 	if err != nil {
-		return layout, err
+		return "", err
 	}
-	session, err := http.DefaultClient.NewUploadPackSession(endpoint, auth)
+	offered, err := remote.List(ctx)
 	if err != nil {
-		return layout, err
+		return "", fmt.Errorf("list %s: %w", remote.URL, err)
 	}
-	defer session.Close()
-	offered, err := session.AdvertisedReferencesContext(ctx)
-	if err != nil {
-		return layout, err
+	if (ref == "" || ref == "HEAD") && offered.Head != nil {
+		return offered.Head.String(), nil
 	}
-	layout, wants := choose(offered, ref)
-	request := packp.NewUploadPackRequestFromCapabilities(offered.Capabilities)
-	for _, unwanted := range []capability.Capability{capability.Sideband, capability.Sideband64k, capability.ThinPack} {
-		request.Capabilities.Delete(unwanted)
+	for _, name := range []string{ref, "refs/heads/" + ref, "refs/tags/" + ref} {
+		if id, ok := offered.References[name]; ok {
+			return cmp.Or(offered.Peeled[name], id).String(), nil
+		}
 	}
-	request.Wants = wants
-	pack, err := session.UploadPack(ctx, request)
-	if err != nil {
-		return layout, err
+	if ref == "" || strings.Trim(ref, "0123456789abcdefABCDEF") != "" {
+		return "", fmt.Errorf("%q names no branch or tag of %s", ref, remote.URL)
 	}
-	defer pack.Close()
-	writer, err := dotgit.New(osfs.New(filepath.Join(root, ".git"))).NewObjectPack()
-	if err != nil {
-		return layout, err
-	}
-	_, err = io.Copy(writer, pack)
-	return layout, errors.Join(err, writer.Close())
+	return strings.ToLower(ref), nil
 }
 
 // choose picks the one ref that is named. For a commit's id it takes every branch and tag.
-func choose(offered *packp.AdvRefs, ref string) (layout Layout, wants []plumbing.Hash) {
+func choose(offered *gitremote.Listing, ref string) (layout Layout, wants []plumbing.Hash) {
 	layout.Refs = map[string]string{}
 	if offered.Head != nil {
 		layout.Head = offered.Head.String()
 	}
-	for _, link := range offered.Capabilities.Get(capability.SymRef) {
-		if branch, ok := strings.CutPrefix(link, "HEAD:"); ok {
-			layout.Head = "ref: " + branch
-		}
+	if branch := offered.DefaultBranch(); branch != "" {
+		layout.Head = "ref: refs/heads/" + branch
 	}
 	if ref == "" || ref == "HEAD" {
 		ref = strings.TrimPrefix(layout.Head, "ref: ")

@@ -12,6 +12,7 @@ import (
 	"agentrun/internal/event"
 	"agentrun/internal/failure"
 	"agentrun/internal/fspath"
+	"agentrun/internal/gitremote"
 	"agentrun/internal/spelling"
 	"agentrun/runner/runlog"
 	"agentrun/tools/workspace"
@@ -40,7 +41,12 @@ func (c *Checkout) enter(ctx context.Context) error {
 	var copied checkpoint.Copied
 	if source := s.Task.Workspace; source.Repo != "" {
 		ref := cmp.Or(s.Past.Tally.Result.BaseCommit, source.Ref)
-		copied, err = checkpoint.Clone(ctx, source.Repo, ref, filepath.Join(work, "copy", "repo"))
+		address := gitremote.WithToken(source.Repo, os.Getenv(source.RepoTokenEnv()))
+		copied, err = checkpoint.Clone(ctx, address, ref, filepath.Join(work, "copy", "repo"))
+		if gitremote.NeedsToken(err) {
+			return failure.Environment("copy_failed", err).
+				WithHint("if it is private, put a token that can read it in %s; workspace.token_env names the variable", source.RepoTokenEnv())
+		}
 	} else {
 		copied, err = checkpoint.Copy(ctx, s.Workspace, dst, s.excluded(s.Workspace)...)
 	}

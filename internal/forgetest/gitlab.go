@@ -1,0 +1,206 @@
+package forgetest
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// GitLab starts a stand-in for GitLab.
+func GitLab(t testing.TB) *Forge {
+	s, forge := newStandIn(t, "gitlab", "/api/v4")
+	route := func(method, path, query string, serve func(call) (any, error)) {
+		s.handle(method+" /api/v4/projects/{project}"+path, query, serve)
+	}
+	const pages = "page per_page"
+	s.handle("GET /api/v4/user", "", func(call) (any, error) { return gitlabUser(Bot), nil })
+	s.handle("GET /api/v4/users", "username", func(c call) (any, error) {
+		if name := c.URL.Query().Get("username"); userIDs[name] != 0 {
+			return []object{gitlabUser(name)}, nil
+		}
+		return []object{}, nil
+	})
+	route("GET", "/repository/merge_base", "refs[]", func(c call) (any, error) {
+		if id := c.git(append([]string{"merge-base"}, c.URL.Query()["refs[]"]...)...); id != "" {
+			return object{"id": id}, nil
+		}
+		return nil, failure{http.StatusBadRequest, "Could not find ref"}
+	})
+	route("GET", "/merge_requests", pages+" state source_branch order_by sort", gitlabMergeRequests)
+	route("POST", "/merge_requests", "", gitlabOpen)
+	route("GET", "/merge_requests/{number}/diffs", pages, onThread(true, gitlabDiffs))
+	route("POST", "/merge_requests/{number}/discussions", "", onThread(true, gitlabDiscuss))
+	for path, pull := range map[string]bool{"/merge_requests/{number}": true, "/issues/{number}": false} {
+		// An issue and a merge request with one number are two things, so neither answers for the other.
+		either := func(serve func(call, *thread) (any, error)) func(call) (any, error) {
+			return onThread(pull, func(c call, t *thread) (any, error) {
+				if !pull && t.Branch != "" {
+					return nil, errNotFound
+				}
+				return serve(c, t)
+			})
+		}
+		route("GET", path, "", either(func(c call, t *thread) (any, error) { return gitlabThread(c, t), nil }))
+		route("PUT", path, "", either(gitlabEdit))
+		route("GET", path+"/notes", pages+" order_by sort", either(gitlabNotes))
+		route("POST", path+"/notes", "", either(func(c call, t *thread) (any, error) {
+			var in struct{ Body string }
+			c.read(&in)
+			return gitlabNote(c.addNote(t, plainNote, Comment{Author: Bot, Body: gitlabText(c, in.Body)})), nil
+		}))
+		route("PUT", path+"/notes/{id}", "", either(func(c call, _ *thread) (any, error) {
+			var in struct{ Body string }
+			c.read(&in)
+			n, err := c.noteOf(plainNote, lineNote)
+			if err != nil {
+				return nil, err
+			}
+			n.Body = gitlabText(c, in.Body)
+			return gitlabNote(n), nil
+		}))
+	}
+	return forge
+}
+
+var quickAction = regexp.MustCompile(`(?m)^/(close|merge|approve|label|assign)\b`)
+
+// gitlabText fails the test for text that GitLab would carry out, and trims it as GitLab does.
+func gitlabText(c call, text string) string {
+	if found := quickAction.FindString(text); found != "" {
+		c.t.Errorf("GitLab would have carried out %s", found)
+	}
+	return strings.TrimSpace(text)
+}
+
+func gitlabPage(c call, all []object) (any, error) {
+	items, next := c.page(all)
+	c.header.Set("X-Next-Page", "")
+	if next > 0 {
+		c.header.Set("X-Next-Page", strconv.Itoa(next))
+	}
+	return items, nil
+}
+
+func gitlabUser(name string) object { return object{"id": userIDs[name], "username": name} }
+
+func gitlabThread(c call, t *thread) object {
+	reviewers := []object{}
+	for _, name := range t.Reviewers {
+		reviewers = append(reviewers, gitlabUser(name))
+	}
+	shown := object{
+		"iid": t.Number, "web_url": fmt.Sprint("http://forge.test/-/", t.Number), "state": strings.Replace(t.State, "open", "opened", 1),
+		"title": t.Title, "description": t.Body, "labels": append([]string{}, t.Labels...),
+	}
+	if t.Branch != "" {
+		head := c.tip(t.Branch)
+		shown["draft"], shown["reviewers"], shown["sha"], shown["merge_commit_sha"] = t.Draft, reviewers, head, t.mergeCommit
+		shown["source_branch"], shown["target_branch"], shown["source_project_id"], shown["target_project_id"] = t.Branch, t.Base, 7, 7
+		shown["diff_refs"] = object{"head_sha": head, "start_sha": c.tip(t.Base), "base_sha": c.git("merge-base", t.Base, head)}
+	}
+	return shown
+}
+
+func gitlabMergeRequests(c call) (any, error) {
+	query := c.URL.Query()
+	var all []object
+	for _, t := range slices.Backward(c.threads) {
+		if t.Branch != "" && t.Branch == query.Get("source_branch") && cmp.Or(query.Get("state"), "all") == "all" {
+			all = append(all, gitlabThread(c, t))
+		}
+	}
+	return gitlabPage(c, all)
+}
+
+func gitlabOpen(c call) (any, error) {
+	var in struct {
+		Source             string `json:"source_branch"`
+		Target             string `json:"target_branch"`
+		Remove             bool   `json:"remove_source_branch"`
+		Title, Description string
+	}
+	c.read(&in)
+	switch {
+	case in.Title == "" || len([]rune(in.Title)) > 255 || c.tip(in.Source) == "" || c.tip(in.Target) == "":
+		return nil, failure{http.StatusBadRequest, "title, source_branch or target_branch is invalid"}
+	case c.hasOpenPull(in.Source, in.Target):
+		return nil, failure{http.StatusConflict, "Another open merge request already exists for this source branch"}
+	}
+	return gitlabThread(c, c.open(Thread{
+		Branch: in.Source, Base: in.Target, Title: in.Title, Body: gitlabText(c, in.Description), Draft: strings.HasPrefix(in.Title, "Draft:"),
+	})), nil
+}
+
+func gitlabEdit(c call, t *thread) (any, error) {
+	in := struct {
+		Title, Description string
+		Target             string `json:"target_branch"`
+		Event              string `json:"state_event"`
+		AddLabels          string `json:"add_labels"`
+		Reviewers          []int  `json:"reviewer_ids"`
+	}{Title: t.Title, Description: t.Body, Target: t.Base}
+	c.read(&in)
+	if in.Event != "" && in.Event != "close" {
+		return nil, failure{http.StatusBadRequest, "state_event does not have a valid value"}
+	}
+	t.Title, t.Body, t.Base, t.Draft = in.Title, gitlabText(c, in.Description), in.Target, strings.HasPrefix(in.Title, "Draft:")
+	if in.Event == "close" {
+		t.State = "closed"
+	}
+	t.addLabels(strings.FieldsFunc(in.AddLabels, func(r rune) bool { return r == ',' }))
+	if in.Reviewers != nil {
+		t.Reviewers = slices.DeleteFunc([]string{Bot, Person}, func(name string) bool { return !slices.Contains(in.Reviewers, userIDs[name]) })
+	}
+	return gitlabThread(c, t), nil
+}
+
+func gitlabDiffs(c call, t *thread) (any, error) {
+	var all []object
+	names, hunks := c.changed(t)
+	for i, name := range names {
+		all = append(all, object{"old_path": name, "new_path": name, "diff": hunks[i] + "\n"})
+	}
+	return gitlabPage(c, all)
+}
+
+func gitlabNote(n *note) object {
+	return object{"id": n.id, "body": n.Body, "author": gitlabUser(n.Author)}
+}
+
+func gitlabNotes(c call, t *thread) (any, error) {
+	all := c.notesOf(t, gitlabNote, plainNote, lineNote)
+	if c.URL.Query().Get("sort") != "asc" {
+		slices.Reverse(all)
+	}
+	return gitlabPage(c, all)
+}
+
+func gitlabDiscuss(c call, t *thread) (any, error) {
+	var in struct {
+		Body     string
+		Position struct {
+			Type    string `json:"position_type"`
+			Base    string `json:"base_sha"`
+			Start   string `json:"start_sha"`
+			Head    string `json:"head_sha"`
+			OldPath string `json:"old_path"`
+			NewPath string `json:"new_path"`
+			OldLine int    `json:"old_line"`
+			NewLine int    `json:"new_line"`
+		}
+	}
+	c.read(&in)
+	at := in.Position
+	old, shown := c.shownLine(t, at.NewPath, at.NewLine)
+	if !shown || old != at.OldLine || at.OldPath != at.NewPath || at.Type != "text" ||
+		at.Head != c.tip(t.Branch) || at.Start != c.tip(t.Base) || at.Base != c.git("merge-base", t.Base, t.Branch) {
+		return nil, failure{http.StatusBadRequest, "line_code must be a valid line code"}
+	}
+	n := c.addNote(t, lineNote, Comment{Bot, gitlabText(c, in.Body), at.NewPath, at.NewLine})
+	return object{"id": fmt.Sprint("discussion-", n.id), "notes": []object{gitlabNote(n)}}, nil
+}

@@ -1,0 +1,179 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"agentrun/internal/event"
+	"agentrun/runner"
+	"agentrun/runner/batch"
+	"agentrun/runner/report"
+	"agentrun/runner/task"
+)
+
+func publishCommand() *cli.Command {
+	return &cli.Command{
+		Name: "publish", ArgsUsage: "RUN --task TASK",
+		Usage: "judge a run's patch again, then post it as a pull request, a comment, a review or labels",
+		Description: "For a privileged job. It trusts nothing in the run folder, runs nothing, and needs no model.\n" +
+			"Run again, it does only what is missing.",
+		Flags: slices.Concat([]cli.Flag{
+			&cli.StringFlag{Name: "task", Usage: "the `TASK` that says where things go, and whose policy the patch must keep to"},
+			&cli.StringFlag{Name: "items", Usage: "RUN is a batch's folder: publish the items in `FILE`"},
+			&cli.BoolFlag{Name: "dry-run", Usage: "say what would happen and how each pull request stands", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "json", Usage: "print a line of JSON for each thing published", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "allow-failed", Usage: "open a draft for the patch of a run that did not succeed", DisableDefaultText: true},
+			&cli.StringFlag{Name: "shard", Usage: "with --items: publish only part `I/N` of them"},
+			&cli.StringSliceFlag{Name: "ignore-columns", Usage: "with --items: pass over these columns, as `NAME,NAME`"},
+			workspaceFlag(), policyFlag(),
+		}, varFlags()),
+		Action: publish,
+	}
+}
+
+func publishFlag() cli.Flag {
+	return &cli.BoolFlag{Name: "publish", Usage: "then publish, as the task's publish section says", DisableDefaultText: true}
+}
+
+func publishOptions(c *cli.Context) runner.PublishOptions {
+	return runner.PublishOptions{DryRun: c.Bool("dry-run"), AllowFailed: c.Bool("allow-failed"), Notify: func(text string) {
+		if !c.Bool("quiet") {
+			fmt.Fprintln(os.Stderr, "agentrun:", oneLine(text))
+		}
+	}}
+}
+
+func publish(c *cli.Context) error {
+	args, err := arguments(c, 1, 1)
+	if err != nil {
+		return err
+	}
+	if c.String("task") == "" {
+		return usage("name a copy that you trust, such as the one in this checkout", "publish needs --task")
+	}
+	bind, err := taskOptions(c)
+	if err != nil {
+		return err
+	}
+	bind.Unbound, bind.NoPrompt, bind.Publishing = true, true, true
+	opts, err := runOptions(c)
+	if err != nil {
+		return err
+	}
+	switch {
+	case c.IsSet("items"):
+		opts.Out = args[0]
+		return publishBatch(c, batch.Config{Bind: bind, Run: opts, Items: c.String("items")})
+	case batch.Is(args[0]):
+		return usage("name its items file with --items: the folder is not trusted to say where they go", "%s holds a batch", args[0])
+	case c.IsSet("shard") || c.IsSet("ignore-columns"):
+		return usage("leave them out for one run", "--shard and --ignore-columns go with --items")
+	}
+	t, err := task.Load(c.String("task"), bind)
+	if err != nil {
+		return err
+	}
+	publisher, err := runner.NewPublisher(t, "", publishOptions(c), opts)
+	if err != nil {
+		return err
+	}
+	dir, err := findRun(c, args[0])
+	if err != nil {
+		return err
+	}
+	ctx, stop := interruptible(c.Context)
+	defer stop()
+	outcomes := publisher.Publish(ctx, dir)
+	printPublished(os.Stdout, c.Bool("json"), outcomes)
+	if !slices.ContainsFunc(outcomes, func(p report.Published) bool { return p.ReasonCode != "run_failed" }) {
+		return event.End(event.Denied, "run_failed", "nothing is published: %s", outcomes[0].Reason).
+			WithHint("publish.comment reports a failure, and --allow-failed opens a draft for its patch")
+	}
+	return publishExit(outcomes)
+}
+
+func publishBatch(c *cli.Context, cfg batch.Config) (err error) {
+	if err := itemFlags(c, &cfg); err != nil {
+		return err
+	}
+	if cfg.Task, err = task.Open(c.String("task")); err != nil {
+		return err
+	}
+	if !batch.Is(cfg.Run.Out) {
+		return usage("name the folder that batch --out wrote", "%s holds no batch", cfg.Run.Out)
+	}
+	ctx, stop := interruptible(c.Context)
+	defer stop()
+	var all []report.Published
+	cfg.Publish = new(publishOptions(c))
+	cfg.Progress = report.NewBatchProgress(os.Stderr, report.ProgressOptions{})
+	err = batch.Publish(ctx, cfg, func(outcomes []report.Published) {
+		all = append(all, outcomes...)
+		printPublished(os.Stdout, c.Bool("json"), outcomes)
+	})
+	cfg.Progress.Finish(nil)
+	if campaign := report.Campaign(all); campaign != "" && !c.Bool("json") {
+		say("\n%s", campaign)
+	}
+	if err != nil {
+		return err
+	}
+	return publishExit(all)
+}
+
+// printPublished writes a line for each outcome, and explains those that failed on stderr.
+func printPublished(w io.Writer, asJSON bool, outcomes []report.Published) {
+	for _, p := range outcomes {
+		if asJSON {
+			line, _ := json.Marshal(struct {
+				Type string `json:"type"` // it may follow a run's events
+				report.Published
+			}{"published", p})
+			fmt.Fprintf(w, "%s\n", report.JSONLine(line))
+		} else {
+			fmt.Fprintln(w, p.Line())
+		}
+		explainPublished(p)
+	}
+}
+
+func explainPublished(p report.Published) {
+	if p.ExitCode == 0 {
+		return
+	}
+	if p.ID != "" {
+		p.Reason = p.ID + ": " + p.Reason
+	}
+	explain(&runner.UsageError{Message: p.Reason, Hint: p.Hint})
+}
+
+// publishExit is the exit code of the first outcome that failed.
+func publishExit(outcomes []report.Published) error {
+	for _, p := range outcomes {
+		if p.ExitCode != 0 {
+			return exit(p.ExitCode)
+		}
+	}
+	return nil
+}
+
+// publishAfter publishes a run that has just ended. Stdout stays the run's, unless it holds JSON lines.
+func publishAfter(c *cli.Context, publisher *runner.Publisher, ended runner.Outcome) error {
+	ctx, stop := interruptible(c.Context)
+	defer stop()
+	outcomes := publisher.Publish(ctx, ended.Dir)
+	switch {
+	case c.Bool("json"):
+		printPublished(os.Stdout, true, outcomes)
+	case c.Bool("quiet"):
+		printPublished(io.Discard, false, outcomes)
+	default:
+		printPublished(os.Stderr, false, outcomes)
+	}
+	return publishExit(outcomes)
+}

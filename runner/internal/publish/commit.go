@@ -1,0 +1,186 @@
+package publish
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/object"
+	"github.com/go-git/go-git/v5/storage/memory"
+
+	"agentrun/checkpoint"
+	"agentrun/internal/event"
+	"agentrun/internal/fspath"
+	"agentrun/internal/gitremote"
+)
+
+// sealTrailer ends each commit's message, and is followed by a hash of the rest of the commit. Amending or
+// rebasing keeps the line and breaks the hash, so a commit that a person has touched is no longer ours.
+const sealTrailer = "\nAgentrun-Seal: "
+
+// proposal is a judged patch on its base, ready to be committed.
+type proposal struct {
+	parent, tree plumbing.Hash
+	objects      *memory.Storage // the new blobs and trees
+	changes      []event.Change
+}
+
+// propose judges the patch against the files of its base commit. The checkout only lends its objects,
+// so it may be at any commit, have local changes, or hold the patch already.
+func (p *Publisher) propose(ctx context.Context, run Run, offered *gitremote.Listing, base plumbing.Hash) (*proposal, error) {
+	scratch, err := os.MkdirTemp("", "agentrun-publish-")
+	if err != nil {
+		return nil, diskFailure(err)
+	}
+	defer os.RemoveAll(scratch)
+	scratch, _ = fspath.Real(scratch)
+	dir, err := p.excerpt(ctx, run, offered, base, scratch)
+	if err != nil {
+		return nil, err
+	}
+	dir = filepath.Join(dir, p.prefix())
+	if err := os.MkdirAll(dir, 0o700); err != nil { // the workspace may be a folder that the commit lacks
+		return nil, diskFailure(err)
+	}
+	plan, err := run.Judge(ctx, dir)
+	if ending, ok := errors.AsType[*event.Ending](err); ok && ending.Code == "conflict" {
+		return nil, misfit(ending, base)
+	} else if err != nil {
+		return nil, err
+	}
+	proposed := &proposal{parent: base, objects: memory.NewStorage(), changes: plan.Changes()}
+	proposed.tree, err = plan.WriteTree(proposed.objects)
+	switch {
+	case errors.Is(err, checkpoint.ErrFiltered):
+		return nil, event.End(event.EnvironmentError, "filtered_file", "%v", err).
+			WithHint("publish runs no filter, such as Git LFS: take the patch with agentrun apply, and commit it with git")
+	case errors.Is(err, checkpoint.ErrConflict):
+		return nil, misfit(err, base)
+	case err != nil:
+		return nil, diskFailure(err)
+	}
+	return proposed, nil
+}
+
+// prefix is the workspace's path within the repository: empty, or ending in a slash.
+func (p *Publisher) prefix() string {
+	rel, err := filepath.Rel(checkpoint.RepoRoot(p.Workspace), p.Workspace)
+	if err != nil || rel == "." || p.Task.Workspace.Repo != "" {
+		return ""
+	}
+	return rel + "/"
+}
+
+// excerpt returns a folder with the base's files. It downloads that one commit if the checkout lacks any of it.
+func (p *Publisher) excerpt(ctx context.Context, run Run, offered *gitremote.Listing, base plumbing.Hash, scratch string) (string, error) {
+	dir := filepath.Join(scratch, "local")
+	if from := p.checkout(); from != "" && checkpoint.Excerpt(ctx, from, base.String(), run.Patch, dir) == nil {
+		return dir, nil
+	}
+	from := filepath.Join(scratch, "download")
+	if err := offered.Download(ctx, []plumbing.Hash{base}, true, from); err != nil {
+		return "", fmt.Errorf("download the commit %.12s: %w", base, err)
+	}
+	dir = filepath.Join(scratch, "remote")
+	err := os.WriteFile(filepath.Join(from, ".git", "HEAD"), []byte(base.String()+"\n"), 0o600)
+	if err == nil {
+		err = checkpoint.Excerpt(ctx, from, base.String(), run.Patch, dir)
+	}
+	if errors.Is(err, checkpoint.ErrUnsafe) {
+		return "", event.End(event.Denied, "unsafe_patch", "the patch is refused: %v", err)
+	} else if err != nil {
+		return "", diskFailure(err)
+	}
+	return dir, nil
+}
+
+func misfit(err error, base plumbing.Hash) error {
+	return event.End(event.EnvironmentError, "conflict", "on its base_commit %.12s, %v", base, err).
+		WithHint("the run may have built on uncommitted work: commit and push that, and run the task again")
+}
+
+func diskFailure(err error) error {
+	return event.End(event.EnvironmentError, "publish_failed", "%v", err)
+}
+
+// commit adds the commit to the proposal's objects.
+func (pr *proposal) commit(title string, now time.Time) (plumbing.Hash, error) {
+	author := signature("AUTHOR", object.Signature{Name: "agentrun", Email: "agentrun@noreply.invalid", When: now})
+	commit := &object.Commit{
+		Author: author, Committer: signature("COMMITTER", author), Message: title + "\n",
+		TreeHash: pr.tree, ParentHashes: []plumbing.Hash{pr.parent},
+	}
+	unsealed := &plumbing.MemoryObject{}
+	if err := commit.Encode(unsealed); err != nil {
+		return plumbing.ZeroHash, err
+	}
+	commit.Message += seal(contentOf(unsealed))
+	sealed := &plumbing.MemoryObject{}
+	if err := commit.Encode(sealed); err != nil {
+		return plumbing.ZeroHash, err
+	}
+	return pr.objects.SetEncodedObject(sealed)
+}
+
+// signature takes git's own variables, for forges that only accept known addresses.
+func signature(role string, fallback object.Signature) object.Signature {
+	read := func(name string) string {
+		return strings.NewReplacer("<", "", ">", "", "\n", "").Replace(os.Getenv("GIT_" + role + "_" + name))
+	}
+	return object.Signature{Name: cmp.Or(read("NAME"), fallback.Name), Email: cmp.Or(read("EMAIL"), fallback.Email), When: fallback.When}
+}
+
+func seal(commit []byte) string { return fmt.Sprintf("%s%.10x\n", sealTrailer, sha256.Sum256(commit)) }
+
+func contentOf(encoded plumbing.EncodedObject) []byte {
+	reader, _ := encoded.Reader() // it is in memory, which can't fail
+	data, _ := io.ReadAll(reader)
+	return data
+}
+
+// tip is the commit that a branch is at. Its id is zero if there is no such branch.
+type tip struct {
+	id           plumbing.Hash
+	ours         bool
+	parent, tree plumbing.Hash // only if it is ours
+}
+
+func (t tip) foreign() bool { return !t.id.IsZero() && !t.ours }
+
+func readTip(ctx context.Context, offered *gitremote.Listing, branch string) (tip, error) {
+	t := tip{id: offered.Tip(branch)}
+	if t.id.IsZero() {
+		return t, nil
+	}
+	encoded, err := offered.Commit(ctx, t.id)
+	if err != nil {
+		return t, fmt.Errorf("read the branch %s: %w", branch, err)
+	}
+	data := contentOf(encoded)
+	at := bytes.LastIndex(data, []byte(sealTrailer))
+	var commit object.Commit
+	if at >= 0 && string(data[at:]) == seal(data[:at]) && commit.Decode(encoded) == nil && len(commit.ParentHashes) == 1 {
+		t.ours, t.parent, t.tree = true, commit.ParentHashes[0], commit.TreeHash
+	}
+	return t, nil
+}
+
+// changeID names what a patch changes, and stays the same when other lines of its files move or change.
+func changeID(patch []byte) string {
+	hash := sha256.New()
+	for line := range bytes.Lines(patch) {
+		if line[0] != ' ' && !bytes.HasPrefix(line, []byte("@@ ")) && !bytes.HasPrefix(line, []byte("index ")) {
+			hash.Write(line)
+		}
+	}
+	return fmt.Sprintf("%.10x", hash.Sum(nil))
+}

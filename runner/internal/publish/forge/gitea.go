@@ -1,0 +1,130 @@
+package forge
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+type gitea struct{ hub }
+
+func newGitea(at Location, token string, client *http.Client) *gitea {
+	g := &gitea{}
+	g.api = api{
+		root: at.API, repo: "/repos/" + escapePath(at.Project), client: client, pageSize: url.Values{"limit": {"50"}},
+		header: http.Header{"Authorization": {"token " + token}, "Accept": {"application/json"}},
+	}
+	g.mayBeMine = func(user) bool { return true } // the token lacks the scope read:user
+	return g
+}
+
+// Pulls reads them all, since Gitea can't list by branch.
+func (g *gitea) Pulls(ctx context.Context, branch string) (pulls []Pull, err error) {
+	// With the oldest first, one that is opened meanwhile shifts no page.
+	err = each(ctx, &g.api, g.path("/pulls"), url.Values{"state": {"all"}, "sort": {"oldest"}}, func(p hubPull) {
+		// Once the branch is deleted, only the label has its name.
+		if p.Head.Label == branch && !p.fromFork() {
+			pulls = append(pulls, p.pull(branch))
+		}
+	})
+	slices.SortFunc(pulls, func(a, b Pull) int { return cmp.Compare(b.Number, a.Number) })
+	return pulls, err
+}
+
+const giteaDraft = "WIP: "
+
+func (g *gitea) OpenPull(ctx context.Context, pull Pull) (Pull, error) {
+	pull.Title, pull.Draft = draftTitle(pull, giteaDraft), false
+	return g.hub.OpenPull(ctx, pull)
+}
+
+func (g *gitea) EditPull(ctx context.Context, pull Pull) error {
+	pull.Title = draftTitle(pull, giteaDraft)
+	return g.hub.EditPull(ctx, pull)
+}
+
+func (g *gitea) Contains(ctx context.Context, head, commit string) (bool, error) {
+	var beyond struct {
+		Commits *int `json:"total_commits"`
+	}
+	err := g.get(ctx, g.path("/compare/%s...%s?files=false&verification=false", head, commit), &beyond)
+	if statusOf(err) == http.StatusNotFound {
+		return false, nil
+	}
+	return beyond.Commits != nil && *beyond.Commits == 0, err
+}
+
+// AddLabels checks the reply, since Gitea passes over a label that the repository lacks.
+func (g *gitea) AddLabels(ctx context.Context, on Thread, names []string) error {
+	now, err := g.addLabels(ctx, on, names)
+	for _, name := range names {
+		if err == nil && !slices.ContainsFunc(now, func(has string) bool { return strings.EqualFold(has, name) }) {
+			return missing("label", name, "create the label in the repository, or take it out of the task")
+		}
+	}
+	return err
+}
+
+// Comments looks for the thread first, since Gitea's list answers a wrong number with a 500.
+func (g *gitea) Comments(ctx context.Context, on Thread) ([]Comment, error) {
+	if _, _, err := g.Labels(ctx, on); err != nil {
+		return nil, err
+	}
+	return g.hub.Comments(ctx, on)
+}
+
+func (g *gitea) Diff(ctx context.Context, number int) (diff Diff, err error) {
+	if diff.head, err = g.head(ctx, number); err != nil {
+		return diff, err
+	}
+	whole, _, err := g.raw(ctx, http.MethodGet, g.path("/pulls/%d.diff", number), nil)
+	diff.files = splitDiff(string(whole))
+	return diff, err
+}
+
+// Reviews returns bodies that are not editable, since Gitea has no request for that.
+func (g *gitea) Reviews(ctx context.Context, number int) (own []Comment, err error) {
+	mine, err := g.owner(ctx, g.mayBeMine)
+	if err != nil {
+		return nil, err
+	}
+	type review struct {
+		hubComment
+		Comments int `json:"comments_count"`
+	}
+	reviews, err := list[review](ctx, &g.api, g.path("/pulls/%d/reviews", number), nil)
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(reviews, func(a, b review) int { return cmp.Compare(a.ID, b.ID) })
+	for _, r := range reviews {
+		if !mine(r.User) {
+			continue
+		}
+		own = append(own, Comment{Body: r.Body, URL: r.URL})
+		if r.Comments > 0 {
+			onLines, err := g.own(ctx, g.path("/pulls/%d/reviews/%d/comments", number, r.ID), http.MethodPatch, "/issues/comments")
+			if err != nil {
+				return nil, err
+			}
+			own = append(own, onLines...)
+		}
+	}
+	return own, nil
+}
+
+func (g *gitea) AddReview(ctx context.Context, number int, diff Diff, body string, comments []LineComment) (string, error) {
+	type comment struct {
+		Path string `json:"path"`
+		Line int    `json:"new_position"`
+		Body string `json:"body"`
+	}
+	review := hubReview[comment]{Commit: diff.head, Body: body}
+	for _, c := range comments {
+		review.Comments = append(review.Comments, comment{c.Path, c.Number, c.Body})
+	}
+	return review.send(ctx, &g.hub, number)
+}

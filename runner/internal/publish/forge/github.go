@@ -1,0 +1,93 @@
+package forge
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+)
+
+type github struct {
+	hub
+	account string // the repository's owner
+}
+
+func newGitHub(at Location, token string, client *http.Client) *github {
+	g := &github{}
+	g.account, _, _ = strings.Cut(at.Project, "/")
+	g.api = api{
+		root: at.API, repo: "/repos/" + escapePath(at.Project), client: client, pageSize: url.Values{"per_page": {"100"}},
+		header: http.Header{
+			"Authorization":        {"Bearer " + token},
+			"Accept":               {"application/vnd.github+json"},
+			"X-Github-Api-Version": {"2022-11-28"},
+		},
+	}
+	// An app's token, such as a workflow's own, may not ask who it is.
+	g.mayBeMine = func(author user) bool { return author.Type == "Bot" }
+	return g
+}
+
+func (g *github) Pulls(ctx context.Context, branch string) (pulls []Pull, err error) {
+	query := url.Values{"state": {"all"}, "head": {g.account + ":" + branch}, "sort": {"created"}, "direction": {"desc"}}
+	err = each(ctx, &g.api, g.path("/pulls"), query, func(p hubPull) {
+		if p.Head.Ref == branch && !p.fromFork() {
+			pulls = append(pulls, p.pull(branch))
+		}
+	})
+	return pulls, err
+}
+
+func (g *github) Contains(ctx context.Context, head, commit string) (bool, error) {
+	var comparison struct {
+		Status string `json:"status"`
+	}
+	err := g.get(ctx, g.path("/compare/%s...%s?per_page=1", commit, head), &comparison)
+	if statusOf(err) == http.StatusNotFound {
+		return false, nil
+	}
+	return comparison.Status == "ahead" || comparison.Status == "identical", err
+}
+
+func (g *github) AddLabels(ctx context.Context, on Thread, names []string) error {
+	_, err := g.addLabels(ctx, on, names)
+	return err
+}
+
+func (g *github) Diff(ctx context.Context, number int) (diff Diff, err error) {
+	if diff.head, err = g.head(ctx, number); err != nil {
+		return diff, err
+	}
+	type file struct {
+		Name  string `json:"filename"`
+		Patch string `json:"patch"`
+	}
+	diff.files = map[string]fileDiff{}
+	err = each(ctx, &g.api, g.path("/pulls/%d/files", number), nil, func(f file) { diff.files[f.Name] = fileDiff{hunks: f.Patch} })
+	return diff, err
+}
+
+func (g *github) Reviews(ctx context.Context, number int) ([]Comment, error) {
+	path := fmt.Sprintf("/pulls/%d/reviews", number)
+	reviews, err := g.own(ctx, g.repo+path, http.MethodPut, path)
+	if err != nil {
+		return nil, err
+	}
+	onLines, err := g.own(ctx, g.path("/pulls/%d/comments", number), http.MethodPatch, "/pulls/comments")
+	return append(reviews, onLines...), err
+}
+
+func (g *github) AddReview(ctx context.Context, number int, diff Diff, body string, comments []LineComment) (string, error) {
+	type comment struct {
+		Path string `json:"path"`
+		Line int    `json:"line"`
+		Side string `json:"side"`
+		Body string `json:"body"`
+	}
+	review := hubReview[comment]{Commit: diff.head, Body: body}
+	for _, c := range comments {
+		review.Comments = append(review.Comments, comment{c.Path, c.Number, "RIGHT", c.Body})
+	}
+	return review.send(ctx, &g.hub, number)
+}

@@ -1,0 +1,250 @@
+// Package publish takes a finished run to a forge, as a pull request, a comment, a review or labels.
+//
+// The run folder is distrusted. It supplies a patch, which is judged again, and text, which stays text.
+// Where anything goes is settled by New, which never sees the folder.
+//
+// Every step first looks at how things stand and then does what is missing. Publishing again is
+// therefore always safe, and is also how a step recovers from a lost reply.
+package publish
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"agentrun/checkpoint"
+	"agentrun/internal/event"
+	"agentrun/internal/gitremote"
+	"agentrun/internal/secret"
+	"agentrun/runner/internal/publish/forge"
+	"agentrun/runner/report"
+	"agentrun/runner/task"
+)
+
+// What a step did, as report.Published names it.
+const (
+	created   = "created"
+	updated   = "updated"
+	unchanged = "unchanged"
+	closed    = "closed"
+	skipped   = "skipped"
+)
+
+const (
+	maxTries   = 4
+	firstPause = 500 * time.Millisecond
+	// maxBody leaves room for the marker within GitHub's 65,536 characters, the lowest limit of the three.
+	maxBody = 60_000
+	minBody = 1500
+)
+
+// Config is all that decides where a run goes.
+type Config struct {
+	Task      *task.Task
+	Item      string // a batch's item, or ""
+	Workspace string // the real folder, whose origin is the repository unless the task has workspace.repo
+
+	DryRun      bool
+	AllowFailed bool
+	Notify      func(string) // is told of each wait
+}
+
+// Run is a run folder, read but not believed.
+type Run struct {
+	Result event.Result
+	Patch  []byte
+	Events []event.Event // may be nil
+	// Judge holds the patch against the policy, and reads it against the files in dir.
+	Judge func(ctx context.Context, dir string) (*checkpoint.Plan, error)
+}
+
+// Passed reports whether the run exited 0.
+func (r Run) Passed() bool {
+	return r.Result.ExitCode == 0 && (r.Result.Status == event.Succeeded || r.Result.Status == event.Skipped)
+}
+
+// Publisher publishes the runs of one task, with one set of variables.
+type Publisher struct {
+	Config
+	at       forge.Location
+	variable string // holds the token
+	mask     *secret.Masker
+	forge    forge.Forge
+	remote   *gitremote.Remote
+}
+
+// New finds the repository and the token, and makes no request. The error is task.Problems.
+func New(cfg Config) (*Publisher, error) {
+	settings := cfg.Task.Publish
+	if settings == nil {
+		return nil, problem("add one, as in publish: {pull_request: {}}", "the task has no publish section")
+	}
+	p := &Publisher{Config: cfg}
+	address := cfg.Task.Workspace.Repo
+	if !gitremote.IsHTTP(address) {
+		address = checkpoint.Origin(p.checkout())
+	}
+	if address == "" {
+		return nil, problem("add one with git remote add origin URL, or name a checkout with -C", "%s has no remote named origin to publish to", p.checkout())
+	}
+	var err error
+	p.at, err = forge.Locate(address, forge.Kind(settings.Forge), settings.APIURL)
+	if errors.Is(err, forge.ErrUnknownKind) {
+		return nil, problem("set publish.forge to github, gitlab or gitea", "%v", err)
+	} else if err != nil {
+		return nil, problem("give the repository's address on the forge, as in https://HOST/OWNER/NAME", "%v", err)
+	}
+	p.variable = cmp.Or(settings.TokenEnv, p.at.Kind.TokenVariable())
+	token := strings.TrimSpace(os.Getenv(p.variable))
+	if token == "" {
+		return nil, problem("export "+p.variable+", or name another variable in publish.token_env", "publishing needs the environment variable %s, which is not set", p.variable)
+	}
+	secrets := []secret.Secret{{Name: p.variable, Value: token}}
+	for _, name := range append(cfg.Task.TokenVariables(), cfg.Task.Secrets...) {
+		secrets = append(secrets, secret.Secret{Name: name, Value: os.Getenv(name)})
+	}
+	p.mask, _ = secret.New(secrets...)
+	client := forge.NewClient(cfg.Notify)
+	p.forge = forge.New(p.at, token, client)
+	p.remote, err = gitremote.Open(gitremote.WithToken(p.at.Git, token), client)
+	return p, err
+}
+
+func problem(hint, format string, args ...any) error {
+	return task.Problems{{Message: fmt.Sprintf(format, args...), Hint: hint}}
+}
+
+// checkout is the folder on this machine that has the repository, or "" if workspace.repo is on a server.
+func (p *Publisher) checkout() string {
+	if gitremote.IsHTTP(p.Task.Workspace.Repo) {
+		return ""
+	}
+	return cmp.Or(p.Task.Workspace.Repo, p.Workspace)
+}
+
+// Branch names the repository and the branch that the patch goes to, or is "" if it goes nowhere.
+func (p *Publisher) Branch() string {
+	if p.Task.Publish.PullRequest == nil {
+		return ""
+	}
+	return p.branch() + " of " + p.remote.URL
+}
+
+// A step brings one thing on the forge up to date, and says in out what it did.
+type step struct {
+	kind string
+	do   func(ctx context.Context, run Run, out *report.Published) error
+}
+
+// steps are in the order in which they run. done gives a step the outcomes before it.
+func (p *Publisher) steps(done *[]report.Published) (steps []step) {
+	settings := p.Task.Publish
+	if settings.PullRequest != nil {
+		steps = append(steps, step{"pull_request", p.pullRequest})
+	}
+	if settings.Review != nil {
+		steps = append(steps, step{"review", p.review})
+	}
+	if settings.Labels != nil {
+		steps = append(steps, step{"labels", p.labels})
+	}
+	if settings.Comment != nil {
+		steps = append(steps, step{"comment", func(ctx context.Context, run Run, out *report.Published) error {
+			return p.comment(ctx, run, *done, out)
+		}})
+	}
+	return steps
+}
+
+// Publish returns an outcome for each thing that the task publishes, up to the first that fails.
+func (p *Publisher) Publish(ctx context.Context, run Run) (outcomes []report.Published) {
+	run.Result.Task = p.Task.Name
+	for _, step := range p.steps(&outcomes) {
+		out := p.outcome(step.kind)
+		if err := p.persist(ctx, func() error { return step.do(ctx, run, &out) }); err != nil {
+			return append(outcomes, p.failed(out, cmp.Or(context.Cause(ctx), err)))
+		}
+		out.Action = cmp.Or(out.Action, unchanged)
+		outcomes = append(outcomes, out)
+	}
+	return outcomes
+}
+
+// Refuse is the outcome for a run folder that can't be read.
+func (p *Publisher) Refuse(err error) []report.Published {
+	return []report.Published{p.failed(p.outcome(p.steps(nil)[0].kind), err)}
+}
+
+// Skip is the outcome where there is no run to publish.
+func (p *Publisher) Skip(reason string) []report.Published {
+	out := p.outcome(p.steps(nil)[0].kind)
+	out.Action, out.ReasonCode, out.Reason = skipped, "run_failed", reason
+	return []report.Published{out}
+}
+
+func (p *Publisher) outcome(kind string) report.Published {
+	return report.Published{ID: p.Item, Kind: kind, Repo: p.at.Project, DryRun: p.DryRun}
+}
+
+func (p *Publisher) failed(out report.Published, err error) report.Published {
+	ending := forge.Explain(err, p.at, p.variable)
+	out.Action, out.ExitCode, out.ReasonCode = skipped, ending.ExitCode(), ending.Code
+	out.Reason, out.Hint = p.mask.String(ending.Reason), p.mask.String(ending.Hint)
+	return out
+}
+
+// persist runs a step again after a failure that may pass.
+func (p *Publisher) persist(ctx context.Context, step func() error) error {
+	for try := 1; ; try++ {
+		err := step()
+		wait, transient := forge.Transient(err)
+		if !transient || try == maxTries || ctx.Err() != nil {
+			return err
+		}
+		wait = max(wait, firstPause<<(try-1))
+		p.Notify(p.mask.String(fmt.Sprintf("trying again in %s: %v", wait, err)))
+		if err := forge.Sleep(ctx, wait); err != nil {
+			return err
+		}
+	}
+}
+
+// write makes a change on the forge, unless this is a dry run. The action is noted beforehand, and the
+// first one stands: a step that is run again after a lost reply finds its own work done.
+func (p *Publisher) write(out *report.Published, action string, change func() error) error {
+	out.Action = cmp.Or(out.Action, action)
+	if p.DryRun {
+		return nil
+	}
+	return change()
+}
+
+// post sends a text under its marker, and a shorter one for as long as the forge finds it too long.
+func (p *Publisher) post(mark marker, render func(limit int) string, send func(body string) error) error {
+	for limit := maxBody; ; limit /= 2 {
+		err := send(mark.on(p.mask.String(render(limit))))
+		if !forge.TooLong(err) || limit/2 < minBody {
+			return err
+		}
+	}
+}
+
+// skip notes why a step does nothing.
+func skip(out *report.Published, format string, args ...any) error {
+	out.Action, out.Reason = skipped, fmt.Sprintf(format, args...)
+	return nil
+}
+
+// skipFailed is skip for a run that didn't exit 0.
+func skipFailed(out *report.Published, run Run) error {
+	out.ReasonCode = "run_failed"
+	return skip(out, "the run's status is %.40q", run.Result.Status)
+}
+
+func badRun(format string, args ...any) *event.Ending {
+	return event.End(event.Denied, "bad_run", "the run is refused: "+format, args...)
+}

@@ -1,0 +1,378 @@
+package publish
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"agentrun/internal/event"
+	"agentrun/internal/gitremote"
+	"agentrun/runner/internal/publish/forge"
+	"agentrun/runner/report"
+	"agentrun/runner/task"
+)
+
+// maxTitle is within every forge's limit, with room for a draft's prefix.
+const maxTitle = 240
+
+// pullStep is one try at bringing the branch and its pull request up to date.
+type pullStep struct {
+	*Publisher
+	settings *task.PullRequest
+	run      Run
+	out      *report.Published
+
+	// How things stand.
+	offered *gitremote.Listing
+	base    string
+	pulls   []forge.Pull // the branch's, the newest first
+	open    *forge.Pull
+	mark    marker // the open one's
+	tip     tip
+}
+
+func (p *Publisher) pullRequest(ctx context.Context, run Run, out *report.Published) error {
+	out.Branch = p.branch()
+	if !run.Passed() && (!p.AllowFailed || len(run.Patch) == 0) {
+		return skipFailed(out, run)
+	}
+	s := &pullStep{Publisher: p, settings: p.Task.Publish.PullRequest, run: run, out: out}
+	if err := s.survey(ctx); err != nil {
+		return err
+	}
+	if s.mark.Closes != "" && s.settings.Closes != "" && s.mark.Closes != s.settings.Closes {
+		return event.End(event.EnvironmentError, "branch_taken", "the branch %s has an open pull request for issue %.20s, and this run is for issue %s",
+			out.Branch, s.mark.Closes, s.settings.Closes).WithHint("give each issue a branch of its own, with a variable in pull_request.branch")
+	}
+	if len(run.Patch) == 0 {
+		return s.withdraw(ctx)
+	}
+	return s.offer(ctx)
+}
+
+func (p *Publisher) branch() string {
+	if branch := p.Task.Publish.PullRequest.Branch; branch != "" {
+		return branch
+	}
+	branch := "agentrun/" + branchPart(p.Task.Name)
+	if p.Item != "" {
+		branch += "-" + branchPart(p.Item) // with a slash, git could not keep it beside the task's own branch
+	}
+	return branch
+}
+
+// branchPart makes a name fit for a branch. One that had to change gets a hash, so that no two become one.
+func branchPart(name string) string {
+	if !strings.Contains(name, "/") && plumbing.NewBranchReferenceName("x/"+name).Validate() == nil {
+		return name
+	}
+	words := strings.FieldsFunc(name, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	return strings.Join(append(words, digest(name)[:6]), "-")
+}
+
+func (s *pullStep) title() string {
+	title := strings.Join(strings.Fields(report.Plain(s.settings.Title)), " ")
+	title = cmp.Or(title, strings.TrimSpace(s.Task.Name+" "+s.Item))
+	return fmt.Sprintf("%.*s", maxTitle, s.mask.String(title))
+}
+
+// survey finds out how the branch and its pull requests stand.
+func (s *pullStep) survey(ctx context.Context) (err error) {
+	branch := s.out.Branch
+	if s.offered, err = s.remote.List(ctx); err != nil {
+		return err
+	}
+	s.base = cmp.Or(s.settings.Base, s.offered.DefaultBranch())
+	if ref := strings.TrimPrefix(s.Task.Workspace.Ref, "refs/heads/"); s.settings.Base == "" && !s.offered.Tip(ref).IsZero() {
+		s.base = ref
+	}
+	switch {
+	case s.offered.Tip(s.base).IsZero():
+		return event.End(event.EnvironmentError, "no_base", "%s has no branch %q", s.at.Project, s.base).
+			WithHint("name the branch to merge into in pull_request.base")
+	case branch == s.base || branch == s.offered.DefaultBranch():
+		return event.End(event.EnvironmentError, "branch_taken", "%s is the base or the default branch, which publish never pushes", branch).
+			WithHint("name another in pull_request.branch")
+	}
+	if s.pulls, err = s.forge.Pulls(ctx, branch); err != nil {
+		return err
+	}
+	if at := slices.IndexFunc(s.pulls, func(pull forge.Pull) bool { return pull.State == forge.Open }); at >= 0 {
+		s.open = &s.pulls[at]
+		s.mark, _ = cutMarker(s.open.Body)
+		s.show(*s.open)
+	} else if len(s.pulls) > 0 {
+		s.show(s.pulls[0])
+	}
+	s.tip, err = readTip(ctx, s.offered, branch)
+	return err
+}
+
+func (s *pullStep) show(pull forge.Pull) {
+	s.out.URL, s.out.Number, s.out.State = pull.URL, pull.Number, string(pull.State)
+}
+
+// baseCommit returns the run's base_commit, if it is on the base branch. Any other would bring its own
+// history into the pull request, which no policy has judged.
+func (s *pullStep) baseCommit(ctx context.Context) (plumbing.Hash, error) {
+	claimed := s.run.Result.BaseCommit
+	if !plumbing.IsHash(claimed) {
+		return plumbing.ZeroHash, badRun("its base_commit is %.70q", claimed).
+			WithHint("a pull request needs a run in a repository that has a commit, and names commits by SHA-1")
+	}
+	commit := plumbing.NewHash(claimed)
+	onBase, err := s.contains(ctx, s.offered.Tip(s.base), commit)
+	if err == nil && !onBase {
+		err = event.End(event.EnvironmentError, "wrong_base", "the run began at commit %.12s, which is not on the branch %s of %s", commit, s.base, s.at.Project).
+			WithHint("push that commit, or name its branch in pull_request.base, or run the task again on %s", s.base)
+	}
+	return commit, err
+}
+
+func (s *pullStep) contains(ctx context.Context, head, commit plumbing.Hash) (bool, error) {
+	if head == commit {
+		return true, nil
+	}
+	return s.forge.Contains(ctx, head.String(), commit.String())
+}
+
+// overtaken reports whether the open pull request comes from a run on a later commit of the base branch.
+func (s *pullStep) overtaken(ctx context.Context, base plumbing.Hash) (bool, error) {
+	head := s.offered.Tip(s.base)
+	if s.open == nil || !s.tip.ours || base == head || base == s.tip.parent {
+		return false, nil
+	}
+	later, err := s.contains(ctx, s.tip.parent, base)
+	if !later || err != nil {
+		return false, err
+	}
+	return s.contains(ctx, head, s.tip.parent)
+}
+
+const overtakenReason = "the pull request holds a run on a later commit"
+
+// withdraw closes the open pull request of a task that has found nothing to do, and deletes its branch.
+func (s *pullStep) withdraw(ctx context.Context) error {
+	switch {
+	case len(s.run.Result.Unpatched) > 0:
+		return skip(s.out, "the patch carries none of the run's changes")
+	case s.open == nil:
+		return s.tidy(ctx)
+	case s.tip.foreign():
+		return skip(s.out, "there is nothing to do, but the branch has someone else's commits, so it stays open")
+	}
+	base, err := s.baseCommit(ctx)
+	if err != nil {
+		return err
+	}
+	if overtaken, err := s.overtaken(ctx, base); overtaken || err != nil {
+		return cmp.Or(err, skip(s.out, overtakenReason))
+	}
+	return s.write(s.out, closed, func() error {
+		pull, mark := *s.open, s.mark
+		pull.State, mark.Withdrawn, mark.Content = forge.Closed, true, ""
+		_, earlier := cutMarker(pull.Body)
+		pull.Body = mark.on(fmt.Sprintf("**Closed: a later run, on %.12s, found nothing to do.**\n\n%s", base, earlier))
+		if err := s.forge.EditPull(ctx, pull); err != nil {
+			return err
+		}
+		s.show(pull)
+		return s.deleteBranch(ctx)
+	})
+}
+
+// tidy finishes a withdrawal that was cut off before the branch was deleted.
+func (s *pullStep) tidy(ctx context.Context) error {
+	if len(s.pulls) > 0 && s.tip.ours && s.pulls[0].State == forge.Closed {
+		if mark, _ := cutMarker(s.pulls[0].Body); mark.Withdrawn {
+			return s.write(s.out, closed, func() error { return s.deleteBranch(ctx) })
+		}
+	}
+	if s.out.Action == closed {
+		return nil
+	}
+	return skip(s.out, "there is nothing to do")
+}
+
+// deleteBranch only tells of a refusal, since the pull request is closed all the same.
+func (s *pullStep) deleteBranch(ctx context.Context) error {
+	if !s.tip.ours {
+		return nil
+	}
+	err := s.remote.Push(ctx, s.out.Branch, s.tip.id, plumbing.ZeroHash, nil)
+	if _, transient := forge.Transient(err); err != nil && !transient && ctx.Err() == nil {
+		s.out.Reason = s.mask.String("its branch could not be deleted: " + err.Error())
+		return nil
+	}
+	return err
+}
+
+// offer pushes the patch, and opens or updates its pull request.
+func (s *pullStep) offer(ctx context.Context) error {
+	base, err := s.baseCommit(ctx)
+	if err != nil {
+		return err
+	}
+	proposed, err := s.propose(ctx, s.run, s.offered, base)
+	if err != nil {
+		return err
+	}
+	want := marker{Change: changeID(s.run.Patch), Commit: digest(base.String(), proposed.tree.String()), Closes: s.settings.Closes}
+	want.Content = digest(want.Commit, s.title(), s.base, want.Closes, fmt.Sprint(s.run.Passed(), s.run.Result.Verified))
+	if reason, err := s.settled(ctx, want, base); reason != "" || err != nil {
+		return cmp.Or(err, skip(s.out, "%s", reason))
+	}
+	if err := s.push(ctx, proposed, want); err != nil {
+		return err
+	}
+	s.run.Result.Changes = proposed.changes // what was judged, and not what the run says
+	return s.describe(ctx, want)
+}
+
+// settled says why the patch needs no pull request, if people or a later run have dealt with it.
+func (s *pullStep) settled(ctx context.Context, want marker, base plumbing.Hash) (reason string, err error) {
+	if s.open != nil {
+		overtaken, err := s.overtaken(ctx, base)
+		if !overtaken {
+			return "", err
+		}
+		return overtakenReason, nil
+	}
+	for _, pull := range s.pulls {
+		mark, _ := cutMarker(pull.Body)
+		if mark.Change != want.Change || mark.Withdrawn && pull.State == forge.Closed {
+			continue
+		}
+		s.show(pull)
+		if pull.State == forge.Closed {
+			return "a person closed the pull request for this patch", nil
+		}
+		// If the run began after the merge, the change has been undone since and is needed again.
+		if plumbing.IsHash(pull.MergeCommit) {
+			if again, err := s.contains(ctx, base, plumbing.NewHash(pull.MergeCommit)); again || err != nil {
+				return "", err
+			}
+		}
+		return "this patch is merged", nil
+	}
+	return "", nil
+}
+
+// action is what a change to the branch or its pull request amounts to.
+func (s *pullStep) action() string {
+	if s.open == nil {
+		return created
+	}
+	return updated
+}
+
+func (s *pullStep) push(ctx context.Context, proposed *proposal, want marker) error {
+	switch {
+	case s.tip.ours && s.tip.parent == proposed.parent && s.tip.tree == proposed.tree:
+		return nil
+	case s.tip.foreign() && s.mark.Commit == want.Commit: // someone has built on this very commit
+		return nil
+	case s.tip.foreign():
+		if err := s.checkMerged(ctx); err != nil {
+			return err
+		}
+	}
+	return s.write(s.out, s.action(), func() error {
+		commit, err := proposed.commit(s.title(), time.Now())
+		if err != nil {
+			return diskFailure(err)
+		}
+		return s.remote.Push(ctx, s.out.Branch, s.tip.id, commit, proposed.objects)
+	})
+}
+
+// checkMerged lets a branch with other people's commits be used again only once the base has them all.
+func (s *pullStep) checkMerged(ctx context.Context) error {
+	if s.open == nil && len(s.pulls) > 0 && s.pulls[0].State == forge.Merged {
+		if merged, err := s.contains(ctx, s.offered.Tip(s.base), s.tip.id); merged || err != nil {
+			return err
+		}
+	}
+	return event.End(event.EnvironmentError, "branch_modified", "the branch %s of %s has someone else's commits, and is left as it is", s.out.Branch, s.at.Project).
+		WithHint("delete the branch once they are merged or no longer wanted, or name another in pull_request.branch")
+}
+
+// describe opens the pull request or brings its text up to date. The marker says that labels and
+// reviewers are added only once they are, so that a person can take one off and it stays off.
+func (s *pullStep) describe(ctx context.Context, want marker) error {
+	if len(s.settings.Labels)+len(s.settings.Reviewers) > 0 {
+		want.Extras = digest(digest(s.settings.Labels...), digest(s.settings.Reviewers...))
+	}
+	if s.open != nil && s.mark == want {
+		return nil
+	}
+	if s.open == nil {
+		s.show(forge.Pull{})
+	}
+	return s.write(s.out, s.action(), func() error {
+		if early := want; s.mark.Extras != want.Extras {
+			early.Extras = s.mark.Extras
+			if err := s.save(ctx, early); err != nil {
+				return err
+			}
+			if err := s.addExtras(ctx); err != nil {
+				return err
+			}
+		}
+		return s.save(ctx, want)
+	})
+}
+
+// save opens or edits the pull request, unless it has the marker already.
+func (s *pullStep) save(ctx context.Context, mark marker) error {
+	if s.open != nil && s.mark == mark {
+		return nil
+	}
+	return s.post(mark, s.body, func(body string) (err error) {
+		pull := forge.Pull{Branch: s.out.Branch, Draft: s.settings.Draft || !s.run.Passed()}
+		if s.open != nil {
+			pull = *s.open // whether it is still a draft is for people to say
+		}
+		pull.Base, pull.Title, pull.Body = s.base, s.title(), body
+		if s.open == nil {
+			pull, err = s.forge.OpenPull(ctx, pull)
+		} else {
+			err = s.forge.EditPull(ctx, pull)
+		}
+		if err == nil {
+			s.open, s.mark = &pull, mark
+			s.show(pull)
+		}
+		return err
+	})
+}
+
+func (s *pullStep) body(limit int) string {
+	body := report.Post(s.run.Result, s.run.Events, s.run.Patch, limit)
+	if s.settings.Closes != "" {
+		body += "\nCloses #" + s.settings.Closes + "\n"
+	}
+	return body
+}
+
+func (s *pullStep) addExtras(ctx context.Context) error {
+	if labels := s.settings.Labels; len(labels) > 0 {
+		if err := s.forge.AddLabels(ctx, forge.Thread{Number: s.open.Number, Pull: true}, labels); err != nil {
+			return err
+		}
+	}
+	var reviewers []string
+	for _, name := range s.settings.Reviewers {
+		reviewers = append(reviewers, strings.TrimPrefix(name, "@"))
+	}
+	if len(reviewers) == 0 {
+		return nil
+	}
+	return s.forge.AddReviewers(ctx, s.open.Number, reviewers)
+}

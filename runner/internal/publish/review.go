@@ -1,0 +1,182 @@
+package publish
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"agentrun/internal/event"
+	"agentrun/internal/spelling"
+	"agentrun/runner/internal/publish/forge"
+	"agentrun/runner/report"
+)
+
+const (
+	maxFindings    = 500
+	maxLineThreads = 50 // further findings are listed in the body
+	maxFinding     = 4000
+
+	noOutput = "the run was skipped, and has no result"
+)
+
+func (r Run) hasOutput() bool { return r.Result.Status != event.Skipped }
+
+// finding is an entry of the result's findings. Its text is in body, or in message.
+type finding struct {
+	Path, Body, Message string
+	Severity            json.RawMessage
+	Line                float64 // JSON Schema takes 12.0 for an integer
+}
+
+func (f finding) text() string {
+	text := cmp.Or(f.Body, f.Message)
+	if severity := strings.Trim(string(f.Severity), `"`); severity != "" && severity != "null" {
+		return fmt.Sprintf("**%.20s:** %s", severity, text)
+	}
+	return text
+}
+
+// place is such as main.go:12.
+func (f finding) place() string {
+	place := strings.NewReplacer("`", "'", "\n", " ", "\r", " ").Replace(fmt.Sprintf("%.300s", cmp.Or(f.Path, "general")))
+	if f.Line >= 1 {
+		place += fmt.Sprintf(":%.0f", f.Line)
+	}
+	return place
+}
+
+// review is a result's findings, sorted by where they go.
+type review struct {
+	task, summary string
+	total         int
+	onLines       []forge.LineComment // one for each line
+	listed        []finding           // in the body
+}
+
+func (p *Publisher) arrange(summary string, findings []finding, diff forge.Diff) review {
+	r := review{task: p.Task.Name, summary: summary, total: len(findings)}
+	prefix := p.prefix()
+	for _, f := range findings[:min(len(findings), maxFindings)] {
+		// A model may name a file from the workspace, or from the repository's root as git diff does.
+		line, inDiff := diff.Line(path.Clean(prefix+f.Path), int(f.Line))
+		if !inDiff {
+			line, inDiff = diff.Line(path.Clean(f.Path), int(f.Line))
+		}
+		at := slices.IndexFunc(r.onLines, func(c forge.LineComment) bool { return c.Line == line })
+		switch {
+		case at >= 0:
+			r.onLines[at].Body += "\n\n" + f.text()
+		case inDiff && len(r.onLines) < maxLineThreads:
+			r.onLines = append(r.onLines, forge.LineComment{Line: line, Body: f.text()})
+		default:
+			r.listed = append(r.listed, f)
+		}
+	}
+	for i, c := range r.onLines {
+		// The key goes by the line's text, so that the comment is found again when the line has moved.
+		body := p.mask.String(report.Prose(c.Body, maxFinding))
+		r.onLines[i].Body = marker{Key: p.key("line", c.Path, c.Text, strconv.Itoa(c.Twins)), Content: digest(body)}.on(body)
+	}
+	return r
+}
+
+func (r review) body(limit int) string {
+	count := "no findings"
+	if r.total > 0 {
+		count = spelling.Count(r.total, "finding")
+	}
+	body := report.Prose(fmt.Sprintf("**%s:** %s, in a model's words.", r.task, count), limit/8)
+	if strings.TrimSpace(r.summary) != "" {
+		body += "\n" + report.Prose(r.summary, limit/4)
+	}
+	if len(r.listed) > 0 && len(r.onLines) > 0 {
+		body += "\nThese are not placed on a line of the diff:\n"
+	}
+	left := len(r.listed) + max(0, r.total-maxFindings)
+	for _, f := range r.listed {
+		entry := "\n" + report.Prose("`"+f.place()+"`\n"+f.text(), maxFinding)
+		if len(body)+len(entry) > limit {
+			break
+		}
+		body, left = body+entry, left-1
+	}
+	if left > 0 {
+		body += fmt.Sprintf("\n*… and %d more in `result.json`.*\n", left)
+	}
+	return body
+}
+
+// review posts the result's findings. A line keeps one comment, which is edited when its finding changes.
+func (p *Publisher) review(ctx context.Context, run Run, out *report.Published) error {
+	on, ok := p.thread(*p.Task.Publish.Review, out)
+	switch {
+	case !ok:
+		return skip(out, noNumber)
+	case !run.Passed():
+		return skipFailed(out, run)
+	case !run.hasOutput():
+		return skip(out, noOutput)
+	}
+	var result struct {
+		Summary  string
+		Findings *[]finding
+	}
+	if json.Unmarshal(run.Result.Output, &result) != nil || result.Findings == nil {
+		return badRun("its result has no list of findings").WithHint("output_schema must require findings, each with a path, a line and a body")
+	}
+	diff, err := p.forge.Diff(ctx, on.Number)
+	if err != nil {
+		return err
+	}
+	posted, err := p.forge.Reviews(ctx, on.Number)
+	if err != nil {
+		return err
+	}
+	r := p.arrange(result.Summary, *result.Findings, diff)
+	want := marker{Key: p.key("review"), Content: digest(r.body(maxBody))}
+	last, mark, found := latest(posted, want.Key)
+	action := created
+	if found {
+		action, out.URL = updated, last.URL
+	}
+	fresh, err := p.editLines(ctx, r.onLines, posted, func(change func() error) error { return p.write(out, action, change) })
+	if err != nil || len(fresh) == 0 && mark == want {
+		return err
+	}
+	return p.write(out, action, func() error {
+		if len(fresh) == 0 && last.Editable() {
+			return p.post(want, r.body, func(body string) error { return p.forge.EditComment(ctx, last, body) })
+		}
+		// Comments on further lines need a new review. The earlier one gives way first, so that two never stand.
+		if last.Editable() {
+			if err := p.forge.EditComment(ctx, last, marker{Key: want.Key}.on("*A later review replaces this one.*")); err != nil {
+				return err
+			}
+		}
+		return p.post(want, r.body, func(body string) (err error) {
+			out.URL, err = p.forge.AddReview(ctx, on.Number, diff, body, fresh)
+			return err
+		})
+	})
+}
+
+// editLines updates the comments that lines have already, and returns those for the other lines.
+func (p *Publisher) editLines(ctx context.Context, wanted []forge.LineComment, posted []forge.Comment, write func(func() error) error) (fresh []forge.LineComment, err error) {
+	for _, c := range wanted {
+		want, _ := cutMarker(c.Body)
+		switch comment, mark, found := latest(posted, want.Key); {
+		case !found:
+			fresh = append(fresh, c)
+		case mark != want:
+			if err := write(func() error { return p.forge.EditComment(ctx, comment, c.Body) }); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return fresh, nil
+}
