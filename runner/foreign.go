@@ -39,6 +39,7 @@ type Assignment struct {
 	Program        workspace.Server
 
 	Briefing    string // what the agent should know before the prompt
+	Mode        string // of its session; empty leaves that to the driver
 	Steps       int
 	IdleTimeout time.Duration
 
@@ -80,7 +81,7 @@ func (r *run) assignment() (Assignment, error) {
 	return Assignment{
 		Model: r.modelID(), Version: r.opts.Version, Workspace: r.checkout.Workspace, Outputs: r.outputs,
 		Program:  workspace.Server{Argv: agent.Command, Env: env, Network: agent.Network, Write: []string{home}},
-		Briefing: r.agentBriefing(), Steps: r.Task.Limits.Steps, IdleTimeout: agent.IdleTimeout.Duration,
+		Briefing: r.agentBriefing(), Mode: agent.Mode, Steps: r.Task.Limits.Steps, IdleTimeout: agent.IdleTimeout.Duration,
 		Past: r.past.Events, Steering: func(take func(string)) { runlog.Deliver(r.dir, take) },
 	}, nil
 }

@@ -92,7 +92,7 @@ func verdict(res event.Result) string {
 // effort is the steps, time, tokens and cost of a run, on one line.
 func effort(res event.Result) string {
 	spent := spending(res.Usage)
-	if strings.HasPrefix(res.Model, "agent/") { // its requests are never seen
+	if strings.HasPrefix(res.Model, "agent/") && res.Usage == (event.Usage{}) { // it has reported none
 		spent = "tokens and cost unknown"
 	}
 	return joined(spelling.Count(res.Steps, "step"), millis(res.DurationMS), spent)

@@ -88,6 +88,7 @@ type Agent struct {
 	PassEnv []string        `json:"pass_env,omitzero" syntax:"env" doc:"Environment variables that the agent gets, such as its key."`
 	Network sandbox.Network `json:"network,omitzero" doc:"What the agent's process may reach, such as its provider. Default: none."`
 
+	Mode        string   `json:"mode,omitzero" doc:"The session mode to work in. Default: the one named default, if the agent has it."`
 	IdleTimeout Duration `json:"idle_timeout,omitzero" doc:"How long the agent may stay silent before the run ends. Default: 10m."`
 }
 

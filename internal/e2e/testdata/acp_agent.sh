@@ -12,14 +12,20 @@ answer() { send "\"id\":$id,\"result\":$1"; }
 fail() { send "\"id\":$id,\"error\":{\"code\":$1,\"message\":\"$2\"}"; }
 
 # Goes as far as the prompt, which it leaves in $prompt, and the request that opened the session in $opened.
+# $SESSION holds further fields of the session.
 begin() {
   receive
   answer "{\"protocolVersion\":1,\"agentCapabilities\":{\"loadSession\":${LOADS:-false}}}"
   receive
   opened=$line
   [[ $opened == *session/load* ]] && say "an echo of the past"
-  answer '{"sessionId":"s"}'
+  answer "{\"sessionId\":\"s\"${SESSION:+,$SESSION}}"
   receive
+  if [[ $line == *session/set_* ]]; then
+    printf '%s\n' "$line" >>"${ANSWERS:-/dev/null}"
+    answer '{}'
+    receive
+  fi
   prompt=$line
 }
 end() { answer "{\"stopReason\":\"${1:-end_turn}\"}"; }

@@ -136,7 +136,7 @@ func (t *transcript) arguments(c *toolCall) string {
 		URL     string          `json:"url,omitempty"`
 		Path    string          `json:"path,omitempty"`
 		Input   json.RawMessage `json:"input,omitempty"`
-	}{Label: clip(t.clean(c.title), 500), Command: in.command, URL: in.url}
+	}{Label: clip(t.clean(c.title), 500), Command: in.command, URL: cmp.Or(in.urls...)}
 	if len(in.paths) > 0 && c.kind != acp.ToolKindSearch {
 		logged.Path = strings.TrimPrefix(in.paths[0], t.job.Workspace.Root()+"/")
 	}

@@ -148,6 +148,7 @@ func (w *worker) prompt(l *link) (acp.StopReason, error) {
 		if w.session, err = l.newSession(); err != nil {
 			return "", err
 		}
+		w.log.account(func(m *meter) { m.sessionCost = nil })
 		parts = append(parts, w.job.Outputs.Clean(w.job.Briefing), w.log.recap())
 	}
 	var images []acp.ContentBlock
@@ -164,6 +165,7 @@ func (w *worker) prompt(l *link) (acp.StopReason, error) {
 	reply, err := call[acp.PromptResponse](l, acp.AgentMethodSessionPrompt, acp.PromptRequest{
 		SessionId: w.session, Prompt: append([]acp.ContentBlock{acp.TextBlock(paragraphs(parts))}, images...),
 	})
+	w.log.account(func(m *meter) { m.addTokens(reply.Usage) })
 	return reply.StopReason, err
 }
 

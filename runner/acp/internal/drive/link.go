@@ -49,6 +49,9 @@ type link struct {
 	listening atomic.Bool  // updates are news, and no replay of a loaded session
 	began     time.Time
 
+	// missingIsEmpty is for Gemini CLI, which reads a file before it creates it, and gives up at any error.
+	missingIsEmpty atomic.Bool
+
 	mu        sync.Mutex
 	closed    bool
 	busy      sync.WaitGroup // what we are doing for it

@@ -7,8 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/coder/acp-go-sdk"
 	"mvdan.cc/sh/v3/syntax"
@@ -27,8 +31,8 @@ const (
 // details is what a call acts on. The protocol leaves a tool's input to each
 // agent, so these come from the names that agents commonly use.
 type details struct {
-	command, dir, url string
-	paths             []string
+	command, dir string
+	paths, urls  []string
 }
 
 func (c *toolCall) details() (d details) {
@@ -43,7 +47,7 @@ func (c *toolCall) details() (d details) {
 		}
 		return found
 	}
-	d.command, d.url = cmp.Or(texts("command", "cmd")...), cmp.Or(texts("url")...)
+	d.command, d.urls = cmp.Or(texts("command", "cmd")...), texts("url")
 	d.dir = cmp.Or(texts("cwd", "workdir", "cd", "dir_path", "directory")...)
 	var argv, args []string
 	if json.Unmarshal(input["command"], &argv) == nil && len(argv) > 0 {
@@ -51,6 +55,9 @@ func (c *toolCall) details() (d details) {
 	}
 	if json.Unmarshal(input["args"], &args) == nil && len(args) > 0 && d.command != "" {
 		d.command += " " + quoted(args...)
+	}
+	if input == nil {
+		c.readTitle(&d)
 	}
 
 	for _, location := range c.locations {
@@ -63,6 +70,41 @@ func (c *toolCall) details() (d details) {
 	}
 	d.paths = append(d.paths, texts("path", "file_path", "filePath", "filepath", "source", "destination")...)
 	return d
+}
+
+// folderRemark is how Gemini CLI says where a command runs.
+var folderRemark = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^\[(?:in|current working directory) (.*?)\](?: [(\[]|$)`)
+})
+
+// readTitle is for an agent that sends no input, and has its command or URLs only in the title.
+func (c *toolCall) readTitle(d *details) {
+	if strings.HasSuffix(c.title, "…") || strings.HasSuffix(c.title, `..."`) {
+		return // it is cut, and the rest might be denied
+	}
+	switch c.kind {
+	case acp.ToolKindExecute:
+		for _, item := range c.content {
+			if item.Content == nil || item.Content.Content.Text == nil {
+				continue
+			}
+			if match := folderRemark().FindStringSubmatch(item.Content.Content.Text.Text); match != nil {
+				d.command, d.dir = c.title, match[1]
+				return
+			}
+		}
+		// A title such as "Run the tests" describes a command, and the policy must not judge it as one.
+		first, _ := utf8.DecodeRuneInString(c.title)
+		if unicode.IsLower(first) || first == '.' || first == '/' {
+			d.command = c.title
+		}
+	case acp.ToolKindFetch:
+		for word := range strings.FieldsSeq(c.title) {
+			if strings.Contains(word, "://") {
+				d.urls = append(d.urls, strings.Trim(word, `"`))
+			}
+		}
+	}
 }
 
 // quoted makes a command line of words that no shell may read into.
@@ -94,10 +136,14 @@ func (c *toolCall) actions(ws *workspace.Workspace) ([]policy.Action, error) {
 	case acp.ToolKindEdit, acp.ToolKindDelete, acp.ToolKindMove:
 		return pathActions(ws, policy.Write, d.paths)
 	case acp.ToolKindFetch:
-		if d.url == "" {
+		if len(d.urls) == 0 {
 			return nil, errors.New("it names no URL")
 		}
-		return []policy.Action{{Kind: policy.Fetch, URL: d.url}}, nil
+		var actions []policy.Action
+		for _, url := range d.urls {
+			actions = append(actions, policy.Action{Kind: policy.Fetch, URL: url})
+		}
+		return actions, nil
 	case acp.ToolKindExecute:
 		if d.command == "" {
 			return nil, errors.New("it names no command")

@@ -71,7 +71,9 @@ func answer[Request, Reply any](l *link, phase string, params json.RawMessage, s
 
 func (l *link) readFile(ctx context.Context, request acp.ReadTextFileRequest) (reply acp.ReadTextFileResponse, err error) {
 	file, err := l.job.Workspace.Open(ctx, request.Path)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) && l.missingIsEmpty.Load() {
+		return reply, nil
+	} else if err != nil {
 		return reply, err
 	}
 	defer file.Close()

@@ -1,10 +1,6 @@
 package drive
 
-import (
-	"encoding/json"
-
-	"github.com/coder/acp-go-sdk"
-)
+import "github.com/coder/acp-go-sdk"
 
 func (l *link) initialize() (acp.InitializeResponse, error) {
 	agent, err := call[acp.InitializeResponse](l, acp.AgentMethodInitialize, acp.InitializeRequest{
@@ -15,21 +11,23 @@ func (l *link) initialize() (acp.InitializeResponse, error) {
 	if err == nil && agent.ProtocolVersion != acp.ProtocolVersionNumber {
 		err = nonsense("it speaks version %d, and agentrun version %d", agent.ProtocolVersion, acp.ProtocolVersionNumber)
 	}
+	l.missingIsEmpty.Store(agent.AgentInfo != nil && agent.AgentInfo.Name == "gemini-cli")
 	return agent, err
 }
 
 func (l *link) newSession() (acp.SessionId, error) {
-	session, err := call[struct {
-		ID acp.SessionId `json:"sessionId"`
-	}](l, acp.AgentMethodSessionNew, acp.NewSessionRequest{Cwd: l.job.Workspace.Root(), McpServers: []acp.McpServer{}})
-	if err == nil && session.ID == "" {
-		err = nonsense("its new session has no id")
+	session, err := call[openedSession](l, acp.AgentMethodSessionNew, acp.NewSessionRequest{Cwd: l.job.Workspace.Root(), McpServers: []acp.McpServer{}})
+	if err != nil {
+		return "", err
 	}
-	return session.ID, err
+	if session.ID == "" {
+		return "", nonsense("its new session has no id")
+	}
+	return session.ID, l.setMode(session)
 }
 
-// reopenSession reports whether the agent has found its session again. Resuming is
-// tried first, since some agents go on replaying a loaded session after they answer.
+// reopenSession reports whether the agent has found its session again, and is in the right mode. Resuming
+// is tried first, since some agents go on replaying a loaded session after they answer.
 func (l *link) reopenSession(can acp.AgentCapabilities, id acp.SessionId) bool {
 	method := acp.AgentMethodSessionResume
 	if can.SessionCapabilities.Resume == nil {
@@ -37,6 +35,7 @@ func (l *link) reopenSession(can acp.AgentCapabilities, id acp.SessionId) bool {
 			return false
 		}
 	}
-	_, err := call[json.RawMessage](l, method, acp.LoadSessionRequest{SessionId: id, Cwd: l.job.Workspace.Root(), McpServers: []acp.McpServer{}})
-	return err == nil
+	session, err := call[openedSession](l, method, acp.LoadSessionRequest{SessionId: id, Cwd: l.job.Workspace.Root(), McpServers: []acp.McpServer{}})
+	session.ID = id
+	return err == nil && l.setMode(session) == nil
 }

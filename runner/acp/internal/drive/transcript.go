@@ -37,6 +37,8 @@ type transcript struct {
 	answer     string
 	open       []event.ToolCall
 
+	meter meter
+
 	// The present turn.
 	text, thoughts strings.Builder
 	since          time.Time
@@ -128,7 +130,7 @@ func (t *transcript) endTurn(ctx context.Context, stop acp.StopReason) string {
 	for _, c := range t.calls {
 		t.finish(ctx, c, interrupted, true)
 	}
-	if stop == "" && t.text.Len()+t.thoughts.Len() == 0 {
+	if stop == "" && t.text.Len()+t.thoughts.Len() == 0 && t.meter.unlogged.CostUSD == nil {
 		return ""
 	}
 	return t.flush(ctx, cmp.Or(t.clean(string(stop)), "interrupted"))
@@ -138,7 +140,7 @@ func (t *transcript) endTurn(ctx context.Context, stop acp.StopReason) string {
 func (t *transcript) flush(ctx context.Context, stop string, calls ...event.ToolCall) string {
 	message := &event.AssistantMessage{
 		Step: t.messages + 1, Model: t.job.Model, Text: t.clean(t.text.String()), Reasoning: t.clean(t.thoughts.String()),
-		ToolCalls: calls, StopReason: stop, DurationMS: time.Since(t.since).Milliseconds(),
+		ToolCalls: calls, StopReason: stop, Usage: t.meter.take(), DurationMS: time.Since(t.since).Milliseconds(),
 	}
 	t.text.Reset()
 	t.thoughts.Reset()
@@ -153,6 +155,8 @@ func (t *transcript) update(ctx context.Context, params json.RawMessage) error {
 		Update struct {
 			Kind    string          `json:"sessionUpdate"`
 			Content json.RawMessage `json:"content"`
+			Cost    *acp.Cost       `json:"cost"`
+			Mode    string          `json:"currentModeId"`
 		} `json:"update"`
 	}
 	if err := json.Unmarshal(params, &head); err != nil {
@@ -177,10 +181,16 @@ func (t *transcript) update(ctx context.Context, params json.RawMessage) error {
 			t.advance(ctx, c)
 		}
 		return err
+	case "usage_update":
+		t.meter.addCost(head.Update.Cost)
+	case "current_mode_update":
+		if mode := head.Update.Mode; mode != cmp.Or(t.job.Mode, askingMode) {
+			event.Warn(ctx, "the agent went into its mode %q, in which it may not ask before it acts", clip(t.clean(mode), 100))
+		}
 	case "":
 		return errors.New("the update has no kind")
 	}
-	return nil // plans, modes and the like have no event
+	return nil // plans and the like have no event
 }
 
 func (t *transcript) addWords(to *strings.Builder, content json.RawMessage) error {
