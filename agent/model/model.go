@@ -116,5 +116,6 @@ func (p *Price) Cost(u event.Usage) float64 {
 	fresh := max(0, u.InputTokens-u.CachedInputTokens-u.CacheWriteTokens)
 	writes := float64(u.CacheWriteTokens-u.HourCacheWriteTokens)*p.CacheWrite +
 		float64(u.HourCacheWriteTokens)*cmp.Or(p.HourCacheWrite, p.CacheWrite)
-	return (float64(fresh)*p.Input + float64(u.CachedInputTokens)*p.CachedInput + writes + float64(u.OutputTokens)*p.Output) / 1e6
+	input := float64(fresh)*p.Input + float64(u.CachedInputTokens)*p.CachedInput + writes
+	return (input + float64(u.OutputTokens)*p.Output) / 1e6
 }

@@ -1,4 +1,4 @@
-"""Fetch a SmolLM2 model from Hugging Face, and write it as an 8-bit GGUF file.
+"""Fetch a SmolLM2 or SmolLM3 model from Hugging Face, and write it as an 8-bit GGUF file.
 
 Usage: convert.py OWNER/NAME OUT.gguf
 
@@ -8,14 +8,28 @@ llama.cpp's own converter takes any model, but needs PyTorch and a checkout of l
 import json
 import sys
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import gguf
 import numpy as np
 from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import EntryNotFoundError
 from numpy.typing import NDArray
 
 Weights = NDArray[np.float32]
+
+# For each model type, llama.cpp's names for its architecture and its pre-tokenizer.
+FAMILIES: dict[str, tuple[str, str]] = {"llama": ("llama", "smollm"), "smollm3": ("smollm3", "smaug-bpe")}
+
+
+def weight_files(repo: str) -> list[str]:
+    """Download the weights. A large model has several files, and an index of them."""
+    try:
+        index = json.loads(Path(hf_hub_download(repo, "model.safetensors.index.json")).read_bytes())
+    except EntryNotFoundError:
+        return [hf_hub_download(repo, "model.safetensors")]
+    return [hf_hub_download(repo, name) for name in sorted(set(index["weight_map"].values()))]
 
 
 def read_tensors(path: str) -> Iterator[tuple[str, Weights]]:
@@ -37,15 +51,18 @@ def interleave(weights: Weights, heads: int) -> Weights:
     return weights.reshape(heads, 2, -1, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
 
 
-def add_tokenizer(out: gguf.GGUFWriter, path: str) -> None:
+def add_tokenizer(out: gguf.GGUFWriter, path: str, pre_tokenizer: str) -> None:
     tokenizer = json.loads(Path(path).read_bytes())
     ids: dict[str, int] = tokenizer["model"]["vocab"]
-    special = {token["content"] for token in tokenizer["added_tokens"]}
+    kinds: dict[str, gguf.TokenType] = {}
+    for token in tokenizer["added_tokens"]:
+        ids[token["content"]] = token["id"]
+        kinds[token["content"]] = gguf.TokenType.CONTROL if token["special"] else gguf.TokenType.USER_DEFINED
     tokens = sorted(ids, key=ids.__getitem__)
     out.add_tokenizer_model("gpt2")
-    out.add_tokenizer_pre("smollm")
+    out.add_tokenizer_pre(pre_tokenizer)
     out.add_token_list(tokens)
-    out.add_token_types([gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens])
+    out.add_token_types([kinds.get(token, gguf.TokenType.NORMAL) for token in tokens])
     out.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]])
     out.add_bos_token_id(ids["<|im_start|>"])
     out.add_eos_token_id(ids["<|im_end|>"])
@@ -54,8 +71,11 @@ def add_tokenizer(out: gguf.GGUFWriter, path: str) -> None:
 
 def convert(repo: str, target: Path) -> None:
     config = json.loads(Path(hf_hub_download(repo, "config.json")).read_bytes())
+    if config["model_type"] not in FAMILIES:
+        sys.exit(f"{repo} is a {config['model_type']} model, and only {' and '.join(FAMILIES)} are converted")
+    architecture, pre_tokenizer = FAMILIES[config["model_type"]]
     partial = target.with_suffix(".partial")
-    out = gguf.GGUFWriter(partial, "llama")
+    out = gguf.GGUFWriter(partial, architecture)
     out.add_name(repo)
     out.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     out.add_quantization_version(gguf.GGML_QUANT_VERSION)
@@ -67,10 +87,10 @@ def convert(repo: str, target: Path) -> None:
     out.add_head_count_kv(config["num_key_value_heads"])
     out.add_rope_freq_base(config["rope_theta"])
     out.add_layer_norm_rms_eps(config["rms_norm_eps"])
-    add_tokenizer(out, hf_hub_download(repo, "tokenizer.json"))
+    add_tokenizer(out, hf_hub_download(repo, "tokenizer.json"), pre_tokenizer)
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    for name, weights in read_tensors(hf_hub_download(repo, "model.safetensors")):
+    for name, weights in chain.from_iterable(map(read_tensors, weight_files(repo))):
         if name.endswith("q_proj.weight"):
             weights = interleave(weights, config["num_attention_heads"])
         elif name.endswith("k_proj.weight"):

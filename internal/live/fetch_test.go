@@ -28,7 +28,12 @@ func modelArgs(t *testing.T) []string {
 	case *ggufRepo != "":
 		return []string{"--hf-repo", *ggufRepo}
 	}
-	name := "SmolLM2-" + *size + "-Instruct"
+	return []string{"--model", converted(t, "SmolLM2-"+*size+"-Instruct"), "--chat-template-file", "smollm2.jinja"}
+}
+
+// converted returns the GGUF file of one of HuggingFaceTB's models, which it makes if need be.
+func converted(t *testing.T, name string) string {
+	t.Helper()
 	file, venv := cached(t, name+"-Q8_0.gguf"), cached(t, "venv")
 	if _, err := os.Stat(file); err != nil {
 		python := filepath.Join(venv, "bin", "python")
@@ -36,23 +41,24 @@ func modelArgs(t *testing.T) []string {
 		fetch(t, python, "-m", "pip", "install", "--quiet", "gguf==0.19.0", "huggingface_hub==2.8.0")
 		fetch(t, python, "convert.py", "HuggingFaceTB/"+name, file)
 	}
-	return []string{"--model", file, "--chat-template-file", "smollm2.jinja"}
+	return file
 }
 
-// serverProgram finds llama-server, or else installs conda-forge's build of it.
-func serverProgram(t *testing.T) string {
+// installed finds a program, or else installs the CPU build of conda-forge's package that holds it.
+func installed(t *testing.T, program, pkg string) string {
 	t.Helper()
-	prefix := cached(t, "llama.cpp")
-	own := filepath.Join(prefix, "bin", "llama-server")
-	onPath, _ := exec.LookPath("llama-server")
-	installed, _ := exec.LookPath(own)
-	if found := cmp.Or(onPath, installed); found != "" {
+	prefix := cached(t, pkg)
+	own := filepath.Join(prefix, "bin", program)
+	onPath, _ := exec.LookPath(program)
+	inCache, _ := exec.LookPath(own)
+	if found := cmp.Or(onPath, inCache); found != "" {
 		return found
 	}
 	if _, err := exec.LookPath("micromamba"); err != nil {
-		t.Fatal("neither llama-server nor micromamba is on PATH: install one, as docs/live-test.md says")
+		t.Fatalf("neither %s nor micromamba is on PATH: install one, as docs/live-test.md says", program)
 	}
-	fetch(t, "micromamba", "create", "--yes", "--prefix", prefix, "--override-channels", "--channel", "conda-forge", "llama.cpp=*=cpu*")
+	fetch(t, "micromamba", "create", "--yes", "--prefix", prefix,
+		"--override-channels", "--channel", "conda-forge", pkg+"=*=cpu*")
 	return own
 }
 

@@ -21,6 +21,8 @@ type run struct {
 	dir    string
 	events []event.Event
 	result event.Result
+
+	hidesCache bool // the server doesn't report cached tokens
 }
 
 func start(t *testing.T, site *e2e.Site, args ...string) *run {
@@ -91,7 +93,7 @@ func (r *run) checkUsage(t *testing.T) {
 			if usage.Estimated || usage.InputTokens <= previous || usage.OutputTokens == 0 {
 				t.Errorf("step %d has usage %+v, after a prompt of %d tokens", data.Step, usage, previous)
 			}
-			if usage.CachedInputTokens < previous-templateSlack {
+			if !r.hidesCache && usage.CachedInputTokens < previous-templateSlack {
 				t.Errorf("step %d found %d tokens in the cache, and the prompt before had %d", data.Step, usage.CachedInputTokens, previous)
 			}
 			previous = usage.InputTokens

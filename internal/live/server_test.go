@@ -27,14 +27,23 @@ func serve(t *testing.T, window int, extra ...string) string {
 	t.Helper()
 	port := freePort(t)
 	args := append([]string{
-		"-n", "5", serverProgram(t), "--host", "127.0.0.1", "--port", port, "--threads", strconv.Itoa(*threads),
+		"-n", "5", installed(t, "llama-server", "llama.cpp"),
+		"--host", "127.0.0.1", "--port", port, "--threads", strconv.Itoa(*threads),
 		"--ctx-size", strconv.Itoa(window), "--temp", "0", "--jinja", "--reasoning", "off",
 		// With one slot and no store of older prompts, a cache hit can only come from the request before.
 		"--parallel", "1", "--cache-ram", "0",
 	}, append(modelArgs(t), extra...)...)
 
+	url := "http://127.0.0.1:" + port + "/v1"
+	runServer(t, exec.CommandContext(t.Context(), "nice", args...), url+"/health")
+	return url
+}
+
+// runServer starts a command that the end of the test stops, and waits until healthURL answers.
+func runServer(t *testing.T, cmd *exec.Cmd, healthURL string) {
+	t.Helper()
 	var log bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), "nice", args...)
+	cmd.WaitDelay = 10 * time.Second
 	cmd.Stdout, cmd.Stderr = &log, &log
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
@@ -46,19 +55,17 @@ func serve(t *testing.T, window int, extra ...string) string {
 	}()
 	t.Cleanup(func() {
 		if <-exited; t.Failed() {
-			t.Logf("the end of llama-server's log:\n%s", log.Bytes()[max(0, log.Len()-4000):])
+			t.Logf("the end of the server's log:\n%s", log.Bytes()[max(0, log.Len()-4000):])
 		}
 	})
 
-	url := "http://127.0.0.1:" + port + "/v1"
-	for !healthy(url) {
+	for !healthy(healthURL) {
 		select {
 		case <-exited:
-			t.Fatal("llama-server exited before it was ready")
+			t.Fatal("the server exited before it was ready")
 		case <-time.After(200 * time.Millisecond):
 		}
 	}
-	return url
 }
 
 func freePort(t *testing.T) string {
@@ -72,7 +79,7 @@ func freePort(t *testing.T) string {
 }
 
 func healthy(url string) bool {
-	resp, err := http.Get(url + "/health")
+	resp, err := http.Get(url)
 	if err != nil {
 		return false
 	}

@@ -49,7 +49,7 @@ func listModels(c *cli.Context) error {
 		return nil
 	}
 	if len(found) == 0 {
-		fmt.Fprintf(os.Stderr, "no known model matches %q; a task can still name one, with its context_window and price\n", word)
+		fmt.Fprintf(os.Stderr, "no known model matches %q; a task can give its context_window and price\n", word)
 		return nil
 	}
 
@@ -103,7 +103,10 @@ func newPriceJSON(p *model.Price, above int) *priceJSON {
 	if p == nil {
 		return nil
 	}
-	return &priceJSON{above, p.Input, p.CachedInput, p.CacheWrite, p.HourCacheWrite, p.Output, newPriceJSON(p.Long, p.LongAbove)}
+	return &priceJSON{
+		Above: above, Input: p.Input, CachedInput: p.CachedInput, CacheWrite: p.CacheWrite,
+		HourCacheWrite: p.HourCacheWrite, Output: p.Output, Long: newPriceJSON(p.Long, p.LongAbove),
+	}
 }
 
 func printModelsJSON(models []catalogue.Model) {

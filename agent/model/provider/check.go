@@ -54,7 +54,8 @@ func checkSettings(cfg Config) []Problem {
 	c.unless(cfg.IdleTimeout >= 0, "idle_timeout", "idle_timeout is negative", "give a duration such as 5m")
 	c.unless(cfg.MaxRetries == nil || *cfg.MaxRetries >= 0, "max_retries", "max_retries is negative", "0 turns retries off")
 	if p := cfg.Price; p != nil {
-		c.unless(min(p.Input, p.CachedInput, p.CacheWrite, p.HourCacheWrite, p.Output) >= 0, "price", "a price is negative", "give USD per million tokens")
+		c.unless(min(p.Input, p.CachedInput, p.CacheWrite, p.HourCacheWrite, p.Output) >= 0, "price",
+			"a price is negative", "give USD per million tokens")
 	}
 	if r.name == scriptProvider {
 		c.script(cfg)

@@ -45,7 +45,9 @@ func TestEmptyReplyAfterAResultEndsTheWork(t *testing.T) {
 		}
 		c.step()
 		c.say("Now another thing.")
-		c.fails(model.Broken)
+		if e := c.fails(model.Broken); !strings.Contains(e.Message, "empty") {
+			t.Errorf("got %v", e)
+		}
 	})
 }
 

@@ -89,7 +89,8 @@ func fitSettings(cfg Config, known catalogue.Model) (s wire.Settings, changes []
 	deep := messages.ThinksDeeply(s)
 	s.MaxOutputTokens = cmp.Or(cfg.MaxOutputTokens, outputLimit(cfg, known, deep))
 	if deep && s.MaxOutputTokens < deepOutputTokens {
-		changes = append(changes, fmt.Sprintf("may be cut off mid-thought: reasoning: %s wants max_output_tokens of %d or more, not %d",
+		changes = append(changes, fmt.Sprintf(
+			"may be cut off mid-thought: reasoning: %s wants max_output_tokens of %d or more, not %d",
 			s.Effort, deepOutputTokens, s.MaxOutputTokens))
 	}
 	return s, changes

@@ -83,7 +83,9 @@ func newClient(cfg Config, r row, known catalogue.Model, getenv func(string) str
 		return nil, err
 	}
 	api := cmp.Or(cfg.API, r.apis[0])
-	client := &wire.Client{Endpoint: endpoint, Origin: r.name + "/" + api + "/" + cfg.Name, NoImages: known.Is(catalogue.NoImages)}
+	client := &wire.Client{
+		Endpoint: endpoint, Origin: r.name + "/" + api + "/" + cfg.Name, NoImages: known.Is(catalogue.NoImages),
+	}
 	settings, _ := fitSettings(cfg, known)
 	switch api {
 	case apiMessages:
@@ -93,7 +95,8 @@ func newClient(cfg Config, r row, known catalogue.Model, getenv func(string) str
 		}
 		client.Format, err = messages.New(settings)
 	case apiResponses:
-		client.Format, err = responses.New(settings, responses.Quirks{CacheKey: r.chat.CacheKey, NoReasoning: known.Is(catalogue.NoReasoning)})
+		quirks := responses.Quirks{CacheKey: r.chat.CacheKey, NoReasoning: known.Is(catalogue.NoReasoning)}
+		client.Format, err = responses.New(settings, quirks)
 	default:
 		quirks := r.chat
 		quirks.CacheControl = quirks.CacheControl && strings.HasPrefix(strings.TrimPrefix(cfg.Name, "~"), "anthropic/")

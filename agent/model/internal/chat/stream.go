@@ -273,7 +273,8 @@ func (d *decoder) Opaque() any {
 			own.Calls = append(own.Calls, call.extra)
 		}
 	}
-	if own.Content == nil && own.Text == "" && own.Details == nil && own.Extra == nil && own.Calls == nil && own.Thinking == "" {
+	if own.Content == nil && own.Text == "" && own.Details == nil && own.Extra == nil && own.Calls == nil &&
+		own.Thinking == "" {
 		return nil
 	}
 	return own

@@ -24,7 +24,8 @@ func answerSpec() event.ToolSpec {
 	return event.ToolSpec{
 		Name:        answerTool,
 		Description: "Reply without a tool call. Use it when the task is done.",
-		Schema:      json.RawMessage(`{"type":"object","properties":{"answer":{"type":"string"}},"required":["answer"],"additionalProperties":false}`),
+		Schema: json.RawMessage(`{"type":"object","properties":{"answer":{"type":"string"}},` +
+			`"required":["answer"],"additionalProperties":false}`),
 	}
 }
 

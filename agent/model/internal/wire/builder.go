@@ -179,7 +179,8 @@ func (b *Builder) reply(origin string, opaque any) (model.Reply, error) {
 		b.completeCall(call)
 	}
 	message := model.Message{Role: model.Assistant, Text: b.text.String(), Reasoning: b.reasoning.String(), Calls: b.complete}
-	if b.stop == model.StopEnd && len(message.Calls) == 0 && Blank(message.Text) && Blank(message.Reasoning) && !b.mayBeEmpty() {
+	empty := len(message.Calls) == 0 && Blank(message.Text) && Blank(message.Reasoning)
+	if b.stop == model.StopEnd && empty && !b.mayBeEmpty() {
 		return model.Reply{}, errEmpty
 	}
 	if opaque != nil {
