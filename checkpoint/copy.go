@@ -106,8 +106,7 @@ func survey(ctx context.Context, repo *gitdir.Repo, dir string, exclude []string
 // copyWorkspace copies the workspace's items, and the rest of the repository around them.
 func copyWorkspace(ctx context.Context, repo *gitdir.Repo, src, dst string, items []item, exclude []string) (Copied, error) {
 	prefix := repo.Prefix(src)
-	// A folder with nothing tracked is no part of the repository above it, which may be a whole home folder.
-	alone := prefix != "" && len(repo.Index().Under(prefix).Entries) == 0
+	alone := standsAlone(repo, src)
 	if prefix != "" && !alone {
 		around, err := survey(ctx, repo, repo.Root, append(exclude, src))
 		if err != nil {
@@ -147,6 +146,41 @@ func copyWorkspace(ctx context.Context, repo *gitdir.Repo, src, dst string, item
 	}
 	copied.Borrowed = sortedSet(copied.Borrowed)
 	return copied, nil
+}
+
+// standsAlone reports a folder with nothing tracked. It is no part of the repository above it, which may be a whole home folder.
+func standsAlone(repo *gitdir.Repo, dir string) bool {
+	prefix := repo.Prefix(dir)
+	return prefix != "" && len(repo.Index().Under(prefix).Entries) == 0
+}
+
+// LeftOut returns the folder that a copy of src is a copy of, and the outermost ignored paths in it, which the copy lacks.
+func LeftOut(ctx context.Context, src string, exclude ...string) (top string, ignored []string, err error) {
+	repo := gitdir.Find(src)
+	defer repo.Close()
+	top = repo.Root
+	if standsAlone(repo, src) {
+		top = src
+	}
+	t := &Tracker{scope: newScope(top, repo, nil, exclude), history: historyOf(nil)}
+	updates, err := t.newScan(ctx, listing).run(everything())
+	for _, u := range updates {
+		if u.is(isIgnored) && !t.exclude[u.path] {
+			ignored = append(ignored, u.path)
+		}
+	}
+	slices.Sort(ignored)
+	return top, ignored, err
+}
+
+// History returns the object folders from which git could bring back files of dir, if it tracks any.
+func History(dir string) []string {
+	repo := gitdir.Find(dir)
+	defer repo.Close()
+	if repo.Dir == "" || len(repo.Index().Under(repo.Prefix(dir)).Entries) == 0 {
+		return nil
+	}
+	return repo.ObjectDirs()
 }
 
 func makeEmpty(dir string) error {

@@ -18,6 +18,7 @@ const (
 	Scratch   Zone = "scratch"   // /dev/null, /dev/std* and the private temp folder
 	Outputs   Zone = "outputs"   // the run's outputs/: readable, not writable
 	Protected Zone = "protected" // the run folder, and the task and policy files: never written
+	Concealed Zone = "concealed" // the files of hidden checks: never read or written
 )
 
 // Path is a file or folder, with symlinks resolved.

@@ -8,6 +8,7 @@ import (
 
 const (
 	ruleGit       = "builtin: write to .git"
+	ruleConcealed = "builtin: kept from the model"
 	ruleProtected = "builtin: write to the run folder, task file or policy file"
 	ruleLink      = "builtin: link out of the workspace"
 	ruleWorkflows = "guarded: .github/workflows/"
@@ -138,6 +139,8 @@ func builtinPath(kind Kind, file Path) (Decision, bool) {
 		return denied(kind, file.Name, ruleGit, "No rule can allow that; change the working files only."), true
 	case kind == Write && (file.Zone == Protected || file.Zone == Outputs):
 		return denied(kind, file.Name, ruleProtected, "No rule can allow that."), true
+	case file.Zone == Concealed:
+		return denied(kind, file.Name, ruleConcealed, "No rule can allow that."), true
 	case file.Zone == Scratch:
 		return allowed(file.Name, "builtin: scratch file"), true
 	case file.Zone == Outputs:

@@ -4,27 +4,70 @@ import (
 	"context"
 
 	"agentrun/internal/event"
+	"agentrun/internal/failure"
+	"agentrun/runner/internal/checkout"
 	"agentrun/runner/internal/verify"
 )
 
-// check runs one round of the task's checks, and returns those that failed.
-func (r *run) check(ctx context.Context) (failed []event.Check, err error) {
-	if len(r.Task.Checks) == 0 {
-		return nil, nil
+// subject is the run's work as it stands.
+func (r *run) subject() (verify.Subject, error) {
+	patch, err := r.checkout.Tracker.PatchEdits()
+	if err != nil {
+		return verify.Subject{}, failure.Environment("checkpoint_failed", err)
 	}
-	tally := r.journal.sofar()
-	verdict, err := verify.Check(ctx, r.Task, r.checkout, verify.Round{Number: tally.Round() + 1, Output: tally.Result.Output})
-	r.verified, r.altered = err == nil && len(verdict.Failed) == 0, verdict.Altered
-	return verdict.Failed, err
+	return verify.Subject{Patch: patch, Output: r.output()}, nil
 }
 
-// failingChecks runs the checks on the work as it stands, and words their failures for the model.
-// It is empty if they pass. It is no round: it costs no repair, and proves nothing.
+// check finalizes the run's work, and proves it against the visible checks.
+func (r *run) check(ctx context.Context) (verify.Verdict, error) {
+	for _, command := range r.Task.Finalize {
+		outcome, err := checkout.Execute(ctx, event.PhaseFinalize, command, r.checkout.Workspace.Prepare)
+		if err != nil {
+			return verify.Verdict{}, err
+		}
+		if outcome.ExitCode != 0 {
+			return r.prover.FailFinalize(ctx, command, outcome.ExitCode, outcome.Text()), nil
+		}
+	}
+	// What finalize has done may be to undo the run's only change, or to make one where none may be.
+	lack, err := r.unmetExpectation()
+	if err != nil {
+		return verify.Verdict{}, err
+	} else if lack != nil {
+		return verify.Verdict{Ending: lack.ending, Repair: lack.reminder}, nil
+	}
+	subject, err := r.subject()
+	if err != nil {
+		return verify.Verdict{}, err
+	}
+	return r.prove(ctx, subject)
+}
+
+func (r *run) prove(ctx context.Context, subject verify.Subject) (verify.Verdict, error) {
+	if len(r.Task.Checks) == 0 {
+		return verify.Verdict{}, nil
+	}
+	verdict, err := r.prover.Prove(ctx, subject)
+	r.altered, r.proved = verdict.Altered, subject
+	return verdict, err
+}
+
+// accept ends a run whose work has passed the visible checks: the hidden ones have the last word.
+func (r *run) accept(ctx context.Context) error {
+	if len(r.Task.Checks) == 0 {
+		return nil
+	}
+	ending, err := r.prover.ProveHidden(ctx, r.proved)
+	if err != nil {
+		return err
+	} else if ending != nil {
+		return ending
+	}
+	r.verified = true
+	return nil
+}
+
+// failingChecks words for the model how the checks fail on its work as it stands. It is empty if they pass.
 func (r *run) failingChecks(ctx context.Context) (string, error) {
-	verdict, err := verify.Check(event.WithSink(ctx, func(event.Event) {}), r.Task, r.checkout, verify.Round{Output: r.output()})
-	return verify.Describe(verdict.Failed), err
-}
-
-func checksFailed(failed []event.Check, repairs int) *event.Ending {
-	return event.End(event.Failed, "checks_failed", "checks fail, with limits.repairs (%d) used up: %s", repairs, verify.Names(failed))
+	return r.prover.Failing(ctx, verify.Subject{Output: r.output()})
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"agentrun/internal/event"
-	"agentrun/runner/internal/verify"
 )
 
 // Conversation makes a part of a run the answer to one message from a person
@@ -40,9 +39,13 @@ func (r *run) concludeQuestion(ctx context.Context) error {
 	if err != nil || len(changed) == 0 && len(r.journal.sofar().FailedChecks) == 0 {
 		return err
 	}
-	failed, err := r.check(ctx)
-	if err != nil || len(failed) == 0 {
+	verdict, err := r.check(ctx)
+	switch {
+	case err != nil:
 		return err
+	case verdict.Ending == nil:
+		return r.accept(ctx)
 	}
-	return event.End(event.Failed, "checks_failed", "this message changed no file, and checks fail: %s", verify.Names(failed))
+	verdict.Ending.Reason = "this message changed no file, and " + verdict.Ending.Reason
+	return verdict.Ending
 }

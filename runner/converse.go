@@ -2,13 +2,13 @@ package runner
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
 	"agentrun/internal/event"
 	"agentrun/internal/failure"
 	"agentrun/internal/spelling"
-	"agentrun/runner/internal/verify"
 	"agentrun/runner/runlog"
 )
 
@@ -49,19 +49,33 @@ func (r *run) converse(ctx context.Context, worker Worker) error {
 		if r.opts.Conversation != nil && r.checkout.Workspace.Revision() == revision {
 			return r.concludeQuestion(ctx)
 		}
-		failed, err := r.check(ctx)
+		verdict, err := r.check(ctx)
 		switch {
 		case err != nil:
 			return err
-		case len(failed) > 0 && repairs >= r.Task.Limits.Repairs:
-			return checksFailed(failed, repairs)
-		case len(failed) > 0:
+		case verdict.Ending == nil && len(runlog.Waiting(r.dir)) == 0:
+			return r.accept(ctx)
+		case verdict.Ending == nil: // someone steered while the checks ran
+		case verdict.Repair == "":
+			return verdict.Ending
+		case repairs >= r.Task.Limits.Repairs:
+			return outOfRepairs(verdict.Ending, repairs)
+		default:
 			repairs, reminders = repairs+1, nil
-			worker.Say(ctx, event.UserMessage{Kind: event.Repair, Text: verify.Describe(failed)})
-		case len(runlog.Waiting(r.dir)) == 0: // else someone steered while the checks ran
-			return nil
+			worker.Say(ctx, event.UserMessage{Kind: event.Repair, Text: verdict.Repair})
 		}
 	}
+}
+
+// outOfRepairs adds to the last round's ending that the model gets no further try.
+func outOfRepairs(ending *event.Ending, repairs int) *event.Ending {
+	usedUp := fmt.Sprintf("with limits.repairs (%d) used up", repairs)
+	if names, ok := strings.CutPrefix(ending.Reason, "checks fail: "); ok {
+		ending.Reason = "checks fail, " + usedUp + ": " + names
+	} else {
+		ending.Reason += ", " + usedUp
+	}
+	return ending
 }
 
 // shortfall is something that the task expects, and hasn't got. The model is told of each once between repairs.
@@ -75,11 +89,21 @@ func (r *run) unmetExpectation() (*shortfall, error) {
 	if err != nil {
 		return nil, err
 	}
+	subject, err := r.subject()
+	if err != nil {
+		return nil, err
+	}
+	needsChange := r.Task.Expect == "changes" || r.Task.Expect == "fix"
 	switch {
-	case r.Task.Expect == "changes" && len(changed) == 0:
+	case needsChange && len(changed) > 0 && len(subject.Patch) == 0 && r.Task.Verify != "workspace":
+		return &shortfall{
+			"This task needs a patch, and a patch can't carry your changes to " + spelling.List(changed) + ". Change other files, or call give_up.",
+			event.End(event.Failed, "not_in_patch", "expect is %s, and no patch can carry the changes to %s", r.Task.Expect, spelling.List(changed)),
+		}, nil
+	case needsChange && len(changed) == 0:
 		return &shortfall{
 			"No file has changed, and this task needs a change. Describing it is not enough: make it now with your tools, or call give_up.",
-			event.End(event.Failed, "no_changes", "expect is changes, and no file changed"),
+			event.End(event.Failed, "no_changes", "expect is %s, and no file changed", r.Task.Expect),
 		}, nil
 	case r.Task.Expect == "no_changes" && len(changed) > 0:
 		return &shortfall{

@@ -13,6 +13,7 @@ import (
 	"agentrun/internal/fspath"
 	"agentrun/internal/spool"
 	"agentrun/runner/internal/checkout"
+	"agentrun/runner/internal/verify"
 	"agentrun/runner/runlog"
 	"agentrun/tools/workspace"
 )
@@ -91,9 +92,9 @@ func (p *plan) agentBriefing() string {
 		"You work unattended: nobody can answer a question. A policy decides what you may do, " +
 			"and a change that it forbids is undone when your turn ends.\n" + strings.TrimSpace(p.Policy.Describe()),
 	}
-	if len(p.Task.Checks) > 0 {
+	if visible := verify.Visible(p.Task); len(visible) > 0 {
 		checks := []string{"When you finish, these checks run and must pass:"}
-		for _, check := range p.Task.Checks {
+		for _, check := range visible {
 			checks = append(checks, check.Run)
 		}
 		parts = append(parts, strings.Join(checks, "\n$ "))

@@ -37,6 +37,9 @@ func (r *run) fork(ctx context.Context, stored *runlog.Run, from string) (*runlo
 	if err == nil {
 		err = checkpoint.Fork(filepath.Join(stored.Dir, runlog.CheckpointsDir), r.store(), from)
 	}
+	if err == nil {
+		err = checkout.InheritSeal(stored.Started().RunID, r.id)
+	}
 	if outputs := filepath.Join(stored.Dir, runlog.OutputsDir); err == nil && fspath.Exists(outputs) {
 		err = os.CopyFS(filepath.Join(r.dir, runlog.OutputsDir), os.DirFS(outputs))
 	}

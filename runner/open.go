@@ -11,6 +11,7 @@ import (
 	"agentrun/internal/event"
 	"agentrun/internal/failure"
 	"agentrun/runner/internal/checkout"
+	"agentrun/runner/internal/verify"
 	"agentrun/runner/runlog"
 	"agentrun/sandbox"
 )
@@ -35,7 +36,7 @@ func (r *run) openCheckout(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.checkout = opened
+	r.checkout, r.prover = opened, verify.New(r.Task, opened, r.dir, r.past.Events)
 	r.onFinish(opened.Close)
 	return nil
 }

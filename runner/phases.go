@@ -9,11 +9,23 @@ import (
 	"agentrun/internal/event"
 	"agentrun/internal/failure"
 	"agentrun/runner/internal/checkout"
-	"agentrun/runner/internal/verify"
 	"agentrun/tools"
 )
 
+// runBaseline runs the checks that have a report, while the workspace is still as the baseline has it.
+func (r *run) runBaseline(ctx context.Context) error {
+	if r.past.Prompted || r.checkout.Tracker.Last() != "0" {
+		return nil // a fork will serve, if the run folder has no record
+	}
+	return r.prover.RunBaseline(ctx)
+}
+
 func (r *run) prepare(ctx context.Context) error {
+	if len(r.Task.Prepare) > 0 && len(r.past.Prepared) == 0 {
+		if err := r.runBaseline(ctx); err != nil {
+			return err
+		}
+	}
 	return checkout.ExecuteAll(ctx, event.PhasePrepare, r.Task.Prepare[min(len(r.past.Prepared), len(r.Task.Prepare)):], r.checkout.Workspace.Prepare)
 }
 
@@ -23,7 +35,7 @@ func (r *run) skip(ctx context.Context) (failures string, done bool, err error) 
 	if r.Task.SkipIf == nil {
 		return "", false, nil
 	}
-	if outcome, err := checkout.Execute(ctx, event.PhaseSkipIf, *r.Task.SkipIf, r.checkout.Try); err != nil || outcome.ExitCode != 0 {
+	if outcome, err := checkout.Execute(ctx, event.PhaseSkipIf, *r.Task.SkipIf, r.prover.SkipIf); err != nil || outcome.ExitCode != 0 {
 		return "", false, err
 	}
 	if changed, err := r.checkout.Changed(); err != nil {
@@ -36,8 +48,16 @@ func (r *run) skip(ctx context.Context) (failures string, done bool, err error) 
 	} else if lack != nil {
 		return "", true, lack.ending
 	}
-	failed, err := r.check(ctx)
-	return verify.Describe(failed), len(failed) == 0, err
+	verdict, err := r.check(ctx)
+	switch {
+	case err != nil:
+		return "", false, err
+	case verdict.Ending == nil:
+		return "", true, r.accept(ctx)
+	case verdict.Repair == "":
+		return "", true, verdict.Ending
+	}
+	return verdict.Repair, false, nil
 }
 
 // firstMessage is the task's prompt with its context.

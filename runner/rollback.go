@@ -73,6 +73,9 @@ func rollBack(ctx context.Context, stored *runlog.Run, t *task.Task, workspace, 
 	}
 	defer log.Close()
 
+	if err := checkout.PutBack(ctx, stored.Started().RunID, stored.Dir); err != nil {
+		return nil, failure.Environment("rollback_failed", err)
+	}
 	tracker, err := checkpoint.Reopen(ctx, checkpoint.Options{
 		Dir: workspace, Store: store, Private: runlog.PrivateDir(stored.Started().RunID), Ignore: t.Workspace.Ignore, Exclude: checkout.Excluded(workspace, stored.Dir),
 	})

@@ -19,6 +19,7 @@ import (
 	"agentrun/internal/spool"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/internal/resume"
+	"agentrun/runner/internal/verify"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
 )
@@ -67,6 +68,8 @@ type run struct {
 
 	locked   bool
 	checkout *checkout.Checkout // nil until it is open
+	prover   *verify.Prover
+	proved   verify.Subject // by the last round of checks
 	answer   string
 	verified bool
 	altered  []string // by the last round of checks
@@ -157,6 +160,9 @@ func (r *run) work(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := r.checkout.Reinstall(ctx); err != nil {
+		return err
+	}
 	if err := r.prepare(ctx); err != nil {
 		return err
 	}
@@ -165,6 +171,9 @@ func (r *run) work(ctx context.Context) error {
 	if !r.past.Prompted {
 		failures, done, err := r.skip(ctx)
 		if done || err != nil {
+			return err
+		}
+		if err := r.runBaseline(ctx); err != nil {
 			return err
 		}
 		prompt, err := r.firstMessage(ctx, failures)
@@ -181,6 +190,9 @@ func (r *run) work(ctx context.Context) error {
 	}
 	r.opts.Conversation.attach(ctx, opening)
 
+	if err := r.checkout.Seal(ctx); err != nil {
+		return err
+	}
 	worker, err := r.hire(ctx)
 	if err != nil {
 		return err

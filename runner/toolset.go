@@ -13,6 +13,7 @@ import (
 	"agentrun/policy"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/internal/resume"
+	"agentrun/runner/internal/verify"
 	"agentrun/runner/runlog"
 	"agentrun/sandbox"
 	"agentrun/tools"
@@ -44,7 +45,7 @@ func (r *run) hire(ctx context.Context) (Worker, error) {
 		Policy: r.Policy.Describe(), Network: describeNetwork(r.Task.Sandbox.Network), Instructions: r.Task.Instructions,
 		Project: project.Prompt, Rules: project.Rules, Skills: project.Skills, RulesFor: project.RulesFor,
 	}
-	for _, check := range r.Task.Checks {
+	for _, check := range verify.Visible(r.Task) {
 		briefing.Checks = append(briefing.Checks, check.Run)
 	}
 	limits, past := r.Task.Limits, r.past.Events

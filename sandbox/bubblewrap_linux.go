@@ -181,7 +181,13 @@ func (b *bubblewrap) start(j *job) (tree, error) {
 		ExtraFiles:  []*os.File{handover, files[0], files[1], statusOut, leftovers},
 		SysProcAttr: b.watchdog.group(),
 	}
-	if err := t.run(); err != nil {
+	if j.view.overlay != "" {
+		err = underOverlay(t.cmd, j.view.workspace, j.view.overlay)
+	}
+	if err == nil {
+		err = t.run()
+	}
+	if err != nil {
 		closeFiles(status, t.leftovers)
 		return nil, &setupError{err.Error()}
 	}

@@ -70,7 +70,9 @@ func (s *Sandbox) pythonCaches() variables {
 // command on that could download. Until then it uses the user's, read-only.
 func (s *Sandbox) goModules(canDownload bool) variables {
 	private := s.cacheDir("go/pkg/mod")
-	moved := s.modulesMoved.Load() || isDir(private) // the caller may have brought another Sandbox's caches
+	s.seedModules.Lock()
+	defer s.seedModules.Unlock()
+	moved := isDir(s.cacheDir("go")) // not remembered, since the caller may put the temp folder back as it was
 	if !canDownload && !moved || !s.isGoProject() || parseVariables(s.cfg.Env)["GOPATH"] != "" {
 		return nil
 	}
@@ -82,17 +84,16 @@ func (s *Sandbox) goModules(canDownload bool) variables {
 	}
 	if !inAny(s.writable(), shared) {
 		env["GOMODCACHE"] = private
-		s.seedModules.Do(func() {
-			const downloads = "cache/download"
-			s.mirror(filepath.Join(shared, downloads), filepath.Join(private, downloads), func(name string) mirroring {
-				if filepath.Base(name) == "list" { // which go writes in place
-					return leaveOut
-				}
-				return linkUnlessLock(name)
-			})
+	}
+	if env["GOMODCACHE"] == private && !moved {
+		const downloads = "cache/download"
+		s.mirror(filepath.Join(shared, downloads), filepath.Join(private, downloads), func(name string) mirroring {
+			if filepath.Base(name) == "list" { // which go writes in place
+				return leaveOut
+			}
+			return linkUnlessLock(name)
 		})
 	}
-	s.modulesMoved.Store(true)
 	return env
 }
 

@@ -30,6 +30,11 @@ type Command struct {
 
 	ReadOnlyWorkspace bool // for a server whose changes nobody would judge
 
+	// Overlay is the upper folder of an overlay through which the command sees the workspace. Its
+	// writes go there. Only bubblewrap can do that. The folder's parent must be for this use alone.
+	Overlay       string
+	HideOriginals bool // even under a backend that can't show their copies in their place
+
 	Bare    bool // outside the sandbox, though still supervised
 	HostEnv bool // with Bare: the runner's whole environment, less Config.Unset
 
@@ -63,7 +68,10 @@ type Process struct {
 	err    error
 }
 
-var errStopped = errors.New("stopped")
+var (
+	errStopped   = errors.New("stopped")
+	errNoOverlay = errors.New("only a command under bubblewrap can have an overlay")
+)
 
 // Wait returns once the command and all its descendants are gone. The error
 // is the context's, or the sandbox's own failure; never the command's.
@@ -212,6 +220,8 @@ func (s *Sandbox) newJob(cmd Command, run *launch) (*job, error) {
 		return nil, errors.New("a command has either a script or arguments, not both")
 	case cmd.HostEnv && !cmd.Bare:
 		return nil, errors.New("only a command outside the sandbox can have the runner's environment")
+	case cmd.Overlay != "" && (cmd.Bare || !s.backend.abilities().substitutes):
+		return nil, errNoOverlay
 	case slices.ContainsFunc(slices.Concat([]string{cmd.Script}, cmd.Argv, cmd.Env, s.cfg.Env), hasNUL):
 		return nil, errors.New("a command and its variables cannot hold a NUL byte")
 	case len(cmd.Script) > maxScript:

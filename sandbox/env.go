@@ -79,6 +79,11 @@ func (s *Sandbox) environment(cmd Command, j *job) variables {
 		}
 	}
 	maps.Copy(env, parseVariables(strings.Fields(unattended)))
+	own := parseVariables(s.cfg.Env)
+	if !cmd.HostEnv && (!confined || !s.backend.abilities().substitutes) {
+		env.followCopies(s.cfg.Originals)
+		own.followCopies(s.cfg.Originals)
+	}
 	// A bare command gets no private cache: confined commands could plant code in it.
 	if !cmd.Bare {
 		maps.Copy(env, s.pythonCaches())
@@ -88,7 +93,7 @@ func (s *Sandbox) environment(cmd Command, j *job) variables {
 		maps.Copy(env, s.goModules(j.open || j.hosts.Remote()))
 	}
 	env["PWD"] = j.dir
-	maps.Copy(env, parseVariables(s.cfg.Env))
+	maps.Copy(env, own)
 	for _, name := range s.cfg.Unset {
 		delete(env, name)
 	}

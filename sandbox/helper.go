@@ -17,6 +17,7 @@ const (
 	helperFlag      = "--agentrun-sandbox-helper"
 	helperSupervise = "supervise"
 	helperListen    = "listen"
+	helperOverlay   = "overlay"
 	helperGoCache   = "gocache"
 	helperDial      = "dial"
 	helperDetach    = "detach"
@@ -40,6 +41,8 @@ func Helper(args []string) (exitCode int, isHelper bool) {
 		err = supervise.Main()
 	case role == helperListen && len(args) >= 4:
 		err = listenThenExec(args[0], args[1], args[2], args[3:])
+	case role == helperOverlay && len(args) >= 6:
+		err = overlayThenExec(args[0], args[1], args[2], args[3], args[4], args[5:])
 	case role == helperGoCache && len(args) == 2:
 		err = gocache.Serve(os.Stdin, os.Stdout, args[0], args[1])
 	case role == helperDial && len(args) == 2:

@@ -54,6 +54,10 @@ func planMounts(v view, sockets []string, openNetwork bool) mounts {
 	set(mountFresh, append([]string{"/dev"}, freshFolders()...))
 	set(mountWritable, v.writable)
 	set(mountReadOnly, v.readOnly, mountWritable)
+	for _, s := range v.standIns {
+		m[s.Dir] = mountHidden
+		set(mountReadable, slices.DeleteFunc(slices.Clone(v.readable), func(path string) bool { return !in(s.Dir, path) }), mountHidden)
+	}
 	needed := slices.Concat(v.needed, v.gits)
 	if openNetwork {
 		needed = append(needed, present("/etc/resolv.conf")...) // often a link into /run
@@ -151,6 +155,9 @@ func mountOptions(v view, sockets []string, openNetwork bool) ([]string, error) 
 		default:
 			options = append(options, "--ro-bind", path, path)
 		}
+	}
+	for _, s := range v.standIns {
+		options = append(options, s.linkOptions(m, v.workspace)...)
 	}
 	for _, place := range slices.Sorted(maps.Keys(v.lent)) {
 		options = append(options, "--ro-bind", v.lent[place], place)

@@ -29,6 +29,8 @@ type Config struct {
 	Readable  []string // readable, though under /tmp or a hidden folder
 	Hide      []string // unreadable, beside the credential stores
 
+	Originals []Original // the folders that the workspace is a copy of
+
 	Networks         []Network // every network setting that the task spells out
 	HidesInWorkspace bool      // the task spells out read rules for files in the workspace
 	BestEffort       bool      // list such a rule in NotEnforced if the backend can't enforce it
@@ -64,9 +66,8 @@ type Sandbox struct {
 	ward   *Ward
 	git    modelGit
 
-	seedModules  sync.Once
-	modulesMoved atomic.Bool
-	stoppedAny   atomic.Bool // a command has left processes behind
+	seedModules sync.Mutex
+	stoppedAny  atomic.Bool // a command has left processes behind
 
 	mu      sync.Mutex
 	gaps    []string

@@ -24,7 +24,9 @@ type view struct {
 	replaced    map[string]string // a git folder, and the copy to show in its place
 	lent        map[string]string // a new place, and what to show there, read-only
 	scratch     string            // the folder to show at /tmp, if any
-	empty       string            // an empty file
+	standIns    []standIn
+	overlay     string // the upper folder of an overlay on the workspace
+	empty       string // an empty file
 }
 
 // A survey is what is looked up once for all commands.
@@ -104,6 +106,8 @@ func (s *Sandbox) fillView(v *view, cmd Command, program string) error {
 			s.admit(fmt.Sprintf("%s is readable, since sandbox.write covers it", path))
 		}
 	}
+	v.overlay = cmd.Overlay
+	s.coverOriginals(v, cmd)
 	if len(v.hidden) > maxHidden {
 		return fmt.Errorf("cannot hide %d paths from a command, the limit is %d: let policy.read deny whole folders", len(v.hidden), maxHidden)
 	}

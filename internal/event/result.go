@@ -14,6 +14,7 @@ type Result struct {
 	Hint        string          `json:"hint,omitempty"`
 	Changed     bool            `json:"changed"`
 	Verified    bool            `json:"verified"`
+	Proof       *Proof          `json:"proof,omitempty"`
 	Message     string          `json:"message"`
 	Output      json.RawMessage `json:"output"`
 	Model       string          `json:"model"`
@@ -54,6 +55,7 @@ type CheckResult struct {
 	Name     string `json:"name"`
 	Passed   bool   `json:"passed"`
 	ExitCode int    `json:"exit_code"`
+	Hidden   bool   `json:"hidden,omitempty"`
 }
 
 // Denial is one action that was refused or put back.

@@ -42,7 +42,7 @@ type Baseline struct {
 	Folder string `json:"folder"`
 }
 
-// Command is a finished command of setup, prepare, skip_if or context; Event.Tool says which.
+// Command is a finished command of the task's author. Event.Tool names its phase.
 type Command struct {
 	Name       string `json:"name"`
 	Command    string `json:"command"`
@@ -53,9 +53,12 @@ type Command struct {
 
 // Check is one of the task's checks, finished.
 type Check struct {
-	Name       string `json:"name"`
-	Command    string `json:"command"`
-	Round      int    `json:"round"` // 1, then one more after each repair
+	Name    string `json:"name"`
+	Command string `json:"command"`
+	Round   int    `json:"round"` // 1, then one more each time that the checks run
+	Hidden  bool   `json:"hidden,omitempty"`
+	// Subject is a digest of what was checked. A check that both fails and passes on one subject is flaky.
+	Subject    string `json:"subject,omitempty"`
 	Passed     bool   `json:"passed"`
 	ExitCode   int    `json:"exit_code"`
 	Output     string `json:"output"`

@@ -12,7 +12,7 @@ import (
 var floors = [][]string{
 	{"internal/event", "internal/secret", "internal/atomicfile", "internal/textfile", "internal/netguard", "internal/envsubst", "internal/spelling", "internal/fspath", "internal/gitremote"},
 	{"internal/spool", "internal/diskspace"},
-	{"internal/failure"},
+	{"internal/failure", "internal/layer"},
 	{"policy", "sandbox", "checkpoint"},
 	{"tools/workspace"},
 	{"tools", "agent/model"},

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"agentrun/internal/event"
+	"agentrun/internal/layer"
 )
 
 // Locked is the reason code of a run that found its workspace taken. Such a
@@ -99,18 +100,7 @@ func CleanUp(id string) (err error) {
 }
 
 // RemoveTree is os.RemoveAll, also for read-only folders such as a Go module cache.
-func RemoveTree(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
-		if entry != nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
-}
+func RemoveTree(dir string) error { return layer.RemoveTree(dir) }
 
 // Register makes a run known by its id. elsewhere says that dir need not be under RunsDir.
 func Register(id, dir string, elsewhere bool) error {

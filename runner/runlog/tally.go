@@ -57,6 +57,8 @@ func (t *Tally) Add(e event.Event) {
 		}
 	case *event.Check:
 		t.check(data)
+	case *event.Proof:
+		r.Proof = data
 	case *event.Rollback:
 		return // it comes after the run, perhaps by days
 	case *event.Result:
@@ -90,8 +92,9 @@ func (t *Tally) deny(denial event.Denial) {
 func (t *Tally) check(check *event.Check) {
 	if check.Round != t.round {
 		t.round, t.Result.Checks, t.FailedChecks = check.Round, nil, nil
+		t.Result.Proof = nil // it spoke of the round before
 	}
-	t.Result.Checks = append(t.Result.Checks, event.CheckResult{Name: check.Name, Passed: check.Passed, ExitCode: check.ExitCode})
+	t.Result.Checks = append(t.Result.Checks, event.CheckResult{Name: check.Name, Passed: check.Passed, ExitCode: check.ExitCode, Hidden: check.Hidden})
 	if !check.Passed {
 		t.FailedChecks = append(t.FailedChecks, *check)
 	}

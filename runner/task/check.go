@@ -13,7 +13,7 @@ import (
 
 // eachCommand visits the commands that run in the sandbox.
 func (t *Task) eachCommand(visit func(*Command)) {
-	for _, list := range [][]Command{t.Prepare, t.Checks} {
+	for _, list := range [][]Command{t.Install, t.Prepare, t.Finalize, t.Checks} {
 		for i := range list {
 			visit(&list[i])
 		}

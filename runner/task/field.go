@@ -22,7 +22,7 @@ import (
 //	enum    the words that it may be
 //	syntax  the form of its text (see syntaxOf); keys is the same for a map's keys
 //	max     the largest number; none is ever negative
-//	only    the one parent key under which it exists
+//	only    the one parent key, or list, under which it exists
 //	is      any of:
 //	  derived   not a key of the file
 //	  required  must be given, and as a list not be empty
@@ -73,7 +73,9 @@ func (f field) max() float64 {
 }
 
 // existsUnder reports whether the key may stand in the mapping at path.
-func (f field) existsUnder(path string) bool { return strings.HasSuffix(path, f.tag.Get("only")) }
+func (f field) existsUnder(path string) bool {
+	return strings.HasSuffix(strings.TrimRight(path, "[0123456789]"), f.tag.Get("only"))
+}
 
 var fieldCache sync.Map // reflect.Type to []field
 

@@ -72,6 +72,7 @@ func parse(path string) (*Template, error) {
 	t.readOutputSchema()
 	t.checkVariables()
 	t.checkCommands()
+	t.checkProof()
 	t.checkWorkspace()
 	t.checkPublish()
 	t.checkServers()
@@ -153,6 +154,7 @@ func (t *Template) Bind(opts Options) (*Task, error) {
 	b.applySandboxFlag()
 	b.checkAgent()
 	b.checkExpect()
+	b.checkHiddenFiles()
 	if err := b.err(); err != nil {
 		return nil, err
 	}

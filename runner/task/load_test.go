@@ -79,7 +79,7 @@ func TestDefaults(t *testing.T) {
 		Compaction: task.Compaction{Threshold: 0.8},
 		Policy:     task.Policy{OnDeny: "continue"},
 		Sandbox:    task.Sandbox{Backend: "auto"},
-		Verify:     "workspace", ProjectRules: true, Expect: "any",
+		Verify:     "auto", ProjectRules: true, Expect: "any",
 		Limits: task.Limits{Steps: 100, Time: duration(30 * time.Minute), CommandTime: duration(10 * time.Minute), Repairs: 3},
 	})
 }

@@ -220,6 +220,7 @@ func (o *Org) narrowNetworks(t *Task) {
 // ownCommands gives a copy of a task commands of its own to change.
 func (t *Task) ownCommands() {
 	t.Setup, t.Prepare, t.Checks = slices.Clone(t.Setup), slices.Clone(t.Prepare), slices.Clone(t.Checks)
+	t.Install, t.Finalize = slices.Clone(t.Install), slices.Clone(t.Finalize)
 	t.Context = slices.Clone(t.Context)
 	for i, entry := range t.Context {
 		if entry.Run != nil {

@@ -55,7 +55,7 @@ var mistakes = []mistake{
 	{form, "policy: {write: {unsandboxed: [x]}}", "it belongs under policy.terminal"},
 	{form, "policy: {write: ['*.go']}", "write {allow: [...]}"},
 	{form, "expect: change", "did you mean changes?"},
-	{form, "verify: true", "use workspace or clean"},
+	{form, "verify: true", "use auto, clean or workspace"},
 	{form, "sandbox: {backend: bwrap}", "did you mean bubblewrap?"},
 	{form, "sandbox: {network: example.com}", `write ["example.com"]`},
 	{form, "sandbox: {network: false}", "must be none, all or a list"},

@@ -42,13 +42,16 @@ type Task struct {
 
 	Workspace Workspace `json:"workspace,omitzero" doc:"Where the task works. Default: the current folder."`
 	Setup     []Command `json:"setup,omitzero" doc:"Commands that run before the baseline, outside the sandbox."`
+	Install   []Command `json:"install,omitzero" doc:"Commands that install dependencies, in the sandbox: after setup, and again on the patch before the checks."`
 	Prepare   []Command `json:"prepare,omitzero" doc:"Commands that run after the baseline, in the sandbox. Their changes join the patch."`
 	SkipIf    *Command  `json:"skip_if,omitzero" doc:"If this command exits 0 there is nothing to do, and no model is called."`
+	Finalize  []Command `json:"finalize,omitzero" doc:"Commands that run before each round of checks, such as a formatter. Their changes join the patch."`
 	Checks    []Command `json:"checks,omitzero" doc:"Commands that must pass. A failure goes back to the model."`
+	Tests     Tests     `json:"tests,omitzero" doc:"Which files are tests, and what a patch may do to them."`
 
-	Verify       string          `json:"verify" enum:"workspace,clean" doc:"Where the checks run. clean: on a fresh copy with only the patch applied. Default: workspace."`
+	Verify       string          `json:"verify" enum:"auto,clean,workspace" doc:"What the checks see. auto: the baseline and the patch. clean: a fresh copy that is set up anew. workspace: the folder as the model left it. Default: auto."`
 	ProjectRules bool            `json:"project_rules" doc:"Whether to load AGENTS.md and skills from the workspace. Default: true."`
-	Expect       string          `json:"expect" enum:"changes,no_changes,any" doc:"Whether the run must change files, or must not. Default: any."`
+	Expect       string          `json:"expect" enum:"changes,fix,no_changes,any" doc:"Whether the run must change files, or must not. fix: a test must fail without the change. Default: any."`
 	OutputSchema json.RawMessage `json:"output_schema,omitzero" is:"path" doc:"A JSON Schema for the result, or the path of a file that holds one."`
 	Limits       Limits          `json:"limits" doc:"When the run is stopped."`
 
@@ -74,6 +77,17 @@ type Command struct {
 	Run     string           `json:"run" is:"required,scalar,command,prose" doc:"The shell command. Variables arrive as $VAR_NAME and $VAR_NAME_FILE."`
 	Network *sandbox.Network `json:"network,omitzero" doc:"This command's network, in place of sandbox.network."`
 	Timeout Duration         `json:"timeout,omitzero" doc:"How long it may take. Default: limits.command_time."`
+
+	Report string `json:"report,omitzero" only:"checks" doc:"Where the check says which tests ran: stdout, or a glob of files in the workspace or under $AGENTRUN_REPORTS."`
+	Hidden bool   `json:"hidden,omitzero" only:"checks" doc:"The check runs once, last, and the model never hears of it."`
+	Files  string `json:"files,omitzero" only:"checks" doc:"With hidden: a folder, relative to the task file, that is laid over the workspace for this check."` // absolute
+}
+
+// Tests says which files are tests, and what a patch may do to them.
+type Tests struct {
+	Files     []string `json:"files,omitzero" is:"scalar" doc:"Gitignore patterns of the tests, and of the checks' configuration. If the patch changes them, their old version must pass too."`
+	MayRemove []string `json:"may_remove,omitzero" is:"scalar" doc:"Names of the tests that may go, or be skipped. * is any text."`
+	MayChange bool     `json:"may_change,omitzero" doc:"The old tests needn't pass as they were."`
 }
 
 // Compaction says when a conversation is summarised, and by which model.
@@ -170,7 +184,7 @@ func defaults() Task {
 		Compaction:   Compaction{Threshold: 0.8},
 		Policy:       Policy{OnDeny: "continue"},
 		Sandbox:      Sandbox{Backend: "auto"},
-		Verify:       "workspace",
+		Verify:       "auto",
 		ProjectRules: true,
 		Expect:       "any",
 		Limits:       Limits{Steps: 100, Time: Duration{30 * time.Minute}, CommandTime: Duration{10 * time.Minute}, Repairs: 3},

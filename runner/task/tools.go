@@ -169,7 +169,7 @@ func (t *Template) deniesMCPTool(server, tool string) bool {
 // checkExpect finds a task that demands a change and gives no way to make one.
 func (b *binding) checkExpect() {
 	t := b.task
-	if t.Expect != "changes" || len(t.Prepare) > 0 || b.judge == nil || b.broken("tools", "prepare") {
+	if t.Expect != "changes" && t.Expect != "fix" || len(t.Prepare) > 0 || b.judge == nil || b.broken("tools", "prepare") {
 		return
 	}
 	changesFiles := func(name string) bool {
@@ -178,8 +178,8 @@ func (b *binding) checkExpect() {
 	}
 	switch {
 	case !b.judge.CanAllow(policy.Write):
-		b.add("expect", "expect is changes, but the policy allows no write", `allow some, as in policy: {write: {allow: ["src/"]}}`)
+		b.add("expect", "expect is "+t.Expect+", but the policy allows no write", `allow some, as in policy: {write: {allow: ["src/"]}}`)
 	case t.Tools != nil && !slices.ContainsFunc(t.Tools, changesFiles):
-		b.add("expect", "expect is changes, but none of the tools can change a file", "add edit_file, or the profile write")
+		b.add("expect", "expect is "+t.Expect+", but none of the tools can change a file", "add edit_file, or the profile write")
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -34,7 +35,14 @@ type Command struct {
 	Env     []string
 	Network *sandbox.Network // Config.Network, if nil
 
-	tee       io.Writer // also gets the output
+	Tee io.Writer // also gets the output, raw and unmasked
+
+	// For a command that sees the workspace in another state:
+	Overlay       string                 // as in sandbox.Command
+	HideOriginals bool                   // likewise
+	Hide          []string               // further absolute paths to hide
+	Absent        func(path string) bool // true for a file of the workspace that the overlay lacks
+
 	fromModel bool
 }
 
@@ -133,7 +141,12 @@ func (w *Workspace) run(ctx context.Context, cmd Command, bare bool) (Outcome, e
 	if err != nil {
 		return Outcome{}, broken(ctx, "scan_failed", err)
 	}
-	outcome, result, err := w.cfg.run(ctx, cmd, sandbox.Command{Bare: bare, Hide: hidden, FromModel: cmd.fromModel})
+	if cmd.Absent != nil { // to hide a file is to show an empty one
+		hidden = slices.DeleteFunc(hidden, cmd.Absent)
+	}
+	outcome, result, err := w.cfg.run(ctx, cmd, sandbox.Command{
+		Bare: bare, Hide: append(hidden, cmd.Hide...), FromModel: cmd.fromModel, Overlay: cmd.Overlay, HideOriginals: cmd.HideOriginals,
+	})
 	outcome.Notes = append(outcome.Notes, w.report(ctx, result)...)
 	if result.LeftProcesses {
 		outcome.Notes = append(outcome.Notes, backgroundNote)
@@ -178,8 +191,8 @@ func (cfg Config) run(ctx context.Context, cmd Command, confined sandbox.Command
 	// Codes go before the masker, which must have the last word on the text.
 	plain := spool.Plain(output)
 	confined.Stdout = plain
-	if cmd.tee != nil {
-		confined.Stdout = io.MultiWriter(plain, cmd.tee)
+	if cmd.Tee != nil {
+		confined.Stdout = io.MultiWriter(plain, cmd.Tee)
 	}
 	confined.Stderr = confined.Stdout
 	result, err := cfg.Sandbox.Run(limited, confined)

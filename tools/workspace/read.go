@@ -170,7 +170,7 @@ func (w *Workspace) Files(ctx context.Context) ([]string, error) {
 // unreadable judges one of the tracker's files. It runs over whole trees, so
 // it asks the policy only where that can deny.
 func (w *Workspace) unreadable(name string) bool {
-	if !w.cfg.Policy.RestrictsReads() && !mayBeGuarded(name) {
+	if !w.cfg.Policy.RestrictsReads() && !mayBeGuarded(name) && len(w.cfg.Concealed) == 0 {
 		return false
 	}
 	return !w.Allows(w.named(name, false).action(policy.Read))

@@ -115,6 +115,8 @@ func (w *Workspace) locate(abs string, dir bool) place {
 	}
 	within := func(folder string) bool { _, ok := below(folder, abs); return ok }
 	switch {
+	case slices.ContainsFunc(w.cfg.Concealed, within):
+		p.Zone = policy.Concealed
 	case within(w.cfg.Outputs.Dir):
 		p.Zone = policy.Outputs
 	case slices.ContainsFunc(w.cfg.Protected, within):

@@ -64,7 +64,7 @@ func (v *Visit) Shell(ctx context.Context, cmd Command, output io.Writer) (run f
 	if _, err := v.w.permitCommand(ctx, &cmd); err != nil {
 		return nil, err
 	}
-	cmd.tee = output
+	cmd.Tee = output
 	return func(ctx context.Context) (Outcome, error) { return v.w.run(ctx, cmd, false) }, nil
 }
 

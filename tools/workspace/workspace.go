@@ -38,6 +38,7 @@ type Config struct {
 
 	Original  string   // if Root is in a copy of the user's repository, that repository's root
 	Protected []string // files and folders that nothing may write
+	Concealed []string // folders that nothing may read or write
 	Reverted  string   // the folder that keeps what was undone; "" in a copy that nobody else writes
 }
 

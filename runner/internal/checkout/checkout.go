@@ -27,9 +27,17 @@ type Checkout struct {
 	Tracker   *checkpoint.Tracker
 	Workspace *workspace.Workspace
 
-	spec     Spec
-	borrowed []string  // the git objects that a copy reads from its original
-	parent   *Checkout // the checkout that this one is a clean copy of
+	spec      Spec
+	borrowed  []string // the git objects that a copy reads from its original
+	originals []original
+	concealed []string
+	sealed    *sealed // nil until Seal
+	overlay   overlayState
+
+	// Of a clean copy:
+	parent  *Checkout // the checkout that it is a copy of
+	written []string  // the ignored paths that the run wrote there
+
 	cleanups []func()
 }
 
@@ -37,7 +45,7 @@ type Checkout struct {
 // takes the baseline. For a resumed run it brings the files to the last checkpoint.
 func Open(ctx context.Context, spec Spec) (*Checkout, error) {
 	c := &Checkout{spec: spec}
-	if err := c.open(ctx, c.enter, c.confine, c.setUp, c.track); err != nil {
+	if err := c.open(ctx, c.enter, c.confine, c.setUp, c.carryIgnored, c.install, c.track); err != nil {
 		return nil, err
 	}
 	event.Emit(ctx, &event.Baseline{BaseCommit: c.Tracker.BaseCommit(), Sandbox: c.SandboxReport(), Folder: folderID(c.Root)})
@@ -107,6 +115,16 @@ func (c *Checkout) Changed() ([]string, error) {
 	return paths, nil
 }
 
+// Uncommitted returns the files in which the baseline differs from git's index, apart from
+// those that define the run. staged says that the index differs from the base commit.
+func (c *Checkout) Uncommitted() (paths []string, staged bool) {
+	paths, staged = c.Tracker.Uncommitted()
+	own := append(c.spec.withCopies(c.spec.Protected, c.Root), c.concealed...)
+	return slices.DeleteFunc(paths, func(name string) bool {
+		return slices.ContainsFunc(own, func(path string) bool { return fspath.Inside(path, filepath.Join(c.Root, name)) })
+	}), staged
+}
+
 // observe starts a tracker that takes no baseline, with a scratch folder in place of a run's.
 func (c *Checkout) observe(ctx context.Context) error {
 	scratch, err := c.makeScratch()
@@ -134,6 +152,7 @@ func (c *Checkout) makeScratch() (string, error) {
 }
 
 func (c *Checkout) openWorkspace(context.Context) error {
+	c.concealed = c.spec.concealed(c.Root)
 	ws, err := workspace.Open(c.workspaceConfig())
 	if err != nil {
 		return failure.Environment("workspace_failed", err)
@@ -153,15 +172,15 @@ func (c *Checkout) original() string {
 
 func (c *Checkout) workspaceConfig() workspace.Config {
 	s := c.spec
-	reverted := filepath.Join(s.RunDir, runlog.RevertedDir)
-	if c.parent != nil { // nobody works in a copy for the checks, so what is undone there is only their litter
-		reverted = ""
-	}
-	return workspace.Config{
+	cfg := workspace.Config{
 		Root: c.Root, Policy: s.Policy, Tracker: c.Tracker, Outputs: s.Outputs,
 		Sandbox: c.Sandbox, Network: s.Task.Sandbox.Network, CommandTime: s.Task.Limits.CommandTime.Duration,
 		Original:  c.original(),
 		Protected: slices.Concat(s.protectedPaths(c.Root), s.withCopies(s.Links, c.Root)),
-		Reverted:  reverted,
+		Concealed: c.concealed,
 	}
+	if c.parent == nil { // nobody else writes a clean copy
+		cfg.Reverted = filepath.Join(s.RunDir, runlog.RevertedDir)
+	}
+	return cfg
 }

@@ -3,23 +3,48 @@ package checkout
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"agentrun/checkpoint"
+	"agentrun/internal/event"
 	"agentrun/internal/fspath"
+	"agentrun/internal/layer"
 	"agentrun/runner/runlog"
 )
 
-// CleanCopy takes a fresh copy of the baseline, sets it up, and only then applies the run's patch.
-func (c *Checkout) CleanCopy(ctx context.Context) (*Checkout, error) {
+func cleanPrivateDir(runID string) string { return filepath.Join(runlog.PrivateDir(runID), "verify") }
+
+// forkClean makes the fork on a fresh copy of the baseline. The patch comes after setup, which is unsandboxed.
+func (c *Checkout) forkClean(ctx context.Context, patch []layer.Edit, use func(*Fork) error) error {
+	written, err := c.IgnoredWrites(ctx)
+	if err != nil {
+		return err
+	}
+	clean, err := c.cleanCopy(ctx, written)
+	if err != nil {
+		return fmt.Errorf("check a clean copy: %w", err)
+	}
+	defer clean.Close()
+	patch = slices.Clone(patch)
+	for i := range patch {
+		patch[i].Held = false
+	}
+	return clean.inPlace(ctx, func() (*Fork, []layer.Edit, error) {
+		return &Fork{CheckedOn: event.OnCopy, LeftOut: written}, patch, nil
+	}, use)
+}
+
+func (c *Checkout) cleanCopy(ctx context.Context, written []string) (*Checkout, error) {
 	scratch, _ := fspath.Real(filepath.Join(runlog.WorkDir(c.spec.RunID), "verify"))
-	private := filepath.Join(runlog.PrivateDir(c.spec.RunID), "verify")
-	clean := &Checkout{spec: c.spec, parent: c}
-	clean.onClose(func() { _ = errors.Join(runlog.RemoveTree(scratch), runlog.RemoveTree(private)) })
+	private := cleanPrivateDir(c.spec.RunID)
+	clean := &Checkout{spec: c.spec, parent: c, written: written}
+	clean.onClose(func() { _ = errors.Join(layer.RemoveTree(scratch), layer.RemoveTree(private)) })
 
 	copyBaseline := func(ctx context.Context) error {
-		if err := errors.Join(runlog.RemoveTree(scratch), os.MkdirAll(filepath.Join(scratch, "copy"), 0o700)); err != nil {
+		if err := errors.Join(layer.RemoveTree(scratch), layer.RemoveTree(private), os.MkdirAll(filepath.Join(scratch, "copy"), 0o700)); err != nil {
 			return err
 		}
 		copied, err := c.Tracker.CopyBaseline(ctx, filepath.Join(scratch, "copy", filepath.Base(checkpoint.RepoRoot(c.Root))))
@@ -27,21 +52,10 @@ func (c *Checkout) CleanCopy(ctx context.Context) (*Checkout, error) {
 		return err
 	}
 	setUp := func(ctx context.Context) error { return clean.runSetup(ctx, 0) }
-	applyPatch := func(context.Context) error {
-		patch, err := c.Tracker.PatchBytes()
-		if err != nil {
-			return err
-		}
-		plan, err := checkpoint.ReadPatch(patch, clean.Root)
-		if err != nil {
-			return err
-		}
-		return plan.Apply()
-	}
 	track := func(ctx context.Context) error {
 		return clean.startTracker(ctx, checkpoint.Start, clean.trackerOptions(filepath.Join(scratch, "store"), private))
 	}
-	if err := clean.open(ctx, copyBaseline, clean.openSandbox, setUp, applyPatch, track, clean.openWorkspace); err != nil {
+	if err := clean.open(ctx, copyBaseline, clean.openSandbox, setUp, track, clean.openWorkspace); err != nil {
 		return nil, err
 	}
 	return clean, nil

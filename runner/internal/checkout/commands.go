@@ -47,12 +47,3 @@ func lastLines(text string) string {
 	all := strings.Split(strings.ToValidUTF8(text[max(0, len(text)-size):], ""), "\n")
 	return strings.Join(all[max(0, len(all)-lines):], "\n")
 }
-
-// Try runs a command whose changes are undone.
-func (c *Checkout) Try(ctx context.Context, cmd workspace.Command) (outcome workspace.Outcome, err error) {
-	_, err = c.Workspace.Trial(ctx, func() (err error) {
-		outcome, err = c.Workspace.Try(ctx, cmd)
-		return err
-	})
-	return outcome, err
-}

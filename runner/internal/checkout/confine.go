@@ -28,6 +28,7 @@ func (c *Checkout) confine(ctx context.Context) error {
 	if notice := c.Sandbox.Notice(); notice != "" {
 		event.Warn(ctx, "%s", notice)
 	}
+	c.warnOfConcealedHistory(ctx)
 	if c.spec.Confined == nil {
 		return nil
 	}
@@ -45,6 +46,9 @@ func (c *Checkout) openSandbox(ctx context.Context) error {
 	}
 	box, err := sandbox.New(ctx, cfg)
 	if problem, ok := errors.AsType[*sandbox.Error](err); ok {
+		if slices.ContainsFunc(c.spec.hiddenCheckFolders(c.Root), func(dir string) bool { return fspath.Inside(c.Root, dir) }) {
+			problem.Hint = "a hidden check's files need that too, unless they lie outside the workspace; " + problem.Hint
+		}
 		return &event.Ending{Status: event.EnvironmentError, Code: problem.Code, Reason: problem.Reason, Hint: problem.Hint}
 	} else if err != nil {
 		return failure.Environment("sandbox_failed", err)
@@ -92,11 +96,16 @@ func (c *Checkout) sandboxConfig(ctx context.Context) (sandbox.Config, error) {
 		cfg.Backend = "none" // only supervision is needed
 		return cfg, nil
 	}
-	originals, err := c.hiddenOriginals(ctx)
-	if err != nil {
+	if err := c.findOriginals(ctx); err != nil {
 		return cfg, failure.Environment("scan_failed", err)
 	}
-	cfg.Hide = append(cfg.Hide, originals...)
+	for _, o := range c.originals {
+		cfg.Hide, cfg.Originals = append(cfg.Hide, o.hidden...), append(cfg.Originals, o.Original)
+	}
+	for _, path := range s.concealed(c.Root) {
+		cfg.Hide = append(cfg.Hide, path)
+		cfg.HidesInWorkspace = cfg.HidesInWorkspace || fspath.Inside(c.Root, path)
+	}
 	return cfg, nil
 }
 
@@ -112,25 +121,6 @@ func (r Rules) networks() []sandbox.Network {
 		networks = append(networks, r.Task.Agent.Network)
 	}
 	return networks
-}
-
-// hiddenOriginals returns what read denies in the folders that the checkout is a copy of.
-func (c *Checkout) hiddenOriginals(ctx context.Context) (paths []string, err error) {
-	if c.parent != nil {
-		if paths, err = c.parent.Workspace.Hidden(ctx); err != nil {
-			return nil, err
-		}
-	}
-	if !c.spec.Isolated() || c.spec.Task.Workspace.Repo != "" {
-		return paths, nil
-	}
-	original, err := Observe(ctx, c.spec)
-	if err != nil {
-		return nil, err
-	}
-	defer original.Close()
-	more, err := original.Workspace.Hidden(ctx)
-	return append(paths, more...), err
 }
 
 // deniedReads returns the paths outside the workspace that read.deny spells

@@ -21,6 +21,9 @@ import (
 // enter takes the workspace, or makes the copy that the run works on.
 func (c *Checkout) enter(ctx context.Context) error {
 	s := c.spec
+	if err := PutBack(ctx, s.RunID, s.RunDir); err != nil {
+		return failure.Environment("checkpoint_failed", err)
+	}
 	if !s.Isolated() {
 		c.Root = s.Workspace
 		return nil
@@ -62,7 +65,7 @@ func (c *Checkout) enter(ctx context.Context) error {
 func (c *Checkout) setUp(ctx context.Context) error {
 	s := c.spec
 	if !s.Past.HasBaseline {
-		done := s.Past.SetUp
+		done := len(s.Past.SetUp[s.Workspace])
 		if s.Isolated() || s.Moved {
 			done = 0
 		}

@@ -73,7 +73,7 @@ func (r Rules) ChangesFiles() bool { return r.StartsProcesses() || r.Policy.CanA
 
 // ownCommands lists the author's commands that run in the sandbox.
 func (r Rules) ownCommands() []task.Command {
-	commands := slices.Concat(r.Task.Prepare, r.Task.Checks)
+	commands := slices.Concat(r.Task.Install, r.Task.Prepare, r.Task.Finalize, r.Task.Checks)
 	if r.Task.SkipIf != nil {
 		commands = append(commands, *r.Task.SkipIf)
 	}

@@ -21,11 +21,11 @@ type Past struct {
 	Tally  runlog.Tally
 
 	HasBaseline bool
-	Folders     []string    // the ids of the folders that it has set up and worked in
-	Copy        *event.Copy // its latest copy
-	SetUp       int         // how many setup commands succeeded
-	Prepared    []string    // for each prepare command whose work stands, the checkpoint after it
-	Checkpoint  string      // the one that the log last made, or went back to
+	Folders     []string            // the ids of the folders that it has set up and worked in
+	Copy        *event.Copy         // its latest copy
+	SetUp       map[string][]string // for each workspace, the setup commands that have succeeded there, in order
+	Prepared    []string            // for each prepare command whose work stands, the checkpoint after it
+	Checkpoint  string              // the one that the log last made, or went back to
 	Prompted    bool
 	LastCall    event.Event    // the last tool_started, to which a cut-off action belongs
 	LastChanges []event.Change // since the main thread's last call began
@@ -37,6 +37,7 @@ type Past struct {
 	Repairs   int
 	Reminders []string
 
+	workspace    string   // of the part that is being read
 	promptedAt   int64    // how long the run had worked by its last prompt, in milliseconds
 	everPrepared []string // Prepared before any rollback, which can go forward again
 }
@@ -57,6 +58,10 @@ func Recall(events []event.Event, followUp string) Past {
 func (p *Past) add(e event.Event) {
 	p.Tally.Add(e)
 	switch data := e.Data.(type) {
+	case *event.RunStarted:
+		p.workspace = data.Workspace
+	case *event.RunResumed:
+		p.workspace = data.Workspace
 	case *event.Baseline:
 		p.HasBaseline = true
 		p.Folders = append(p.Folders, data.Folder)
@@ -83,13 +88,27 @@ func (p *Past) add(e event.Event) {
 
 func (p *Past) addCommand(phase string, command *event.Command) {
 	switch {
-	case command.ExitCode != 0:
 	case phase == event.PhaseSetup:
-		p.SetUp++
-	case phase == event.PhasePrepare:
+		p.addSetup(command)
+	case phase == event.PhasePrepare && command.ExitCode == 0:
 		p.Prepared = append(p.Prepared, cmp.Or(p.Checkpoint, "0"))
 		p.everPrepared = p.Prepared
 	}
+}
+
+func (p *Past) addSetup(command *event.Command) {
+	done := p.SetUp[p.workspace]
+	// If a command runs again, so must those after it: the folder may be a new one at the same path.
+	if i := slices.Index(done, command.Command); i >= 0 {
+		done = done[:i]
+	}
+	if command.ExitCode == 0 {
+		done = append(done, command.Command)
+	}
+	if p.SetUp == nil {
+		p.SetUp = map[string][]string{}
+	}
+	p.SetUp[p.workspace] = done
 }
 
 func (p *Past) addRollback(rollback *event.Rollback) {

@@ -40,6 +40,19 @@ func TestRecall(t *testing.T) {
 			want:   Past{HasBaseline: true, Folders: []string{"1", "2"}},
 		},
 		{
+			name: "setup counts in the workspace where it ran",
+			events: []event.Event{
+				data(&event.RunStarted{Workspace: "/a"}), ran(event.PhaseSetup, "one", 0), ran(event.PhaseSetup, "two", 1),
+				data(&event.RunResumed{Workspace: "/b"}), ran(event.PhaseSetup, "one", 0), ran(event.PhaseSetup, "two", 1),
+			},
+			want: Past{SetUp: map[string][]string{"/a": {"one"}, "/b": {"one"}}},
+		},
+		{
+			name:   "a setup command that runs again voids those after it",
+			events: []event.Event{ran(event.PhaseSetup, "one", 0), ran(event.PhaseSetup, "two", 0), ran(event.PhaseSetup, "one", 0)},
+			want:   Past{SetUp: map[string][]string{"": {"one"}}},
+		},
+		{
 			name:   "a failed prepare command is still to do",
 			events: []event.Event{ran(event.PhasePrepare, "a", 0), made("1"), ran(event.PhasePrepare, "b", 1)},
 			want:   Past{Prepared: []string{"0"}, Checkpoint: "1"},

@@ -1,107 +1,197 @@
-// Package verify runs a task's checks on a checkout, and gives the verdict.
+// Package verify proves a patch: a checkout, the patch and the task's checks go in, and a verdict comes out.
+//
+// The checks run on forks of the checkout. The first has the baseline and the patch. If they pass
+// there, further forks ask whether they pass for the right reason.
 package verify
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
-	"os"
-	"path/filepath"
-	"strings"
-	"time"
+	"slices"
 
 	"agentrun/internal/event"
-	"agentrun/internal/failure"
-	"agentrun/internal/spelling"
+	"agentrun/internal/layer"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/task"
-	"agentrun/tools/workspace"
 )
 
-// Round is one round of checks.
-type Round struct {
-	Number int
+// Prover proves the patches of one run. It is not safe for concurrent use, except for Failing.
+type Prover struct {
+	task     *task.Task
+	checkout *checkout.Checkout
+	runDir   string
+	visible  []task.Command
+	hidden   []task.Command
+
+	round        int
+	failedRounds []int
+	failedOn     map[attempt]bool
+	before       *baseline // nil until it is known
+}
+
+// attempt is one check on one subject: a patch, with the result that came with it.
+type attempt struct {
+	command, subject string
+}
+
+// New returns the Prover of the run in runDir, whose earlier parts logged the events.
+func New(t *task.Task, c *checkout.Checkout, runDir string, past []event.Event) *Prover {
+	p := &Prover{task: t, checkout: c, runDir: runDir, visible: Visible(t), failedOn: map[attempt]bool{}}
+	p.hidden = slices.DeleteFunc(slices.Clone(t.Checks), func(check task.Command) bool { return !check.Hidden })
+	for _, e := range past {
+		if check, ok := e.Data.(*event.Check); ok {
+			p.round = check.Round
+			p.remember(*check)
+		}
+	}
+	return p
+}
+
+// Visible returns the checks that the model may know of.
+func Visible(t *task.Task) []task.Command {
+	return slices.DeleteFunc(slices.Clone(t.Checks), func(check task.Command) bool { return check.Hidden })
+}
+
+func (p *Prover) remember(check event.Check) {
+	if check.Passed {
+		return
+	}
+	p.failedOn[attempt{check.Command, check.Subject}] = true
+	p.failRound(check.Round)
+}
+
+func (p *Prover) failRound(round int) {
+	if !slices.Contains(p.failedRounds, round) {
+		p.failedRounds = append(p.failedRounds, round)
+	}
+}
+
+// Subject is what a round proves.
+type Subject struct {
+	Patch  []layer.Edit
 	Output []byte // the result that the model submitted, if it has
+}
+
+func (s Subject) digest() string {
+	hash := sha256.New()
+	for _, edit := range s.Patch {
+		fmt.Fprintf(hash, "%q %o %s\n", edit.Path, edit.Mode, edit.ID)
+	}
+	hash.Write(s.Output)
+	return fmt.Sprintf("%x", hash.Sum(nil)[:8])
 }
 
 // Verdict is how a round went.
 type Verdict struct {
-	Failed  []event.Check
-	Altered []string // the files that the checks changed
+	Ending  *event.Ending // how the run ends unless it is repaired; nil if the patch is proved
+	Repair  string        // what to tell the model; empty if it gets no further try
+	Altered []string      // the files that the checks changed
+	Proof   event.Proof
 }
 
-// Check runs one round of the task's checks.
-func Check(ctx context.Context, t *task.Task, c *checkout.Checkout, round Round) (Verdict, error) {
-	ctx = event.WithCall(ctx, "", event.PhaseChecks)
-	if t.Verify != "clean" {
-		return checkIn(ctx, t, c, round)
-	}
-	var verdict Verdict
-	clean, err := c.CleanCopy(ctx)
-	if err == nil {
-		defer clean.Close()
-		verdict, err = checkIn(ctx, t, clean, round)
-	}
-	if err != nil && ctx.Err() == nil {
-		err = failure.Environment("verify_failed", fmt.Errorf("check a clean copy: %w", err))
-	}
-	for i := range verdict.Failed {
-		verdict.Failed[i].Output += "\nThis ran on a fresh checkout with only your patch applied. Files that git ignores were not carried over."
-	}
-	return verdict, err
-}
-
-// checkIn runs the checks as one trial, so that one may use what another built.
-func checkIn(ctx context.Context, t *task.Task, c *checkout.Checkout, round Round) (verdict Verdict, err error) {
-	var env []string
-	if round.Output != nil {
-		file := filepath.Join(c.Inputs(), "output.json")
-		if err := os.WriteFile(file, round.Output, 0o600); err != nil {
-			return verdict, failure.Environment("check_failed", err)
+// Prove runs one round of the visible checks, and logs it.
+func (p *Prover) Prove(ctx context.Context, subject Subject) (Verdict, error) {
+	r := &round{Prover: p, subject: subject}
+	r.verdict.Proof = event.Proof{Tests: event.TestCounts{Fixed: []string{}, Added: []string{}, Lost: []string{}}, Notes: []string{}}
+	// Each question is asked only of a patch that has passed those before it.
+	for _, ask := range []func(context.Context) error{r.check, r.compare, r.checkAltered, r.checkLost, r.checkOldTests, r.reproduce, r.repeat} {
+		if err := ask(ctx); err != nil {
+			return Verdict{}, err
 		}
-		env = []string{"AGENTRUN_OUTPUT=" + file}
+		if r.verdict.Ending != nil {
+			break
+		}
 	}
-	verdict.Altered, err = c.Workspace.Trial(ctx, func() error {
-		for _, command := range t.Checks {
-			began := time.Now()
-			outcome, err := c.Workspace.Try(ctx, workspace.Command{Line: command.Run, Timeout: command.Timeout.Duration, Network: command.Network, Env: env})
-			if err != nil {
+	r.addNotes()
+	if r.verdict.Ending != nil {
+		p.failRound(p.round)
+	}
+	event.Emit(event.WithCall(ctx, "", event.PhaseChecks), &r.verdict.Proof)
+	return r.verdict, nil
+}
+
+// ProveHidden runs the hidden checks on a patch that Prove has passed. It returns the ending if one fails.
+func (p *Prover) ProveHidden(ctx context.Context, subject Subject) (*event.Ending, error) {
+	var failed []result
+	for _, check := range p.hidden {
+		var ran result
+		err := p.onPatch(ctx, subject, p.checkout.Glance, func(s *session) error {
+			if broken, err := s.install(ctx); err != nil || broken != nil {
+				ran = result{check: check, output: "install failed"}
 				return err
 			}
-			check := event.Check{
-				Name: command.Name, Command: command.Run, Round: round.Number, Passed: outcome.ExitCode == 0,
-				ExitCode: outcome.ExitCode, Output: outcome.Text(), DurationMS: time.Since(began).Milliseconds(),
+			if err := s.layOver(check.Files); err != nil {
+				return err
 			}
-			event.Emit(ctx, &check)
-			if !check.Passed {
-				verdict.Failed = append(verdict.Failed, check)
-			}
+			var err error
+			ran, err = s.run(ctx, check)
+			return err
+		})
+		if err != nil {
+			return nil, err
 		}
-		return nil
-	})
-	if len(verdict.Altered) > 0 {
-		event.Warn(ctx, "the checks changed %s; that was undone, so they ran on files that differ from the patch", spelling.List(verdict.Altered))
+		if problem := ran.reportProblem(); ran.passed && problem != "" {
+			ran.passed, ran.output = false, ran.output+"\n"+problem
+		}
+		p.log(ctx, ran, subject)
+		if !ran.passed {
+			failed = append(failed, ran)
+		}
 	}
-	return verdict, err
-}
-
-// Describe tells the model which checks fail.
-func Describe(failed []event.Check) string {
 	if len(failed) == 0 {
-		return ""
+		return nil, nil
 	}
-	var text strings.Builder
-	text.WriteString("The task is not done: these checks fail. Find the cause and fix it, or call give_up.\n")
-	for _, check := range failed {
-		fmt.Fprintf(&text, "\n$ %s\n%s\n", check.Command, check.Output)
-	}
-	return strings.TrimSpace(text.String())
+	return event.End(event.Failed, "hidden_checks_failed", "the patch passes the checks that the model knew of, and fails these hidden ones: %s", names(failed)), nil
 }
 
-// Names lists the checks for a person.
-func Names(checks []event.Check) string {
-	var names []string
-	for _, check := range checks {
-		names = append(names, check.Name)
+// Failing runs the visible checks on the work as it stands, and words their failures for the model.
+// It is empty if they pass. It is no round: it logs nothing, and proves nothing.
+func (p *Prover) Failing(ctx context.Context, subject Subject) (string, error) {
+	var results []result
+	ctx = event.WithSink(ctx, func(event.Event) {})
+	err := p.checkout.Glance(ctx, func(f *checkout.Fork) (err error) {
+		results, err = p.newSession(f, subject).runAll(ctx, p.visible, nil)
+		return err
+	})
+	return describeFailures(failures(results)), err
+}
+
+// FailFinalize logs a finalize command that failed as a round of its own: a formatter fails on code that doesn't parse.
+func (p *Prover) FailFinalize(ctx context.Context, command task.Command, exitCode int, output string) Verdict {
+	p.round++
+	failed := result{check: command, exitCode: exitCode, output: output}
+	p.log(ctx, failed, Subject{})
+	return Verdict{Ending: checksFailed([]result{failed}), Repair: describeFailures([]result{failed})}
+}
+
+// log records a check of the present round.
+func (p *Prover) log(ctx context.Context, ran result, subject Subject) {
+	check := event.Check{
+		Name: ran.check.Name, Command: ran.check.Run, Round: p.round, Hidden: ran.check.Hidden, Subject: subject.digest(),
+		Passed: ran.passed, ExitCode: ran.exitCode, Output: ran.output, DurationMS: ran.took.Milliseconds(),
 	}
-	return spelling.List(names)
+	event.Emit(event.WithCall(ctx, "", event.PhaseChecks), &check)
+	p.remember(check)
+}
+
+// forker is one of the checkout's ways to show the workspace as it stands.
+type forker func(context.Context, func(*checkout.Fork) error) error
+
+// inWorkspace reports whether the subject is checked in the folder as the model left it.
+func (p *Prover) inWorkspace(subject Subject) bool {
+	return p.task.Verify == "workspace" || p.task.Verify != "clean" && len(subject.Patch) == 0
+}
+
+// onPatch calls use where the task's verify says that the subject is checked.
+func (p *Prover) onPatch(ctx context.Context, subject Subject, asItIs forker, use func(*session) error) error {
+	if p.inWorkspace(subject) {
+		return asItIs(ctx, func(f *checkout.Fork) error { return use(p.newSession(f, subject)) })
+	}
+	return p.onFork(ctx, subject, use)
+}
+
+// onFork calls use on the baseline plus the subject's patch.
+func (p *Prover) onFork(ctx context.Context, subject Subject, use func(*session) error) error {
+	return p.checkout.Fork(ctx, subject.Patch, func(f *checkout.Fork) error { return use(p.newSession(f, subject)) })
 }

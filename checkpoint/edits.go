@@ -1,0 +1,127 @@
+package checkpoint
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	"agentrun/checkpoint/internal/store"
+	"agentrun/internal/layer"
+)
+
+// Refresh takes in what others have changed since the last action. No action may be under way.
+func (t *Tracker) Refresh(ctx context.Context) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err := t.needView(ctx); err != nil {
+		return err
+	}
+	return t.adopt(ctx, nil, &pathSet{})
+}
+
+// PatchEdits returns what the run's patch makes of each path that it carries, sorted.
+func (t *Tracker) PatchEdits() ([]layer.Edit, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if _, err := t.history.patch(t.store, nil); err != nil { // which settles each path's net change
+		return nil, err
+	}
+	var edits []layer.Edit
+	for _, path := range t.history.sortedPaths() {
+		d := t.history.paths[path].net
+		if d == nil || d.Before == d.After || d.Unpatchable != "" {
+			continue
+		}
+		after := d.After
+		if after.IsRegular() { // a patch carries only the executable bit
+			after.Mode = after.GitMode()
+			if d.Before.IsRegular() {
+				after.Mode = withMode(d.Before.Mode, after.Mode)
+			}
+		}
+		edit := t.edit(path, after)
+		edit.Prune = edit.Absent()
+		if d.merged != nil {
+			edit.Open = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(d.merged)), nil }
+		}
+		edits = append(edits, edit)
+	}
+	return edits, nil
+}
+
+// BaselineEdits returns the edits that lead from the workspace, as it was last seen, back to the
+// baseline. They undo the run's changes, and other people's.
+func (t *Tracker) BaselineEdits() []layer.Edit {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var edits []layer.Edit
+	for _, path := range slices.Sorted(maps.Keys(t.history.folders)) {
+		edits = append(edits, layer.Edit{Path: path, Mode: t.history.folders[path].Before})
+	}
+	for _, path := range sortedSet(slices.AppendSeq(t.history.sortedPaths(), maps.Keys(t.view.original))) {
+		state := t.baselineOf(path)
+		switch now := t.view.at(path); {
+		case state == fileState(now), state.IsDir():
+		case state.Exists() && (state.Lost || state.Size > maxPatched) && !t.hasCopy(path, state):
+			if t.history.paths[path] != nil { // it can't be had as it was, but must not be seen as the run left it
+				edits = append(edits, layer.Edit{Path: path})
+			}
+		case state.Exists() || t.history.folders[path].Before == 0:
+			edits = append(edits, t.edit(path, state))
+		}
+	}
+	return edits
+}
+
+// BaselineEdit returns the edit that gives one file its content from the baseline.
+func (t *Tracker) BaselineEdit(path string) layer.Edit {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.edit(path, t.baselineOf(path))
+}
+
+func (t *Tracker) baselineOf(path string) store.State {
+	if trail := t.history.paths[path]; trail != nil {
+		return trail.start()
+	}
+	if state, edited := t.view.original[path]; edited {
+		return state
+	}
+	return fileState(t.view.at(path))
+}
+
+func (t *Tracker) edit(path string, state store.State) layer.Edit {
+	return layer.Edit{
+		Path: path, Mode: state.Mode, ID: state.ID.String(), Held: state.Exists() && fileState(t.view.at(path)).Same(state),
+		Open: func() (io.ReadCloser, error) {
+			data, err := t.content(path, state)
+			if err != nil {
+				return nil, fmt.Errorf("read the content of %s: %w", path, err)
+			}
+			return io.NopCloser(bytes.NewReader(data)), nil
+		},
+	}
+}
+
+// Changed reports whether the run has changed the path at any time.
+func (t *Tracker) Changed(path string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	_, folder := t.history.folders[path]
+	return folder || t.history.paths[path] != nil
+}
+
+// EmptyFolders returns the empty folders that the run made, which no patch can carry, each with a final slash.
+func (t *Tracker) EmptyFolders() (paths []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, path := range slices.Sorted(maps.Keys(t.history.folders)) {
+		if t.history.folders[path].Before == 0 && t.view.at(path).isFolder() && len(t.view.in(path+"/")) == 0 {
+			paths = append(paths, path+"/")
+		}
+	}
+	return paths
+}

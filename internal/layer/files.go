@@ -1,0 +1,205 @@
+package layer
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// stat is what tells that a path is as it was. Its zero value is an absent path.
+type stat struct {
+	Mode, UID, GID     uint32
+	Size, Mtime, Ctime int64
+	Ino                uint64
+}
+
+func lstat(path string) stat { return lstatAt(unix.AT_FDCWD, path) }
+
+func lstatAt(dir int, name string) stat {
+	var st unix.Stat_t
+	err := error(unix.EINTR)
+	for errors.Is(err, unix.EINTR) {
+		err = unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW)
+	}
+	if err != nil {
+		return stat{}
+	}
+	mode := uint32(st.Mode) //nolint:unconvert // 16 bits on macOS
+	return stat{Mode: mode, UID: st.Uid, GID: st.Gid, Size: st.Size, Mtime: st.Mtim.Nano(), Ctime: st.Ctim.Nano(), Ino: st.Ino}
+}
+
+// open reads a file's content, or a link's target.
+func open(path string, mode uint32) (io.ReadCloser, error) {
+	if isLink(mode) {
+		target, err := os.Readlink(path)
+		return io.NopCloser(bytes.NewReader([]byte(target))), err
+	}
+	return os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+}
+
+// FileEdit returns the edit that gives name what the file or link at path holds.
+func FileEdit(name, path string) Edit {
+	st := lstat(path)
+	return Edit{Path: name, Mode: st.Mode, ModTime: st.Mtime, Open: func() (io.ReadCloser, error) { return open(path, st.Mode) }}
+}
+
+// HeldAt reports whether path holds what the edit says, as far as git would see.
+func (e Edit) HeldAt(path string) bool {
+	now := lstat(path)
+	const seen = syscall.S_IFMT | 0o100
+	switch {
+	case e.IsDir() || e.Absent():
+		return now.Mode&syscall.S_IFMT == e.Mode&syscall.S_IFMT
+	case now.Mode&seen != e.Mode&seen:
+		return false
+	}
+	want, err := e.Open()
+	if err != nil {
+		return false
+	}
+	defer want.Close()
+	have, err := open(path, now.Mode)
+	if err != nil {
+		return false
+	}
+	defer have.Close()
+	return sameBytes(want, have)
+}
+
+func sameBytes(a, b io.Reader) bool {
+	bufA, bufB := make([]byte, 32<<10), make([]byte, 32<<10)
+	for {
+		n, errA := io.ReadFull(a, bufA)
+		m, errB := io.ReadFull(b, bufB)
+		if !bytes.Equal(bufA[:n], bufB[:m]) {
+			return false
+		}
+		if errA != nil || errB != nil {
+			return errors.Is(errA, errB)
+		}
+	}
+}
+
+// create makes the edit's file or link at path, where there is none.
+func (e Edit) create(path string) error {
+	if isWhiteout(e.Mode) {
+		return os.NewSyscallError("mknod", unix.Mknod(path, syscall.S_IFCHR, 0))
+	}
+	content, err := e.Open()
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	if e.IsLink() {
+		target, err := io.ReadAll(content)
+		if err != nil {
+			return err
+		}
+		return errors.Join(os.Symlink(string(target), path), touch(path, e.ModTime))
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	return errors.Join(err, file.Chmod(fs.FileMode(e.Mode&0o777)), file.Close(), touch(path, e.ModTime))
+}
+
+// touch sets the modification time of a file or of a link itself. With 0 it does nothing.
+func touch(path string, nanos int64) error {
+	if nanos == 0 {
+		return nil
+	}
+	at := unix.NsecToTimespec(nanos)
+	return os.NewSyscallError("set the time of "+path, unix.UtimesNanoAt(unix.AT_FDCWD, path, []unix.Timespec{at, at}, unix.AT_SYMLINK_NOFOLLOW))
+}
+
+func chmod(path string, mode uint32) error {
+	return os.NewSyscallError("chmod "+path, syscall.Chmod(path, mode&0o7777))
+}
+
+// chown gives path the owner of like. Only root can, and only root needs to.
+func chown(path string, like stat) {
+	if like.Mode != 0 && os.Geteuid() == 0 {
+		_ = os.Lchown(path, int(like.UID), int(like.GID))
+	}
+}
+
+// RemoveTree is os.RemoveAll, also for read-only folders such as a Go module cache.
+func RemoveTree(dir string) error {
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}
+
+// Copy copies a file, a link or a tree with its modes and times, to where there is nothing.
+// It leaves out sockets and their like, and the paths that skip names, if it is given.
+func Copy(from, to string, skip func(path string) bool) error {
+	st := lstat(from)
+	switch {
+	case skip != nil && skip(from):
+		return nil
+	case isRegular(st.Mode) || isLink(st.Mode):
+		return FileEdit("", from).create(to)
+	case !isDir(st.Mode):
+		return nil
+	}
+	entries, err := os.ReadDir(from)
+	if err != nil {
+		return err
+	}
+	if err := os.Mkdir(to, 0o700); err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if err := Copy(from+"/"+entry.Name(), to+"/"+entry.Name(), skip); err != nil {
+			return err
+		}
+	}
+	return errors.Join(chmod(to, st.Mode), touch(to, st.Mtime))
+}
+
+// move renames, or between file systems copies and then removes. Whenever it is
+// killed, a whole copy is at from or at to.
+func move(from, to string) error {
+	st := lstat(from)
+	if isDir(st.Mode) && st.Mode&0o200 == 0 { // a folder that can't be written can't get a new parent
+		_ = chmod(from, st.Mode|0o200)
+		defer chmod(to, st.Mode) //nolint:errcheck // it is gone if the move failed
+	}
+	err := os.Rename(from, to)
+	if !errors.Is(err, syscall.EXDEV) {
+		return err
+	}
+	partial := filepath.Join(filepath.Dir(to), ".agentrun-MOVINGHERE")
+	if err := errors.Join(RemoveTree(partial), Copy(from, partial, nil)); err != nil {
+		return errors.Join(err, RemoveTree(partial))
+	}
+	chown(partial, st)
+	if err := os.Rename(partial, to); err != nil && !errors.Is(err, fs.ErrNotExist) { // a socket is not copied
+		return err
+	}
+	return RemoveTree(from)
+}
+
+// unlocked runs change while the folder that holds path can be written.
+func unlocked(path string, change func() error) error {
+	parent := filepath.Dir(path)
+	if st := lstat(parent); isDir(st.Mode) && st.Mode&0o300 != 0o300 && chmod(parent, st.Mode|0o700) == nil {
+		defer chmod(parent, st.Mode) //nolint:errcheck // it has just worked
+	}
+	return change()
+}

@@ -1,0 +1,250 @@
+package layer
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+)
+
+// MaxKeptFile is the size of the largest file whose content a Snapshot keeps.
+const MaxKeptFile = 64 << 20
+
+// Source says what a Snapshot looks at, and where it keeps it.
+type Source struct {
+	Dir     string   // absolute, with links resolved
+	Exclude []string // absolute folders that are passed over
+	Store   string
+}
+
+// Snapshot is the state of some trees of a folder at one moment. The files'
+// content is kept in one pack, which is many times faster than a copy of each.
+type Snapshot struct {
+	Source
+	records map[string]record
+	pack    *os.File
+}
+
+// record is one path of a Snapshot.
+type record struct {
+	Was    stat
+	Offset int64 // of its content in the pack, or notKept
+	Unsure bool  // the stat proves nothing, so the content has to be compared
+}
+
+const notKept = -1
+
+// Take records the trees at roots, which are relative to the folder. It keeps at most budget bytes
+// of content, the smallest files first. What Trim left in the store is recorded as it was then.
+func Take(ctx context.Context, source Source, roots []string, budget int64) (*Snapshot, error) {
+	began := time.Now()
+	found, err := source.walk(ctx, roots, nil)
+	if err != nil {
+		return nil, err
+	}
+	s := &Snapshot{Source: source, records: make(map[string]record, len(found))}
+	if err := os.MkdirAll(s.Store, 0o700); err != nil {
+		return nil, err
+	}
+	if s.pack, err = os.OpenFile(filepath.Join(s.Store, packFile), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
+		return nil, err
+	}
+	offsets, end := place(found, budget)
+	err = s.fill(ctx, found, offsets)
+	for i, f := range found {
+		s.records[f.name] = record{Was: f.stat, Offset: offsets[i], Unsure: offsets[i] != notKept && f.recent(began)}
+	}
+	if err = cmp.Or(err, s.inherit(end), s.saveManifest()); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// recent reports whether the file could be written again without its stat changing.
+func (st stat) recent(now time.Time) bool {
+	tick := 25 * time.Millisecond
+	if st.Ctime%1e7 == 0 {
+		tick = 2100 * time.Millisecond
+	}
+	return st.Ctime >= now.Add(-tick).UnixNano()
+}
+
+// place gives an offset in the pack to each file that fits the budget, and returns the pack's size.
+func place(files []found, budget int64) (offsets []int64, end int64) {
+	var sizes []int64
+	for _, f := range files {
+		if !isDir(f.Mode) && f.Size <= MaxKeptFile {
+			sizes = append(sizes, f.Size)
+		}
+	}
+	slices.Sort(sizes)
+	largest, total := int64(-1), int64(0)
+	for _, size := range sizes {
+		if total += size; total <= budget {
+			largest = size
+		}
+	}
+	offsets = make([]int64, len(files))
+	for i, f := range files {
+		offsets[i] = notKept
+		if (isRegular(f.Mode) || isLink(f.Mode)) && f.Size <= largest && end+f.Size <= budget {
+			offsets[i] = end
+			end += f.Size
+		}
+	}
+	return offsets, end
+}
+
+// fill writes the pack. A file that can't be read whole loses its offset.
+func (s *Snapshot) fill(ctx context.Context, files []found, offsets []int64) error {
+	const chunk = 512
+	top, err := os.Open(s.Dir)
+	if err != nil {
+		return err
+	}
+	defer top.Close()
+	fd := int(top.Fd())
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(min(runtime.GOMAXPROCS(0), 8))
+	for start := 0; start < len(files); start += chunk {
+		group.Go(func() error {
+			var out *bufio.Writer
+			var content []byte
+			for i := start; i < min(start+chunk, len(files)) && ctx.Err() == nil; i++ {
+				if offsets[i] == notKept {
+					continue
+				}
+				if out == nil {
+					out = bufio.NewWriterSize(io.NewOffsetWriter(s.pack, offsets[i]), 256<<10)
+				}
+				content = slices.Grow(content[:0], int(files[i].Size))[:files[i].Size]
+				if !readWhole(fd, files[i], content) {
+					offsets[i] = notKept
+				}
+				_, _ = out.Write(content) // Flush reports the error
+			}
+			if out == nil {
+				return ctx.Err()
+			}
+			return cmp.Or(out.Flush(), ctx.Err())
+		})
+	}
+	return group.Wait()
+}
+
+// readWhole uses system calls directly, since an os.File would double their number.
+func readWhole(dir int, f found, content []byte) bool {
+	if isLink(f.Mode) {
+		n, err := unix.Readlinkat(dir, f.name, content)
+		return err == nil && n == len(content)
+	}
+	if len(content) == 0 {
+		return true
+	}
+	fd, err := unix.Openat(dir, f.name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	for len(content) > 0 {
+		n, err := unix.Read(fd, content)
+		if n <= 0 && !errors.Is(err, unix.EINTR) {
+			return false
+		}
+		content = content[max(n, 0):]
+	}
+	return true
+}
+
+// Close releases the Snapshot. It deletes nothing.
+func (s *Snapshot) Close() error { return s.pack.Close() }
+
+// RootOf returns the Snapshot's root that name lies in, or else name itself.
+func (s *Snapshot) RootOf(name string) string {
+	root := name
+	for ; name != "."; name = path.Dir(name) {
+		if _, ok := s.records[name]; ok {
+			root = name
+		}
+	}
+	return root
+}
+
+// Covers reports whether name is one of the Snapshot's roots, or lies in one.
+func (s *Snapshot) Covers(name string) bool {
+	_, ok := s.records[s.RootOf(name)]
+	return ok
+}
+
+// Forget treats the tree at name as if it had not been there.
+func (s *Snapshot) Forget(name string) {
+	maps.DeleteFunc(s.records, func(other string, _ record) bool { return other == name || strings.HasPrefix(other, name+"/") })
+}
+
+// Difference is how the trees have changed since a Snapshot.
+type Difference struct {
+	Edits  []Edit   // they lead back to it; sorted
+	Unkept []string // changed files whose content it lacks; the edits remove them
+
+	now map[string]stat
+}
+
+// Diff compares the Snapshot's trees, and the further ones at roots, with what is there now.
+func (s *Snapshot) Diff(ctx context.Context, roots []string) (Difference, error) {
+	for name := range s.records {
+		if _, below := s.records[path.Dir(name)]; !below {
+			roots = append(roots, name)
+		}
+	}
+	// A folder that is new is removed whole, so there is no need to look inside.
+	found, err := s.walk(ctx, roots, func(name string) bool { return isDir(s.records[name].Was.Mode) })
+	if err != nil {
+		return Difference{}, err
+	}
+	d := Difference{now: make(map[string]stat, len(found))}
+	for _, f := range found {
+		d.now[f.name] = f.stat
+		if _, known := s.records[f.name]; !known {
+			d.Edits = append(d.Edits, Edit{Path: f.name, Ignored: true})
+		}
+	}
+	for name, r := range s.records {
+		now, edit := d.now[name], s.edit(name, r)
+		switch {
+		case isDir(r.Was.Mode) && now.Mode == r.Was.Mode, now == r.Was && !r.Unsure:
+			continue
+		case r.Unsure && now.Mode == r.Was.Mode && now.Mtime == r.Was.Mtime && !edit.Absent() && edit.HeldAt(s.Dir+"/"+name):
+			continue
+		case edit.Absent() && (isRegular(r.Was.Mode) || isLink(r.Was.Mode)):
+			d.Unkept = append(d.Unkept, name)
+		}
+		d.Edits = append(d.Edits, edit)
+	}
+	slices.SortFunc(d.Edits, func(a, b Edit) int { return strings.Compare(a.Path, b.Path) })
+	slices.Sort(d.Unkept)
+	return d, nil
+}
+
+// edit brings the record back, with its time: a build tool would take a new time for a new file.
+func (s *Snapshot) edit(name string, r record) Edit {
+	e := Edit{Path: name, Ignored: true}
+	if isDir(r.Was.Mode) || r.Offset != notKept {
+		e.Mode, e.ModTime = r.Was.Mode, r.Was.Mtime
+		e.Open = func() (io.ReadCloser, error) {
+			return io.NopCloser(io.NewSectionReader(s.pack, r.Offset, r.Was.Size)), nil
+		}
+	}
+	return e
+}

@@ -1,0 +1,165 @@
+package layer
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"agentrun/internal/atomicfile"
+)
+
+const journalFile = "journal.json"
+
+// Swapped is a folder in which edits were made, with all that they displaced set aside.
+type Swapped struct {
+	aside   string
+	journal journal
+}
+
+// journal is written before anything moves, so that another process can undo as much as was done.
+type journal struct {
+	Dir   []byte // a name need not be UTF-8
+	Ino   uint64
+	Moves []swap
+}
+
+// swap is one step. What it displaced is in the aside folder, named by the step's number.
+type swap struct {
+	Path          []byte
+	Before, After uint32 // the modes
+	Through       bool
+	ModTime       int64 // of the file that was put there, by which it is recognised
+	Ignored       bool
+}
+
+// Swap makes the edits in dir. It moves what is in their way into the new folder aside, so it destroys nothing.
+// Call Undo, also after an error.
+func Swap(dir, aside string, edits []Edit) (*Swapped, error) {
+	s := &Swapped{aside: aside, journal: journal{Dir: []byte(dir), Ino: lstat(dir).Ino}}
+	steps, err := plan(dir, edits)
+	steps = slices.DeleteFunc(steps, func(st step) bool { return st.Held || st.through && st.Mode == st.was.Mode })
+	if err != nil || len(steps) == 0 {
+		return s, err
+	}
+	now := time.Now().UnixNano()
+	for i := range steps {
+		st := &steps[i]
+		if st.ModTime == 0 {
+			st.ModTime = now
+		}
+		s.journal.Moves = append(s.journal.Moves, swap{
+			Path: []byte(st.Path), Before: st.was.Mode, After: st.Mode, Through: st.through, ModTime: st.ModTime, Ignored: st.Ignored,
+		})
+	}
+	data, _ := json.Marshal(s.journal) // it holds only bytes and numbers
+	if err := errors.Join(os.MkdirAll(aside, 0o700), atomicfile.Write(filepath.Join(aside, journalFile), data, 0o600)); err != nil {
+		s.journal.Moves = nil
+		return s, err
+	}
+	for i, st := range steps {
+		at := dir + "/" + st.Path
+		if err := unlocked(at, func() error { return s.make(i, st, at) }); err != nil {
+			return s, fmt.Errorf("%s: %w", st.Path, err)
+		}
+	}
+	return s, nil
+}
+
+func (s *Swapped) displaced(i int) string { return filepath.Join(s.aside, strconv.Itoa(i)) }
+
+func (s *Swapped) make(i int, st step, at string) error {
+	if st.through {
+		return chmod(at, st.Mode)
+	}
+	if st.was.Mode != 0 {
+		if err := move(at, s.displaced(i)); err != nil {
+			return err
+		}
+	}
+	switch {
+	case st.Absent():
+		return nil
+	case st.IsDir():
+		return errors.Join(os.Mkdir(at, 0o700), chmod(at, st.Mode))
+	}
+	defer chown(at, st.was)
+	return st.create(at)
+}
+
+// Keep lets the edits stand, and deletes what they displaced.
+func (s *Swapped) Keep() error { return RemoveTree(s.aside) }
+
+// Undo puts back what was set aside. It leaves a file that someone has written since, unless it
+// is ignored; for such a file it calls stranded with the path, and with where its earlier content lies.
+func (s *Swapped) Undo(stranded func(name, content string) error) error {
+	return s.undo(true, stranded)
+}
+
+// Recover is Undo for a process that was killed. Time has passed, so it leaves ignored files that were written since, too.
+func Recover(aside string, stranded func(name, content string) error) error {
+	data, err := os.ReadFile(filepath.Join(aside, journalFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return RemoveTree(aside)
+	} else if err != nil {
+		return err
+	}
+	s := &Swapped{aside: aside}
+	if err := json.Unmarshal(data, &s.journal); err != nil {
+		return fmt.Errorf("%s: %w", filepath.Join(aside, journalFile), err)
+	}
+	return s.undo(false, stranded)
+}
+
+func (s *Swapped) undo(overwriteIgnored bool, stranded func(name, content string) error) (err error) {
+	dir := string(s.journal.Dir)
+	sameDir := lstat(dir).Ino == s.journal.Ino
+	for i, m := range slices.Backward(s.journal.Moves) {
+		at := filepath.Join(dir, string(m.Path))
+		// A command may have put a link in place of a folder on the way.
+		if parent, _ := filepath.EvalSymlinks(filepath.Dir(at)); sameDir && parent == filepath.Dir(at) {
+			err = errors.Join(err, unlocked(at, func() error { return s.unmake(i, m, at, overwriteIgnored && m.Ignored) }))
+		}
+		if lstat(s.displaced(i)).Mode != 0 && !m.Ignored {
+			err = errors.Join(err, stranded(string(m.Path), s.displaced(i)))
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("put back the files that are set aside in %s: %w", s.aside, err)
+	}
+	// Without the journal, what is left of a half-removed folder is not taken for something to put back.
+	_ = os.Remove(filepath.Join(s.aside, journalFile))
+	return RemoveTree(s.aside)
+}
+
+func (s *Swapped) unmake(i int, m swap, at string, overwrite bool) error {
+	now := lstat(at)
+	switch {
+	case m.Through && isDir(now.Mode):
+		return chmod(at, m.Before)
+	case m.Through, m.Before != 0 && lstat(s.displaced(i)).Mode == 0:
+		return nil // the step was never made, or is undone already
+	case overwrite:
+		if err := RemoveTree(at); err != nil {
+			return err
+		}
+	case isDir(m.After) && isDir(now.Mode), m.After != 0 && sameTime(now.Mtime, m.ModTime):
+		_ = os.Remove(at) // a folder stays if someone has put something in it
+	}
+	if m.Before == 0 || lstat(at).Mode != 0 {
+		return nil
+	}
+	if err := move(s.displaced(i), at); err != nil || m.Ignored {
+		return err
+	}
+	// Whatever was built meanwhile, from other content, must look older than this.
+	return touch(at, time.Now().UnixNano())
+}
+
+// sameTime allows for a file system that keeps only whole seconds of the time that was set.
+func sameTime(found, set int64) bool { return found == set || found == set-set%1e9 }

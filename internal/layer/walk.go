@@ -1,0 +1,97 @@
+package layer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+)
+
+// found is a path that a walk came upon.
+type found struct {
+	name string
+	stat
+}
+
+// walk lists the trees at roots, each path once. It enters only the folders that enter names, if it is given.
+// What can't be read is passed over: a check can't read it either.
+func (s Source) walk(ctx context.Context, roots []string, enter func(name string) bool) ([]found, error) {
+	dir := s.Dir
+	var (
+		group errgroup.Group
+		mu    sync.Mutex
+		all   []found
+	)
+	group.SetLimit(min(runtime.GOMAXPROCS(0), 8))
+	var add func(entries []found) error
+	list := func(name string) error {
+		folder, err := os.OpenFile(dir+"/"+name, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+		if errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) {
+			return err
+		} else if err != nil {
+			return nil
+		}
+		names, _ := folder.Readdirnames(-1)
+		fd, entries := int(folder.Fd()), make([]found, 0, len(names))
+		for _, child := range names {
+			if st := lstatAt(fd, child); st.Mode != 0 {
+				entries = append(entries, found{name + "/" + child, st})
+			}
+		}
+		return errors.Join(folder.Close(), add(entries))
+	}
+	add = func(entries []found) error {
+		entries = slices.DeleteFunc(entries, func(f found) bool { return isDir(f.Mode) && slices.Contains(s.Exclude, dir+"/"+f.name) })
+		mu.Lock()
+		all = append(all, entries...)
+		mu.Unlock()
+		for _, f := range entries {
+			if !isDir(f.Mode) || enter != nil && !enter(f.name) || group.TryGo(func() error { return list(f.name) }) {
+				continue
+			}
+			if err := cmp.Or(ctx.Err(), list(f.name)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	var tops []found
+	for _, name := range outermost(roots) {
+		// A link in place of a folder on the way would lead out of dir.
+		parent := filepath.Dir(filepath.Join(dir, name))
+		if resolved, _ := filepath.EvalSymlinks(parent); resolved != parent {
+			continue
+		}
+		if st := lstat(dir + "/" + name); st.Mode != 0 {
+			tops = append(tops, found{name, st})
+		}
+	}
+	err := add(tops)
+	return all, errors.Join(err, group.Wait())
+}
+
+// outermost leaves out the names that lie below another, and final slashes.
+func outermost(names []string) []string {
+	set := map[string]bool{}
+	for _, name := range names {
+		set[strings.TrimSuffix(name, "/")] = true
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(set)), func(name string) bool {
+		for parent := path.Dir(name); parent != "."; parent = path.Dir(parent) {
+			if set[parent] {
+				return true
+			}
+		}
+		return false
+	})
+}

@@ -1,0 +1,151 @@
+package checkout
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"agentrun/checkpoint"
+	"agentrun/internal/event"
+	"agentrun/internal/failure"
+	"agentrun/internal/fspath"
+	"agentrun/internal/layer"
+	"agentrun/internal/spelling"
+	"agentrun/sandbox"
+)
+
+const (
+	maxCarried = 2 << 30 // bytes of ignored files that an isolated run's copy takes along
+	maxLent    = 100     // ignored folders that stay visible at the original's path
+)
+
+// original is a folder that the checkout is a copy of.
+type original struct {
+	sandbox.Original
+	ignored []string // its outermost ignored paths, relative to Dir
+	hidden  []string // what read denies in it; absolute
+}
+
+// findOriginals lists the folders that the checkout stands in for: its parent, and the user's workspace if that is another.
+func (c *Checkout) findOriginals(ctx context.Context) error {
+	c.originals = nil
+	if c.parent != nil {
+		if err := c.addOriginal(ctx, c.parent); err != nil {
+			return err
+		}
+	}
+	if !c.spec.Isolated() || c.spec.Task.Workspace.Repo != "" || c.Root == c.spec.Workspace {
+		return nil
+	}
+	observed, err := Observe(ctx, c.spec)
+	if err != nil {
+		return err
+	}
+	defer observed.Close()
+	return c.addOriginal(ctx, observed)
+}
+
+func (c *Checkout) addOriginal(ctx context.Context, of *Checkout) error {
+	hidden, err := of.Workspace.Hidden(ctx)
+	if err != nil {
+		return err
+	}
+	top, ignored, err := checkpoint.LeftOut(ctx, of.Root, c.spec.excluded(of.Root)...)
+	if err != nil {
+		return err
+	}
+	prefix := strings.TrimPrefix(of.Root, top)
+	o := original{Original: sandbox.Original{Dir: top, Copy: strings.TrimSuffix(c.Root, prefix)}, ignored: ignored, hidden: hidden}
+	// The nearest to the top are the likeliest to hold a toolchain or a virtualenv.
+	byDepth := slices.Clone(ignored)
+	slices.SortStableFunc(byDepth, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
+	for _, name := range byDepth {
+		path := filepath.Join(top, name)
+		tainted := of == c.parent && slices.ContainsFunc(c.written, func(written string) bool {
+			return fspath.Inside(path, filepath.Join(of.Root, written))
+		})
+		if !tainted && filepath.Base(name) != "__pycache__" && len(o.Lent) < maxLent {
+			o.Lent = append(o.Lent, path)
+		}
+	}
+	c.originals = append(c.originals, o)
+	return nil
+}
+
+// carryIgnored gives an isolated run the dependencies that were installed in its original, so that
+// its checks work as they do in place. It comes after setup, which must not find a virtualenv
+// whose programs would install into the original.
+func (c *Checkout) carryIgnored(ctx context.Context) error {
+	t := c.spec.Task
+	if t.Verify == verifyClean || t.Verify == verifyWorkspace || len(t.Checks) == 0 || WorkedIn(c.spec.Past, c.Root) {
+		return nil
+	}
+	for _, o := range c.originals {
+		private := slices.Concat(o.hidden, c.spec.excluded(c.spec.Workspace))
+		skip := func(path string) bool {
+			// Outside the workspace no rule says what may be read, so a .env stays behind there too.
+			isEnv := strings.HasPrefix(filepath.Base(path), ".env") && !fspath.Inside(c.spec.Workspace, path)
+			return ctx.Err() != nil || isEnv || slices.Contains(private, path)
+		}
+		room := int64(maxCarried)
+		var tooLarge []string
+		for _, name := range o.ignored {
+			from, to := filepath.Join(o.Dir, name), filepath.Join(o.Copy, name)
+			if fspath.Exists(to) || isCache(from) || !hasNoLinks(filepath.Dir(to)) {
+				continue
+			}
+			size := sizeUpTo(from, room)
+			if size > room {
+				tooLarge = append(tooLarge, name)
+				continue
+			}
+			room -= size
+			if err := layer.Copy(from, to, func(path string) bool { return skip(path) || !isReadable(path) }); err != nil {
+				return failure.Environment("copy_failed", fmt.Errorf("copy the ignored %s: %w", name, err))
+			}
+		}
+		if len(tooLarge) > 0 {
+			event.Warn(ctx, "the copy lacks the ignored %s: it takes at most %d GiB of ignored files along", spelling.List(tooLarge), maxCarried>>30)
+		}
+	}
+	return ctx.Err()
+}
+
+// isCache recognises a folder that its tool fills again, such as Cargo's target.
+func isCache(dir string) bool {
+	tagged := fspath.Exists(filepath.Join(dir, "CACHEDIR.TAG")) && !fspath.Exists(filepath.Join(dir, "pyvenv.cfg"))
+	return tagged || filepath.Base(dir) == "__pycache__"
+}
+
+func hasNoLinks(path string) bool {
+	resolved, err := filepath.EvalSymlinks(path)
+	return err == nil && resolved == path
+}
+
+func isReadable(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && (info.Mode()&fs.ModeSymlink != 0 || unix.Access(path, unix.R_OK) == nil)
+}
+
+// sizeUpTo adds up a tree's files, and stops once they exceed the limit.
+func sizeUpTo(root string, limit int64) (size int64) {
+	_ = filepath.WalkDir(root, func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return nil
+		}
+		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
+			size += info.Size()
+		}
+		if size > limit {
+			return fs.SkipAll
+		}
+		return nil
+	})
+	return size
+}

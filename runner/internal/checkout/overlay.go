@@ -1,0 +1,108 @@
+package checkout
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"agentrun/internal/event"
+	"agentrun/internal/fspath"
+	"agentrun/internal/layer"
+	"agentrun/runner/runlog"
+	"agentrun/tools/workspace"
+)
+
+// overlayState says whether the checkout's forks can be overlays.
+type overlayState int
+
+const (
+	overlayUntried overlayState = iota
+	overlayFit
+	overlayUnfit
+)
+
+var errOverlayUnfit = errors.New("the command can't work on an overlay")
+
+// canOverlay tries an overlay once. It takes bubblewrap, Linux 5.11, and a state folder on a file system that can be an upper one.
+func (c *Checkout) canOverlay(ctx context.Context) bool {
+	if c.overlay != overlayUntried {
+		return c.overlay == overlayFit
+	}
+	c.overlay = overlayUnfit
+	if c.Sandbox.Backend() != "bubblewrap" {
+		return false
+	}
+	upper, err := c.writeUpper([]layer.Edit{{Path: ".agentrun-probe", Mode: probeMode}})
+	defer layer.RemoveTree(c.overlayDir()) //nolint:errcheck // the run's end removes it too
+	if err != nil {
+		return false
+	}
+	outcome, err := c.Workspace.Try(ctx, workspace.Command{Line: "rmdir .agentrun-probe", Overlay: upper.Dir})
+	if err == nil && outcome.ExitCode == 0 {
+		c.overlay = overlayFit
+	}
+	return c.overlay == overlayFit
+}
+
+// probeMode is that of an ordinary folder.
+const probeMode = 0o040755
+
+// overlayDir is among the private files, which no command can see by their own path.
+func (c *Checkout) overlayDir() string {
+	dir, _ := fspath.Real(filepath.Join(runlog.PrivateDir(c.spec.RunID), "overlay"))
+	return dir
+}
+
+func (c *Checkout) writeUpper(edits []layer.Edit) (layer.Upper, error) {
+	dir := c.overlayDir()
+	if err := errors.Join(layer.RemoveTree(dir), os.MkdirAll(dir, 0o700)); err != nil {
+		return layer.Upper{}, err
+	}
+	return layer.WriteUpper(filepath.Join(dir, "upper"), c.Root, edits)
+}
+
+// onOverlay shows the fork through an overlay on the workspace, which itself stays as it is.
+func (c *Checkout) onOverlay(ctx context.Context, keepIgnored bool, plan forkPlan, use func(*Fork) error) error {
+	defer layer.RemoveTree(c.overlayDir()) //nolint:errcheck // the run's end removes it too
+	return c.Workspace.Exclusively(ctx, func() error {
+		f, edits, err := plan()
+		if err != nil {
+			return err
+		}
+		upper, err := c.writeUpper(edits)
+		if err != nil {
+			return err
+		}
+		f.c, f.upper = c, &upper
+		f.expect(edits)
+		if f.CheckedOn == event.OnInPlace {
+			f.CheckedOn = event.OnCopy
+		}
+		if err := use(f); err != nil || !keepIgnored {
+			return err
+		}
+		return upper.MoveDown(func(name string, dir bool) bool {
+			return c.Tracker.Ignored(name, dir) || dir && !fspath.Exists(filepath.Join(c.Root, name)) && ignoresItself(filepath.Join(upper.Dir, name))
+		})
+	})
+}
+
+// ignoresItself recognises a folder such as a virtualenv or a cache, which brings its own ignore rule.
+func ignoresItself(dir string) bool {
+	rules := filepath.Join(dir, ".gitignore")
+	if !isRegular(rules) {
+		return false
+	}
+	text, _ := os.ReadFile(rules)
+	return slices.Contains(strings.Fields(string(text)), "*")
+}
+
+// blamesOverlay recognises the two things that an overlay refuses: to rename a folder that
+// was there before, and to write a file whose owner or group is not the user's own.
+func blamesOverlay(output string) bool {
+	output = strings.ToLower(output)
+	return strings.Contains(output, "cross-device link") || strings.Contains(output, "value too large for defined data type")
+}

@@ -1,0 +1,152 @@
+package checkout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"agentrun/internal/diskspace"
+	"agentrun/internal/failure"
+	"agentrun/internal/layer"
+	"agentrun/runner/runlog"
+	"agentrun/tools/workspace"
+)
+
+// maxSealed is how much content is kept of the ignored files, and again of the temp folder.
+const maxSealed = 1 << 30
+
+// sealed is the state that no checkpoint covers, from before the model could write to it.
+type sealed struct {
+	ignored, temp *layer.Snapshot
+}
+
+func ignoredStore(runID string) string { return filepath.Join(runlog.KeptDir(runID), "ignored") }
+
+// Seal records the ignored files and the temp folder as the task's own commands left them.
+// From then on a fork shows nothing that was written to them. Only the first call does anything.
+func (c *Checkout) Seal(ctx context.Context) error {
+	if c.sealed != nil || c.spec.Task.Verify == verifyWorkspace || len(c.spec.Task.Checks) == 0 {
+		return nil
+	}
+	s := &sealed{}
+	// A clean copy has no use for the content. It only needs to know what the run wrote.
+	err := c.sealIgnored(ctx, s, c.spec.Task.Verify != verifyClean)
+	if err == nil && c.spec.Task.Verify != verifyClean {
+		err = c.sealTemp(ctx, s)
+	}
+	if err != nil {
+		return failure.Environment("verify_failed", fmt.Errorf("record the ignored files: %w", err))
+	}
+	c.sealed = s
+	return nil
+}
+
+func (c *Checkout) sealIgnored(ctx context.Context, s *sealed, keepContent bool) error {
+	source := layer.Source{Dir: c.Root, Exclude: c.spec.excluded(c.Root), Store: ignoredStore(c.spec.RunID)}
+	roots, err := c.Tracker.IgnoredEntries(ctx)
+	if err != nil {
+		return err
+	}
+	// What the model wrote in the run's earlier parts is still not the baseline's.
+	if !c.spec.Past.Prompted || !WorkedIn(c.spec.Past, c.Root) {
+		err = layer.RemoveTree(source.Store)
+	} else if left, loadErr := layer.Load(source); left != nil {
+		err = left.Trim(ctx, roots)
+	} else {
+		err = loadErr
+	}
+	if err != nil {
+		return err
+	}
+	budget := int64(0)
+	if keepContent {
+		budget = affordable(runlog.PrivateRoot())
+	}
+	if s.ignored, err = layer.Take(ctx, source, roots, budget); err != nil {
+		return err
+	}
+	c.onClose(func() {
+		roots, err := c.Tracker.IgnoredEntries(context.Background())
+		if c.spec.Isolated() && !c.unsettled() { // the copy goes, and a resumed run makes another
+			_ = errors.Join(s.ignored.Close(), layer.RemoveTree(source.Store))
+		} else if err == nil {
+			_ = s.ignored.Trim(context.Background(), roots) // if this fails, the whole snapshot serves as well
+		}
+		_ = os.Remove(filepath.Dir(source.Store)) // unless it holds something else
+	})
+	return nil
+}
+
+func (c *Checkout) unsettled() bool {
+	_, pending := c.Tracker.Pending()
+	return pending
+}
+
+// affordable is how much content to keep in dir without coming near to filling its disk.
+func affordable(dir string) int64 {
+	budget := int64(maxSealed)
+	for budget > 0 && diskspace.Below(dir, uint64(4*budget)) {
+		budget /= 4
+	}
+	return budget
+}
+
+func (c *Checkout) sealTemp(ctx context.Context, s *sealed) (err error) {
+	// The sandbox lays out its caches for its first command, and that is not the model's writing.
+	if !c.canOverlay(ctx) {
+		if _, err := c.Workspace.Try(ctx, workspace.Command{Line: ":"}); err != nil {
+			return err
+		}
+	}
+	source := layer.Source{Dir: c.Sandbox.TempDir(), Store: filepath.Join(runlog.PrivateDir(c.spec.RunID), "temp")}
+	if s.temp, err = layer.Take(ctx, source, namesIn(source.Dir), affordable(runlog.PrivateRoot())); err != nil {
+		return err
+	}
+	c.onClose(func() { _ = s.temp.Close() })
+	// Python trusts its bytecode if the source has the same size, and was written in the same second.
+	for _, dir := range []string{c.Root, c.spec.Workspace} {
+		s.temp.Forget(filepath.Join(".cache", "python", dir))
+	}
+	return nil
+}
+
+func namesIn(dir string) []string {
+	entries, _ := os.ReadDir(dir)
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	return names
+}
+
+// ignoredWrites returns how the ignored files have changed since Seal.
+func (c *Checkout) ignoredWrites(ctx context.Context) (layer.Difference, error) {
+	if c.sealed == nil {
+		return layer.Difference{}, nil
+	}
+	roots, err := c.Tracker.IgnoredEntries(ctx)
+	if err != nil {
+		return layer.Difference{}, err
+	}
+	return c.sealed.ignored.Diff(ctx, roots)
+}
+
+// IgnoredWrites names the ignored files and folders that were made, changed or removed since Seal.
+func (c *Checkout) IgnoredWrites(ctx context.Context) ([]string, error) {
+	written, err := c.ignoredWrites(ctx)
+	if err != nil {
+		return nil, failure.Environment("scan_failed", err)
+	}
+	return layer.Paths(written.Edits), nil
+}
+
+// InheritSeal lets a run that branches off another know which ignored files that one wrote.
+func InheritSeal(fromRunID, toRunID string) error {
+	if err := os.MkdirAll(runlog.KeptDir(toRunID), 0o700); err != nil {
+		return err
+	}
+	defer os.Remove(runlog.KeptDir(toRunID)) // if it stays empty
+	return layer.Copy(ignoredStore(fromRunID), ignoredStore(toRunID), nil)
+}

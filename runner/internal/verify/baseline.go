@@ -1,0 +1,167 @@
+package verify
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"agentrun/internal/atomicfile"
+	"agentrun/internal/event"
+	"agentrun/internal/failure"
+	"agentrun/runner/internal/checkout"
+	"agentrun/runner/task"
+	"agentrun/tools/workspace"
+)
+
+// baselineFile keeps the baseline's tests in the run folder, for a resumed run.
+const baselineFile = "tests-before.json"
+
+// baseline is how the checks that have a report did without the patch.
+type baseline struct {
+	Failed  bool           `json:"failed"`
+	Passed  map[string]int `json:"passed_tests"`
+	Failing map[string]int `json:"failed_tests"`
+
+	results []result // nil if it was read from the run folder
+	// early says that it was taken before prepare, which may be what makes the tests runnable.
+	early bool
+}
+
+func (b *baseline) tests() counts {
+	ran := map[string]int{}
+	maps.Copy(ran, b.Passed)
+	for name, times := range b.Failing {
+		ran[name] += times
+	}
+	return counts{ran: ran, passed: b.Passed, failed: b.Failing}
+}
+
+func (p *Prover) reported() []task.Command {
+	return slices.DeleteFunc(slices.Clone(p.visible), func(check task.Command) bool { return check.Report == "" })
+}
+
+// RunBaseline runs the checks that have a report, unless that is done. The workspace must be as the baseline has it.
+func (p *Prover) RunBaseline(ctx context.Context) error {
+	if p.before != nil || len(p.reported()) == 0 {
+		return nil
+	}
+	where := p.checkout.AsItIs
+	if p.task.Verify == "clean" {
+		where = p.forkBaseline
+	}
+	if err := p.runBaseline(ctx, where); err != nil {
+		return err
+	}
+	p.before.early = len(p.task.Prepare) > 0
+	return nil
+}
+
+func (p *Prover) forkBaseline(ctx context.Context, use func(*checkout.Fork) error) error {
+	return p.checkout.Fork(ctx, nil, use)
+}
+
+// baseline returns what RunBaseline found, in this part of the run or an earlier one. If there is
+// nothing to go by, it runs the checks on a fork. It is nil if no check has a report.
+func (p *Prover) baseline(ctx context.Context) (*baseline, error) {
+	if len(p.reported()) == 0 {
+		return nil, nil
+	}
+	if p.before == nil {
+		p.before = p.readBaseline()
+	}
+	if p.before == nil || p.before.early && p.before.tests().total() == 0 {
+		if err := p.runBaseline(ctx, p.forkBaseline); err != nil {
+			return nil, err
+		}
+	}
+	return p.before, nil
+}
+
+func (p *Prover) runBaseline(ctx context.Context, where forker) error {
+	var results []result
+	err := where(ctx, func(f *checkout.Fork) (err error) {
+		s := p.newSession(f, Subject{})
+		run := func(checks []task.Command) ([]result, error) {
+			return s.runAll(ctx, checks, func(ran result) { logCommand(ctx, event.PhaseBefore, ran) })
+		}
+		if f.CheckedOn != event.OnWorkspace {
+			if _, err := s.install(ctx); err != nil { // if it fails, the checks say what comes of that
+				return err
+			}
+		}
+		if results, err = run(p.reported()); err != nil {
+			return err
+		}
+		// A check that ran no test may need what the checks before it build.
+		for _, ran := range slices.Backward(results) {
+			upTo := p.visible[:1+slices.IndexFunc(p.visible, func(check task.Command) bool { return check.Run == ran.check.Run })]
+			if ran.reportProblem() != "" && slices.ContainsFunc(upTo, func(check task.Command) bool { return check.Report == "" }) {
+				results, err = run(p.visible)
+				break
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	tests := testsOf(results)
+	p.before = &baseline{Failed: len(failures(results)) > 0, Passed: tests.passed, Failing: tests.failed, results: results}
+	for _, ran := range failures(results) {
+		p.failedOn[attempt{ran.check.Run, Subject{}.digest()}] = true
+	}
+	data, _ := json.Marshal(p.before) // it holds only text and numbers
+	if err := atomicfile.Write(filepath.Join(p.runDir, baselineFile), append(data, '\n'), 0o644); err != nil {
+		return failure.Environment("run_folder", fmt.Errorf("write the baseline's tests: %w", err))
+	}
+	return nil
+}
+
+func (p *Prover) readBaseline() *baseline {
+	stored := &baseline{early: len(p.task.Prepare) > 0}
+	data, err := os.ReadFile(filepath.Join(p.runDir, baselineFile))
+	if err != nil || json.Unmarshal(data, stored) != nil {
+		return nil
+	}
+	return stored
+}
+
+// SkipIf is the executor of the task's skip_if. One that repeats a check's line runs as that check does,
+// and shares the check's run on the baseline if nothing lies between the two.
+func (p *Prover) SkipIf(ctx context.Context, cmd workspace.Command) (workspace.Outcome, error) {
+	i := slices.IndexFunc(p.visible, func(check task.Command) bool { return check.Run == cmd.Line })
+	if i < 0 {
+		return p.checkout.Try(ctx, cmd)
+	}
+	check := p.visible[i]
+	onBaseline := len(p.task.Prepare) == 0
+	if onBaseline && check.Report != "" && cmd.Network == nil && cmd.Timeout == 0 {
+		if err := p.RunBaseline(ctx); err != nil {
+			return workspace.Outcome{}, err
+		}
+		if j := slices.IndexFunc(p.before.results, func(ran result) bool { return ran.check.Run == cmd.Line }); j >= 0 {
+			return p.before.results[j].outcome, nil
+		}
+	}
+	var ran result
+	check.Network, check.Timeout.Duration = cmd.Network, cmd.Timeout
+	err := p.checkout.AsItIs(ctx, func(f *checkout.Fork) (err error) {
+		ran, err = p.newSession(f, Subject{}).run(ctx, check)
+		return err
+	})
+	if err == nil && onBaseline && !ran.passed {
+		p.failedOn[attempt{check.Run, Subject{}.digest()}] = true
+	}
+	return ran.outcome, err
+}
+
+// failedBefore reports whether a check is known to fail on the baseline.
+func (p *Prover) failedBefore() bool {
+	return p.before != nil && p.before.Failed || slices.ContainsFunc(p.visible, func(check task.Command) bool {
+		return p.failedOn[attempt{check.Run, Subject{}.digest()}]
+	})
+}

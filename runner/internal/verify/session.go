@@ -1,0 +1,236 @@
+package verify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"agentrun/internal/event"
+	"agentrun/internal/failure"
+	"agentrun/internal/layer"
+	"agentrun/internal/spelling"
+	"agentrun/runner/internal/checkout"
+	"agentrun/runner/internal/verify/testreport"
+	"agentrun/runner/task"
+	"agentrun/tools/workspace"
+)
+
+// session is the commands that run in one fork, so that one may use what another built.
+type session struct {
+	*Prover
+	fork    *checkout.Fork
+	subject Subject
+}
+
+func (p *Prover) newSession(f *checkout.Fork, subject Subject) *session {
+	return &session{Prover: p, fork: f, subject: subject}
+}
+
+// result is one run of one check.
+type result struct {
+	check    task.Command
+	passed   bool
+	exitCode int
+	output   string // as a person or a model reads it
+	took     time.Duration
+	outcome  workspace.Outcome
+
+	tests     []testreport.Test
+	reportErr error // why its report can't be used
+}
+
+// reportProblem says why a check that has a report has shown no test to run, or is empty.
+func (r result) reportProblem() string {
+	switch {
+	case r.check.Report == "":
+		return ""
+	case r.reportErr != nil:
+		return r.reportErr.Error()
+	case len(tally(r.tests).ran) == 0:
+		return "no test ran"
+	}
+	return ""
+}
+
+func failures(results []result) []result {
+	return slices.DeleteFunc(slices.Clone(results), func(r result) bool { return r.passed })
+}
+
+func names(results []result) string {
+	var all []string
+	for _, r := range results {
+		all = append(all, r.check.Name)
+	}
+	return spelling.List(all)
+}
+
+// install runs the task's install again, since any change may be one to what it installs.
+// It returns the command that failed, if one did.
+func (s *session) install(ctx context.Context) (*result, error) {
+	if len(s.subject.Patch) == 0 && s.task.Verify != "clean" && len(s.task.Prepare) == 0 {
+		return nil, nil
+	}
+	for _, command := range s.task.Install {
+		outcome, err := checkout.Execute(ctx, event.PhaseInstall, command, s.fork.Run)
+		if err == nil { // or the model would go on with the dependencies of whichever fork came last
+			err = s.fork.DiscardIgnored(ctx)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if outcome.ExitCode != 0 {
+			return &result{check: command, exitCode: outcome.ExitCode, output: outcome.Text()}, nil
+		}
+	}
+	return nil, nil
+}
+
+// runAll runs the checks in order, and tells done of each, if it is given.
+func (s *session) runAll(ctx context.Context, checks []task.Command, done func(result)) ([]result, error) {
+	var results []result
+	for _, check := range checks {
+		ran, err := s.run(ctx, check)
+		if err != nil {
+			return nil, err
+		}
+		results = append(results, ran)
+		if done != nil {
+			done(ran)
+		}
+	}
+	return results, nil
+}
+
+// compareAll installs, makes the edits, and runs the checks for comparison, as commands of the phase.
+func (s *session) compareAll(ctx context.Context, phase string, edits []layer.Edit, checks []task.Command) ([]result, error) {
+	broken, err := s.install(ctx)
+	if err != nil {
+		return nil, err
+	} else if broken != nil {
+		return []result{*broken}, nil
+	}
+	if err := s.fork.Edit(edits); err != nil {
+		return nil, err
+	}
+	return s.runAll(ctx, checks, func(ran result) { logCommand(ctx, phase, ran) })
+}
+
+func logCommand(ctx context.Context, phase string, ran result) {
+	event.Emit(event.WithCall(ctx, "", phase), &event.Command{
+		Name: ran.check.Name, Command: ran.check.Run, ExitCode: ran.exitCode, Output: ran.output, DurationMS: ran.took.Milliseconds(),
+	})
+}
+
+// run runs one check, and reads its report.
+func (s *session) run(ctx context.Context, check task.Command) (result, error) {
+	ctx = event.WithCall(ctx, "", event.PhaseChecks)
+	cmd := workspace.Command{Line: check.Run, Timeout: check.Timeout.Duration, Network: check.Network}
+	if s.subject.Output != nil {
+		file := filepath.Join(s.checkout.Inputs(), "output.json")
+		if err := os.WriteFile(file, s.subject.Output, 0o600); err != nil {
+			return result{}, failure.Environment("check_failed", err)
+		}
+		cmd.Env = append(cmd.Env, "AGENTRUN_OUTPUT="+file)
+	}
+	report, err := s.expectReport(check.Report, &cmd)
+	if err != nil {
+		return result{}, failure.Environment("check_failed", err)
+	}
+	defer report.close()
+
+	began := time.Now()
+	outcome, err := s.fork.Run(ctx, cmd)
+	if err != nil {
+		return result{}, err
+	}
+	ran := result{check: check, passed: outcome.ExitCode == 0, exitCode: outcome.ExitCode, took: time.Since(began)}
+	if check.Report != "" {
+		if err := s.addReport(&ran, &outcome, report); err != nil {
+			return result{}, err
+		}
+	}
+	ran.outcome, ran.output = outcome, outcome.Text()
+	return ran, nil
+}
+
+// addReport reads the check's tests, and makes its output fit to be read.
+func (s *session) addReport(ran *result, outcome *workspace.Outcome, source *reportSource) error {
+	outputs := s.checkout.Outputs()
+	report, err := source.read()
+	if err == nil {
+		ran.tests = report.Tests
+	} else {
+		ran.reportErr = errors.New(outputs.Clean(err.Error()))
+	}
+	for i := range ran.tests {
+		ran.tests[i].Name = outputs.Clean(ran.tests[i].Name)
+	}
+	failed := slices.DeleteFunc(slices.Clone(ran.tests), func(test testreport.Test) bool { return test.Status != testreport.Failed })
+	if ran.passed && len(failed) > 0 {
+		ran.passed = false
+		outcome.Notes = append(outcome.Notes, "The command exited 0, but its report has "+spelling.Count(len(failed), "failed test")+".")
+	}
+	text := report.Text
+	if source.stdout == nil || text == "" {
+		text = outcome.Output + unmentioned(outcome.Output, report.Text, failed)
+	}
+	if text == outcome.Output {
+		return nil
+	}
+	fitted, err := outputs.Fit(text)
+	if err != nil {
+		return failure.Environment("output_failed", err)
+	}
+	outcome.Output = fitted.Text
+	return nil
+}
+
+// unmentioned words the failures that only the report tells of.
+func unmentioned(output, loadFailures string, failed []testreport.Test) string {
+	var text strings.Builder
+	if loadFailures != "" && len(output) < len(loadFailures) {
+		text.WriteString("\n" + loadFailures)
+	}
+	for _, test := range failed {
+		parts := strings.Split(test.Name, " > ")
+		if !strings.Contains(output, parts[len(parts)-1]) {
+			fmt.Fprintf(&text, "\nFAILED %s\n%s", test.Name, test.Output)
+		}
+	}
+	return text.String()
+}
+
+// layOver puts the files of a hidden check's folder into the fork.
+func (s *session) layOver(dir string) error {
+	if dir == "" {
+		return nil
+	}
+	dir, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		return fmt.Errorf("read the files of a hidden check: %w", err)
+	}
+	var edits []layer.Edit
+	err = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.Name() == ".git" && entry.IsDir():
+			return fs.SkipDir
+		case entry.Type().IsRegular() || entry.Type() == fs.ModeSymlink:
+			edit := layer.FileEdit(name, filepath.Join(dir, name))
+			edit.ModTime, edit.Ignored = 0, s.fork.Ignored(name)
+			edits = append(edits, edit)
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("read the files of a hidden check in %s: %w", dir, err)
+	}
+	return s.fork.Edit(edits)
+}

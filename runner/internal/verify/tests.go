@@ -1,0 +1,185 @@
+package verify
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/git-pkgs/gitignore"
+
+	"agentrun/internal/event"
+	"agentrun/internal/layer"
+	"agentrun/internal/spelling"
+)
+
+// usualTestFiles stand in for tests.files when a task expects a fix and names none.
+var usualTestFiles = []string{"*_test.*", "test_*", "*.test.*", "*.spec.*", "test/", "tests/", "__tests__/", "testdata/", "conftest.py"}
+
+// testFilesIn returns the edits of the patch that the patterns match.
+func testFilesIn(patch []layer.Edit, patterns []string) []layer.Edit {
+	matcher := gitignore.New("")
+	matcher.AddPatterns([]byte(strings.Join(patterns, "\n")), "")
+	return slices.DeleteFunc(slices.Clone(patch), func(e layer.Edit) bool { return !matcher.MatchPath(e.Path, false) })
+}
+
+// oldTests returns the edits that give the patched code the baseline's version of its tests.
+func (r *round) oldTests() (edits []layer.Edit) {
+	for _, edit := range testFilesIn(r.subject.Patch, r.task.Tests.Files) {
+		edits = append(edits, r.checkout.Tracker.BaselineEdit(edit.Path))
+	}
+	return edits
+}
+
+// newTests returns the part of the patch that gives the baseline's code the patch's version of its tests.
+func (r *round) newTests() []layer.Edit {
+	if r.task.Tests.Files == nil {
+		return testFilesIn(r.subject.Patch, usualTestFiles)
+	}
+	return testFilesIn(r.subject.Patch, r.task.Tests.Files)
+}
+
+// compare sets the tests of the patch beside the baseline's.
+func (r *round) compare(ctx context.Context) error {
+	if _, err := r.baseline(ctx); err != nil {
+		return err
+	}
+	r.countTests()
+	return nil
+}
+
+func (r *round) countTests() {
+	tests := &r.verdict.Proof.Tests
+	tests.Ran = r.after.total()
+	if r.before != nil && tests.Ran > 0 {
+		before := r.before.tests()
+		tests.Fixed, tests.Added = fixedBetween(before, r.after), moreIn(r.after.ran, before.ran)
+	}
+}
+
+// checkLost refuses checks that pass because tests no longer run.
+func (r *round) checkLost(context.Context) error {
+	if r.before == nil {
+		return nil
+	}
+	lost, allowed := lostBetween(r.before.tests(), r.after, compileNames(r.task.Tests.MayRemove))
+	r.verdict.Proof.Tests.Lost = union(lost, nil)
+	if len(allowed) > 0 {
+		r.note("As tests.may_remove allows, these tests no longer run: %s.", spelling.List(allowed))
+	}
+	for _, ran := range r.results {
+		if problem := ran.reportProblem(); problem != "" {
+			repair := fmt.Sprintf("The task is not done: this check exits 0, but %s. The tests must run and pass.\n%s", problem, outputsOf([]result{ran}))
+			ending := r.fail("tests_lost", repair, "%s passed, but %s", ran.check.Name, problem)
+			if r.before.tests().total() == 0 {
+				ending.WithHint("no test ran on the baseline either: agentrun check shows what the check prints")
+			}
+			return nil
+		}
+	}
+	r.failIfLost(lost)
+	return nil
+}
+
+func (r *round) failIfLost(lost []string) {
+	if len(lost) == 0 {
+		return
+	}
+	r.verdict.Proof.Tests.Lost = union(r.verdict.Proof.Tests.Lost, lost)
+	repair := "The task is not done: the checks pass, but these tests ran before your change and no longer do. " +
+		"Don't remove, rename or skip a test: make it pass, or call give_up."
+	const most = 30
+	for _, name := range lost[:min(len(lost), most)] {
+		if r.after.skipped[name] > 0 {
+			name += " (skipped)"
+		}
+		repair += "\n- " + name
+	}
+	if len(lost) > most {
+		repair += fmt.Sprintf("\n… and %d more", len(lost)-most)
+	}
+	r.fail("tests_lost", repair, "tests that ran on the baseline are absent or skipped: %s", spelling.List(lost)).
+		WithHint("list those that may go under tests.may_remove")
+}
+
+// checkOldTests makes the patched code pass the tests as they were, if the patch changes them.
+func (r *round) checkOldTests(ctx context.Context) error {
+	old := r.oldTests()
+	if len(old) == 0 || r.task.Tests.MayChange {
+		return nil
+	}
+	var results []result
+	err := r.onFork(ctx, r.subject, func(s *session) (err error) {
+		results, err = s.compareAll(ctx, event.PhaseOldTests, old, r.visible)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	mayRemove := compileNames(r.task.Tests.MayRemove)
+	onlyAdds := !slices.ContainsFunc(old, func(e layer.Edit) bool { return !e.Absent() })
+	failed := slices.DeleteFunc(failures(results), func(ran result) bool {
+		tests := tally(ran.tests)
+		if len(tests.failed) > 0 {
+			return !slices.ContainsFunc(moreIn(tests.failed, nil), func(name string) bool { return !mayRemove.match(name) })
+		}
+		// A project's first tests have no old version to fail, though its runner complains that it found none.
+		return onlyAdds && ran.check.Report != "" && tests.total() == 0 && r.before.tests().total() == 0
+	})
+	if len(failed) == 0 {
+		// A baseline that didn't build, or crashed, has not named all of its tests.
+		lost, _ := lostBetween(testsOf(results), r.after, mayRemove)
+		r.failIfLost(lost)
+		return nil
+	}
+	files := spelling.List(layer.Paths(old))
+	repair := fmt.Sprintf("The task is not done: the checks pass only with your changes to %s. With those files as they were, they fail. "+
+		"You may add tests, but your code must also pass the old ones. Fix the code, or call give_up.\n%s", files, outputsOf(failed))
+	r.fail("tests_changed", repair, "the patch changes %s, and with the baseline's version these checks fail: %s", files, names(failed)).
+		WithHint("if the task is meant to change what the tests expect, set tests.may_change")
+	return nil
+}
+
+// reproduce makes sure, for a task that expects a fix, that a test fails without it.
+func (r *round) reproduce(ctx context.Context) error {
+	if r.task.Expect != "fix" {
+		return nil
+	}
+	reproduced, err := r.failsWithoutFix(ctx)
+	if err != nil || reproduced {
+		return err
+	}
+	repair := "The task is not done: no test shows the bug. The checks pass with your tests alone, without your other changes. " +
+		"Add a test that fails without your fix and passes with it, or call give_up."
+	if r.task.Tests.Files != nil {
+		repair += " These count as test files: " + strings.Join(r.task.Tests.Files, " ")
+	}
+	r.fail("not_reproduced", repair, "expect is fix, and no test fails without the fix")
+	return nil
+}
+
+func (r *round) failsWithoutFix(ctx context.Context) (bool, error) {
+	tests := r.newTests()
+	if len(tests) == 0 && r.before != nil {
+		return r.before.Failed, nil
+	}
+	var results []result
+	err := r.onFork(ctx, Subject{Patch: tests, Output: r.subject.Output}, func(s *session) (err error) {
+		results, err = s.compareAll(ctx, event.PhaseWithoutFix, nil, r.visible)
+		return err
+	})
+	if err != nil {
+		return false, err
+	}
+	proved := &r.verdict.Proof.Tests
+	proved.Fixed = union(proved.Fixed, fixedBetween(testsOf(results), r.after))
+	// A linter that fails has shown no bug. A test that doesn't build without the fix has.
+	failed := slices.DeleteFunc(failures(results), func(ran result) bool { return r.before != nil && ran.check.Report == "" })
+	if len(failed) > 0 && len(testsOf(failed).failed) == 0 && r.before != nil {
+		r.note("Without the fix the new tests don't build or load, so it was not seen that they fail on the bug itself.")
+	}
+	if len(tests) == 0 && len(failed) > 0 {
+		r.verdict.Proof.Before = event.BeforeFailed
+	}
+	return len(failed) > 0, nil
+}

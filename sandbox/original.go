@@ -1,0 +1,63 @@
+package sandbox
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// An Original is a folder that the workspace is a copy of. Whatever names its path, such as an editable
+// install or PYTHONPATH, must get the copy. A backend that can mount shows the copy there. The others
+// correct the variables, and can only hide the original.
+type Original struct {
+	Dir, Copy string
+	Lent      []string // paths in Dir that stay readable while Copy has nothing in their place
+}
+
+func (o Original) inCopy(path string) string { return o.Copy + strings.TrimPrefix(path, o.Dir) }
+
+// standIn is an Original as one command sees it.
+type standIn struct {
+	Original
+	overlaid string // the upper folder of the workspace's overlay, if it has one
+}
+
+// coverOriginals keeps the command from the originals, as far as it asks for that and the backend can.
+func (s *Sandbox) coverOriginals(v *view, cmd Command) {
+	mounts := s.backend.abilities().substitutes
+	if !mounts && !cmd.HideOriginals {
+		return
+	}
+	for _, o := range s.cfg.Originals {
+		if o.Dir == "/" || !isDir(o.Dir) {
+			continue
+		}
+		for _, path := range slices.Concat(o.Lent, []string{executable(), s.programsDir()}) {
+			// A virtualenv's programs name their interpreter by its whole path, so its copy is of no use alone.
+			wanted := !exists(o.inCopy(path)) || !mounts && (path == executable() || exists(filepath.Join(path, "pyvenv.cfg")))
+			if wanted && in(o.Dir, path) && unmoved(path) {
+				v.readable = append(v.readable, path)
+			}
+		}
+		if mounts {
+			v.standIns = append(v.standIns, standIn{Original: o, overlaid: cmd.Overlay})
+		} else {
+			v.hidden = append(v.hidden, o.Dir)
+		}
+	}
+}
+
+// followCopies points the variables that name a path in an original at its copy.
+func (env variables) followCopies(originals []Original) {
+	for name, value := range env {
+		paths := filepath.SplitList(value)
+		for i, path := range paths {
+			for _, o := range originals {
+				if in(o.Dir, path) && !in(o.Copy, path) && exists(o.inCopy(path)) {
+					paths[i] = o.inCopy(path)
+					env[name] = strings.Join(paths, string(filepath.ListSeparator))
+				}
+			}
+		}
+	}
+}
