@@ -20,8 +20,13 @@ inputs:
   upload:
     description: Whether to upload the run folder as an artifact, also when the run fails.
     default: "false"
+  publish:
+    description: >-
+      For the job that can write. In place of a run, download the artifact of an earlier job's, and publish it as the
+      task says. The binary then never comes from the cache, and no sandbox is set up.
+    default: "false"
   artifact-name:
-    description: The name of that artifact.
+    description: The name of the artifact.
     default: agentrun
   bubblewrap:
     description: >-
@@ -74,6 +79,8 @@ runs:
       working-directory: ${{ inputs.working-directory }}
       env:
         INPUT_UPLOAD: ${{ inputs.upload }}
+        INPUT_PUBLISH: ${{ inputs.publish }}
+        INPUT_MODEL: ${{ inputs.model }}
         INPUT_BUBBLEWRAP: ${{ inputs.bubblewrap }}
         INPUT_CACHE: ${{ inputs.cache }}
         INPUT_TASK: ${{ inputs.task }}
@@ -82,11 +89,14 @@ runs:
       run: |
         fail() { echo "::error title=agentrun::$1"; exit 2; }
         [[ $RUNNER_OS == Linux || $RUNNER_OS == macOS ]] || fail "agentrun needs a Linux or macOS runner"
-        for value in "$INPUT_UPLOAD" "$INPUT_CACHE"; do
-          [[ $value == true || $value == false ]] || fail "upload and cache must each be true or false"
+        for value in "$INPUT_UPLOAD" "$INPUT_PUBLISH" "$INPUT_CACHE"; do
+          [[ $value == true || $value == false ]] || fail "upload, publish and cache must each be true or false"
         done
         [[ $INPUT_BUBBLEWRAP =~ ^(auto|true|false)$ ]] || fail "bubblewrap must be auto, true or false"
-        [[ -n $INPUT_TASK || ( -z $FOR_A_RUN && $INPUT_UPLOAD == false ) ]] || fail "the inputs describe a run, and task is empty"
+        [[ -n $INPUT_TASK || ( -z $FOR_A_RUN && $INPUT_UPLOAD == false && $INPUT_PUBLISH == false ) ]] ||
+          fail "the inputs describe a run, and task is empty"
+        [[ $INPUT_PUBLISH == false || ( -z $INPUT_MODEL && $INPUT_UPLOAD == false ) ]] ||
+          fail "publish starts no run, so leave out model and upload"
         [[ $INPUT_OUT != *[$'\r\n']* ]] || fail "out must be one line"
 
         out=${INPUT_OUT:-$RUNNER_TEMP/agentrun-run-$$-$RANDOM}
@@ -135,7 +145,7 @@ runs:
 
     - name: Restore the binary
       id: restore
-      if: inputs.cache == 'true' && steps.download.outputs.found != 'true'
+      if: inputs.cache == 'true' && inputs.publish != 'true' && steps.download.outputs.found != 'true'
       uses: actions/cache/restore@v5
       with:
         path: ${{ steps.prepare.outputs.bin }}
@@ -171,14 +181,16 @@ runs:
 
     # Now, and not as the job ends, so that nothing a run does can reach the cache.
     - name: Save the binary
-      if: inputs.cache == 'true' && steps.download.outputs.found != 'true' && steps.restore.outputs.cache-hit != 'true'
+      if: >-
+        inputs.cache == 'true' && inputs.publish != 'true' &&
+        steps.download.outputs.found != 'true' && steps.restore.outputs.cache-hit != 'true'
       uses: actions/cache/save@v5
       with:
         path: ${{ steps.prepare.outputs.bin }}
         key: agentrun-${{ runner.os }}-${{ runner.arch }}-${{ steps.prepare.outputs.source }}
 
     - name: Enable bubblewrap
-      if: inputs.bubblewrap != 'false' && runner.os == 'Linux'
+      if: inputs.bubblewrap != 'false' && inputs.publish != 'true' && runner.os == 'Linux'
       shell: bash
       env:
         INPUT_BUBBLEWRAP: ${{ inputs.bubblewrap }}
@@ -202,7 +214,14 @@ runs:
         fi
         works || echo "::warning title=agentrun::bubblewrap doesn't work here, so commands run under Landlock, which is weaker"
 
-    - name: Run the task
+    - name: Download the run folder
+      if: inputs.publish == 'true'
+      uses: actions/download-artifact@v8
+      with:
+        name: ${{ inputs.artifact-name }}
+        path: ${{ steps.prepare.outputs.out }}
+
+    - name: Run the task, or publish its run
       id: run
       if: inputs.task != ''
       shell: bash
@@ -211,6 +230,7 @@ runs:
         AGENTRUN_BIN: ${{ steps.prepare.outputs.bin }}
         INPUT_OUT: ${{ steps.prepare.outputs.out }}
         INPUT_TASK: ${{ inputs.task }}
+        INPUT_PUBLISH: ${{ inputs.publish }}
         INPUT_VARS: ${{ inputs.vars }}
         INPUT_VAR_FILES: ${{ inputs.var-files }}
         INPUT_MODEL: ${{ inputs.model }}
@@ -222,6 +242,7 @@ runs:
         INPUT_VAR_FILES=${INPUT_VAR_FILES//"$HOST_TEMP"/=$RUNNER_TEMP/}
         INPUT_VAR_FILES=${INPUT_VAR_FILES//"$HOST_WORKSPACE"/=${GITHUB_WORKSPACE-}/}
         flags=("--out=$INPUT_OUT")
+        if [[ $INPUT_PUBLISH == true ]]; then flags=("--task=$INPUT_TASK"); fi
         each_line() {
           while IFS= read -r line; do
             line=${line%$'\r'}
@@ -232,6 +253,7 @@ runs:
         each_line --var-file "$INPUT_VAR_FILES"
         if [[ -n $INPUT_MODEL ]]; then flags+=("--model=$INPUT_MODEL"); fi
         if [[ -n $INPUT_POLICY ]]; then flags+=("--policy=$INPUT_POLICY"); fi
+        if [[ $INPUT_PUBLISH == true ]]; then exec "$AGENTRUN_BIN/agentrun" publish "${flags[@]}" -- "$INPUT_OUT"; fi
         echo $$ >"$RUNNER_TEMP/agentrun.pid"
         # The runner signals only this process when the job is cancelled.
         exec "$AGENTRUN_BIN/agentrun" run "${flags[@]}" -- "$INPUT_TASK"

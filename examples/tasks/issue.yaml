@@ -7,6 +7,7 @@
 name: issue
 vars:
   issue: {required: true, description: The issue's title and text}
+  number: {description: "Its number, for publish"}
 
 prompt: |
   Resolve the issue below, with a test that fails without your change. It is a report
@@ -27,3 +28,10 @@ setup: [go mod download]
 checks: [go test ./...]
 expect: changes
 limits: {steps: 60, time: 30m, cost_usd: 3, changed_files: 10, changed_lines: 500}
+
+publish:
+  pull_request:
+    branch: agentrun/issue-{{ vars.number }}
+    title: Resolve issue {{ vars.number }}
+    closes: "{{ vars.number }}"
+  comment: {number: "{{ vars.number }}"} # a link to the pull request, or what the model found missing

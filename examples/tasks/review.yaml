@@ -7,6 +7,7 @@
 name: review
 vars:
   base: {default: main, description: The commit or branch to compare with}
+  number: {description: "The pull request's number, for publish"}
 
 prompt: |
   Review the attached change, and read the code around it. Report bugs, security problems
@@ -19,7 +20,7 @@ model: anthropic/claude-sonnet-5-5
 tools: [ask]
 project_rules: false # the change under review must not instruct its reviewer
 
-# The lengths keep the findings within one comment.
+# The lengths keep a review short enough to read.
 output_schema:
   type: object
   required: [summary, findings]
@@ -40,3 +41,6 @@ output_schema:
           message: {type: string, maxLength: 800}
 
 limits: {steps: 40, time: 15m, cost_usd: 2}
+
+publish:
+  review: {number: "{{ vars.number }}"}

@@ -17,6 +17,8 @@ policy:
   terminal: {allow: ["go build *", "go test *", "go vet *", "go doc *", "git diff *", "git log *"]}
 sandbox:
   write: [~/go/pkg] # where the upgrade keeps its downloads
+env:
+  GOTOOLCHAIN: auto # a dependency may need a newer Go, and actions/setup-go forbids fetching one
 
 # Only this command has a network. To narrow it, list your module proxy's hosts; on Linux that needs bubblewrap.
 prepare:
@@ -25,3 +27,6 @@ prepare:
 skip_if: go test ./... # then the upgrade is the whole patch, and no model is called
 checks: [go test ./...]
 limits: {steps: 80, time: 45m, cost_usd: 5}
+
+publish:
+  pull_request: {title: Upgrade the dependencies}

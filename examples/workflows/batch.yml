@@ -1,6 +1,6 @@
 # Runs a batch on four machines, and reports on it as a whole.
 # Copy this to .github/workflows/, and ../tasks/batch.yaml and batch.items.csv to .agentrun/.
-# OWNER/agentrun@v1 is a placeholder: name your copy of agentrun, at a commit.
+# OWNER/agentrun@v1 is a placeholder: name your copy of agentrun, at a release's commit.
 name: Batch
 
 on: workflow_dispatch
@@ -47,6 +47,7 @@ jobs:
     timeout-minutes: 15
     steps:
       - uses: OWNER/agentrun@v1
+        with: {bubblewrap: false}
       - uses: actions/download-artifact@v8
         with:
           pattern: shard-*

@@ -1,61 +1,45 @@
-# Reviews a pull request into structured findings, and posts them as a comment.
+# Reviews a pull request, and keeps the findings up to date on their lines.
 # Copy this to .github/workflows/, and ../tasks/review.yaml to .agentrun/.
-# OWNER/agentrun@v1 is a placeholder: name your copy of agentrun, at a commit.
+# OWNER/agentrun@v1 is a placeholder: name your copy of agentrun, at a release's commit.
 name: Review
-
-on:
-  pull_request:
-    types: [opened, synchronize, reopened]
-
+on: pull_request
 permissions: {}
-
 concurrency:
   group: review-${{ github.event.pull_request.number }}
   cancel-in-progress: true
 
 jobs:
-  # The model works here, with a token that can only read.
-  agent:
-    # A fork's pull request gets no secrets. Don't get round that with pull_request_target.
-    if: github.event.pull_request.head.repo.full_name == github.repository
+  agent: # The model works here, with a token that can only read.
+    # Forks and Dependabot get no secrets. Don't get round that with pull_request_target.
+    if: github.event.pull_request.head.repo.full_name == github.repository && github.actor != 'dependabot[bot]'
     runs-on: ubuntu-latest
     timeout-minutes: 30
-    permissions:
-      contents: read
-    outputs:
-      output: ${{ steps.agent.outputs.output }}
+    permissions: {contents: read}
     steps:
       - uses: actions/checkout@v7
-        with:
-          fetch-depth: 0
-          persist-credentials: false
-      - id: agent
-        uses: OWNER/agentrun@v1
+        with: {fetch-depth: 0, persist-credentials: false}
+      # That is GitHub's trial merge. Findings count lines in the pull request's head, which may be older than the task.
+      - run: git checkout -q HEAD^2 && git restore --source "$GITHUB_SHA" .agentrun
+      - uses: OWNER/agentrun@v1
         with:
           task: .agentrun/review.yaml
-          vars: base=${{ github.event.pull_request.base.sha }}
+          vars: base=${{ github.sha }}^1 # the event's base.sha can be behind this
           upload: true
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
 
-  # This job can comment. It has no model, no key and no checkout.
-  comment:
+  publish: # This job can write. It runs agentrun publish: no model, no key, and nothing from the run.
     needs: agent
     runs-on: ubuntu-latest
-    timeout-minutes: 5
-    permissions:
-      pull-requests: write
+    timeout-minutes: 15
+    permissions: {contents: read, pull-requests: write}
     steps:
-      - name: Post the findings
+      - uses: actions/checkout@v7
+        with: {persist-credentials: false}
+      - uses: OWNER/agentrun@v1
+        with:
+          task: .agentrun/review.yaml
+          vars: number=${{ github.event.pull_request.number }}
+          publish: true
         env:
-          GH_TOKEN: ${{ github.token }}
-          NUMBER: ${{ github.event.pull_request.number }}
-          REVIEW: ${{ needs.agent.outputs.output }}
-        # As code, the model's words can't mention anyone, link anywhere or load an image.
-        run: |
-          jq -r '
-            def code: "` " + (tostring | gsub("[`[:cntrl:]]"; " ")) + " `";
-            "### Review: \(.findings | length) found\n", (.summary | code), "",
-            (.findings[] | "- \(.severity | code) \("\(.path):\(.line)" | code): \(.message | code)")
-          ' <<<"$REVIEW" >"$RUNNER_TEMP/comment.md"
-          gh pr comment "$NUMBER" --repo "$GITHUB_REPOSITORY" --body-file "$RUNNER_TEMP/comment.md"
+          GITHUB_TOKEN: ${{ github.token }}

@@ -15,6 +15,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"agentrun/internal/e2e"
+	"agentrun/internal/forgetest"
 	"agentrun/internal/modeltest"
 	"agentrun/internal/testenv"
 )
@@ -37,10 +38,10 @@ type actionFile struct {
 type workflowFile struct {
 	Permissions map[string]string
 	Jobs        map[string]struct {
-		If                   string
-		Permissions, Outputs map[string]string
-		Steps                []actionStep
-		Strategy             struct{ Matrix map[string][]string }
+		If, Needs   string
+		Permissions map[string]string
+		Steps       []actionStep
+		Strategy    struct{ Matrix map[string][]string }
 	}
 }
 
@@ -90,13 +91,18 @@ func (c actionContext) holds(condition string) bool {
 	return condition == "" || c.eval(strings.Trim(condition, "${}")) == "true"
 }
 
-// fakeGo "builds" by copying the binary under test, and "tests" by looking for the demo's fix.
+// fakeGo "builds" by copying the binary under test, "upgrades" to the version in a file, and "tests" by looking for the demo's fix.
 const fakeGo = `#!/bin/sh
 case $1 in
 build)
   echo "go $* | $PWD $CGO_ENABLED $GOTOOLCHAIN os=$GOOS $GOCACHE" >>"$CALLS"
   while [ "$1" != -o ]; do shift; done
   mkdir -p "$(dirname "$2")" && ln -s "$BUILT" "$2" ;;
+get)
+  [ -f tools/newest ] || exit 0
+  [ "$GOTOOLCHAIN" = auto ] || { echo "go: example.com/left requires a newer Go (GOTOOLCHAIN=$GOTOOLCHAIN)"; exit 1; }
+  echo "go: upgraded example.com/left to $(cat tools/newest)"
+  echo "example.com/left $(cat tools/newest)" >go.sum ;;
 test) grep -q middle-1 median.go ;;
 esac
 `
@@ -108,10 +114,7 @@ if [ "$1 $2" = "release create" ]; then
   folder=$(dirname "$CALLS")/$GITHUB_REPOSITORY/releases/download/$3
   mkdir -p "$folder" && cp dist/*.tar.gz "$folder"
 fi
-while [ $# -gt 0 ]; do
-  if [ "$1" = --body-file ]; then cat "$2" >>"$CALLS"; fi
-  shift
-done
+if [ "$1 $2" = "run view" ]; then printf 'lint\tgofmt\tnot formatted: median.go\n'; fi
 `
 
 // fakeGoreleaser packs a script that names its platform, as .goreleaser.yaml lays the archives out.
@@ -128,7 +131,8 @@ sha256sum ./*.tar.gz | sed 's, \./, ,' >checksums.txt
 type fakeHub struct {
 	t             *testing.T
 	dir, origin   string
-	server        string // its address
+	server        string          // its address
+	forge         *forgetest.Repo // where runs are published, if anywhere
 	context       actionContext
 	cache         map[string]bool
 	log, summary  bytes.Buffer
@@ -146,7 +150,7 @@ func newFakeHub(t *testing.T) *fakeHub {
 	paths, _ := filepath.Glob(filepath.Join(e2e.Root, "examples/tasks/*.*"))
 	for _, path := range paths {
 		script := "model: script/" + strings.TrimSuffix(filepath.Base(path), ".yaml") + ".replies.yaml"
-		files[".agentrun/"+filepath.Base(path)] = strings.Replace(projectText(t, path), "model: anthropic/claude-sonnet-5-5", script, 1)
+		files[".agentrun/"+filepath.Base(path)] = regexp.MustCompile(`(?m)^model: \S+$`).ReplaceAllLiteralString(projectText(t, path), script)
 	}
 	h := &fakeHub{t: t, origin: testenv.Repo(t, files), cache: map[string]bool{}}
 	h.dir = testenv.Dir(t, map[string]string{"action/main.go": "package main\n", "calls": "", "bin/go": fakeGo, "bin/gh": fakeGh, "bin/gofmt": "#!/bin/sh\n", "bin/sudo": "#!/bin/sh\necho \"sudo $*\" >>\"$CALLS\"\n"})
@@ -158,6 +162,28 @@ func newFakeHub(t *testing.T) *fakeHub {
 		"secrets.ANTHROPIC_API_KEY": modeltest.Key, "runner.os": "Linux", "runner.arch": "X64",
 	}
 	return h
+}
+
+// newForgeHub is newFakeHub with the repository on a forge. Its address doesn't show its kind, so the tasks say that.
+func newForgeHub(t *testing.T, forge *forgetest.Forge) *fakeHub {
+	h := newFakeHub(t)
+	h.forge, h.context["github.token"] = forge.NewRepo(t, "demo", h.origin), forge.Token
+	h.commit(fmt.Sprintf(`sed -i.bak 's/^publish:$/publish:\n  forge: %s/' .agentrun/*.yaml && rm .agentrun/*.bak`, forge.Kind))
+	return h
+}
+
+// commit puts what the script does on main, and returns the commit.
+func (h *fakeHub) commit(script string) string {
+	h.t.Helper()
+	runShell(h.t, h.origin, script+"\ngit add -A\ngit commit -qm change --allow-empty\ngit push -q "+h.forge.Direct+" main")
+	return testenv.Git(h.t, h.origin, "rev-parse", "HEAD")
+}
+
+// event sets fields of the event that starts the workflow.
+func (h *fakeHub) event(fields map[string]string) {
+	for name, value := range fields {
+		h.context["github.event."+name] = value
+	}
 }
 
 func (h *fakeHub) check(err error) {
@@ -185,15 +211,15 @@ func (h *fakeHub) job(file, name string) string {
 	if len(job.Steps) == 0 {
 		h.t.Fatalf("%s has no job %s", file, name)
 	}
-	if !h.context.holds(job.If) {
+	result := "needs." + name + ".result"
+	h.context[result] = "skipped"
+	waits := job.Needs != "" && h.context["needs."+job.Needs+".result"] != "success" && !strings.Contains(job.If, "!cancelled()")
+	if waits || !h.context.holds(job.If) {
 		return "skipped"
 	}
-	context := maps.Clone(h.context)
-	ok := h.newJob().steps(job.Steps, context, nil)
-	for output, value := range job.Outputs {
-		h.context["needs."+name+".outputs."+output] = context.fill(value)
-	}
-	return map[bool]string{true: "success", false: "failure"}[ok]
+	ok := h.newJob().steps(job.Steps, maps.Clone(h.context), nil)
+	h.context[result] = map[bool]string{true: "success", false: "failure"}[ok]
+	return h.context[result]
 }
 
 func (h *fakeHub) require(file, name, want string) {
@@ -244,7 +270,8 @@ func (j *fakeJob) script(step actionStep, env []string) (outputs map[string]stri
 	}
 	cmd.Dir, cmd.Stdout, cmd.Stderr = filepath.Join(j.workspace, step.Dir), &j.log, &j.log
 	cmd.Env = append(append(e2e.Env(j.home), "PATH="+j.path, "CALLS="+j.dir+"/calls", "BUILT="+e2e.Binary,
-		"GITHUB_ACTIONS=true", "GITHUB_SERVER_URL="+j.server, "GITHUB_REPOSITORY=o/r", "GITHUB_ACTION_PATH="+j.dir+"/action", "RUNNER_OS=Linux", "RUNNER_ARCH=X64", "GITHUB_WORKSPACE="+j.workspace, "RUNNER_TEMP="+j.temp,
+		"GITHUB_ACTIONS=true", "GITHUB_SHA="+j.context["github.sha"],
+		"GITHUB_SERVER_URL="+j.server, "GITHUB_REPOSITORY=o/r", "GITHUB_ACTION_PATH="+j.dir+"/action", "RUNNER_OS=Linux", "RUNNER_ARCH=X64", "GITHUB_WORKSPACE="+j.workspace, "RUNNER_TEMP="+j.temp,
 		"GITHUB_OUTPUT="+files+"/output", "GITHUB_PATH="+files+"/path", "GITHUB_STEP_SUMMARY="+files+"/summary"), env...)
 	j.check(cmd.Start())
 	if j.beforeWaiting != nil {
@@ -280,7 +307,10 @@ func (j *fakeJob) use(action string, with map[string]string, env []string) (outp
 		return j.script(actionStep{Run: fakeGoreleaser}, nil)
 	case "actions/checkout":
 		testenv.Git(j.t, j.workspace, "clone", "-q", j.origin, ".")
-		testenv.Git(j.t, j.workspace, "checkout", "-q", cmp.Or(with["ref"], "main"))
+		testenv.Git(j.t, j.workspace, "checkout", "-q", cmp.Or(with["ref"], j.context["github.sha"], "main"))
+		if j.forge != nil {
+			testenv.Git(j.t, j.workspace, "remote", "set-url", "origin", j.forge.Remote)
+		}
 	case "actions/cache/save":
 		j.cache[with["key"]] = true
 	case "actions/cache/restore":

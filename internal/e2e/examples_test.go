@@ -38,6 +38,7 @@ func TestExampleTasksRun(t *testing.T) {
 		"issue":     {"go", `"path":"pair_test.go","status":"added"`},
 		"upgrade":   {"go", `"verified":true`},
 		"review":    {"git", `"output":{"summary":`},
+		"triage":    {"sh", `"labels":["bug"]`},
 		"batch":     {"gofmt", `"verified":true`},
 		"mcp":       {"mcp-server-everything", `The sum of 19 and 23 is 42`},
 		"rename":    {"gopls", `"path":"median_test.go","status":"modified"`},
@@ -117,7 +118,7 @@ func TestExampleWorkflowsKeepTheKeyFromJobsThatWrite(t *testing.T) {
 			for _, step := range job.Steps {
 				ours := strings.HasPrefix(step.Uses, "OWNER/")
 				switch {
-				case writes && (step.Env["ANTHROPIC_API_KEY"] != "" || ours && (step.With["task"] != "" || step.With["cache"] != "false")):
+				case writes && (step.Env["ANTHROPIC_API_KEY"] != "" || ours && step.With["publish"] != "true"):
 					t.Errorf("%s: %s can write, and has the key, a model or a cached binary", path, name)
 				case strings.HasPrefix(step.Uses, "actions/checkout") && step.With["persist-credentials"] != "false":
 					t.Errorf("%s: %s leaves the token in its checkout", path, name)

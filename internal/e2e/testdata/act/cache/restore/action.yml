@@ -1,0 +1,11 @@
+name: cache/restore
+description: Finds nothing.
+inputs:
+  path: {description: As in the real action.}
+  key: {description: As in the real action.}
+runs:
+  using: composite
+  steps:
+    - shell: bash
+      run: |
+        true
