@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -33,8 +34,12 @@ type taker struct {
 	to     *disk // nil until the first path
 }
 
+// TakenDir is where Shelve looks. Whoever else takes files out of the workspace may put a folder of them there,
+// named KIND-ANYTHING. "KIND-" then stands in for Shelf.Prefix.
+func (t *Tracker) TakenDir() string { return filepath.Join(t.kept, takenDir) }
+
 func (t *Tracker) newTaker(from *disk) *taker {
-	return &taker{from: from, parent: filepath.Join(t.kept, takenDir)}
+	return &taker{from: from, parent: t.TakenDir()}
 }
 
 // close leaves no folder behind that holds nothing.
@@ -213,36 +218,49 @@ type Shelved struct {
 // Shelve passes on what Undo and Rollback have taken out of the workspace, also in a process that was
 // killed, and says where it all is now. A link becomes a file that holds its target.
 func (t *Tracker) Shelve(shelf Shelf) []Shelved {
-	taken := filepath.Join(t.kept, takenDir)
+	taken := t.TakenDir()
 	batches, _ := os.ReadDir(taken)
 	slices.SortStableFunc(batches, func(a, b fs.DirEntry) int { return len(a.Name()) - len(b.Name()) }) // by number
 	if len(batches) == 0 {
 		return nil
 	}
-	shared := &rack{parent: shelf.Dir, prefix: shelf.Prefix, perm: 0o755}
-	withheld := &rack{parent: filepath.Join(t.kept, withheldDir), prefix: shelf.Prefix, perm: 0o700, withheld: true}
+	var racks []*rack // shared and withheld, for each prefix
 	var stuck []Shelved
 	for _, batch := range batches {
-		left := Shelved{Folder: filepath.Join(taken, batch.Name()), Withheld: true}
-		d, err := openDisk(left.Folder)
-		if err != nil {
-			stuck = append(stuck, left)
-			continue
+		prefix := cmp.Or(batch.Name()[:strings.IndexByte(batch.Name(), '-')+1], shelf.Prefix)
+		i := slices.IndexFunc(racks, func(r *rack) bool { return r.prefix == prefix })
+		if i < 0 {
+			i = len(racks)
+			racks = append(racks, &rack{parent: shelf.Dir, prefix: prefix, perm: 0o755},
+				&rack{parent: filepath.Join(t.kept, withheldDir), prefix: prefix, perm: 0o700, withheld: true})
 		}
-		for _, name := range d.everyFile() {
-			if shelf.put(d, name, shared, withheld) != nil {
-				left.Paths = append(left.Paths, name)
-			}
-		}
-		_ = d.Close()
-		if len(left.Paths) > 0 {
-			stuck = append(stuck, left)
-		} else {
-			removeEmptyTree(left.Folder)
+		dir := filepath.Join(taken, batch.Name())
+		if left := shelf.putAll(dir, racks[i], racks[i+1]); len(left) > 0 {
+			stuck = append(stuck, Shelved{Folder: dir, Paths: left, Withheld: true})
 		}
 	}
+	var filled []Shelved
+	for _, r := range racks {
+		filled = append(filled, r.finish()...)
+	}
 	_, _ = os.Remove(taken), os.Remove(t.kept) // if they are empty
-	return append(append(shared.finish(), withheld.finish()...), stuck...)
+	return append(filled, stuck...)
+}
+
+// putAll empties a folder, and returns the files that had to stay in it.
+func (s Shelf) putAll(dir string, shared, withheld *rack) (left []string) {
+	d, err := openDisk(dir)
+	if err != nil {
+		return []string{"."}
+	}
+	defer removeEmptyTree(dir)
+	defer d.Close()
+	for _, name := range d.everyFile() {
+		if s.put(d, name, shared, withheld) != nil {
+			left = append(left, name)
+		}
+	}
+	return left
 }
 
 // everyFile lists the files and links, and drops whatever else is not a folder.

@@ -62,6 +62,7 @@ func (s *scan) run(paths *pathSet) ([]update, error) {
 	if err = errors.Join(err, s.group.Wait()); s.ctx.Err() != nil {
 		return nil, s.ctx.Err()
 	}
+	s.reportIndexes(s.ctx)
 	return slices.Concat(s.updates...), err
 }
 

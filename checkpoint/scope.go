@@ -1,11 +1,13 @@
 package checkpoint
 
 import (
+	"context"
 	"os"
 	"strings"
 	"sync"
 
 	"agentrun/checkpoint/internal/gitdir"
+	"agentrun/internal/event"
 )
 
 // source is a repository that covers the workspace, or a part of it.
@@ -52,6 +54,20 @@ func (s *scope) close() {
 	s.top.Close()
 	for _, nested := range s.nested.Range {
 		nested.(*source).Close()
+	}
+}
+
+// reportIndexes warns of each index that could not be read. The run can go on, as if nothing were tracked.
+func (s *scope) reportIndexes(ctx context.Context) {
+	report := func(in *source) {
+		if err := in.TakeIndexError(); err != nil {
+			event.Warn(ctx, "git's index in %s can't be read (%v), so every file counts as untracked, and "+
+				"changes to tracked files that an ignore rule matches go unseen; git status tells more", in.Dir, err)
+		}
+	}
+	report(s.top)
+	for _, nested := range s.nested.Range {
+		report(nested.(*source))
 	}
 }
 

@@ -55,6 +55,7 @@ type Tracker struct {
 	history   *history
 	view      *view // nil until a baseline is taken
 	action    *action
+	position  position
 	pulse     *time.Timer
 	watcher   *watch.Watcher
 	unwatched bool     // watching failed, and is not tried again
@@ -94,9 +95,7 @@ func Reopen(ctx context.Context, opts Options) (*Tracker, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Starting above the workspace passes over a .git that an interrupted action made in it.
-	root := filepath.Join("/", strings.TrimSuffix(opts.Dir+"/", "/"+checkpoints.Prefix))
-	t := newTracker(opts, gitdir.Find(root), checkpoints)
+	t := newTracker(opts, repoOf(opts.Dir, checkpoints.Prefix), checkpoints)
 	t.reopened, t.history = true, historyOf(records)
 	if err := t.resume(ctx); err != nil {
 		return nil, errors.Join(err, t.Close())
@@ -113,6 +112,7 @@ func newTracker(opts Options, repo *gitdir.Repo, checkpoints *store.Store) *Trac
 		scope: scope, store: checkpoints, private: &private{dir: opts.Private},
 		history: historyOf(nil), notified: &pathSet{}, readOnly: opts.ReadOnly, secret: opts.Secret,
 		kept: kept, keepsHuge: opts.Kept != "", large: newLargeCopies(opts.Private, kept),
+		position: position{repo.Head(), repo.Commit()},
 	}
 }
 

@@ -33,6 +33,9 @@ func (r *run) finish(ctx context.Context, workErr error) Outcome {
 	for _, change := range patch.Unpatched {
 		event.Warn(ctx, "the change to %s is not in the patch: %s", change.Path, change.Reason)
 	}
+	if r.checkout != nil {
+		r.checkout.KeepLargeFiles(ctx)
+	}
 	if r.checkout != nil && r.StartsServers() {
 		if edited := r.checkout.Tracker.EditedByOthers(); len(edited) > 0 {
 			event.Warn(ctx, "an MCP server or someone else changed %s between calls; that was not judged, and is not in the patch", spelling.List(edited))
@@ -53,7 +56,10 @@ func (r *run) finish(ctx context.Context, workErr error) Outcome {
 	}
 	result.DurationMS = tally.DurationAt(time.Now())
 	r.conclude(&result, ending)
-	if err := r.writeResult(result, tally.FailedChecks); err != nil {
+	if err := r.writeResult(result, tally.FailedChecks); err != nil && result.ExitCode != 0 {
+		// The first cause stays the ending. Only the caller can still be told of this one.
+		result.Reason += r.outputs.Clean(fmt.Sprintf("; and the result could not be written: %v", err))
+	} else if err != nil {
 		r.conclude(&result, failure.Environment("run_folder", fmt.Errorf("write the result: %w", err)))
 		_ = r.writeResult(result, tally.FailedChecks) // the log, at least, may still take it
 	}
@@ -131,8 +137,5 @@ func (r *run) writeResult(result event.Result, failedChecks []event.Check) error
 	if err == nil {
 		err = atomicfile.Write(filepath.Join(r.dir, runlog.ResultFile), append(data, '\n'), 0o644)
 	}
-	if result.ExitCode != 0 {
-		return nil // the first cause says more, and the caller shows it
-	}
-	return err
+	return cmp.Or(err, logErr, summaryErr)
 }

@@ -46,7 +46,10 @@ func (r *run) rewindPrepare(ctx context.Context) error {
 	if err != nil {
 		return failure.Environment("checkpoint_failed", fmt.Errorf("undo an unfinished prepare command: %w", err))
 	}
-	return checkout.Conflict(conflicts)
+	if _, err := r.checkout.Workspace.Recover(ctx); err != nil { // it keeps what was undone, and says where
+		return err
+	}
+	return cmp.Or(checkout.Unkept(r.checkout.Tracker.Unkept()), checkout.Conflict(conflicts))
 }
 
 // logLastCheckpoint makes up for a kill between saving a checkpoint and logging it.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -11,6 +12,7 @@ import (
 	"agentrun/internal/event"
 	"agentrun/internal/failure"
 	"agentrun/internal/spelling"
+	"agentrun/policy"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/internal/resume"
 	"agentrun/runner/runlog"
@@ -73,11 +75,13 @@ func rollBack(ctx context.Context, stored *runlog.Run, t *task.Task, workspace, 
 	}
 	defer log.Close()
 
-	if err := checkout.PutBack(ctx, stored.Started().RunID, stored.Dir); err != nil {
+	id := stored.Started().RunID
+	if err := checkout.PutBack(ctx, id, stored.Dir); err != nil {
 		return nil, failure.Environment("rollback_failed", err)
 	}
 	tracker, err := checkpoint.Reopen(ctx, checkpoint.Options{
-		Dir: workspace, Store: store, Private: runlog.PrivateDir(stored.Started().RunID), Ignore: t.Workspace.Ignore, Exclude: checkout.Excluded(workspace, stored.Dir),
+		Dir: workspace, Store: store, Private: runlog.PrivateDir(id), Kept: runlog.KeptDir(id),
+		Ignore: t.Workspace.Ignore, Exclude: checkout.Excluded(workspace, stored.Dir),
 	})
 	if err != nil {
 		return nil, failure.Environment("checkpoint_failed", err)
@@ -90,17 +94,58 @@ func rollBack(ctx context.Context, stored *runlog.Run, t *task.Task, workspace, 
 		}
 	}
 	restored, conflicts, err := tracker.Rollback(ctx, to)
+	var kept []string
+	for _, shelved := range tracker.Shelve(shelfOf(stored, workspace)) {
+		kept = append(kept, shelved.Folder)
+		event.Warn(ctx, "changes that the run had not saved were undone; %s keeps what was in %s", shelved.Folder, spelling.List(shelved.Paths))
+	}
 	if err == nil {
-		_, _, err = log.Append(event.Event{Data: &event.Rollback{To: to, Restored: restored, Conflicts: conflicts}})
+		_, _, err = log.Append(event.Event{Data: &event.Rollback{To: to, Restored: restored, Conflicts: conflicts, Kept: kept}})
 	}
 	if err != nil {
 		return restored, failure.Environment("rollback_failed", err)
 	}
-	if len(conflicts) > 0 {
-		return restored, event.End(event.EnvironmentError, "conflict", "someone else has also changed these files, so they were left alone: %s", spelling.List(conflicts)).
-			WithHint("the run's own changes to them are in %s", filepath.Join(stored.Dir, runlog.PatchFile))
+	return restored, leftAlone(conflicts, tracker.Unkept(), stored.Dir)
+}
+
+// leftAlone is the ending for a rollback's conflicts, of which the unkept ones are nobody else's doing.
+func leftAlone(conflicts, unkept []string, dir string) error {
+	theirs := slices.DeleteFunc(slices.Clone(conflicts), func(path string) bool { return slices.Contains(unkept, path) })
+	if len(theirs) == 0 {
+		return checkout.Unkept(unkept)
 	}
-	return restored, nil
+	ending := event.End(event.EnvironmentError, "conflict", "someone else has also changed these files, so they were left alone: %s", spelling.List(theirs))
+	if len(unkept) > 0 {
+		ending.Reason += "; and there is no copy of the content that these should get: " + spelling.List(unkept)
+	}
+	return ending.WithHint("the run's own changes to them are in %s", filepath.Join(dir, runlog.PatchFile))
+}
+
+// shelfOf says where the files go that a rollback takes out unjudged. Unless the run's rules and all its secrets
+// are at hand to screen them, none goes into the run folder.
+func shelfOf(stored *runlog.Run, workspace string) checkpoint.Shelf {
+	shelf := checkpoint.Shelf{Dir: filepath.Join(stored.Dir, runlog.RevertedDir), Private: func(string) bool { return true }}
+	last, err := lastSettings(stored)
+	if err != nil || revealSecrets(last.task) != nil {
+		return shelf
+	}
+	org, err := last.org(nil)
+	if err != nil {
+		return shelf
+	}
+	p, err := newRules(last.task, Options{Workspace: workspace, Org: org})
+	if err != nil || p.findSecrets() != nil {
+		return shelf
+	}
+	shelf.Mask = p.Mask
+	if slices.ContainsFunc(slices.Concat(p.Unset, p.Task.Secrets), func(name string) bool { return os.Getenv(name)+p.Task.Env[name] == "" }) {
+		return shelf
+	}
+	prefix, _ := filepath.Rel(checkpoint.RepoRoot(workspace), workspace)
+	shelf.Private = func(name string) bool {
+		return !p.Policy.Decide(policy.Action{Kind: policy.Read, Path: &policy.Path{Name: name, InRepo: filepath.Join(prefix, name)}}).Allowed
+	}
+	return shelf
 }
 
 // reapplied returns the run's last checkpoint if the run was rolled back whole, and its patch has been applied since.

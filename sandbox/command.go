@@ -41,6 +41,8 @@ type Command struct {
 	// Guard makes Start put back what changed in .git meanwhile, as Run always
 	// does. It is for an agent, not for a server that lives while people commit.
 	Guard bool
+	// Keep is a folder that gets a new folder with whatever is taken out when protected files are put back.
+	Keep string
 
 	// FromModel marks the model's commands. They share one copy of git's state, where any
 	// other guarded command starts from the user's. Their Result tells of background processes.
@@ -196,7 +198,7 @@ func (s *Sandbox) launch(cmd Command, run *launch) error {
 		s.git.reset()
 	}
 	if cmd.Guard && !cmd.HostEnv { // setup may fetch, or check out submodules
-		if err := s.watchGit(b.abilities(), j, run); err != nil {
+		if err := s.watchGit(b.abilities(), j, run, cmd.Keep); err != nil {
 			return err
 		}
 	}
@@ -319,8 +321,9 @@ func (s *Sandbox) confine(cmd Command, j *job, run *launch) error {
 }
 
 // watchGit puts back, after the job, what it could change and may not.
-func (s *Sandbox) watchGit(can abilities, j *job, run *launch) error {
+func (s *Sandbox) watchGit(can abilities, j *job, run *launch, keep string) error {
 	j.guarded = s.guarded(can)
+	j.guarded.Keep, j.guarded.Base = keep, s.cfg.Workspace
 	restore, err := s.guard.Begin(j.guarded)
 	if err != nil {
 		return err

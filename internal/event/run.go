@@ -88,6 +88,7 @@ type Rollback struct {
 	To        string   `json:"to"`
 	Restored  []string `json:"restored,omitempty"`
 	Conflicts []string `json:"conflicts,omitempty"`
+	Kept      []string `json:"kept,omitempty"` // the folders with what it undid of an action that was cut off
 }
 
 // Warning is something that a person should know, and that doesn't end the run.

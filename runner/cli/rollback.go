@@ -1,8 +1,12 @@
 package cli
 
 import (
+	"fmt"
+	"os"
+
 	"github.com/urfave/cli/v2"
 
+	"agentrun/internal/event"
 	"agentrun/runner"
 )
 
@@ -24,6 +28,11 @@ func rollback(c *cli.Context) error {
 	}
 	ctx, stop := interruptible(c.Context)
 	defer stop()
+	ctx = event.WithSink(ctx, func(e event.Event) {
+		if warning, ok := e.Data.(*event.Warning); ok {
+			fmt.Fprintln(os.Stderr, "agentrun: warning:", oneLine(warning.Message))
+		}
+	})
 	restored, err := runner.Rollback(ctx, dir, c.String("to"), c.String("C"))
 	for _, path := range restored {
 		say("restored %s", oneLine(path))

@@ -146,7 +146,11 @@ func (w *Workspace) run(ctx context.Context, cmd Command, bare bool) (Outcome, e
 	}
 	outcome, result, err := w.cfg.run(ctx, cmd, sandbox.Command{
 		Bare: bare, Hide: append(hidden, cmd.Hide...), FromModel: cmd.fromModel, Overlay: cmd.Overlay, HideOriginals: cmd.HideOriginals,
+		Keep: w.cfg.Tracker.TakenDir(),
 	})
+	if bare { // it may have checked out a branch, as its author meant it to
+		w.cfg.Tracker.AcceptHead()
+	}
 	outcome.Notes = append(outcome.Notes, w.report(ctx, result)...)
 	if result.LeftProcesses {
 		outcome.Notes = append(outcome.Notes, backgroundNote)

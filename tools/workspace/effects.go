@@ -51,7 +51,10 @@ type Effects struct {
 
 // Watch runs act as one action, and judges whatever it changed.
 func (w *Workspace) Watch(ctx context.Context, act func() error) (notes []string, err error) {
-	effects, err := w.act(ctx, commandLabel, keepAllowed, act)
+	effects, err := w.act(ctx, commandLabel, keepAllowed, func() error {
+		defer w.cfg.Tracker.AcceptHead() // a server outside the sandbox may check out a branch
+		return act()
+	})
 	return effects.Notes, err
 }
 
@@ -90,6 +93,12 @@ func (w *Workspace) act(ctx context.Context, label string, mode keep, act func()
 		return Effects{}, err
 	}
 	failure := act()
+	if err := w.stopAtSwitch(); err != nil {
+		// Most of what changed is the checkout's doing. Undoing or recording it would mix two branches.
+		_, _, commitErr := w.cfg.Tracker.Commit(nil)
+		w.shelve(ctx, label, keepNone)
+		return Effects{}, cmp.Or(broken(ctx, "checkpoint_failed", commitErr), err)
+	}
 	ending, _ := errors.AsType[*event.Ending](failure)
 	full := ending != nil && ending.Code == diskspace.FullCode
 	if full { // any of its files may be half written
@@ -105,6 +114,9 @@ func (w *Workspace) act(ctx context.Context, label string, mode keep, act func()
 
 func (w *Workspace) begin(ctx context.Context, label string, paths ...string) error {
 	if err := ctx.Err(); err != nil { // also when the log could not take the intent
+		return err
+	}
+	if err := w.stopAtSwitch(); err != nil {
 		return err
 	}
 	if info, err := os.Stat(w.cfg.Root); err == nil {

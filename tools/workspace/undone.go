@@ -22,7 +22,7 @@ func (w *Workspace) shelve(ctx context.Context, label string, mode keep) {
 	}
 	for _, shelved := range w.cfg.Tracker.Shelve(shelf) {
 		if mode == keepNone || shelved.Withheld {
-			warn(ctx, "%s; %s keeps what was in %s", what, shelved.Folder, someOf(shelved.Paths))
+			event.Warn(ctx, "%s; %s keeps what was in %s", what, shelved.Folder, someOf(shelved.Paths))
 		}
 	}
 }
@@ -49,12 +49,12 @@ func reportUnkept(ctx context.Context, mode keep, committed []checkpoint.Change,
 		}
 	}
 	if len(overwritten) > 0 {
-		warn(ctx, "rollback won't be able to restore %s: %s", someOf(overwritten), why)
+		event.Warn(ctx, "rollback won't be able to restore %s: %s", someOf(overwritten), why)
 	}
 	switch {
 	case len(stuck) == 0:
 	case mode == keepNone:
-		warn(ctx, "%s changed, and could not be put back: %s", someOf(stuck), why)
+		event.Warn(ctx, "%s changed, and could not be put back: %s", someOf(stuck), why)
 	default:
 		return event.End(event.EnvironmentError, "checkpoint_failed", "the denied change to %s could not be undone: %s",
 			someOf(stuck), why).WithHint("restore it yourself, then resume the run")
@@ -62,8 +62,15 @@ func reportUnkept(ctx context.Context, mode keep, committed []checkpoint.Change,
 	return nil
 }
 
-func warn(ctx context.Context, format string, args ...any) {
-	event.Emit(ctx, &event.Warning{Message: fmt.Sprintf(format, args...)})
+// stopAtSwitch ends the run if someone has checked out another branch under it.
+func (w *Workspace) stopAtSwitch() error {
+	to := w.cfg.Tracker.Switched()
+	if to == "" {
+		return nil
+	}
+	return event.End(event.EnvironmentError, "base_changed", "someone checked out %s while the run was working; "+
+		"whatever a command was changing at that moment is left as it is", to).
+		WithHint("check out the commit that the run began at, and resume it; or use --isolate to work beside a run")
 }
 
 // someOf joins the first few paths.

@@ -4,11 +4,14 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
+	"io/fs"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 	"sort"
 	"strings"
+	"syscall"
 	"unsafe"
 )
 
@@ -101,13 +104,16 @@ func (r *Repo) readIndex() *Index {
 	read := func(name string) (entries []Entry, link string, written int64, err error) {
 		data, info := readRegular(filepath.Join(r.Dir, name), 0, math.MaxInt32)
 		if data == nil {
-			return nil, "", 0, errIndex
+			return nil, "", 0, whyUnreadable(filepath.Join(r.Dir, name))
 		}
 		// Entries point into data, which nothing changes from here on.
 		entries, link, err = parseIndex(unsafe.String(unsafe.SliceData(data), len(data)), idSize)
 		return entries, link, info.ModTime().UnixNano(), err
 	}
 	entries, link, written, err := read("index")
+	if errors.Is(err, fs.ErrNotExist) { // nothing was ever added
+		return &Index{}
+	}
 	if err == nil && len(link) >= idSize && strings.Trim(link[:idSize], "\x00") != "" {
 		var shared []Entry
 		if shared, _, _, err = read("sharedindex." + hex.EncodeToString([]byte(link[:idSize]))); err == nil {
@@ -115,9 +121,26 @@ func (r *Repo) readIndex() *Index {
 		}
 	}
 	if err != nil {
+		r.indexErr.Store(&err)
 		return &Index{}
 	}
 	return &Index{Entries: entries, Written: written}
+}
+
+func whyUnreadable(path string) error {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(errIndex, file.Close())
+}
+
+// TakeIndexError returns, once, why Index came out empty though there is one.
+func (r *Repo) TakeIndexError() error {
+	if err := r.indexErr.Swap(nil); err != nil {
+		return *err
+	}
+	return nil
 }
 
 // cursor reads big-endian fields. Past the end it yields zeros and sets bad.

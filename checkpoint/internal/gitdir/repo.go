@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 )
 
@@ -28,11 +29,12 @@ type Repo struct {
 	Common string // holds objects, refs and config; Dir, except in a linked worktree
 	Config Config
 
-	Index   func() *Index // read once; empty if it is missing or unreadable
-	objects objects
-	packs   packs
-	partial bool
-	sha256  bool
+	Index    func() *Index // read once; empty if it is missing or unreadable
+	indexErr atomic.Pointer[error]
+	objects  objects
+	packs    packs
+	partial  bool
+	sha256   bool
 }
 
 // Find returns the repository that holds dir.

@@ -74,9 +74,8 @@ func (c *Checkout) setUp(ctx context.Context) error {
 	if WorkedIn(s.Past, c.Root) {
 		return nil
 	}
-	if head, base := checkpoint.Head(c.Root), s.Past.Tally.Result.BaseCommit; head != base {
-		return event.End(event.EnvironmentError, "base_changed", "the run began at commit %s, and %s is at %s",
-			cmp.Or(base, "(none)"), s.Workspace, cmp.Or(head, "(none)")).WithHint("check out the commit that the run began at")
+	if checkpoint.Head(c.Root) != s.Past.Tally.Result.BaseCommit {
+		return c.baseChanged()
 	}
 	if len(s.Task.Setup) == 0 {
 		return nil
@@ -157,7 +156,7 @@ func (c *Checkout) restore(ctx context.Context) error {
 	if err != nil {
 		return failure.Environment("checkpoint_failed", fmt.Errorf("restore the run's changes: %w", err))
 	}
-	return Conflict(conflicts)
+	return cmp.Or(Unkept(c.Tracker.Unkept()), Conflict(conflicts))
 }
 
 // Conflict is the ending for files that both the run and someone else changed, or nil if there are none.

@@ -26,6 +26,9 @@ type Targets struct {
 	Files  []string // or folders, with all that they hold
 	Busy   []string // within those: files that may change, and folders whose content may
 	Bounds []string // the folders in which a command could swap a target's parents for links
+
+	Keep string // if set, gets a new folder with what is removed or overwritten
+	Base string // the folder from which paths are named there
 }
 
 // A Guard keeps one set of targets. Its zero value is ready.
@@ -50,7 +53,7 @@ func (g *Guard) Begin(targets Targets) (restore func() ([]string, error), err er
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		g.running--
-		changed, err := g.before.restore()
+		changed, err := g.before.restore(&keeper{parent: targets.Keep, base: targets.Base})
 		if err != nil {
 			err = fmt.Errorf("cannot put protected files back: %w", err)
 		}
@@ -131,15 +134,16 @@ func (s *snapshot) addTree(path string) error {
 	return err
 }
 
-func (s *snapshot) restore() (changed []string, err error) {
+func (s *snapshot) restore(k *keeper) (changed []string, err error) {
 	for _, git := range s.gits {
 		if moved := s.nodes[git].renamedTo(git); moved != "" {
+			k.keep(git)
 			changed, err = append(changed, git), errors.Join(err, Remove(git), os.Rename(moved, git))
 		}
 	}
 	// Parents come first, so nothing is written through a link that took a folder's place.
 	for _, path := range slices.Sorted(maps.Keys(s.nodes)) {
-		differed, failure := s.nodes[path].restore(path)
+		differed, failure := s.nodes[path].restore(path, k)
 		if err = errors.Join(err, failure); differed {
 			changed = append(changed, path)
 		}
@@ -150,12 +154,13 @@ func (s *snapshot) restore() (changed []string, err error) {
 		err = errors.Join(err, failure)
 		for _, entry := range entries {
 			if added := filepath.Join(path, entry.Name()); s.nodes[added] == nil && !slices.Contains(s.busy, added) {
+				k.keep(added)
 				changed, err = append(changed, added), errors.Join(err, Remove(added))
 			}
 		}
 	}
 	slices.Sort(changed)
-	return slices.Compact(changed), err
+	return slices.Compact(changed), errors.Join(err, k.err)
 }
 
 // Remove deletes a tree, even if a command made its folders unwritable.

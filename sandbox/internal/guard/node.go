@@ -42,7 +42,7 @@ func readContent(path string, info fs.FileInfo) ([]byte, error) {
 }
 
 // restore reports whether path differed in a way that matters.
-func (n *node) restore(path string) (differed bool, err error) {
+func (n *node) restore(path string, k *keeper) (differed bool, err error) {
 	now, err := os.Lstat(path)
 	switch {
 	case err != nil && !absent(err):
@@ -50,7 +50,7 @@ func (n *node) restore(path string) (differed bool, err error) {
 	case n == nil && err != nil, n != nil && err == nil && n.untouched(now):
 		return false, nil
 	case n == nil:
-		return true, removeAdded(path)
+		return true, removeAdded(path, k)
 	case err == nil && now.IsDir() && n.info.IsDir():
 		if now.Mode() == n.info.Mode() {
 			return false, nil
@@ -65,6 +65,9 @@ func (n *node) restore(path string) (differed bool, err error) {
 		}
 		// Even git diff rewrites the index, with fresh file times.
 		differed = filepath.Base(path) != "index" || !sameEntries(n.content, content)
+	}
+	if differed {
+		k.keep(path)
 	}
 	if now != nil && (!now.Mode().IsRegular() || !n.info.Mode().IsRegular()) {
 		if err := Remove(path); err != nil {
@@ -92,12 +95,13 @@ func (n *node) renamedTo(git string) string {
 }
 
 // removeAdded removes path, unless a link leads to it: then it is some other folder's file.
-func removeAdded(path string) error {
+func removeAdded(path string, k *keeper) error {
 	for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if info, err := os.Lstat(dir); err == nil && info.Mode().Type() == fs.ModeSymlink {
 			return nil
 		}
 	}
+	k.keep(path)
 	return Remove(path)
 }
 

@@ -1,0 +1,132 @@
+package checkpoint
+
+import (
+	"path/filepath"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+	"github.com/go-git/go-git/v5/plumbing/object"
+	"golang.org/x/sys/unix"
+
+	"agentrun/checkpoint/internal/gitdir"
+	"agentrun/checkpoint/internal/store"
+)
+
+// OnBase reports whether the run with this store can go on in the workspace: that is still at the run's base
+// commit, or someone has only committed the run's work. On any other commit, the run would write on work
+// that it has not seen, and its patch would not fit its base.
+func OnBase(storeDir, workspace string) (bool, error) {
+	s, records, err := readStore(storeDir)
+	if err != nil {
+		return false, err
+	}
+	repo := repoOf(workspace, s.Prefix)
+	defer repo.Close()
+	return onBase(repo, workspace, s, historyOf(records)), nil
+}
+
+// repoOf starts above the workspace, to pass over a .git that an interrupted action made in it.
+func repoOf(workspace, prefix string) *gitdir.Repo {
+	return gitdir.Find(filepath.Join("/", strings.TrimSuffix(workspace+"/", "/"+prefix)))
+}
+
+func onBase(repo *gitdir.Repo, workspace string, s *store.Store, h *history) bool {
+	head := repo.Commit()
+	if head == s.Commit {
+		return true
+	}
+	d, err := openDisk(workspace)
+	if err != nil {
+		return false
+	}
+	defer d.Close()
+	uncommitted, holdsWork := s.Unindexed(), false
+	// The commit may differ from the base in the run's files, and in those that were uncommitted all along.
+	explained := func(path string) bool {
+		name, inside := strings.CutPrefix(path, s.Prefix)
+		if trail := h.paths[name]; inside && trail != nil {
+			now, err := d.state(name)
+			holdsWork = true
+			return err == nil && now.Same(trail.last)
+		}
+		e, _ := statAt(unix.AT_FDCWD, filepath.Join(workspace, name))
+		_, untouched := uncommitted.Lookup(name, e.ctime)
+		return !inside || untouched
+	}
+	from, fromErr := treeOf(repo, s.Commit)
+	to, toErr := treeOf(repo, head)
+	return fromErr == nil && toErr == nil && allDifferences(repo, from, to, "", explained) && holdsWork
+}
+
+// treeOf returns a commit's tree, or for no commit the zero hash.
+func treeOf(repo *gitdir.Repo, id string) (plumbing.Hash, error) {
+	if id == "" {
+		return plumbing.ZeroHash, nil
+	}
+	var commit object.Commit
+	kind, data, err := repo.Object(plumbing.NewHash(id))
+	if err == nil {
+		err = commit.Decode(gitdir.Encoded(kind, data))
+	}
+	return commit.TreeHash, err
+}
+
+// allDifferences reports whether two trees can be read, and every file in which they differ is accepted.
+func allDifferences(repo *gitdir.Repo, from, to plumbing.Hash, prefix string, accept func(path string) bool) bool {
+	type sides struct {
+		files   [2]object.TreeEntry
+		folders [2]plumbing.Hash
+	}
+	entries := map[string]sides{}
+	for side, id := range []plumbing.Hash{from, to} {
+		if id.IsZero() {
+			continue
+		}
+		var tree object.Tree
+		if kind, data, err := repo.Object(id); err != nil || tree.Decode(gitdir.Encoded(kind, data)) != nil {
+			return false
+		}
+		for _, e := range tree.Entries {
+			both := entries[e.Name]
+			if e.Mode == filemode.Dir {
+				both.folders[side] = e.Hash
+			} else {
+				both.files[side] = e
+			}
+			entries[e.Name] = both
+		}
+	}
+	for name, e := range entries {
+		if e.files[0] != e.files[1] && !accept(prefix+name) {
+			return false
+		}
+		if e.folders[0] != e.folders[1] && !allDifferences(repo, e.folders[0], e.folders[1], prefix+name+"/", accept) {
+			return false
+		}
+	}
+	return true
+}
+
+// position is what a repository has checked out.
+type position struct{ head, commit string }
+
+// AcceptHead takes whatever is checked out now for the run's own doing. See Switched.
+func (t *Tracker) AcceptHead() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.position = position{t.top.Head(), t.top.Commit()}
+}
+
+// Switched returns the branch or commit that someone has checked out while the run was live, or "". Commits
+// on the run's own branch are no switch, and nor is a new branch that only holds the run's work.
+func (t *Tracker) Switched() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now := position{t.top.Head(), t.top.Commit()}
+	if now.head != t.position.head && now.commit != t.position.commit && !onBase(t.top.Repo, t.dir, t.store, t.history) {
+		return strings.TrimPrefix(now.head, "ref: refs/heads/")
+	}
+	t.position = now
+	return ""
+}
