@@ -80,7 +80,8 @@ func (p *Policy) decidePath(kind Kind, file Path, home string) Decision {
 // decideLink judges where a link leads. Whoever takes the patch will follow it, and has no sandbox.
 func (p *Policy) decideLink(link, target Path) Decision {
 	if target.outside() || inGitDir(target.Name) {
-		return denied(Write, link.Name, ruleLink, "A link must be relative, and lead to the workspace's own files and not to .git.")
+		return denied(Write, link.Name, ruleLink, "A link must be relative, and lead to the "+
+			"workspace's own files and not to .git. Make a virtualenv or the like in $TMPDIR, or in an ignored folder.")
 	}
 	if !target.Tracked && isEnvFile(target.Name) { // it may be missing here, and not in the next checkout
 		target.Dir = false

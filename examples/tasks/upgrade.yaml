@@ -22,7 +22,11 @@ env:
 
 # Only this command has a network. To narrow it, list your module proxy's hosts; on Linux that needs bubblewrap.
 prepare:
-  - run: go get -u ./... && go mod tidy
+  - name: go get -u ./...
+    # go get doesn't always switch to a newer Go by itself. go mod tidy then fetches the one that go.mod now asks for.
+    run: |
+      go get -u ./... || GOTOOLCHAIN="go$(go list -m -f '{{.Version}}' go@latest)" go get -u ./... || exit
+      go mod tidy
     network: all
 skip_if: go test ./... # then the upgrade is the whole patch, and no model is called
 checks: [go test ./...]
