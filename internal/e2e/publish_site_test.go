@@ -20,24 +20,25 @@ import (
 	"agentrun/runner/runlog"
 )
 
-// TestPublish holds the three forges to one suite. The real Gitea takes all of it only with -full.
+// TestPublish holds the three forges to one suite. Without -full, a test runs only on the forges that it names:
+// on each where their APIs differ, and on the real Gitea for one life cycle.
 func TestPublish(t *testing.T) {
 	t.Parallel()
 	suite := []struct {
-		name string
-		run  func(*testing.T, *forgeSite)
+		name, quick string
+		run         func(*testing.T, *forgeSite)
 	}{
-		{"nightly", testNightlyLife},
-		{"people", testPeopleDecide},
-		{"bases", testBases},
-		{"comment", testComment},
-		{"review", testReview},
-		{"labels", testLabels},
-		{"forged", testForgedRun},
-		{"lost-replies", testLostReplies},
-		{"killed", testKilled},
-		{"limits", testForgeLimits},
-		{"refusals", testForgeRefusals},
+		{"nightly", "github gitlab gitea", testNightlyLife},
+		{"people", "gitlab", testPeopleDecide},
+		{"bases", "github", testBases},
+		{"comment", "github gitlab", testComment},
+		{"review", "github gitlab", testReview},
+		{"labels", "gitlab", testLabels},
+		{"forged", "gitlab", testForgedRun},
+		{"lost-replies", "github", testLostReplies},
+		{"killed", "gitlab", testKilled},
+		{"limits", "github", testForgeLimits},
+		{"refusals", "github", testForgeRefusals},
 	}
 	for kind, start := range map[string]func(testing.TB) *forgetest.Forge{
 		"github": forgetest.GitHub, "gitlab": forgetest.GitLab, "gitea": forgetest.Gitea,
@@ -45,8 +46,8 @@ func TestPublish(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			forge := start(t)
-			for i, test := range suite {
-				if kind != "gitea" || i == 0 || *fullCount {
+			for _, test := range suite {
+				if *fullCount || strings.Contains(test.quick, kind) {
 					t.Run(test.name, func(t *testing.T) {
 						t.Parallel()
 						test.run(t, newForgeSite(t, forge, test.name))

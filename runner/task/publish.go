@@ -82,13 +82,15 @@ func (t *Template) checkPublish() {
 		t.checkToken(name, "workspace")
 	}
 	p := t.doc.Publish
-	if p == nil || t.broken("publish") {
+	if p == nil {
 		return
 	}
 	for _, name := range p.tokenVariables() {
-		t.checkToken(name, "publish")
+		if !t.broken("publish.token_env", "publish.forge") {
+			t.checkToken(name, "publish")
+		}
 	}
-	if p.PullRequest == nil && p.Comment == nil && p.Review == nil && p.Labels == nil {
+	if p.PullRequest == nil && p.Comment == nil && p.Review == nil && p.Labels == nil && !t.broken("publish") {
 		t.add("publish", "publish says nothing to publish", "add pull_request: {}, comment, review or labels")
 	}
 	if p.PullRequest != nil && t.doc.Expect == "no_changes" {
@@ -130,7 +132,7 @@ func (p *Publish) outputSchema() json.RawMessage {
 
 // bindPublish fills in the variables. Tasks from one Template share what it doesn't copy.
 func (b *binding) bindPublish() {
-	if b.task.Publish == nil || b.broken("publish") {
+	if b.task.Publish == nil {
 		return
 	}
 	p := new(*b.task.Publish)
