@@ -28,15 +28,23 @@ func (r *round) oldTests() (edits []layer.Edit) {
 	for _, edit := range testFilesIn(r.subject.Patch, r.task.Tests.Files) {
 		edits = append(edits, r.checkout.Tracker.BaselineEdit(edit.Path))
 	}
-	return edits
+	if len(r.task.Tests.Files) == 0 {
+		return nil
+	}
+	before, after := r.mixedFiles(edits)
+	return append(edits, graftTests(after, before)...)
 }
 
 // newTests returns the part of the patch that gives the baseline's code the patch's version of its tests.
 func (r *round) newTests() []layer.Edit {
-	if r.task.Tests.Files == nil {
-		return testFilesIn(r.subject.Patch, usualTestFiles)
+	patterns := r.task.Tests.Files
+	if patterns == nil {
+		patterns = usualTestFiles
 	}
-	return testFilesIn(r.subject.Patch, r.task.Tests.Files)
+	edits := testFilesIn(r.subject.Patch, patterns)
+	edits = append(edits, graftTests(r.mixedFiles(edits))...)
+	slices.SortFunc(edits, func(a, b layer.Edit) int { return strings.Compare(a.Path, b.Path) })
+	return edits
 }
 
 // compare sets the tests of the patch beside the baseline's.
