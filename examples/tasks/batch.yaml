@@ -18,6 +18,6 @@ model: anthropic/claude-sonnet-5-5
 policy:
   write: {allow: ["*.go"]}
 
-checks:
-  - {name: formatted, run: 'unformatted=$(gofmt -l "./$VAR_FILE") && test -z "$unformatted"'}
+finalize: ['gofmt -w "./$VAR_FILE"'] # its changes join the patch
+checks: [go vet ./...]
 limits: {steps: 20, time: 10m, cost_usd: 0.5, changed_files: 1}

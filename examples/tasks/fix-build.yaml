@@ -17,7 +17,7 @@ model: anthropic/claude-sonnet-5-5
 
 policy:
   write: {allow: ["*.go"], deny: ["*_test.go"]}
-  terminal: {allow: ["go build *", "go test *", "go vet *", "go doc *", "gofmt *", "git diff *", "git log *"]}
+  terminal: {allow: ["@read", "go build *", "go test *", "go vet *", "go doc *", "gofmt *"]}
 
 setup: [go mod download]
 # With a log there is work even if these pass, since CI may check more than they do.
@@ -25,7 +25,9 @@ skip_if: go test ./... && go vet ./... && ! gofmt -l . | grep . && test ! -s "$V
 checks: # list here all that your CI checks
   - {name: gofmt, run: "! gofmt -l . | grep ."}
   - go vet ./...
-  - go test ./...
+  - {run: go test -json ./..., report: stdout} # a test that is gone or skipped fails the run
+tests:
+  files: ["*_test.go", testdata/] # the old tests must pass as they were
 expect: changes
 limits: {steps: 50, time: 25m, cost_usd: 3, changed_files: 10}
 

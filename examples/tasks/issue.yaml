@@ -22,11 +22,14 @@ model: anthropic/claude-sonnet-5-5
 # A prompt can be talked round. This can't: Go files only, few of them, and no network.
 policy:
   write: {allow: ["*.go"]}
-  terminal: {allow: ["go build *", "go test *", "go vet *", "go doc *", "git diff *", "git log *"]}
+  terminal: {allow: ["@read", "go build *", "go test *", "go vet *", "go doc *", "gofmt *"]}
 
 setup: [go mod download]
-checks: [go test ./...]
-expect: changes
+checks:
+  - {run: go test -json ./..., report: stdout} # a test that is gone or skipped fails the run
+tests:
+  files: ["*_test.go", testdata/] # the old tests must pass as they were
+expect: fix # some test must fail without the fix, and pass with it
 limits: {steps: 60, time: 30m, cost_usd: 3, changed_files: 10, changed_lines: 500}
 
 publish:

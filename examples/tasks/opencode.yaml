@@ -30,6 +30,7 @@ policy:
   write: {allow: ["*.go"], deny: ["*_test.go"]}
   terminal: {allow: ["go test *", "go vet *", "git diff *"]}
 
-checks: [go test ./...]
-expect: changes
+checks:
+  - {run: go test -json ./..., report: stdout} # a test that is gone or skipped fails the run
+expect: fix
 limits: {steps: 40}

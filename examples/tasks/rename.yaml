@@ -19,6 +19,6 @@ policy:
   write: {allow: ["*.go"]}
 
 setup: [go mod download]
-checks: [go vet ./...]
+checks: [go vet ./...] # it compiles the tests too, whose files a rename must be free to change
 expect: changes
 limits: {steps: 15}

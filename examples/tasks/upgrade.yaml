@@ -14,13 +14,14 @@ model: anthropic/claude-sonnet-5-5
 
 policy:
   write: {allow: ["*.go", go.mod, go.sum]}
-  terminal: {allow: ["go build *", "go test *", "go vet *", "go doc *", "git diff *", "git log *"]}
-sandbox:
-  write: [~/go/pkg] # where the upgrade keeps its downloads
+  terminal: {allow: ["@read", "go build *", "go test *", "go vet *", "go doc *", "gofmt *"]}
 env:
   GOTOOLCHAIN: auto # a dependency may need a newer Go, and actions/setup-go forbids fetching one
 
-# Only this command has a network. To narrow it, list your module proxy's hosts; on Linux that needs bubblewrap.
+# Only these two have a network. To narrow it, list your module proxy's hosts; on Linux that needs bubblewrap.
+install: # runs again before the checks, so that they see the versions that the patch names
+  - run: go mod download
+    network: all
 prepare:
   - name: go get -u ./...
     # go get doesn't always switch to a newer Go by itself. go mod tidy then fetches the one that go.mod now asks for.
@@ -28,8 +29,11 @@ prepare:
       go get -u ./... || GOTOOLCHAIN="go$(go list -m -f '{{.Version}}' go@latest)" go get -u ./... || exit
       go mod tidy
     network: all
-skip_if: go test ./... # then the upgrade is the whole patch, and no model is called
-checks: [go test ./...]
+skip_if: go test -json ./... # then the upgrade is the whole patch, and no model is called
+checks:
+  - {run: go test -json ./..., report: stdout} # a test that is gone or skipped fails the run
+tests:
+  files: ["*_test.go", testdata/] # the old tests must pass as they were
 limits: {steps: 80, time: 45m, cost_usd: 5}
 
 publish:

@@ -39,7 +39,7 @@ func TestExampleTasksRun(t *testing.T) {
 		"upgrade":   {"go", `"verified":true`},
 		"review":    {"git", `"output":{"summary":`},
 		"triage":    {"sh", `"labels":["bug"]`},
-		"batch":     {"gofmt", `"verified":true`},
+		"batch":     {"go", `"verified":true`},
 		"mcp":       {"mcp-server-everything", `The sum of 19 and 23 is 42`},
 		"rename":    {"gopls", `"path":"median_test.go","status":"modified"`},
 		"subagents": {"sh", `"thread":"tests"`},

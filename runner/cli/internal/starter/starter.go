@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"text/template"
+
+	"gopkg.in/yaml.v3"
 )
 
 //go:embed templates
@@ -31,7 +33,7 @@ func Render(name, dir string) ([]byte, error) {
 	}
 	parsed, err := template.New(name+".yaml").
 		Delims("<%", "%>"). // a task has {{ }} of its own
-		Funcs(template.FuncMap{"list": flowList, "join": strings.Join}).
+		Funcs(template.FuncMap{"list": flowList, "scalar": scalar, "concat": slices.Concat[[]string]}).
 		ParseFS(templates, "templates/"+name+".yaml", "templates/parts.yaml")
 	if err != nil {
 		return nil, err
@@ -50,4 +52,13 @@ func flowList(lists ...[]string) string {
 		items[i] = strconv.Quote(text)
 	}
 	return "[" + strings.Join(items, ", ") + "]"
+}
+
+// scalar writes text as one YAML value on one line, in quotes if it needs them.
+func scalar(text string) (string, error) {
+	if strings.Contains(text, "\n") {
+		return strconv.Quote(text), nil
+	}
+	out, err := yaml.Marshal(text)
+	return strings.TrimSuffix(string(out), "\n"), err
 }

@@ -1,6 +1,7 @@
 package starter_test
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,7 +13,9 @@ import (
 	"agentrun/runner/task"
 )
 
-func project(t *testing.T, files map[string]string) string {
+type files = map[string]string
+
+func project(t *testing.T, files files) string {
 	t.Helper()
 	dir := t.TempDir()
 	for name, content := range files {
@@ -36,62 +39,138 @@ func load(t *testing.T, template, dir string, opts task.Options) (*task.Task, er
 }
 
 func TestEveryTemplateLoadsForEveryToolchain(t *testing.T) {
-	const scripts = "\ufeff" + `{"scripts": {"lint": "eslint .", "test": "node --test"}}`
+	const scripts = "\ufeff" + `{"scripts": {"lint": "prettier --check .", "test": "node --test", "//": ["a comment"]}}`
 	for name, c := range map[string]struct {
-		files              map[string]string
-		setup, check       string
-		source, testSource string
+		files                    files
+		setup, check             string // a part of each
+		source, testSource, conf string
 	}{
-		"go":          {map[string]string{"go.mod": "", "package.json": "{}"}, "go mod download", "go test ./...", "a/b.go", "a/b_test.go"},
-		"go vendored": {map[string]string{"go.mod": "", "vendor": ""}, "", "go test ./...", "b.go", "testdata/b.go"},
-		"rust":        {map[string]string{"Cargo.toml": ""}, "cargo fetch", "cargo test", "src/lib.rs", "tests/it.rs"},
-		"pip":         {map[string]string{"requirements.txt": "", "pyproject.toml": "[tool.ruff]"}, ".venv/bin/python -m pip install pytest -r requirements.txt", ".venv/bin/python -m pytest", "a.py", "test_a.py"},
-		"pip package": {map[string]string{"pyproject.toml": "[project]"}, ".venv/bin/python -m pip install pytest -e .", ".venv/bin/python -m pytest", "a.py", "tests/a.py"},
-		"uv":          {map[string]string{"pyproject.toml": "", "uv.lock": ""}, "uv sync --locked", ".venv/bin/python -m pytest", "a.py", "conftest.py"},
-		"poetry":      {map[string]string{"pyproject.toml": "", "poetry.lock": ""}, "poetry install", ".venv/bin/python -m pytest", "a.py", "a_test.py"},
-		"npm":         {map[string]string{"package.json": scripts, "package-lock.json": ""}, "npm ci", "npm run test", "a.js", "a.test.js"},
-		"npm no lock": {map[string]string{"package.json": scripts}, "npm install --no-package-lock", "npm run test", "a.js", "test/a.js"},
-		"pnpm":        {map[string]string{"package.json": scripts, "pnpm-lock.yaml": ""}, "pnpm install --frozen-lockfile", "pnpm run test", "a.ts", "a.spec.ts"},
-		"yarn":        {map[string]string{"package.json": scripts, "yarn.lock": ""}, "yarn install --frozen-lockfile", "yarn run test", "a.ts", "a.spec.ts"},
-		"yarn berry":  {map[string]string{"package.json": scripts, "yarn.lock": "", ".yarnrc.yml": ""}, "yarn install --immutable", "yarn run test", "a.ts", "a.spec.ts"},
+		"go":          {files{"go.mod": "", "package.json": "{}"}, "go mod download", "go test", "a/b.go", "a/b_test.go", "Makefile"},
+		"go vendored": {files{"go.mod": "", "vendor": ""}, "", "go vet", "b.go", "testdata/b.go", ".golangci.yml"},
+		"rust":        {files{"Cargo.toml": ""}, "cargo fetch", "cargo test", "src/lib.rs", "tests/it.rs", ".cargo/config.toml"},
+		"pip":         {files{"requirements.txt": ""}, "pip install", "pytest", "a.py", "test_a.py", "pytest.ini"},
+		"uv":          {files{"pyproject.toml": "", "uv.lock": ""}, "uv sync --locked", "pytest", "a.py", "conftest.py", "tox.ini"},
+		"poetry":      {files{"pyproject.toml": "", "poetry.lock": ""}, "poetry install", "pytest", "a.py", "a_test.py", "noxfile.py"},
+		"npm":         {files{"package.json": scripts, "package-lock.json": ""}, "npm ci", "npm run lint", "a.js", "a.test.js", "eslint.config.js"},
+		"npm no lock": {files{"package.json": scripts}, "--no-package-lock", "npm test", "a.js", "test/a.js", ".eslintrc.cjs"},
+		"pnpm":        {files{"package.json": scripts, "pnpm-lock.yaml": ""}, "pnpm install", "pnpm test", "a.ts", "a.spec.ts", "jest.config.ts"},
+		"yarn":        {files{"package.json": scripts, "yarn.lock": ""}, "--frozen-lockfile", "yarn test", "a.ts", "test.js", ".mocharc.js"},
+		"yarn berry":  {files{"package.json": scripts, "yarn.lock": "", ".yarnrc.yml": ""}, "--immutable", "yarn test", "a.vue", "a_test.ts", "vite.config.ts"},
+		"maven":       {files{"pom.xml": "", "package.json": "{}"}, "mvn -B", "mvn -B", "a/src/main/a.xml", "a/src/test/A.java", "pom.xml"},
+		"apache":      {files{"pom.xml": "<parent>\r\n <groupId>org.apache.commons"}, "-Drat.skip", "-Drat.skip", "A.java", "src/test/A.java", "mvnw"},
+		"mvnw":        {files{"pom.xml": "", "mvnw": ""}, "./mvnw -B", "./mvnw -B", "src/A.java", "src/test/a.txt", ".mvn/A.java"},
+		"gradlew":     {files{"settings.gradle.kts": "", "gradlew": ""}, "./gradlew", "./gradlew", "A.kt", "src/test/A.kt", "buildSrc/src/main/A.kt"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := project(t, c.files)
 			for _, template := range starter.Names() {
-				if loaded, err := load(t, template, dir, task.Options{Unbound: true}); err != nil || loaded.Name != template {
+				loaded, err := load(t, template, dir, task.Options{Unbound: true})
+				if err != nil || loaded.Name != template {
 					t.Fatalf("%s: %v", template, err)
 				}
-			}
-			fix, err := load(t, "", dir, task.Options{})
-			if err != nil {
-				t.Fatal(err)
-			}
-			if setup, check := last(fix.Setup), last(fix.Checks); setup != c.setup || check != c.check {
-				t.Errorf("the last setup is %q and the last check %q", setup, check)
-			}
-			judge, err := fix.Judge(nil, "/workspace")
-			if err != nil {
-				t.Fatal(err)
-			}
-			for _, check := range fix.Checks {
-				if d := judge.Decide(policy.Action{Kind: policy.Terminal, Command: check.Run, Dir: dir, Workspace: dir}); !d.Allowed {
-					t.Errorf("the model may not run its own check: %s", d.Message)
+				if len(loaded.Checks) == 0 {
+					continue
 				}
-			}
-			for path, want := range map[string]bool{c.source: true, c.testSource: false} {
-				if d := judge.Decide(policy.Action{Kind: policy.Write, Path: &policy.Path{Name: path}}); d.Allowed != want {
-					t.Errorf("writing %s: %+v", path, d)
+				check := loaded.Checks[0]
+				if !strings.Contains(lines(loaded.Checks), c.check) || check.Report == "" {
+					t.Errorf("%s checks with %+v", template, check)
+				}
+				if template != "upgrade" && !strings.Contains(lines(loaded.Setup), c.setup) {
+					t.Errorf("%s sets up with %q", template, lines(loaded.Setup))
+				}
+				judge, err := loaded.Judge(nil, "/workspace")
+				if err != nil {
+					t.Fatal(err)
+				}
+				for _, command := range []string{check.Run, "ls", "git diff"} {
+					d := judge.Decide(policy.Action{Kind: policy.Terminal, Command: command, Dir: dir, Workspace: dir})
+					if !d.Allowed {
+						t.Errorf("%s doesn't let the model run %s: %s", template, command, d.Message)
+					}
+				}
+				writes := map[string]map[string]bool{
+					"fix":   {c.source: true, c.testSource: false, c.conf: false},
+					"issue": {c.source: true, c.testSource: true},
+				}
+				for path, want := range writes[template] {
+					if d := judge.Decide(policy.Action{Kind: policy.Write, Path: &policy.Path{Name: path}}); d.Allowed != want {
+						t.Errorf("%s, writing %s: %+v", template, path, d)
+					}
 				}
 			}
 		})
 	}
 }
 
-func last(commands []task.Command) string {
-	if len(commands) == 0 {
-		return ""
+func TestPythonInstallsWhatTheTestsNeed(t *testing.T) {
+	const pip = "python3 -m venv .venv; .venv/bin/python -m pip install "
+	for _, c := range []struct{ beside, pyproject, want string }{
+		{"requirements.txt", "[tool.ruff]", pip + "pytest -r requirements.txt"},
+		{"", "\ufeff[project]\r\nname = 'é'\r\n", pip + "pytest -e ."},
+		{"", "[project.optional-dependencies]\ndocs = ['sphinx']\ndev = ['pytest']", pip + "pytest -e '.[dev]'"},
+		{"", "[dependency-groups]\ntest = ['six']", pip + "'pip>=25.1'; .venv/bin/python -m pip install pytest --group test"},
+		{"uv.lock", "[project]", "uv sync --locked; uv pip install pytest"},
+		{"uv.lock", "[tool.uv]\ndev-dependencies = ['pytest']", "uv sync --locked"},
+		{"uv.lock", "[project]\noptional-dependencies = {tests = ['pytest']}", "uv sync --extra tests --locked"},
+		{
+			"uv.lock", "[dependency-groups]\ngpu = ['torch']\nci = ['pytest']\ntest = ['pytest-cov', {include-group = 'gpu'}]",
+			"uv sync --group test --locked",
+		},
+		{"uv.lock", "[dependency-groups]\n'$(id)' = ['pytest']\nqa = ['Pytest>=8']", "uv sync --group qa --locked"},
+		{"poetry.lock", "[tool.poetry.group.ci.dependencies]\npytest = '*'", "python3 -m venv .venv; poetry install --with ci"},
+	} {
+		fix, err := load(t, "fix", project(t, files{"pyproject.toml": c.pyproject, cmp.Or(c.beside, "a.py"): ""}), task.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := lines(fix.Setup); got != c.want {
+			t.Errorf("%q:\n got %s\nwant %s", c.pyproject, got, c.want)
+		}
 	}
-	return commands[len(commands)-1].Run
+}
+
+func TestNodeRunnersAreAskedForAReport(t *testing.T) {
+	const (
+		jest = ` --ci --json --outputFile="$AGENTRUN_REPORTS/jest.json"`
+		path = `PATH="$PWD/node_modules/.bin:$PATH" && `
+	)
+	for scripts, want := range map[string]string{
+		`"test": "tsc && cross-env A=1 jest --coverage"`:          "npm test --" + jest,
+		`"test": "npm run unit && xo", "unit": "jest"`:            "export " + path + "jest" + jest + " && xo",
+		`"test": "xo && ava && tsd"`:                              "export " + path + "xo && ava --tap && tsd",
+		`"test": "nyc mocha"`:                                     "npm test -- --reporter=tap",
+		`"test": "npm run unit", "unit": "c8 node --test a/"`:     "NODE_OPTIONS=--test-reporter=tap npm test",
+		`"pretest": "xo", "test": "tape a", "posttest": "aud -p"`: "export " + path + "xo && tape a",
+		`"test": "node --test --test-reporter=spec"`: `NODE_OPTIONS="--test-reporter=tap ` +
+			`--test-reporter-destination=$AGENTRUN_REPORTS/node.tap --test-reporter-destination=stdout" npm test`,
+		// These can't be asked.
+		`"test": "tape a | tap-spec"`: "npm test",
+		`"test": "npm test"`:          "npm test",
+		`"test": "sh jest-like.sh"`:   "npm test",
+	} {
+		fix, err := load(t, "fix", project(t, files{"package.json": `{"scripts": {` + scripts + `}}`}), task.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if check := fix.Checks[0]; check.Run != want || (check.Report == "") != (want == "npm test") {
+			t.Errorf("%s:\n got %s, with the report %q\nwant %s", scripts, check.Run, check.Report, want)
+		}
+	}
+}
+
+func TestAReviewIgnoresTheRulesOfItsBranch(t *testing.T) {
+	review, err := load(t, "review", t.TempDir(), task.Options{})
+	if err != nil || review.ProjectRules {
+		t.Errorf("got %+v, %v", review, err)
+	}
+}
+
+func lines(commands []task.Command) string {
+	var runs []string
+	for _, command := range commands {
+		runs = append(runs, command.Run)
+	}
+	return strings.Join(runs, "; ")
 }
 
 func TestAnUnknownTestCommandIsAskedFor(t *testing.T) {
@@ -118,6 +197,7 @@ func TestRenderRefuses(t *testing.T) {
 		{"parts", t.TempDir(), "use one of fix, issue, review"},
 		{"fix", filepath.Join(t.TempDir(), "missing"), "no such file"},
 		{"fix", project(t, map[string]string{"package.json": "{"}), "package.json"},
+		{"fix", project(t, files{"pyproject.toml": "["}), "pyproject.toml"},
 	} {
 		if _, err := starter.Render(c.template, c.dir); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %q", err, c.want)

@@ -1,10 +1,9 @@
 package starter
 
 import (
-	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"agentrun/internal/textfile"
@@ -12,18 +11,33 @@ import (
 
 // toolchain is what the templates need to know of a project.
 type toolchain struct {
-	Name   string   // "" if none was recognised
-	Setup  []string // installs the dependencies
-	Checks []string // empty if the project has none that we know of
-	Ignore []string // what those commands leave behind
+	Name    string   // "" if none was recognised
+	Setup   []string // makes a place for the dependencies
+	Install []string // installs those that the manifests name
+	Ignore  []string // what the commands leave behind
+	Advice  string   // what the model should know of the tools
 
-	Sources, Tests, Manifests []string // patterns of files
+	Test   string   // runs the tests; "" if the project has none that we know of
+	Report string   // where Test leaves its report; "" if it can't write one
+	Lint   []string // the other checks
+	// Prettier says that a check may judge the layout of the task file too, which the model can't change.
+	Prettier bool
+
+	// These are patterns of files. Config steers the checks, so a change to it could pass for a fix.
+	Sources, Tests, Config, Manifests []string
 
 	// Upgrade raises the dependencies, and writes Downloads outside the workspace.
 	Upgrade   string
 	Downloads []string
-	// Where no command raises them, the model reads Outdated and edits the manifests, and Install follows.
-	Outdated, Install string
+	// Where no command raises them, the model reads Outdated and edits the manifests.
+	Outdated string
+}
+
+// Joined makes one check of them all, so that skip_if can be the same line and share its run on the
+// baseline. The tests come first, since they must be named there even if a linter fails.
+func (t toolchain) Joined() toolchain {
+	t.Test, t.Lint = strings.Join(slices.Concat([]string{t.Test}, t.Lint), " && "), nil
+	return t
 }
 
 // project is a folder, and the names in it.
@@ -41,32 +55,53 @@ func detect(dir string) (toolchain, error) {
 	for _, entry := range entries {
 		p.names[entry.Name()] = true
 	}
-	// Node comes last, as other projects often keep a package.json for their tooling.
+	// Python and Node come last, as other projects often keep their files for tooling.
 	switch {
-	case p.names["go.mod"]:
+	case p.has("go.mod"):
 		return p.golang(), nil
-	case p.names["Cargo.toml"]:
+	case p.has("Cargo.toml"):
 		return rust(), nil
-	case p.names["pyproject.toml"], p.names["setup.py"], p.names["requirements.txt"]:
-		return p.python(), nil
-	case p.names["package.json"]:
+	case p.has("pom.xml"):
+		return p.maven(), nil
+	case p.has("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"):
+		return p.gradle(), nil
+	case p.has("pyproject.toml", "setup.py", "requirements.txt"):
+		return p.python()
+	case p.has("package.json"):
 		return p.node()
 	}
-	return toolchain{}, nil
+	return toolchain{
+		Sources: []string{"*"},
+		Tests:   []string{"test/", "tests/", "spec/"},
+		Config:  []string{"Makefile", "GNUmakefile", "makefile", "*.mk", "justfile", "Taskfile.*", "/.*"},
+	}, nil
+}
+
+// has reports whether any of the names is at the top of the project.
+func (p project) has(names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return p.names[name] })
+}
+
+func (p project) read(name string) ([]byte, error) {
+	return textfile.Read(filepath.Join(p.dir, name), 1<<20)
 }
 
 func (p project) golang() toolchain {
 	t := toolchain{
 		Name:      "Go",
-		Setup:     []string{"go mod download"},
-		Checks:    []string{"go vet ./...", "go test ./..."},
+		Install:   []string{"go mod download"},
+		Test:      "go test -json ./...",
+		Report:    "stdout",
+		Lint:      []string{"go vet ./..."},
+		Advice:    "Run the tests with `go test ./...`.",
 		Sources:   []string{"*.go"},
 		Tests:     []string{"*_test.go", "testdata/"},
+		Config:    []string{"Makefile", ".golangci.*"},
 		Manifests: []string{"go.mod", "go.sum"},
 		Upgrade:   "go get -t -u ./... && go mod tidy",
 	}
-	if p.names["vendor"] {
-		t.Setup = nil
+	if p.has("vendor") {
+		t.Install = nil
 		t.Upgrade += " && go mod vendor"
 		t.Manifests = append(t.Manifests, "/vendor/")
 	}
@@ -75,99 +110,17 @@ func (p project) golang() toolchain {
 
 func rust() toolchain {
 	return toolchain{
-		Name:      "Rust",
-		Setup:     []string{"cargo fetch"},
-		Checks:    []string{"cargo test"},
+		Name:    "Rust",
+		Install: []string{"cargo fetch"},
+		// Without --no-fail-fast, the targets after a failing one wouldn't be named on the baseline.
+		Test:      "cargo test --workspace --no-fail-fast",
+		Report:    "stdout",
 		Ignore:    []string{"/target/"},
 		Sources:   []string{"*.rs"},
-		Tests:     []string{"tests/"},
+		Tests:     []string{"tests/", "tests.rs", "*.snap"},
+		Config:    []string{"Makefile", ".cargo/", "clippy.toml"},
 		Manifests: []string{"Cargo.toml", "Cargo.lock"},
 		Upgrade:   "cargo update && cargo fetch",
 		Downloads: []string{"~/.cargo/registry", "~/.cargo/git"},
 	}
-}
-
-func (p project) python() toolchain {
-	const pip, pytest = ".venv/bin/python -m pip", ".venv/bin/python -m pytest"
-	t := toolchain{
-		Name:      "Python",
-		Checks:    []string{pytest},
-		Ignore:    []string{".venv/", "__pycache__/", ".pytest_cache/", "*.egg-info/"},
-		Sources:   []string{"*.py"},
-		Tests:     []string{"tests/", "test_*.py", "*_test.py", "conftest.py"},
-		Manifests: []string{"pyproject.toml", "requirements*.txt"},
-	}
-	switch {
-	case p.names["uv.lock"]:
-		t.Setup, t.Upgrade = []string{"uv sync --locked"}, "uv sync --upgrade"
-		t.Manifests = []string{"pyproject.toml", "uv.lock"}
-	case p.names["poetry.lock"]:
-		t.Setup, t.Upgrade = []string{"python3 -m venv .venv", "poetry install"}, "poetry update"
-		t.Manifests = []string{"pyproject.toml", "poetry.lock"}
-	default:
-		t.Outdated, t.Install = pip+" list --outdated", pip+" install pytest"
-		for _, name := range []string{"requirements.txt", "requirements-dev.txt"} {
-			if p.names[name] {
-				t.Install += " -r " + name
-			}
-		}
-		if p.isPythonPackage() {
-			t.Install += " -e ."
-		}
-		t.Setup = []string{"python3 -m venv .venv", t.Install}
-	}
-	return t
-}
-
-// isPythonPackage is false for a pyproject.toml that only configures tools.
-func (p project) isPythonPackage() bool {
-	text, _ := p.read("pyproject.toml") // a missing file declares nothing
-	return p.names["setup.py"] || strings.Contains(text, "[project]") || strings.Contains(text, "[build-system]")
-}
-
-func (p project) node() (toolchain, error) {
-	t := toolchain{
-		Name:    "Node",
-		Ignore:  []string{"node_modules/", "coverage/"},
-		Sources: []string{"*.js", "*.jsx", "*.mjs", "*.cjs", "*.ts", "*.tsx"},
-		Tests:   []string{"*.test.*", "*.spec.*", "test/", "tests/", "__tests__/"},
-	}
-	manager, lock, install := "npm", "package-lock.json", "npm ci"
-	t.Upgrade = "npm update --save"
-	switch {
-	case p.names["pnpm-lock.yaml"]:
-		manager, lock, install, t.Upgrade = "pnpm", "pnpm-lock.yaml", "pnpm install --frozen-lockfile", "pnpm update"
-		t.Downloads = []string{"~/.local/share/pnpm"}
-	case p.names["yarn.lock"] && p.names[".yarnrc.yml"]:
-		manager, lock, install, t.Upgrade = "yarn", "yarn.lock", "yarn install --immutable", "yarn up --recursive '*'"
-		t.Downloads = []string{"~/.yarn/berry"}
-		t.Ignore = append(t.Ignore, ".yarn/", ".pnp.*")
-	case p.names["yarn.lock"]:
-		manager, lock, install, t.Upgrade = "yarn", "yarn.lock", "yarn install --frozen-lockfile", "yarn upgrade"
-	case !p.names[lock]:
-		install = "npm install --no-package-lock"
-		t.Upgrade += " --no-package-lock"
-	}
-	t.Setup, t.Manifests = []string{install}, []string{"package.json", lock}
-
-	text, err := p.read("package.json")
-	var manifest struct{ Scripts map[string]json.RawMessage }
-	if err == nil {
-		err = json.Unmarshal([]byte(text), &manifest)
-	}
-	if err != nil {
-		return t, fmt.Errorf("can't read the scripts in package.json: %w", err)
-	}
-	for _, name := range []string{"lint", "typecheck", "test"} {
-		// npm init writes a test script that only fails.
-		if script, ok := manifest.Scripts[name]; ok && !strings.Contains(string(script), "no test specified") {
-			t.Checks = append(t.Checks, manager+" run "+name)
-		}
-	}
-	return t, nil
-}
-
-func (p project) read(name string) (string, error) {
-	text, err := textfile.Read(filepath.Join(p.dir, name), 1<<20)
-	return string(text), err
 }

@@ -1,5 +1,5 @@
 # Answers a question about the code, and changes nothing.
-<% template "editor" %>
+<% template "editor" . %>
 name: ask
 
 vars:

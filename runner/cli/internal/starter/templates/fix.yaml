@@ -1,7 +1,7 @@
 # Makes the failing checks<% with .Name %> of this <% . %> project<% end %> pass.
-<% template "editor" %>
+<% template "editor" . %>
 name: fix
-<% if not .Checks %>
+<% if not .Test %>
 # No test command was found here. Pass one with --var check='make test', or
 # write it in place of $VAR_CHECK below and remove this.
 vars:
@@ -10,27 +10,26 @@ vars:
 prompt: |
   The checks fail. Find the cause and fix it with the smallest change that is
   right. Don't weaken or skip a test. If a test is itself wrong, give up and say why.
+<%- template "advice" . %>
 
 <% template "model" %>
+
+# The tests, and what steers them.
+tests:
+  files: &tests <% list .Tests .Config %>
 
 # The model may read the workspace. Anything else must be allowed here.
 policy:
   write:
-<%- if .Name %>
-    allow: <% list .Sources %>
-    deny: <% list .Tests %>
-<%- else %>
-    allow: ["*"] # narrow this to the source files
-    deny: ["test/", "tests/"]
-<%- end %>
+    allow: <% list .Sources %><% if not .Name %> # narrow this to the source files<% end %>
+    deny: *tests
 <%- template "terminal" . %>
-<% template "setup" . %>
+<% template "setup" concat .Setup .Install %>
+<%- template "ignore" . %>
 # If this passes there is nothing to fix, and no model is called.
-skip_if: <% template "check" . %>
+skip_if: <% template "check" .Joined %>
 
-# The run succeeds only if these pass. A failure goes back to the model.
-checks:
-<%- template "checks" . %>
+<% template "checks" .Joined %>
 
 expect: changes
 limits: {steps: 50, time: 20m}

@@ -1,11 +1,11 @@
 # Turns a bug report<% with .Name %> on this <% . %> project<% end %> into a patch with a test.
-<% template "editor" %>
+<% template "editor" . %>
 name: issue
 
 vars:
   # Pass it with --var issue='…', or with --var-file issue=FILE.
   issue: {required: true, description: The issue's title and text}
-<%- if not .Checks %>
+<%- if not .Test %>
   # No test command was found here. Pass one with --var check='make test', or
   # write it in place of $VAR_CHECK below and remove this.
   check: {required: true, description: The command that tests this project}
@@ -20,6 +20,7 @@ prompt: |
   <issue>
   {{ vars.issue }}
   </issue>
+<%- template "advice" . %>
 
 <% template "model" %>
 
@@ -32,10 +33,16 @@ policy:
     allow: ["*"] # narrow this to the source files and tests
 <%- end %>
 <%- template "terminal" . %>
-<% template "setup" . %>
-# The run succeeds only if these pass. A failure goes back to the model.
-checks:
-<%- template "checks" . %>
+<% template "setup" concat .Setup .Install %>
+<%- template "ignore" . %>
+<% template "checks" . %>
 
+<% template "tests" . %>
+<% if .Report %>
+# Some test must fail without the fix, and pass with it.
+expect: fix
+<%- else %>
+# With a report, `expect: fix` also asks for a test that fails without the fix.
 expect: changes
+<%- end %>
 limits: {steps: 80, time: 30m}

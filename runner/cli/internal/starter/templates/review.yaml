@@ -1,5 +1,5 @@
 # Reviews this branch, changes nothing, and prints its findings as JSON.
-<% template "editor" %>
+<% template "editor" . %>
 name: review
 
 vars:
