@@ -17,6 +17,7 @@ import (
 	"agentrun/internal/event"
 	"agentrun/internal/failure"
 	"agentrun/internal/fspath"
+	"agentrun/internal/secret"
 	"agentrun/internal/spelling"
 	"agentrun/runner/report"
 	"agentrun/runner/runlog"
@@ -56,6 +57,7 @@ func (r *run) finish(ctx context.Context, workErr error) Outcome {
 	}
 	result.DurationMS = tally.DurationAt(time.Now())
 	r.conclude(&result, ending)
+	result = masked(result, r.Mask)
 	if err := r.writeResult(result, tally.FailedChecks); err != nil && result.ExitCode != 0 {
 		// The first cause stays the ending. Only the caller can still be told of this one.
 		result.Reason += r.outputs.Clean(fmt.Sprintf("; and the result could not be written: %v", err))
@@ -101,6 +103,16 @@ func (r *run) conclude(result *event.Result, ending *event.Ending) {
 	result.Status, result.ExitCode, result.ReasonCode = ending.Status, ending.ExitCode(), ending.Code
 	result.Reason, result.Hint = r.outputs.Clean(ending.Reason), r.outputs.Clean(ending.Hint)
 	result.Verified = r.verified && ending.Status == event.Succeeded
+}
+
+// masked is the last change to a result. The summary and GitHub's outputs are made from it, and not from the log.
+func masked(result event.Result, mask *secret.Masker) event.Result {
+	encoded, _ := json.Marshal(result) // if it can't be encoded, the log says so
+	var clean event.Result
+	if text := mask.JSON(string(encoded)); text != string(encoded) && json.Unmarshal([]byte(text), &clean) == nil {
+		return clean
+	}
+	return result
 }
 
 type writtenPatch struct {

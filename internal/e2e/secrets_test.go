@@ -19,7 +19,8 @@ const (
 policy: {write: allow, terminal: allow}
 secrets: [DUMMY]
 pass_env: [DUMMY]
-checks: ['env | grep --color=always dummy-; exit 1']
+checks: ['env | grep --color=always dummy-; echo changed >"$DUMMY.txt"; exit 1']
+verify: workspace
 limits: {repairs: 0}
 `
 )
@@ -38,7 +39,7 @@ func secretReplies(t *testing.T) *modeltest.Server {
 }
 
 func secretSite(t *testing.T) *e2e.Site {
-	site := e2e.NewSite(t, map[string]string{"build.log": secretStart + "\x1b[0m\u200b" + secretEnd + "\n"})
+	site := e2e.NewSite(t, map[string]string{"build.log": secretStart + "\x1b[0m\u200b" + secretEnd + "\n", secretStart + secretEnd + ".txt": ""})
 	site.Env = append(site.Env, "DUMMY="+secretStart+secretEnd)
 	return site
 }
@@ -68,6 +69,7 @@ func TestNoWayOutJoinsASecret(t *testing.T) {
 	}
 	_ = filepath.WalkDir(out, func(path string, entry fs.DirEntry, _ error) error {
 		if !entry.IsDir() {
+			requireNoSecret(t, "a name", path)
 			requireNoSecret(t, path, contentOf(t, path))
 		}
 		return nil
