@@ -53,12 +53,28 @@ func (g *Guard) Begin(targets Targets) (restore func() ([]string, error), err er
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		g.running--
+		defer reopen(targets.Bounds)()
 		changed, err := g.before.restore(&keeper{parent: targets.Keep, base: targets.Base})
 		if err != nil {
 			err = fmt.Errorf("cannot put protected files back: %w", err)
 		}
 		return changed, err
 	}, nil
+}
+
+// reopen lets the owner into the folders for a while, so that a command can't lock its changes in with chmod.
+func reopen(dirs []string) (closeAgain func()) {
+	modes := map[string]fs.FileMode{}
+	for _, dir := range dirs {
+		if info, err := os.Lstat(dir); err == nil && info.IsDir() && info.Mode()&0o700 != 0o700 && os.Chmod(dir, info.Mode()|0o700) == nil {
+			modes[dir] = info.Mode()
+		}
+	}
+	return func() {
+		for dir, mode := range modes {
+			_ = os.Chmod(dir, mode) // it worked a moment ago
+		}
+	}
 }
 
 type snapshot struct {

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -79,5 +80,22 @@ func TestNothingIsDoneThroughALink(t *testing.T) {
 		if got, err := os.ReadFile(dir + "/" + name); string(got) != want {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}
+	}
+}
+
+func TestAClosedWorkspaceLocksNoChangeIn(t *testing.T) {
+	if os.Geteuid() == 0 {
+		t.Skip("no mode keeps root out")
+	}
+	dir := testenv.Dir(t, map[string]string{"task": "first"})
+	restore, err := new(Guard).Begin(Targets{Files: []string{dir + "/task"}, Bounds: []string{dir}})
+	testenv.WriteFiles(t, dir, map[string]string{"task": "other"})
+	if err = errors.Join(err, os.Chmod(dir, 0)); err != nil {
+		t.Fatal(err)
+	}
+	changed, err := restore()
+	info, _ := os.Stat(dir)
+	if err = errors.Join(err, os.Chmod(dir, 0o700)); err != nil || len(changed) != 1 || info.Mode().Perm() != 0 {
+		t.Errorf("put back %q, and left the mode %v: %v", changed, info.Mode(), err)
 	}
 }
