@@ -98,7 +98,9 @@ func (p project) golang() toolchain {
 		Tests:     []string{"*_test.go", "testdata/"},
 		Config:    []string{"Makefile", ".golangci.*"},
 		Manifests: []string{"go.mod", "go.sum"},
-		Upgrade:   "go get -t -u ./... && go mod tidy",
+		// go get doesn't always switch by itself to the newer Go that a dependency needs.
+		Upgrade: `(go get -t -u ./... || GOTOOLCHAIN="go$(go list -m -f '{{.Version}}' go@latest)" go get -t -u ./...)` +
+			" && go mod tidy",
 	}
 	if p.has("vendor") {
 		t.Install = nil

@@ -41,6 +41,9 @@ func newGoTest() *goTest { return &goTest{running: map[string]*goPackage{}} }
 
 func (g *goTest) read(s *scanner) bool {
 	line := s.peek()
+	if !strings.Contains(line, `{"`) {
+		return false
+	}
 	at := goEventStart().FindStringIndex(line)
 	if at == nil {
 		if s.found && strings.HasPrefix(line, `{"Time":"`) && line == s.rest && !json.Valid([]byte(line)) {

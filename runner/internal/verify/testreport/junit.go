@@ -45,7 +45,7 @@ var junitStandIns = []string{
 
 func (j *junit) read(s *scanner) bool {
 	head := s.rest[:min(len(s.rest), 4<<10)]
-	if !strings.HasPrefix(strings.TrimLeft(head, " \t"), "<") || !strings.Contains(head, "<testsuite") ||
+	if !hasPrefix(strings.TrimLeft(head, " \t"), "<?", "<!", "<testsuite") || !strings.Contains(head, "<testsuite") ||
 		!junitStart().MatchString(head) {
 		return false
 	}

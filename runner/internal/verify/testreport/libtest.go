@@ -26,6 +26,8 @@ var (
 func (l *libtest) read(s *scanner) bool {
 	line := s.peek()
 	switch {
+	case !hasPrefix(line, "running ", " ", "error: "):
+		return false
 	case libtestStart().MatchString(line):
 		s.found = true
 		run := libtestRun{target: l.target, running: -1, failed: map[string]int{}}

@@ -52,6 +52,9 @@ func (t *tap) read(s *scanner) bool {
 
 func (t *tap) starts(s *scanner) bool {
 	line := s.peek()
+	if !hasPrefix(line, "TAP ", "1..", "ok", "not ok", "# Subtest") {
+		return false
+	}
 	if tapPlan().MatchString(line) {
 		next, _, _ := strings.Cut(s.rest[len(tapFirst().FindString(s.rest)):], "\n")
 		return tapPoint().MatchString(strings.TrimSpace(next)) || strings.HasPrefix(line, "1..0 #")

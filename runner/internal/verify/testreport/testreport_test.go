@@ -241,6 +241,20 @@ func TestALongFailureKeepsItsEndsAndWholeWords(t *testing.T) {
 	}
 }
 
+func BenchmarkRead(b *testing.B) {
+	inputs := fixtures(b, "go.txt", "cargo.txt", "node.tap", "pytest.xml", "jest.txt")
+	inputs["noise"] = "  some line that a test printed\n\n"
+	for name, input := range inputs {
+		input = strings.Repeat(input+"\n", 1+(1<<20)/len(input))
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(len(input)))
+			for b.Loop() {
+				_, _ = read(input)
+			}
+		})
+	}
+}
+
 func FuzzGoTest(f *testing.F)  { fuzz(f, "go*.txt") }
 func FuzzLibtest(f *testing.F) { fuzz(f, "cargo*.txt") }
 func FuzzTAP(f *testing.F)     { fuzz(f, "*.tap") }

@@ -3,6 +3,7 @@ package testreport
 import (
 	"bytes"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -24,6 +25,11 @@ var (
 	escapeReference  = pattern(`&#(0*27|x0*1[bB]);`)
 	controlReference = pattern(`&#(0*([0-8]|1[124-9]|2\d|3[01])|x0*([0-8bcefBCEF]|1[[:xdigit:]]));`)
 )
+
+// hasPrefix spares most lines the regular expressions, which are slow on megabytes of noise.
+func hasPrefix(text string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
+}
 
 // decode returns data as UTF-8. Bytes that aren't are taken for Latin-1, so that names stay distinct.
 func decode(data []byte) string {
