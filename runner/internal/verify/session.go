@@ -199,7 +199,10 @@ func unmentioned(output, loadFailures string, failed []testreport.Test) string {
 	}
 	for _, test := range failed {
 		parts := strings.Split(test.Name, " > ")
-		if !strings.Contains(output, parts[len(parts)-1]) {
+		// Gradle prints a failed test's name and its exception's class, but not the message.
+		firstLine, _, _ := strings.Cut(test.Output, "\n")
+		_, message, _ := strings.Cut(firstLine, ": ")
+		if !strings.Contains(output, parts[len(parts)-1]) || !strings.Contains(output, message) {
 			fmt.Fprintf(&text, "\nFAILED %s\n%s", test.Name, test.Output)
 		}
 	}
