@@ -2,14 +2,10 @@ package runner
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"strings"
 
 	"agentrun/internal/event"
-	"agentrun/internal/failure"
 	"agentrun/runner/internal/checkout"
-	"agentrun/tools"
+	"agentrun/runner/task"
 )
 
 // runBaseline runs the checks that have a report, while the workspace is still as the baseline has it.
@@ -26,17 +22,36 @@ func (r *run) prepare(ctx context.Context) error {
 			return err
 		}
 	}
-	return checkout.ExecuteAll(ctx, event.PhasePrepare, r.Task.Prepare[min(len(r.past.Prepared), len(r.Task.Prepare)):], r.checkout.Workspace.Prepare)
+	for _, command := range r.Task.Prepare[min(len(r.past.Prepared), len(r.Task.Prepare)):] {
+		one := []task.Command{command}
+		if err := r.requirePrograms(ctx, step{event.PhasePrepare, one}); err != nil {
+			return err
+		}
+		if err := checkout.ExecuteAll(ctx, event.PhasePrepare, one, r.checkout.Workspace.Prepare); err != nil {
+			return err
+		}
+	}
+	if r.past.Prompted { // it may go on on another machine
+		return r.requirePrograms(ctx, r.remainingSteps()...)
+	}
+	return nil
 }
 
-// skip finds out whether the model is needed. If skip_if holds but the checks
-// fail on what prepare changed, it returns their failures.
+// skip finds out whether the model is needed. If it is, failures tells it why: the
+// output of skip_if, or of the checks that fail on what prepare changed.
 func (r *run) skip(ctx context.Context) (failures string, done bool, err error) {
 	if r.Task.SkipIf == nil {
 		return "", false, nil
 	}
-	if outcome, err := checkout.Execute(ctx, event.PhaseSkipIf, *r.Task.SkipIf, r.prover.SkipIf); err != nil || outcome.ExitCode != 0 {
+	if err := r.requirePrograms(ctx, step{event.PhaseSkipIf, []task.Command{*r.Task.SkipIf}}); err != nil {
 		return "", false, err
+	}
+	outcome, err := checkout.Execute(ctx, event.PhaseSkipIf, *r.Task.SkipIf, r.prover.SkipIf)
+	if err != nil {
+		return "", false, err
+	}
+	if outcome.ExitCode != 0 {
+		return r.describeSkipIf(outcome), false, nil
 	}
 	if changed, err := r.checkout.Changed(); err != nil {
 		return "", false, err
@@ -58,34 +73,4 @@ func (r *run) skip(ctx context.Context) (failures string, done bool, err error) 
 		return "", true, verdict.Ending
 	}
 	return verdict.Repair, false, nil
-}
-
-// firstMessage is the task's prompt with its context.
-func (r *run) firstMessage(ctx context.Context, failures string) (event.UserMessage, error) {
-	message := event.UserMessage{Kind: event.Prompt, Text: r.Task.Prompt}
-	var parts []string
-	for _, entry := range r.Task.Context {
-		if entry.Run != nil {
-			outcome, err := checkout.Execute(ctx, event.PhaseContext, *entry.Run, r.checkout.Try)
-			if err != nil {
-				return message, err
-			}
-			parts = append(parts, fmt.Sprintf("<output of=%q>\n%s\n</output>", entry.Run.Run, outcome.Text()))
-			continue
-		}
-		file, err := tools.Attach(event.WithCall(ctx, "", event.PhaseContext), r.checkout.Workspace, entry.File)
-		if err == nil && file.IsError {
-			err = errors.New(file.Text)
-		}
-		if err != nil {
-			return message, failure.Environment("context_failed", fmt.Errorf("attach %s: %w", entry.File, err))
-		}
-		parts = append(parts, fmt.Sprintf("<file path=%q>\n%s\n</file>", entry.File, strings.TrimSuffix(file.Text, "\n")))
-		message.Images = append(message.Images, file.Images...)
-	}
-	if failures != "" {
-		parts = append(parts, failures)
-	}
-	message.Attached = strings.Join(parts, "\n\n")
-	return message, nil
 }

@@ -93,7 +93,7 @@ func watchSizes(src *search.Source) func() string {
 func grepSource(ctx context.Context, w *workspace.Workspace, include string) (search.Source, error) {
 	paths, err := globFiles(ctx, w, include)
 	src := search.Source{
-		Paths: paths, Read: w.ReadListed, Show: excerpt,
+		Paths: paths, Read: w.ReadListed, Show: cutLine,
 		Mask: func(text []byte) []byte { return []byte(w.Masker().String(string(text))) },
 	}
 	if err != nil || len(paths) > 0 || strings.ContainsAny(include, "*?{") {
@@ -115,8 +115,8 @@ func grepSource(ctx context.Context, w *workspace.Workspace, include string) (se
 	return src, nil
 }
 
-// excerpt cuts a long line around the place where a match ends.
-func excerpt(line []byte, end int) string {
+// cutLine cuts a long line around the place where a match ends.
+func cutLine(line []byte, end int) string {
 	from := max(0, min(end-excerptBytes/2, len(line)-excerptBytes))
 	to := min(len(line), from+excerptBytes)
 	for n := 1; n < utf8.UTFMax && from > 0 && !utf8.RuneStart(line[from]); n++ {

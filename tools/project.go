@@ -81,14 +81,14 @@ func (p *Project) scopesPrompt() string {
 	if len(p.scoped) == 0 {
 		return ""
 	}
-	text := "Some files have further rules, which go before the general ones. You get them when a call first names such a file:"
+	lines := []string{"Some files have further rules, which outrank the general ones. You get them when a call names such a file:"}
 	for _, rule := range p.scoped[:min(len(p.scoped), maxScopesListed)] {
-		text += fmt.Sprintf("\n- %s: %s", showPath(rule.Scope), showPath(rule.Files[0].Name))
+		lines = append(lines, fmt.Sprintf("- %s: %s", showPath(rule.Scope), showPath(rule.Files[0].Name)))
 	}
 	if more := len(p.scoped) - maxScopesListed; more > 0 {
-		text += fmt.Sprintf("\n- and %d more", more)
+		lines = append(lines, fmt.Sprintf("- and %d more", more))
 	}
-	return text
+	return strings.Join(lines, "\n")
 }
 
 // RulesFor returns, worded for the model, the rules of the folders and files that a call's arguments name.

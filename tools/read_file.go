@@ -8,6 +8,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"math"
 	"net/http"
@@ -21,7 +22,6 @@ import (
 )
 
 const (
-	attachBytes   = 256 << 10
 	maxImageBytes = 3584 << 10 // under 5 MB in base64, the lowest limit among providers
 	maxImageSide  = 8000
 	// maxCounted is the largest file that is read to its end, to count its lines
@@ -51,51 +51,80 @@ func ReadFile(w *workspace.Workspace) Tool {
 	})
 }
 
-// Attach reads a file for the task's context: as read_file does, but more of it.
-func Attach(ctx context.Context, w *workspace.Workspace, path string) (Result, error) {
-	return read(ctx, w, path, lineWindow{first: 1, last: math.MaxInt, budget: attachBytes})
+// content is a file that is about to be shown.
+type content struct {
+	*workspace.File
+	size      int64
+	head      []byte // valid until the first read
+	mediaType string
+	enc       chars.Encoding
+	bom       int
+	bytes     *bufio.Reader
+	sum       hash.Hash // of what bytes has read
+}
+
+func openContent(ctx context.Context, w *workspace.Workspace, path string) (*content, error) {
+	file, err := w.Open(ctx, path)
+	if err != nil {
+		return nil, explainPath(ctx, w, path, err)
+	}
+	c := &content{File: file, sum: sha256.New()}
+	c.bytes = bufio.NewReaderSize(io.TeeReader(file.File, c.sum), 32<<10)
+	info, err := file.Stat()
+	if err == nil {
+		c.size = info.Size()
+		c.head, err = c.bytes.Peek(chars.SniffLen)
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, errors.Join(err, file.Close())
+	}
+	c.enc, c.bom = chars.DetectAt(file, min(c.size, maxCounted))
+	c.mediaType, _, _ = strings.Cut(http.DetectContentType(c.head), ";")
+	return c, nil
+}
+
+func (c *content) isImage() bool {
+	return c.enc == chars.Binary && slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, c.mediaType)
+}
+
+func (c *content) isText() bool { return c.enc != chars.Binary && c.mediaType != "application/pdf" }
+
+// text reads the file in the encoding chars.Bytes.
+func (c *content) text() io.Reader {
+	_, _ = c.bytes.Discard(c.bom) // it was peeked
+	return c.enc.Reader(c.bytes)
+}
+
+// describe is the answer for a file that is not text.
+func (c *content) describe() (Result, error) {
+	if c.isImage() {
+		return readImage(c.bytes, c.Path, c.mediaType, c.size)
+	}
+	return Result{Text: fmt.Sprintf("%s is a binary file (%s, %s), so it is not shown.", c.Path, c.mediaType, showSize(c.size))}, nil
 }
 
 func read(ctx context.Context, w *workspace.Workspace, path string, window lineWindow) (Result, error) {
-	file, err := w.Open(ctx, path)
+	file, err := openContent(ctx, w, path)
 	if err != nil {
-		return Result{}, explainPath(ctx, w, path, err)
+		return Result{}, err
 	}
 	defer file.Close()
-	info, err := file.Stat()
+	if !file.isText() {
+		return file.describe()
+	}
+	whole, err := window.fill(ctx, file.text(), w.Masker(), file.size <= maxCounted)
 	if err != nil {
 		return Result{}, err
 	}
-	sum := sha256.New()
-	content := bufio.NewReaderSize(io.TeeReader(file.File, sum), 32<<10)
-	head, err := content.Peek(chars.SniffLen)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return Result{}, err
-	}
-
-	enc, bom := chars.DetectAt(file, min(info.Size(), maxCounted))
-	mediaType, _, _ := strings.Cut(http.DetectContentType(head), ";")
-	switch {
-	case enc == chars.Binary && slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, mediaType):
-		return readImage(content, file.Path, mediaType, info.Size())
-	case enc == chars.Binary || bytes.HasPrefix(head, []byte("%PDF-")):
-		return Result{Text: fmt.Sprintf("%s is a binary file (%s, %s), so it is not shown.", file.Path, mediaType, showSize(info.Size()))}, nil
-	}
-
-	_, _ = content.Discard(bom) // it was peeked
-	whole, err := window.fill(ctx, enc.Reader(content), w.Masker(), info.Size() <= maxCounted)
-	if err != nil {
-		return Result{}, err
-	}
-	result, err := describeWindow(file.Path, &window, whole, info.Size())
+	result, err := describeWindow(file.Path, &window, whole, file.size)
 	if err != nil {
 		return Result{}, err
 	}
 	if whole {
-		w.Showed(ctx, file.Path, [sha256.Size]byte(sum.Sum(nil)), window.unread())
+		w.Showed(ctx, file.Path, [sha256.Size]byte(file.sum.Sum(nil)), window.unread())
 	}
-	if enc.Unsure {
-		result.Text = fmt.Sprintf("%s\n[The file is not UTF-8. It is shown as %s, which is a guess.]", strings.TrimSuffix(result.Text, "\n"), enc.Name)
+	if file.enc.Unsure {
+		result.Text = fmt.Sprintf("%s\n[The file is not UTF-8. It is shown as %s, which is a guess.]", strings.TrimSuffix(result.Text, "\n"), file.enc.Name)
 	}
 	return result, nil
 }

@@ -94,6 +94,8 @@ type Rollback struct {
 // Warning is something that a person should know, and that doesn't end the run.
 type Warning struct {
 	Message string `json:"message"`
+	// ContextGap marks a warning that the model didn't get all of the task's context.
+	ContextGap bool `json:"context_gap,omitempty"`
 }
 
 func (*RunStarted) Type() string { return "run_started" }

@@ -18,10 +18,12 @@ import (
 // as UTF-8 or UTF-16, with a byte order mark or with CRLF. It refuses a file of
 // more than limit bytes, a folder and a device. A pipe, such as the shell's
 // <(command), is read to its end. Every error is an *fs.PathError.
-func Read(path string, limit int64) ([]byte, error) {
+func Read(path string, limit int64) ([]byte, error) { return read(path, limit, Decode) }
+
+func read(path string, limit int64, decode func([]byte) ([]byte, error)) ([]byte, error) {
 	data, err := readBytes(path, limit)
 	if err == nil {
-		data, err = Decode(data)
+		data, err = decode(data)
 	}
 	if err != nil {
 		if cause, ok := errors.AsType[*fs.PathError](err); ok {

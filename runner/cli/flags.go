@@ -97,7 +97,7 @@ func taskOptions(c *cli.Context) (task.Options, error) {
 // readText reads a file, or for "-" stdin, which is otherwise never read.
 func readText(path string) ([]byte, error) {
 	if path != "-" {
-		return textfile.Read(path, maxVarFile)
+		return textfile.ReadLoosely(path, maxVarFile)
 	}
 	data, err := io.ReadAll(io.LimitReader(os.Stdin, maxVarFile+1))
 	if err != nil {
@@ -106,7 +106,7 @@ func readText(path string) ([]byte, error) {
 	if len(data) > maxVarFile {
 		return nil, fmt.Errorf("stdin holds more than %d MiB", maxVarFile>>20)
 	}
-	return textfile.Decode(data)
+	return textfile.DecodeLoosely(data)
 }
 
 // runOptions reads whichever of a run's other flags the command has.

@@ -48,6 +48,7 @@ func (d *summary) write(res event.Result, failedChecks []event.Check) {
 	}
 	d.remark("Reason", res.Reason)
 	d.remark("Hint", res.Hint)
+	d.contextGaps(res)
 	d.answer(res)
 
 	d.list("Changed files", "| File | Change | Lines |\n|:--|:--|--:|\n", len(res.Changes), func(i int) string {
@@ -73,6 +74,7 @@ func (d *summary) write(res event.Result, failedChecks []event.Check) {
 			d.printf("Output of %s:\n\n%s\n", mdCode(check.Name), mdFence(strings.Join(lines, "\n"), ""))
 		}
 	}
+	d.skipIf(res)
 	d.list("Denials", "| Tool | Subject | Rule |\n|:--|:--|:--|\n", len(res.Denials), func(i int) string {
 		n := res.Denials[i]
 		return fmt.Sprintf("| %s | %s | %s |", mdCell(n.Tool), mdCell(n.Subject), mdCell(n.Rule))

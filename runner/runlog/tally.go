@@ -1,6 +1,8 @@
 package runlog
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"agentrun/internal/event"
@@ -55,6 +57,14 @@ func (t *Tally) Add(e event.Event) {
 		if !data.Allowed {
 			t.deny(event.Denial{Tool: e.Tool, Subject: data.Subject, Rule: data.Rule})
 		}
+	case *event.Command:
+		if e.Tool == event.PhaseSkipIf {
+			r.SkipIf = failedEnd(*data)
+		}
+	case *event.Warning:
+		if data.ContextGap && !slices.Contains(r.ContextGaps, data.Message) { // a resumed run may gather its context again
+			r.ContextGaps = append(r.ContextGaps, data.Message)
+		}
 	case *event.Check:
 		t.check(data)
 	case *event.Proof:
@@ -70,6 +80,16 @@ func (t *Tally) Add(e event.Event) {
 	if r.Status == "" {
 		r.DurationMS = t.DurationAt(e.Time)
 	}
+}
+
+// failedEnd returns a command that failed, with only the end of its output, or else nil.
+func failedEnd(command event.Command) *event.Command {
+	const kept = 2000
+	if command.ExitCode == 0 {
+		return nil
+	}
+	command.Output = strings.ToValidUTF8(command.Output[max(0, len(command.Output)-kept):], "")
+	return &command
 }
 
 // DurationAt is how long the run has worked by then, without the pauses between its parts.

@@ -121,7 +121,7 @@ func (t *text) apply(edits []textEdit) (string, error) {
 		if end < start {
 			return "", fmt.Errorf("the edit at line %d ends before it starts", edit.Range.Start.Line+1)
 		}
-		if !valid && strings.ContainsRune(edit.NewText, utf8.RuneError) {
+		if !valid && strings.ContainsFunc(edit.NewText, func(r rune) bool { return r >= utf8.RuneSelf }) {
 			return "", errors.New("the file is not UTF-8, and the edit would garble it")
 		}
 		if crlf {

@@ -148,6 +148,7 @@ func TestApply(t *testing.T) {
 		"overlap":                     {content: "abc", edits: []textEdit{edit(0, 0, 0, 2, "x"), edit(0, 1, 0, 3, "y")}, problem: "overlap"},
 		"half a pair":                 {content: "🙂", edits: []textEdit{edit(0, 0, 0, 1, "x")}, problem: "inside a character"},
 		"backwards":                   {content: "ab", edits: []textEdit{edit(0, 1, 0, 0, "x")}, problem: "ends before"},
+		"UTF-8 for a Latin-1 file":    {content: "a\xe9", edits: []textEdit{edit(0, 0, 0, 1, "ü")}, problem: "not UTF-8"},
 		"Latin-1 sent back":           {content: "\xe9", edits: []textEdit{edit(0, 0, 0, 1, "\uFFFD")}, problem: "not UTF-8"},
 	} {
 		got, err := newText(c.content).apply(c.edits)

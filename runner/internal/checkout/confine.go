@@ -80,9 +80,7 @@ func (c *Checkout) sandboxConfig(ctx context.Context) (sandbox.Config, error) {
 		Hide:     append([]string{private}, outside...), HidesInWorkspace: inWorkspace,
 		Networks: s.networks(), Env: env, Unset: s.Unset,
 	}
-	for _, path := range t.Sandbox.Write {
-		cfg.Write = append(cfg.Write, absolute(c.Root, path))
-	}
+	cfg.Write = c.WritePaths()
 	writable := append([]string{c.Root}, cfg.Write...)
 	for _, path := range s.protectedPaths(c.Root) {
 		if fspath.Exists(path) && slices.ContainsFunc(writable, func(dir string) bool { return fspath.Inside(dir, path) }) {
@@ -179,9 +177,17 @@ func (c *Checkout) SandboxReport() event.Sandbox {
 // agentGaps lists what no backend can guarantee of an agent that runs its own loop.
 func agentGaps() []string {
 	return []string{
-		"the agent's tokens and cost are unknown",
+		"the agent's tokens and cost are unknown unless it reports them, and can't be limited",
 		"the agent can run commands, and reach agent.network, without asking the policy or announcing it",
 		"the agent and the commands that it starts itself can read the variables of agent.pass_env",
 		"a forbidden change by the agent stays in the workspace until its turn ends",
 	}
+}
+
+// WritePaths returns the task's sandbox.write, as absolute paths.
+func (c *Checkout) WritePaths() (paths []string) {
+	for _, path := range c.spec.Task.Sandbox.Write {
+		paths = append(paths, absolute(c.Root, path))
+	}
+	return paths
 }

@@ -104,7 +104,8 @@ func (l *loader) rulesIn(ctx context.Context, dir string, room *int) (rules []Ru
 			case globs != nil, !folder.optIn:
 				add(name, globs)
 			case fields.text("description") != "":
-				l.addSkill(ctx, dir, name, strings.TrimSuffix(path.Base(name), folder.suffix)) // the model chooses it, as it does a skill
+				// The model chooses it, as it does a skill.
+				l.addSkill(ctx, dir, name, strings.TrimSuffix(path.Base(name), folder.suffix))
 			}
 		}
 	}

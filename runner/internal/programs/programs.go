@@ -1,0 +1,162 @@
+// Package programs tells which programs a line of shell can't succeed without.
+//
+// It errs on the side of saying too little: a run is refused on its word.
+package programs
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+var (
+	// inert commands belong to the shell, and neither install a program nor change where one is sought.
+	inert = strings.Fields(": cd pushd popd pwd echo printf true false set shopt umask ulimit read trap wait kill shift unset")
+	// probes may be there to ask whether a program exists.
+	probes = strings.Fields("command which type hash test [")
+	// opaque commands can change what any later name means, or end the line early.
+	opaque = strings.Fields("source . eval alias exit return")
+	// wrappers run the program that follows so many operands.
+	wrappers = map[string]int{"env": 0, "exec": 0, "nice": 0, "nohup": 0, "xargs": 0, "timeout": 1}
+)
+
+// Needed returns, in order, the bare names and absolute paths that the line is sure to run.
+func Needed(line string) []string {
+	file, err := syntax.NewParser().Parse(strings.NewReader(line), "")
+	if err != nil {
+		return nil // the shell will say what is wrong
+	}
+	var f finder
+	f.statements(file.Stmts)
+	return f.found
+}
+
+type finder struct {
+	found     []string
+	functions []string
+	lost      bool // what runs from here on can't be told
+}
+
+func (f *finder) statements(list []*syntax.Stmt) {
+	for _, stmt := range list {
+		f.statement(stmt)
+	}
+}
+
+func (f *finder) statement(stmt *syntax.Stmt) {
+	switch cmd := stmt.Cmd.(type) {
+	case nil:
+	case *syntax.CallExpr:
+		f.call(cmd)
+	case *syntax.Subshell:
+		f.statements(cmd.Stmts)
+	case *syntax.Block:
+		f.statements(cmd.Stmts)
+	case *syntax.TimeClause:
+		if cmd.Stmt != nil {
+			f.statement(cmd.Stmt)
+		}
+	case *syntax.FuncDecl:
+		f.functions = append(f.functions, cmd.Name.Value)
+		f.lost = f.lost || obscures(cmd)
+	case *syntax.BinaryCmd:
+		switch {
+		case cmd.Op == syntax.OrStmt && givesUp(cmd.Y):
+			f.statement(cmd.X)
+		case cmd.Op == syntax.OrStmt:
+			f.skip(cmd)
+		case cmd.Op == syntax.AndStmt && asks(cmd.X):
+			f.statement(cmd.X)
+			f.skip(cmd.Y)
+		default:
+			f.statement(cmd.X)
+			f.statement(cmd.Y)
+		}
+	default:
+		f.skip(cmd)
+	}
+}
+
+// skip passes over a part that needn't run or succeed. It may be there to install what follows.
+func (f *finder) skip(node syntax.Node) {
+	f.lost = f.lost || obscures(node) || runs(node, func(name string) bool { return !slices.Contains(inert, name) })
+}
+
+func (f *finder) call(call *syntax.CallExpr) {
+	syntax.Walk(call, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.CmdSubst:
+			f.statements(node.Stmts)
+			return false
+		case *syntax.ParamExp: // a default is worked out only if it is needed
+			return false
+		}
+		return true
+	})
+	f.lost = f.lost || obscures(call)
+	for args := call.Args; len(args) > 0 && !f.lost; {
+		name := args[0].Lit()
+		switch {
+		case name == "", strings.ContainsAny(name, `\*?{~=`), name[0] == '-', strings.Contains(name, "/") && !path.IsAbs(name):
+			return
+		case slices.Contains(inert, name), slices.Contains(probes, name), slices.Contains(f.functions, name):
+			return
+		case name != "exec":
+			f.found = append(f.found, name)
+		}
+		operands, wraps := wrappers[name]
+		if !wraps {
+			return
+		}
+		args = args[1:]
+		if len(args) > 0 && strings.HasPrefix(args[0].Lit(), "-") {
+			return // an option may take a value
+		}
+		args = args[min(operands, len(args)):]
+		for name == "env" && len(args) > 0 && strings.Contains(args[0].Lit(), "=") {
+			args = args[1:]
+		}
+	}
+}
+
+// givesUp reports whether the right side of an || only reports the failure.
+func givesUp(stmt *syntax.Stmt) bool {
+	fails := false
+	other := walkCalls(stmt, func(call *syntax.CallExpr) bool {
+		name := call.Args[0].Lit()
+		fails = name == "false" || name == "exit" && (len(call.Args) == 1 || call.Args[1].Lit() != "0")
+		return !fails && !slices.Contains(inert, name)
+	})
+	return fails && !other
+}
+
+func asks(stmt *syntax.Stmt) bool {
+	_, isTest := stmt.Cmd.(*syntax.TestClause)
+	return isTest || runs(stmt, func(name string) bool { return slices.Contains(probes, name) })
+}
+
+// obscures reports whether the node may change PATH, or runs an opaque command.
+func obscures(node syntax.Node) bool {
+	for part := range syntax.Preorder(node) {
+		if lit, ok := part.(*syntax.Lit); ok && (lit.Value == "PATH" || strings.HasPrefix(lit.Value, "PATH=")) {
+			return true
+		}
+	}
+	return runs(node, func(name string) bool { return slices.Contains(opaque, name) })
+}
+
+func runs(node syntax.Node, match func(name string) bool) bool {
+	return walkCalls(node, func(call *syntax.CallExpr) bool { return match(call.Args[0].Lit()) })
+}
+
+// walkCalls reports whether match holds for any command in the node.
+func walkCalls(node syntax.Node, match func(*syntax.CallExpr) bool) bool {
+	for part := range syntax.Preorder(node) {
+		if call, ok := part.(*syntax.CallExpr); ok && len(call.Args) > 0 && match(call) {
+			return true
+		}
+	}
+	return false
+}
