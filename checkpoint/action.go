@@ -23,6 +23,8 @@ type action struct {
 	folders   []string // the folders that it made, removed or changed
 	modes     []Change // those of them that only have another mode
 	ignored   []update // the ignored paths that it made
+
+	overwritten map[string]bool // the paths that Overwrite has been through
 }
 
 // Change is one path that an action changed.

@@ -118,3 +118,30 @@ func TestRollbackKeepsAnOpenActionsFilesAndNoSpares(t *testing.T) {
 		equal(t, "content", sh(t, shelf, "cat 1/b"), "theirs")
 	})
 }
+
+func TestSaveJustBeforeAnEditIsKept(t *testing.T) {
+	onEachDisk(t, files{"a": "a", "b": "b", "d/c": "c", "d/e": "e"}, func(t *testing.T, r *run, dir string) {
+		r.begin("a", "b", "d")
+		sh(t, dir, "printf 1 >> a; printf 2 >> d/c; printf 3 > d/new")
+		for _, path := range []string{"a", "b", "d"} {
+			check(t, r.Overwrite(t.Context(), path, func() error { return os.RemoveAll(filepath.Join(dir, path)) }))
+		}
+		same(t, "changes", r.keep(), "D a", "D b", "D d/c", "D d/e")
+		shelf, _ := r.shelve()
+		equal(t, "shelved", sh(t, shelf, "cd overwritten-1; find . -type f | sort | xargs cat"), "a1c23")
+	})
+}
+
+func TestDisownKeepsUncommittedContent(t *testing.T) {
+	t.Parallel()
+	dir := testenv.Repo(t, files{"clean": "in git"})
+	testenv.WriteFiles(t, dir, files{"untracked": "mine"})
+	r := start(t, dir)
+	r.begin()
+	sh(t, dir, "rm clean untracked")
+	check(t, r.Disown(t.Context()))
+	same(t, "the next action", r.sh("true"))
+	shelf, shelved := r.shelve()
+	equal(t, "shelved", shelved, []Shelved{{Folder: shelf + "/earlier-1", Paths: []string{"untracked"}, Prefix: "earlier-"}})
+	equal(t, "content", sh(t, shelf, "cat earlier-1/untracked"), "mine")
+}

@@ -48,6 +48,10 @@ func (d *disk) lstat(name string) (e entry, err error) {
 	} else if err != nil {
 		return e, err
 	}
+	return entryOf(info), nil
+}
+
+func entryOf(info fs.FileInfo) (e entry) {
 	st := info.Sys().(*syscall.Stat_t)
 	e.Mode, e.mtime, e.ino = uint32(st.Mode), info.ModTime().UnixNano(), st.Ino //nolint:unconvert // 16 bits on macOS
 	if e.IsLink() {
@@ -59,7 +63,7 @@ func (d *disk) lstat(name string) (e entry, err error) {
 	if e.IsRegular() && st.Nlink > 1 {
 		e.flags = isLinked
 	}
-	return e, nil
+	return e
 }
 
 // reach returns the innermost real folder above a path, and what stands in for the next one, if anything.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"slices"
 
 	"agentrun/checkpoint/internal/store"
@@ -97,6 +98,9 @@ func (t *Tracker) edit(path string, state store.State) layer.Edit {
 	return layer.Edit{
 		Path: path, Mode: state.Mode, ID: state.ID.String(), Held: state.Exists() && fileState(t.view.at(path)).Same(state),
 		Open: func() (io.ReadCloser, error) {
+			if file := t.large.find(state); file != "" && state.Size > maxPatched {
+				return os.Open(file)
+			}
 			data, err := t.content(path, state)
 			if err != nil {
 				return nil, fmt.Errorf("read the content of %s: %w", path, err)

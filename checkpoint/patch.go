@@ -1,11 +1,8 @@
 package checkpoint
 
 import (
-	"bufio"
 	"bytes"
-	"crypto/rand"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -39,26 +36,6 @@ func (t *Tracker) Patch(w io.Writer) (Summary, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.history.patch(t.store, w)
-}
-
-// PatchBytes is Patch into memory. It goes by way of a file, since a growing buffer takes several times the room.
-func (t *Tracker) PatchBytes() ([]byte, error) {
-	if t.readOnly {
-		return nil, nil
-	}
-	file, err := t.private.open(tempPrefix+rand.Text()[:10], os.O_CREATE|os.O_EXCL)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _, _ = file.Close(), os.Remove(file.Name()) }()
-	buffered := bufio.NewWriter(file)
-	if _, err := t.Patch(buffered); err != nil {
-		return nil, err
-	}
-	if err := buffered.Flush(); err != nil {
-		return nil, err
-	}
-	return os.ReadFile(file.Name())
 }
 
 // patch only summarises if w is nil.

@@ -46,5 +46,8 @@ func (t *Tracker) adoptLateEdits(ctx context.Context) error {
 	if len(late) == 0 {
 		return nil
 	}
+	if err := t.keepEarlier(late); err != nil {
+		return err
+	}
 	return t.adopt(ctx, late, &pathSet{})
 }

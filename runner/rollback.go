@@ -12,7 +12,6 @@ import (
 	"agentrun/internal/event"
 	"agentrun/internal/failure"
 	"agentrun/internal/spelling"
-	"agentrun/policy"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/internal/resume"
 	"agentrun/runner/runlog"
@@ -76,7 +75,7 @@ func rollBack(ctx context.Context, stored *runlog.Run, t *task.Task, workspace, 
 	defer log.Close()
 
 	id := stored.Started().RunID
-	if err := checkout.PutBack(ctx, id, stored.Dir); err != nil {
+	if err := checkout.PutBack(id); err != nil {
 		return nil, failure.Environment("rollback_failed", err)
 	}
 	tracker, err := checkpoint.Reopen(ctx, checkpoint.Options{
@@ -97,7 +96,7 @@ func rollBack(ctx context.Context, stored *runlog.Run, t *task.Task, workspace, 
 	var kept []string
 	for _, shelved := range tracker.Shelve(shelfOf(stored, workspace)) {
 		kept = append(kept, shelved.Folder)
-		event.Warn(ctx, "changes that the run had not saved were undone; %s keeps what was in %s", shelved.Folder, spelling.List(shelved.Paths))
+		event.Warn(ctx, "%s", shelved)
 	}
 	if err == nil {
 		_, _, err = log.Append(event.Event{Data: &event.Rollback{To: to, Restored: restored, Conflicts: conflicts, Kept: kept}})
@@ -141,11 +140,7 @@ func shelfOf(stored *runlog.Run, workspace string) checkpoint.Shelf {
 	if slices.ContainsFunc(slices.Concat(p.Unset, p.Task.Secrets), func(name string) bool { return os.Getenv(name)+p.Task.Env[name] == "" }) {
 		return shelf
 	}
-	prefix, _ := filepath.Rel(checkpoint.RepoRoot(workspace), workspace)
-	shelf.Private = func(name string) bool {
-		return !p.Policy.Decide(policy.Action{Kind: policy.Read, Path: &policy.Path{Name: name, InRepo: filepath.Join(prefix, name)}}).Allowed
-	}
-	return shelf
+	return p.Shelf(stored.Dir)
 }
 
 // reapplied returns the run's last checkpoint if the run was rolled back whole, and its patch has been applied since.

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -24,6 +25,7 @@ const KeyVariable = "TEST_KEY"
 var Binary, Root string
 
 // Main is a TestMain. It builds the binary, with the race detector if the tests have it.
+// AGENTRUN_TEST_BINARY may name one to test instead, by its full path.
 func Main(m *testing.M) {
 	dir, err := os.MkdirTemp("", "agentrun-e2e-")
 	if err == nil {
@@ -42,6 +44,9 @@ func build(dir string) error {
 		return fmt.Errorf("go env: %w", err)
 	}
 	Root, Binary = filepath.Dir(strings.TrimSpace(string(module))), filepath.Join(dir, "agentrun")
+	if given := os.Getenv("AGENTRUN_TEST_BINARY"); given != "" {
+		return errors.Join(os.Symlink(given, Binary), os.Chmod(dir, 0o755))
+	}
 	args := []string{"build", "-ldflags=-s -w", "-o", Binary}
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		args = append(args, "-race")

@@ -73,6 +73,9 @@ func Swap(dir, aside string, edits []Edit) (*Swapped, error) {
 
 func (s *Swapped) displaced(i int) string { return filepath.Join(s.aside, strconv.Itoa(i)) }
 
+// withdrawn is where the file that a step put in place goes when that is undone.
+func (s *Swapped) withdrawn(i int) string { return s.displaced(i) + "-withdrawn" }
+
 func (s *Swapped) make(i int, st step, at string) error {
 	if st.through {
 		return chmod(at, st.Mode)
@@ -129,6 +132,11 @@ func (s *Swapped) undo(overwriteIgnored bool, stranded func(name, content string
 			err = errors.Join(err, stranded(string(m.Path), s.displaced(i)))
 		}
 	}
+	for i, m := range s.journal.Moves { // someone may have written one in the instant before it was withdrawn
+		if st := lstat(s.withdrawn(i)); st.Mode != 0 && !sameTime(st.Mtime, m.ModTime) && stranded != nil {
+			err = errors.Join(err, stranded(string(m.Path), s.withdrawn(i)))
+		}
+	}
 	if err != nil {
 		return fmt.Errorf("put back the files that are set aside in %s: %w", s.aside, err)
 	}
@@ -149,12 +157,23 @@ func (s *Swapped) unmake(i int, m swap, at string, overwrite bool) error {
 			return err
 		}
 	case isDir(m.After) && isDir(now.Mode), m.After != 0 && sameTime(now.Mtime, m.ModTime):
-		_ = os.Remove(at) // a folder stays if someone has put something in it
+		if isDir(now.Mode) || os.Rename(at, s.withdrawn(i)) != nil {
+			_ = os.Remove(at) // a folder stays if someone has put something in it
+		}
 	}
 	if m.Before == 0 || lstat(at).Mode != 0 {
 		return nil
 	}
-	if err := move(s.displaced(i), at); err != nil || m.Ignored {
+	err := os.Link(s.displaced(i), at) // unlike a rename, this replaces no file that is saved just now
+	switch {
+	case errors.Is(err, fs.ErrExist):
+		return nil
+	case err == nil:
+		err = os.Remove(s.displaced(i))
+	default:
+		err = move(s.displaced(i), at)
+	}
+	if err != nil || m.Ignored {
 		return err
 	}
 	// Whatever was built meanwhile, from other content, must look older than this.

@@ -155,7 +155,7 @@ func (e *Edit) Replace(path string, compose func(Existing) ([]byte, error)) erro
 		e.seen[p.Name] = sighting{sum: sha256.Sum256(content), unread: unread, order: e.w.seen.tick()}
 	}
 	if info == nil || !bytes.Equal(old, content) {
-		e.add(func() error { return plain(p, e.w.save(p, content, info)) }, p)
+		e.add(func() error { return plain(p, e.w.save(e.ctx, p, content, info)) }, p)
 	}
 	return nil
 }
@@ -178,7 +178,7 @@ func (e *Edit) existing(p place) ([]byte, fs.FileInfo, error) {
 
 // save goes through a temporary file, so that a full disk or a crash leaves
 // the old content, and nothing is written through a hard link.
-func (w *Workspace) save(p place, content []byte, old fs.FileInfo) error {
+func (w *Workspace) save(ctx context.Context, p place, content []byte, old fs.FileInfo) error {
 	files, dir := w.files(p), filepath.Dir(p.Name)
 	if err := files.MkdirAll(dir, 0o777); err != nil {
 		return err
@@ -198,7 +198,7 @@ func (w *Workspace) save(p place, content []byte, old fs.FileInfo) error {
 		_, err = file.Write(content)
 	}
 	if err = errors.Join(err, file.Close()); err == nil {
-		err = files.Rename(temp, p.Name)
+		err = w.overwrite(ctx, p, func() error { return files.Rename(temp, p.Name) })
 	}
 	if err != nil {
 		_ = files.RemoveAll(temp)
@@ -217,7 +217,8 @@ func (e *Edit) Delete(path string) error {
 		return err
 	})
 	if err == nil {
-		e.add(func() error { return plain(p, e.w.files(p).RemoveAll(p.Name)) }, p)
+		remove := func() error { return e.w.files(p).RemoveAll(p.Name) }
+		e.add(func() error { return plain(p, e.w.overwrite(e.ctx, p, remove)) }, p)
 	}
 	return err
 }
@@ -258,7 +259,7 @@ func (e *Edit) Move(source, destination string) error {
 			return plain(to, err)
 		}
 		if from.inside() && to.inside() {
-			return e.w.root.Rename(from.Name, to.Name)
+			return e.w.overwrite(e.ctx, to, func() error { return e.w.root.Rename(from.Name, to.Name) })
 		}
 		return os.Rename(from.abs, to.abs)
 	}, from, to)

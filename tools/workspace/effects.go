@@ -95,7 +95,7 @@ func (w *Workspace) act(ctx context.Context, label string, mode keep, act func()
 	failure := act()
 	if err := w.stopAtSwitch(); err != nil {
 		// Most of what changed is the checkout's doing. Undoing or recording it would mix two branches.
-		_, _, commitErr := w.cfg.Tracker.Commit(nil)
+		commitErr := w.cfg.Tracker.Disown(context.WithoutCancel(ctx))
 		w.shelve(ctx, label, keepNone)
 		return Effects{}, cmp.Or(broken(ctx, "checkpoint_failed", commitErr), err)
 	}

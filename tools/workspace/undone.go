@@ -16,15 +16,22 @@ func (w *Workspace) shelve(ctx context.Context, label string, mode keep) {
 		return
 	}
 	shelf := checkpoint.Shelf{Dir: w.cfg.Reverted, Mask: w.Masker(), Private: w.unreadable}
-	what := "changes were undone"
 	if label == trialLabel {
-		shelf.Prefix, what = trialLabel+"-", "files that changed while the task's own commands ran were put back"
+		shelf.Prefix = trialLabel + "-"
 	}
 	for _, shelved := range w.cfg.Tracker.Shelve(shelf) {
-		if mode == keepNone || shelved.Withheld {
-			event.Warn(ctx, "%s; %s keeps what was in %s", what, shelved.Folder, someOf(shelved.Paths))
+		if mode == keepNone || shelved.Withheld || shelved.Prefix != "" {
+			event.Warn(ctx, "%s", shelved)
 		}
 	}
+}
+
+// overwrite makes a change that replaces or removes a path, and keeps what someone saves there at that moment.
+func (w *Workspace) overwrite(ctx context.Context, p place, change func() error) error {
+	if !p.inside() {
+		return change()
+	}
+	return w.cfg.Tracker.Overwrite(ctx, p.Name, change)
 }
 
 // withoutStuck sets apart the changes that can't be undone. They stay on the disk, and out of the checkpoint.

@@ -9,8 +9,10 @@ import (
 	"slices"
 	"strings"
 
+	"agentrun/checkpoint"
 	"agentrun/internal/event"
 	"agentrun/internal/layer"
+	"agentrun/policy"
 	"agentrun/runner/runlog"
 )
 
@@ -27,8 +29,7 @@ func (c *Checkout) inPlace(ctx context.Context, plan forkPlan, use func(*Fork) e
 		defer func() {
 			err = errors.Join(err, f.discard(context.WithoutCancel(ctx)))
 			for _, swapped := range slices.Backward(f.swaps) {
-				// The trial has what every watched file held, and puts that back.
-				err = errors.Join(err, swapped.Undo(func(_, _ string) error { return nil }))
+				err = errors.Join(err, swapped.Undo(strandIn(c.Tracker.TakenDir())))
 			}
 			c.removeAsideDir()
 		}()
@@ -99,17 +100,9 @@ func (c *Checkout) removeAsideDir() {
 }
 
 // PutBack returns to their places the files that a killed run had set aside for its checks.
-// One whose place has been taken since goes to the run folder.
-func PutBack(ctx context.Context, runID, runDir string) error {
-	dir := asideDir(runID)
-	strand := func(name, content string) error {
-		to := filepath.Join(runDir, runlog.RevertedDir, "set-aside", strings.ReplaceAll("/"+name+"/", "/.git/", "/_git/"))
-		if err := errors.Join(layer.RemoveTree(to), os.MkdirAll(filepath.Dir(to), 0o755)); err != nil {
-			return err
-		}
-		event.Warn(ctx, "%s was written while its content was set aside for a check; %s keeps that content", name, to)
-		return layer.Copy(content, to, nil)
-	}
+// One whose place has been taken since is left to be shelved.
+func PutBack(runID string) error {
+	dir, strand := asideDir(runID), strandIn(checkpoint.TakenDir(runlog.KeptDir(runID)))
 	for _, name := range slices.Backward(namesIn(dir)) {
 		if err := layer.Recover(filepath.Join(dir, name), strand); err != nil {
 			return err
@@ -117,6 +110,31 @@ func PutBack(ctx context.Context, runID, runDir string) error {
 	}
 	_ = os.Remove(dir)
 	return nil
+}
+
+// strandIn keeps content that can't go back to its place, for a checkpoint.Shelf. A trial restores what a file
+// held when it began, but someone may have saved the file between then and its being set aside.
+func strandIn(taken string) func(name, content string) error {
+	return func(name, content string) error {
+		if err := os.MkdirAll(taken, 0o700); err != nil {
+			return err
+		}
+		dir, err := os.MkdirTemp(taken, "set-aside-")
+		if err != nil {
+			return err
+		}
+		to := filepath.Join(dir, name)
+		return errors.Join(os.MkdirAll(filepath.Dir(to), 0o700), layer.Copy(content, to, nil))
+	}
+}
+
+// Shelf is where a run's undone files go while it has no workspace open.
+func (r Rules) Shelf(runDir string) checkpoint.Shelf {
+	prefix, _ := filepath.Rel(checkpoint.RepoRoot(r.Workspace), r.Workspace)
+	return checkpoint.Shelf{Dir: filepath.Join(runDir, runlog.RevertedDir), Mask: r.Mask, Private: func(name string) bool {
+		path := &policy.Path{Name: name, InRepo: filepath.Join(prefix, name)}
+		return !r.Policy.Decide(policy.Action{Kind: policy.Read, Path: path}).Allowed
+	}}
 }
 
 // withSealedTemp calls use while the temp folder is as Seal found it. use gets the scratch

@@ -21,8 +21,12 @@ import (
 // enter takes the workspace, or makes the copy that the run works on.
 func (c *Checkout) enter(ctx context.Context) error {
 	s := c.spec
-	if err := PutBack(ctx, s.RunID, s.RunDir); err != nil {
+	if err := PutBack(s.RunID); err != nil {
 		return failure.Environment("checkpoint_failed", err)
+	}
+	// What a killed part took out must be told of, even if this one gets no further.
+	for _, shelved := range s.Shelf(s.RunDir).Fill(runlog.KeptDir(s.RunID)) {
+		event.Warn(ctx, "%s", shelved)
 	}
 	if !s.Isolated() {
 		c.Root = s.Workspace

@@ -1,0 +1,121 @@
+package checkpoint
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"syscall"
+
+	"agentrun/checkpoint/internal/store"
+)
+
+// Overwrite calls change, which replaces or removes a path of the open action. Begin has a copy of what the
+// path held then. If someone has saved it since, that is kept for Shelve.
+func (t *Tracker) Overwrite(ctx context.Context, path string, change func() error) error {
+	ignored := t.Ignored(path, false)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.action == nil || t.action.overwritten[path] {
+		return change()
+	}
+	if t.action.overwritten == nil {
+		t.action.overwritten = map[string]bool{}
+	}
+	t.action.overwritten[path] = true
+	d, err := openDisk(t.dir)
+	if err != nil {
+		return err
+	}
+	defer d.Close()
+	taker := t.newTaker(d)
+	taker.prefix = "overwritten-"
+	defer taker.close()
+
+	if now, _ := d.stat(path); now.IsDir() {
+		if err := t.takeLateSaves(ctx, taker, path); err != nil {
+			return err
+		}
+		return change()
+	} else if ignored || now.IsLink() {
+		return change()
+	}
+	// An open file outlives its name, and so catches a write at the very moment of the change.
+	file, err := d.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return change()
+	}
+	defer file.Close()
+	if err := change(); err != nil {
+		return err
+	}
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() || entryOf(info).unwrittenSince(t.view.at(path)) {
+		return nil //nolint:nilerr // the change is made
+	}
+	return taker.write(path, file)
+}
+
+// takeLateSaves moves out the files below a folder that differ from Begin.
+func (t *Tracker) takeLateSaves(ctx context.Context, taker *taker, folder string) error {
+	updates, err := t.newScan(ctx, comparing).run(setOf([]string{folder}))
+	for _, u := range updates {
+		if u.isFile() && u.ID != t.view.at(u.path).ID && !t.action.overwritten[u.path] {
+			err = errors.Join(err, taker.take(u.path))
+		}
+	}
+	return err
+}
+
+// Disown ends the open action, and leaves whatever it changed to be someone else's work.
+func (t *Tracker) Disown(ctx context.Context) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	changes, err := t.changes(ctx)
+	if err != nil {
+		return err
+	}
+	var paths []string
+	for _, c := range changes {
+		paths = append(paths, c.Path)
+	}
+	if err := t.keepEarlier(paths); err != nil {
+		return err
+	}
+	t.action.folders = nil
+	_, _, err = t.commit(nil)
+	return err
+}
+
+// keepEarlier is for changed paths that no checkpoint will record, though the open action may have overwritten
+// them. It keeps for Shelve what they held at Begin, if that would otherwise go with the private folder.
+func (t *Tracker) keepEarlier(paths []string) error {
+	taker := t.newTaker(nil)
+	taker.prefix = "earlier-"
+	defer taker.close()
+	for _, path := range paths {
+		content := t.privateCopy(fileState(t.view.at(path)))
+		if content == nil {
+			continue
+		}
+		if err := errors.Join(taker.write(path, content), content.Close()); err != nil {
+			return fmt.Errorf("keep what %s held: %w", path, err)
+		}
+	}
+	return nil
+}
+
+// privateCopy opens content that only the private folder has, or returns nil.
+func (t *Tracker) privateCopy(s store.State) io.ReadCloser {
+	if !s.Exists() || t.store.Has(s.ID) {
+		return nil
+	}
+	if data, ok := t.private.load(s); ok {
+		return io.NopCloser(bytes.NewReader(data))
+	}
+	if file, err := os.Open(t.large.find(s)); err == nil {
+		return file
+	}
+	return nil
+}

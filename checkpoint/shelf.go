@@ -1,0 +1,213 @@
+package checkpoint
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"agentrun/internal/secret"
+	"agentrun/internal/spelling"
+)
+
+// whyTaken words each prefix of a shelved folder's name.
+var whyTaken = map[string]string{
+	"":             "changes were undone",
+	"trial-":       "files that changed while the task's own commands ran were put back",
+	"protected-":   "protected files that changed during a command were put back",
+	"set-aside-":   "files were written while their content was set aside for a check",
+	"overwritten-": "files were saved just as an edit replaced them",
+	"earlier-":     "files changed, and it is not known who changed them",
+}
+
+// Shelf says where Shelve puts files.
+type Shelf struct {
+	Dir    string // gets a new folder, named Prefix and a number
+	Prefix string
+
+	// A run folder gets uploaded. So a file stays on this machine, under Options.Kept, if it holds one of
+	// Mask's secrets, is Private, or is part of a .git.
+	Mask    *secret.Masker
+	Private func(path string) bool
+}
+
+// Shelved is a folder with files that were taken out of the workspace.
+type Shelved struct {
+	Folder   string
+	Paths    []string // as they were in the workspace, sorted
+	Withheld bool     // the folder is not under Shelf.Dir
+	Prefix   string   // of the folder's name, which tells why they were taken out
+}
+
+// String is for a warning.
+func (s Shelved) String() string {
+	return fmt.Sprintf("%s; %s keeps what was in %s", whyTaken[s.Prefix], s.Folder, spelling.List(s.Paths))
+}
+
+// Shelve passes on what Undo and Rollback have taken out of the workspace, also in a process that was
+// killed, and says where it all is now. A link becomes a file that holds its target.
+func (t *Tracker) Shelve(shelf Shelf) []Shelved { return shelf.Fill(t.kept) }
+
+// Fill is Shelve for a run that has no Tracker open. kept is its Options.Kept.
+func (s Shelf) Fill(kept string) []Shelved {
+	taken := TakenDir(kept)
+	batches, _ := os.ReadDir(taken)
+	slices.SortStableFunc(batches, func(a, b fs.DirEntry) int { return len(a.Name()) - len(b.Name()) }) // by number
+	if len(batches) == 0 {
+		return nil
+	}
+	var racks []*rack // shared and withheld, for each prefix
+	var stuck []Shelved
+	for _, batch := range batches {
+		prefix := cmp.Or(batch.Name()[:strings.LastIndexByte(batch.Name(), '-')+1], s.Prefix)
+		i := slices.IndexFunc(racks, func(r *rack) bool { return r.prefix == prefix })
+		if i < 0 {
+			i = len(racks)
+			racks = append(racks, &rack{parent: s.Dir, prefix: prefix, perm: 0o755},
+				&rack{parent: filepath.Join(kept, withheldDir), prefix: prefix, perm: 0o700, withheld: true})
+		}
+		dir := filepath.Join(taken, batch.Name())
+		if left := s.putAll(dir, racks[i], racks[i+1]); len(left) > 0 {
+			stuck = append(stuck, Shelved{Folder: dir, Paths: left, Withheld: true, Prefix: prefix})
+		}
+	}
+	var filled []Shelved
+	for _, r := range racks {
+		filled = append(filled, r.finish()...)
+	}
+	_, _ = os.Remove(taken), os.Remove(kept) // if they are empty
+	return append(filled, stuck...)
+}
+
+// putAll empties a folder, and returns the files that had to stay in it.
+func (s Shelf) putAll(dir string, shared, withheld *rack) (left []string) {
+	d, err := openDisk(dir)
+	if err != nil {
+		return []string{"."}
+	}
+	defer removeEmptyTree(dir)
+	defer d.Close()
+	for _, name := range d.everyFile() {
+		if s.put(d, name, shared, withheld) != nil {
+			left = append(left, name)
+		}
+	}
+	return left
+}
+
+// everyFile lists the files and links, and drops whatever else is not a folder.
+func (d *disk) everyFile() (names []string) {
+	_ = d.walk(".", func(name string, info fs.FileInfo) error {
+		switch typeOf(info.Mode()) {
+		case syscall.S_IFDIR:
+			_ = d.Chmod(name, 0o700) // what stays closed stays where it is
+		case syscall.S_IFIFO:
+			_ = d.Remove(name)
+		default:
+			names = append(names, path.Clean(name))
+		}
+		return nil
+	})
+	return sortedSet(names)
+}
+
+func removeEmptyTree(dir string) {
+	if d, err := openDisk(filepath.Dir(dir)); err == nil {
+		_, _ = d.removeHollow(filepath.Base(dir)), d.Close()
+	}
+}
+
+// put moves one file to the rack where it belongs.
+func (s Shelf) put(from *disk, name string, shared, withheld *rack) error {
+	e, err := from.lstat(name)
+	if err == nil && e.IsRegular() && !e.is(isLinked) {
+		err = from.Chmod(name, shelvedMode(e.State))
+	}
+	if err != nil {
+		return err
+	}
+	content, err := from.open(name, e.State)
+	if err != nil {
+		return err
+	}
+	found, err := s.Mask.Find(content)
+	if err = errors.Join(err, content.Close()); err != nil {
+		return err
+	}
+	target, masked := shared, s.Mask.String(name)
+	if found != "" || masked != name || hasDotGit(name) || s.Private(name) {
+		target = withheld
+	}
+	// No folder of a run may pass for a repository.
+	dest := strings.Trim(strings.ReplaceAll("/"+masked+"/", "/.git/", "/_git/"), "/")
+	to, err := target.roomFor(dest)
+	switch {
+	case err != nil:
+	case found == "" && e.IsRegular():
+		err = transfer(from, name, to, dest)
+	default:
+		if err = copyAsFile(from, name, e.State, to, dest, s.Mask); err == nil {
+			err = from.Remove(name)
+		}
+	}
+	if err == nil {
+		target.note(name)
+	}
+	return err
+}
+
+// rack fills a numbered folder, and begins another when a path comes a second time.
+type rack struct {
+	parent, prefix string
+	perm           fs.FileMode
+	withheld       bool
+
+	open    *disk
+	folders []Shelved
+}
+
+func (r *rack) roomFor(name string) (*disk, error) {
+	if r.open == nil || !r.open.hasRoomFor(name) {
+		next, err := newNumbered(r.parent, r.prefix, r.perm)
+		if err != nil {
+			return nil, err
+		}
+		r.close()
+		r.open, r.folders = next, append(r.folders, Shelved{Folder: next.Name(), Withheld: r.withheld, Prefix: r.prefix})
+	}
+	return r.open, r.open.MkdirAll(path.Dir(name), 0o777)
+}
+
+// note lists a path, or for all that a .git holds the .git alone.
+func (r *rack) note(name string) {
+	if before, _, inside := strings.Cut("/"+name, "/.git/"); inside {
+		name = (before + "/.git")[1:]
+	}
+	last := &r.folders[len(r.folders)-1]
+	last.Paths = append(last.Paths, name)
+}
+
+func (r *rack) close() {
+	if r.open != nil {
+		_ = r.open.Close()
+	}
+}
+
+func (r *rack) finish() (filled []Shelved) {
+	r.close()
+	for _, folder := range r.folders {
+		if len(folder.Paths) == 0 {
+			removeEmptyTree(folder.Folder)
+			continue
+		}
+		folder.Paths = sortedSet(folder.Paths)
+		filled = append(filled, folder)
+	}
+	return filled
+}
