@@ -151,6 +151,17 @@ func transfer(from *disk, name string, to *disk, dest string) error {
 }
 
 func renameAcross(from *disk, name string, to *disk, dest string) error {
+	return across(from, name, to, dest, unix.Renameat)
+}
+
+func linkAcross(from, to *disk, name string) error {
+	return across(from, name, to, name, func(source int, name string, target int, dest string) error {
+		return unix.Linkat(source, name, target, dest, 0)
+	})
+}
+
+// across makes a system call that takes two paths, each as a folder and a name in it.
+func across(from *disk, name string, to *disk, dest string, call func(int, string, int, string) error) error {
 	source, err := from.Open(path.Dir(name))
 	if err != nil {
 		return err
@@ -161,7 +172,7 @@ func renameAcross(from *disk, name string, to *disk, dest string) error {
 		return err
 	}
 	defer target.Close()
-	return unix.Renameat(int(source.Fd()), path.Base(name), int(target.Fd()), path.Base(dest))
+	return call(int(source.Fd()), path.Base(name), int(target.Fd()), path.Base(dest))
 }
 
 // copySettled copies a file again for as long as it changes meanwhile.

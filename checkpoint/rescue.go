@@ -48,11 +48,16 @@ func (t *Tracker) Overwrite(ctx context.Context, path string, change func() erro
 		return change()
 	}
 	defer file.Close()
-	if err := change(); err != nil {
-		return err
+	saved := func() bool {
+		info, err := file.Stat()
+		return err == nil && info.Mode().IsRegular() && !entryOf(info).unwrittenSince(t.view.at(path))
 	}
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() || entryOf(info).unwrittenSince(t.view.at(path)) {
-		return nil //nolint:nilerr // the change is made
+	// A save that has begun may go on, so a link is better than a copy.
+	if saved() && taker.makeRoom(path) == nil && linkAcross(d, taker.to, path) == nil {
+		return change()
+	}
+	if err := change(); err != nil || !saved() {
+		return err
 	}
 	return taker.write(path, file)
 }

@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
@@ -104,14 +105,22 @@ func (p *person) save(name string, byRename bool) {
 	} else {
 		var file *os.File
 		if file, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644); err == nil {
-			_, err = file.WriteString(line)
-			_ = file.Close()
+			err = errors.Join(appendLine(file, line), file.Close())
 		}
 	}
 	if err == nil { // the folder may be gone again, which an editor would report
 		p.lines = append(p.lines, line)
 	}
 	p.note(began, "%s in %s, by rename %t: %v", strings.TrimSpace(line), name, byRename, err)
+}
+
+// appendLine writes nothing to a file that has lost its last name since it was opened, where nobody could keep it.
+func appendLine(file *os.File, line string) error {
+	if info, err := file.Stat(); err != nil || info.Sys().(*syscall.Stat_t).Nlink == 0 {
+		return fs.ErrNotExist
+	}
+	_, err := file.WriteString(line)
+	return err
 }
 
 func (p *person) note(began time.Time, format string, args ...any) {
