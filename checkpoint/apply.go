@@ -71,18 +71,21 @@ func (a *applier) stage(name string, v *version) (temp string, err error) {
 	if v.isLink() {
 		return a.disk.stage(name, v.mode, false, []byte(v.target))
 	}
-	return a.disk.stageFile(name, v.mode, v.from != "", func(file *os.File) error {
-		a.buffer.Reset(file)
-		var out io.Writer = a.buffer
-		if v.addsCR {
-			out = gitdir.WithCRLF(out)
+	return a.disk.stageFile(name, v.mode, v.from != "", func(file *os.File) error { return a.fill(file, v) })
+}
+
+// fill writes a version's content.
+func (a *applier) fill(file *os.File, v *version) error {
+	a.buffer.Reset(file)
+	var out io.Writer = a.buffer
+	if v.addsCR {
+		out = gitdir.WithCRLF(out)
+	}
+	return a.withOld(a.disk, v, func(old *patch.Source) error {
+		if _, err := v.patch.Apply(out, old, maxPatched); err != nil {
+			return err
 		}
-		return a.withOld(a.disk, v, func(old *patch.Source) error {
-			if _, err := v.patch.Apply(out, old, maxPatched); err != nil {
-				return err
-			}
-			return a.buffer.Flush()
-		})
+		return a.buffer.Flush()
 	})
 }
 

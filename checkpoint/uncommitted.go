@@ -7,8 +7,8 @@ import (
 	"agentrun/checkpoint/internal/gitdir"
 )
 
-// Uncommitted returns the files in which the baseline differs from git's index, as far as the run has not
-// changed them since. staged says that the index differs from the base commit.
+// Uncommitted returns the files in which the baseline differs from git's index, sorted.
+// staged says that the index differs from the base commit.
 func (t *Tracker) Uncommitted() (paths []string, staged bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -16,29 +16,26 @@ func (t *Tracker) Uncommitted() (paths []string, staged bool) {
 		return nil, false
 	}
 	attributes := t.top.Attributes()
-	for _, path := range slices.Sorted(maps.Keys(t.view.unindexed)) {
-		_, editedSince := t.view.original[path]
-		if editedSince || t.history.paths[path] != nil || t.ignore.Match(path, false) {
-			continue
-		}
-		if !t.isClean(path, attributes) {
-			paths = append(paths, path)
-		}
-	}
-	return paths, t.top.HasStagedChanges()
+	// The index vouches for all the others.
+	suspects := sortedSet(slices.AppendSeq(t.history.sortedPaths(), maps.Keys(t.view.unindexed)))
+	return slices.DeleteFunc(suspects, func(path string) bool {
+		return t.ignore.Match(path, false) || t.wasClean(path, attributes)
+	}), t.top.HasStagedChanges()
 }
 
-// isClean looks again at a file whose bytes git doesn't have. That is also so of a clean one that git converts.
-func (t *Tracker) isClean(path string, attributes *gitdir.Attributes) bool {
+// wasClean reports whether the baseline had the file as the index has it.
+func (t *Tracker) wasClean(path string, attributes *gitdir.Attributes) bool {
 	in, _ := t.sourceOf(path)
-	staged, now := in.entry(path), t.view.at(path)
-	if staged == nil || !now.isFile() || now.Size > maxPatched {
-		return now.matches(staged, in.Index())
-	}
-	if now.matches(staged, in.Index()) {
+	staged, was, now := in.entry(path), t.baselineOf(path), t.view.at(path)
+	switch {
+	case staged == nil || !was.Exists():
+		return staged == nil && !was.Exists()
+	case staged.ID == string(was.ID[:]), was == now.State && now.matches(staged, in.Index()):
 		return true
+	case was.Size > maxPatched:
+		return false
 	}
-	data, err := t.content(path, now.State)
-	conversion, _ := attributes.Conversion(t.top.name(path))
-	return err == nil && in.Names(staged, conversion.ToGit(data))
+	data, err := t.content(path, was)
+	conversion, filtered := attributes.Conversion(t.top.name(path))
+	return filtered || err == nil && in.Names(staged, conversion.ToGit(data)) // what a filter makes of it can't be told
 }

@@ -123,7 +123,10 @@ type writtenPatch struct {
 func (r *run) writePatch() (patch writtenPatch, err error) {
 	hash := sha256.New()
 	err = atomicfile.Stream(filepath.Join(r.dir, runlog.PatchFile), 0o644, func(file io.Writer) (err error) {
-		if out := io.MultiWriter(file, hash); r.checkout != nil {
+		if out := io.MultiWriter(file, hash); r.given != nil && r.given.judged {
+			patch.Changes = r.given.changes
+			_, err = out.Write(r.given.patch)
+		} else if r.checkout != nil {
 			patch.Summary, err = r.checkout.Tracker.Patch(out)
 		} else if r.past.HasBaseline { // a resume that ended before it reached the workspace
 			patch.Summary, err = checkpoint.PatchOf(r.store(), out)

@@ -24,7 +24,7 @@ func (r *run) openCheckout(ctx context.Context) error {
 	}
 	opened, err := checkout.Open(ctx, checkout.Spec{
 		Rules: r.Rules, RunID: r.id, RunDir: r.dir, Outputs: r.outputs,
-		Past: r.past, Moved: r.moved, Attended: r.opts.Conversation != nil,
+		Past: r.past, Moved: r.moved, Attended: r.opts.Conversation != nil, LeaveNoTrace: r.given != nil,
 		Confined: func(box *sandbox.Sandbox) error {
 			if err := r.defendFolder(box); err != nil {
 				return failure.Environment("run_folder", fmt.Errorf("protect the run folder: %w", err)).

@@ -36,6 +36,9 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 	if err != nil {
 		return Outcome{}, err
 	}
+	if stored.Started().CheckOnly {
+		return Outcome{}, &UsageError{Message: dir + " is from agentrun check, so no model can go on with it", Hint: "check again; if it was killed, agentrun rollback first"}
+	}
 	if how.From == "" && opts.Out != "" {
 		return Outcome{}, &UsageError{Message: "a resumed run stays in its folder", Hint: "--out goes with --from, which makes a new run"}
 	}

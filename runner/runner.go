@@ -62,6 +62,8 @@ type run struct {
 	past  resume.Past
 	moved bool // it goes on in a workspace that the user has named anew
 
+	given *given // only for Check
+
 	journal  *journal
 	outputs  *spool.Store
 	cleanups []func()
@@ -148,7 +150,11 @@ func (r *run) live(ctx context.Context, log *runlog.Log, first event.Data) Outco
 	for _, warning := range r.warnings {
 		event.Warn(ctx, "%s", warning)
 	}
-	return r.finish(ctx, guarded(func() error { return r.work(ctx) }))
+	work := r.work
+	if r.given != nil {
+		work = r.checkGiven
+	}
+	return r.finish(ctx, guarded(func() error { return work(ctx) }))
 }
 
 // work is the order of a run. Its error is the ending, and nil is success.

@@ -5,7 +5,7 @@
 name: demo
 prompt: |
   `go test ./...` fails in this Go package. Find the bug in median.go and fix it.
-  The tests are right: don't change them.
+  The tests are right.
 
 model:
   provider: script
@@ -13,9 +13,10 @@ model:
 
 workspace: {path: demo, isolate: true}
 policy:
-  write: {allow: ["*.go"], deny: ["*_test.go"]}
-  terminal: {allow: ["go test *", "go vet *", "git diff *"]}
+  write: {allow: ["*.go"]}
+  terminal: {allow: ["go test *", "go vet *", "@read"]}
 
-checks: [go test ./...]
-expect: changes
+checks: [{run: go test -json ./..., report: stdout}]
+tests: {files: ["*_test.go"]}
+expect: fix
 limits: {steps: 20}

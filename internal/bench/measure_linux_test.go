@@ -142,6 +142,11 @@ type request struct {
 }
 
 func run(b *testing.B, site *e2e.Site, policy string, steps []step) trace {
+	return runWith(b, site, policy, "", steps)
+}
+
+// runWith is run for a task with further keys, and further flags.
+func runWith(b *testing.B, site *e2e.Site, policy, keys string, steps []step, flags ...string) trace {
 	t := trace{dir: filepath.Join(b.TempDir(), "run")}
 	var cmd *exec.Cmd
 	var began time.Time
@@ -156,8 +161,8 @@ func run(b *testing.B, site *e2e.Site, policy string, steps []step) trace {
 	defer server.Close()
 
 	var stderr bytes.Buffer
-	cmd = site.Command(site.Task(b, taskText(server, policy)), "--out", t.dir, "--json")
-	cmd.Stderr = &stderr
+	cmd = site.Command(site.Task(b, taskText(server, policy)+"\n"+keys), "--out", t.dir, "--json")
+	cmd.Args, cmd.Stderr = append(cmd.Args, flags...), &stderr
 	mu.Lock()
 	began = time.Now()
 	err := cmd.Start()

@@ -18,7 +18,8 @@ type Proof struct {
 	CheckedOn string     `json:"checked_on"`
 	Before    string     `json:"before"` // how the checks did on the baseline; empty if none ran there
 	Tests     TestCounts `json:"tests"`
-	Notes     []string   `json:"notes"` // what a reviewer should know
+	Notes     []string   `json:"notes"`             // what a reviewer should know
+	Refused   string     `json:"refused,omitempty"` // the reason code, if the round failed
 }
 
 // TestCounts compares the tests with and without the patch, by name.

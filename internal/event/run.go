@@ -15,6 +15,7 @@ type RunStarted struct {
 	PolicyFile string `json:"policy_file,omitempty"` // the organisation's
 	Scripted   bool   `json:"scripted,omitempty"`    // the replies are played, not generated
 	Replay     string `json:"replay,omitempty"`      // the run folder that they come from
+	CheckOnly  bool   `json:"check_only,omitempty"`  // agentrun check made the run, with no model
 }
 
 // RunResumed opens each later part of a run.

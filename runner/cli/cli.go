@@ -30,6 +30,7 @@ Examples:
   agentrun init && agentrun task.yaml
   agentrun task.yaml --var issue="the parser drops a last line" --model anthropic/claude-sonnet-5-5
   agentrun task.yaml --isolate --out run --json
+  git diff main HEAD > pr.patch && git switch main && agentrun check task.yaml --patch pr.patch
   agentrun policy check task.yaml --terminal "git push"
   agentrun show --format html > run.html
 
@@ -65,7 +66,7 @@ func newApp() *cli.App {
 		Description: description,
 		Version:     currentVersion(),
 		Commands: []*cli.Command{
-			runCommand(), initCommand(), validateCommand(), schemaCommand(), doctorCommand(), modelsCommand(),
+			runCommand(), initCommand(), validateCommand(), checkCommand(), schemaCommand(), doctorCommand(), modelsCommand(),
 			policyCommand(),
 			runsCommand(), showCommand(), resumeCommand(), steerCommand(), rollbackCommand(), applyCommand(),
 			publishCommand(), batchCommand(), acpCommand(), completionCommand(),

@@ -45,6 +45,7 @@ func watch(c *cli.Context, opts runner.Options, start launcher) error {
 	if !c.Bool("quiet") {
 		options := progressOptions()
 		options.Live = options.Live && !c.Bool("json") // the log's lines, or jq's, would land in the status line
+		options.Outputs = c.Command.Name == "check"
 		progress = report.NewProgress(stderr, options)
 	}
 	var lines *linePrinter
@@ -61,7 +62,10 @@ func watch(c *cli.Context, opts runner.Options, start launcher) error {
 	}
 
 	outcome, err := start(ctx, opts)
-	result := outcome.Result
+	result, shownDir := outcome.Result, outcome.Dir
+	if keepsNoFolder(c) {
+		shownDir = ""
+	}
 	// From here on only output is left, and a reader that has stopped reading must not outlast a signal.
 	unlessStuck(ctx, func() {
 		if lines != nil && errors.Is(lines.close(), errStalled) {
@@ -69,9 +73,9 @@ func watch(c *cli.Context, opts runner.Options, start launcher) error {
 				oneLine(filepath.Join(outcome.Dir, runlog.EventsFile)))
 		}
 		if progress != nil {
-			progress.Finish(result, outcome.Dir, readPatch(outcome.Dir))
+			progress.Finish(result, shownDir, readPatch(outcome.Dir))
 		} else if result.ExitCode != 0 {
-			report.Failure(stderr, result, outcome.Dir, underGitHub())
+			report.Failure(stderr, result, shownDir, underGitHub())
 		}
 		if err == nil && lines == nil {
 			printAnswer(stdout, result)
@@ -109,7 +113,7 @@ func printAnswer(stdout io.Writer, result event.Result) {
 	switch {
 	case len(result.Output) > 0:
 		answer = string(result.Output)
-	case result.Status != event.Succeeded && result.ReasonCode != "checks_failed":
+	case result.Status != event.Succeeded && result.ReasonCode != "checks_failed" && (result.Proof == nil || result.Proof.Refused != result.ReasonCode):
 		return // whatever the model said last was no answer
 	}
 	switch {

@@ -144,12 +144,12 @@ func checkShell(t *testing.T, code string, whole bool) {
 			}
 		}
 		if filepath.Base(words[0]) == "agentrun" {
-			checkCommand(t, words, whole)
+			checkCommandLine(t, words, whole)
 		}
 	}
 }
 
-func checkCommand(t *testing.T, words []string, whole bool) {
+func checkCommandLine(t *testing.T, words []string, whole bool) {
 	app := newApp()
 	var disarm func([]*cli.Command)
 	disarm = func(commands []*cli.Command) {

@@ -42,8 +42,12 @@ func overrideFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "model", Usage: "replace the task's model and its fallbacks with `PROVIDER/NAME`"},
 		&cli.StringFlag{Name: "base-url", Usage: "send the model's requests to `URL`"},
-		&cli.StringFlag{Name: "sandbox", Usage: "confine commands with `BACKEND`: auto, bubblewrap, landlock, seatbelt or none"},
+		sandboxFlag(),
 	}
+}
+
+func sandboxFlag() cli.Flag {
+	return &cli.StringFlag{Name: "sandbox", Usage: "confine commands with `BACKEND`: auto, bubblewrap, landlock, seatbelt or none"}
 }
 
 // taskFlags are those that bind a task to a place and a model.

@@ -8,6 +8,9 @@ import (
 	"agentrun/internal/event"
 )
 
+// ownWords marks what the model wrote, wherever a report shows that beside its own findings.
+const ownWords = "The model's own words. Nothing in them was checked."
+
 // answer returns the model's last words, and the result that output_schema
 // asked for, laid out. Either may be empty.
 func answer(res event.Result) (message, output string) {

@@ -124,7 +124,7 @@ func TestPagesInChromium(t *testing.T) {
 
 	t.Run("a run", func(t *testing.T) {
 		b.open(t, shown(t, HTML, repairRun(t)))
-		b.want(t, `all("h2").map(h => h.textContent).join()`, "Succeeded,Answer,Checks,Denials,Not enforced by the sandbox,Timeline,Final diff,Tokens and time by step")
+		b.want(t, `all("h2").map(h => h.textContent).join()`, "Succeeded,Checks,Denials,Not enforced by the sandbox,Answer,Timeline,Final diff,Tokens and time by step")
 		b.want(t, `all("#timeline .diff").map(d => d.querySelectorAll(".add").length).join()`, "1,3")
 		b.want(t, `all("#diff .add").length`, "4")
 		b.want(t, `all("svg a").filter(a => document.querySelector(a.getAttribute("href"))).length`, "12")

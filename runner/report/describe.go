@@ -45,6 +45,10 @@ func remark(e event.Event) (tone, string) {
 	switch data := e.Data.(type) {
 	case *event.Warning:
 		return caution, "warning: " + head(data.Message, 2000)
+	case *event.Proof:
+		if data.Refused != "" && data.Refused != "checks_failed" { // which the lines before it show
+			return bad, "the proof fails: " + data.Refused + prefixed(": ", head(spelling.List(data.Tests.Lost), 1000))
+		}
 	case *event.Retry:
 		return caution, fmt.Sprintf("retry %d in %s: %s", data.Attempt, millis(data.DelayMS), oneLine(cmp.Or(data.Error, data.Class), 300))
 	case *event.RequestFailed:
@@ -78,6 +82,9 @@ func remark(e event.Event) (tone, string) {
 
 // commandOutcome knows that for skip_if a failure is the usual way to say that there is work.
 func commandOutcome(phase string, c *event.Command) (t tone, detail string) {
+	if t, detail, ok := comparisonOutcome(phase, c); ok {
+		return t, detail
+	}
 	switch {
 	case phase != "skip_if":
 		return passTone(c.ExitCode == 0), joined(exit(c.ExitCode), took(c.DurationMS))

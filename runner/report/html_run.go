@@ -16,6 +16,7 @@ import (
 
 const (
 	finalDiffRows = 5000
+	listedTests   = 200
 	patchBytes    = 256 << 20
 )
 
@@ -23,6 +24,9 @@ type runPage struct {
 	Result                 event.Result
 	Title, Status, Verdict string
 	Tone                   tone
+	Proved, OwnWords       string
+	Notes                  []string
+	Tests                  []testList
 	Next, Output, Version  string
 	Facts                  []stat
 	Scripted               bool
@@ -59,6 +63,7 @@ func HTML(w io.Writer, run *runlog.Run) error {
 		Status: statusTitle(res.Status), Verdict: capitalized(verdict(res)), Tone: statusTone(res.Status),
 		Next: nextCommand(res, cmp.Or(res.RunID, run.Dir)), Output: head(output, 1<<20),
 		Version: started.Agentrun, Scripted: started.Scripted,
+		Proved: proved(res), Notes: reviewNotes(res), Tests: testLists(res), OwnWords: ownWords,
 		Stats: runStats(res), Diff: finalDiff(run),
 		Facts: []stat{
 			{Name: "model", Value: cmp.Or(res.Model, started.Model)},
@@ -66,6 +71,11 @@ func HTML(w io.Writer, run *runlog.Run) error {
 			{Name: "base", Value: shortCommit(res.BaseCommit)},
 			{Name: "started", Value: run.Events[0].Time.UTC().Format("2006-01-02 15:04 MST")},
 		},
+	}
+	for i, tests := range page.Tests {
+		if more := len(tests.Names) - listedTests; more > 0 {
+			page.Tests[i].Names = append(tests.Names[:listedTests:listedTests], fmt.Sprintf("… and %d more in result.json", more))
+		}
 	}
 	if message != "" {
 		page.Answer = parseProse(head(message, 1<<20))

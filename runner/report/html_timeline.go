@@ -183,7 +183,7 @@ func (v timelineViewer) row(e event.Event) rowView {
 		return row
 	case *event.Command:
 		t, detail := commandOutcome(e.Tool, data)
-		return v.command(rowView{Tone: t, Name: e.Tool, Subject: cmp.Or(data.Name, data.Command), Detail: detail}, data.Command, data.Output)
+		return v.command(rowView{Tone: t, Name: phaseLabel(e.Tool), Subject: cmp.Or(data.Name, data.Command), Detail: detail}, data.Command, data.Output)
 	case *event.Check:
 		row := rowView{Tone: passTone(data.Passed), Name: "check", Subject: data.Name, Detail: joined(exit(data.ExitCode), took(data.DurationMS))}
 		return v.command(row, data.Command, data.Output)

@@ -43,14 +43,20 @@ func (t tone) emoji() string {
 
 func (d *summary) write(res event.Result, failedChecks []event.Check) {
 	d.printf("## %s %s%s\n\n", statusTone(res.Status).emoji(), mdText(statusTitle(res.Status), 40), prefixed(": ", mdCode(res.Task)))
+	if claim := proved(res); claim != "" {
+		d.printf("**%s.**\n\n", claim)
+	}
 	if res.Status != "" {
 		d.printf("%s.\n\n", capitalized(verdict(res)))
 	}
 	d.remark("Reason", res.Reason)
 	d.remark("Hint", res.Hint)
+	notes := reviewNotes(res)
+	d.list("For the reviewer", "", len(notes), func(i int) string { return "- " + mdText(notes[i], 1000) })
 	d.contextGaps(res)
-	d.answer(res)
-
+	for _, tests := range testLists(res) {
+		d.list(tests.Title, "", len(tests.Names), func(i int) string { return "- " + mdCode(tests.Names[i]) })
+	}
 	d.list("Changed files", "| File | Change | Lines |\n|:--|:--|--:|\n", len(res.Changes), func(i int) string {
 		c := res.Changes[i]
 		return fmt.Sprintf("| %s | %s | %s |", mdCell(changedPath(c)), mdWords(c.Status), lineCounts(c))
@@ -87,6 +93,7 @@ func (d *summary) write(res event.Result, failedChecks []event.Check) {
 			"agentrun"+prefixed(" run ", mdCode(res.RunID)), prefixed("model ", mdCode(res.Model)),
 			prefixed("sandbox ", mdCode(res.Sandbox.Backend)), prefixed("base ", mdCode(shortCommit(res.BaseCommit)))))
 	}
+	d.answer(res)
 }
 
 func (d *summary) remark(name, text string) {
@@ -98,21 +105,30 @@ func (d *summary) remark(name, text string) {
 	}
 }
 
+// answer comes last, and as a quotation, so that nothing in it can pass for what agentrun has found.
 func (d *summary) answer(res event.Result) {
 	const cutNote = "*Cut short here; `result.json` has all of it.*\n\n"
 	message, output := answer(res)
 	if message != "" {
-		d.printf("### %s\n\n%s\n", answerTitle(res), mdProse(head(message, d.room*3/4)))
+		d.printf("\n### %s\n\n*%s*\n\n%s\n", answerTitle(res), ownWords, mdQuote(mdProse(head(message, d.room*3/4))))
 		if len(message) > d.room*3/4 {
 			d.WriteString(cutNote)
 		}
 	}
 	if output != "" {
-		d.printf("### Result\n\n%s\n", mdFence(head(output, d.room/2), "json"))
+		d.printf("\n### Result\n\n*%s*\n\n%s\n", ownWords, mdFence(head(output, d.room/2), "json"))
 		if len(output) > d.room/2 {
 			d.WriteString(cutNote)
 		}
 	}
+}
+
+func mdQuote(markdown string) string {
+	var quoted strings.Builder
+	for line := range strings.Lines(markdown) {
+		quoted.WriteString("> " + line)
+	}
+	return quoted.String()
 }
 
 // list writes a section of n rows, or of as many as its share of the room holds.

@@ -56,7 +56,7 @@ func wantOnlyText(t failer, program string, document []byte, headings, cells int
 	t.Helper()
 	wantInert(t, string(document))
 	found := parseMarkdown(t, program, document).texts(map[string][]string{})
-	harmless := strings.Fields("document heading paragraph text softbreak code code_block strong emph list item thematic_break table table_header table_row table_cell")
+	harmless := strings.Fields("document heading paragraph block_quote text softbreak code code_block strong emph list item thematic_break table table_header table_row table_cell")
 	for kind := range found {
 		if !slices.Contains(harmless, kind) {
 			t.Fatalf("a %s in:\n%s", kind, document)
@@ -111,7 +111,7 @@ func TestAnswerReadsWell(t *testing.T) {
 
 func TestMarkdown(t *testing.T) {
 	wantAll(t, string(Markdown(repairRun(t).Result, nil)),
-		"## ✅ Succeeded: `fix-tests`\n\n1 file changed, 1 check passed.", "### Answer\n\n`Mean` had **two** bugs",
+		"## ✅ Succeeded: `fix-tests`\n\n1 file changed, 1 check passed.", "### Answer\n\n*"+ownWords+"*\n\n> `Mean` had **two** bugs",
 		"| `mean.go` | modified | +4 −1 |", "- ✅ `go test` passed", "| `terminal` | `git push` | `policy.default` |",
 		"- .git is put back, not read-only", "8 steps", `\$0.0320`)
 }

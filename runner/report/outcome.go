@@ -27,12 +27,17 @@ func (s *screen) outcome(res event.Result, runDir string, github bool) {
 	t := statusTone(res.Status)
 	title := t.mark() + " " + statusTitle(res.Status)
 	s.paragraph(normal.of(joined(verdict(res), exit(res.ExitCode))), (bold + ";" + t.style()).of(title), normal.of("  "))
+	s.fact("proof", proved(res))
 	s.fact("reason", head(res.Reason, 4000))
 	s.fact("hint", head(res.Hint, 2000))
 	for i, check := range res.Checks {
 		if !check.Passed && i < listedFiles {
 			s.fact("failed", joined(oneLine(check.Name, subjectLimit), exit(check.ExitCode)))
 		}
+	}
+	notes := reviewNotes(res)
+	for _, note := range notes[:min(len(notes), listedFiles)] {
+		s.fact("review", oneLine(note, 600))
 	}
 	if n := len(res.Denials); n > 0 {
 		last := res.Denials[n-1]

@@ -22,10 +22,11 @@ const (
 
 // ProgressOptions says what the progress is written to.
 type ProgressOptions struct {
-	Live   bool // a terminal: keep a status line under the record
-	Color  bool
-	GitHub bool // the Actions log: fold each step into a group
-	Width  int  // the terminal's, in columns; 80 if unknown
+	Live    bool // a terminal: keep a status line under the record
+	Color   bool
+	GitHub  bool // the Actions log: fold each step into a group
+	Outputs bool // show what the task's own commands printed, also if they passed
+	Width   int  // the terminal's, in columns; 80 if unknown
 }
 
 // Progress shows a run as it happens. A goroutine of its own does the writing,
@@ -55,7 +56,7 @@ func NewProgress(w io.Writer, opts ProgressOptions) *Progress {
 	}
 	return &Progress{
 		w: w, live: opts.Live, wake: make(chan struct{}, 1), stop: make(chan struct{}),
-		record: record{screen: s, groups: opts.GitHub}, began: time.Now(), doing: "setting up",
+		record: record{screen: s, groups: opts.GitHub, outputs: opts.Outputs}, began: time.Now(), doing: "setting up",
 	}
 }
 

@@ -22,6 +22,7 @@ const (
 type record struct {
 	*screen
 	groups      bool // fold each step into a group of the Actions log
+	outputs     bool // as in ProgressOptions
 	checkpoints bool // name the checkpoints
 
 	step, shownStep, groupStep int
@@ -72,9 +73,7 @@ func (r *record) add(e event.Event) {
 	case *event.Check:
 		r.leaveStep()
 		r.entry(e, passTone(data.Passed), "check", data.Name, joined(exit(data.ExitCode), took(data.DurationMS)))
-		if !data.Passed {
-			r.output(data.Output, failureLines)
-		}
+		r.commandOutput(data.Output, !data.Passed)
 	case *event.ModelRequest:
 		r.enterStep(e, data.Step)
 	case *event.AssistantMessage:
@@ -97,9 +96,21 @@ func (r *record) add(e event.Event) {
 
 func (r *record) command(e event.Event, c *event.Command) {
 	t, detail := commandOutcome(e.Tool, c)
-	r.entry(e, t, cmp.Or(e.Tool, "command"), cmp.Or(c.Name, c.Command), detail)
-	if t == bad {
-		r.output(c.Output, failureLines)
+	if _, compares := comparisons[e.Tool]; compares || e.Tool == event.PhaseFinalize || e.Tool == event.PhaseInstall {
+		r.leaveStep()
+	}
+	r.entry(e, t, cmp.Or(phaseLabel(e.Tool), "command"), cmp.Or(c.Name, c.Command), detail)
+	if _, compares := comparisons[e.Tool]; !compares || t == bad {
+		r.commandOutput(c.Output, t == bad)
+	}
+}
+
+func (r *record) commandOutput(output string, failed bool) {
+	const all = 500 // lines; more than the log keeps of most
+	if r.outputs {
+		r.output(output, all)
+	} else if failed {
+		r.output(output, failureLines)
 	}
 }
 

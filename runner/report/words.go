@@ -91,6 +91,9 @@ func verdict(res event.Result) string {
 
 // effort is the steps, time, tokens and cost of a run, on one line.
 func effort(res event.Result) string {
+	if res.Model == "" && res.Steps == 0 { // agentrun check
+		return millis(res.DurationMS)
+	}
 	spent := spending(res.Usage)
 	if strings.HasPrefix(res.Model, "agent/") && res.Usage == (event.Usage{}) { // it has reported none
 		spent = "tokens and cost unknown"
@@ -239,7 +242,7 @@ func tail(output string, n int) []string {
 
 // nextCommand is what to type to take an unfinished run further, or "".
 func nextCommand(res event.Result, runDir string) string {
-	if runDir == "" || strings.Contains(res.Hint, "agentrun resume") {
+	if runDir == "" || res.Model == "" && res.Steps == 0 && res.Status == event.Failed || strings.Contains(res.Hint, "agentrun resume") {
 		return ""
 	}
 	resume := "agentrun resume " + shellWord(runDir)

@@ -21,6 +21,7 @@ type Options struct {
 
 	Unbound  bool // required variables may be missing; their placeholders stay
 	NoPrompt bool // the prompt may be missing
+	NoModel  bool // so may the model
 
 	// Publishing requires the variables that say where things go, even if Unbound is set.
 	Publishing bool

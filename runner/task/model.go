@@ -131,7 +131,7 @@ func (b *binding) bindModels() {
 	}
 	if b.opts.Model == "" && !b.has("model") {
 		b.unknown = append(b.unknown, "model")
-		if !b.has("agent") {
+		if !b.has("agent") && !b.opts.NoModel {
 			b.add("", "the task has no model", "add one, as in model: anthropic/claude-sonnet-5-5, or pass --model")
 		}
 	}

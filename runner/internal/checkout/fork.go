@@ -63,7 +63,7 @@ func (c *Checkout) Fork(ctx context.Context, patch []layer.Edit, use func(*Fork)
 
 // AsItIs calls use with the workspace as it stands. What its commands write to ignored files lasts.
 func (c *Checkout) AsItIs(ctx context.Context, use func(*Fork) error) error {
-	return c.asItIs(ctx, true, use)
+	return c.asItIs(ctx, !c.spec.LeaveNoTrace, use)
 }
 
 // Glance is AsItIs for commands that should leave no trace, as far as the backend can see to that.

@@ -67,7 +67,8 @@ func (f *Fork) DiscardIgnored(ctx context.Context) error {
 }
 
 func (f *Fork) discard(ctx context.Context) error {
-	if len(f.discarded) == 0 {
+	all := f.c.spec.LeaveNoTrace
+	if len(f.discarded) == 0 && !all {
 		return nil
 	}
 	written, err := f.c.ignoredWrites(ctx)
@@ -76,7 +77,7 @@ func (f *Fork) discard(ctx context.Context) error {
 	}
 	edits := slices.DeleteFunc(written.Edits, func(e layer.Edit) bool {
 		_, unkept := slices.BinarySearch(written.Unkept, e.Path)
-		return unkept || !f.discarded[f.c.sealed.ignored.RootOf(e.Path)]
+		return unkept || !all && !f.discarded[f.c.sealed.ignored.RootOf(e.Path)]
 	})
 	swapped, err := layer.Swap(f.c.Root, filepath.Join(runlog.PrivateDir(f.c.spec.RunID), "discarded"), edits)
 	return errors.Join(err, swapped.Keep())

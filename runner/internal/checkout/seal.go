@@ -27,12 +27,13 @@ func ignoredStore(runID string) string { return filepath.Join(runlog.KeptDir(run
 // Seal records the ignored files and the temp folder as the task's own commands left them.
 // From then on a fork shows nothing that was written to them. Only the first call does anything.
 func (c *Checkout) Seal(ctx context.Context) error {
-	if c.sealed != nil || c.spec.Task.Verify == verifyWorkspace || len(c.spec.Task.Checks) == 0 {
+	needed := c.spec.Task.Verify != verifyWorkspace && len(c.spec.Task.Checks) > 0 || c.spec.LeaveNoTrace && c.spec.ConfinesCommands()
+	if c.sealed != nil || !needed {
 		return nil
 	}
 	s := &sealed{}
 	// A clean copy has no use for the content. It only needs to know what the run wrote.
-	err := c.sealIgnored(ctx, s, c.spec.Task.Verify != verifyClean)
+	err := c.sealIgnored(ctx, s, c.spec.Task.Verify != verifyClean || c.spec.LeaveNoTrace)
 	if err == nil && c.spec.Task.Verify != verifyClean {
 		err = c.sealTemp(ctx, s)
 	}
@@ -69,7 +70,7 @@ func (c *Checkout) sealIgnored(ctx context.Context, s *sealed, keepContent bool)
 	}
 	c.onClose(func() {
 		roots, err := c.Tracker.IgnoredEntries(context.Background())
-		if c.spec.Isolated() && !c.unsettled() { // the copy goes, and a resumed run makes another
+		if c.spec.LeaveNoTrace || c.spec.Isolated() && !c.unsettled() { // no later part will work in this folder
 			_ = errors.Join(s.ignored.Close(), layer.RemoveTree(source.Store))
 		} else if err == nil {
 			_ = s.ignored.Trim(context.Background(), roots) // if this fails, the whole snapshot serves as well

@@ -38,6 +38,9 @@ type Spec struct {
 	Moved    bool // the run goes on in a workspace that the user has named anew
 	Attended bool // a person may have edited the files since the run's last part
 
+	// LeaveNoTrace undoes even what the commands after install write to ignored files.
+	LeaveNoTrace bool
+
 	// Confined, if set, is called once the sandbox works, before any command runs.
 	Confined func(*sandbox.Sandbox) error
 }

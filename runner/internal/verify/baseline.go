@@ -31,6 +31,11 @@ type baseline struct {
 	early bool
 }
 
+func newBaseline(results []result) *baseline {
+	tests := testsOf(results)
+	return &baseline{Failed: len(failures(results)) > 0, Passed: tests.passed, Failing: tests.failed, results: results}
+}
+
 func (b *baseline) tests() counts {
 	ran := map[string]int{}
 	maps.Copy(ran, b.Passed)
@@ -109,8 +114,7 @@ func (p *Prover) runBaseline(ctx context.Context, where forker) error {
 	if err != nil {
 		return err
 	}
-	tests := testsOf(results)
-	p.before = &baseline{Failed: len(failures(results)) > 0, Passed: tests.passed, Failing: tests.failed, results: results}
+	p.before = newBaseline(results)
 	for _, ran := range failures(results) {
 		p.failedOn[attempt{ran.check.Run, Subject{}.digest()}] = true
 	}

@@ -24,8 +24,8 @@ func (r *round) addNotes() {
 	if proof.Before == event.BeforePassed && len(proof.Tests.Fixed) == 0 && len(r.subject.Patch) > 0 && r.verdict.Ending == nil {
 		r.note("The checks passed before the patch too, so they show only that it breaks none of them.")
 	}
-	if earlier := slices.DeleteFunc(slices.Clone(r.failedRounds), func(n int) bool { return n == r.round }); len(earlier) > 0 {
-		r.note("%s of checks failed before this one.", spelling.Count(len(earlier), "round"))
+	if len(r.refusals) > 0 {
+		r.note("%s of checks failed before this one: %s.", spelling.Count(len(r.refusals), "round"), spelling.List(r.refusals))
 	}
 	r.notePatch()
 	r.noteSurroundings()

@@ -49,6 +49,9 @@ func (r *round) newTests() []layer.Edit {
 
 // compare sets the tests of the patch beside the baseline's.
 func (r *round) compare(ctx context.Context) error {
+	if r.subject.IsBaseline && len(r.reported()) > 0 {
+		r.before = newBaseline(r.results)
+	}
 	if _, err := r.baseline(ctx); err != nil {
 		return err
 	}

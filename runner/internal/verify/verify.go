@@ -24,10 +24,10 @@ type Prover struct {
 	visible  []task.Command
 	hidden   []task.Command
 
-	round        int
-	failedRounds []int
-	failedOn     map[attempt]bool
-	before       *baseline // nil until it is known
+	round    int
+	refusals []string // the reason code of each round that failed
+	failedOn map[attempt]bool
+	before   *baseline // nil until it is known
 }
 
 // attempt is one check on one subject: a patch, with the result that came with it.
@@ -43,6 +43,8 @@ func New(t *task.Task, c *checkout.Checkout, runDir string, past []event.Event) 
 		if check, ok := e.Data.(*event.Check); ok {
 			p.round = check.Round
 			p.remember(*check)
+		} else if proof, ok := e.Data.(*event.Proof); ok && proof.Refused != "" {
+			p.refusals = append(p.refusals, proof.Refused)
 		}
 	}
 	return p
@@ -54,16 +56,8 @@ func Visible(t *task.Task) []task.Command {
 }
 
 func (p *Prover) remember(check event.Check) {
-	if check.Passed {
-		return
-	}
-	p.failedOn[attempt{check.Command, check.Subject}] = true
-	p.failRound(check.Round)
-}
-
-func (p *Prover) failRound(round int) {
-	if !slices.Contains(p.failedRounds, round) {
-		p.failedRounds = append(p.failedRounds, round)
+	if !check.Passed {
+		p.failedOn[attempt{check.Command, check.Subject}] = true
 	}
 }
 
@@ -71,6 +65,8 @@ func (p *Prover) failRound(round int) {
 type Subject struct {
 	Patch  []layer.Edit
 	Output []byte // the result that the model submitted, if it has
+	// IsBaseline says that nothing has changed, so that the checks needn't run a second time to be compared.
+	IsBaseline bool
 }
 
 func (s Subject) digest() string {
@@ -105,7 +101,8 @@ func (p *Prover) Prove(ctx context.Context, subject Subject) (Verdict, error) {
 	}
 	r.addNotes()
 	if r.verdict.Ending != nil {
-		p.failRound(p.round)
+		r.verdict.Proof.Refused = r.verdict.Ending.Code
+		p.refusals = append(p.refusals, r.verdict.Ending.Code)
 	}
 	event.Emit(event.WithCall(ctx, "", event.PhaseChecks), &r.verdict.Proof)
 	return r.verdict, nil

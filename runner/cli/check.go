@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"agentrun/internal/textfile"
+	"agentrun/runner"
+	"agentrun/runner/task"
+)
+
+const maxGivenPatch = 256 << 20
+
+func checkCommand() *cli.Command {
+	return &cli.Command{
+		Name: "check", Usage: "run a task's checks without a model, or prove anyone's patch", ArgsUsage: "TASK",
+		Description: "Alone it runs setup, install, context and the checks as a run would, and shows their output. " +
+			"It needs no key, and leaves the workspace as it was, apart from what setup and install do.",
+		Flags: slices.Concat([]cli.Flag{
+			&cli.StringFlag{Name: "patch", Usage: "judge and prove the git diff in `FILE`, which is not applied yet; - is stdin"},
+			&cli.StringFlag{Name: "out", Usage: "leave a run folder in `DIR`"},
+			&cli.BoolFlag{Name: "isolate", Usage: "work on a copy, so that setup and install don't touch the workspace", DisableDefaultText: true},
+		}, varFlags(), []cli.Flag{sandboxFlag(), workspaceFlag(), policyFlag()}, outputFlags()),
+		Action: reported(check),
+	}
+}
+
+func check(c *cli.Context) error {
+	args, err := arguments(c, 1, 1)
+	if err != nil {
+		return err
+	}
+	bind, err := taskOptions(c)
+	if err != nil {
+		return err
+	}
+	bind.Unbound, bind.NoPrompt, bind.NoModel = true, true, true
+	t, err := task.Load(args[0], bind)
+	if err != nil {
+		return err
+	}
+	opts, err := runOptions(c)
+	if err != nil {
+		return err
+	}
+	var patch []byte
+	if c.IsSet("patch") {
+		if patch, err = readGivenPatch(c.String("patch")); err != nil {
+			return err
+		}
+	}
+
+	var outcome runner.Outcome
+	err = watch(c, opts, func(ctx context.Context, opts runner.Options) (_ runner.Outcome, err error) {
+		outcome, err = runner.Check(ctx, t, patch, opts)
+		return outcome, err
+	})
+	if outcome.Dir != "" && (keepsNoFolder(c) || c.IsSet("out")) {
+		_ = runner.Forget(outcome) // runs prune gets whatever is left
+	}
+	return err
+}
+
+// keepsNoFolder reports whether the run's folder goes when the command ends. Under GitHub Actions, outputs name its files.
+func keepsNoFolder(c *cli.Context) bool {
+	return c.Command.Name == "check" && !c.IsSet("out") && !underGitHub()
+}
+
+// readGivenPatch returns a patch that is never nil.
+func readGivenPatch(path string) ([]byte, error) {
+	in := os.Stdin
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, usage("write one with: git diff --binary BASE HEAD > FILE", "--patch: %v", err)
+		}
+		defer file.Close()
+		in = file
+	}
+	data, err := io.ReadAll(io.LimitReader(in, maxGivenPatch+1))
+	if err != nil {
+		return nil, fmt.Errorf("--patch: %w", err)
+	}
+	if len(data) > maxGivenPatch {
+		return nil, usage("split it", "--patch: the patch is larger than %d MiB", maxGivenPatch>>20)
+	}
+	return asGitWroteIt(data)
+}
+
+// asGitWroteIt undoes what editors, PowerShell and mail do to a patch.
+func asGitWroteIt(patch []byte) (_ []byte, err error) {
+	if bytes.HasPrefix(patch, []byte("\xff\xfe")) || bytes.HasPrefix(patch, []byte("\xfe\xff")) {
+		if patch, err = textfile.Decode(patch); err != nil {
+			return nil, fmt.Errorf("--patch: %w", err)
+		}
+	}
+	patch = bytes.TrimPrefix(patch, []byte("\ufeff"))
+	const start = "diff --git "
+	if !bytes.HasPrefix(patch, []byte(start)) && len(bytes.TrimSpace(patch)) > 0 {
+		i := bytes.Index(patch, []byte("\n"+start)) // after the message that git show or format-patch puts first
+		if i < 0 {
+			return nil, usage("write one with: git diff --binary --no-color BASE HEAD > FILE", "--patch: the file holds no git diff")
+		}
+		patch = patch[i+1:]
+	}
+	// Git ends its own lines with LF alone, so a CR on the first means that every line has been given one.
+	if first, _, _ := bytes.Cut(patch, []byte("\n")); bytes.HasSuffix(first, []byte("\r")) {
+		patch = bytes.ReplaceAll(patch, []byte("\r\n"), []byte("\n"))
+	}
+	if len(bytes.TrimSpace(patch)) == 0 {
+		return []byte{}, nil
+	}
+	return patch, nil
+}

@@ -1,0 +1,149 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"agentrun/internal/event"
+	"agentrun/internal/failure"
+	"agentrun/runner/internal/verify"
+	"agentrun/runner/runlog"
+	"agentrun/runner/task"
+)
+
+// given is what Check has in place of a worker's changes.
+type given struct {
+	patch   []byte // nil for the preflight
+	judged  bool   // the policy allows it, so it goes into the run folder
+	changes []event.Change
+}
+
+// Check is a run without a model, which leaves the workspace as setup and install leave it. With a nil patch it is
+// the preflight: it runs the task's context and checks. Otherwise it judges and proves that patch, whoever made it.
+// Its errors are as Run's.
+func Check(ctx context.Context, t *task.Task, patch []byte, opts Options) (Outcome, error) {
+	p, err := newRules(withoutWorker(t, patch != nil), opts)
+	if err != nil {
+		return Outcome{}, err
+	}
+	if err := p.findSecrets(); err != nil {
+		return Outcome{}, err
+	}
+	r := &run{plan: p, opts: opts, id: runlog.NewID(), given: &given{patch: patch}}
+	log, err := r.createFolder()
+	if err != nil {
+		return Outcome{}, err
+	}
+	resolved, _ := json.Marshal(t)
+	started := &event.RunStarted{
+		RunID: r.id, Agentrun: opts.Version, Name: t.Name, Task: resolved, Workspace: p.Workspace, Isolated: p.Isolated(), CheckOnly: true,
+	}
+	if opts.Org != nil {
+		started.PolicyFile = opts.Org.File
+	}
+	return r.live(ctx, log, started), nil
+}
+
+// withoutWorker leaves out what only serves the making of a patch, so that nothing needs its keys or its sandbox.
+func withoutWorker(t *task.Task, hasPatch bool) *task.Task {
+	less := *t
+	less.Prepare, less.SkipIf, less.Finalize, less.OutputSchema = nil, nil, nil, nil
+	less.MCP, less.LSP, less.WebSearch = nil, nil, nil
+	if t.Agent != nil { // its variables are still keys, which no command may get
+		less.Agent = nil
+		for _, name := range t.Agent.PassEnv {
+			less.FallbackModels = append(less.FallbackModels, task.Model{APIKeyEnv: name})
+		}
+	}
+	if hasPatch {
+		less.Context = nil
+	} else {
+		less.Expect = "any"
+	}
+	if hasPatch && less.Verify == "workspace" { // no model has left a folder
+		less.Verify = "auto"
+	}
+	return &less
+}
+
+// checkGiven is the order of a Check.
+func (r *run) checkGiven(ctx context.Context) error {
+	if err := r.openCheckout(ctx); err != nil {
+		return err
+	}
+	if len(r.Task.Checks) == 0 {
+		event.Warn(ctx, "the task has no checks, so nothing is proved")
+	}
+	subject := verify.Subject{IsBaseline: true}
+	var err error
+	if r.given.patch != nil {
+		subject, err = r.judgeGiven()
+	}
+	if err != nil {
+		return err
+	}
+	if err := r.checkout.Seal(ctx); err != nil {
+		return err
+	}
+	if _, err := r.firstMessage(ctx, ""); err != nil {
+		return err
+	}
+	if !subject.IsBaseline {
+		if err := r.prover.RunBaseline(ctx); err != nil {
+			return err
+		}
+	}
+	verdict, err := r.prove(ctx, subject)
+	switch {
+	case err != nil:
+		return err
+	case verdict.Ending == nil:
+		return r.accept(ctx)
+	case r.given.patch == nil && verdict.Ending.Code == "checks_failed":
+		return verdict.Ending.WithHint("if those failures are what the task is to fix, it is ready to run")
+	}
+	return verdict.Ending
+}
+
+// judgeGiven holds the given patch to the policy and the limits, as if the run had made it.
+func (r *run) judgeGiven() (verify.Subject, error) {
+	patch := r.given.patch
+	if secret, _ := r.Mask.Find(bytes.NewReader(patch)); secret != "" {
+		return verify.Subject{}, refuse("denied", "it holds the value of %s", secret)
+	}
+	judge := &Judge{plan: r.plan, checkout: r.checkout}
+	plan, err := judge.judgePatch(patch, r.checkout.Root)
+	if ending := failure.Environment("apply_failed", err); err != nil && ending.Code == "conflict" {
+		return verify.Subject{}, ending.WithHint("check out the commit that the patch was made from, without the patch")
+	} else if err != nil {
+		return verify.Subject{}, err
+	}
+	r.given.judged, r.given.changes = true, plan.Changes()
+	if len(patch) == 0 && (r.Task.Expect == "changes" || r.Task.Expect == "fix") {
+		return verify.Subject{}, event.End(event.Failed, "no_changes", "expect is %s, and the patch is empty", r.Task.Expect)
+	}
+	edits, err := plan.Edits(filepath.Join(runlog.PrivateDir(r.id), "given"))
+	if err != nil {
+		return verify.Subject{}, failure.Environment("apply_failed", fmt.Errorf("apply the patch: %w", err))
+	}
+	for i, edit := range edits {
+		edits[i].Ignored = r.checkout.Tracker.Ignored(edit.Path, false)
+	}
+	return verify.Subject{Patch: edits, IsBaseline: len(edits) == 0}, nil
+}
+
+// Forget takes the run of a Check off the list of runs, and deletes its folder unless Options.Out named that.
+// It does nothing if the run keeps files that it has undone.
+func Forget(outcome Outcome) error {
+	id := outcome.Result.RunID
+	for _, dir := range []string{filepath.Join(outcome.Dir, runlog.RevertedDir), runlog.KeptDir(id)} {
+		if kept, _ := os.ReadDir(dir); len(kept) > 0 {
+			return nil
+		}
+	}
+	return runlog.Remove(id)
+}
