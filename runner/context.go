@@ -82,7 +82,7 @@ func (r *run) firstMessage(ctx context.Context, failures string) (event.UserMess
 // firstMessageRoom is in bytes: half of the model's window, which leaves the other half for its work.
 // Every later request repeats the message, so it also takes no more than a quarter of the run's budget.
 func (r *run) firstMessageRoom() (room int, known bool) {
-	if r.Task.Agent != nil || r.models[0].ContextWindow == 0 {
+	if len(r.models) == 0 || r.models[0].ContextWindow == 0 { // an agent, or agentrun check
 		return len(r.Task.Prompt) + defaultPart*max(len(r.Task.Context), 1), false
 	}
 	m, limits := r.models[0], r.Task.Limits
