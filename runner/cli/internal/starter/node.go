@@ -87,7 +87,10 @@ type testRunner struct {
 }
 
 var testRunners = []testRunner{
-	{`jest|(react-scripts|craco) test`, `--ci --json --outputFile="$AGENTRUN_REPORTS/jest.json"`, "$AGENTRUN_REPORTS/jest.json"},
+	{
+		`jest|(react-scripts|craco) test`, `--ci --json --outputFile="$AGENTRUN_REPORTS/jest.json"`,
+		"$AGENTRUN_REPORTS/jest.json",
+	},
 	{
 		`vitest`, `--run --reporter=default --reporter=json --outputFile.json="$AGENTRUN_REPORTS/vitest.json"`,
 		"$AGENTRUN_REPORTS/vitest.json",
@@ -105,8 +108,12 @@ func (s packageScripts) useTests(t *toolchain, manager string) {
 	t.Advice = "Run the tests with `" + t.Test + "`."
 	all := s.commands("test", 5)
 	// An audit needs the network, and says nothing about a patch.
-	commands := slices.DeleteFunc(slices.Clone(all), regexp.MustCompile(`^(npx )?(aud|\S*(npm|yarn)\S* audit)\b`).MatchString)
+	audit := regexp.MustCompile(`^(npx )?(aud|\S*(npm|yarn)\S* audit)\b`)
+	commands := slices.DeleteFunc(slices.Clone(all), audit.MatchString)
 	spellOut := len(commands) < len(all)
+	if spellOut {
+		t.Advice += " Ignore its audit, which can't reach the network."
+	}
 	setting := ""
 	for i, command := range commands {
 		if regexp.MustCompile(`(^|\s)(node|tsx)\s(.*\s)?--test(\s|$)`).MatchString(command) {

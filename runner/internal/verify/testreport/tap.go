@@ -17,14 +17,13 @@ type tap struct {
 }
 
 var (
-	tapVersion      = pattern(`^TAP version \d+$`)
-	tapPlan         = pattern(`^1\.\.(\d{1,9})\s*(#.*)?$`)
-	tapPoint        = pattern(`^(not )?ok(?:$| +(?:\d+(?: +|$))?(?:- +|-$)?(.*))`)
-	tapFirst        = pattern(`^(1\.\.\d+\n(#.*\n){0,50}|(not )?ok 1\b|# Subtest: )`)
-	tapDirective    = pattern(`(?i)(?:^|\s)#\s*(skip|todo|time=).*$`)
-	tapTotal        = pattern(`^# (tests|pass|fail) +\d+$`)
-	scriptExtension = pattern(`\.[cm]?[jt]sx?$`)
-	tapUnescaper    = strings.NewReplacer(`\#`, "#", `\\`, `\`)
+	tapVersion   = pattern(`^TAP version \d+$`)
+	tapPlan      = pattern(`^1\.\.(\d{1,9})\s*(#.*)?$`)
+	tapPoint     = pattern(`^(not )?ok(?:$| +(?:\d+(?: +|$))?(?:- +|-$)?(.*))`)
+	tapFirst     = pattern(`^(1\.\.\d+\n(#.*\n){0,50}|(not )?ok 1\b|# Subtest: )`)
+	tapDirective = pattern(`(?i)(?:^|\s)#\s*(skip|todo|time=).*$`)
+	tapTotal     = pattern(`^# (tests|pass|fail) +\d+$`)
+	tapUnescaper = strings.NewReplacer(`\#`, "#", `\\`, `\`)
 )
 
 func newTAP(input string) *tap {
@@ -70,6 +69,10 @@ type tapStream struct {
 	levels []*tapLevel
 	count  int             // of tests at every level
 	notes  strings.Builder // comments since the last test, which is how node passes on what code prints
+
+	standIns  int  // how many points were no tests, which ava leaves out of its plan
+	versioned bool // it began with "TAP version"
+	tape      tapeTest
 }
 
 // tapLevel holds the tests at one indentation, until their parent gives them its name.
@@ -81,7 +84,8 @@ type tapLevel struct {
 }
 
 func (t *tapStream) read() {
-	if tapVersion().MatchString(t.s.peek()) {
+	t.versioned = tapVersion().MatchString(t.s.peek())
+	if t.versioned {
 		t.s.next()
 	}
 	bailed := false
@@ -102,7 +106,7 @@ func (t *tapStream) read() {
 	case bailed || stoppedInTest:
 	case t.plan < 0:
 		t.s.fail(errors.New("the TAP report is cut short: it has no plan, such as 1..5"))
-	case t.plan != t.points || t.levels[0].group != "":
+	case t.points < t.plan || t.points > t.plan+t.standIns || t.levels[0].group != "":
 		t.s.fail(fmt.Errorf("the TAP report is malformed or cut short: it plans %d tests and ends %d", t.plan, t.points))
 	}
 	t.finish()
@@ -140,7 +144,11 @@ func (t *tapStream) readLine(raw string) (bailed bool) {
 	case tapTotal().MatchString(line):
 		t.s.print(line)
 	default:
-		t.notes.WriteString(strings.TrimPrefix(raw, "# ") + "\n")
+		comment, isComment := strings.CutPrefix(raw, "# ")
+		t.notes.WriteString(comment + "\n")
+		if isComment && t.versioned && t.plan < 0 {
+			t.tape = tapeTest{name: qualify(stable(comment)), index: -1}
+		}
 	}
 	return false
 }
@@ -150,6 +158,7 @@ func (t *tapStream) readPoint(indent int, match []string) {
 		t.points++
 	}
 	t.count++
+	isAssertion := t.tape.name != "" && indent == 0 && tapeAssertion().MatchString(match[0])
 	description := match[2]
 	// A name may end in a brace too, so subtests must follow it.
 	opens := strings.HasSuffix(description, " {") &&
@@ -184,10 +193,12 @@ func (t *tapStream) readPoint(indent int, match []string) {
 	case opens:
 		level.group = name
 	case details.has("type: 'suite'"):
-	case status == Failed && indent == 0 && (details.has("exitCode:") || isScript(name)):
-		// This is a file that failed to load. Once it loads, its tests take its place.
+	case isAssertion:
+		t.tape.record(level, status, name+"\n"+details.String())
+	case status == Failed && indent == 0 && standsIn(name, details):
+		t.standIns++
 	case status == Failed:
-		level.tests = append(level.tests, Test{name, status, excerpt(details.String())})
+		level.tests = append(level.tests, Test{Name: name, Status: status, Output: excerpt(details.String())})
 	default:
 		level.tests = append(level.tests, Test{Name: name, Status: status})
 	}
@@ -264,39 +275,6 @@ func (l *tapLevel) adopt(parent string, children []Test) {
 		child.Name = qualify(parent, child.Name)
 		l.tests = append(l.tests, child)
 	}
-}
-
-// tapDetails are the lines below a test's own, without their margin.
-type tapDetails []string
-
-func (d tapDetails) has(prefix string) bool {
-	return slices.ContainsFunc(d, func(line string) bool { return strings.HasPrefix(line, prefix) })
-}
-
-// String leaves out node's bookkeeping, and the frames of its own code.
-func (d tapDetails) String() string {
-	var b strings.Builder
-	for _, line := range d {
-		key, _, _ := strings.Cut(line, ": ")
-		if !slices.Contains([]string{"duration_ms", "type", "failureType"}, key) && !strings.Contains(line, " (node:") {
-			b.WriteString("  " + line + "\n")
-		}
-	}
-	return b.String()
-}
-
-func tapName(description string) string {
-	name := tapUnescaper.Replace(description)
-	if strings.HasPrefix(name, "/") && scriptExtension().MatchString(name) {
-		return stableFile(name)
-	}
-	return stable(name)
-}
-
-// isScript reports whether a name is only the path of a file of JavaScript tests.
-func isScript(name string) bool {
-	return scriptExtension().MatchString(name) && !strings.Contains(name, " ") &&
-		(strings.Contains(name, ".test.") || strings.Contains(name, ".spec."))
 }
 
 func tapPlanOrPoint(line string) bool {

@@ -162,9 +162,11 @@ func TestSmallReports(t *testing.T) {
 		"tap, plan first":       {"1..3\nok\nok 2 b {\nnot ok 3 - c # todo\n", []string{"ok (unnamed)", "ok b {", "skip c"}},
 		"tap, bailed out":       {"1..3\nok 1 a\nBail out! no database\n", []string{"ok a"}},
 		"tap, nothing to run":   {"1..0 # SKIP no database\n", nil},
-		"tap, a result in YAML": {"TAP version 14\nnot ok 1 a\n  ---\n  got: |\n    ok 2 b\n    ...\n  ...\n1..1\n", []string{"FAIL a"}},
-		"libtest, no newline":   {"running 1 test\ntest a ... hellook\n\ntest result: ok.\n", []string{"ok a"}},
-		"xml, colours":          {`<testsuite name="s"><testcase name="&#27;[1ma&#x0;"/></testsuite>`, []string{"ok s > a"}},
+		"tap, a result in YAML": {
+			"TAP version 14\nnot ok 1 a\n  ---\n  got: |\n    ok 2 b\n    ...\n  ...\n1..1\n", []string{"FAIL a"},
+		},
+		"libtest, no newline": {"running 1 test\ntest a ... hellook\n\ntest result: ok.\n", []string{"ok a"}},
+		"xml, colours":        {`<testsuite name="s"><testcase name="&#27;[1ma&#x0;"/></testsuite>`, []string{"ok s > a"}},
 		"xml, passed on a retry": {
 			`<testsuite><testcase classname="C" name="a"><flakyFailure/></testcase></testsuite>`, []string{"ok C > a"},
 		},
@@ -213,6 +215,7 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		{strings.Repeat("<testsuite>", 2*maxDepth), "more than 100 deep"},
 		{"TAP version 14\n" + deepTAP.String(), "more than 100 deep"},
 		{"TAP version 13\nok 1\n", "no plan"},
+		{"ok 1\nok 2\n1..1\n", "plans 1 tests and ends 2"},
 		{"1..2\nok 1\n", "plans 2 tests and ends 1"},
 		{`{"Action":"start","Package":"p"}`, "the package p has no result"},
 		{`{"Action":"run","Package":7}`, "malformed"},
