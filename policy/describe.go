@@ -24,7 +24,7 @@ func (p *Policy) Describe() string {
 	lines = append(lines, "Unless named above, paths outside the workspace, untracked .env files, git's config and writes to "+
 		".github/workflows/ are denied. A .git is never written.")
 	if p.CanAllow(Terminal) {
-		note := "Redirections count as reads and writes; put scratch files in $TMPDIR."
+		note := "Redirections count as reads and writes; put scratch files in $TMPDIR, with any tool."
 		if slices.ContainsFunc(p.layers, func(l *layer) bool { return !l.sections[Terminal].allowsTheRest() }) {
 			note += " Each command in a line must be allowed, with any VAR=value prefix; " +
 				"cd, echo, and head, tail or wc on a pipe always are."

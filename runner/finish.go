@@ -42,6 +42,10 @@ func (r *run) finish(ctx context.Context, workErr error) Outcome {
 			event.Warn(ctx, "an MCP server or someone else changed %s between calls; that was not judged, and is not in the patch", spelling.List(edited))
 		}
 	}
+	if r.checkout != nil && r.checkout.Sandbox != nil && r.checkout.Sandbox.Stashed() {
+		event.Warn(ctx, "the model left changes in git's stash, so they are not in the files; "+
+			"if uncommitted work was among them, agentrun rollback brings it back")
+	}
 	if waiting := len(runlog.Waiting(r.dir)); waiting > 0 {
 		event.Warn(ctx, "steering messages that came too late: %d; resume delivers them", waiting)
 	}

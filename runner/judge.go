@@ -2,9 +2,12 @@ package runner
 
 import (
 	"context"
+	"strings"
+	"sync"
 
 	"agentrun/policy"
 	"agentrun/runner/internal/checkout"
+	"agentrun/runner/runlog"
 	"agentrun/runner/task"
 )
 
@@ -12,6 +15,8 @@ import (
 type Judge struct {
 	plan     *plan
 	checkout *checkout.Checkout
+	id       string
+	confine  func() // gives the checkout its sandbox, once
 }
 
 // NewJudge needs no key and no variables. runDir, if given, is protected as a run's own folder is.
@@ -24,11 +29,26 @@ func NewJudge(ctx context.Context, t *task.Task, opts Options, runDir string) (*
 	if err != nil {
 		return nil, err
 	}
-	return &Judge{plan: p, checkout: observed}, nil
+	j := &Judge{plan: p, checkout: observed}
+	j.confine = sync.OnceFunc(func() {
+		j.id = runlog.NewID()
+		confined, err := checkout.Observe(ctx, checkout.Spec{Rules: p.Rules, RunDir: runDir, RunID: j.id})
+		if err == nil {
+			observed.Close()
+			j.checkout = confined
+			_ = confined.Confine(ctx) // with no sandbox, there is no scratch folder
+		}
+	})
+	return j, nil
 }
 
 // Action resolves a subject of the given kind: a path, a command line, a URL or server:tool.
 func (j *Judge) Action(kind policy.Kind, subject string) (policy.Action, error) {
+	// Where the scratch folder is depends on the backend, which is worth probing only for this.
+	namesTmp := strings.Contains(strings.ReplaceAll(subject, j.checkout.Root, ""), "/tmp")
+	if namesTmp || kind != policy.Terminal && strings.Contains(subject, "TMPDIR") {
+		j.confine()
+	}
 	switch kind {
 	case policy.Terminal:
 		return j.checkout.Workspace.CommandAction(subject, j.checkout.Root), nil
@@ -45,4 +65,9 @@ func (j *Judge) Action(kind policy.Kind, subject string) (policy.Action, error) 
 func (j *Judge) Decide(action policy.Action) policy.Decision { return j.plan.Policy.Decide(action) }
 
 // Close releases the Judge.
-func (j *Judge) Close() { j.checkout.Close() }
+func (j *Judge) Close() {
+	j.checkout.Close()
+	if j.id != "" {
+		_ = runlog.CleanUp(j.id) // runs prune gets whatever is left
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/urfave/cli/v2"
@@ -33,19 +34,33 @@ func validate(c *cli.Context) error {
 	bind.Unbound = true
 	code := 0
 	for _, path := range paths {
-		t, err := task.Load(path, bind)
-		if err == nil {
-			_, err = t.Under(opts.Org)
-		}
+		warnings, err := taskWarnings(path, bind, opts.Org)
 		if err != nil {
 			code = exitUsage
 			fmt.Fprintln(os.Stderr, report.Plain(err.Error()))
 			continue
 		}
-		for _, warning := range t.ModelWarnings() {
+		for _, warning := range warnings {
 			fmt.Fprintln(os.Stderr, report.Plain(path+": warning: "+warning))
 		}
 		say("%s: ok", path)
 	}
 	return exit(code)
+}
+
+func taskWarnings(path string, bind task.Options, org *task.Org) ([]string, error) {
+	t, err := task.Load(path, bind)
+	if err != nil {
+		return nil, err
+	}
+	t, err = t.Under(org)
+	if err != nil {
+		return nil, err
+	}
+	workspace, _ := filepath.Abs(t.Workspace.Path) // it need not exist yet
+	judge, err := t.Judge(org, workspace)
+	if err != nil {
+		return nil, err
+	}
+	return slices.Concat(t.ModelWarnings(), t.PolicyWarnings(judge, workspace)), nil
 }

@@ -21,11 +21,8 @@ import (
 // timedOutCode is the exit code of a command that ran out of time, as with timeout(1).
 const timedOutCode = 124
 
-const (
-	backgroundNote = "What this command left running in the background was stopped. " +
-		"To use a server, start it and call it in one command: server & sleep 2; client"
-	stashNote = "Git's stash holds changes, perhaps the user's too. They are lost unless you pop it before you finish."
-)
+const backgroundNote = "What this command left running in the background was stopped. " +
+	"To use a server, start it and call it in one command: server & sleep 2; client"
 
 // Command is a shell command line.
 type Command struct {
@@ -54,6 +51,8 @@ type Outcome struct {
 	Timeout    time.Duration
 	Output     string // masked and cut
 	OutputFile string
+
+	lostStash bool
 }
 
 // Text is the outcome as a model reads it. It always tells the exit status.
@@ -83,10 +82,15 @@ func (w *Workspace) Shell(ctx context.Context, cmd Command) (Outcome, error) {
 		return Outcome{}, err
 	}
 	outcome, err := w.change(ctx, cmd, decision.Unsandboxed)
-	if note := w.NewFilesNote(outcome.Changes); note != "" {
-		outcome.Notes = append(outcome.Notes, note)
+	if err != nil {
+		return outcome, err
 	}
-	return outcome, err
+	for _, note := range []string{w.reportDiscarded(ctx, cmd.Line, outcome.Changes), w.NewFilesNote(outcome.Changes)} {
+		if note != "" {
+			outcome.Notes = append(outcome.Notes, note)
+		}
+	}
+	return outcome, nil
 }
 
 // permitCommand fills in the command's folder and timeout, and judges it.
@@ -118,6 +122,10 @@ func (w *Workspace) Prepare(ctx context.Context, cmd Command) (Outcome, error) {
 func (w *Workspace) change(ctx context.Context, cmd Command, bare bool) (outcome Outcome, err error) {
 	effects, err := w.act(ctx, commandLabel, keepAllowed, func() (err error) {
 		outcome, err = w.run(ctx, cmd, bare)
+		if err == nil && outcome.lostStash {
+			outcome.Notes = append(outcome.Notes, lostStashNote)
+			return errUndo
+		}
 		return err
 	})
 	outcome.Changes, outcome.Notes = effects.Changes, append(outcome.Notes, effects.Notes...)
@@ -152,6 +160,7 @@ func (w *Workspace) run(ctx context.Context, cmd Command, bare bool) (Outcome, e
 		w.cfg.Tracker.AcceptHead()
 	}
 	outcome.Notes = append(outcome.Notes, w.report(ctx, result)...)
+	outcome.lostStash = lostStash(result)
 	if result.LeftProcesses {
 		outcome.Notes = append(outcome.Notes, backgroundNote)
 	}

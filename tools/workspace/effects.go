@@ -105,6 +105,9 @@ func (w *Workspace) act(ctx context.Context, label string, mode keep, act func()
 		w.reserve.Release()
 		mode = keepNone
 	}
+	if errors.Is(failure, errUndo) {
+		mode, failure = keepNone, nil
+	}
 	effects, err := w.settle(ctx, mode)
 	if full && len(effects.undone) > 0 {
 		ending.Reason += "; the command's changes were undone"

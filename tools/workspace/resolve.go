@@ -15,6 +15,8 @@ import (
 
 const maxLinks = 40 // as in the kernel
 
+var errTooManyLinks = errors.New("the path has too many levels of symbolic links")
+
 // place is a resolved path: the one that the policy judges is the one that is used.
 type place struct {
 	policy.Path
@@ -33,17 +35,30 @@ func (w *Workspace) resolve(path string, link bool) (place, error) {
 	if path == "" || strings.ContainsRune(path, 0) {
 		return place{}, fmt.Errorf("%q is not a path: give one relative to the workspace, such as src/main.go", path)
 	}
+	path, err := w.expand(path)
+	if err != nil {
+		return place{}, err
+	}
 	if !filepath.IsAbs(path) {
 		path = w.cfg.Root + "/" + path
 	}
 	if device(path) {
 		return place{Path: policy.Path{Name: path, Zone: policy.Scratch}, abs: path}, nil
 	}
-	abs, dir, err := follow(path, link)
-	if err != nil {
-		return place{}, err
+	// A link in the scratch folder can lead back into /tmp.
+	for range maxLinks {
+		abs, dir, err := follow(path, link)
+		if err != nil {
+			return place{}, err
+		}
+		p := w.locate(abs, dir)
+		scratch, ok := w.inScratch(p)
+		if !ok {
+			return p, nil
+		}
+		path = scratch
 	}
-	return w.locate(abs, dir), nil
+	return place{}, errTooManyLinks
 }
 
 // device reports the paths that name a command's own streams. Resolved here, they would name the runner's.
@@ -68,7 +83,7 @@ func follow(path string, link bool) (abs string, dir bool, err error) {
 			continue
 		}
 		if links++; links > maxLinks {
-			return "", false, errors.New("the path has too many levels of symbolic links")
+			return "", false, errTooManyLinks
 		}
 		target, err := os.Readlink(next)
 		if err != nil {
