@@ -60,7 +60,7 @@ func (s *Sandbox) Explain(cmd Command, res Result, output string) string {
 	switch {
 	case cmd.Bare:
 		return ""
-	case res.ExitCode == 0: // a hidden file looks empty, and reading it is no error
+	case res.ExitCode == 0 && !pipesErrors(cmd.Script): // a hidden file looks empty, and reading it is no error
 		return s.explainNamed(cmd, cmd.Script)
 	case len(res.Blocked) > 0:
 		return fmt.Sprintf("The sandbox blocked %s: sandbox.network does not list it.", strings.Join(res.Blocked, ", "))
@@ -80,6 +80,11 @@ func (s *Sandbox) Explain(cmd Command, res Result, output string) string {
 		return ""
 	}
 	return cmp.Or(s.explainNamed(cmd, cmd.Script+" "+output), s.explainDotenv(cmd, output), s.explainNoSockets(cmd, output))
+}
+
+// pipesErrors reports whether a script looks like "build 2>&1 | tail", whose exit status hides a failure.
+func pipesErrors(script string) bool {
+	return strings.Contains(script, "2>&1 |") || strings.Contains(script, "|&")
 }
 
 // explainAnywhere covers what commands lack under every backend.

@@ -52,4 +52,6 @@ func TestExplain(t *testing.T) {
 		}
 		equal(t, "after a success", f.Explain(c.cmd, Result{}, c.output), "")
 	}
+	piped := f.Explain(Command{Script: "pip install x 2>&1 | tail"}, Result{}, "Name or service not known")
+	equal(t, "behind a pipe, no network", strings.Contains(piped, "no network"), true)
 }

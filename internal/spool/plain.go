@@ -43,20 +43,32 @@ func (p *PlainWriter) Write(data []byte) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.done = p.done[:0]
-	rest := data
-	if p.state == inText && !p.returned && !bytes.ContainsAny(data, "\x1b\r\b") {
-		if end := bytes.LastIndexByte(data, '\n') + 1; end > 0 { // whole lines of ordinary text need no closer look
-			p.done = append(append(p.done, p.line...), data[:end]...)
-			p.line, rest = p.line[:0], data[end:]
+	var ordinary []byte // passed on as it is, which keeps a flood of output cheap
+	if p.state == inText && !p.returned && !hasCodes(data) {
+		end := bytes.LastIndexByte(data, '\n') + 1
+		if len(data)-end >= maxLine {
+			end = len(data)
+		}
+		if end > 0 {
+			p.done, p.line, ordinary = append(p.done, p.line...), p.line[:0], data[:end]
 		}
 	}
-	for _, c := range rest {
+	for _, c := range data[len(ordinary):] {
 		if !p.skipCode(c) {
 			p.text(c)
 		}
 	}
-	_, err := p.to.Write(p.done)
-	return len(data), err
+	for _, part := range [][]byte{p.done, ordinary} {
+		if _, err := p.to.Write(part); err != nil {
+			return 0, err
+		}
+	}
+	return len(data), nil
+}
+
+// hasCodes searches three times, which is faster than bytes.ContainsAny.
+func hasCodes(data []byte) bool {
+	return bytes.IndexByte(data, escape) >= 0 || bytes.IndexByte(data, '\r') >= 0 || bytes.IndexByte(data, '\b') >= 0
 }
 
 // skipCode reports whether c is part of a code. None runs past a line's end, so binary output can't hide the rest.
