@@ -22,7 +22,7 @@ const (
 	saysMissing  = "no such file|enoent"
 	saysUnset    = "not set|unset|unbound variable|keyerror|missing|required|must be set|not defined|environment variable"
 	saysNoTTY    = "not a tty|not a terminal|/dev/tty|terminal prompts disabled|terminal is required|eof when reading a line"
-	saysNoLogin  = "e401|eneedauth|401 unauthorized|401 client error|unable to locate credentials|gh auth login"
+	saysNoLogin  = "e401|eneedauth|unable to locate credentials|gh auth login"
 )
 
 const hostSockets = "The sandbox keeps the host's Unix sockets out of reach; " +
@@ -61,7 +61,7 @@ func (s *Sandbox) Explain(cmd Command, res Result, output string) string {
 	case cmd.Bare:
 		return ""
 	case res.ExitCode == 0 && !pipesErrors(cmd.Script): // a hidden file looks empty, and reading it is no error
-		return s.explainNamed(cmd, cmd.Script)
+		return s.explainNamed(cmd, "")
 	case len(res.Blocked) > 0:
 		return fmt.Sprintf("The sandbox blocked %s: sandbox.network does not list it.", strings.Join(res.Blocked, ", "))
 	}
@@ -79,7 +79,7 @@ func (s *Sandbox) Explain(cmd Command, res Result, output string) string {
 	if !can.confines {
 		return ""
 	}
-	return cmp.Or(s.explainNamed(cmd, cmd.Script+" "+output), s.explainDotenv(cmd, output), s.explainNoSockets(cmd, output))
+	return cmp.Or(s.explainNamed(cmd, output), s.explainDotenv(cmd, output), s.explainNoSockets(cmd, output))
 }
 
 // pipesErrors reports whether a script looks like "build 2>&1 | tail", whose exit status hides a failure.
@@ -131,7 +131,7 @@ func (s *Sandbox) explainConfined(cmd Command, can abilities, line string) strin
 		return "The sandbox hides credential stores, such as ~/.npmrc; the task's pass_env can give a command a token."
 	case !can.substitutes && says(lower, "out of pty devices|/dev/ptmx"):
 		return fmt.Sprintf("Under %s there are no pseudo-terminals; sandbox.backend: bubblewrap has them.", s.Backend())
-	case denied && !can.ownSockets && says(lower, "unix|.sock|.pipe"):
+	case denied && !can.ownSockets && says(lower, "unix|.sock|.socket|.pipe"):
 		return "Landlock on this kernel allows no Unix sockets; sandbox.backend: bubblewrap allows a command its own."
 	case denied && !can.ownLoopback && says(lower, `socket "/|socket '/|unix:|dial unix`):
 		return hostSockets

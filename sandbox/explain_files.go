@@ -40,14 +40,19 @@ func (s *Sandbox) hiddenPaths(cmd Command) (byPolicy, stores []string) {
 
 // explainHidden says why the path is hidden, if it is.
 func (s *Sandbox) explainHidden(path string, byPolicy, stores []string) string {
+	// Of two paths that nest, the deeper decides.
+	shown := slices.Concat(s.writable(), s.cfg.Readable)
+	hides := func(hidden string) bool {
+		isBetween := func(dir string) bool { return dir != hidden && in(hidden, dir) && in(dir, path) }
+		return in(hidden, path) && !slices.ContainsFunc(shown, isBetween)
+	}
 	switch {
-	case inAny(s.cfg.Readable, path) && !slices.Contains(byPolicy, path):
-	case inAny(byPolicy, path) && isDotenv(path):
+	case slices.ContainsFunc(byPolicy, hides) && isDotenv(path):
 		return fmt.Sprintf("The policy hides %s from commands; policy.read.allow can name it, "+
 			"or the task's env can set its variables.", s.display(path))
-	case inAny(byPolicy, path):
+	case slices.ContainsFunc(byPolicy, hides):
 		return fmt.Sprintf("The sandbox hides %s, because policy.read denies it.", s.display(path))
-	case inAny(stores, path):
+	case slices.ContainsFunc(stores, hides):
 		return fmt.Sprintf("The sandbox hides %s; pass what a command needs with pass_env.", path)
 	}
 	return ""
@@ -55,13 +60,13 @@ func (s *Sandbox) explainHidden(path string, byPolicy, stores []string) string {
 
 func isDotenv(path string) bool { return strings.HasPrefix(filepath.Base(path)+".", ".env.") }
 
-// explainNamed tells of a hidden file that the text names. Such a file can look empty, and then no error points to it.
-func (s *Sandbox) explainNamed(cmd Command, text string) string {
-	if len(cmd.Hide) == 0 && !strings.Contains(text, "/") {
-		return ""
-	}
+// explainNamed tells of a hidden file that the command or its output names. Such a file
+// can look empty, and then no error points to it.
+func (s *Sandbox) explainNamed(cmd Command, output string) string {
+	// In the output, a bare word such as "private" is unlikely to mean the folder.
+	paths := slices.DeleteFunc(splitWords(output), func(word string) bool { return !strings.ContainsAny(word, "./") })
 	byPolicy, stores := s.hiddenPaths(cmd)
-	for _, word := range splitWords(text) {
+	for _, word := range append(splitWords(cmd.Script), paths...) {
 		if why := s.explainHidden(s.pathOf(cmd, word), byPolicy, stores); why != "" {
 			return why
 		}

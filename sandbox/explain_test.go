@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -44,6 +45,7 @@ func TestExplain(t *testing.T) {
 		{output: "cat: " + os.Getenv("HOME") + "/.aws/credentials: No such file or directory", want: "pass_env"},
 		{cmd: Command{Hide: []string{dotenv}}, output: "KeyError: 'DB_URL'", want: dotenvHint},
 		{cmd: Command{Hide: []string{dotenv}}, output: "KeyError: 'OTHER'"},
+		{cmd: Command{Hide: []string{filepath.Dir(f.cfg.Workspace)}}, output: "./a.go:3: syntax error"},
 		{output: "--- FAIL: TestAdd\n    got 3, want 4"},
 	} {
 		got := f.Explain(c.cmd, Result{ExitCode: 1}, c.output)

@@ -16,7 +16,10 @@ const (
 func (s *Sandbox) programsDir() string { return filepath.Join(s.root, "bin") }
 
 func (s *Sandbox) linkPrograms() error {
-	names := []string{programApplyPatch}
+	var names []string
+	if _, err := exec.LookPath(programApplyPatch); err != nil { // the user's own stays in use
+		names = append(names, programApplyPatch)
+	}
 	if _, err := exec.LookPath(programGit); err == nil && !s.backend.abilities().substitutes {
 		names = append(names, programGit)
 	}

@@ -269,7 +269,8 @@ func (e *Edit) Move(source, destination string) error {
 // each calls judge for p, or if that is a folder for every file and empty
 // folder in it, with the path from p.
 func (e *Edit) each(p place, judge func(member place, rest string) error) error {
-	if _, holdsRoot := below(p.abs, e.w.cfg.Root); holdsRoot {
+	_, holdsRoot := below(p.abs, e.w.cfg.Root)
+	if holdsRoot || e.w.cfg.Sandbox != nil && p.abs == e.w.cfg.Sandbox.TempDir() {
 		return record(e.ctx, p.action(policy.Write), policy.Decision{Rule: rootRule, Subject: p.Name,
 			Message: fmt.Sprintf("denied by %s: name the files or folders inside it instead", rootRule)})
 	}

@@ -22,6 +22,8 @@ type place struct {
 	policy.Path
 	abs  string
 	home string // for a path outside the workspace, which a ~/ pattern may name
+
+	viaTmp bool // it is in the scratch folder, and was named by way of /tmp
 }
 
 func (p place) inside() bool { return !filepath.IsAbs(p.Name) }
@@ -46,7 +48,7 @@ func (w *Workspace) resolve(path string, link bool) (place, error) {
 		return place{Path: policy.Path{Name: path, Zone: policy.Scratch}, abs: path}, nil
 	}
 	// A link in the scratch folder can lead back into /tmp.
-	for range maxLinks {
+	for detours := range maxLinks {
 		abs, dir, err := follow(path, link)
 		if err != nil {
 			return place{}, err
@@ -54,6 +56,7 @@ func (w *Workspace) resolve(path string, link bool) (place, error) {
 		p := w.locate(abs, dir)
 		scratch, ok := w.inScratch(p)
 		if !ok {
+			p.viaTmp = detours > 0
 			return p, nil
 		}
 		path = scratch
@@ -172,13 +175,22 @@ func (w *Workspace) ChangeAction(name string) policy.Action {
 // CommandAction returns the command line, run in dir, for the policy to judge.
 func (w *Workspace) CommandAction(line, dir string) policy.Action {
 	action := policy.Action{Kind: policy.Terminal, Command: line, Dir: dir, Workspace: w.cfg.Root, Home: w.home}
+	usesTmp := false
 	action.Resolve(func(abs string) policy.Path {
 		p, err := w.resolve(abs, false)
 		if err != nil {
 			return policy.Path{Name: abs, Zone: policy.Outside}
 		}
+		usesTmp = usesTmp || p.viaTmp
 		return p.Path
 	})
+	if usesTmp && w.cfg.Policy.Decide(action).Unsandboxed { // so its /tmp is the host's
+		for abs := range action.Files {
+			if p, err := w.resolve(abs, false); err == nil && p.viaTmp {
+				action.Files[abs] = policy.Path{Name: filepath.Clean(abs), Zone: policy.Outside}
+			}
+		}
+	}
 	return action
 }
 
