@@ -124,7 +124,8 @@ func (s *Sandbox) explainConfined(cmd Command, can abilities, line string) strin
 	case says(lower, saysNoNetwork) && cmd.Network.closed():
 		return "The sandbox gave this command no network; sandbox.network can list hosts, or be all."
 	case says(lower, saysNoNetwork) && limited:
-		return "The hosts in sandbox.network are reached only through the proxy in $HTTPS_PROXY, which this program seems not to use."
+		return "The hosts in sandbox.network are reached only through the proxy in $HTTPS_PROXY, " +
+			"which this program seems not to use."
 	case says(lower, saysRefused):
 		return s.explainRefusal(cmd, can, line)
 	case says(lower, saysNoLogin) && len(present(credentialStores()...)) > 0:
@@ -146,7 +147,8 @@ func (s *Sandbox) explainConfined(cmd Command, can abilities, line string) strin
 }
 
 func (s *Sandbox) explainClosedLoopback() string {
-	return fmt.Sprintf("Under %s, sandbox.network closes loopback too; set it to all, or use sandbox.backend: bubblewrap.", s.Backend())
+	return fmt.Sprintf("Under %s, sandbox.network closes loopback too; "+
+		"set it to all, or use sandbox.backend: bubblewrap.", s.Backend())
 }
 
 // explainNoSockets covers Python, whose traceback tells of the socket and of the denial on different lines.

@@ -72,7 +72,7 @@ func (s *Sandbox) fillView(v *view, cmd Command, program string) error {
 		return nil
 	}
 	v.workspace, v.empty, v.substitutes = s.cfg.Workspace, s.emptyFile(), map[string]string{}
-	if s.SharesTmp() {
+	if s.SharesTmp() && unmoved(s.TempDir()) {
 		v.scratch = s.TempDir()
 	}
 	v.writable = slices.DeleteFunc(append(s.writable(), cmd.Write...), func(path string) bool { return !unmoved(path) })

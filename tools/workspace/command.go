@@ -129,6 +129,9 @@ func (w *Workspace) change(ctx context.Context, cmd Command, bare bool) (outcome
 		return err
 	})
 	outcome.Changes, outcome.Notes = effects.Changes, append(outcome.Notes, effects.Notes...)
+	if len(effects.refused) > 0 && slices.Contains(outcome.Notes, stashNote) {
+		outcome.Notes = append(outcome.Notes, putBackNote)
+	}
 	return outcome, err
 }
 

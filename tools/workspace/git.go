@@ -13,6 +13,9 @@ import (
 const (
 	stashNote = "Git's stash holds changes, perhaps the user's too. They are lost unless you pop it before you finish."
 
+	// A stash takes the user's edits out of files that the model may not change, and the policy puts them back.
+	putBackNote = "Before you pop the stash, git add the files that were put back."
+
 	lostStashNote = "This command used the user's own stash, which can't be kept, so its changes to files were undone. " +
 		"Run git by its plain name, in the sandbox."
 )

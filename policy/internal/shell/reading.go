@@ -73,7 +73,8 @@ func mayHaveOption(args []Word, options string) bool {
 		for option := range strings.FieldsSeq(options) {
 			isLetter := !strings.HasPrefix(option, "--")
 			isCluster := strings.HasPrefix(name, "-") && !strings.HasPrefix(name, "--")
-			if isLetter && isCluster && strings.Contains(name, option[1:]) || len(name) > 2 && strings.HasPrefix(option, name) {
+			abbreviates := len(name) > 2 && strings.HasPrefix(option, name)
+			if abbreviates || isLetter && isCluster && strings.Contains(name, option[1:]) {
 				return true
 			}
 		}
@@ -117,5 +118,6 @@ func sedOnlyPrints(args []Word) bool {
 		script, files = files[0], files[1:]
 	}
 	// GNU sed also takes options after its files.
-	return ok && script.Known() && printingScript().MatchString(script.Text) && !slices.ContainsFunc(files, Word.mayBeOption)
+	hasMoreOptions := slices.ContainsFunc(files, Word.mayBeOption)
+	return ok && !hasMoreOptions && script.Known() && printingScript().MatchString(script.Text)
 }
