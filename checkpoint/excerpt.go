@@ -69,7 +69,10 @@ func concerned(files []patch.File) func(path string) bool {
 	named, above := map[string]bool{}, map[string]bool{}
 	for _, file := range files {
 		for _, path := range []string{file.OldPath, file.NewPath} {
-			named[path] = path != ""
+			if path == "" || len(path) > maxPathSize { // ReadPatch refuses the second kind
+				continue
+			}
+			named[path] = true
 			for parent := range parents(path) {
 				above[parent] = true
 			}

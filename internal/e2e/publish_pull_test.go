@@ -159,6 +159,9 @@ func testForgedRun(t *testing.T, s *forgeSite) {
 		}
 	}
 
+	link := s.forge(genuine, adds("link", "120000", "../../outside")+"\\ No newline at end of file\n", nil)
+	requireHolds(t, s.publishNothing(link, 3, "skipped", number).Reason, "a link to")
+
 	// The log names another forge, branch and issue, and the result's text tries to act.
 	dir := s.forge(genuine, "", func(r *event.Result) {
 		r.Task, r.Changes = "other", []event.Change{{Path: "harmless.md", Status: "modified"}}
@@ -172,7 +175,7 @@ func testForgedRun(t *testing.T, s *forgeSite) {
 	}
 	s.publish(dir, 0, "created created", number)
 	pull := s.requireStates("open", "open")
-	requireHolds(t, pull.Branch+pull.Body, nightlyBranch, "`deps.txt`", "`@person`", "[secret:")
+	requireHolds(t, pull.Branch+pull.Title+pull.Body, nightlyBranch, "nightly: change deps.txt", "`deps.txt`", "`@person`", "[secret:")
 	requireLacks(t, pull.Body, "harmless.md", "<img", s.Token)
 	for _, body := range []string{pull.Body, s.Threads()[0].Comments[0].Body} {
 		requireLacks(t, body, "Fixes", "closing", "implements", "\n/close", "\n/merge", "\n<!--")

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
+
+	"agentrun/internal/envsubst"
 )
 
 // Publish says where agentrun publish takes a run's outcome.
@@ -25,7 +27,7 @@ type Publish struct {
 type PullRequest struct {
 	Branch    string   `json:"branch,omitzero" is:"filled,scalar" doc:"The branch to push. Default: agentrun/NAME, and in a batch -ID after it."`
 	Base      string   `json:"base,omitzero" is:"filled,scalar" doc:"The branch to merge into. Default: workspace.ref if that is a branch, or else the repository's default branch."`
-	Title     string   `json:"title,omitzero" is:"filled,scalar,prose" doc:"Its title, and the commit's message. Default: the task's name."`
+	Title     string   `json:"title,omitzero" is:"filled,scalar,prose" doc:"Its title, and the commit's message. Default: the task's name, and what changed."`
 	Labels    []string `json:"labels,omitzero" is:"filled,scalar" doc:"Labels to add to it."`
 	Reviewers []string `json:"reviewers,omitzero" is:"filled,scalar" doc:"Users, or teams as ORG/TEAM, to ask for a review."`
 	Draft     bool     `json:"draft,omitzero" doc:"Open it as a draft."`
@@ -101,12 +103,22 @@ func (t *Template) checkPublish() {
 	}
 }
 
-// checkToken refuses a task that would hand the token of a section to a command.
+// checkToken refuses a task that would hand the token of a section to a command or a server.
 func (t *Template) checkToken(name, section string) {
 	found := report{file: t.file, places: t.places}
 	found.checkWithheld(&t.doc.Task, name, "the token for "+section)
+	if t.doc.Agent != nil && slices.Contains(t.doc.Agent.PassEnv, name) {
+		found.add("agent.pass_env", "agent.pass_env names "+name+", which holds the token for "+section, "")
+	}
+	for server, settings := range t.doc.MCP {
+		for _, value := range settings.Headers {
+			if path := child(child("mcp", server), "headers"); slices.Contains(envsubst.Names(value), name) {
+				found.add(path, path+" sends "+name+", which holds the token for "+section, "")
+			}
+		}
+	}
 	for _, problem := range found.problems {
-		problem.Hint = "no command gets the token: remove it, or let " + section + ".token_env name another variable"
+		problem.Hint = "only the forge gets the token: remove it, or let " + section + ".token_env name another variable"
 		t.addProblem(problem)
 	}
 }

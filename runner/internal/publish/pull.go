@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 
 	"agentrun/internal/event"
 	"agentrun/internal/gitremote"
+	"agentrun/internal/spelling"
 	"agentrun/runner/internal/publish/forge"
 	"agentrun/runner/report"
 	"agentrun/runner/task"
@@ -72,15 +74,30 @@ func branchPart(name string) string {
 	if !strings.Contains(name, "/") && plumbing.NewBranchReferenceName("x/"+name).Validate() == nil {
 		return name
 	}
-	words := strings.FieldsFunc(name, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	words := strings.FieldsFunc(name, func(r rune) bool { return !isWordRune(r) })
 	return strings.Join(append(words, digest(name)[:6]), "-")
 }
 
 func (s *pullStep) title() string {
-	title := strings.Join(strings.Fields(report.Plain(s.settings.Title)), " ")
-	title = cmp.Or(title, strings.TrimSpace(s.Task.Name+" "+s.Item))
-	return fmt.Sprintf("%.*s", maxTitle, s.mask.String(title))
+	title := cmp.Or(strings.TrimSpace(s.settings.Title), strings.TrimSpace(s.Task.Name+" "+s.Item)+": change "+filesOf(s.run.Result.Changes))
+	return fmt.Sprintf("%.*s", maxTitle, s.mask.String(strings.Join(strings.Fields(report.Plain(title)), " ")))
 }
+
+// filesOf names one or two files, and counts more. A title is not escaped, so it takes only plain names.
+func filesOf(changes []event.Change) string {
+	var names []string
+	for _, change := range changes {
+		name := path.Base(change.Path)
+		odd := strings.ContainsFunc(name, func(r rune) bool { return !isWordRune(r) && !strings.ContainsRune("._-", r) })
+		if odd || len(changes) > 2 || slices.Contains(names, name) {
+			return spelling.Count(len(changes), "file")
+		}
+		names = append(names, name)
+	}
+	return strings.Join(names, " and ")
+}
+
+func isWordRune(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
 
 // survey finds out how the branch and its pull requests stand.
 func (s *pullStep) survey(ctx context.Context) (err error) {
@@ -189,15 +206,16 @@ func (s *pullStep) withdraw(ctx context.Context) error {
 
 // tidy finishes a withdrawal that was cut off before the branch was deleted.
 func (s *pullStep) tidy(ctx context.Context) error {
-	if len(s.pulls) > 0 && s.tip.ours && s.pulls[0].State == forge.Closed {
-		if mark, _ := cutMarker(s.pulls[0].Body); mark.Withdrawn {
-			return s.write(s.out, closed, func() error { return s.deleteBranch(ctx) })
-		}
+	if s.out.Action != closed { // as it is if only the reply was lost
+		s.out.Action, s.out.Reason = skipped, "there is nothing to do"
 	}
-	if s.out.Action == closed {
+	if len(s.pulls) == 0 || s.pulls[0].State != forge.Closed || s.DryRun {
 		return nil
 	}
-	return skip(s.out, "there is nothing to do")
+	if mark, _ := cutMarker(s.pulls[0].Body); !mark.Withdrawn {
+		return nil
+	}
+	return s.deleteBranch(ctx)
 }
 
 // deleteBranch only tells of a refusal, since the pull request is closed all the same.
@@ -223,6 +241,7 @@ func (s *pullStep) offer(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	s.run.Result.Changes = proposed.changes // what was judged, and not what the run says
 	want := marker{Change: changeID(s.run.Patch), Commit: digest(base.String(), proposed.tree.String()), Closes: s.settings.Closes}
 	want.Content = digest(want.Commit, s.title(), s.base, want.Closes, fmt.Sprint(s.run.Passed(), s.run.Result.Verified))
 	if reason, err := s.settled(ctx, want, base); reason != "" || err != nil {
@@ -231,7 +250,6 @@ func (s *pullStep) offer(ctx context.Context) error {
 	if err := s.push(ctx, proposed, want); err != nil {
 		return err
 	}
-	s.run.Result.Changes = proposed.changes // what was judged, and not what the run says
 	return s.describe(ctx, want)
 }
 
@@ -354,7 +372,11 @@ func (s *pullStep) save(ctx context.Context, mark marker) error {
 }
 
 func (s *pullStep) body(limit int) string {
-	body := report.Post(s.run.Result, s.run.Events, s.run.Patch, limit)
+	result := s.run.Result
+	if result.Status == event.Skipped { // only the model was: prepare made the patch
+		result.Status = event.Succeeded
+	}
+	body := report.Post(result, s.run.Events, s.run.Patch, limit)
 	if s.settings.Closes != "" {
 		body += "\nCloses #" + s.settings.Closes + "\n"
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"math"
 	"path"
 	"slices"
 	"strconv"
@@ -30,7 +31,15 @@ func (r Run) hasOutput() bool { return r.Result.Status != event.Skipped }
 type finding struct {
 	Path, Body, Message string
 	Severity            json.RawMessage
-	Line                float64 // JSON Schema takes 12.0 for an integer
+	Line                json.Number // JSON Schema takes 12.0 for an integer
+}
+
+// line is 0 if the finding has none.
+func (f finding) line() int {
+	if line, err := f.Line.Float64(); err == nil && line >= 1 && line <= math.MaxInt32 {
+		return int(line)
+	}
+	return 0
 }
 
 func (f finding) text() string {
@@ -44,8 +53,8 @@ func (f finding) text() string {
 // place is such as main.go:12.
 func (f finding) place() string {
 	place := strings.NewReplacer("`", "'", "\n", " ", "\r", " ").Replace(fmt.Sprintf("%.300s", cmp.Or(f.Path, "general")))
-	if f.Line >= 1 {
-		place += fmt.Sprintf(":%.0f", f.Line)
+	if f.line() > 0 {
+		place += ":" + strconv.Itoa(f.line())
 	}
 	return place
 }
@@ -63,9 +72,9 @@ func (p *Publisher) arrange(summary string, findings []finding, diff forge.Diff)
 	prefix := p.prefix()
 	for _, f := range findings[:min(len(findings), maxFindings)] {
 		// A model may name a file from the workspace, or from the repository's root as git diff does.
-		line, inDiff := diff.Line(path.Clean(prefix+f.Path), int(f.Line))
+		line, inDiff := diff.Line(path.Clean(prefix+f.Path), f.line())
 		if !inDiff {
-			line, inDiff = diff.Line(path.Clean(f.Path), int(f.Line))
+			line, inDiff = diff.Line(path.Clean(f.Path), f.line())
 		}
 		at := slices.IndexFunc(r.onLines, func(c forge.LineComment) bool { return c.Line == line })
 		switch {
@@ -123,7 +132,7 @@ func (p *Publisher) review(ctx context.Context, run Run, out *report.Published) 
 		return skip(out, noOutput)
 	}
 	var result struct {
-		Summary  string
+		Summary  json.RawMessage
 		Findings *[]finding
 	}
 	if json.Unmarshal(run.Result.Output, &result) != nil || result.Findings == nil {
@@ -137,7 +146,9 @@ func (p *Publisher) review(ctx context.Context, run Run, out *report.Published) 
 	if err != nil {
 		return err
 	}
-	r := p.arrange(result.Summary, *result.Findings, diff)
+	var summary string
+	_ = json.Unmarshal(result.Summary, &summary) // a task's own schema may have none, or another kind
+	r := p.arrange(summary, *result.Findings, diff)
 	want := marker{Key: p.key("review"), Content: digest(r.body(maxBody))}
 	last, mark, found := latest(posted, want.Key)
 	action := created

@@ -33,8 +33,9 @@ type api struct {
 
 // user is an account. Only GitHub gives it a type.
 type user struct {
-	ID   int    `json:"id"`
-	Type string `json:"type"`
+	ID    int    `json:"id"`
+	Login string `json:"login"` // not on GitLab
+	Type  string `json:"type"`
 }
 
 func (a *api) path(format string, args ...any) string { return a.repo + fmt.Sprintf(format, args...) }
@@ -122,20 +123,25 @@ func each[T any](ctx context.Context, a *api, path string, filter url.Values, vi
 	return errors.New(path + " has more than 1,000 pages")
 }
 
-// owner returns a test of whether the token's user is the author. Anyone can copy the marker by which a
-// comment is recognised. Where the token may not ask who it is, the test is unsure.
-func (a *api) owner(ctx context.Context, unsure func(user) bool) (func(user) bool, error) {
+// me returns the token's user, which is zero if the token may not ask.
+func (a *api) me(ctx context.Context) (me user, err error) {
 	if a.user == nil {
-		var me user
 		if err := a.get(ctx, "/user", &me); err != nil && statusOf(err) != http.StatusForbidden {
-			return nil, err
+			return me, err
 		}
 		a.user = &me
 	}
-	if a.user.ID == 0 {
-		return unsure, nil
+	return *a.user, nil
+}
+
+// owner returns a test of whether the token's user is the author. Anyone can copy the marker by which a
+// comment is recognised. Where the token may not ask who it is, the test is unsure.
+func (a *api) owner(ctx context.Context, unsure func(user) bool) (func(user) bool, error) {
+	me, err := a.me(ctx)
+	if me.ID == 0 {
+		return unsure, err
 	}
-	return func(author user) bool { return author.ID == a.user.ID }, nil
+	return func(author user) bool { return author.ID == me.ID }, err
 }
 
 // text is the body of a request that writes a comment.

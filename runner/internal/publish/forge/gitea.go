@@ -21,17 +21,31 @@ func newGitea(at Location, token string, client *http.Client) *gitea {
 	return g
 }
 
-// Pulls reads them all, since Gitea can't list by branch.
+// Pulls reads whole lists, since Gitea can't list by branch. A repository may have thousands of closed
+// pull requests, so of those it asks only for the token's user's, if that is an ordinary user.
 func (g *gitea) Pulls(ctx context.Context, branch string) (pulls []Pull, err error) {
-	// With the oldest first, one that is opened meanwhile shifts no page.
-	err = each(ctx, &g.api, g.path("/pulls"), url.Values{"state": {"all"}, "sort": {"oldest"}}, func(p hubPull) {
-		// Once the branch is deleted, only the label has its name.
-		if p.Head.Label == branch && !p.fromFork() {
-			pulls = append(pulls, p.pull(branch))
+	me, err := g.me(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, state := range []State{Open, Closed} {
+		// With the oldest first, one that is opened meanwhile shifts no page.
+		query := url.Values{"state": {string(state)}, "sort": {"oldest"}}
+		if state == Closed && me.ID > 0 {
+			query.Set("poster", me.Login)
 		}
-	})
+		err := each(ctx, &g.api, g.path("/pulls"), query, func(p hubPull) {
+			// Once the branch is deleted, only the label has its name.
+			if p.Head.Label == branch && !p.fromFork() {
+				pulls = append(pulls, p.pull(branch))
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
 	slices.SortFunc(pulls, func(a, b Pull) int { return cmp.Compare(b.Number, a.Number) })
-	return pulls, err
+	return pulls, nil
 }
 
 const giteaDraft = "WIP: "
