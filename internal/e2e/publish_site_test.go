@@ -108,7 +108,7 @@ func (s *forgeSite) runEnding(code int, script string) string {
 	s.t.Helper()
 	s.runs++
 	dir := filepath.Join(s.Home, fmt.Sprint("run-", s.runs))
-	s.Run(s.t, code, s.task, "--isolate", "--out", dir, "--var", "script="+script)
+	s.Run(s.t, code, s.task, "--isolate", "--sandbox=none", "--out", dir, "--var", "script="+script)
 	return dir
 }
 

@@ -71,12 +71,13 @@ func testReview(t *testing.T, s *forgeSite) {
 	s.publishNothing(dir, 0, "unchanged", number)
 
 	// After a push the line has moved and the model words it anew. It keeps its one comment.
-	s.asPerson("feature", "feature", `printf 'first\nleft 1\nright 2\nthird 1\n' > deps.txt`)
+	head := s.asPerson("feature", "feature", `printf 'first\nleft 1\nright 2\nthird 1\n' > deps.txt`)
 	eventually(t, "the forge has taken in the push", func() bool {
-		s.submits(toolInput{"findings": []toolInput{finding("deps.txt", 4, "reworded")}})
-		s.publish(s.run("true"), 0, "updated", number)
-		return slices.Contains(places(s.requireStates("open")), "deps.txt:3 reworded")
+		return s.Kind != "gitea" || strings.HasPrefix(s.git("ls-remote", s.Direct, "refs/pull/1/head"), head)
 	})
+	if _, thread = review("updated", finding("deps.txt", 4, "reworded")); !slices.Contains(places(thread), "deps.txt:3 reworded") {
+		t.Errorf("on lines: %q", places(thread))
+	}
 	dir, thread = review("updated", finding("deps.txt", 4, "reworded"), finding("deps.txt", 1, "new"))
 	if got := places(thread); len(got) != 4 || !slices.Contains(got, "deps.txt:1 new") {
 		t.Errorf("on lines: %q", got)
