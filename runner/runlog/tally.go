@@ -62,8 +62,12 @@ func (t *Tally) Add(e event.Event) {
 			r.SkipIf = failedEnd(*data)
 		}
 	case *event.Warning:
-		if data.ContextGap && !slices.Contains(r.ContextGaps, data.Message) { // a resumed run may gather its context again
-			r.ContextGaps = append(r.ContextGaps, data.Message)
+		if data.ContextGap {
+			t.addGap(data.Message)
+		}
+	case *event.Compaction:
+		if r.Steps == 0 {
+			t.addGap("the first message was too long for the model's window, and was shortened before the model saw it")
 		}
 	case *event.Check:
 		t.check(data)
@@ -79,6 +83,12 @@ func (t *Tally) Add(e event.Event) {
 	}
 	if r.Status == "" {
 		r.DurationMS = t.DurationAt(e.Time)
+	}
+}
+
+func (t *Tally) addGap(gap string) {
+	if !slices.Contains(t.Result.ContextGaps, gap) { // a resumed run may gather its context again
+		t.Result.ContextGaps = append(t.Result.ContextGaps, gap)
 	}
 }
 
