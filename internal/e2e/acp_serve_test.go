@@ -84,7 +84,7 @@ func TestACPConversationIsOneRun(t *testing.T) {
 - calls: [{tool: terminal, input: {command: "echo '# theirs' >> calc.sh"}}]
 - text: Noted.
 - text: You broke it.`)
-	task := acpTask(server) + "skip_if: 'true'\n"
+	task := acpTask(server) + "skip_if: 'true'\nverify: workspace\n"
 	c := acpOpen(t, site, task)
 	acpHas(t, acpEnding(c.prompt("What does it do?")), "succeeded/ changed=false verified=false steps=1")
 	acpHas(t, c.updates.story(), "message: It subtracts.", "!check")
