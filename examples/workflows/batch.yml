@@ -16,7 +16,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        shard: [1, 2, 3, 4]
+        shard: [1, 2, 3, 4] # their number is also in SHARD, below
     steps:
       - uses: actions/checkout@v7
         with:
@@ -28,7 +28,7 @@ jobs:
       - name: Run this shard's items
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
-          SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
+          SHARD: ${{ matrix.shard }}/4
         # The budget is each shard's own. With exec, a cancellation reaches agentrun.
         run: >-
           exec agentrun batch .agentrun/batch.yaml --items .agentrun/batch.items.csv

@@ -191,7 +191,7 @@ func TestWorkflowRunsAShardedBatch(t *testing.T) {
 	hub := newFakeHub(t)
 	shards := readProjectYAML[workflowFile](t, "examples/workflows/batch.yml").Jobs["shard"].Strategy.Matrix["shard"]
 	for _, shard := range shards {
-		hub.context["matrix.shard"], hub.context["strategy.job-total"] = shard, fmt.Sprint(len(shards))
+		hub.context["matrix.shard"] = shard
 		hub.require("batch.yml", "shard", "success")
 	}
 	hub.summary.Reset()
