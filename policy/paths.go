@@ -104,7 +104,9 @@ func (p *Policy) DecideFolder(dir Path) Decision {
 		seen, s := l.sees(dir), l.write.section
 		i := l.write.denying(seen, "")
 		if i < 0 {
-			i = slices.IndexFunc(s.Deny, func(pattern string) bool { return !anyDepth(pattern) && leadsBelow(pattern, seen.Name) })
+			i = slices.IndexFunc(s.Deny, func(pattern string) bool {
+				return !anyDepth(pattern) && leadsBelow(pattern, seen.Name)
+			})
 		}
 		if i >= 0 {
 			return s.decide(dir.Name, i, -1)

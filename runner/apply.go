@@ -69,7 +69,8 @@ func otherBase(base, dir string) string {
 	case checkpoint.HasCommit(dir, base), len(base) == len(head) && len(head) == 2*sha256.Size: // those can't be looked up
 		return fmt.Sprintf("the run began at commit %.12s, and this checkout is at %.12s", base, head)
 	}
-	return fmt.Sprintf("the run began at commit %.12s, which is not here: this is another repository, or a clone that lacks it", base)
+	return fmt.Sprintf("the run began at commit %.12s, which is not here: "+
+		"this is another repository, or a clone that lacks it", base)
 }
 
 // judgePatch decides whether the task and its organisation allow a patch from anyone. It reads the files
@@ -91,7 +92,8 @@ func (j *Judge) judgePatch(patch []byte, dir string) (*checkpoint.Plan, error) {
 		switch decision := j.Decide(action); {
 		case decision.Allowed:
 		case action.Path.Target != nil:
-			return nil, refuse("denied", "it makes %q a link to %q, which %s denies", action.Path.Name, action.Path.Target.Name, decision.Rule)
+			return nil, refuse("denied", "it makes %q a link to %q, which %s denies",
+				action.Path.Name, action.Path.Target.Name, decision.Rule)
 		default:
 			return nil, refuse("denied", "it changes %q, which %s denies", action.Path.Name, decision.Rule)
 		}
@@ -131,13 +133,15 @@ func (j *Judge) writesOf(plan *checkpoint.Plan, changes []event.Change, dir stri
 func readPatch(dir string, allowFailed bool) (event.Result, []byte, error) {
 	result, err := runlog.ReadResult(dir)
 	if errors.Is(err, fs.ErrNotExist) {
-		return result, nil, refuse("bad_run", "%s has no %s", dir, runlog.ResultFile).WithHint("if the run was interrupted, resume it first")
+		return result, nil, refuse("bad_run", "%s has no %s", dir, runlog.ResultFile).
+			WithHint("if the run was interrupted, resume it first")
 	} else if err != nil {
 		return result, nil, refuse("bad_run", "%v", err)
 	}
 	good := result.ExitCode == 0 && (result.Status == event.Succeeded || result.Status == event.Skipped)
 	if !good && !allowFailed {
-		return result, nil, refuse("run_failed", "the run's status is %q", result.Status).WithHint("--allow-failed takes its patch all the same")
+		return result, nil, refuse("run_failed", "the run's status is %q", result.Status).
+			WithHint("--allow-failed takes its patch all the same")
 	}
 	patch, err := runlog.ReadPart(dir, runlog.PatchFile, maxPatch)
 	if err != nil {

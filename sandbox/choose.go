@@ -76,7 +76,8 @@ var passingFaults = []fault{
 		[]string{syscall.EAGAIN.Error()},
 	},
 	{
-		"its trial run was killed or took too long", "try again when the machine is less busy, or name another sandbox.backend",
+		"its trial run was killed or took too long",
+		"try again when the machine is less busy, or name another sandbox.backend",
 		[]string{"signal: killed", "exit status 137", context.DeadlineExceeded.Error(), syscall.EINTR.Error()},
 	},
 }

@@ -41,7 +41,7 @@ type Config struct {
 
 // Error says why commands can't run as the task asks.
 type Error struct {
-	Code   string // no_sandbox or not_enforceable
+	Code   string // no_sandbox, not_enforceable or sandbox_failed
 	Reason string
 	Hint   string
 }

@@ -70,7 +70,8 @@ const seatbeltBase = `(version 1)
 // A command may use the terminals that it opens itself, which the kernel marks with an extension, and not the user's.
 const seatbeltTerminals = `(allow pseudo-tty)
 (allow file-read-data file-write-data file-ioctl (literal "/dev/ptmx"))
-(allow file-read-data file-write* file-ioctl (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))
+(allow file-read-data file-write* file-ioctl
+  (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))
 `
 
 // Java and other runtimes ask for these as they start. kern.grade_cputype is a query that counts as a write.

@@ -153,7 +153,7 @@ func (h *fakeHub) tryAct(action, file, event string, payload object, more ...str
 		"--no-skip-checkout", "--secret", "ANTHROPIC_API_KEY=" + modeltest.Key, "--secret", "GITHUB_TOKEN=" + h.forge.Token,
 		"--local-repository", "OWNER/agentrun@v1=" + action,
 	}
-	for _, used := range strings.Fields("checkout@v7 setup-go@v7 cache@v5 upload-artifact@v7 download-artifact@v8") {
+	for used := range strings.FieldsSeq("checkout@v7 setup-go@v7 cache@v5 upload-artifact@v7 download-artifact@v8") {
 		name, _, _ := strings.Cut(used, "@")
 		args = append(args, "--local-repository", "actions/"+used+"="+filepath.Join(e2e.Root, "internal/e2e/testdata/act", name))
 	}

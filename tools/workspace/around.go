@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"errors"
 	"io/fs"
 	"path/filepath"
 	"strings"
@@ -46,12 +47,12 @@ func ReadOnlyAround(rules *policy.Policy, repo, root string, writable []string) 
 	firm := rules.Firm()
 	for _, open := range writable {
 		open, _ = fspath.Real(open)
+		if !fspath.Inside(open, repo) && !fspath.Inside(repo, open) {
+			continue
+		}
 		wanted := func(dir string) bool {
 			name, _ := below(repo, dir)
 			return fspath.Inside(dir, open) || fspath.Inside(open, dir) && firm.MayDenyBelow(policy.Path{Name: name})
-		}
-		if !fspath.Inside(open, repo) && !fspath.Inside(repo, open) {
-			continue
 		}
 		found := closedAround(repo, root, wanted, func(_ string, p policy.Path) bool {
 			return !firm.Decide(policy.Action{Kind: policy.Write, Path: &p}).Allowed
@@ -68,11 +69,14 @@ func ReadOnlyAround(rules *policy.Policy, repo, root string, writable []string) 
 }
 
 // closedAround walks the wanted folders of repo, less the workspace at root, and returns the outermost closed paths.
-func closedAround(repo, root string, wanted func(dir string) bool, closed func(abs string, p policy.Path) bool) (paths []string) {
+func closedAround(repo, root string, wanted func(string) bool, closed func(string, policy.Path) bool) (paths []string) {
 	_ = filepath.WalkDir(repo, func(abs string, entry fs.DirEntry, err error) error {
 		name, _ := below(repo, abs)
 		switch {
-		case err != nil: // commands can't look into it either
+		case errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission):
+			return nil
+		case err != nil: // a passing fault, such as too many open files, must not leave it open
+			paths = append(paths, abs)
 			return nil
 		case abs == root || entry.Name() == ".git":
 		case abs == repo || fspath.Inside(abs, root):

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"path"
 	"path/filepath"
@@ -105,7 +106,9 @@ func (w *Workspace) deniedInIgnored(dir string) []string {
 	var denied []string
 	_ = fs.WalkDir(w.root.FS(), dir, func(name string, entry fs.DirEntry, err error) error {
 		switch {
-		case err != nil:
+		case errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission):
+		case err != nil: // a passing fault, such as too many open files, must not leave it open
+			denied = append(denied, name)
 		case entry.IsDir() && name != dir && !w.cfg.Policy.RestrictsReads():
 			return fs.SkipDir
 		case !entry.IsDir() && w.unreadable(name):

@@ -66,7 +66,8 @@ func (g *Guard) Begin(targets Targets) (restore func() ([]string, error), err er
 func reopen(dirs []string) (closeAgain func()) {
 	modes := map[string]fs.FileMode{}
 	for _, dir := range dirs {
-		if info, err := os.Lstat(dir); err == nil && info.IsDir() && info.Mode()&0o700 != 0o700 && os.Chmod(dir, info.Mode()|0o700) == nil {
+		info, err := os.Lstat(dir)
+		if err == nil && info.IsDir() && info.Mode()&0o700 != 0o700 && os.Chmod(dir, info.Mode()|0o700) == nil {
 			modes[dir] = info.Mode()
 		}
 	}
