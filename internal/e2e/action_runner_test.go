@@ -103,7 +103,15 @@ get)
   [ "$GOTOOLCHAIN" = auto ] || { echo "go: example.com/left requires a newer Go (GOTOOLCHAIN=$GOTOOLCHAIN)"; exit 1; }
   echo "go: upgraded example.com/left to $(cat tools/newest)"
   echo "example.com/left $(cat tools/newest)" >go.sum ;;
-test) grep -q middle-1 median.go ;;
+test)
+  grep -q middle-1 median.go && outcome=pass || outcome=fail
+  say() { printf '{"Action":"%s","Package":"demo"%s}\n' "$@"; }
+  say start ''
+  for name in $(sed -n 's/^func \(Test[A-Za-z]*\).*/\1/p' ./*_test.go); do
+    say run ",\"Test\":\"$name\"" "$outcome" ",\"Test\":\"$name\""
+  done
+  say "$outcome" ''
+  [ "$outcome" = pass ] ;;
 esac
 `
 
