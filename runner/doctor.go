@@ -114,6 +114,9 @@ func tryModel(ctx context.Context, m *model.Model) (string, error) {
 				"vLLM needs --enable-auto-tool-choice, and llama-server --jinja")
 	}
 	detail := "streams and calls tools"
+	if m.Access != nil {
+		detail += "; " + m.Access.Describe(ctx)
+	}
 	if reply.Usage.Tokens() == 0 {
 		detail += "; reports no usage, so tokens will be estimated"
 	}

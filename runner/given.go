@@ -40,7 +40,8 @@ func Check(ctx context.Context, t *task.Task, patch []byte, opts Options) (Outco
 	}
 	resolved, _ := json.Marshal(t)
 	started := &event.RunStarted{
-		RunID: r.id, Agentrun: opts.Version, Name: t.Name, Task: resolved, Workspace: p.Workspace, Isolated: p.Isolated(), CheckOnly: true,
+		RunID: r.id, Agentrun: opts.Version, Name: t.Name, Task: resolved, TaskSHA256: p.digest(t),
+		Workspace: p.Workspace, Isolated: p.Isolated(), CheckOnly: true,
 	}
 	if opts.Org != nil {
 		started.PolicyFile = opts.Org.File

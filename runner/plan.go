@@ -2,6 +2,7 @@ package runner
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net/url"
@@ -86,6 +87,11 @@ func (p *plan) modelID() string {
 	return p.models[0].ID
 }
 
+// digest identifies a resolved task. It is of the masked text, so it tells nothing of a secret, and outlasts a new one.
+func (p *plan) digest(t *task.Task) string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(p.Mask.JSON(task.Essence(*t)))))
+}
+
 func (p *plan) openModels(opts Options) error {
 	if p.Task.Agent != nil {
 		return p.planAgent(opts)
@@ -116,7 +122,8 @@ func (p *plan) openModels(opts Options) error {
 func (p *plan) findSecrets() error {
 	t := p.Task
 	var keys []string
-	for _, m := range append([]task.Model{t.Model, *cmp.Or(t.Compaction.Model, &t.Model)}, t.FallbackModels...) {
+	models := append([]task.Model{t.Model, *cmp.Or(t.Compaction.Model, &t.Model)}, t.FallbackModels...)
+	for _, m := range models {
 		keys = append(keys, provider.SecretVariables(m.Config())...)
 	}
 	var needed []string
@@ -175,6 +182,7 @@ func (p *plan) findSecrets() error {
 			p.Unset = append(p.Unset, name)
 		}
 	}
+	p.guardSignIns(models)
 	return nil
 }
 

@@ -82,7 +82,10 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 
 	r := &run{plan: p, opts: opts, id: stored.Started().RunID, dir: dir}
 	resolved, _ := json.Marshal(t)
-	resumed := &event.RunResumed{Model: p.modelID(), Task: resolved, Workspace: p.Workspace, Scripted: p.scripted, Replay: opts.Replay}
+	resumed := &event.RunResumed{
+		Model: p.modelID(), Task: resolved, TaskSHA256: p.digest(t),
+		Workspace: p.Workspace, Scripted: p.scripted, Replay: opts.Replay,
+	}
 	if opts.Org != nil {
 		resumed.PolicyFile = opts.Org.File
 	}

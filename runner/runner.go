@@ -96,7 +96,7 @@ func Run(ctx context.Context, t *task.Task, opts Options) (Outcome, error) {
 	}
 	resolved, _ := json.Marshal(t)
 	started := &event.RunStarted{
-		RunID: r.id, Agentrun: opts.Version, Name: t.Name, Model: p.modelID(), Task: resolved,
+		RunID: r.id, Agentrun: opts.Version, Name: t.Name, Model: p.modelID(), Task: resolved, TaskSHA256: p.digest(t),
 		Workspace: p.Workspace, Isolated: p.Isolated(), Scripted: p.scripted, Replay: opts.Replay,
 	}
 	if opts.Org != nil {

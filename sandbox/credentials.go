@@ -24,6 +24,7 @@ const (
 	configStores = `gh hub glab-cli gcloud doctl op rclone sops github-copilot git/credentials
 		containers/auth.json composer/auth.json pypoetry/auth.toml google-chrome chromium`
 	storeVariables = `GOOGLE_APPLICATION_CREDENTIALS AWS_SHARED_CREDENTIALS_FILE AWS_WEB_IDENTITY_TOKEN_FILE
+		AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE CLOUDSDK_AUTH_ACCESS_TOKEN_FILE
 		AZURE_FEDERATED_TOKEN_FILE AZURE_CONFIG_DIR CLOUDSDK_CONFIG KUBECONFIG GH_CONFIG_DIR GNUPGHOME NETRC PGPASSFILE`
 	systemStores = `/run/secrets /var/run/secrets`
 	rootStores   = `/etc/shadow /etc/shadow- /etc/ssl/private` // closed to other users as they are

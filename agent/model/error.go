@@ -14,6 +14,8 @@ const (
 	Auth        Class = "authentication"   // never retried
 	Billing     Class = "billing"          // never retried
 	Rejected    Class = "bad_request"      // never retried
+
+	KeyCommand Class = "key_command_failed" // api_key_command gave no key: never retried
 )
 
 // Transient reports whether the same request may succeed later.

@@ -18,6 +18,13 @@ type Model struct {
 	ContextWindow int    // in tokens; 0 when unknown
 	Price         *Price // nil when unknown
 	MaxRetries    int
+	Access        Access // nil if the task's settings say it all
+}
+
+// Access is how a model is reached.
+type Access interface {
+	// Describe tells people where the model is served, and with which credentials.
+	Describe(ctx context.Context) string
 }
 
 // Client speaks one wire format. It makes one attempt, and never retries.

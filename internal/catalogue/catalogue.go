@@ -50,6 +50,10 @@ type Catalogue struct{ added map[string]Model }
 // Find looks a model up by its name, or by that name without its date.
 func (c Catalogue) Find(provider, name string) Model {
 	name = strings.TrimPrefix(name, "models/") // as Google lists them
+	switch provider {
+	case "bedrock", "vertex": // an ARN or a publisher may come before the name
+		name = strings.TrimSuffix(name[strings.LastIndexByte(name, '/')+1:], "@default")
+	}
 	for _, id := range []string{provider + "/" + name, provider + "/" + undated(name)} {
 		if m := c.get(id); m.ID != "" {
 			return m

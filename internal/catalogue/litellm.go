@@ -35,9 +35,18 @@ func (e liteEntry) says(key string, otherwise bool) bool {
 	return *cmp.Or(field[bool](e, key), &otherwise)
 }
 
-// ourProvider translates LiteLLM's name for a provider, or returns "".
-func ourProvider(theirs string) string {
+// ourProvider translates LiteLLM's name for a model's provider. It returns "" for a model that agentrun can't reach there.
+func ourProvider(theirs, name string) string {
+	plain := !strings.Contains(name, "/") && !strings.HasSuffix(name, "@default")
 	switch theirs {
+	case "bedrock":
+		if plain && strings.Contains(name, "anthropic.claude") {
+			return theirs
+		}
+	case "vertex_ai":
+		if plain && (strings.HasPrefix(name, "claude") || strings.HasPrefix(name, "gemini")) {
+			return "vertex"
+		}
 	case "gemini":
 		return "google"
 	case "anthropic", "azure", "deepseek", "groq", "mistral", "openai", "openrouter", "xai":
@@ -58,9 +67,10 @@ func readLiteLLM(data []byte) (map[string]Model, error) {
 		if json.Unmarshal(entries[key], &e) != nil {
 			continue
 		}
-		theirs := e.text("litellm_provider")
-		provider := ourProvider(theirs)
+		// The table splits each cloud into families, such as bedrock_converse and vertex_ai-anthropic_models.
+		theirs, _, _ := strings.Cut(strings.TrimSuffix(e.text("litellm_provider"), "_converse"), "-")
 		name, prefixed := strings.CutPrefix(key, theirs+"/")
+		provider := ourProvider(theirs, name)
 		id := provider + "/" + name
 		_, known := models[id]
 		switch {
@@ -108,7 +118,7 @@ func (e liteEntry) model(id, theirProvider string) Model {
 	}
 	mark(NoImages, !e.says("supports_vision", !old.Is(NoImages)))
 	mark(NoReasoning, !e.says("supports_reasoning", !openAI && !old.Is(NoReasoning)))
-	if provider == "anthropic" {
+	if provider == "anthropic" || provider == "bedrock" || strings.HasPrefix(id, "vertex/claude") {
 		mark(NoTemperature, !e.says("supports_sampling_params", true))
 		mark(NoXHigh, e.says("supports_adaptive_thinking", false) && !e.says("supports_xhigh_reasoning_effort", false) &&
 			e.says("supports_legacy_thinking", false))

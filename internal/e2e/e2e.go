@@ -64,7 +64,8 @@ func Env(home string) []string {
 	env := append(testenv.GitEnv(),
 		"HOME="+home, "PATH="+filepath.Dir(Binary)+string(os.PathListSeparator)+os.Getenv("PATH"),
 		KeyVariable+"="+modeltest.Key, "LANG=C.UTF-8", "GORACE=halt_on_error=1 atexit_sleep_ms=0",
-		"GOPROXY=off", "GOTOOLCHAIN=local", "GOFLAGS=-buildvcs=false")
+		"GOPROXY=off", "GOTOOLCHAIN=local", "GOFLAGS=-buildvcs=false",
+		"AWS_EC2_METADATA_DISABLED=true", "NO_GCE_CHECK=true") // no test may ask a cloud's metadata address
 	if cache, err := os.UserCacheDir(); err == nil {
 		env = append(env, "GOCACHE="+filepath.Join(cache, "go-build"))
 	}

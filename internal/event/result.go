@@ -7,6 +7,7 @@ type Result struct {
 	Version     int             `json:"version"`
 	RunID       string          `json:"run_id"`
 	Task        string          `json:"task"`
+	TaskSHA256  string          `json:"task_sha256,omitempty"`
 	Status      Status          `json:"status"`
 	ExitCode    int             `json:"exit_code"`
 	ReasonCode  string          `json:"reason_code"`

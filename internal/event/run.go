@@ -9,6 +9,8 @@ type RunStarted struct {
 	Name     string          `json:"name"`
 	Model    string          `json:"model"`
 	Task     json.RawMessage `json:"task"` // resolved: variables filled in, flags applied
+	// TaskSHA256 is a digest of Task that is the same on every machine.
+	TaskSHA256 string `json:"task_sha256,omitempty"`
 	// Workspace is the folder that the user named. With Isolated, the run works on a copy of it.
 	Workspace  string `json:"workspace"`
 	Isolated   bool   `json:"isolated,omitempty"`
@@ -22,6 +24,7 @@ type RunStarted struct {
 type RunResumed struct {
 	Model      string          `json:"model"`
 	Task       json.RawMessage `json:"task"` // as in RunStarted, with the flags of resume applied
+	TaskSHA256 string          `json:"task_sha256,omitempty"`
 	Workspace  string          `json:"workspace"`
 	PolicyFile string          `json:"policy_file,omitempty"`
 	ForkedFrom string          `json:"forked_from,omitempty"` // the run that this one branched off

@@ -218,3 +218,14 @@ func packOf(objects *memory.Storage) (io.ReadCloser, error) {
 	_, err := packfile.NewEncoder(&pack, objects, false).Encode(ids, 0)
 	return io.NopCloser(&pack), err
 }
+
+// WithoutCredentials drops an address's user and password. It works on the text, since an address with a mask in it
+// can't be parsed.
+func WithoutCredentials(address string) string {
+	scheme, rest, isURL := strings.Cut(address, "://")
+	host, _, _ := strings.Cut(rest, "/")
+	if !isURL {
+		return address
+	}
+	return scheme + "://" + rest[strings.LastIndexByte(host, '@')+1:]
+}

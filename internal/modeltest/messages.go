@@ -10,13 +10,22 @@ import (
 	"strings"
 )
 
-type messagesFormat struct{}
+// messagesFormat is Anthropic's own service, unless it has a cloud, and the model that the path names.
+type messagesFormat struct{ cloud, model string }
 
-func (messagesFormat) key(header http.Header) string { return header.Get("X-Api-Key") }
+func (f messagesFormat) key(header http.Header) string {
+	if f.cloud != "" {
+		return strings.TrimPrefix(header.Get("Authorization"), "Bearer ")
+	}
+	return header.Get("X-Api-Key")
+}
 
 func (messagesFormat) ping(s *stream) { s.event("ping", object{}) }
 
-func (messagesFormat) failure(status int, message string) object {
+func (f messagesFormat) failure(status int, message string) object {
+	if f.cloud == bedrock {
+		return object{"message": message}
+	}
 	kind := map[int]string{
 		400: "invalid_request_error", 401: "authentication_error", 402: "billing_error", 403: "permission_error",
 		404: "not_found_error", 413: "request_too_large", 429: "rate_limit_error", 529: "overloaded_error",
@@ -28,7 +37,13 @@ func (f messagesFormat) overflow(tokens, window int) object {
 	return f.failure(http.StatusBadRequest, fmt.Sprintf("prompt is too long: %d tokens > %d maximum", tokens, window))
 }
 
-func (f messagesFormat) fail(s *stream, message string) { s.event("error", f.failure(529, message)) }
+func (f messagesFormat) fail(s *stream, message string) {
+	if f.cloud == bedrock {
+		s.write(Exception("modelStreamErrorException", message))
+		return
+	}
+	s.event("error", f.failure(529, message))
+}
 
 type messagesBlock struct {
 	Type, Text, Thinking, Signature, ID, Name string
@@ -42,7 +57,6 @@ type messagesBlock struct {
 func (f messagesFormat) parse(req *Request) error {
 	var body struct {
 		Model                   string
-		Stream                  bool
 		MaxTokens               int `json:"max_tokens"`
 		System, Tools, Messages json.RawMessage
 		Thinking                struct {
@@ -53,10 +67,13 @@ func (f messagesFormat) parse(req *Request) error {
 	if err := json.Unmarshal(req.Body, &body); err != nil {
 		return err
 	}
-	req.begin(body.Model, body.System, body.Tools, body.Messages)
+	if err := f.checkEnvelope(req); err != nil {
+		return err
+	}
+	req.begin(cmp.Or(f.model, body.Model), body.System, body.Tools, body.Messages)
 	switch {
-	case body.Model == "" || !body.Stream || body.MaxTokens <= 0 || req.Header.Get("Anthropic-Version") == "":
-		return errors.New("model, stream, max_tokens and the anthropic-version header are required")
+	case body.MaxTokens <= 0:
+		return errors.New("max_tokens is required")
 	case body.Thinking.Type == "enabled" && (body.Thinking.Budget < 1024 || body.Thinking.Budget >= body.MaxTokens):
 		return errors.New("budget_tokens must be at least 1024, and below max_tokens")
 	case bytes.Count(req.Body, []byte(`"cache_control":{`)) > 4:

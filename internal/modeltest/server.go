@@ -1,5 +1,5 @@
 // Package modeltest is a model server for tests. It speaks Chat Completions,
-// Responses and Messages on loopback, and rejects what the real services reject.
+// Responses and Messages on loopback, also as Bedrock and Vertex do, and rejects what the real services reject.
 // It shares no code with the clients that it tests.
 package modeltest
 
@@ -24,6 +24,9 @@ const Key = "dummy-key-0123456789abcdef"
 type Options struct {
 	Replies []Reply             // played in order; when they run out, the answer is a 400
 	Func    func(Request) Reply // in place of Replies; may be called concurrently
+
+	// Authorize may refuse a request's credentials, with a status other than 0.
+	Authorize func(Request) (status int, message string)
 
 	Key      string // the only key accepted; "" accepts any, or none
 	Window   int    // a Request with more Tokens gets the format's overflow error
@@ -142,8 +145,11 @@ func (s *Server) CheckPrefixes() error {
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	req := Request{URL: r.URL.RequestURI(), Header: r.Header}
-	var f format
+	req.Header.Set("Host", r.Host)
+	f := cloudFormat(r)
 	switch path := r.URL.Path; {
+	case f != nil:
+		req.Format = Messages
 	case strings.HasSuffix(path, "/chat/completions"):
 		req.Format, f = Chat, chatFormat{dialect: s.options.Dialect}
 	case strings.HasSuffix(path, "/v1/responses"):
@@ -165,7 +171,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	if !rejected {
 		reply = s.choose(f, req)
 	}
-	out := &stream{w: w, gone: r.Context().Done(), closing: s.closing}
+	out := &stream{w: w, gone: r.Context().Done(), closing: s.closing, framed: bedrockPath.MatchString(req.URL)}
 	out.play(f, req, reply.filled(req))
 }
 
@@ -184,7 +190,13 @@ func (s *Server) admit(f format, req *Request) (rejection Reply, rejected bool) 
 	}
 
 	status, body := http.StatusBadRequest, object(nil)
+	refusal, why := 0, ""
+	if s.options.Authorize != nil {
+		refusal, why = s.options.Authorize(*req)
+	}
 	switch o := s.options; {
+	case refusal != 0:
+		status, req.Rejected = refusal, why
 	case o.Key != "" && f.key(req.Header) != o.Key:
 		status, req.Rejected = http.StatusUnauthorized, "the API key is wrong"
 	case fault != nil:

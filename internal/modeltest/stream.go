@@ -13,6 +13,7 @@ type stream struct {
 	gone, closing <-chan struct{}
 	items         []object // Responses: the output so far
 	wantsUsage    bool     // Chat Completions
+	framed        bool     // Bedrock
 }
 
 func (s *stream) play(f format, req Request, reply Reply) {
@@ -33,6 +34,9 @@ func (s *stream) play(f format, req Request, reply Reply) {
 	}
 	if reply.hasContent() || !reply.Drop && !reply.Hang {
 		s.w.Header().Set("Content-Type", "text/event-stream")
+		if s.framed {
+			s.w.Header().Set("Content-Type", "application/vnd.amazon.eventstream")
+		}
 		f.content(s, req, reply)
 		s.flush()
 	}
@@ -72,6 +76,10 @@ func (s *stream) data(value object) { s.write("data: " + encode(value) + "\n\n")
 
 func (s *stream) event(name string, value object) {
 	value["type"] = name
+	if s.framed {
+		s.write(chunk(value))
+		return
+	}
 	s.write("event: " + name + "\n")
 	s.data(value)
 }

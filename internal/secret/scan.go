@@ -38,11 +38,11 @@ type cursor struct {
 
 // scan passes emit each stretch of plain text with the form that follows it, or nil at the end.
 // Unless the text is final, it stops where a secret might be starting, and returns that offset.
-func scan[T text](m *Masker, c *cursor, s T, final bool, emit func(plain T, f *form)) int {
+func scan[T text](t *table, c *cursor, s T, final bool, emit func(plain T, f *form)) int {
 	i := 0
 	for ; i < len(s); i++ {
-		i += nextStart(&m.starts, s[i:])
-		f, length, cut := longest(m.forms, s[i:], final)
+		i += nextStart(&t.starts, s[i:])
+		f, length, cut := longest(t.forms, s[i:], final)
 		if cut && !final {
 			break
 		}

@@ -2,10 +2,10 @@
 package secret
 
 import (
-	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
+	"sync/atomic"
 )
 
 // minLength is the shortest value that is masked: a shorter one would also match ordinary words.
@@ -18,41 +18,76 @@ func (s Secret) mask() string { return "[secret:" + s.Name + "]" }
 
 // Masker replaces secrets with [secret:NAME]. It is safe for concurrent use, and a nil Masker masks nothing.
 type Masker struct {
-	secrets []Secret
-	forms   []form
-	starts  pairSet
+	table  atomic.Pointer[table]
+	ledger *Ledger
+}
+
+// A table is what a Masker looks for at one moment. It never changes.
+type table struct {
+	secrets  []Secret
+	forms    []form
+	starts   pairSet
+	followed int // how many of the ledger's secrets it has
 }
 
 // New returns a masker for the secrets, and the names of those that are too short to mask safely.
 // Empty values are left out silently.
 func New(secrets ...Secret) (m *Masker, tooShort []string) {
-	m = &Masker{}
 	for _, s := range secrets {
-		switch {
-		case s.Value == "" || slices.Contains(m.secrets, s):
-		case len(strings.TrimSpace(s.Value)) < minLength:
-			if !slices.Contains(tooShort, s.Name) {
-				tooShort = append(tooShort, s.Name)
-			}
-		default:
-			m.secrets = append(m.secrets, s)
-			m.forms = append(m.forms, formsOf(s)...)
+		if s.Value != "" && !maskable(s.Value) && !slices.Contains(tooShort, s.Name) {
+			tooShort = append(tooShort, s.Name)
 		}
 	}
-	// A mask that happens to hold a secret's text stands for itself, so that masking twice changes nothing.
-	for _, s := range m.secrets {
-		mask := s.mask()
-		if slices.ContainsFunc(m.forms, func(f form) bool { return strings.Contains(mask, f.text) }) {
-			m.forms = append(m.forms, form{text: mask, mask: mask})
-		}
-	}
-	for _, f := range m.forms {
-		m.starts.addStart(f)
-	}
+	m = &Masker{}
+	m.table.Store(new(table).with(secrets))
 	return m, tooShort
 }
 
-func (m *Masker) empty() bool { return m == nil || len(m.forms) == 0 }
+func maskable(value string) bool { return len(strings.TrimSpace(value)) >= minLength }
+
+// with returns a table that has these secrets too.
+func (t *table) with(secrets []Secret) *table {
+	next := *t
+	next.secrets, next.forms = slices.Clip(t.secrets), slices.Clip(t.forms)
+	for _, s := range secrets {
+		if maskable(s.Value) && !slices.Contains(next.secrets, s) {
+			next.secrets = append(next.secrets, s)
+			next.forms = append(next.forms, formsOf(s)...)
+		}
+	}
+	// A mask that happens to hold a secret's text stands for itself, so that masking twice changes nothing.
+	for _, s := range next.secrets {
+		own := form{text: s.mask(), mask: s.mask()}
+		holds := func(f form) bool { return strings.Contains(own.text, f.text) }
+		if !slices.Contains(next.forms, own) && slices.ContainsFunc(next.forms, holds) {
+			next.forms = append(next.forms, own)
+		}
+	}
+	for _, f := range next.forms[len(t.forms):] {
+		next.starts.addStart(f)
+	}
+	return &next
+}
+
+// Follow has the masker also mask whatever the ledger holds, now or later. Call it before any other method.
+func (m *Masker) Follow(ledger *Ledger) { m.ledger = ledger }
+
+// current returns the table, brought up to date with the ledger.
+func (m *Masker) current() *table {
+	t := m.table.Load()
+	if m.ledger == nil {
+		return t
+	}
+	if all := m.ledger.All(); len(all) > t.followed {
+		t = t.with(all[t.followed:])
+		t.followed = len(all)
+		m.table.Store(t) // should this replace a newer one, the next call catches up again
+	}
+	return t
+}
+
+// empty reports whether the masker has nothing to look for, and never will.
+func (m *Masker) empty() bool { return m == nil || m.ledger == nil && len(m.current().forms) == 0 }
 
 // String returns s with every secret masked.
 func (m *Masker) String(s string) string {
@@ -61,7 +96,7 @@ func (m *Masker) String(s string) string {
 	}
 	var out strings.Builder
 	masked := false
-	scan(m, &cursor{}, s, true, func(plain string, f *form) {
+	scan(m.current(), &cursor{}, s, true, func(plain string, f *form) {
 		if f == nil && !masked {
 			return
 		}
@@ -117,7 +152,7 @@ func nextString(text string, from int) (start, end int) {
 
 // HasMask reports whether s holds one of this masker's masks.
 func (m *Masker) HasMask(s string) bool {
-	return m != nil && slices.ContainsFunc(m.secrets, func(c Secret) bool { return strings.Contains(s, c.mask()) })
+	return m != nil && slices.ContainsFunc(m.current().secrets, func(c Secret) bool { return strings.Contains(s, c.mask()) })
 }
 
 // MaxLen is the length of the longest text that one form of a secret can take up, without gaps such as colour codes.
@@ -125,7 +160,11 @@ func (m *Masker) MaxLen() int {
 	if m.empty() {
 		return 0
 	}
-	return slices.MaxFunc(m.forms, func(a, b form) int { return cmp.Compare(a.maxLen(), b.maxLen()) }).maxLen()
+	longest := 0
+	for _, f := range m.current().forms {
+		longest = max(longest, f.maxLen())
+	}
+	return longest
 }
 
 // Reveal turns masks back into values. A mask that stood for an encoded form comes back as the plain value.
@@ -134,7 +173,7 @@ func (m *Masker) Reveal(s string) string {
 		return s
 	}
 	var pairs []string
-	for _, c := range m.secrets {
+	for _, c := range m.current().secrets {
 		pairs = append(pairs, c.mask(), c.Value)
 	}
 	return strings.NewReplacer(pairs...).Replace(s)

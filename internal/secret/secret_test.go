@@ -213,7 +213,7 @@ func checkAnyChunking(t interface{ Fatalf(string, ...any) }, values []string, te
 	if name, _ := m.Find(iotest.HalfReader(strings.NewReader(text))); (name != "") != (masked != text) {
 		t.Fatalf("Find says %q, and the text became %q", name, masked)
 	}
-	for _, s := range m.secrets {
+	for _, s := range m.current().secrets {
 		// A value that holds part of a mask can appear in the masked text by chance.
 		if !strings.ContainsAny(strings.Join(values, ""), "[]:") && (strings.Contains(masked, s.Value) || m.String(masked) != masked) {
 			t.Fatalf("%q is left in %q", s.Value, masked)
@@ -252,5 +252,20 @@ func BenchmarkWriter(b *testing.B) {
 func BenchmarkNew(b *testing.B) {
 	for b.Loop() {
 		newMasker(key)
+	}
+}
+
+func TestMaskerFollowsALedger(t *testing.T) {
+	var ledger Ledger
+	var out strings.Builder
+	m, _ := New()
+	m.Follow(&ledger)
+	w := m.Writer(&out) // before there is anything to mask
+	ledger.Add("KEY", "first-key-0123", "short")
+	_, _ = w.Write([]byte("short first-key"))
+	ledger.Add("KEY", "second-key-0123")
+	_, _ = w.Write([]byte("-0123 second-key-0123"))
+	if err := w.Close(); err != nil || out.String() != "short [secret:KEY] [secret:KEY]" {
+		t.Errorf("got %q, %v", &out, err)
 	}
 }

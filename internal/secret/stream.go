@@ -19,7 +19,7 @@ func (s *stream) feed(piece []byte, final bool, emit func(plain []byte, f *form)
 		s.held = append(s.held, piece...)
 		piece = s.held
 	}
-	done := scan(s.masker, &s.cursor, piece, final, emit)
+	done := scan(s.masker.current(), &s.cursor, piece, final, emit)
 	s.held = append(s.held[:0], piece[done:]...)
 }
 

@@ -36,6 +36,18 @@ func (f folder) path(names ...string) string {
 	return filepath.Join(append([]string{string(f)}, names...)...)
 }
 
+// ItemAt returns the id of the batch item whose run lies in dir, or "" if the run is no batch's.
+func ItemAt(dir string) string {
+	parent := filepath.Dir(dir)
+	if strings.HasSuffix(filepath.Dir(parent), "/"+stateDir+"/"+earlierDir) {
+		return filepath.Base(parent)
+	}
+	if fspath.Exists(filepath.Join(parent, stateDir)) {
+		return filepath.Base(dir)
+	}
+	return ""
+}
+
 // manifest lists a shard's items, so that a report has their order, and those that never started.
 type manifest struct {
 	Task  string   `json:"task"`

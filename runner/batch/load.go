@@ -9,6 +9,7 @@ import (
 
 	"agentrun/internal/event"
 	"agentrun/internal/fspath"
+	"agentrun/internal/gitremote"
 	"agentrun/runner/report"
 	"agentrun/runner/runlog"
 )
@@ -85,7 +86,7 @@ func (f folder) described(item report.Item) report.Item {
 	if err != nil {
 		return item
 	}
-	item.Repo, item.Vars = withoutCredentials(stored.Workspace.Repo), stored.Vars
+	item.Repo, item.Vars = gitremote.WithoutCredentials(stored.Workspace.Repo), stored.Vars
 	for name, value := range item.Vars {
 		if cut := fmt.Sprintf("%.*s", maxListedVar, value); cut != value {
 			item.Vars[name] = cut + "…"

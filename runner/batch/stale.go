@@ -3,7 +3,6 @@ package batch
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -71,25 +70,5 @@ func headOf(ctx context.Context, w task.Workspace) (string, error) {
 
 // sameTask compares a task from a log, where secrets are masked, with the one at hand.
 func sameTask(logged, current *task.Task) bool {
-	return sameText(essenceOf(*logged), essenceOf(*current))
-}
-
-// essenceOf leaves out what has no bearing on a run's work: where its files lie on this machine, the
-// token in a repository's address, and where it is published.
-func essenceOf(t task.Task) string {
-	dir, _ := json.Marshal(filepath.Dir(t.File) + "/")
-	t.File, t.Sources, t.Publish = "", nil, nil
-	t.Workspace.Path, t.Workspace.TokenEnv, t.Workspace.Repo = "", "", withoutCredentials(t.Workspace.Repo)
-	data, _ := json.Marshal(t)
-	return strings.ReplaceAll(string(data), strings.TrimSuffix(string(dir), `"`), `"`)
-}
-
-// withoutCredentials works on the text, since a mask in it makes the address one that can't be parsed.
-func withoutCredentials(address string) string {
-	scheme, rest, isURL := strings.Cut(address, "://")
-	host, _, _ := strings.Cut(rest, "/")
-	if !isURL {
-		return address
-	}
-	return scheme + "://" + rest[strings.LastIndexByte(host, '@')+1:]
+	return sameText(task.Essence(*logged), task.Essence(*current))
 }

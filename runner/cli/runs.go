@@ -6,24 +6,28 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"agentrun/internal/event"
+	"agentrun/internal/fspath"
 	"agentrun/runner"
+	"agentrun/runner/batch"
 	"agentrun/runner/report"
 	"agentrun/runner/runlog"
 )
 
 func runsCommand() *cli.Command {
 	return &cli.Command{
-		Name: "runs", Usage: "list this workspace's runs, newest first",
+		Name: "runs", Usage: "list or sum up this workspace's runs, or those in a folder, newest first", ArgsUsage: "[FOLDER]",
 		Flags: []cli.Flag{
 			workspaceFlag(),
 			&cli.BoolFlag{Name: "all", Usage: "list the runs of every workspace", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "json", Usage: "print a line of JSON for each run", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "json", Usage: "print a line of JSON for each run, or for each task", DisableDefaultText: true},
+			&cli.StringFlag{Name: "since", Usage: "only the runs that began after `WHEN`: an age such as 7d, or a date"},
+			&cli.StringFlag{Name: "task", Usage: "only the runs of the task with this `NAME`"},
+			&cli.BoolFlag{Name: "summary", Usage: "give each task's runs, success rate, failures and cost", DisableDefaultText: true},
 		},
 		Action: runs,
 		Subcommands: []*cli.Command{{
@@ -41,39 +45,96 @@ func runsCommand() *cli.Command {
 }
 
 func runs(c *cli.Context) error {
-	if _, err := arguments(c, 0, 0); err != nil {
-		return err
-	}
-	workspace, err := runner.Folder(c.String("C"))
+	folders, err := arguments(c, 0, 1)
 	if err != nil {
 		return err
 	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	found := 0
+	since, err := parseSince(c.String("since"), time.Now())
+	if err != nil {
+		return usage("write an age such as 7d or 12h, or a date such as 2030-01-31", "--since %q is not a time", c.String("since"))
+	}
+	entries, none, err := runsInScope(c, folders)
+	if err != nil {
+		return err
+	}
+	var listed []report.ListedRun
+	for _, entry := range entries {
+		if entry.Started.Before(since) || c.IsSet("task") && entry.Result.Task != c.String("task") {
+			continue
+		}
+		listed = append(listed, report.ListedRun{
+			Dir: entry.Dir, Workspace: entry.Workspace, Started: entry.Started, Item: batch.ItemAt(entry.Dir), Result: entry.Result,
+		})
+	}
+	if len(entries) > 0 {
+		none = fmt.Sprintf("none of the %d runs matches; --task takes a task's name, as the TASK column has it", len(entries))
+	}
+	switch asJSON, summary := c.Bool("json"), c.Bool("summary"); {
+	case asJSON && summary:
+		return printJSONLines(report.SummarizeRuns(listed))
+	case asJSON:
+		return printJSONLines(listed)
+	case len(listed) == 0:
+		fmt.Fprintln(os.Stderr, none)
+		return nil
+	case summary:
+		return report.SummaryTable(os.Stdout, report.SummarizeRuns(listed))
+	}
+	return report.RunTable(os.Stdout, listed)
+}
+
+// runsInScope returns the runs in a folder, in the workspace or on this machine, and what to say if there are none.
+func runsInScope(c *cli.Context, folders []string) (entries []runlog.Entry, none string, err error) {
+	if len(folders) > 0 {
+		dir, _ := fspath.Real(folders[0])
+		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+			return nil, "", usage("name a folder of downloaded runs, unpacked", "%s is not a folder", folders[0])
+		}
+		if c.Bool("all") || c.IsSet("C") {
+			return nil, "", usage("leave one out", "--all and -C choose among this machine's runs, not a folder's")
+		}
+		skipped := func(err error) { fmt.Fprintln(os.Stderr, "skipped: "+oneLine(err.Error())) }
+		return runlog.Gather(dir, skipped), "there is no run folder under " + oneLine(folders[0]), nil
+	}
+	workspace, err := runner.Folder(c.String("C"))
+	if err != nil {
+		return nil, "", err
+	}
 	for entry := range runlog.List {
-		if entry.Workspace != workspace && !c.Bool("all") {
-			continue
+		if entry.Workspace == workspace || c.Bool("all") {
+			entry.CountUnfinished()
+			entries = append(entries, entry)
 		}
-		if found++; c.Bool("json") {
-			line, _ := json.Marshal(struct {
-				Dir       string    `json:"dir"`
-				Workspace string    `json:"workspace"`
-				Started   time.Time `json:"started"`
-				event.Result
-			}{entry.Dir, entry.Workspace, entry.Started, entry.Result})
-			fmt.Printf("%s\n", report.JSONLine(line))
-			continue
-		}
-		if found == 1 {
-			fmt.Fprintln(table, "RUN\tSTARTED\tSTATUS\tFILES\tTASK\tWORKSPACE")
-		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\t%s\n", oneLine(entry.ID), entry.Started.Local().Format("2006-01-02 15:04"),
-			oneLine(string(entry.Result.Status)), len(entry.Result.Changes), oneLine(entry.Result.Task), oneLine(entry.Workspace))
 	}
-	if found == 0 && !c.Bool("json") && !c.Bool("all") {
-		fmt.Fprintln(os.Stderr, "no run has worked here; --all lists those of every workspace")
+	if c.Bool("all") {
+		return entries, "there are no runs", nil
 	}
-	return table.Flush()
+	return entries, "no run has worked here; --all lists those of every workspace", nil
+}
+
+func printJSONLines[T any](values []T) error {
+	for _, value := range values {
+		line, err := json.Marshal(value)
+		if err != nil {
+			return err
+		}
+		fmt.Printf("%s\n", report.JSONLine(line))
+	}
+	return nil
+}
+
+// parseSince reads an age, a date in the local time zone, or a moment as RFC 3339 has it.
+func parseSince(text string, now time.Time) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	if age, err := parseAge(text); err == nil && age >= 0 {
+		return now.Add(-age), nil
+	}
+	if day, err := time.ParseInLocation(time.DateOnly, text, time.Local); err == nil {
+		return day, nil
+	}
+	return time.Parse(time.RFC3339, text)
 }
 
 func prune(c *cli.Context) error {

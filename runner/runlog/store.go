@@ -42,10 +42,13 @@ func stateDir() string {
 	return filepath.Join("/", dir) // using it fails, with a path that explains itself
 }
 
+// idTime is the layout of the time that an id starts with.
+const idTime = "20060102-150405"
+
 // NewID returns a run id. Ids sort by time.
 func NewID() string {
 	now := time.Now().UTC()
-	return fmt.Sprintf("%s-%03d%s", now.Format("20060102-150405"), now.Nanosecond()/1e6, strings.ToLower(rand.Text()[:5]))
+	return fmt.Sprintf("%s-%03d%s", now.Format(idTime), now.Nanosecond()/1e6, strings.ToLower(rand.Text()[:5]))
 }
 
 // RunsDir is where runs go without --out.

@@ -31,14 +31,14 @@ func (t *Tally) Add(e event.Event) {
 	switch data := e.Data.(type) {
 	case *event.RunStarted:
 		*r = event.Result{
-			Version: event.Version, RunID: data.RunID, Task: data.Name, Model: data.Model,
+			Version: event.Version, RunID: data.RunID, Task: data.Name, TaskSHA256: data.TaskSHA256, Model: data.Model,
 			Changes: []event.Change{}, Checks: []event.CheckResult{}, Denials: []event.Denial{},
 			Sandbox: event.Sandbox{NotEnforced: []string{}},
 		}
 		t.since = e.Time
 	case *event.RunResumed:
 		r.Status, r.ExitCode, r.ReasonCode, r.Reason, r.Hint = "", 0, "", "", ""
-		r.Model, r.Verified = data.Model, false
+		r.Model, r.TaskSHA256, r.Verified = data.Model, data.TaskSHA256, false
 		t.since, t.before = e.Time, r.DurationMS
 	case *event.Baseline:
 		r.BaseCommit, r.Sandbox = data.BaseCommit, data.Sandbox

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,6 +20,9 @@ type Model struct {
 	Name            string            `json:"name" is:"filled,scalar" doc:"The model's name at that provider."`
 	BaseURL         string            `json:"base_url,omitzero" syntax:"url" doc:"The API's address. Default: the provider's."`
 	APIKeyEnv       string            `json:"api_key_env,omitzero" syntax:"env" doc:"The environment variable that holds the key. Default: the provider's usual one."`
+	APIKeyCommand   []string          `json:"api_key_command,omitzero" is:"scalar,argv" doc:"A program and its arguments, which prints the key. It runs outside the sandbox, and again when the key runs out."`
+	Region          string            `json:"region,omitzero" doc:"For bedrock and vertex: the cloud's region. Default: the environment's."`
+	Project         string            `json:"project,omitzero" is:"scalar" doc:"For vertex: the Google Cloud project. Default: the environment's."`
 	API             string            `json:"api,omitzero" enum:"chat,responses,messages" doc:"The wire format, where the provider has several."`
 	Script          string            `json:"script,omitzero" doc:"For the provider script: the file of replies, relative to the task file."`
 	ContextWindow   int               `json:"context_window,omitzero" is:"positive" doc:"In tokens. Known models don't need it."`
@@ -52,6 +56,7 @@ func (m Model) Config() provider.Config {
 		ContextWindow: m.ContextWindow, MaxOutputTokens: m.MaxOutputTokens,
 		Temperature: m.Temperature, Reasoning: m.Reasoning, Headers: m.Headers, ExtraBody: m.ExtraBody,
 		IdleTimeout: m.IdleTimeout.Duration, MaxRetries: m.MaxRetries, ToolCalls: m.ToolCalls,
+		APIKeyCommand: m.APIKeyCommand, Region: m.Region, Project: m.Project,
 	}
 	if p := m.Price; p != nil {
 		cfg.Price = &model.Price{
@@ -128,6 +133,7 @@ func (b *binding) bindModels() {
 		if m.Script != "" {
 			m.setScript(t.beside(m.Script))
 		}
+		m.APIKeyCommand = t.anchored(m.APIKeyCommand)
 	}
 	if b.opts.Model == "" && !b.has("model") {
 		b.unknown = append(b.unknown, "model")
@@ -137,6 +143,20 @@ func (b *binding) bindModels() {
 	}
 	b.applyModelFlags()
 	b.checkModels()
+}
+
+// anchored spells out the paths in a key's command, which doesn't run in the task's folder.
+// They are the program, if it has a slash, and each argument that looks like a file and is one.
+func (t *Task) anchored(argv []string) []string {
+	argv = slices.Clone(argv)
+	for i, word := range argv {
+		info, err := os.Stat(t.beside(word))
+		isFile := err == nil && info.Mode().IsRegular() && strings.ContainsAny(word, "./")
+		if i == 0 && strings.Contains(word, "/") || i > 0 && isFile {
+			argv[i] = t.beside(word)
+		}
+	}
+	return argv
 }
 
 func (b *binding) applyModelFlags() {
@@ -178,6 +198,7 @@ func (b *binding) checkModels() {
 		for _, name := range provider.SecretVariables(m.Config()) {
 			b.checkWithheld(t, name, "the key of "+m.ID())
 		}
+		b.checkNotPassed(t, provider.SignInVariables(m.Config()), m.ID())
 	}
 }
 
@@ -217,6 +238,22 @@ func (r *report) checkWithheld(t *Task, name, what string) {
 	check("", t.PassEnv, t.Env)
 	for _, server := range slices.Sorted(maps.Keys(t.MCP)) {
 		check(child("mcp", server), t.MCP[server].PassEnv, t.MCP[server].Env)
+	}
+}
+
+// checkNotPassed reports wherever the task would let a command sign in as a model does.
+func (r *report) checkNotPassed(t *Task, names []string, id string) {
+	check := func(path string, pass []string) {
+		for i, name := range pass {
+			if slices.Contains(names, name) {
+				r.add(item(path, i), fmt.Sprintf("%s names %s, with which a command could sign in as %s does", path, name, id),
+					"no command gets the model's credentials: remove it, and hand commands theirs under another name")
+			}
+		}
+	}
+	check("pass_env", t.PassEnv)
+	for _, server := range slices.Sorted(maps.Keys(t.MCP)) {
+		check(child(child("mcp", server), "pass_env"), t.MCP[server].PassEnv)
 	}
 }
 

@@ -41,7 +41,7 @@ func (c *checker) unless(ok bool, key, message, hint string) {
 }
 
 func checkSettings(cfg Config) []Problem {
-	r, ok := find(cfg.Provider)
+	r, ok := find(cfg)
 	if !ok {
 		return []Problem{{"provider", fmt.Sprintf("unknown provider %q", cfg.Provider), providerHint(cfg.Provider)}}
 	}
@@ -57,11 +57,13 @@ func checkSettings(cfg Config) []Problem {
 		c.unless(min(p.Input, p.CachedInput, p.CacheWrite, p.HourCacheWrite, p.Output) >= 0, "price",
 			"a price is negative", "give USD per million tokens")
 	}
+	c.cloud(cfg)
 	if r.name == scriptProvider {
 		c.script(cfg)
 	} else {
 		c.endpoint(cfg, r)
 		c.request(cfg, r)
+		c.keyCommand(cfg, r)
 	}
 	return c.problems
 }
@@ -72,6 +74,10 @@ func providerHint(name string) string {
 		return "use google"
 	case "claude":
 		return "use anthropic"
+	case "aws", "amazon-bedrock":
+		return "use bedrock"
+	case "gcp", "vertex_ai", "vertex-ai", "google-vertex":
+		return "use vertex"
 	case "vllm", "llama.cpp", "llamacpp", "litellm", "local":
 		return "use openai-compatible, with base_url"
 	}
@@ -88,7 +94,7 @@ func (c *checker) script(cfg Config) {
 		{"max_output_tokens", cfg.MaxOutputTokens == 0}, {"temperature", cfg.Temperature == nil},
 		{"reasoning", cfg.Reasoning == ""}, {"headers", len(cfg.Headers) == 0},
 		{"extra_body", len(cfg.ExtraBody) == 0}, {"idle_timeout", cfg.IdleTimeout == 0},
-		{"tool_calls", cfg.ToolCalls != schemaCalls},
+		{"tool_calls", cfg.ToolCalls != schemaCalls}, {"api_key_command", len(cfg.APIKeyCommand) == 0},
 	} {
 		c.unless(setting.unset, setting.key, "provider script sends no requests, so "+setting.key+" has no effect", "remove it")
 	}
@@ -108,7 +114,7 @@ func (c *checker) endpoint(cfg Config, r row) {
 		example = "https://RESOURCE.openai.azure.com"
 	}
 	if cfg.BaseURL == "" {
-		c.unless(r.origin != "", "base_url", "provider "+r.name+" needs base_url", "set base_url or --base-url, such as "+example)
+		c.unless(r.origin != "" || isCloud(r.name), "base_url", "provider "+r.name+" needs base_url", "set base_url or --base-url, such as "+example)
 	} else if _, err := baseURL(cfg, r); err != nil {
 		c.unless(false, "base_url", err.Error(), "give an address such as "+example+"; credentials go in api_key_env or headers")
 	}

@@ -17,7 +17,7 @@ import (
 
 // SecretVariables lists the key's variable, and those that the headers name.
 func SecretVariables(cfg Config) []string {
-	r, _ := find(cfg.Provider)
+	r, _ := find(cfg)
 	var names []string
 	note := func(name string) string {
 		if name != "" && !slices.Contains(names, name) {
@@ -48,6 +48,7 @@ func newEndpoint(cfg Config, r row, getenv func(string) string) (wire.Endpoint, 
 	if err := addKey(&e, cfg, r, getenv); err != nil {
 		return wire.Endpoint{}, err
 	}
+	fitToCloud(&e, cfg, r)
 	var caFile string
 	if base.Scheme == "https" {
 		caFile = getenv("SSL_CERT_FILE")
@@ -71,33 +72,6 @@ func addHeaders(e *wire.Endpoint, cfg Config, getenv func(string) string) error 
 		}))
 	}
 	return errors.Join(problems...)
-}
-
-func addKey(e *wire.Endpoint, cfg Config, r row, getenv func(string) string) error {
-	header := cmp.Or(r.keyHeader, "Authorization")
-	variable := cmp.Or(cfg.APIKeyEnv, r.keyVariable)
-	// Credentials in the task's headers, such as an Entra token, replace the usual key.
-	if e.Header.Get(header) != "" || cfg.APIKeyEnv == "" && e.Header.Get("Authorization") != "" {
-		e.AuthHint = "check the credentials in model.headers"
-		if variables := SecretVariables(Config{Headers: cfg.Headers}); len(variables) > 0 {
-			e.AuthHint += ", from " + strings.Join(variables, " and ")
-		}
-		return nil
-	}
-	if variable == "" {
-		e.AuthHint = "no key was sent; name its variable in model.api_key_env"
-		return nil
-	}
-	key, err := secretValue(variable, getenv)
-	if err != nil {
-		return fmt.Errorf("no usable key for %s/%s: %w", r.name, cfg.Name, err)
-	}
-	e.Secrets, e.AuthHint = append(e.Secrets, key), "check the key in "+variable
-	if r.keyHeader == "" {
-		key = "Bearer " + key
-	}
-	e.Header.Set(header, key)
-	return nil
 }
 
 // secretValue trims the line ending that a key gets from a file or a paste.
@@ -128,7 +102,7 @@ func baseURL(cfg Config, r row) (*url.URL, error) {
 			break
 		}
 	}
-	if !whole && (path == "" || r.apis[0] == apiMessages && !strings.HasSuffix(path, r.path)) {
+	if !whole && (path == "" || r.name == "anthropic" && !strings.HasSuffix(path, r.path)) {
 		path += r.path
 	}
 	u.Path, u.RawPath, u.Fragment = cmp.Or(path, "/"), "", ""

@@ -26,7 +26,7 @@ func models() catalogue.Catalogue {
 
 // Priced reports whether the model's price is known.
 func Priced(cfg Config) bool {
-	r, _ := find(cfg.Provider)
+	r, _ := find(cfg)
 	return cfg.Price != nil || r.free || models().Find(r.name, cfg.Name).Price != nil
 }
 
@@ -81,7 +81,7 @@ func fitSettings(cfg Config, known catalogue.Model) (s wire.Settings, changes []
 		s.Effort = "high"
 		changes = append(changes, "has no reasoning: xhigh, so it is sent as high")
 	}
-	if r, _ := find(cfg.Provider); len(r.apis) == 0 || r.apis[0] != apiMessages {
+	if r, _ := find(cfg); len(r.apis) == 0 || r.apis[0] != apiMessages {
 		return s, changes
 	}
 

@@ -11,7 +11,6 @@ import (
 
 	"agentrun/agent/model"
 	"agentrun/agent/model/internal/chat"
-	"agentrun/agent/model/internal/messages"
 	"agentrun/agent/model/internal/onecall"
 	"agentrun/agent/model/internal/responses"
 	"agentrun/agent/model/internal/wire"
@@ -44,7 +43,9 @@ type Config struct {
 	ExtraBody       json.RawMessage
 	IdleTimeout     time.Duration
 	MaxRetries      *int
-	ToolCalls       string // native or schema
+	ToolCalls       string   // native or schema
+	APIKeyCommand   []string // a program and its arguments
+	Region, Project string   // for a cloud
 }
 
 // Open readies the model without using the network.
@@ -53,7 +54,7 @@ func Open(cfg Config, getenv func(string) string) (*model.Model, error) {
 		p := problems[0]
 		return nil, fmt.Errorf("model.%s: %s", p.Key, strings.TrimSuffix(p.Message+"; "+p.Hint, "; "))
 	}
-	r, _ := find(cfg.Provider)
+	r, _ := find(cfg)
 	known := models().Find(r.name, cfg.Name)
 	m := &model.Model{
 		ID:            r.name + "/" + cfg.Name,
@@ -69,7 +70,7 @@ func Open(cfg Config, getenv func(string) string) (*model.Model, error) {
 		m.ID = r.name + "/" + cmp.Or(cfg.Name, filepath.Base(cfg.Script))
 		m.Client, err = script.Load(cfg.Script)
 	} else {
-		m.Client, err = newClient(cfg, r, known, getenv)
+		err = connect(m, cfg, r, known, getenv)
 	}
 	if err != nil {
 		return nil, err
@@ -77,11 +78,25 @@ func Open(cfg Config, getenv func(string) string) (*model.Model, error) {
 	return m, nil
 }
 
-func newClient(cfg Config, r row, known catalogue.Model, getenv func(string) string) (model.Client, error) {
+// connect gives a model that a server hosts its client.
+func connect(m *model.Model, cfg Config, r row, known catalogue.Model, getenv func(string) string) error {
+	cfg, err := locate(cfg, getenv)
+	if err != nil {
+		return err
+	}
 	endpoint, err := newEndpoint(cfg, r, getenv)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	if SignsIn(cfg) {
+		m.Access = access{cfg.Region, cfg.Project, endpoint.Keeper}
+	}
+	m.Client, err = newClient(cfg, r, known, endpoint)
+	return err
+}
+
+func newClient(cfg Config, r row, known catalogue.Model, endpoint wire.Endpoint) (model.Client, error) {
+	var err error
 	api := cmp.Or(cfg.API, r.apis[0])
 	client := &wire.Client{
 		Endpoint: endpoint, Origin: r.name + "/" + api + "/" + cfg.Name, NoImages: known.Is(catalogue.NoImages),
@@ -89,15 +104,14 @@ func newClient(cfg Config, r row, known catalogue.Model, getenv func(string) str
 	settings, _ := fitSettings(cfg, known)
 	switch api {
 	case apiMessages:
-		endpoint.Header.Set("Anthropic-Version", cmp.Or(endpoint.Header.Get("Anthropic-Version"), messages.Version))
-		if beta := messages.Beta(settings); beta != "" {
-			endpoint.Header.Add("Anthropic-Beta", beta)
-		}
-		client.Format, err = messages.New(settings)
+		client.Format, err = newMessages(&client.Endpoint, cfg, settings)
 	case apiResponses:
 		quirks := responses.Quirks{CacheKey: r.chat.CacheKey, NoReasoning: known.Is(catalogue.NoReasoning)}
 		client.Format, err = responses.New(settings, quirks)
 	default:
+		if r.name == vertexProvider && !strings.Contains(cfg.Name, "/") {
+			settings.Model = "google/" + cfg.Name // Vertex wants the publisher too
+		}
 		quirks := r.chat
 		quirks.CacheControl = quirks.CacheControl && strings.HasPrefix(strings.TrimPrefix(cfg.Name, "~"), "anthropic/")
 		client.Format, err = chat.New(settings, quirks)

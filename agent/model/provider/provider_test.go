@@ -30,7 +30,7 @@ func TestEveryProviderHoldsAConversation(t *testing.T) {
 		"lmstudio":          {"/v1/chat/completions", "", "max_tokens", ""},
 	}
 	for _, name := range Names() {
-		if _, ok := rows[name]; !ok && name != scriptProvider {
+		if _, ok := rows[name]; !ok && name != scriptProvider && !isCloud(name) { // the clouds have their own
 			t.Errorf("%s has no row here", name)
 		}
 	}
@@ -184,7 +184,7 @@ func TestBaseURL(t *testing.T) {
 		{"openai-compatible", "http://h/v1/chat/completions", "http://h/v1"},
 		{"azure", "https://h/openai/deployments/d/chat/completions?api-version=1", "https://h/openai/deployments/d?api-version=1"},
 	} {
-		r, _ := find(tc[0])
+		r, _ := find(Config{Provider: tc[0]})
 		if got, err := baseURL(Config{BaseURL: tc[1]}, r); err != nil || got.String() != tc[2] {
 			t.Errorf("%q gave %v, %v", tc, got, err)
 		}

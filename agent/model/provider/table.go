@@ -2,6 +2,7 @@ package provider
 
 import (
 	"slices"
+	"strings"
 
 	"agentrun/agent/model/internal/chat"
 )
@@ -18,7 +19,7 @@ const scriptProvider = "script"
 // row is all that differs between providers.
 type row struct {
 	name        string
-	origin      string   // "" if the task must give base_url
+	origin      string   // "" if the task must give base_url, or for a cloud a region
 	path        string   // also added to a base_url that has no path
 	apis        []string // the first is the default
 	keyVariable string   // "" if no key is sent unless api_key_env is given
@@ -30,11 +31,12 @@ type row struct {
 func table() []row {
 	chatOnly, chatFirst, responsesFirst := []string{apiChat}, []string{apiChat, apiResponses}, []string{apiResponses, apiChat}
 	openAI := chat.Quirks{MaxCompletionTokens: true, CacheKey: true, ShortIDs: true}
+	gemini := chat.Quirks{NeedsSignature: true, RejectsReasoning: true}
 	return []row{
 		{name: "openai-compatible", apis: chatFirst},
 		{name: "openai", origin: "https://api.openai.com", path: "/v1", apis: responsesFirst, keyVariable: "OPENAI_API_KEY", chat: openAI},
 		{name: "anthropic", origin: "https://api.anthropic.com", path: "/v1", apis: []string{apiMessages}, keyVariable: "ANTHROPIC_API_KEY", keyHeader: "X-Api-Key"},
-		{name: "google", origin: "https://generativelanguage.googleapis.com", path: "/v1beta/openai", apis: chatOnly, keyVariable: "GEMINI_API_KEY", chat: chat.Quirks{NeedsSignature: true, RejectsReasoning: true}},
+		{name: "google", origin: "https://generativelanguage.googleapis.com", path: "/v1beta/openai", apis: chatOnly, keyVariable: "GEMINI_API_KEY", chat: gemini},
 		{name: "azure", path: "/openai/v1", apis: responsesFirst, keyVariable: "AZURE_OPENAI_API_KEY", keyHeader: "Api-Key", chat: chat.Quirks{MaxCompletionTokens: true, ShortIDs: true}},
 		{name: "xai", origin: "https://api.x.ai", path: "/v1", apis: chatFirst, keyVariable: "XAI_API_KEY"},
 		{name: "mistral", origin: "https://api.mistral.ai", path: "/v1", apis: chatOnly, keyVariable: "MISTRAL_API_KEY", chat: chat.Quirks{NineCharacterIDs: true, NoUserAfterTool: true, NoStreamOptions: true, RejectsReasoning: true}},
@@ -43,16 +45,23 @@ func table() []row {
 		{name: "groq", origin: "https://api.groq.com", path: "/openai/v1", apis: chatOnly, keyVariable: "GROQ_API_KEY", chat: chat.Quirks{MaxCompletionTokens: true, RejectsReasoning: true}},
 		{name: "ollama", origin: "http://localhost:11434", path: "/v1", apis: chatFirst, free: true},
 		{name: "lmstudio", origin: "http://localhost:1234", path: "/v1", apis: chatFirst, free: true},
+		{name: bedrockProvider, apis: []string{apiMessages}, keyVariable: "AWS_BEARER_TOKEN_BEDROCK"},
+		{name: vertexProvider, path: "/v1", apis: chatOnly, chat: gemini},
 		{name: scriptProvider, free: true},
 	}
 }
 
-func find(name string) (row, bool) {
+// find returns the row of the model's provider. On Vertex the model decides the wire format.
+func find(cfg Config) (row, bool) {
 	rows := table()
-	if i := slices.IndexFunc(rows, func(r row) bool { return r.name == name }); i >= 0 {
-		return rows[i], true
+	i := slices.IndexFunc(rows, func(r row) bool { return r.name == cfg.Provider })
+	if i < 0 {
+		return row{}, false
 	}
-	return row{}, false
+	if cfg.Provider == vertexProvider && strings.HasPrefix(cfg.Name, "claude") {
+		rows[i].apis = []string{apiMessages}
+	}
+	return rows[i], true
 }
 
 // Names lists the providers.

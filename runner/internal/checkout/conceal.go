@@ -18,26 +18,33 @@ func (r Rules) hiddenCheckFolders(root string) []string {
 			folders = append(folders, folder)
 		}
 	}
-	if len(folders) == 0 || root == r.Workspace || r.Task.Workspace.Repo != "" {
-		return folders
-	}
-	// A copy is of the whole repository, so it may hold a folder that lies beside the workspace.
-	top, copyTop := checkpoint.RepoRoot(r.Workspace), checkpoint.RepoRoot(root)
-	for _, folder := range slices.Clone(folders) {
-		if fspath.Inside(top, folder) {
-			folders = append(folders, copyTop+folder[len(top):])
-		}
-	}
-	return folders
+	return r.withTwins(folders, root)
 }
 
-// concealed returns what neither a tool nor a command may read: the hidden checks' files, and the git objects that hold them.
+// withTwins adds each path's twin in the copy at root.
+func (r Rules) withTwins(paths []string, root string) []string {
+	if len(paths) == 0 || root == r.Workspace || r.Task.Workspace.Repo != "" {
+		return paths
+	}
+	// A copy is of the whole repository, so it may hold a path that lies beside the workspace.
+	top, copyTop := checkpoint.RepoRoot(r.Workspace), checkpoint.RepoRoot(root)
+	all := slices.Clone(paths)
+	for _, path := range paths {
+		if fspath.Inside(top, path) {
+			all = append(all, copyTop+path[len(top):])
+		}
+	}
+	return all
+}
+
+// concealed returns what neither a tool nor a command may read: the model's credentials, the hidden checks'
+// files, and the git objects that hold those.
 func (r Rules) concealed(root string) []string {
 	var history []string
 	for _, folder := range r.hiddenCheckFolders(r.Workspace) {
 		history = append(history, checkpoint.History(folder)...)
 	}
-	return append(r.hiddenCheckFolders(root), history...)
+	return slices.Concat(r.withTwins(r.Credentials, root), r.hiddenCheckFolders(root), history)
 }
 
 func (c *Checkout) warnOfConcealedHistory(ctx context.Context) {

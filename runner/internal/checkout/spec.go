@@ -23,8 +23,9 @@ type Rules struct {
 	Links     []string // the links through which they were named
 	Exclude   []string // further folders that are no part of the workspace, such as a batch's
 
-	Mask  *secret.Masker
-	Unset []string // the variables that hold a model's key
+	Mask        *secret.Masker
+	Unset       []string // the variables that hold a model's key
+	Credentials []string // the files that do
 }
 
 // Spec says which checkout to open, and for which run.

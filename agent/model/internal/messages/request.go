@@ -2,6 +2,7 @@
 package messages
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -17,7 +18,18 @@ const Version = "2023-06-01"
 const BetweenTools = "between_tools"
 
 // Format implements wire.Format.
-type Format struct{ params wire.Params }
+type Format struct {
+	params wire.Params
+	path   string
+}
+
+// Cloud is how a cloud serves the API: the path names the model, and the body the version.
+// Its zero value is Anthropic's own way.
+type Cloud struct {
+	Path, Version string
+	PathStreams   bool     // the path asks for a stream, and the body must not
+	Betas         []string // those that go in the body
+}
 
 type thinking struct {
 	Type   string `json:"type"`
@@ -25,18 +37,26 @@ type thinking struct {
 }
 
 // New returns the format for one model. The API requires s.MaxOutputTokens.
-func New(s wire.Settings) (*Format, error) {
+func New(s wire.Settings, cloud Cloud) (*Format, error) {
 	type outputConfig struct {
 		Effort string `json:"effort"`
 	}
 	fixed := struct {
-		Model       string       `json:"model"`
-		Stream      bool         `json:"stream"`
+		Model       string       `json:"model,omitempty"`
+		Version     string       `json:"anthropic_version,omitempty"`
+		Betas       []string     `json:"anthropic_beta,omitempty"`
+		Stream      bool         `json:"stream,omitempty"`
 		MaxTokens   int          `json:"max_tokens"`
 		Temperature *float64     `json:"temperature,omitempty"`
 		Thinking    thinking     `json:"thinking,omitzero"`
 		Output      outputConfig `json:"output_config,omitzero"`
-	}{Model: s.Model, Stream: true, MaxTokens: s.MaxOutputTokens, Temperature: s.Temperature}
+	}{
+		Version: cloud.Version, Betas: cloud.Betas, Stream: !cloud.PathStreams,
+		MaxTokens: s.MaxOutputTokens, Temperature: s.Temperature,
+	}
+	if cloud.Path == "" {
+		fixed.Model = s.Model
+	}
 	switch {
 	case s.Effort == "":
 	case s.Effort == "none":
@@ -49,7 +69,7 @@ func New(s wire.Settings) (*Format, error) {
 		fixed.Thinking.Type, fixed.Output.Effort = "adaptive", strings.Replace(s.Effort, "minimal", "low", 1)
 	}
 	params, err := wire.NewParams(fixed, s.ExtraBody)
-	return &Format{params}, err
+	return &Format{params, cmp.Or(cloud.Path, "/messages")}, err
 }
 
 // ThinksDeeply reports whether the model may think for tens of thousands of tokens, with no budget to stop it.
@@ -91,7 +111,7 @@ func Beta(s wire.Settings) string {
 func (*Format) ValidID(id string) bool { return wire.IsName(id) }
 
 // Open implements wire.Format.
-func (*Format) Open(x *wire.Exchange) (wire.Events, error) { return x.Post("/messages") }
+func (f *Format) Open(x *wire.Exchange) (wire.Events, error) { return x.Post(f.path) }
 
 type request struct {
 	Tools    []tool    `json:"tools,omitempty"`

@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"agentrun/agent/model"
+	"agentrun/agent/model/internal/login"
 )
 
 // Format is one provider API.
@@ -49,10 +50,48 @@ func (c *Client) Stream(ctx context.Context, req model.Request, on func(model.Ch
 	if err != nil {
 		return model.Reply{}, &model.Error{Class: model.Rejected, Message: "cannot encode the request: " + err.Error()}
 	}
-	x := newExchange(ctx, &c.Endpoint, body)
-	defer x.close()
+	return c.withCredential(ctx, func(credential *login.Credential) (model.Reply, error) {
+		x := newExchange(ctx, &c.Endpoint, body)
+		x.credential = credential
+		defer x.close()
+		return c.send(ctx, x, NewBuilder(req, on), prepared.Messages)
+	})
+}
 
-	builder := NewBuilder(req, on)
+// maxRenewals bounds how many credentials one request may see run out.
+const maxRenewals = 3
+
+// withCredential sends a request, and sends it again with a new credential if the server refuses the old.
+func (c *Client) withCredential(ctx context.Context, send func(*login.Credential) (model.Reply, error)) (model.Reply, error) {
+	keeper := c.Endpoint.Keeper
+	if keeper == nil {
+		return send(nil)
+	}
+	credential, err := keeper.Get(ctx, nil)
+	if err != nil {
+		return model.Reply{}, err
+	}
+	for renewals := 0; ; renewals++ {
+		reply, err := send(credential)
+		failure, ok := errors.AsType[*model.Error](err)
+		if !ok || failure.Class != model.Auth || reply.Received > 0 {
+			return reply, err
+		}
+		// A new credential that no server has taken is wrong rather than old.
+		if renewals == maxRenewals || renewals > 0 && !credential.Accepted.Load() {
+			return reply, failure
+		}
+		refused := credential
+		if credential, err = keeper.Get(ctx, refused); err != nil {
+			return reply, err
+		}
+		if credential.Key == refused.Key && credential.SessionToken == refused.SessionToken {
+			return reply, failure
+		}
+	}
+}
+
+func (c *Client) send(ctx context.Context, x *Exchange, builder *Builder, sent []model.Message) (model.Reply, error) {
 	reply, err := c.receive(x, builder)
 	if err == nil {
 		return reply, nil
@@ -63,7 +102,7 @@ func (c *Client) Stream(ctx context.Context, req model.Request, on func(model.Ch
 	}
 	explained := x.explain(err)
 	if _, answered := errors.AsType[*Failure](err); answered {
-		explained = c.refused.learn(explained, prepared.Messages)
+		explained = c.refused.learn(explained, sent)
 	}
 	return partial, explained
 }

@@ -26,7 +26,7 @@ func format(tb testing.TB, name string) wire.Format {
 	case "responses":
 		f, err = responses.New(settings, responses.Quirks{})
 	default:
-		f, err = messages.New(settings)
+		f, err = messages.New(settings, messages.Cloud{})
 	}
 	if err != nil {
 		tb.Fatal(err)

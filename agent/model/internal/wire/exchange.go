@@ -10,6 +10,9 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"agentrun/agent/model"
+	"agentrun/agent/model/internal/login"
 )
 
 const (
@@ -30,6 +33,14 @@ type Endpoint struct {
 	IdleTimeout time.Duration
 	Secrets     []string // kept out of error messages, should a server echo them
 	AuthHint    string
+
+	// Keeper, if set, has the credentials that expire, and Sign puts one on a request.
+	Keeper *login.Keeper
+	Sign   func(req *http.Request, body []byte, credential *login.Credential) error
+	// Frames, if set, reads a stream that is binary.
+	Frames func(*bufio.Reader) Events
+	// Advise, if set, may correct a failure's class and hint.
+	Advise func(*model.Error)
 }
 
 // Exchange is one request and its response, under the idle timeout.
@@ -39,6 +50,8 @@ type Exchange struct {
 	endpoint *Endpoint
 	body     []byte
 	path     string
+
+	credential *login.Credential // nil without a Keeper
 
 	watchdog *time.Timer
 	deadline time.Time // for the next piece of the reply, whatever else arrives
@@ -102,6 +115,11 @@ func (x *Exchange) Post(path string) (Events, error) {
 	req.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"text/event-stream"}, "User-Agent": {"agentrun"}}
 	maps.Copy(req.Header, x.endpoint.Header)
 	req.Host = req.Header.Get("Host")
+	if x.credential != nil {
+		if err := x.endpoint.Sign(req, x.body, x.credential); err != nil {
+			return nil, err
+		}
+	}
 	resp, err := x.endpoint.HTTP.Do(req) //nolint:bodyclose // by x.close
 	if err != nil {
 		return nil, &connectError{err}
@@ -109,8 +127,17 @@ func (x *Exchange) Post(path string) (Events, error) {
 	x.response, x.hangsUp = resp.Body, resp.Header.Get("Server") == "llama.cpp"
 
 	stream := bufio.NewReaderSize(x, 16<<10)
-	if resp.StatusCode/100 == 2 && !isDocument(stream) {
-		return ReadEvents(stream), nil
+	if resp.StatusCode/100 == 2 {
+		if x.credential != nil {
+			x.credential.Accepted.Store(true)
+		}
+		// A frame begins with its length, whose first byte is zero.
+		if first, _ := stream.Peek(1); x.endpoint.Frames != nil && string(first) == "\x00" {
+			return x.endpoint.Frames(stream), nil
+		}
+		if !isDocument(stream) {
+			return ReadEvents(stream), nil
+		}
 	}
 	body, _ := io.ReadAll(io.LimitReader(stream, maxErrorBytes)) // the status says enough if this fails
 	return nil, &Failure{Status: resp.StatusCode, Header: resp.Header, Body: body}

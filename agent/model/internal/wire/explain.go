@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"syscall"
 	"unicode"
@@ -43,12 +44,19 @@ func (x *Exchange) explain(err error) *model.Error {
 	} else {
 		e = &model.Error{Class: model.Broken, Message: err.Error()}
 	}
+	if x.endpoint.Advise != nil {
+		x.endpoint.Advise(e)
+	}
 	e.Message = x.endpoint.URL.Host + ": " + excerpt(x.redact(e.Message), 1000)
 	return e
 }
 
 func (x *Exchange) redact(text string) string {
-	for _, secret := range x.endpoint.Secrets {
+	secrets := x.endpoint.Secrets
+	if c := x.credential; c != nil {
+		secrets = append(slices.Clip(secrets), c.Key, c.SessionToken)
+	}
+	for _, secret := range secrets {
 		if len(secret) >= 8 { // a shorter one is a placeholder, and may be an ordinary word
 			text = strings.ReplaceAll(text, secret, "[key]")
 		}

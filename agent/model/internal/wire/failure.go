@@ -102,11 +102,11 @@ func (c complaint) impliedStatus() int {
 		return status
 	}
 	switch kind := c.Type + " " + string(c.Code); {
-	case containsAny(kind, "rate_limit", "too_many_requests"):
+	case ContainsAny(kind, "rate_limit", "too_many_requests"):
 		return http.StatusTooManyRequests
-	case containsAny(kind, "authentication", "permission", "invalid_api_key"):
+	case ContainsAny(kind, "authentication", "permission", "invalid_api_key"):
 		return http.StatusUnauthorized
-	case containsAny(kind, "invalid_", "not_found", "request_too_large", "_policy", "unsupported_",
+	case ContainsAny(kind, "invalid_", "not_found", "request_too_large", "_policy", "unsupported_",
 		"image_too_", "image_file_", "image_parse_", "empty_image"):
 		return http.StatusBadRequest
 	}
@@ -116,18 +116,18 @@ func (c complaint) impliedStatus() int {
 // classOf sorts a failure by its status and its lower-cased text. The order matters.
 func classOf(status int, text string) model.Class {
 	switch {
-	case status == http.StatusPaymentRequired, containsAny(text,
+	case status == http.StatusPaymentRequired, ContainsAny(text,
 		"insufficient_quota", "credit_balance_exhausted", "usage_limit_exceeded", "spend_limit", "billing_error",
 		"billing_hard_limit", "credit balance is too low", "insufficient balance", "specified api usage limits", "all available credits"):
 		return model.Billing
 	case status == http.StatusTooManyRequests: // before overflow: throttling also speaks of too many tokens
 		return model.RateLimited
-	case status == http.StatusForbidden && containsAny(text, "moderation", "flagged"):
+	case status == http.StatusForbidden && ContainsAny(text, "moderation", "flagged"):
 		return model.Rejected
 	case status == http.StatusUnauthorized, status == http.StatusForbidden,
-		containsAny(text, "api key not valid", "api_key_invalid", "incorrect api key", "pass a valid api key", "api key expired"):
+		ContainsAny(text, "api key not valid", "api_key_invalid", "incorrect api key", "pass a valid api key", "api key expired"):
 		return model.Auth
-	case status == http.StatusRequestEntityTooLarge, containsAny(text,
+	case status == http.StatusRequestEntityTooLarge, ContainsAny(text,
 		"context_length_exceeded", "context_window_exceeded", "exceed_context_size", "too_many_prompt_tokens",
 		"exceeds the context window",
 		"prompt is too long", "prompt too long", "input is too long", "maximum context length", "maximum prompt length",
@@ -135,11 +135,11 @@ func classOf(status int, text string) model.Class {
 		"reduce the length of the messages", "greater than the context length", "context length of only", "context length is only"),
 		strings.Contains(text, "input token count") && strings.Contains(text, "exceeds the maximum"):
 		return model.Overflow
-	case containsAny(text, "tool_use_failed", "output_parse_failed"): // Groq: the model wrote a malformed call
+	case ContainsAny(text, "tool_use_failed", "output_parse_failed"): // Groq: the model wrote a malformed call
 		return model.Broken
-	case containsAny(text, "requires --jinja"): // llama.cpp says so with a 500
+	case ContainsAny(text, "requires --jinja"): // llama.cpp says so with a 500
 		return model.Rejected
-	case containsAny(text, "data_residency_mismatch"): // the project belongs to another region, whatever the status
+	case ContainsAny(text, "data_residency_mismatch"): // the project belongs to another region, whatever the status
 		return model.Rejected
 	case status == http.StatusRequestTimeout, status == http.StatusConflict, status == 498, // Groq: no capacity
 		status >= 500 && status != http.StatusNotImplemented:
@@ -150,25 +150,25 @@ func classOf(status int, text string) model.Class {
 
 func settingHint(text string) string {
 	switch {
-	case containsAny(text, "function tools with reasoning_effort", "only supported in v1/responses"):
+	case ContainsAny(text, "function tools with reasoning_effort", "only supported in v1/responses"):
 		return "set model.api to responses"
-	case containsAny(text, "data_residency_mismatch"):
+	case ContainsAny(text, "data_residency_mismatch"):
 		return "set model.base_url to the address of the project's region, such as https://eu.api.openai.com"
-	case containsAny(text, "enable-auto-tool-choice"):
+	case ContainsAny(text, "enable-auto-tool-choice"):
 		return "start vLLM with --enable-auto-tool-choice and --tool-call-parser"
-	case containsAny(text, "--jinja"):
+	case ContainsAny(text, "--jinja"):
 		return "start llama-server with --jinja"
-	case containsAny(text, "does not support tools", "support tool use"):
+	case ContainsAny(text, "does not support tools", "support tool use"):
 		return "choose a model that can call tools, or set model.tool_calls: schema"
-	case containsAny(text, "encrypted content is not supported"):
+	case ContainsAny(text, "encrypted content is not supported"):
 		return "for a model that doesn't reason, set model.extra_body to {include: null}"
-	case containsAny(text, "stream_options"):
+	case ContainsAny(text, "stream_options"):
 		return "set model.extra_body to {stream_options: null}"
-	case containsAny(text, "temperature"):
+	case ContainsAny(text, "temperature"):
 		return "check model.temperature: many reasoning models take none"
-	case containsAny(text, "max_tokens", "max_completion_tokens", "max_output_tokens"):
+	case ContainsAny(text, "max_tokens", "max_completion_tokens", "max_output_tokens"):
 		return "check model.max_output_tokens"
-	case containsAny(text, "effort", "thinking"):
+	case ContainsAny(text, "effort", "thinking"):
 		return "check model.reasoning"
 	}
 	return ""
@@ -209,7 +209,8 @@ func retryAfter(header http.Header, text string, now time.Time) time.Duration {
 	return 0
 }
 
-func containsAny(text string, parts ...string) bool {
+// ContainsAny reports whether the text holds one of the parts.
+func ContainsAny(text string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }
 

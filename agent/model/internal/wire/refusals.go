@@ -35,11 +35,11 @@ func (r *refusals) add(data []byte) {
 func (r *refusals) learn(err *model.Error, sent []model.Message) *model.Error {
 	_, words, _ := strings.Cut(strings.ToLower(err.Message), ": ") // past the server's address
 	// llama.cpp and Ollama refuse images with a 500.
-	if err.Class != model.Rejected && (err.Class != model.Unavailable || !containsAny(words, "support", "image input")) {
+	if err.Class != model.Rejected && (err.Class != model.Unavailable || !ContainsAny(words, "support", "image input")) {
 		return err
 	}
-	images := containsAny(words, "image", "multimodal", "multi-modal", "vision model", "support vision", "content must be a string", "should be 'input text'")
-	opaque := err.Class == model.Rejected && containsAny(words,
+	images := ContainsAny(words, "image", "multimodal", "multi-modal", "vision model", "support vision", "content must be a string", "should be 'input text'")
+	opaque := err.Class == model.Rejected && ContainsAny(words,
 		"signature", "bound to a different conversation", "encrypted content", "encrypted_content",
 		"'reasoning'", "reasoning_content", "`thinking`")
 

@@ -7,9 +7,11 @@ import (
 	"io"
 )
 
-const maxEventBytes = 16 << 20
+// MaxEventBytes bounds one event of a stream.
+const MaxEventBytes = 16 << 20
 
-var errEventTooLarge = fmt.Errorf("the stream holds an event over the limit of %d MiB", maxEventBytes>>20)
+// ErrEventTooLarge is the failure of a stream that goes past it.
+var ErrEventTooLarge = fmt.Errorf("the stream holds an event over the limit of %d MiB", MaxEventBytes>>20)
 
 // ReadEvents parses server-sent events. It keeps only their data, on one line:
 // all three formats repeat an event's name inside it.
@@ -37,8 +39,8 @@ func (s *eventScanner) next() ([]byte, error) {
 			}
 		}
 		if value = bytes.TrimSpace(value); isData && len(value) > 0 {
-			if len(s.data)+len(value) > maxEventBytes {
-				return nil, errEventTooLarge
+			if len(s.data)+len(value) > MaxEventBytes {
+				return nil, ErrEventTooLarge
 			}
 			if len(s.data) > 0 {
 				s.data = append(s.data, ' ')
@@ -85,8 +87,8 @@ func (s *eventScanner) readLine() ([]byte, error) {
 		}
 		s.line = append(s.line, buffered...)
 		_, _ = s.reader.Discard(len(buffered))
-		if len(s.line) > maxEventBytes {
-			return nil, errEventTooLarge
+		if len(s.line) > MaxEventBytes {
+			return nil, ErrEventTooLarge
 		}
 	}
 }

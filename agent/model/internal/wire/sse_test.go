@@ -40,7 +40,7 @@ func TestReadEvents(t *testing.T) {
 func TestEventSizeLimit(t *testing.T) {
 	megabyte := strings.Repeat("x", 1<<20)
 	for _, stream := range []string{"data: " + strings.Repeat(megabyte, 17), strings.Repeat("data: "+megabyte+"\n", 17)} {
-		if _, err := readAll(strings.NewReader(stream)); !errors.Is(err, errEventTooLarge) {
+		if _, err := readAll(strings.NewReader(stream)); !errors.Is(err, ErrEventTooLarge) {
 			t.Errorf("got %v", err)
 		}
 	}

@@ -1,0 +1,170 @@
+package login
+
+import (
+	"cmp"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"agentrun/internal/secret"
+)
+
+// Variables are those through which a machine signs in somewhere.
+type Variables struct {
+	secrets  string // they hold a credential
+	files    string // they name a file that holds one
+	pointers string // they say where to ask for one, or as whom
+}
+
+// The sign-ins that agentrun knows.
+var (
+	AWS = Variables{
+		secrets: `AWS_SECRET_ACCESS_KEY AWS_SECRET_KEY AWS_SESSION_TOKEN AWS_SECURITY_TOKEN
+			AWS_BEARER_TOKEN_BEDROCK AWS_CONTAINER_AUTHORIZATION_TOKEN`,
+		files: `AWS_WEB_IDENTITY_TOKEN_FILE AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE
+			AWS_SHARED_CREDENTIALS_FILE AWS_CONFIG_FILE`,
+		pointers: `AWS_ACCESS_KEY_ID AWS_ACCESS_KEY AWS_PROFILE AWS_DEFAULT_PROFILE
+			AWS_CONTAINER_CREDENTIALS_FULL_URI AWS_CONTAINER_CREDENTIALS_RELATIVE_URI`,
+	}
+	Google = Variables{
+		secrets: `CLOUDSDK_AUTH_ACCESS_TOKEN GOOGLE_OAUTH_ACCESS_TOKEN GOOGLE_CREDENTIALS`,
+		files: `GOOGLE_APPLICATION_CREDENTIALS GOOGLE_GHA_CREDS_PATH
+			CLOUDSDK_AUTH_CREDENTIAL_FILE_OVERRIDE CLOUDSDK_AUTH_ACCESS_TOKEN_FILE`,
+	}
+	Azure = Variables{
+		secrets: `AZURE_CLIENT_SECRET AZURE_CLIENT_CERTIFICATE_PASSWORD AZURE_PASSWORD AZURE_OPENAI_AD_TOKEN
+			IDENTITY_HEADER MSI_SECRET`,
+		files: `AZURE_FEDERATED_TOKEN_FILE AZURE_CLIENT_CERTIFICATE_PATH`,
+	}
+	// Job is how a CI job proves who it is, which any cloud may exchange for a credential.
+	Job = Variables{
+		secrets: `ACTIONS_ID_TOKEN_REQUEST_TOKEN CI_JOB_JWT CI_JOB_JWT_V2 CIRCLE_OIDC_TOKEN CIRCLE_OIDC_TOKEN_V2
+			BITBUCKET_STEP_OIDC_TOKEN BUILDKITE_AGENT_ACCESS_TOKEN SYSTEM_ACCESSTOKEN`,
+		pointers: `ACTIONS_ID_TOKEN_REQUEST_URL SYSTEM_OIDCREQUESTURI`,
+	}
+)
+
+// Names lists the variables.
+func (v Variables) Names() []string {
+	return strings.Fields(v.secrets + " " + v.files + " " + v.pointers)
+}
+
+// Holdings are the cloud credentials that a machine has.
+type Holdings struct {
+	Variables []string // those that are set
+	Files     []string // those that exist
+	Secrets   []secret.Secret
+}
+
+// Survey looks through the environment, the files that it leads to, and those at the usual places.
+func Survey(getenv func(string) string) *Holdings {
+	h := &Holdings{}
+	for _, v := range []Variables{AWS, Google, Azure, Job} {
+		for _, name := range v.Names() {
+			if getenv(name) != "" {
+				h.Variables = append(h.Variables, name)
+			}
+		}
+		for name := range strings.FieldsSeq(v.secrets) {
+			h.note(name, getenv(name))
+		}
+		for name := range strings.FieldsSeq(v.files) {
+			h.read(name, getenv(name))
+		}
+	}
+	if home := getenv("HOME"); home != "" {
+		h.read("AWS_SHARED_CREDENTIALS_FILE", filepath.Join(home, ".aws", "credentials"))
+		h.read("AWS_CONFIG_FILE", filepath.Join(home, ".aws", "config"))
+	}
+	h.read("GOOGLE_APPLICATION_CREDENTIALS", GoogleFile(getenv))
+	return h
+}
+
+// Learn has the secrets masked from now on.
+func (h *Holdings) Learn() {
+	for _, s := range h.Secrets {
+		Issued.Add(s.Name, s.Value)
+	}
+}
+
+// GoogleFile returns where the application default credentials are, if this machine has them as a file.
+func GoogleFile(getenv func(string) string) string {
+	gcloud := cmp.Or(getenv("CLOUDSDK_CONFIG"), filepath.Join("/", getenv("HOME"), ".config", "gcloud"))
+	return cmp.Or(getenv("GOOGLE_APPLICATION_CREDENTIALS"), filepath.Join(gcloud, "application_default_credentials.json"))
+}
+
+func (h *Holdings) note(name, value string) {
+	if value = strings.TrimSpace(value); value != "" {
+		h.Secrets = append(h.Secrets, secret.Secret{Name: name, Value: value})
+	}
+}
+
+// read notes a file and the secrets in it, under the name of the variable that led to it.
+func (h *Holdings) read(name, path string) {
+	const maxBytes = 1 << 20
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() || slices.Contains(h.Files, path) {
+		return
+	}
+	h.Files = append(h.Files, path)
+	if info.Size() > maxBytes {
+		return
+	}
+	data, _ := os.ReadFile(path) // what agentrun can't read, its commands can't either
+	var file googleFile
+	switch {
+	case name == "AWS_SHARED_CREDENTIALS_FILE", name == "AWS_CONFIG_FILE":
+		h.readProfiles(name, string(data))
+	case json.Unmarshal(data, &file) == nil:
+		h.readGoogle(name, &file)
+	default:
+		h.note(name, string(data))
+	}
+}
+
+func (h *Holdings) readProfiles(name, text string) {
+	for line := range strings.Lines(text) {
+		key, value, _ := strings.Cut(line, "=")
+		switch strings.ToLower(strings.TrimSpace(key)) {
+		case "aws_secret_access_key", "aws_session_token", "aws_security_token":
+			h.note(name, value)
+		case "web_identity_token_file":
+			h.read("AWS_WEB_IDENTITY_TOKEN_FILE", strings.TrimSpace(value))
+		}
+	}
+}
+
+// googleFile has the secret parts of Google's kinds of credential file, and of a token file in JSON.
+type googleFile struct {
+	PrivateKey   string `json:"private_key"`
+	ClientSecret string `json:"client_secret"`
+	RefreshToken string `json:"refresh_token"`
+	AccessToken  string `json:"access_token"`
+	IDToken      string `json:"id_token"`
+	Source       struct {
+		File       string
+		Headers    map[string]string
+		Executable struct {
+			Output string `json:"output_file"`
+		}
+	} `json:"credential_source"`
+	Impersonator *googleFile `json:"source_credentials"`
+}
+
+func (h *Holdings) readGoogle(name string, file *googleFile) {
+	for _, value := range []string{file.PrivateKey, file.ClientSecret, file.RefreshToken, file.AccessToken, file.IDToken} {
+		h.note(name, value)
+	}
+	for header, value := range file.Source.Headers {
+		if strings.EqualFold(header, "Authorization") {
+			h.note(name, value[strings.LastIndexByte(value, ' ')+1:])
+		}
+	}
+	h.read(name, file.Source.File)
+	h.read(name, file.Source.Executable.Output)
+	if file.Impersonator != nil {
+		h.readGoogle(name, file.Impersonator)
+	}
+}

@@ -1,0 +1,103 @@
+package provider
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"agentrun/agent/model/internal/bedrock"
+	"agentrun/agent/model/internal/messages"
+	"agentrun/agent/model/internal/vertex"
+	"agentrun/agent/model/internal/wire"
+)
+
+// The providers that are clouds. They have regions, and their own ways to sign in.
+const (
+	bedrockProvider = "bedrock"
+	vertexProvider  = "vertex"
+)
+
+func isCloud(provider string) bool { return provider == bedrockProvider || provider == vertexProvider }
+
+// locate fills in a cloud's region, project and address, where the task leaves them to the environment.
+func locate(cfg Config, getenv func(string) string) (Config, error) {
+	var origin func(region string) string
+	switch cfg.Provider {
+	case bedrockProvider:
+		origin = bedrock.Origin
+		if cfg.Region == "" {
+			cfg.Region = bedrock.DefaultRegion(getenv)
+		}
+		if cfg.Region == "" {
+			return cfg, errors.New("provider bedrock needs a region: set model.region or AWS_REGION, such as us-east-1")
+		}
+	case vertexProvider:
+		origin, cfg.Region = vertex.Origin, cmp.Or(cfg.Region, vertex.DefaultRegion(getenv))
+		if cfg.Project == "" {
+			cfg.Project = vertex.DefaultProject(getenv)
+		}
+		if cfg.Project == "" {
+			return cfg, errors.New("provider vertex needs a project: set model.project or GOOGLE_CLOUD_PROJECT")
+		}
+	default:
+		return cfg, nil
+	}
+	if !isRegion(cfg.Region) {
+		return cfg, fmt.Errorf("the environment's region, %q, is not a region's name: set model.region", cfg.Region)
+	}
+	cfg.BaseURL = cmp.Or(cfg.BaseURL, origin(cfg.Region))
+	return cfg, nil
+}
+
+// isRegion is strict because a region becomes part of the host that gets the credentials.
+func isRegion(name string) bool {
+	return !strings.ContainsFunc(name, func(r rune) bool { return r != '-' && (r < 'a' || r > 'z') && (r < '0' || r > '9') })
+}
+
+// fitToCloud has an endpoint speak as a cloud's service does.
+func fitToCloud(e *wire.Endpoint, cfg Config, r row) {
+	switch r.name {
+	case bedrockProvider:
+		e.Frames, e.Advise = bedrock.ReadFrames, bedrock.Adviser(cfg.Region)
+		e.Header.Set("Accept", cmp.Or(e.Header.Get("Accept"), "application/json"))
+	case vertexProvider:
+		e.Advise = vertex.Adviser(cfg.Project, cfg.Region)
+		if !strings.Contains(e.URL.Path, "/locations/") { // or base_url has it all
+			e.URL = e.URL.JoinPath(vertex.Location(cfg.Project, cfg.Region))
+		}
+		if r.apis[0] == apiChat && !strings.Contains(e.URL.Path, "/endpoints/") {
+			e.URL = e.URL.JoinPath(vertex.ChatPath)
+		}
+	}
+}
+
+// newMessages returns the Messages API as the provider serves it, and sets the headers that go with that.
+func newMessages(e *wire.Endpoint, cfg Config, settings wire.Settings) (wire.Format, error) {
+	if beta := messages.Beta(settings); beta != "" {
+		e.Header.Add("Anthropic-Beta", beta)
+	}
+	var cloud messages.Cloud
+	switch cfg.Provider {
+	case bedrockProvider:
+		betas := strings.Fields(strings.ReplaceAll(strings.Join(e.Header.Values("Anthropic-Beta"), " "), ",", " "))
+		e.Header.Del("Anthropic-Beta")
+		cloud = messages.Cloud{Path: bedrock.Path(cfg.Name), Version: bedrock.Version, PathStreams: true, Betas: betas}
+	case vertexProvider:
+		cloud = messages.Cloud{Path: vertex.ClaudePath(cfg.Name), Version: vertex.Version}
+	default:
+		e.Header.Set("Anthropic-Version", cmp.Or(e.Header.Get("Anthropic-Version"), messages.Version))
+	}
+	return messages.New(settings, cloud)
+}
+
+func (c *checker) cloud(cfg Config) {
+	c.unless(cfg.Region == "" || isCloud(cfg.Provider), "region", "only bedrock and vertex have a region", "remove it, or set base_url")
+	c.unless(cfg.Project == "" || cfg.Provider == vertexProvider, "project", "only vertex has a project", "remove it")
+	c.unless(isRegion(cfg.Region), "region", fmt.Sprintf("%q is not a region's name", cfg.Region), "give one such as us-east-1 or global")
+
+	// An ARN doesn't say whose model it stands for.
+	otherMaker := strings.Contains(cfg.Name, ".") && !wire.ContainsAny(cfg.Name, "anthropic", "claude", "arn:")
+	c.unless(cfg.Provider != bedrockProvider || !otherMaker, "name", "provider bedrock serves only Claude",
+		"name a model such as global.anthropic.claude-sonnet-5-5, or reach Bedrock's other models as openai-compatible")
+}

@@ -1,0 +1,67 @@
+package runner
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"agentrun/agent/model/provider"
+	"agentrun/internal/fspath"
+	"agentrun/internal/secret"
+	"agentrun/runner/task"
+)
+
+// guardSignIns keeps from commands, tools and the log whatever a model could sign in to a cloud with.
+// One cloud's credential can be exchanged for another's, so it guards those of all.
+func (p *plan) guardSignIns(models []task.Model) {
+	t := p.Task
+	if !slices.ContainsFunc(models, func(m task.Model) bool { return provider.SignsIn(m.Config()) }) {
+		return
+	}
+	variables, files, secrets := provider.CloudCredentials(os.Getenv)
+	p.Mask.Follow(secrets)
+
+	// A task may hand on another cloud's variable, or set one to a value of its own, as for a mock of S3.
+	granted := slices.Clone(t.PassEnv)
+	for _, server := range t.MCP {
+		granted = append(granted, server.PassEnv...)
+	}
+	for _, entry := range os.Environ() {
+		name, value, _ := strings.Cut(entry, "=")
+		_, replaced := t.Env[name]
+		holdsOne := slices.Contains(variables, name) ||
+			slices.ContainsFunc(secrets.All(), func(s secret.Secret) bool { return strings.Contains(value, s.Value) })
+		switch {
+		case slices.Contains(granted, name) && slices.Contains(variables, name):
+			files = slices.DeleteFunc(files, func(file string) bool { return file == value })
+		case holdsOne && !replaced:
+			p.Unset = append(p.Unset, name)
+		}
+	}
+	for _, file := range files {
+		file, _ = fspath.Real(file)
+		p.Credentials = append(p.Credentials, file)
+	}
+	for _, m := range models {
+		if len(m.APIKeyCommand) > 0 {
+			p.guardKeyCommand(m)
+		}
+	}
+}
+
+// guardKeyCommand protects the files of a command that runs outside the sandbox after the model has had its turn.
+func (p *plan) guardKeyCommand(m task.Model) {
+	for i, word := range append([]string{provider.KeyProgram(m.Config())}, m.APIKeyCommand[1:]...) {
+		info, err := os.Stat(word)
+		if err != nil || !filepath.IsAbs(word) || !info.Mode().IsRegular() {
+			continue
+		}
+		file, _ := fspath.Real(word)
+		p.Links, p.Protected = linksTo(word, p.Links), append(p.Protected, file)
+		// An argument may be the token's file. In the workspace it is more likely a script, and a program is neither.
+		if i > 0 && !fspath.Inside(p.Workspace, file) && info.Mode()&0o111 == 0 {
+			p.Credentials = append(p.Credentials, file)
+		}
+	}
+}
