@@ -40,11 +40,16 @@ const (
 )
 
 // leftoversScript runs its arguments, and then writes to leftoversFD if the PID namespace holds
-// any other process. From outside that can't be seen in time: the namespace ends with the command.
+// any other process for longer than supervise.Grace. From outside that can't be seen in time:
+// the namespace ends with the command.
 const leftoversScript = `exec 8>&2 2>/dev/null
 (exec "$@" 2>&8 7>&- 8>&-)
 status=$?
-kill -0 -1 && echo >&7
+for try in 1 2 3 4 5 6 7 8 9 10; do
+	kill -0 -1 || exit $status
+	command -p sleep 0.02
+done
+echo >&7
 exit $status`
 
 func (*bubblewrap) name() string { return nameBubblewrap }

@@ -78,7 +78,7 @@ var executable = sync.OnceValue(func() string {
 // startSupervised runs the job under a helper that outlives all its descendants.
 func startSupervised(j *job, spec supervise.Spec) (tree, error) {
 	spec.Path, spec.Argv, spec.Env, spec.Dir, spec.Withheld = j.path, j.argv, j.env.list(), j.dir, j.withheld
-	spec.Guarded = j.guarded
+	spec.Guarded, spec.FindsLeftovers = j.guarded, j.findsLeftovers
 	p, err := supervise.Start(selfPath(), []string{executable(), helperFlag, helperSupervise}, spec, j.stdio)
 	if err != nil {
 		return nil, err

@@ -37,6 +37,7 @@ func TestSharedBackgroundProcessesAreReported(t *testing.T) {
 		for script, left := range map[string]bool{
 			"sleep 60 & exit 3":                     true,
 			"(nohup sleep 60 >/dev/null &); exit 3": true,
+			"exec 3> >(cat); exit 3":                false, // it ends with its parent
 			"true & wait; true | cat; exit 3":       false,
 		} {
 			res, out := f.run(Command{Script: script, FromModel: true})

@@ -18,6 +18,10 @@ import (
 // patience is how long descendants get to die. One that is stuck in the kernel takes longer.
 const patience = time.Second
 
+// Grace is how long a process must outlive a command to count as left in the background.
+// Helpers that end with their parent, such as go's cache program, need a moment.
+const Grace = 200 * time.Millisecond
+
 // Main is the helper.
 func Main() error {
 	for fd := ordersFD; fd <= rulesetFD; fd++ {
@@ -43,7 +47,7 @@ func Main() error {
 	}
 	_ = reports.Encode(report{PID: pid}) // if the runner is gone, the orders end too
 
-	exited, childless := make(chan report, 1), make(chan struct{})
+	exited, childless := make(chan int, 1), make(chan struct{})
 	go reap(pid, exited, childless)
 	stopped := make(chan struct{})
 	go func() {
@@ -52,7 +56,8 @@ func Main() error {
 	}()
 	ended := report{ExitCode: 128 + int(syscall.SIGKILL)}
 	select {
-	case ended = <-exited:
+	case ended.ExitCode = <-exited:
+		ended.Left = o.FindsLeftovers && outlastGrace(childless)
 	case <-stopped:
 	case <-signals:
 	}
@@ -91,7 +96,7 @@ func (o *order) start() (pid int, err error) {
 }
 
 // reap collects every child, adopted ones too.
-func reap(first int, exited chan<- report, childless chan<- struct{}) {
+func reap(first int, exited chan<- int, childless chan<- struct{}) {
 	defer close(childless)
 	for {
 		var status syscall.WaitStatus
@@ -100,20 +105,19 @@ func reap(first int, exited chan<- report, childless chan<- struct{}) {
 		case err != nil:
 			return
 		case pid == first && status.Signaled():
-			exited <- report{ExitCode: 128 + int(status.Signal()), Left: hasChildren()}
+			exited <- 128 + int(status.Signal())
 		case pid == first:
-			exited <- report{ExitCode: status.ExitStatus(), Left: hasChildren()}
+			exited <- status.ExitStatus()
 		}
 	}
 }
 
-// hasChildren collects the children that have ended, and reports whether any other is left.
-func hasChildren() bool {
-	for {
-		pid, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil)
-		if pid <= 0 {
-			return err == nil
-		}
+func outlastGrace(childless <-chan struct{}) bool {
+	select {
+	case <-childless:
+		return false
+	case <-time.After(Grace):
+		return true
 	}
 }
 

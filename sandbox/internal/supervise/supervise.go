@@ -27,6 +27,8 @@ type Spec struct {
 	Limits   confine.Limits   // these apply too
 	Withheld []repo.Redaction // given back if the runner dies
 	Guarded  guard.Targets    // put back if the runner dies
+
+	FindsLeftovers bool // LeftProcesses is worth waiting for
 }
 
 // order is a Spec on the wire. JSON strings would mangle bytes that aren't UTF-8.
