@@ -81,7 +81,9 @@ func TestInitUpgradeChecksTheNewVersions(t *testing.T) {
 						"red.js":       `module.exports = (s) => require("chalk").red(s);`,
 						"red.test.js":  check,
 					})
-					runShell(t, site.Workspace, `npm install --package-lock-only && sed -i.old 's/"4"/"4 || 5"/' package*.json && rm *.old`)
+					// The lock file has version 4, and the range allows 5.
+					runShell(t, site.Workspace, "npm install --package-lock-only")
+					runShell(t, site.Workspace, `sed -i.old 's/"4"/"4 || 5"/' package*.json && rm *.old`)
 					site.init(t, "upgrade")
 					runShell(t, site.Workspace, "echo 'verify: "+verify+"' >>task.yaml")
 					site.play(t, backend, map[string]string{"red.js": source}, ending)

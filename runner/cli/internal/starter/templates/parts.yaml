@@ -46,6 +46,9 @@ workspace:
 <%- else %> Add a `report` (JUnit XML or TAP), and a test
 # that is gone or skipped fails the run too.
 <%- end %>
+<%- if eq .Name "Gradle" %>
+# Gradle needs loopback. Without bubblewrap, that takes sandbox: {network: all}.
+<%- end %>
 checks:
   - name: tests
     run: <% template "check" . %>
