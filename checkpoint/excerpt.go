@@ -34,7 +34,8 @@ func Excerpt(ctx context.Context, from, commit string, data []byte, dst string) 
 	}
 	source := gitdir.Find(from)
 	defer source.Close()
-	layout := gitdir.Layout{Head: commit, Borrowed: source.ObjectDirs(), Files: map[string][]byte{"info/attributes": []byte(asStored)}}
+	layout := gitdir.Layout{Head: commit, Borrowed: source.ObjectDirs()}
+	layout.Files = map[string][]byte{"info/attributes": []byte(asStored)}
 	if err := cmp.Or(makeEmpty(dst), gitdir.Create(dst, layout)); err != nil {
 		return err
 	}
@@ -50,7 +51,9 @@ func Excerpt(ctx context.Context, from, commit string, data []byte, dst string) 
 	}
 	concerns := concerned(files)
 	for _, e := range entries {
-		if _, name := split(e.Path); e.Mode == gitdir.ModeGitlink || e.Mode != unix.S_IFLNK && name != ".gitattributes" && !concerns(e.Path) {
+		_, name := split(e.Path)
+		needed := e.Mode == unix.S_IFLNK || name == ".gitattributes" || concerns(e.Path)
+		if !needed || e.Mode == gitdir.ModeGitlink {
 			continue
 		}
 		_, content, err := repo.Object(plumbing.Hash([]byte(e.ID)))

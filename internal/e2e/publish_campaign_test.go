@@ -58,8 +58,10 @@ publish: {forge: %s, token_env: FORGE_TOKEN, pull_request: {}}
 		for _, repo := range repos {
 			written -= min(len(repo.Writes()), 1)
 		}
-		if requests := len(model.Requests()) - before; cmd.ProcessState.ExitCode() != code || requests != 2*ran || written != 0 {
-			t.Fatalf("%s, after %d requests to the model and with %d too few writes:\n%s", cmd.ProcessState, requests, written, progress)
+		if requests := len(model.Requests()) - before; cmd.ProcessState.ExitCode() != code || requests != 2*ran ||
+			written != 0 {
+			t.Fatalf("%s, after %d requests to the model and with %d too few writes:\n%s", cmd.ProcessState, requests,
+				written, progress)
 		}
 		return string(progress)
 	}
@@ -67,7 +69,8 @@ publish: {forge: %s, token_env: FORGE_TOKEN, pull_request: {}}
 		return fmt.Sprintf("pull requests: %d open, %d merged, %d closed, %d failed", open, merged, closed, failed)
 	}
 
-	requireHolds(t, batch(0, count, count, "--publish"), campaign(count, 0, 0, 0), fmt.Sprintf("%d/%[1]d ✓ r%d  pull request created", count, count-1))
+	requireHolds(t, batch(0, count, count, "--publish"), campaign(count, 0, 0, 0),
+		fmt.Sprintf("%d/%[1]d ✓ r%d  pull request created", count, count-1))
 	for i, repo := range repos {
 		if pulls := repo.Threads(); len(pulls) != 1 || pulls[0].Branch != fmt.Sprint("agentrun/logger-r", i) {
 			t.Fatalf("r%d has %+v", i, pulls)
@@ -78,7 +81,8 @@ publish: {forge: %s, token_env: FORGE_TOKEN, pull_request: {}}
 		Repo string
 		Vars map[string]string
 	}
-	if err := json.NewDecoder(strings.NewReader(contentOf(t, out, "results.jsonl"))).Decode(&first); err != nil || first.Repo != repos[0].Remote || first.Vars["repo"] != first.Repo {
+	if err := json.NewDecoder(strings.NewReader(contentOf(t, out, "results.jsonl"))).Decode(&first); err != nil ||
+		first.Repo != repos[0].Remote || first.Vars["repo"] != first.Repo {
 		t.Errorf("the first result names %+v: %v", first, err)
 	}
 	requireLacks(t, batch(0, 0, 0, "--publish"), "stale")
@@ -91,7 +95,8 @@ publish: {forge: %s, token_env: FORGE_TOKEN, pull_request: {}}
 	repos[2].Close(1)
 	testenv.WriteFiles(t, out, map[string]string{"r3/diff.patch": "tampered"})
 	stands := campaign(count-3, 1, 1, 1)
-	requireHolds(t, site.Run(t, 3, append([]string{"publish", out, "--task", task, "--dry-run"}, withItems...)...), stands, "(merged)", "r3  pull request failed")
+	requireHolds(t, site.Run(t, 3, append([]string{"publish", out, "--task", task, "--dry-run"}, withItems...)...),
+		stands, "(merged)", "r3  pull request failed")
 	for _, format := range []string{"text", "markdown", "html"} {
 		requireHolds(t, site.Run(t, 0, "show", out, "--format", format), stands, repos[0].Remote, "patch_sha256")
 	}
@@ -99,7 +104,8 @@ publish: {forge: %s, token_env: FORGE_TOKEN, pull_request: {}}
 
 	// Only the items file says where a run goes. Pointed at another repository, a run is not published there.
 	testenv.WriteFiles(t, site.Home, map[string]string{"swapped.csv": "id,repo\nr1," + repos[2].Remote + "\n"})
-	requireHolds(t, site.Run(t, 0, "publish", out, "--task", task, "--items", filepath.Join(site.Home, "swapped.csv")), "other variables")
+	requireHolds(t, site.Run(t, 0, "publish", out, "--task", task, "--items", filepath.Join(site.Home,
+		"swapped.csv")), "other variables")
 
 	site.Task(t, strings.Replace(text, "pull_request: {}", "pull_request: {title: Another}", 1))
 	requireLacks(t, batch(0, 0, 0), "the task has changed")

@@ -29,7 +29,8 @@ func (s *forgeSite) everything() (dir string) {
 func (s *forgeSite) requireEverythingOnce(dir string) {
 	s.t.Helper()
 	ours, theirs := s.requireStates("open", "open"), s.Threads()[0]
-	if len(theirs.Comments) != 2 || len(theirs.OnLines) != 1 || len(theirs.Labels) != 1 || len(ours.Labels) != 1 || len(ours.Reviewers) != 1 {
+	if len(theirs.Comments) != 2 || len(theirs.OnLines) != 1 || len(theirs.Labels) != 1 || len(ours.Labels) != 1 ||
+		len(ours.Reviewers) != 1 {
 		s.t.Errorf("the forge has %+v", s.Threads())
 	}
 	s.Play(nil)
@@ -41,7 +42,8 @@ func testLostReplies(t *testing.T, s *forgeSite) {
 	dir := s.everything()
 	var lost sync.Map
 	s.Play(func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
-		makes := r.Method == http.MethodPost && isWrite(r) && !strings.HasSuffix(r.URL.Path, "/labels") && !strings.HasSuffix(r.URL.Path, "reviewers")
+		makes := r.Method == http.MethodPost && isWrite(r) && !strings.HasSuffix(r.URL.Path, "/labels") &&
+			!strings.HasSuffix(r.URL.Path, "reviewers")
 		if _, again := lost.LoadOrStore(r.Method+r.URL.Path, true); again || !makes {
 			forward.ServeHTTP(w, r)
 			return

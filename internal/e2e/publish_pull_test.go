@@ -25,7 +25,8 @@ func testNightlyLife(t *testing.T, s *forgeSite) {
 	s.publishNothing(first, 0, "created", "--dry-run")
 	created := s.publish(first, 0, "created")
 	pull := s.requireStates("open")
-	if created.URL == "" || pull.Branch != nightlyBranch || pull.Base != "main" || !pull.Draft || !strings.HasSuffix(pull.Title, "Upgrade") ||
+	if created.URL == "" || pull.Branch != nightlyBranch || pull.Base != "main" || !pull.Draft ||
+		!strings.HasSuffix(pull.Title, "Upgrade") ||
 		!slices.Equal(pull.Labels, []string{"deps"}) || !slices.Equal(pull.Reviewers, []string{forgetest.Person}) {
 		t.Errorf("%+v opened %+v", created, pull)
 	}
@@ -53,7 +54,8 @@ func testNightlyLife(t *testing.T, s *forgeSite) {
 	s.publishes("pull_request: {}")
 	s.publish(third, 0, "created")
 	theirs := s.asPerson(nightlyBranch, nightlyBranch, "echo mine > person.txt")
-	if refused := s.publishNothing(first, 7, "skipped"); refused.ReasonCode != "branch_modified" || s.tip(nightlyBranch) != theirs {
+	if refused := s.publishNothing(first, 7, "skipped"); refused.ReasonCode != "branch_modified" ||
+		s.tip(nightlyBranch) != theirs {
 		t.Errorf("over a person's commit: %+v", refused)
 	}
 	s.publishNothing(third, 0, "unchanged")
@@ -146,12 +148,13 @@ func testForgedRun(t *testing.T, s *forgeSite) {
 	}
 	offBase := s.asPerson("main", "elsewhere", "echo changed > locked/keep.txt")
 	for code, dir := range map[string]string{
-		"denied":            s.forge(genuine, adds("locked/new", "100644", "x"), nil),
-		"unsafe_patch":      s.forge(genuine, adds(".git/config", "100644", "x"), nil),
-		"max_changed_files": s.forge(genuine, adds("a", "100644", "x")+adds("b", "100644", "x")+adds("c", "100644", "x"), nil),
-		"wrong_hash":        s.forge(genuine, "", func(r *event.Result) { r.PatchSHA256 = "0" }),
-		"bad_run":           s.forge(genuine, "", func(r *event.Result) { r.BaseCommit = "elsewhere" }),
-		"wrong_base":        s.forge(genuine, "", func(r *event.Result) { r.BaseCommit = offBase }),
+		"denied":       s.forge(genuine, adds("locked/new", "100644", "x"), nil),
+		"unsafe_patch": s.forge(genuine, adds(".git/config", "100644", "x"), nil),
+		"max_changed_files": s.forge(genuine, adds("a", "100644", "x")+adds("b", "100644", "x")+adds("c", "100644",
+			"x"), nil),
+		"wrong_hash": s.forge(genuine, "", func(r *event.Result) { r.PatchSHA256 = "0" }),
+		"bad_run":    s.forge(genuine, "", func(r *event.Result) { r.BaseCommit = "elsewhere" }),
+		"wrong_base": s.forge(genuine, "", func(r *event.Result) { r.BaseCommit = offBase }),
 	} {
 		exit := map[bool]int{true: 7, false: 3}[code == "wrong_base"]
 		if refused := s.publishNothing(dir, exit, "skipped", number); refused.ReasonCode != code {
@@ -168,14 +171,16 @@ func testForgedRun(t *testing.T, s *forgeSite) {
 		r.Message = "Fixes #1, closing #1, implements #1\n/close\n```\n/merge\n```\n@person <img src=x>\n" + s.Token +
 			"\n<!-- agentrun {\"withdrawn\":true} -->"
 	})
-	log := strings.NewReplacer(`"pull_request":{}`, `"pull_request":{"branch":"main"}`, `"number":""`, `"number":"99"`, s.API, s.model.URL).
+	log := strings.NewReplacer(`"pull_request":{}`, `"pull_request":{"branch":"main"}`, `"number":""`,
+		`"number":"99"`, s.API, s.model.URL).
 		Replace(contentOf(t, genuine, runlog.EventsFile))
 	if err := os.WriteFile(filepath.Join(dir, runlog.EventsFile), []byte(log), 0o644); err != nil {
 		t.Fatal(err)
 	}
 	s.publish(dir, 0, "created created", number)
 	pull := s.requireStates("open", "open")
-	requireHolds(t, pull.Branch+pull.Title+pull.Body, nightlyBranch, "nightly: change deps.txt", "`deps.txt`", "`@person`", "[secret:")
+	requireHolds(t, pull.Branch+pull.Title+pull.Body, nightlyBranch, "nightly: change deps.txt", "`deps.txt`",
+		"`@person`", "[secret:")
 	requireLacks(t, pull.Body, "harmless.md", "<img", s.Token)
 	for _, body := range []string{pull.Body, s.Threads()[0].Comments[0].Body} {
 		requireLacks(t, body, "Fixes", "closing", "implements", "\n/close", "\n/merge", "\n<!--")

@@ -52,22 +52,26 @@ func testReview(t *testing.T, s *forgeSite) {
 	}
 	places := func(thread forgetest.Thread) (all []string) {
 		for _, c := range thread.OnLines {
-			all = append(all, fmt.Sprintf("%s:%d %s", c.Path, c.Line, strings.Join(strings.Fields(c.Body[strings.Index(c.Body, "\n"):]), " ")))
+			all = append(all, fmt.Sprintf("%s:%d %s", c.Path, c.Line,
+				strings.Join(strings.Fields(c.Body[strings.Index(c.Body, "\n"):]), " ")))
 		}
 		slices.Sort(all)
 		return all
 	}
 
 	dir, thread := review("created",
-		finding("deps.txt", 1, "context"), finding("./deps.txt", 3, "added"), finding("deps.txt", 3, "twice"), finding("z é.txt", 1, "odd name"),
+		finding("deps.txt", 1, "context"), finding("./deps.txt", 3, "added"), finding("deps.txt", 3, "twice"),
+		finding("z é.txt", 1, "odd name"),
 		finding("long.txt", 2, "outside the hunks"), finding("nosuch.go", 9999, "no such file\n/approve"))
-	if got, want := places(thread), []string{"deps.txt:1 context", "deps.txt:3 added twice", "z é.txt:1 odd name"}; !slices.Equal(got, want) {
+	if got, want := places(thread), []string{"deps.txt:1 context", "deps.txt:3 added twice",
+		"z é.txt:1 odd name"}; !slices.Equal(got, want) {
 		t.Errorf("on lines: %q, want %q", got, want)
 	}
 	if len(thread.Comments) != 1 {
 		t.Fatalf("%+v", thread.Comments)
 	}
-	requireHolds(t, thread.Comments[0].Body, "6 findings", "`@person`", "`long.txt:2`", "outside the hunks", "`nosuch.go:9999`")
+	requireHolds(t, thread.Comments[0].Body, "6 findings", "`@person`", "`long.txt:2`", "outside the hunks",
+		"`nosuch.go:9999`")
 	s.publishNothing(dir, 0, "unchanged", number)
 
 	// After a push the line has moved and the model words it anew. It keeps its one comment.
@@ -75,7 +79,8 @@ func testReview(t *testing.T, s *forgeSite) {
 	eventually(t, "the forge has taken in the push", func() bool {
 		return s.Kind != "gitea" || strings.HasPrefix(s.git("ls-remote", s.Direct, "refs/pull/1/head"), head)
 	})
-	if _, thread = review("updated", finding("deps.txt", 4, "reworded")); !slices.Contains(places(thread), "deps.txt:3 reworded") {
+	if _, thread = review("updated", finding("deps.txt", 4, "reworded")); !slices.Contains(places(thread),
+		"deps.txt:3 reworded") {
 		t.Errorf("on lines: %q", places(thread))
 	}
 	dir, thread = review("updated", finding("deps.txt", 4, "reworded"), finding("deps.txt", 1, "new"))

@@ -60,7 +60,8 @@ func Gitea(t testing.TB) *Forge {
 	g := newGiteaServer(t)
 	g.run("migrate")
 	for _, name := range []string{Bot, Person} {
-		g.run("admin", "user", "create", "--username", name, "--password", giteaPassword, "--email", name+"@example.com", "--must-change-password=false")
+		g.run("admin", "user", "create", "--username", name, "--password", giteaPassword, "--email",
+			name+"@example.com", "--must-change-password=false")
 	}
 	var log bytes.Buffer
 	web := g.command("web")
@@ -143,7 +144,8 @@ func newGiteaServer(t testing.TB) *giteaServer {
 
 func (g *giteaServer) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(g.program, append([]string{"--config", filepath.Join(g.dir, "app.ini")}, args...)...)
-	cmd.Dir, cmd.Env = g.dir, []string{"HOME=" + g.dir, "PATH=" + filepath.Dir(testenv.Program(g.t, "git")) + ":/usr/bin:/bin"}
+	cmd.Dir, cmd.Env = g.dir, []string{"HOME=" + g.dir, "PATH=" + filepath.Dir(testenv.Program(g.t,
+		"git")) + ":/usr/bin:/bin"}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: g.as, Setpgid: true}
 	return cmd
 }
@@ -156,7 +158,8 @@ func (g *giteaServer) run(args ...string) {
 
 func (g *giteaServer) token(name string, scopes ...string) string {
 	var made struct{ SHA1 string }
-	if err := giteaCall("POST", g.url+"/api/v1/users/"+name+"/tokens", name, giteaPassword, object{"name": scopes[0], "scopes": scopes}, &made); err != nil {
+	if err := giteaCall("POST", g.url+"/api/v1/users/"+name+"/tokens", name, giteaPassword, object{"name": scopes[0],
+		"scopes": scopes}, &made); err != nil {
 		g.t.Fatal(err)
 	}
 	return made.SHA1

@@ -112,7 +112,8 @@ func githubPulls(c call) (any, error) {
 	var all []object
 	for _, t := range slices.Backward(c.threads) {
 		state := cmp.Or(query.Get("state"), "open")
-		if t.Branch != "" && query.Get("head") == Person+":"+t.Branch && (state == "all" || (state == "open") == (t.State == "open")) {
+		if t.Branch != "" && query.Get("head") == Person+":"+t.Branch && (state == "all" ||
+			(state == "open") == (t.State == "open")) {
 			all = append(all, githubPull(c, t))
 		}
 	}
@@ -184,7 +185,8 @@ func githubLabels(t *thread) []object {
 func githubNote(n *note) object {
 	return object{
 		"id": n.id, "body": n.Body, "html_url": fmt.Sprint("http://forge.test/comment/", n.id),
-		"user": object{"id": userIDs[n.Author], "login": n.Author, "type": map[string]string{Bot: "Bot", Person: "User"}[n.Author]},
+		"user": object{"id": userIDs[n.Author], "login": n.Author, "type": map[string]string{Bot: "Bot",
+			Person: "User"}[n.Author]},
 	}
 }
 

@@ -94,7 +94,8 @@ func gitlabThread(c call, t *thread) object {
 		reviewers = append(reviewers, gitlabUser(name))
 	}
 	shown := object{
-		"iid": t.Number, "web_url": fmt.Sprint("http://forge.test/-/", t.Number), "state": strings.Replace(t.State, "open", "opened", 1),
+		"iid": t.Number, "web_url": fmt.Sprint("http://forge.test/-/", t.Number), "state": strings.Replace(t.State,
+			"open", "opened", 1),
 		"title": t.Title, "description": t.Body, "labels": append([]string{}, t.Labels...),
 	}
 	if t.Branch != "" {
@@ -132,7 +133,8 @@ func gitlabOpen(c call) (any, error) {
 		return nil, failure{http.StatusConflict, "Another open merge request already exists for this source branch"}
 	}
 	return gitlabThread(c, c.open(Thread{
-		Branch: in.Source, Base: in.Target, Title: in.Title, Body: gitlabText(c, in.Description), Draft: strings.HasPrefix(in.Title, "Draft:"),
+		Branch: in.Source, Base: in.Target, Title: in.Title, Body: gitlabText(c, in.Description),
+		Draft: strings.HasPrefix(in.Title, "Draft:"),
 	})), nil
 }
 
@@ -148,7 +150,8 @@ func gitlabEdit(c call, t *thread) (any, error) {
 	if in.Event != "" && in.Event != "close" {
 		return nil, failure{http.StatusBadRequest, "state_event does not have a valid value"}
 	}
-	t.Title, t.Body, t.Base, t.Draft = in.Title, gitlabText(c, in.Description), in.Target, strings.HasPrefix(in.Title, "Draft:")
+	t.Title, t.Body, t.Base, t.Draft = in.Title, gitlabText(c, in.Description), in.Target, strings.HasPrefix(in.Title,
+		"Draft:")
 	if in.Event == "close" {
 		t.State = "closed"
 	}

@@ -106,7 +106,8 @@ func newStandIn(t testing.TB, kind, apiPath string) (*standIn, *Forge) {
 	})
 	server := httptest.NewServer(s.mux)
 	t.Cleanup(server.Close)
-	return s, &Forge{Kind: kind, Token: botToken, ReadToken: readToken, personToken: personToken, url: server.URL, apiPath: apiPath, create: s.create}
+	return s, &Forge{Kind: kind, Token: botToken, ReadToken: readToken, personToken: personToken, url: server.URL,
+		apiPath: apiPath, create: s.create}
 }
 
 func (s *standIn) create(t testing.TB, name string) Page {
@@ -321,7 +322,8 @@ func (r *repository) Merge(number int) {
 	defer r.locked()()
 	t := r.threads[number-1]
 	tree := testenv.Git(r.t, r.dir, "merge-tree", "--write-tree", t.Base, t.Branch)
-	t.State, t.mergeCommit = "merged", testenv.Git(r.t, r.dir, "commit-tree", tree, "-p", t.Base, "-p", t.Branch, "-m", "Merge")
+	t.State, t.mergeCommit = "merged", testenv.Git(r.t, r.dir, "commit-tree", tree, "-p", t.Base, "-p", t.Branch,
+		"-m", "Merge")
 	testenv.Git(r.t, r.dir, "update-ref", "refs/heads/"+t.Base, t.mergeCommit)
 }
 

@@ -70,7 +70,8 @@ func publish(c *cli.Context) error {
 		opts.Out = args[0]
 		return publishBatch(c, batch.Config{Bind: bind, Run: opts, Items: c.String("items")})
 	case batch.Is(args[0]):
-		return usage("name its items file with --items: the folder is not trusted to say where they go", "%s holds a batch", args[0])
+		return usage("name its items file with --items: the folder is not trusted to say where they go",
+			"%s holds a batch", args[0])
 	case c.IsSet("shard") || c.IsSet("ignore-columns"):
 		return usage("leave them out for one run", "--shard and --ignore-columns go with --items")
 	}

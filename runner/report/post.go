@@ -109,7 +109,8 @@ func (p preparation) excerpt(room int) string {
 	slices.SortStableFunc(files, func(a, b string) int { return len(a) - len(b) })
 	var shown []string
 	for _, file := range files {
-		if room -= len(file); room >= 0 {
+		room -= len(file)
+		if room >= 0 {
 			shown = append(shown, file)
 		}
 	}

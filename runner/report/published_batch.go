@@ -67,7 +67,8 @@ func Campaign(all []Published) string {
 	if len(counts) == 0 {
 		return ""
 	}
-	text := fmt.Sprintf("pull requests: %d open, %d merged, %d closed, %d failed", counts["open"], counts["merged"], counts["closed"], counts["failed"])
+	text := fmt.Sprintf("pull requests: %d open, %d merged, %d closed, %d failed",
+		counts["open"], counts["merged"], counts["closed"], counts["failed"])
 	if counts["none"] > 0 {
 		text += fmt.Sprintf(", %d without one", counts["none"])
 	}

@@ -139,7 +139,8 @@ func (p *Publish) outputSchema() json.RawMessage {
 		properties += `,"labels":{"type":"array","items":{"type":"string"},"description":` + string(allowed) + `}`
 		required = append(required, `"labels"`)
 	}
-	return []byte(`{"type":"object","additionalProperties":false,"required":[` + strings.Join(required, ",") + `],"properties":{` + properties + `}}`)
+	return []byte(`{"type":"object","additionalProperties":false,"required":[` + strings.Join(required, ",") +
+		`],"properties":{` + properties + `}}`)
 }
 
 // bindPublish fills in the variables. Tasks from one Template share what it doesn't copy.
@@ -202,7 +203,8 @@ func (b *binding) fillBranch(path, written string) string {
 	branch, whole := b.fillDestination(path, written)
 	valid := plumbing.NewBranchReferenceName(branch).Validate() == nil && branch != "HEAD" && !strings.HasPrefix(branch, "refs/")
 	if whole && branch != "" && !valid {
-		b.add(path, path+" can't name a branch: "+quote(branch), "use letters and digits, with . _ - or / between them, and no refs/heads/")
+		b.add(path, path+" can't name a branch: "+quote(branch),
+			"use letters and digits, with . _ - or / between them, and no refs/heads/")
 	}
 	return branch
 }

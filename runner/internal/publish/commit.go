@@ -19,6 +19,7 @@ import (
 
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
+	"agentrun/internal/failure"
 	"agentrun/internal/fspath"
 	"agentrun/internal/gitremote"
 )
@@ -36,22 +37,22 @@ type proposal struct {
 
 // propose judges the patch against the files of its base commit. The checkout only lends its objects,
 // so it may be at any commit, have local changes, or hold the patch already.
-func (p *Publisher) propose(ctx context.Context, run Run, offered *gitremote.Listing, base plumbing.Hash) (*proposal, error) {
+func (s *pullStep) propose(ctx context.Context, base plumbing.Hash) (*proposal, error) {
 	scratch, err := os.MkdirTemp("", "agentrun-publish-")
 	if err != nil {
 		return nil, diskFailure(err)
 	}
 	defer os.RemoveAll(scratch)
 	scratch, _ = fspath.Real(scratch)
-	dir, err := p.excerpt(ctx, run, offered, base, scratch)
+	dir, err := s.excerpt(ctx, base, scratch)
 	if err != nil {
 		return nil, err
 	}
-	dir = filepath.Join(dir, p.prefix())
+	dir = filepath.Join(dir, s.prefix())
 	if err := os.MkdirAll(dir, 0o700); err != nil { // the workspace may be a folder that the commit lacks
 		return nil, diskFailure(err)
 	}
-	plan, err := run.Judge(ctx, dir)
+	plan, err := s.run.Judge(ctx, dir)
 	if ending, ok := errors.AsType[*event.Ending](err); ok && ending.Code == "conflict" {
 		return nil, misfit(ending, base)
 	} else if err != nil {
@@ -61,7 +62,7 @@ func (p *Publisher) propose(ctx context.Context, run Run, offered *gitremote.Lis
 	proposed.tree, err = plan.WriteTree(proposed.objects)
 	switch {
 	case errors.Is(err, checkpoint.ErrFiltered):
-		return nil, event.End(event.EnvironmentError, "filtered_file", "%v", err).
+		return nil, obstacle("filtered_file", "%v", err).
 			WithHint("publish runs no filter, such as Git LFS: take the patch with agentrun apply, and commit it with git")
 	case errors.Is(err, checkpoint.ErrConflict):
 		return nil, misfit(err, base)
@@ -81,19 +82,19 @@ func (p *Publisher) prefix() string {
 }
 
 // excerpt returns a folder with the base's files. It downloads that one commit if the checkout lacks any of it.
-func (p *Publisher) excerpt(ctx context.Context, run Run, offered *gitremote.Listing, base plumbing.Hash, scratch string) (string, error) {
+func (s *pullStep) excerpt(ctx context.Context, base plumbing.Hash, scratch string) (string, error) {
 	dir := filepath.Join(scratch, "local")
-	if from := p.checkout(); from != "" && checkpoint.Excerpt(ctx, from, base.String(), run.Patch, dir) == nil {
+	if from := s.checkout(); from != "" && checkpoint.Excerpt(ctx, from, base.String(), s.run.Patch, dir) == nil {
 		return dir, nil
 	}
 	from := filepath.Join(scratch, "download")
-	if err := offered.Download(ctx, []plumbing.Hash{base}, true, from); err != nil {
+	if err := s.offered.Download(ctx, []plumbing.Hash{base}, true, from); err != nil {
 		return "", fmt.Errorf("download the commit %.12s: %w", base, err)
 	}
 	dir = filepath.Join(scratch, "remote")
 	err := os.WriteFile(filepath.Join(from, ".git", "HEAD"), []byte(base.String()+"\n"), 0o600)
 	if err == nil {
-		err = checkpoint.Excerpt(ctx, from, base.String(), run.Patch, dir)
+		err = checkpoint.Excerpt(ctx, from, base.String(), s.run.Patch, dir)
 	}
 	if errors.Is(err, checkpoint.ErrUnsafe) {
 		return "", event.End(event.Denied, "unsafe_patch", "the patch is refused: %v", err)
@@ -104,12 +105,12 @@ func (p *Publisher) excerpt(ctx context.Context, run Run, offered *gitremote.Lis
 }
 
 func misfit(err error, base plumbing.Hash) error {
-	return event.End(event.EnvironmentError, "conflict", "on its base_commit %.12s, %v", base, err).
+	return obstacle("conflict", "on its base_commit %.12s, %v", base, err).
 		WithHint("the run may have built on uncommitted work: commit and push that, and run the task again")
 }
 
 func diskFailure(err error) error {
-	return event.End(event.EnvironmentError, "publish_failed", "%v", err)
+	return failure.Environment("publish_failed", err)
 }
 
 // commit adds the commit to the proposal's objects.
@@ -136,7 +137,8 @@ func signature(role string, fallback object.Signature) object.Signature {
 	read := func(name string) string {
 		return strings.NewReplacer("<", "", ">", "", "\n", "").Replace(os.Getenv("GIT_" + role + "_" + name))
 	}
-	return object.Signature{Name: cmp.Or(read("NAME"), fallback.Name), Email: cmp.Or(read("EMAIL"), fallback.Email), When: fallback.When}
+	fallback.Name, fallback.Email = cmp.Or(read("NAME"), fallback.Name), cmp.Or(read("EMAIL"), fallback.Email)
+	return fallback
 }
 
 func seal(commit []byte) string { return fmt.Sprintf("%s%.10x\n", sealTrailer, sha256.Sum256(commit)) }

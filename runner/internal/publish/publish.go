@@ -89,7 +89,8 @@ func New(cfg Config) (*Publisher, error) {
 		address = checkpoint.Origin(p.checkout())
 	}
 	if address == "" {
-		return nil, problem("add one with git remote add origin URL, or name a checkout with -C", "%s has no remote named origin to publish to", p.checkout())
+		return nil, problem("add one with git remote add origin URL, or name a checkout with -C",
+			"%s has no remote named origin to publish to", p.checkout())
 	}
 	var err error
 	p.at, err = forge.Locate(address, forge.Kind(settings.Forge), settings.APIURL)
@@ -101,7 +102,8 @@ func New(cfg Config) (*Publisher, error) {
 	p.variable = cmp.Or(settings.TokenEnv, p.at.Kind.TokenVariable())
 	token := strings.TrimSpace(os.Getenv(p.variable))
 	if token == "" {
-		return nil, problem("export "+p.variable+", or name another variable in publish.token_env", "publishing needs the environment variable %s, which is not set", p.variable)
+		return nil, problem("export "+p.variable+", or name another variable in publish.token_env",
+			"publishing needs the environment variable %s, which is not set", p.variable)
 	}
 	secrets := []secret.Secret{{Name: p.variable, Value: token}}
 	for _, name := range append(cfg.Task.TokenVariables(), cfg.Task.Secrets...) {
@@ -243,6 +245,11 @@ func skip(out *report.Published, format string, args ...any) error {
 func skipFailed(out *report.Published, run Run) error {
 	out.ReasonCode = "run_failed"
 	return skip(out, "the run's status is %.40q", run.Result.Status)
+}
+
+// obstacle is something about the repository that keeps a sound run from being published.
+func obstacle(code, format string, args ...any) *event.Ending {
+	return event.End(event.EnvironmentError, code, format, args...)
 }
 
 func badRun(format string, args ...any) *event.Ending {

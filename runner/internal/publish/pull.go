@@ -4,24 +4,18 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/go-git/go-git/v5/plumbing"
 
 	"agentrun/internal/event"
 	"agentrun/internal/gitremote"
-	"agentrun/internal/spelling"
 	"agentrun/runner/internal/publish/forge"
 	"agentrun/runner/report"
 	"agentrun/runner/task"
 )
-
-// maxTitle is within every forge's limit, with room for a draft's prefix.
-const maxTitle = 240
 
 // pullStep is one try at bringing the branch and its pull request up to date.
 type pullStep struct {
@@ -49,55 +43,15 @@ func (p *Publisher) pullRequest(ctx context.Context, run Run, out *report.Publis
 		return err
 	}
 	if s.mark.Closes != "" && s.settings.Closes != "" && s.mark.Closes != s.settings.Closes {
-		return event.End(event.EnvironmentError, "branch_taken", "the branch %s has an open pull request for issue %.20s, and this run is for issue %s",
-			out.Branch, s.mark.Closes, s.settings.Closes).WithHint("give each issue a branch of its own, with a variable in pull_request.branch")
+		return obstacle("branch_taken", "the branch %s has an open pull request for issue %.20s, and this run is for issue %s",
+			out.Branch, s.mark.Closes, s.settings.Closes).
+			WithHint("give each issue a branch of its own, with a variable in pull_request.branch")
 	}
 	if len(run.Patch) == 0 {
 		return s.withdraw(ctx)
 	}
 	return s.offer(ctx)
 }
-
-func (p *Publisher) branch() string {
-	if branch := p.Task.Publish.PullRequest.Branch; branch != "" {
-		return branch
-	}
-	branch := "agentrun/" + branchPart(p.Task.Name)
-	if p.Item != "" {
-		branch += "-" + branchPart(p.Item) // with a slash, git could not keep it beside the task's own branch
-	}
-	return branch
-}
-
-// branchPart makes a name fit for a branch. One that had to change gets a hash, so that no two become one.
-func branchPart(name string) string {
-	if !strings.Contains(name, "/") && plumbing.NewBranchReferenceName("x/"+name).Validate() == nil {
-		return name
-	}
-	words := strings.FieldsFunc(name, func(r rune) bool { return !isWordRune(r) })
-	return strings.Join(append(words, digest(name)[:6]), "-")
-}
-
-func (s *pullStep) title() string {
-	title := cmp.Or(strings.TrimSpace(s.settings.Title), strings.TrimSpace(s.Task.Name+" "+s.Item)+": change "+filesOf(s.run.Result.Changes))
-	return fmt.Sprintf("%.*s", maxTitle, s.mask.String(strings.Join(strings.Fields(report.Plain(title)), " ")))
-}
-
-// filesOf names one or two files, and counts more. A title is not escaped, so it takes only plain names.
-func filesOf(changes []event.Change) string {
-	var names []string
-	for _, change := range changes {
-		name := path.Base(change.Path)
-		odd := strings.ContainsFunc(name, func(r rune) bool { return !isWordRune(r) && !strings.ContainsRune("._-", r) })
-		if odd || len(changes) > 2 || slices.Contains(names, name) {
-			return spelling.Count(len(changes), "file")
-		}
-		names = append(names, name)
-	}
-	return strings.Join(names, " and ")
-}
-
-func isWordRune(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
 
 // survey finds out how the branch and its pull requests stand.
 func (s *pullStep) survey(ctx context.Context) (err error) {
@@ -106,15 +60,16 @@ func (s *pullStep) survey(ctx context.Context) (err error) {
 		return err
 	}
 	s.base = cmp.Or(s.settings.Base, s.offered.DefaultBranch())
-	if ref := strings.TrimPrefix(s.Task.Workspace.Ref, "refs/heads/"); s.settings.Base == "" && !s.offered.Tip(ref).IsZero() {
+	ref := strings.TrimPrefix(s.Task.Workspace.Ref, "refs/heads/")
+	if s.settings.Base == "" && !s.offered.Tip(ref).IsZero() {
 		s.base = ref
 	}
 	switch {
 	case s.offered.Tip(s.base).IsZero():
-		return event.End(event.EnvironmentError, "no_base", "%s has no branch %q", s.at.Project, s.base).
+		return obstacle("no_base", "%s has no branch %q", s.at.Project, s.base).
 			WithHint("name the branch to merge into in pull_request.base")
 	case branch == s.base || branch == s.offered.DefaultBranch():
-		return event.End(event.EnvironmentError, "branch_taken", "%s is the base or the default branch, which publish never pushes", branch).
+		return obstacle("branch_taken", "%s is the base or the default branch, which publish never pushes", branch).
 			WithHint("name another in pull_request.branch")
 	}
 	if s.pulls, err = s.forge.Pulls(ctx, branch); err != nil {
@@ -146,7 +101,8 @@ func (s *pullStep) baseCommit(ctx context.Context) (plumbing.Hash, error) {
 	commit := plumbing.NewHash(claimed)
 	onBase, err := s.contains(ctx, s.offered.Tip(s.base), commit)
 	if err == nil && !onBase {
-		err = event.End(event.EnvironmentError, "wrong_base", "the run began at commit %.12s, which is not on the branch %s of %s", commit, s.base, s.at.Project).
+		err = obstacle("wrong_base", "the run began at commit %.12s, which is not on the branch %s of %s",
+			commit, s.base, s.at.Project).
 			WithHint("push that commit, or name its branch in pull_request.base, or run the task again on %s", s.base)
 	}
 	return commit, err
@@ -174,70 +130,13 @@ func (s *pullStep) overtaken(ctx context.Context, base plumbing.Hash) (bool, err
 
 const overtakenReason = "the pull request holds a run on a later commit"
 
-// withdraw closes the open pull request of a task that has found nothing to do, and deletes its branch.
-func (s *pullStep) withdraw(ctx context.Context) error {
-	switch {
-	case len(s.run.Result.Unpatched) > 0:
-		return skip(s.out, "the patch carries none of the run's changes")
-	case s.open == nil:
-		return s.tidy(ctx)
-	case s.tip.foreign():
-		return skip(s.out, "there is nothing to do, but the branch has someone else's commits, so it stays open")
-	}
-	base, err := s.baseCommit(ctx)
-	if err != nil {
-		return err
-	}
-	if overtaken, err := s.overtaken(ctx, base); overtaken || err != nil {
-		return cmp.Or(err, skip(s.out, overtakenReason))
-	}
-	return s.write(s.out, closed, func() error {
-		pull, mark := *s.open, s.mark
-		pull.State, mark.Withdrawn, mark.Content = forge.Closed, true, ""
-		_, earlier := cutMarker(pull.Body)
-		pull.Body = mark.on(fmt.Sprintf("**Closed: a later run, on %.12s, found nothing to do.**\n\n%s", base, earlier))
-		if err := s.forge.EditPull(ctx, pull); err != nil {
-			return err
-		}
-		s.show(pull)
-		return s.deleteBranch(ctx)
-	})
-}
-
-// tidy finishes a withdrawal that was cut off before the branch was deleted.
-func (s *pullStep) tidy(ctx context.Context) error {
-	if s.out.Action != closed { // as it is if only the reply was lost
-		s.out.Action, s.out.Reason = skipped, "there is nothing to do"
-	}
-	if len(s.pulls) == 0 || s.pulls[0].State != forge.Closed || s.DryRun {
-		return nil
-	}
-	if mark, _ := cutMarker(s.pulls[0].Body); !mark.Withdrawn {
-		return nil
-	}
-	return s.deleteBranch(ctx)
-}
-
-// deleteBranch only tells of a refusal, since the pull request is closed all the same.
-func (s *pullStep) deleteBranch(ctx context.Context) error {
-	if !s.tip.ours {
-		return nil
-	}
-	err := s.remote.Push(ctx, s.out.Branch, s.tip.id, plumbing.ZeroHash, nil)
-	if _, transient := forge.Transient(err); err != nil && !transient && ctx.Err() == nil {
-		s.out.Reason = s.mask.String("its branch could not be deleted: " + err.Error())
-		return nil
-	}
-	return err
-}
-
 // offer pushes the patch, and opens or updates its pull request.
 func (s *pullStep) offer(ctx context.Context) error {
 	base, err := s.baseCommit(ctx)
 	if err != nil {
 		return err
 	}
-	proposed, err := s.propose(ctx, s.run, s.offered, base)
+	proposed, err := s.propose(ctx, base)
 	if err != nil {
 		return err
 	}
@@ -317,7 +216,8 @@ func (s *pullStep) checkMerged(ctx context.Context) error {
 			return err
 		}
 	}
-	return event.End(event.EnvironmentError, "branch_modified", "the branch %s of %s has someone else's commits, and is left as it is", s.out.Branch, s.at.Project).
+	return obstacle("branch_modified", "the branch %s of %s has someone else's commits, and is left as it is",
+		s.out.Branch, s.at.Project).
 		WithHint("delete the branch once they are merged or no longer wanted, or name another in pull_request.branch")
 }
 
@@ -334,7 +234,8 @@ func (s *pullStep) describe(ctx context.Context, want marker) error {
 		s.show(forge.Pull{})
 	}
 	return s.write(s.out, s.action(), func() error {
-		if early := want; s.mark.Extras != want.Extras {
+		if s.mark.Extras != want.Extras {
+			early := want
 			early.Extras = s.mark.Extras
 			if err := s.save(ctx, early); err != nil {
 				return err

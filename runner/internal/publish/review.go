@@ -136,7 +136,8 @@ func (p *Publisher) review(ctx context.Context, run Run, out *report.Published) 
 		Findings *[]finding
 	}
 	if json.Unmarshal(run.Result.Output, &result) != nil || result.Findings == nil {
-		return badRun("its result has no list of findings").WithHint("output_schema must require findings, each with a path, a line and a body")
+		return badRun("its result has no list of findings").
+			WithHint("output_schema must require findings, each with a path, a line and a body")
 	}
 	diff, err := p.forge.Diff(ctx, on.Number)
 	if err != nil {
@@ -155,9 +156,14 @@ func (p *Publisher) review(ctx context.Context, run Run, out *report.Published) 
 	if found {
 		action, out.URL = updated, last.URL
 	}
-	fresh, err := p.editLines(ctx, r.onLines, posted, func(change func() error) error { return p.write(out, action, change) })
-	if err != nil || len(fresh) == 0 && mark == want {
-		return err
+	fresh, edits := sortOut(r.onLines, posted)
+	for _, edit := range edits {
+		if err := p.write(out, action, func() error { return p.forge.EditComment(ctx, edit, edit.Body) }); err != nil {
+			return err
+		}
+	}
+	if len(fresh) == 0 && mark == want {
+		return nil
 	}
 	return p.write(out, action, func() error {
 		if len(fresh) == 0 && last.Editable() {
@@ -176,18 +182,17 @@ func (p *Publisher) review(ctx context.Context, run Run, out *report.Published) 
 	})
 }
 
-// editLines updates the comments that lines have already, and returns those for the other lines.
-func (p *Publisher) editLines(ctx context.Context, wanted []forge.LineComment, posted []forge.Comment, write func(func() error) error) (fresh []forge.LineComment, err error) {
+// sortOut returns the wanted comments whose lines have none yet, and the posted ones that need a new body, with it.
+func sortOut(wanted []forge.LineComment, posted []forge.Comment) (fresh []forge.LineComment, edits []forge.Comment) {
 	for _, c := range wanted {
 		want, _ := cutMarker(c.Body)
 		switch comment, mark, found := latest(posted, want.Key); {
 		case !found:
 			fresh = append(fresh, c)
 		case mark != want:
-			if err := write(func() error { return p.forge.EditComment(ctx, comment, c.Body) }); err != nil {
-				return nil, err
-			}
+			comment.Body = c.Body
+			edits = append(edits, comment)
 		}
 	}
-	return fresh, nil
+	return fresh, edits
 }

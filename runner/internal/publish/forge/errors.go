@@ -80,7 +80,8 @@ func Transient(err error) (wait time.Duration, ok bool) {
 // TooLong reports whether the forge, or a proxy before it, refused a text for its length.
 func TooLong(err error) bool {
 	failure, ok := errors.AsType[*statusError](err)
-	return ok && (failure.status == http.StatusRequestEntityTooLarge || strings.Contains(strings.ToLower(failure.message), "too long"))
+	return ok && (failure.status == http.StatusRequestEntityTooLarge ||
+		strings.Contains(strings.ToLower(failure.message), "too long"))
 }
 
 // rights says what a token needs on each forge.
@@ -105,11 +106,13 @@ func Explain(err error, at Location, variable string) *event.Ending {
 	failure, ok := errors.AsType[*statusError](err)
 	switch {
 	case !ok:
-		return end("forge_unavailable", err).WithHint("check that %s and %s are right and can be reached, then publish again", at.API, at.Git)
+		return end("forge_unavailable", err).
+			WithHint("check that %s and %s are right and can be reached, then publish again", at.API, at.Git)
 	case failure.rateLimited:
 		return end("forge_rate_limited", failure).WithHint("publish again in %s; what is done is not repeated", failure.wait)
 	case failure.status < http.StatusBadRequest:
-		return end("forge_not_found", failure).WithHint("put the repository's present address in the remote, and in publish.api_url")
+		return end("forge_not_found", failure).
+			WithHint("put the repository's present address in the remote, and in publish.api_url")
 	case failure.status == http.StatusUnauthorized:
 		return end("forge_token", failure).WithHint("%s must hold a token for %s that has not expired", variable, at.API)
 	case failure.status == http.StatusForbidden:
@@ -123,7 +126,8 @@ func Explain(err error, at Location, variable string) *event.Ending {
 	case failure.status >= http.StatusInternalServerError:
 		return end("forge_unavailable", failure).WithHint("publish again later; what is done is not repeated")
 	}
-	return end("forge_refused", failure).WithHint("change what the forge names, under publish in the task or on the forge, and publish again")
+	return end("forge_refused", failure).
+		WithHint("change what the forge names, under publish in the task or on the forge, and publish again")
 }
 
 func pushHint(reason string) string {
@@ -131,7 +135,8 @@ func pushHint(reason string) string {
 	case strings.Contains(reason, "refusing to allow") && strings.Contains(reason, "workflow"):
 		return "the token needs the right to write workflows, or the policy should deny .github/workflows"
 	case strings.Contains(reason, "cannot lock ref") || strings.Contains(reason, "failed to update ref"):
-		return "the branch moved meanwhile, or another's name starts with its own and a slash: publish again, or set pull_request.branch"
+		return "the branch moved meanwhile, or another's name starts with its own and a slash: " +
+			"publish again, or set pull_request.branch"
 	}
 	return "let the token's user push and force-push this branch, or set pull_request.branch to one that is not protected"
 }

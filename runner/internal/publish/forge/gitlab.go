@@ -232,9 +232,10 @@ func (g *gitlab) AddReview(ctx context.Context, number int, diff Diff, body stri
 		Body     string   `json:"body"`
 		Position position `json:"position"`
 	}
+	path := g.path("/merge_requests/%d/discussions", number)
 	for _, c := range comments {
 		at := position{"text", diff.base, diff.start, diff.head, c.oldPath, c.Path, c.oldNumber, c.Number}
-		if err := g.do(ctx, http.MethodPost, g.path("/merge_requests/%d/discussions", number), discussion{c.Body, at}, nil); err != nil {
+		if err := g.do(ctx, http.MethodPost, path, discussion{c.Body, at}, nil); err != nil {
 			return "", err
 		}
 	}

@@ -80,7 +80,8 @@ func parseRemote(remote string) (address *url.URL, overSSH bool, err error) {
 		remote = "ssh://" + host + "/" + strings.TrimPrefix(path, "/")
 	}
 	address, err = url.Parse(remote)
-	if err != nil || address.Hostname() == "" || !slices.Contains([]string{"http", "https", "ssh", "git+ssh", "git"}, address.Scheme) {
+	schemes := []string{"http", "https", "ssh", "git+ssh", "git"}
+	if err != nil || address.Hostname() == "" || !slices.Contains(schemes, address.Scheme) {
 		return nil, false, errors.New("the remote is not an http, https or ssh address")
 	}
 	address.Host = strings.ToLower(address.Host)

@@ -29,7 +29,8 @@ func NewClient(notify func(string)) *http.Client {
 // checkRedirect follows a repository that was renamed, but never takes the token to another server.
 func checkRedirect(next *http.Request, via []*http.Request) error {
 	first := via[0]
-	if next.URL.Scheme != first.URL.Scheme || next.URL.Host != first.URL.Host || next.Method != first.Method || len(via) > maxRedirects {
+	elsewhere := next.URL.Scheme != first.URL.Scheme || next.URL.Host != first.URL.Host
+	if elsewhere || next.Method != first.Method || len(via) > maxRedirects {
 		return &statusError{
 			request: describe(first), status: next.Response.StatusCode,
 			message: "it redirects to " + next.URL.Scheme + "://" + next.URL.Host + next.URL.Path,

@@ -1,0 +1,68 @@
+package publish
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"agentrun/runner/internal/publish/forge"
+)
+
+// withdraw closes the open pull request of a task that has found nothing to do, and deletes its branch.
+func (s *pullStep) withdraw(ctx context.Context) error {
+	switch {
+	case len(s.run.Result.Unpatched) > 0:
+		return skip(s.out, "the patch carries none of the run's changes")
+	case s.open == nil:
+		return s.tidy(ctx)
+	case s.tip.foreign():
+		return skip(s.out, "there is nothing to do, but the branch has someone else's commits, so it stays open")
+	}
+	base, err := s.baseCommit(ctx)
+	if err != nil {
+		return err
+	}
+	if overtaken, err := s.overtaken(ctx, base); overtaken || err != nil {
+		return cmp.Or(err, skip(s.out, overtakenReason))
+	}
+	return s.write(s.out, closed, func() error {
+		pull, mark := *s.open, s.mark
+		pull.State, mark.Withdrawn, mark.Content = forge.Closed, true, ""
+		_, earlier := cutMarker(pull.Body)
+		pull.Body = mark.on(fmt.Sprintf("**Closed: a later run, on %.12s, found nothing to do.**\n\n%s", base, earlier))
+		if err := s.forge.EditPull(ctx, pull); err != nil {
+			return err
+		}
+		s.show(pull)
+		return s.deleteBranch(ctx)
+	})
+}
+
+// tidy finishes a withdrawal that was cut off before the branch was deleted.
+func (s *pullStep) tidy(ctx context.Context) error {
+	if s.out.Action != closed { // as it is if only the reply was lost
+		s.out.Action, s.out.Reason = skipped, "there is nothing to do"
+	}
+	if len(s.pulls) == 0 || s.pulls[0].State != forge.Closed || s.DryRun {
+		return nil
+	}
+	if mark, _ := cutMarker(s.pulls[0].Body); !mark.Withdrawn {
+		return nil
+	}
+	return s.deleteBranch(ctx)
+}
+
+// deleteBranch only tells of a refusal, since the pull request is closed all the same.
+func (s *pullStep) deleteBranch(ctx context.Context) error {
+	if !s.tip.ours {
+		return nil
+	}
+	err := s.remote.Push(ctx, s.out.Branch, s.tip.id, plumbing.ZeroHash, nil)
+	if _, transient := forge.Transient(err); err != nil && !transient && ctx.Err() == nil {
+		s.out.Reason = s.mask.String("its branch could not be deleted: " + err.Error())
+		return nil
+	}
+	return err
+}
