@@ -127,14 +127,14 @@ func testForgeRefusals(t *testing.T, s *forgeSite) {
 		}
 	}
 	variable := strings.ToUpper(s.Kind) + "_TOKEN"
-	env := slices.Clone(s.Env)
-	s.Env = append(env, variable+"=dummy-token-that-is-wrong")
+	holds := func(token string) { s.Env = append(s.Env, variable+"="+token) } // the last entry wins
+	holds("dummy-token-that-is-wrong")
 	refused("forge_token", variable+" must hold a token")
-	s.Env = append(env, variable+"="+s.ReadToken)
+	holds(s.ReadToken)
 	refused("forge_token", "the token in "+variable+" needs")
-	s.Env = append(env, variable+"=")
+	holds("")
 	s.Run(t, 2, s.task, "--publish")
-	s.Env = env
+	holds(s.Token)
 
 	s.Protect(nightlyBranch)
 	refused("push_refused", "not protected")

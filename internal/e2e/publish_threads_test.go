@@ -52,8 +52,8 @@ func testReview(t *testing.T, s *forgeSite) {
 	}
 	places := func(thread forgetest.Thread) (all []string) {
 		for _, c := range thread.OnLines {
-			all = append(all, fmt.Sprintf("%s:%d %s", c.Path, c.Line,
-				strings.Join(strings.Fields(c.Body[strings.Index(c.Body, "\n"):]), " ")))
+			_, body, _ := strings.Cut(c.Body, "\n")
+			all = append(all, fmt.Sprintf("%s:%d %s", c.Path, c.Line, strings.Join(strings.Fields(body), " ")))
 		}
 		slices.Sort(all)
 		return all

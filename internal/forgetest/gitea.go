@@ -101,6 +101,7 @@ type giteaServer struct {
 	as                *syscall.Credential
 }
 
+//nolint:usetesting // another user can't enter t.TempDir
 func newGiteaServer(t testing.TB) *giteaServer {
 	must := func(err error) {
 		if err != nil {
