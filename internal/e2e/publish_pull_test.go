@@ -30,7 +30,7 @@ func testNightlyLife(t *testing.T, s *forgeSite) {
 		!slices.Equal(pull.Labels, []string{"deps"}) || !slices.Equal(pull.Reviewers, []string{forgetest.Person}) {
 		t.Errorf("%+v opened %+v", created, pull)
 	}
-	requireHolds(t, pull.Body, "upgraded left to 2", "-left 1\n+left 2", "`deps.txt`")
+	requireHolds(t, pull.Body, "upgraded left to 2\n```", "-left 1\n+left 2", "`deps.txt`")
 
 	if again := s.publishNothing(s.run(upgradeTo(2)), 0, "unchanged"); again.URL != created.URL {
 		t.Errorf("%s became %s", created.URL, again.URL)

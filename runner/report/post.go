@@ -75,7 +75,11 @@ func (d *summary) preparation() {
 	d.WriteString("### Prepared by the task's commands\n\n")
 	for _, c := range p.commands[:min(len(p.commands), preparedCommands)] {
 		d.printf("%s\n\n", mdCode(c.Name))
-		if lines := tail(c.Output[max(0, len(c.Output)-d.room/12):], preparedLines); len(lines) > 0 {
+		output := strings.TrimSpace(c.Output[max(0, len(c.Output)-d.room/12):])
+		if last := strings.LastIndexByte(output, '\n') + 1; strings.HasPrefix(output[last:], "[exit status 0") {
+			output = output[:last] // that line is for the model
+		}
+		if lines := tail(output, preparedLines); len(lines) > 0 {
 			d.printf("%s\n", mdFence(strings.Join(lines, "\n"), ""))
 		}
 	}
