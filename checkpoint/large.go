@@ -248,6 +248,21 @@ func (t *Tracker) HoldsLink(path string) bool {
 	return filepath.Ext(t.large.find(t.view.at(path).State)) == linkSuffix
 }
 
+// ShareLargeFiles gives a fork the large files that its run has kept. Both folders are an Options.Kept.
+func ShareLargeFiles(kept, forkKept string) error {
+	from, to := filepath.Join(kept, largeDir), filepath.Join(forkKept, largeDir)
+	files, _ := os.ReadDir(from)
+	for _, file := range files {
+		if err := os.MkdirAll(to, 0o700); err != nil {
+			return err
+		}
+		if err := os.Link(filepath.Join(from, file.Name()), filepath.Join(to, file.Name())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // KeptFile is the last copy of a file.
 type KeptFile struct{ Path, Copy string }
 

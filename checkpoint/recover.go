@@ -26,7 +26,7 @@ func (t *Tracker) resume(ctx context.Context) error {
 	}
 	t.action = &action{Intent: *intent, elsewhere: intent.Workspace != workspace}
 	if t.action.elsewhere {
-		return nil
+		return t.keepLeftBehind(ctx)
 	} else if t.view != nil {
 		return t.adoptLateEdits(ctx)
 	}

@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
 	"syscall"
 
 	"agentrun/checkpoint/internal/store"
+	"agentrun/internal/event"
 )
 
 // Overwrite calls change, which replaces or removes a path of the open action. Begin has a copy of what the
@@ -99,8 +102,28 @@ func (t *Tracker) keepEarlier(paths []string) error {
 	taker := t.newTaker(nil)
 	taker.prefix = "earlier-"
 	defer taker.close()
+	return t.keepCopies(taker, t.view, paths)
+}
+
+// keepLeftBehind is for an action that was cut off in another checkout on this machine. What it did there will
+// never be looked at, so every uncommitted file that it could reach is kept as it was before.
+func (t *Tracker) keepLeftBehind(ctx context.Context) error {
+	left := t.private.replay(t.action.Workspace)
+	taker := &taker{parent: filepath.Join(t.kept, withheldDir), prefix: "earlier-"}
+	defer taker.close()
+	reach := setOf(t.action.Paths)
+	outOfReach := func(path string) bool { return !reach.has(path) }
+	err := t.keepCopies(taker, left, slices.DeleteFunc(left.files(), outOfReach))
+	if taker.to != nil {
+		event.Warn(ctx, "the run was cut off in another checkout, which is left as it is; "+
+			"%s keeps that checkout's uncommitted files from before the last action", taker.to.Name())
+	}
+	return err
+}
+
+func (t *Tracker) keepCopies(taker *taker, v *view, paths []string) error {
 	for _, path := range paths {
-		content := t.privateCopy(fileState(t.view.at(path)))
+		content := t.privateCopy(fileState(v.at(path)))
 		if content == nil {
 			continue
 		}

@@ -47,6 +47,9 @@ func (r *run) fork(ctx context.Context, stored *runlog.Run, from string) (*runlo
 		// The workspace still holds what came after the fork. The stored run keeps it in its patch.
 		_, err = rollBack(ctx, stored, r.Task, r.Workspace, from)
 	}
+	if err == nil {
+		err = checkpoint.ShareLargeFiles(runlog.KeptDir(stored.Started().RunID), runlog.KeptDir(r.id))
+	}
 	if err != nil {
 		_ = errors.Join(log.Close(), os.RemoveAll(r.dir), runlog.Remove(r.id))
 		return nil, nil, failure.Environment("fork_failed", err)

@@ -281,8 +281,7 @@ func (p *person) requireEveryLine() (found map[string]int) {
 		{"git", func() string { return p.blobs(s.Workspace, "") }},
 		// Where .git must be put back after a command, the refs that were taken out are kept.
 		{"git, by a kept ref", func() string {
-			kept := allContent(filepath.Join(s.Home, ".local/state/agentrun/private"), "run-")
-			return p.blobs(s.Workspace, strings.Join(regexp.MustCompile(`\b[0-9a-f]{40}\b`).FindAllString(kept, -1), " "))
+			return p.blobs(s.Workspace, strings.Join(regexp.MustCompile(`\b[0-9a-f]{40}\b`).FindAllString(s.keptContent(), -1), " "))
 		}},
 	} {
 		if before := len(missing); before > 0 {
