@@ -96,6 +96,37 @@ func (t *Tracker) Disown(ctx context.Context) error {
 	return err
 }
 
+// KeepHidden is for a file that is away from its path for a while. A person's editor or git may see the
+// stand-in, and then overwrite the file once it is back. So content that is nowhere else is kept for Shelve.
+func (t *Tracker) KeepHidden(path, file string) error {
+	ignored := t.Ignored(path, false)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	d, err := openDisk(filepath.Dir(file))
+	if err != nil {
+		return err
+	}
+	defer d.Close()
+	s, err := d.state(filepath.Base(file))
+	if err != nil || ignored || s.Lost || t.keptHidden[s.ID] || t.store.Has(s.ID) {
+		return err
+	}
+	in, _ := t.sourceOf(path)
+	if trail := t.history.paths[path]; trail != nil && trail.last.ID == s.ID || in.Has(s.ID) {
+		return nil
+	}
+	content, err := os.Open(file)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	taker := t.newTaker(nil)
+	taker.prefix = "set-aside-"
+	defer taker.close()
+	t.keptHidden[s.ID] = true
+	return taker.write(path, content)
+}
+
 // keepEarlier is for changed paths that no checkpoint will record, though the open action may have overwritten
 // them. It keeps for Shelve what they held at Begin, if that would otherwise go with the private folder.
 func (t *Tracker) keepEarlier(paths []string) error {

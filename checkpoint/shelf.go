@@ -21,7 +21,7 @@ var whyTaken = map[string]string{
 	"":             "changes were undone",
 	"trial-":       "files that changed while the task's own commands ran were put back",
 	"protected-":   "protected files that changed during a command were put back",
-	"set-aside-":   "files were written while their content was set aside for a check",
+	"set-aside-":   "edits that are not the run's were set aside while a check ran, and put back unless the file was saved meanwhile",
 	"overwritten-": "files were saved just as an edit replaced them",
 	"earlier-":     "files changed, and it is not known who changed them",
 }

@@ -51,20 +51,21 @@ type Tracker struct {
 	kept    string
 	secret  func(folder string) bool
 
-	mu        sync.Mutex
-	history   *history
-	view      *view // nil until a baseline is taken
-	action    *action
-	position  position
-	pulse     *time.Timer
-	watcher   *watch.Watcher
-	unwatched bool     // watching failed, and is not tried again
-	notified  *pathSet // where the watcher saw something since the last whole Begin
-	distrust  bool     // the next whole scan must look at everything
-	reopened  bool     // a killed process may have left temporary files
-	readOnly  bool
-	keepsHuge bool     // it is no throwaway copy, so files over maxCopied are worth copying
-	unkept    []string // the conflicts of the last Rollback or Materialize that lacked a copy
+	mu         sync.Mutex
+	history    *history
+	view       *view // nil until a baseline is taken
+	action     *action
+	keptHidden map[[20]byte]bool // the content that KeepHidden has kept
+	position   position
+	pulse      *time.Timer
+	watcher    *watch.Watcher
+	unwatched  bool     // watching failed, and is not tried again
+	notified   *pathSet // where the watcher saw something since the last whole Begin
+	distrust   bool     // the next whole scan must look at everything
+	reopened   bool     // a killed process may have left temporary files
+	readOnly   bool
+	keepsHuge  bool     // it is no throwaway copy, so files over maxCopied are worth copying
+	unkept     []string // the conflicts of the last Rollback or Materialize that lacked a copy
 }
 
 // Start takes the baseline.
@@ -112,7 +113,7 @@ func newTracker(opts Options, repo *gitdir.Repo, checkpoints *store.Store) *Trac
 		scope: scope, store: checkpoints, private: &private{dir: opts.Private},
 		history: historyOf(nil), notified: &pathSet{}, readOnly: opts.ReadOnly, secret: opts.Secret,
 		kept: kept, keepsHuge: opts.Kept != "", large: newLargeCopies(opts.Private, kept),
-		position: position{repo.Head(), repo.Commit()},
+		position: position{repo.Head(), repo.Commit()}, keptHidden: map[[20]byte]bool{},
 	}
 }
 

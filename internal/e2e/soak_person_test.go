@@ -167,7 +167,7 @@ func (p *person) beside(killAfter int, args ...string) (code int) {
 func (p *person) model(random *rand.Rand) func(modeltest.Request) modeltest.Reply {
 	var mu sync.Mutex
 	harmless := []modeltest.Call{
-		shellCall("echo ours >> a.txt; sleep 0.02"), shellCall("sleep 0.02; echo denied >> guarded.txt"),
+		shellCall("echo ours >> a.txt; sleep 0.02"), shellCall("sleep 0.02; echo denied | tee -a guarded.txt"),
 		writeCall("a.txt", "ours\n"), writeCall("draft.txt", "ours\n"), editCall("b.txt", "b", "bb"),
 		{Tool: "delete_path", Input: toolInput{"path": "notes"}}, {Tool: "delete_path", Input: toolInput{"path": "draft.txt"}},
 		{Tool: "move_path", Input: toolInput{"source": "b.txt", "destination": "draft.txt"}},

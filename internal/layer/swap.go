@@ -1,6 +1,7 @@
 package layer
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -64,7 +65,10 @@ func Swap(dir, aside string, edits []Edit) (*Swapped, error) {
 	}
 	for i, st := range steps {
 		at := dir + "/" + st.Path
-		if err := unlocked(at, func() error { return s.make(i, st, at) }); err != nil {
+		err := unlocked(at, func() error { return s.make(i, st, at) })
+		// Someone has just saved or deleted it. That stands, as it would have a moment later.
+		overtaken := !st.Ignored && (errors.Is(err, fs.ErrExist) || errors.Is(err, fs.ErrNotExist))
+		if err != nil && !overtaken {
 			return s, fmt.Errorf("%s: %w", st.Path, err)
 		}
 	}
@@ -91,8 +95,37 @@ func (s *Swapped) make(i int, st step, at string) error {
 	case st.IsDir():
 		return errors.Join(os.Mkdir(at, 0o700), chmod(at, st.Mode))
 	}
-	defer chown(at, st.was)
-	return st.create(at)
+	if st.Ignored || st.IsLink() {
+		defer chown(at, st.was)
+		return st.create(at)
+	}
+	// The file appears whole and with its time, so that a save at this instant is not taken for it.
+	temp := filepath.Join(filepath.Dir(at), ".agentrun-"+rand.Text()[:10])
+	defer os.Remove(temp)
+	if err := st.create(temp); err != nil {
+		return err
+	}
+	chown(temp, st.was)
+	if err := os.Link(temp, at); err == nil || errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return os.Rename(temp, at) // the file system has no hard links
+}
+
+// Displaced yields each watched file that is set aside: its name, and where its content lies.
+func (s *Swapped) Displaced(yield func(name, content string) bool) {
+	more := true
+	for i, m := range s.journal.Moves {
+		if m.Ignored || !more {
+			continue
+		}
+		_ = filepath.WalkDir(s.displaced(i), func(path string, entry fs.DirEntry, err error) error {
+			if more && err == nil && entry.Type().IsRegular() {
+				more = yield(string(m.Path)+path[len(s.displaced(i)):], path)
+			}
+			return nil
+		})
+	}
 }
 
 // Keep lets the edits stand, and deletes what they displaced.

@@ -36,6 +36,11 @@ func (c *Checkout) inPlace(ctx context.Context, plan forkPlan, use func(*Fork) e
 		if err := f.swap(edits); err != nil {
 			return fmt.Errorf("set aside what the patch doesn't carry: %w", err)
 		}
+		for name, content := range f.swaps[0].Displaced {
+			if err := c.Tracker.KeepHidden(name, content); err != nil {
+				return err
+			}
+		}
 		return use(f)
 	})
 	return err

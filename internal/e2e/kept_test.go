@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -80,4 +81,22 @@ func TestDeniedChangeWithNoCopyIsNotCalledUndone(t *testing.T) {
 		t.Error("the log says that it was put back")
 	}
 	s.Run(t, 0, "resume")
+}
+
+func TestEditThatACheckInPlaceHidesHasACopy(t *testing.T) {
+	t.Parallel()
+	if !slices.Contains(hostBackends(t), "landlock") {
+		t.Skip("only Landlock checks in place here")
+	}
+	s := newWatchedSite(t, map[string]string{"a.txt": "a\n"})
+	server := modeltest.Serve(t, modeltest.Options{Func: func(request modeltest.Request) modeltest.Reply {
+		if request.Number == 1 {
+			return replyOf(writeCall("b.txt", "ours\n"))
+		}
+		_ = os.WriteFile(filepath.Join(s.Workspace, "a.txt"), []byte("mine\n"), 0o644)
+		return modeltest.Reply{Text: "Done."}
+	}})
+	s.Run(t, 0, permissiveTask(t, s, server, "sandbox: {backend: landlock}\nchecks: ['! grep mine a.txt']")...)
+	requireHolds(t, contentOf(t, s.Workspace, "a.txt"), "mine")
+	requireHolds(t, contentOf(t, s.out, runlog.RevertedDir, "set-aside-1/a.txt"), "mine")
 }
