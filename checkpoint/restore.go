@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -20,7 +21,7 @@ import (
 
 // restore gives a path a state that exists: whole and checked against its hash, or not at all.
 func (t *Tracker) restore(d *disk, name string, want store.State, force bool) error {
-	err := func() error {
+	attempt := func() error {
 		if want.IsDir() {
 			return errors.Join(d.makeFolder(name, force), d.Chmod(name, permissions(want.Mode)))
 		}
@@ -32,7 +33,12 @@ func (t *Tracker) restore(d *disk, name string, want store.State, force bool) er
 			return err
 		}
 		return d.install(temp, name, force)
-	}()
+	}
+	err := attempt()
+	// A person's git stash or git clean may have taken the temporary file, or its folder.
+	for retries := 3; retries > 0 && errors.Is(err, fs.ErrNotExist); retries-- {
+		err = attempt()
+	}
 	if err != nil {
 		return fmt.Errorf("put back %s: %w", name, err)
 	}

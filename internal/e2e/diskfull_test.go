@@ -111,7 +111,7 @@ func TestFullDisk(t *testing.T) {
 				}
 				return modeltest.Reply{Text: "Done."}
 			}})
-			start := permissiveTask(t, s, server, fmt.Sprintf("checks: [%q]", cmp.Or(c.check, "test -s first.txt")))
+			start := permissiveTask(t, s, server, fmt.Sprintf("verify: workspace\nchecks: [%q]", cmp.Or(c.check, "test -s first.txt")))
 
 			disk.run(t, env, 7, append([]string{e2e.Binary, "-C", workspace}, start...)...)
 			if result := auditedResult(t, disk.reach(s.out)); result.ReasonCode != "disk_full" {

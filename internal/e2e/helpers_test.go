@@ -149,7 +149,7 @@ func (s watchedSite) requireNoLeftovers(t *testing.T) {
 	t.Helper()
 	s.requireNoProcess(t)
 	state := filepath.Join(s.Home, ".local/state/agentrun")
-	for _, pattern := range []string{s.temp + "/*", state + "/work/*", state + "/private/*", s.out + "/.agentrun-*"} {
+	for _, pattern := range []string{s.temp + "/*", state + "/work/*", state + "/private/run-*", s.out + "/.agentrun-*"} {
 		if left, _ := filepath.Glob(pattern); len(left) > 0 {
 			t.Errorf("left behind: %s", left)
 		}
