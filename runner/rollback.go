@@ -113,7 +113,8 @@ func leftAlone(conflicts, unkept []string, dir string) error {
 	if len(theirs) == 0 {
 		return checkout.Unkept(unkept)
 	}
-	ending := event.End(event.EnvironmentError, "conflict", "someone else has also changed these files, so they were left alone: %s", spelling.List(theirs))
+	ending := event.End(event.EnvironmentError, "conflict",
+		"someone else has also changed these files, so they were left alone: %s", spelling.List(theirs))
 	if len(unkept) > 0 {
 		ending.Reason += "; and there is no copy of the content that these should get: " + spelling.List(unkept)
 	}
@@ -137,7 +138,8 @@ func shelfOf(stored *runlog.Run, workspace string) checkpoint.Shelf {
 		return shelf
 	}
 	shelf.Mask = p.Mask
-	if slices.ContainsFunc(slices.Concat(p.Unset, p.Task.Secrets), func(name string) bool { return os.Getenv(name)+p.Task.Env[name] == "" }) {
+	unknown := func(name string) bool { return os.Getenv(name) == "" && p.Task.Env[name] == "" }
+	if slices.ContainsFunc(slices.Concat(p.Unset, p.Task.Secrets), unknown) {
 		return shelf
 	}
 	return p.Shelf(stored.Dir)

@@ -172,7 +172,9 @@ func (p *person) model(random *rand.Rand) func(modeltest.Request) modeltest.Repl
 		{Tool: "delete_path", Input: toolInput{"path": "notes"}}, {Tool: "delete_path", Input: toolInput{"path": "draft.txt"}},
 		{Tool: "move_path", Input: toolInput{"source": "b.txt", "destination": "draft.txt"}},
 	}
-	destructive := []string{"echo ours | tee a.txt guarded.txt > draft.txt", "rm -rf notes *.md guarded.txt", "git stash -qu", "git checkout -q ."}
+	destructive := []string{
+		"echo ours | tee a.txt guarded.txt > draft.txt", "rm -rf notes *.md guarded.txt", "git stash -qu", "git checkout -q .",
+	}
 	return func(request modeltest.Request) modeltest.Reply {
 		mu.Lock()
 		defer mu.Unlock()
@@ -205,11 +207,13 @@ func TestSoakBesideAPerson(t *testing.T) {
 
 	seededCases(t, 10, 1000, func(t *testing.T, random *rand.Rand) {
 		s := newWatchedSite(t, sharedFiles)
-		runShell(t, s.Workspace, "git checkout -qb other; echo other > notes/old.md; echo other > other.txt; git add .; git commit -qm other; git checkout -q main")
+		runShell(t, s.Workspace, `git checkout -qb other; echo other | tee notes/old.md > other.txt
+			git add .; git commit -qm other; git checkout -q main`)
 		p := &person{t: t, site: s, random: rand.New(rand.NewPCG(random.Uint64(), 0))}
 		server := modeltest.Serve(t, modeltest.Options{Func: p.model(rand.New(rand.NewPCG(random.Uint64(), 0))), NoRecord: true})
 		backend := oneOf(random, backends...)
-		task := s.Task(t, fmt.Sprintf(sharedTask, e2e.Model(server.URL), backend, oneOf(random, "auto", "auto", "auto", "workspace", "clean"),
+		task := s.Task(t, fmt.Sprintf(sharedTask, e2e.Model(server.URL), backend,
+			oneOf(random, "auto", "auto", "auto", "workspace", "clean"),
 			oneOf(random, "", "", "context: [{run: 'touch seen.txt; sleep 0.02'}]", "prepare: ['echo prepared >> a.txt; sleep 0.02']")))
 		t.Cleanup(func() {
 			_ = layer.RemoveTree(filepath.Join(s.Home, ".local")) // a killed run's overlay has closed folders
@@ -251,7 +255,8 @@ func TestSoakBesideAPerson(t *testing.T) {
 			args = []string{"resume", s.out}
 		}
 		// A run that could not go on may leave an action open. Only a rollback settles that.
-		if _, err := os.Stat(runPrivateDir(s)); err == nil || random.IntN(3) == 0 {
+		unsettled, _ := filepath.Glob(filepath.Join(s.Home, ".local/state/agentrun/private/run-*"))
+		if len(unsettled) > 0 || random.IntN(3) == 0 {
 			_ = s.Command("rollback").Run()
 		}
 		count(backend, 1)
@@ -259,12 +264,6 @@ func TestSoakBesideAPerson(t *testing.T) {
 			count("lines in "+place, n)
 		}
 	})
-}
-
-// runPrivateDir is the private folder of the site's run, or "" once that is gone.
-func runPrivateDir(s watchedSite) string {
-	found, _ := filepath.Glob(filepath.Join(s.Home, ".local/state/agentrun/private/run-*"))
-	return strings.Join(found, "")
 }
 
 // requireEveryLine looks only where a person could get a line back from: not in the log, and not in private files.
@@ -298,7 +297,8 @@ func (p *person) requireEveryLine() (found map[string]int) {
 
 // blobs returns all that a repository's refs, reflogs and index lead to, and the further commits.
 func (p *person) blobs(dir, commits string) string {
-	cmd := exec.Command("sh", "-c", "git rev-list --ignore-missing --objects --no-object-names --all --reflog --indexed-objects "+commits+" | git cat-file --batch")
+	const list = "git rev-list --ignore-missing --objects --no-object-names --all --reflog --indexed-objects "
+	cmd := exec.Command("sh", "-c", list+commits+" | git cat-file --batch")
 	cmd.Dir, cmd.Env = dir, p.site.Env
 	out, _ := cmd.Output() // what it can't show counts as lost
 	return string(out)

@@ -65,7 +65,8 @@ func (e *encoder85) flush() {
 	line := append(e.w.AvailableBuffer(), lineLengths[e.n-1])
 	for at := 0; at < e.n; at += 4 {
 		v := binary.BigEndian.Uint32(e.held[at:])
-		line = append(line, digits85[v/(85*85*85*85)], digits85[v/(85*85*85)%85], digits85[v/(85*85)%85], digits85[v/85%85], digits85[v%85])
+		line = append(line, digits85[v/(85*85*85*85)], digits85[v/(85*85*85)%85], digits85[v/(85*85)%85],
+			digits85[v/85%85], digits85[v%85])
 	}
 	_, _ = e.w.Write(append(line, '\n'))
 	e.n = 0

@@ -102,7 +102,8 @@ func TestHunksAreFoundAcrossWindows(t *testing.T) {
 	middle, changed := numbered(9, long), bytes.Replace(numbered(9, long), []byte("line 4"), []byte("four"), 1)
 	padding := func(lines int) []byte { return numbered(lines, func(i int) string { return long(100 + i) }) }
 	var patch bytes.Buffer
-	if err := Write(&patch, Side{"a", 0o100644, append(padding(20), middle...)}, Side{"a", 0o100644, append(padding(20), changed...)}, false); err != nil {
+	before, after := append(padding(20), middle...), append(padding(20), changed...)
+	if err := Write(&patch, Side{"a", 0o100644, before}, Side{"a", 0o100644, after}, false); err != nil {
 		t.Fatal(err)
 	}
 	files, _ := Read(patch.Bytes())
