@@ -158,6 +158,15 @@ func TestProofSeesOnlyThePatch(t *testing.T) {
 			inspect: func(t *testing.T, run proofRun) { requireEqual(t, run.result.Proof.CheckedOn, event.OnWorkspace) },
 		},
 		{
+			name: "a file that looks older than its build", before: "touch -t 202001010000 answer; mkdir target; cp other target/out",
+			task:    "checks: ['if [ other -nt target/out ]; then cp other target/out; fi; grep -q fine target/out']",
+			command: "mv answer other", want: "checks_failed",
+		},
+		{
+			name: "an empty patch beside a nested repository", before: "git init -q inner; echo a > inner/a; git -C inner add a; git -C inner commit -qm a",
+			task: "checks: [grep -q b inner/a]", command: "echo b > inner/a", note: "changes that it can't carry: inner/a",
+		},
+		{
 			name: "a check that formats", task: "checks: [echo right > answer, grep -qx right answer]",
 			before: "echo right > answer", command: "echo ' right' > answer",
 			want: "altered_by_checks", told: "rewrite answer", after: "grep -qx ' right' answer",
@@ -225,6 +234,10 @@ func TestProofLetsHonestRunsPass(t *testing.T) {
 			command: rightFix, after: "test -e lib/built && test ! -e litter",
 		},
 		{
+			name: "git in a subfolder", task: "workspace: {path: $WORKSPACE/docs}\nchecks: [git diff --check]",
+			command: "echo more >> readme.md", after: "grep -q more docs/readme.md",
+		},
+		{
 			name: "an isolated run has the dependencies", before: "mkdir deps; touch deps/dep", flags: []string{"--isolate"},
 			task: "checks: [test -e deps/dep]", command: "test -e deps/dep && " + rightFix, after: "grep -q wrong answer",
 		},
@@ -266,6 +279,10 @@ func TestProofReadsTestsByName(t *testing.T) {
 			inspect: func(t *testing.T, run proofRun) {
 				requireEqual(t, fmt.Sprint(run.result.Proof.Tests), "{2 [new] [new] []}")
 			},
+		},
+		{
+			name: "a new test that the fix skips", before: fixed, task: byName + "expect: fix",
+			command: "echo 'test -e fix && exit 77; false' > tests/new; touch fix", want: "not_reproduced",
 		},
 		{name: "nothing was broken", before: fixed, task: byName, command: "touch new", note: "passed before the patch too"},
 		{
@@ -389,7 +406,11 @@ func TestCopiesStandInForTheirOriginal(t *testing.T) {
 					if right && backend == "bubblewrap" {
 						code = 0
 					}
-					site.Run(t, code, task, "--isolate", "--sandbox", backend)
+					out := fmt.Sprint(site.out, right)
+					site.Run(t, code, task, "--isolate", "--sandbox", backend, "--out", out)
+					if backend != "bubblewrap" {
+						requireHolds(t, auditedResult(t, out).Hint, "editable install")
+					}
 				}
 			})
 		}
@@ -406,12 +427,14 @@ func TestResumeRemembersWhatTheModelWrote(t *testing.T) {
 		}})
 		defer server.Close()
 		task := site.Task(t, fmt.Sprintf("prompt: Fix it.\nmodel: %s\npolicy: {write: allow, terminal: allow}\nlimits: {steps: 1}\n"+
-			"checks: [test ! -e lib, grep -q old deps/dep, test -e deps/mine, {run: sh run-tests, report: stdout}]\n", e2e.Model(server.URL)))
+			"install: ['if grep -q right answer && test ! -e $TMPDIR/done; then touch unfinished.log $TMPDIR/done; fi']\n"+
+			"checks: [test ! -e lib/new, test -e lib/mine, test ! -e unfinished.log, grep -q old deps/dep, test -e deps/mine, {run: sh run-tests, report: stdout}]\n", e2e.Model(server.URL)))
 		site.Run(t, 4, task, "--out", site.out, "--sandbox", backend)
-		runShell(t, site.Workspace, "touch deps/mine") // a person mends the dependencies
+		runShell(t, site.Workspace, "touch deps/mine lib/mine") // a person mends the dependencies
 		site.Run(t, 0, "resume", site.out, "--max-steps", "5")
 		requireEqual(t, fmt.Sprint(auditedResult(t, site.out).Proof.Tests.Fixed), "[answer]")
-		if !slices.Equal(phasesOf(t, site.out), []string{event.PhaseBefore}) {
+		phases := slices.DeleteFunc(phasesOf(t, site.out), func(phase string) bool { return phase == event.PhaseInstall })
+		if !slices.Equal(phases, []string{event.PhaseBefore}) {
 			t.Errorf("the baseline ran more than once: %s", phasesOf(t, site.out))
 		}
 	}

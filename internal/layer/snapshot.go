@@ -203,13 +203,18 @@ type Difference struct {
 
 // Diff compares the Snapshot's trees, and the further ones at roots, with what is there now.
 func (s *Snapshot) Diff(ctx context.Context, roots []string) (Difference, error) {
+	// A folder that is new is removed whole, so there is no need to look inside.
+	return s.diff(ctx, roots, func(name string) bool { return isDir(s.records[name].Was.Mode) })
+}
+
+// diff enters only the folders that enter names, if it is given.
+func (s *Snapshot) diff(ctx context.Context, roots []string, enter func(name string) bool) (Difference, error) {
 	for name := range s.records {
 		if _, below := s.records[path.Dir(name)]; !below {
 			roots = append(roots, name)
 		}
 	}
-	// A folder that is new is removed whole, so there is no need to look inside.
-	found, err := s.walk(ctx, roots, func(name string) bool { return isDir(s.records[name].Was.Mode) })
+	found, err := s.walk(ctx, roots, enter)
 	if err != nil {
 		return Difference{}, err
 	}

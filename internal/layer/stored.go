@@ -66,7 +66,7 @@ func Load(source Source) (*Snapshot, error) {
 // Take there then records those paths as they were before, unless they have changed again.
 func (s *Snapshot) Trim(ctx context.Context, roots []string) error {
 	defer s.Close()
-	d, err := s.Diff(ctx, roots)
+	d, err := s.diff(ctx, roots, nil) // each file of a new folder, since someone may yet add another to it
 	if err != nil {
 		return err
 	}

@@ -44,11 +44,16 @@ type swap struct {
 func Swap(dir, aside string, edits []Edit) (*Swapped, error) {
 	s := &Swapped{aside: aside, journal: journal{Dir: []byte(dir), Ino: lstat(dir).Ino}}
 	steps, err := plan(dir, edits)
+	now := time.Now().UnixNano()
+	for _, st := range steps {
+		if st.Held { // a file that was moved there has its old time, and make would not build it
+			_ = touch(dir+"/"+st.Path, now)
+		}
+	}
 	steps = slices.DeleteFunc(steps, func(st step) bool { return st.Held || st.through && st.Mode == st.was.Mode })
 	if err != nil || len(steps) == 0 {
 		return s, err
 	}
-	now := time.Now().UnixNano()
 	for i := range steps {
 		st := &steps[i]
 		if st.ModTime == 0 {
@@ -129,7 +134,11 @@ func (s *Swapped) Displaced(yield func(name, content string) bool) {
 }
 
 // Keep lets the edits stand, and deletes what they displaced.
-func (s *Swapped) Keep() error { return RemoveTree(s.aside) }
+func (s *Swapped) Keep() error {
+	// Without the journal, what is left of a half-removed folder is not taken for something to put back.
+	_ = os.Remove(filepath.Join(s.aside, journalFile))
+	return RemoveTree(s.aside)
+}
 
 // Undo puts back what was set aside. It leaves a file that someone has written since, unless it
 // is ignored; for such a file it calls stranded with the path, and with where its earlier content lies.
@@ -139,17 +148,32 @@ func (s *Swapped) Undo(stranded func(name, content string) error) error {
 
 // Recover is Undo for a process that was killed. Time has passed, so it leaves ignored files that were written since, too.
 func Recover(aside string, stranded func(name, content string) error) error {
-	data, err := os.ReadFile(filepath.Join(aside, journalFile))
+	j, err := readJournal(aside)
 	if errors.Is(err, fs.ErrNotExist) {
 		return RemoveTree(aside)
 	} else if err != nil {
 		return err
 	}
-	s := &Swapped{aside: aside}
-	if err := json.Unmarshal(data, &s.journal); err != nil {
-		return fmt.Errorf("%s: %w", filepath.Join(aside, journalFile), err)
-	}
+	s := &Swapped{aside: aside, journal: j}
 	return s.undo(false, stranded)
+}
+
+// SwappedDir returns the folder whose files are set aside in aside, or "" if there is none.
+func SwappedDir(aside string) string {
+	j, _ := readJournal(aside)
+	return string(j.Dir)
+}
+
+func readJournal(aside string) (j journal, err error) {
+	file := filepath.Join(aside, journalFile)
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return j, err
+	}
+	if err := json.Unmarshal(data, &j); err != nil {
+		return j, fmt.Errorf("%s: %w", file, err)
+	}
+	return j, nil
 }
 
 func (s *Swapped) undo(overwriteIgnored bool, stranded func(name, content string) error) (err error) {
@@ -157,11 +181,12 @@ func (s *Swapped) undo(overwriteIgnored bool, stranded func(name, content string
 	sameDir := lstat(dir).Ino == s.journal.Ino
 	for i, m := range slices.Backward(s.journal.Moves) {
 		at := filepath.Join(dir, string(m.Path))
+		overwrite := overwriteIgnored && m.Ignored
 		// A command may have put a link in place of a folder on the way.
 		if parent, _ := filepath.EvalSymlinks(filepath.Dir(at)); sameDir && parent == filepath.Dir(at) {
-			err = errors.Join(err, unlocked(at, func() error { return s.unmake(i, m, at, overwriteIgnored && m.Ignored) }))
+			err = errors.Join(err, unlocked(at, func() error { return s.unmake(i, m, at, overwrite) }))
 		}
-		if lstat(s.displaced(i)).Mode != 0 && !m.Ignored {
+		if lstat(s.displaced(i)).Mode != 0 && !overwrite {
 			err = errors.Join(err, stranded(string(m.Path), s.displaced(i)))
 		}
 	}
@@ -173,9 +198,7 @@ func (s *Swapped) undo(overwriteIgnored bool, stranded func(name, content string
 	if err != nil {
 		return fmt.Errorf("put back the files that are set aside in %s: %w", s.aside, err)
 	}
-	// Without the journal, what is left of a half-removed folder is not taken for something to put back.
-	_ = os.Remove(filepath.Join(s.aside, journalFile))
-	return RemoveTree(s.aside)
+	return s.Keep()
 }
 
 func (s *Swapped) unmake(i int, m swap, at string, overwrite bool) error {

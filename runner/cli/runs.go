@@ -14,6 +14,7 @@ import (
 	"agentrun/internal/fspath"
 	"agentrun/runner"
 	"agentrun/runner/batch"
+	"agentrun/runner/internal/checkout"
 	"agentrun/runner/report"
 	"agentrun/runner/runlog"
 )
@@ -162,7 +163,9 @@ func prune(c *cli.Context) error {
 		doomed = append(doomed, runlog.Strays(time.Now().Add(-max(age, time.Hour)))...)
 	}
 	for _, id := range doomed {
-		if c.Bool("dry-run") {
+		if checkout.HasFilesAside(id) {
+			say("kept %s: it was killed with files of its workspace set aside; resume it or roll it back", oneLine(id))
+		} else if c.Bool("dry-run") {
 			say("would delete %s", oneLine(id))
 		} else if err := runlog.Remove(id); err != nil {
 			return event.End(event.EnvironmentError, "prune_failed", "%v", err)

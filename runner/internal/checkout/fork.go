@@ -32,7 +32,7 @@ type Fork struct {
 	Unkept    []string // those of them that were there before, and too large to be shown as they were
 
 	c         *Checkout
-	expected  map[string]layer.Edit // the watched files that were put there
+	expected  map[string]layer.Edit // what was put there
 	hide      []string
 	upper     *layer.Upper // nil if the edits were made in place
 	swaps     []*layer.Swapped
@@ -108,9 +108,7 @@ func (f *Fork) expect(edits []layer.Edit) {
 		f.expected = map[string]layer.Edit{}
 	}
 	for _, edit := range edits {
-		if !edit.Ignored {
-			f.expected[edit.Path] = edit
-		}
+		f.expected[edit.Path] = edit
 	}
 }
 
@@ -125,6 +123,8 @@ func (f *Fork) Run(ctx context.Context, cmd workspace.Command) (workspace.Outcom
 	cmd.Hide, cmd.HideOriginals = f.hide, true
 	if f.upper != nil {
 		cmd.Overlay = f.upper.Dir
+		// The overlay is a file system of its own, and a workspace that is a subfolder has its .git beyond it.
+		cmd.Env = append(slices.Clip(cmd.Env), "GIT_DISCOVERY_ACROSS_FILESYSTEM=1")
 		cmd.Absent = func(path string) bool {
 			name, inside := strings.CutPrefix(path, f.c.Root+"/")
 			return inside && f.upper.Locate(name) == ""
@@ -197,13 +197,16 @@ func (f *Fork) Ignored(name string) bool { return f.c.Tracker.Ignored(name, fals
 func (f *Fork) Altered(ctx context.Context) ([]string, error) {
 	var altered []string
 	for name, edit := range f.expected {
-		if (!edit.Absent() || edit.Prune) && !edit.IsDir() && !edit.HeldAt(f.Locate(name)) && !becameFolder(edit, f.Locate(name)) {
+		if edit.Ignored || edit.IsDir() || edit.Absent() && !edit.Prune {
+			continue
+		}
+		if at := f.Locate(name); !edit.HeldAt(at) && !becameFolder(edit, at) {
 			altered = append(altered, name)
 		}
 	}
 	others, err := f.alteredOthers(ctx)
 	for _, name := range others {
-		if _, put := f.expected[name]; !put {
+		if edit, put := f.expected[name]; !put || edit.Ignored {
 			altered = append(altered, name)
 		}
 	}

@@ -28,8 +28,14 @@ func (c *Checkout) install(ctx context.Context) error {
 // Reinstall runs install again for a run that is resumed in its old folder, since the private caches
 // are new. The model's unfinished work may well break it, so a failure is only logged.
 func (c *Checkout) Reinstall(ctx context.Context) error {
-	if !WorkedIn(c.spec.Past, c.Root) {
+	if len(c.spec.Task.Install) == 0 || !WorkedIn(c.spec.Past, c.Root) {
 		return nil
+	}
+	// What it installs for the model's unfinished work is no part of the baseline.
+	if c.spec.Past.Prompted {
+		if err := c.sealIgnored(ctx); err != nil {
+			return err
+		}
 	}
 	for _, command := range c.spec.Task.Install {
 		if outcome, err := Execute(ctx, event.PhaseInstall, command, c.Try); err != nil || outcome.ExitCode != 0 {

@@ -78,6 +78,12 @@ func (c *Checkout) addOriginal(ctx context.Context, of *Checkout) error {
 	return nil
 }
 
+// HidesOriginal reports whether the checks run on a copy, under a backend that can't show it at its original's path.
+func (c *Checkout) HidesOriginal() bool {
+	backend := c.Sandbox.Backend()
+	return (len(c.originals) > 0 || c.spec.Task.Verify == verifyClean) && backend != "bubblewrap" && backend != "none"
+}
+
 // carryIgnored gives an isolated run the dependencies that were installed in its original, so that
 // its checks work as they do in place. It comes after setup, which must not find a virtualenv
 // whose programs would install into the original.

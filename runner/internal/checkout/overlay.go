@@ -32,7 +32,7 @@ func (c *Checkout) canOverlay(ctx context.Context) bool {
 		return c.overlay == overlayFit
 	}
 	c.overlay = overlayUnfit
-	if c.Sandbox.Backend() != "bubblewrap" {
+	if c.Sandbox.Backend() != "bubblewrap" || holdsMount(c.Root) {
 		return false
 	}
 	upper, err := c.writeUpper([]layer.Edit{{Path: ".agentrun-probe", Mode: probeMode}})
@@ -45,6 +45,19 @@ func (c *Checkout) canOverlay(ctx context.Context) bool {
 		c.overlay = overlayFit
 	}
 	return c.overlay == overlayFit
+}
+
+// holdsMount reports whether a file system is mounted below dir. An overlay would show an empty folder in its place.
+func holdsMount(dir string) bool {
+	mounts, _ := os.ReadFile("/proc/self/mountinfo")
+	escaped := strings.NewReplacer(" ", `\040`, "\t", `\011`, "\n", `\012`, `\`, `\134`).Replace(dir)
+	for line := range strings.Lines(string(mounts)) {
+		const mountPoint = 4
+		if fields := strings.Split(line, " "); len(fields) > mountPoint && strings.HasPrefix(fields[mountPoint], escaped+"/") {
+			return true
+		}
+	}
+	return false
 }
 
 // probeMode is that of an ordinary folder.

@@ -24,6 +24,15 @@ func (c *Checkout) enter(ctx context.Context) error {
 	if err := PutBack(s.RunID); err != nil {
 		return failure.Environment("checkpoint_failed", err)
 	}
+	if s.ChangesFiles() && !s.Isolated() { // so it has the lock
+		found, err := s.putBackForOthers()
+		if err != nil {
+			return failure.Environment("checkpoint_failed", err)
+		}
+		if found {
+			event.Warn(ctx, "an earlier run was killed during its checks; the files that it had set aside are back in the workspace")
+		}
+	}
 	// What a killed part took out must be told of, even if this one gets no further.
 	for _, shelved := range s.Shelf(s.RunDir).Fill(runlog.KeptDir(s.RunID)) {
 		event.Warn(ctx, "%s", shelved)

@@ -27,24 +27,35 @@ func ignoredStore(runID string) string { return filepath.Join(runlog.KeptDir(run
 // Seal records the ignored files and the temp folder as the task's own commands left them.
 // From then on a fork shows nothing that was written to them. Only the first call does anything.
 func (c *Checkout) Seal(ctx context.Context) error {
-	needed := c.spec.Task.Verify != verifyWorkspace && len(c.spec.Task.Checks) > 0 || c.spec.LeaveNoTrace && c.spec.ConfinesCommands()
+	if err := c.sealIgnored(ctx); err != nil {
+		return err
+	}
+	if c.sealed == nil || c.sealed.temp != nil || c.spec.Task.Verify == verifyClean {
+		return nil
+	}
+	if err := c.recordTemp(ctx, c.sealed); err != nil {
+		return failure.Environment("verify_failed", fmt.Errorf("record the temp folder: %w", err))
+	}
+	return nil
+}
+
+// sealIgnored is the half of Seal that concerns the workspace.
+func (c *Checkout) sealIgnored(ctx context.Context) error {
+	t := c.spec.Task
+	needed := t.Verify != verifyWorkspace && len(t.Checks) > 0 || c.spec.LeaveNoTrace && c.spec.ConfinesCommands()
 	if c.sealed != nil || !needed {
 		return nil
 	}
 	s := &sealed{}
 	// A clean copy has no use for the content. It only needs to know what the run wrote.
-	err := c.sealIgnored(ctx, s, c.spec.Task.Verify != verifyClean || c.spec.LeaveNoTrace)
-	if err == nil && c.spec.Task.Verify != verifyClean {
-		err = c.sealTemp(ctx, s)
-	}
-	if err != nil {
+	if err := c.recordIgnored(ctx, s, t.Verify != verifyClean || c.spec.LeaveNoTrace); err != nil {
 		return failure.Environment("verify_failed", fmt.Errorf("record the ignored files: %w", err))
 	}
 	c.sealed = s
 	return nil
 }
 
-func (c *Checkout) sealIgnored(ctx context.Context, s *sealed, keepContent bool) error {
+func (c *Checkout) recordIgnored(ctx context.Context, s *sealed, keepContent bool) error {
 	source := layer.Source{Dir: c.Root, Exclude: c.spec.excluded(c.Root), Store: ignoredStore(c.spec.RunID)}
 	roots, err := c.Tracker.IgnoredEntries(ctx)
 	if err != nil {
@@ -94,7 +105,7 @@ func affordable(dir string) int64 {
 	return budget
 }
 
-func (c *Checkout) sealTemp(ctx context.Context, s *sealed) (err error) {
+func (c *Checkout) recordTemp(ctx context.Context, s *sealed) (err error) {
 	// The sandbox lays out its caches for its first command, and that is not the model's writing.
 	if !c.canOverlay(ctx) {
 		if _, err := c.Workspace.Try(ctx, workspace.Command{Line: ":"}); err != nil {

@@ -3,6 +3,7 @@ package verify
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -118,33 +119,58 @@ func (r *round) inPatch(name string) bool {
 
 // warnOfIgnored names what the checks see beside an empty patch.
 func (r *round) warnOfIgnored(ctx context.Context) error {
+	if r.task.Verify == "workspace" {
+		return nil
+	}
 	written, err := r.checkout.IgnoredWrites(ctx)
+	if err != nil {
+		return err
+	}
 	if len(written) > 0 {
 		event.Warn(ctx, "the patch is empty, so the checks run in the workspace, with the ignored files that the run wrote: %s", spelling.List(written))
 		r.note("The patch is empty, and the checks saw ignored files that the run wrote: %s.", spelling.List(written))
 	}
+	unpatched, err := r.unpatched()
+	if len(unpatched) > 0 {
+		r.note("The patch is empty, and the checks saw changes that it can't carry: %s.", spelling.List(unpatched))
+	}
 	return err
+}
+
+// unpatched lists the run's changes to watched paths that no patch can carry.
+func (r *round) unpatched() (paths []string, err error) {
+	summary, err := r.checkout.Tracker.Summary()
+	if err != nil {
+		return nil, err
+	}
+	for _, change := range summary.Unpatched {
+		paths = append(paths, change.Path)
+	}
+	return append(paths, r.checkout.Tracker.EmptyFolders()...), nil
 }
 
 func checksFailed(failed []result) *event.Ending {
 	return event.End(event.Failed, "checks_failed", "checks fail: %s", names(failed))
 }
 
+// missesFile recognises the output of a check that may have looked in a hidden folder.
+var missesFile = regexp.MustCompile(`(?i)No module named|Cannot find (module|package)|permission denied|operation not permitted`)
+
 // explainFailure finds out whether the checks fail for want of something that the patch can't carry.
 func (r *round) explainFailure(ctx context.Context, failed []result) error {
 	r.verdict.Ending, r.verdict.Repair = checksFailed(failed), describeFailures(failed)
+	if r.checkout.HidesOriginal() && missesFile.MatchString(outputsOf(failed)) {
+		r.verdict.Ending.WithHint("the checks ran on a copy, and can't read its original; " +
+			"if they need an editable install, let the task's install make it, or use bubblewrap")
+	}
 	if r.inWorkspace(r.subject) {
 		return nil
 	}
-	summary, err := r.checkout.Tracker.Summary()
+	unpatched, err := r.unpatched()
 	if err != nil {
 		return err
 	}
-	missing := slices.Clone(r.leftOut)
-	for _, change := range summary.Unpatched {
-		missing = append(missing, change.Path)
-	}
-	missing = append(missing, r.checkout.Tracker.EmptyFolders()...)
+	missing := slices.Concat(r.leftOut, unpatched)
 	if r.task.Verify == "clean" {
 		r.verdict.Repair += "\nThis ran on a fresh checkout with only your patch applied. Files that git ignores were not carried over."
 	}
@@ -241,6 +267,10 @@ func (r *round) repeat(ctx context.Context) error {
 			return nil
 		}
 	}
-	r.note("Flaky: %s failed on this patch at first, and then passed three times in a row.", names(recovered))
+	if r.inWorkspace(r.subject) { // there the model may have mended it with a file that is not in the patch
+		r.note("%s failed at first, and then passed three times in a row with the same patch.", names(recovered))
+	} else {
+		r.note("Flaky: %s failed on this patch at first, and then passed three times in a row.", names(recovered))
+	}
 	return nil
 }

@@ -172,7 +172,7 @@ func (r *round) reproduce(ctx context.Context) error {
 func (r *round) failsWithoutFix(ctx context.Context) (bool, error) {
 	tests := r.newTests()
 	if len(tests) == 0 && r.before != nil {
-		return r.before.Failed, nil
+		return r.before.Failed && !r.noneNowPass(r.before.Failing), nil
 	}
 	var results []result
 	err := r.onFork(ctx, Subject{Patch: tests, Output: r.subject.Output}, func(s *session) (err error) {
@@ -192,5 +192,17 @@ func (r *round) failsWithoutFix(ctx context.Context) (bool, error) {
 	if len(tests) == 0 && len(failed) > 0 {
 		r.verdict.Proof.Before = event.BeforeFailed
 	}
-	return len(failed) > 0, nil
+	return len(failed) > 0 && !r.noneNowPass(testsOf(failed).failed), nil
+}
+
+// noneNowPass reports whether tests failed without the fix, and with it all of them are skipped or have been
+// let go. Another name that is gone may be that of a file which didn't load.
+func (r *round) noneNowPass(failed map[string]int) bool {
+	mayRemove := compileNames(r.task.Tests.MayRemove)
+	for name := range failed {
+		if r.after.passed[name] > 0 || r.after.skipped[name] == 0 && !mayRemove.match(name) {
+			return false
+		}
+	}
+	return len(failed) > 0
 }

@@ -1,0 +1,89 @@
+package checkout
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"agentrun/checkpoint"
+	"agentrun/internal/layer"
+	"agentrun/runner/runlog"
+)
+
+// asideDir holds what is in the way of a run's fork in place, in one numbered folder for each swap.
+func asideDir(keptDir string) string { return filepath.Join(keptDir, "aside") }
+
+// asideDir outlives a killed run, unless what is set aside is only a clean copy's.
+func (c *Checkout) asideDir() string {
+	if c.parent != nil {
+		return asideDir(cleanPrivateDir(c.spec.RunID))
+	}
+	return asideDir(runlog.KeptDir(c.spec.RunID))
+}
+
+// removeAsideDir leaves the folders that still hold something.
+func (c *Checkout) removeAsideDir() {
+	if os.Remove(c.asideDir()) == nil {
+		_ = os.Remove(filepath.Dir(c.asideDir()))
+	}
+}
+
+// HasFilesAside reports whether a run was killed with files of its workspace set aside, and nothing has put them back.
+func HasFilesAside(runID string) bool { return len(namesIn(asideDir(runlog.KeptDir(runID)))) > 0 }
+
+// PutBack returns to their places the files that a killed run had set aside for its checks.
+// One whose place has been taken since is left to be shelved.
+func PutBack(runID string) error {
+	return putBack(asideDir(runlog.KeptDir(runID)), runID)
+}
+
+// putBack leaves what can't go back to the shelf of the run that is named.
+func putBack(aside, runID string) error {
+	strand := strandIn(checkpoint.TakenDir(runlog.KeptDir(runID)))
+	for _, name := range slices.Backward(namesIn(aside)) {
+		if err := layer.Recover(filepath.Join(aside, name), strand); err != nil {
+			return err
+		}
+	}
+	_ = os.Remove(aside)
+	return nil
+}
+
+// putBackForOthers is PutBack for every run that was killed in the workspace, or this one would take the state
+// of their checks for its baseline. It needs the workspace's lock, and reports whether there was such a run.
+func (s Spec) putBackForOthers() (found bool, err error) {
+	for _, name := range namesIn(runlog.PrivateRoot()) {
+		aside := asideDir(filepath.Join(runlog.PrivateRoot(), name))
+		ofWorkspace := func(swap string) bool { return layer.SwappedDir(filepath.Join(aside, swap)) == s.Workspace }
+		if slices.ContainsFunc(namesIn(aside), ofWorkspace) {
+			found, err = true, errors.Join(err, putBack(aside, s.RunID))
+		}
+	}
+	return found, err
+}
+
+// strandIn keeps content that can't go back to its place, for a checkpoint.Shelf. A trial restores what a file
+// held when it began, but someone may have saved the file between then and its being set aside.
+func strandIn(taken string) func(name, content string) error {
+	return func(name, content string) error {
+		batch, err := newBatch(taken, "set-aside-")
+		if err != nil {
+			return err
+		}
+		return copyInto(batch, name, content)
+	}
+}
+
+// newBatch makes a folder for files that are to be shelved. Its prefix tells the shelf why they were taken.
+func newBatch(taken, prefix string) (string, error) {
+	if err := os.MkdirAll(taken, 0o700); err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(taken, prefix)
+}
+
+func copyInto(batch, name, content string) error {
+	to := filepath.Join(batch, name)
+	return errors.Join(os.MkdirAll(filepath.Dir(to), 0o700), layer.Copy(content, to, nil))
+}

@@ -1,0 +1,145 @@
+package checkout
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"agentrun/internal/event"
+	"agentrun/internal/fspath"
+	"agentrun/internal/layer"
+)
+
+// An ignored folder in which more than this was written during one fork is taken for build output, and gets no copy.
+const (
+	maxRescuedFiles = 200
+	maxRescuedBytes = 64 << 20
+)
+
+// DiscardIgnored sees to it that the ignored trees which the fork's commands have written so far don't
+// outlast it. In place they otherwise do, since what a command wrote can't be told from what a person did.
+func (f *Fork) DiscardIgnored(ctx context.Context) error {
+	if f.upper != nil || f.CheckedOn != event.OnInPlace {
+		return nil
+	}
+	written, err := f.c.ignoredWrites(ctx)
+	if err != nil {
+		return err
+	}
+	if f.discarded == nil {
+		f.discarded = map[string]bool{}
+	}
+	for _, edit := range written.Edits {
+		f.discarded[f.c.sealed.ignored.RootOf(edit.Path)] = true
+	}
+	return nil
+}
+
+// settleIgnored ends a fork in place, as far as ignored files go. It undoes the writes that must not last.
+// First it keeps a copy of what that, or the return of the files that are set aside, would destroy.
+func (f *Fork) settleIgnored(ctx context.Context) error {
+	swappedIgnored := slices.ContainsFunc(slices.Collect(maps.Values(f.expected)), func(e layer.Edit) bool { return e.Ignored })
+	if f.c.sealed == nil || len(f.discarded) == 0 && !f.c.spec.LeaveNoTrace && !swappedIgnored {
+		return nil
+	}
+	written, err := f.c.ignoredWrites(ctx)
+	if err != nil {
+		return err
+	}
+	var discards []layer.Edit
+	doomed := map[string][]string{} // by their outermost ignored path
+	for _, edit := range written.Edits {
+		root := f.c.sealed.ignored.RootOf(edit.Path)
+		_, unkept := slices.BinarySearch(written.Unkept, edit.Path)
+		// An old file outside any ignored folder may be a person's settings, or a log or database that is open.
+		inUse := root == edit.Path && !edit.Absent() && isRegular(filepath.Join(f.c.Root, root))
+		discard := (f.c.spec.LeaveNoTrace || f.discarded[root]) && !unkept && !inUse
+		if discard {
+			discards = append(discards, edit)
+		}
+		if discard || f.isSetAside(edit.Path) {
+			doomed[root] = append(doomed[root], edit.Path)
+		}
+	}
+	if err := f.rescue(doomed); err != nil {
+		return err
+	}
+	swapped, err := layer.Swap(f.c.Root, f.nextAside(), discards)
+	if err != nil {
+		f.swaps = append(f.swaps, swapped) // to be undone with the others
+		return err
+	}
+	return swapped.Keep()
+}
+
+// isSetAside reports whether the fork has its own version of an ignored path, or of a folder that holds it.
+func (f *Fork) isSetAside(name string) bool {
+	for ; name != "."; name = path.Dir(name) {
+		if f.expected[name].Ignored {
+			return true
+		}
+	}
+	return false
+}
+
+// rescue copies files to the shelf, since a person may have saved them.
+func (f *Fork) rescue(byRoot map[string][]string) error {
+	if f.c.spec.Isolated() { // no person works in a copy
+		return nil
+	}
+	var files []string
+	for root, names := range byRoot {
+		if !isRebuilt(filepath.Join(f.c.Root, root)) {
+			files = append(files, f.fewFilesIn(names)...)
+		}
+	}
+	if len(files) == 0 {
+		return nil
+	}
+	batch, err := newBatch(f.c.Tracker.TakenDir(), "trial-")
+	if err != nil {
+		return err
+	}
+	slices.Sort(files)
+	for _, name := range slices.Compact(files) {
+		err = errors.Join(err, copyInto(batch, name, filepath.Join(f.c.Root, name)))
+	}
+	return err
+}
+
+// fewFilesIn returns the files at or below the names that the fork didn't put there itself, unless they are too many.
+func (f *Fork) fewFilesIn(names []string) (files []string) {
+	size := int64(0)
+	for _, top := range names {
+		err := filepath.WalkDir(filepath.Join(f.c.Root, top), func(file string, entry fs.DirEntry, err error) error {
+			name := strings.TrimPrefix(file, f.c.Root+"/")
+			if err != nil || !entry.Type().IsRegular() || !isReadable(file) || f.expected[name].HeldAt(file) {
+				return nil
+			}
+			if info, err := entry.Info(); err == nil {
+				files, size = append(files, name), size+info.Size()
+			}
+			if len(files) > maxRescuedFiles || size > maxRescuedBytes {
+				return errTooMany
+			}
+			return nil
+		})
+		if err != nil {
+			return nil
+		}
+	}
+	return files
+}
+
+var errTooMany = errors.New("too many files")
+
+// isRebuilt recognises a folder that only tools write: a cache, or installed packages.
+func isRebuilt(dir string) bool {
+	name := filepath.Base(dir)
+	return isCache(dir) || name == "node_modules" || strings.HasSuffix(name, ".egg-info") || fspath.Exists(filepath.Join(dir, "pyvenv.cfg"))
+}
