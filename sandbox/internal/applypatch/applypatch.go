@@ -117,22 +117,17 @@ func (p *plan) add(s section) (string, error) {
 	case err != nil:
 		return "", err
 	case s.marker == addFile:
-		var content strings.Builder
-		for _, h := range s.hunks {
-			for _, line := range h.body() {
-				content.WriteString(line[1:] + "\n")
-			}
-		}
 		status := "A "
 		if f.exists {
 			status = "M "
 		}
-		f.exists, f.content = true, content.String()
-		return status + s.path, nil
+		f.exists = true
+		f.content, err = replace(f.content, s.hunks)
+		return status + s.path, err
 	case !f.exists:
 		return "", errors.New("there is no such file")
 	case s.marker == deleteFile:
-		f.exists = false
+		f.exists, f.content = false, ""
 		return "D " + s.path, nil
 	case len(s.hunks) == 0:
 		return "", errors.New("the patch has no hunk for it")
@@ -148,7 +143,7 @@ func (p *plan) add(s section) (string, error) {
 		return "", fmt.Errorf("%s already exists", s.newPath)
 	}
 	moved.exists, moved.content, moved.mode = true, f.content, f.mode
-	f.exists = false
+	f.exists, f.content = false, ""
 	return "R " + s.path + " -> " + s.newPath, nil
 }
 

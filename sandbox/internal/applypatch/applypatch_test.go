@@ -48,6 +48,13 @@ func TestApply(t *testing.T) {
 		},
 		"ASCII in Latin-1": {before: files{"f": "\xe9\na\n"}, after: files{"f": "\xe9\nb\n"}, patch: updateF + "-a\n+b"},
 		"UTF-8 in Latin-1": {before: files{"f": "\xe9\na\n"}, patch: updateF + "-a\n+é", error: "not UTF-8"},
+		"added over BOM and CRLF": {
+			before: files{"f": "\uFEFFa\r\n"}, after: files{"f": "\uFEFFb\r\nc\r\n"}, patch: "*** Add File: f\n+b\n+c",
+		},
+		"UTF-8 added over Latin-1": {before: files{"f": "\xe9\n"}, patch: "*** Add File: f\n+é", error: "not UTF-8"},
+		"deleted, and added afresh": {
+			before: files{"f": "\xe9\r\n"}, after: files{"f": "é\n"}, patch: "*** Delete File: f\n*** Add File: f\n+é",
+		},
 		"a later hunk misses": {
 			before: files{"f": "1\n"}, patch: "*** Add File: g\n+x\n" + updateF + "-2", error: "f: these lines were not found",
 		},

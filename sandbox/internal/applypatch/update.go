@@ -21,20 +21,63 @@ func withoutEnding(line string) string {
 	return strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
 }
 
+// A form is how a file stores its text.
+type form struct {
+	mark, ending string
+	isUTF8       bool
+}
+
+func formOf(content string) (form, error) {
+	if strings.ContainsRune(content, 0) {
+		return form{}, errors.New("it is binary or UTF-16: use edit_file")
+	}
+	f := form{ending: "\n", isUTF8: utf8.ValidString(content)}
+	if strings.HasPrefix(content, byteOrderMark) {
+		f.mark = byteOrderMark
+	}
+	if 2*strings.Count(content, "\r\n") > strings.Count(content, "\n") {
+		f.ending = "\r\n"
+	}
+	return f, nil
+}
+
+// store returns a new line as the file holds it.
+func (f form) store(line string) (string, error) {
+	if !f.isUTF8 && utf8.RuneCountInString(line) != len(line) {
+		return "", errors.New("it is not UTF-8, and the new text is not ASCII: use edit_file")
+	}
+	return line + f.ending, nil
+}
+
+// replace returns the hunks' lines, in the form of the content that they replace.
+func replace(content string, hunks []hunk) (string, error) {
+	f, err := formOf(content)
+	if err != nil {
+		return "", err
+	}
+	var out strings.Builder
+	for _, h := range hunks {
+		for _, line := range h.body() {
+			stored, err := f.store(line[1:])
+			if err != nil {
+				return "", err
+			}
+			out.WriteString(stored)
+		}
+	}
+	return f.mark + strings.TrimPrefix(out.String(), f.mark), nil
+}
+
 // update applies hunks to a file's content. The lines that stay keep every byte, and new ones get the file's line ending.
 func update(content string, hunks []hunk) (string, error) {
-	if strings.ContainsRune(content, 0) {
-		return "", errors.New("it is binary or UTF-16: use edit_file")
+	f, err := formOf(content)
+	if err != nil {
+		return "", err
 	}
-	isUTF8 := utf8.ValidString(content)
-	content, hasMark := strings.CutPrefix(content, byteOrderMark)
-	ending := "\n"
-	if 2*strings.Count(content, "\r\n") > strings.Count(content, "\n") {
-		ending = "\r\n"
-	}
+	content = strings.TrimPrefix(content, f.mark)
 	unterminated := content != "" && !strings.HasSuffix(content, "\n")
 	if unterminated {
-		content += ending
+		content += f.ending
 	}
 	rest := slices.Collect(strings.Lines(content))
 	var out []string
@@ -51,10 +94,11 @@ func update(content string, hunks []hunk) (string, error) {
 			case '-':
 				rest = rest[1:]
 			default:
-				if !isUTF8 && utf8.RuneCountInString(line) != len(line) {
-					return "", errors.New("it is not UTF-8, and the new text is not ASCII: use edit_file")
+				stored, err := f.store(line[1:])
+				if err != nil {
+					return "", err
 				}
-				out = append(out, line[1:]+ending)
+				out = append(out, stored)
 			}
 		}
 	}
@@ -62,10 +106,7 @@ func update(content string, hunks []hunk) (string, error) {
 	if unterminated {
 		content = withoutEnding(content)
 	}
-	if hasMark {
-		content = byteOrderMark + content
-	}
-	return content, nil
+	return f.mark + content, nil
 }
 
 // locate returns where in lines the hunk begins: at the first match after its anchors.
