@@ -150,7 +150,7 @@ func (r *run) filePart(ctx context.Context, path string, text *string, images *[
 func (r *run) commandPart(ctx context.Context, command task.Command, most int, text *string) (part, error) {
 	whole := excerpt.New(most)
 	masked := r.outputs.Mask.Writer(whole)
-	plain := spool.Plain(masked)
+	plain := spool.Uncoloured(masked)
 	try := func(ctx context.Context, cmd workspace.Command) (workspace.Outcome, error) {
 		cmd.Tee = plain
 		return r.checkout.Try(ctx, cmd)

@@ -34,10 +34,15 @@ type PlainWriter struct {
 	done     []byte
 	line     []byte
 	returned bool // the cursor is back at the line's start
+	keepsAll bool // no text is overwritten, or taken for a title
 }
 
 // Plain returns a PlainWriter that writes to w. It must be closed.
 func Plain(w io.Writer) *PlainWriter { return &PlainWriter{to: w} }
+
+// Uncoloured is like Plain, but drops only the codes. It is for output that must be read
+// whole, such as a diff, in which a carriage return would hide the code before it.
+func Uncoloured(w io.Writer) *PlainWriter { return &PlainWriter{to: w, keepsAll: true} }
 
 func (p *PlainWriter) Write(data []byte) (int, error) {
 	p.mu.Lock()
@@ -82,7 +87,7 @@ func (p *PlainWriter) skipCode(c byte) bool {
 		return false
 	case p.state == inEscape && p.skipped == 1 && c == '[':
 		p.state = inControl
-	case p.state == inEscape && p.skipped == 1 && bytes.IndexByte([]byte("]PX^_"), c) >= 0:
+	case p.state == inEscape && p.skipped == 1 && !p.keepsAll && bytes.IndexByte([]byte("]PX^_"), c) >= 0:
 		p.state = inString
 	case p.state == inControl && c >= '@':
 		p.state = inText
@@ -95,6 +100,7 @@ func (p *PlainWriter) skipCode(c byte) bool {
 
 func (p *PlainWriter) text(c byte) {
 	switch {
+	case p.keepsAll:
 	case c == '\r':
 		p.returned = true
 		return

@@ -31,3 +31,12 @@ func TestPlain(t *testing.T) {
 		}
 	}
 }
+
+func TestUncolouredLosesNoText(t *testing.T) {
+	var got strings.Builder
+	p := Uncoloured(&got)
+	_, _ = p.Write([]byte("\x1b[32m+a()\r# b\x1b[m\n+c\b\x1b]; d()\a\x1b[1Ge\r\n"))
+	if err := p.Close(); err != nil || got.String() != "+a()\r# b\n+c\b; d()\ae\r\n" {
+		t.Errorf("got %q, %v", got.String(), err)
+	}
+}
