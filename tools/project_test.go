@@ -103,6 +103,37 @@ func TestRulesAboveTheWorkspace(t *testing.T) {
 	}
 }
 
+func TestALinkOpensOnlyRulesAboveTheWorkspace(t *testing.T) {
+	t.Parallel()
+	repo := testenv.Repo(t, map[string]string{
+		"private/plans.md": "plans", "shared/AGENTS.md": "shared", "pkg/.claude/rules/r.md": "@../../notes.md",
+	})
+	for link, target := range map[string]string{
+		"AGENTS.md": "../private/plans.md", "notes.md": "../private/plans.md", "CLAUDE.md": "../shared/AGENTS.md",
+	} {
+		if err := os.Symlink(target, filepath.Join(repo, "pkg", link)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	p, _ := load(t, workspacetest.At(t, policy.Config{}, filepath.Join(repo, "pkg")))
+	if want := []string{"CLAUDE.md", ".claude/rules/r.md"}; !slices.Equal(p.Rules, want) || len(p.Warnings) == 0 {
+		t.Errorf("got %q and the warnings %q, want %q", p.Rules, p.Warnings, want)
+	}
+}
+
+func TestEachKindOfRuleIsFoundBelowTheWorkspace(t *testing.T) {
+	t.Parallel()
+	p, _ := load(t, workspacetest.New(t, allowAll, map[string]string{
+		"a/.github/copilot-instructions.md":        "rule",
+		"b/.github/instructions/x.instructions.md": "---\napplyTo: '**'\n---\nrule",
+		"c/.config/d/.claude/rules/x.md":           "rule",
+		"e/.github/skills/ship/SKILL.md":           skillFile("ship", "Ship."),
+	}))
+	if len(p.scoped) != 3 || len(p.Skills) != 1 {
+		t.Errorf("got %+v and %q", p.scoped, p.Skills)
+	}
+}
+
 func TestRulesForSomeFiles(t *testing.T) {
 	t.Parallel()
 	w := workspacetest.New(t, allowAll, map[string]string{

@@ -67,14 +67,9 @@ func foldersBelow(ctx context.Context, w *workspace.Workspace) ([]string, error)
 	files, err := w.Files(ctx)
 	var dirs []string
 	for _, file := range files {
-		dir, base := path.Split(file)
-		if i := strings.Index(file, "/."); i >= 0 && ownedByTool(file[i+1:]) {
-			dir = file[:i+1]
-		} else if !slices.Contains(ruleFiles, base) || ownedByTool(file) {
-			continue
-		}
+		dir, ok := guidedFolder(file)
 		isForeign := func(part string) bool { return slices.Contains(foreign, part) }
-		if dir != "" && !slices.ContainsFunc(strings.Split(dir, "/"), isForeign) {
+		if ok && dir != "" && !slices.ContainsFunc(strings.Split(dir, "/"), isForeign) {
 			dirs = append(dirs, path.Clean(dir))
 		}
 	}
@@ -82,9 +77,22 @@ func foldersBelow(ctx context.Context, w *workspace.Workspace) ([]string, error)
 	return slices.Compact(dirs), err
 }
 
-func ownedByTool(name string) bool {
-	first, _, _ := strings.Cut(name, "/")
-	return slices.Contains([]string{".agents", ".claude", ".cursor"}, first)
+// toolPlaces begin the names of what coding agents keep in a folder.
+var toolPlaces = []string{
+	".agents/", ".claude/", ".cursor/", ".github/instructions/", ".github/skills/", ".github/copilot-instructions.md",
+}
+
+// guidedFolder reports whether a file lies where rules or skills are kept, and for which folder.
+func guidedFolder(file string) (dir string, ok bool) {
+	start := 0
+	for part := range strings.SplitAfterSeq(file, "/") {
+		isPlace := func(place string) bool { return strings.HasPrefix(file[start:], place) }
+		if slices.ContainsFunc(toolPlaces, isPlace) || slices.Contains(ruleFiles, part) {
+			return file[:start], true
+		}
+		start += len(part)
+	}
+	return "", false
 }
 
 func (l *loader) warn(format string, args ...any) {
@@ -120,6 +128,9 @@ func (l *loader) read(ctx context.Context, name string, limit int) (document, er
 		return document{}, err
 	}
 	defer file.Close()
+	if l.leadsAstray(name, file.Path) {
+		return document{}, errors.New("it is a link out of the workspace, to what is no rule or skill; read.allow can name that")
+	}
 	enc, bom := chars.DetectAt(file, int64(limit))
 	if enc == chars.Binary {
 		return document{}, errors.New("it is not text")
@@ -140,6 +151,18 @@ func (l *loader) read(ctx context.Context, name string, limit int) (document, er
 	}
 	doc.text = strings.TrimSpace(strings.ReplaceAll(chars.String(masked.Bytes()), "\r\n", "\n"))
 	return doc, err
+}
+
+// leadsAstray reports whether a link in the workspace, which anyone may have made, opens
+// a file of the wider repository that is neither meant for agents nor allowed by the policy.
+func (l *loader) leadsAstray(name, target string) bool {
+	if Above(name) || !filepath.IsAbs(target) {
+		return false
+	}
+	up := l.w.UpToRepository()
+	_, isGuidance := guidedFolder(strings.TrimPrefix(target, l.abs(up[len(up)-1])))
+	_, isAllowed := l.w.Readable(name)
+	return !isGuidance && !isAllowed && path.Base(target) != "SKILL.md"
 }
 
 // markCut warns of a file that didn't fit, and returns what to tell the model.
