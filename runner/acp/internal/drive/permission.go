@@ -93,9 +93,7 @@ func (c *toolCall) readTitle(d *details) {
 				return
 			}
 		}
-		// A title such as "Run the tests" describes a command, and the policy must not judge it as one.
-		first, _ := utf8.DecodeRuneInString(c.title)
-		if unicode.IsLower(first) || first == '.' || first == '/' {
+		if readsAsCommand(c.title) {
 			d.command = c.title
 		}
 	case acp.ToolKindFetch:
@@ -105,6 +103,23 @@ func (c *toolCall) readTitle(d *details) {
 			}
 		}
 	}
+}
+
+// toolWords make up the titles that name a tool or describe its work, such as "run_shell_command" or "running tests".
+var toolWords = strings.Fields("run running execute executing shell terminal")
+
+// readsAsCommand is false for a title such as "Run the tests" or "bash". Judged as a command, it would pass every deny rule.
+func readsAsCommand(title string) bool {
+	first, _ := utf8.DecodeRuneInString(title)
+	if !unicode.IsLower(first) {
+		return first == '.' || first == '/'
+	}
+	program, _, hasArguments := strings.Cut(title, " ")
+	if !hasArguments && slices.Contains([]string{"bash", "sh", "exec", "command", "exec_command"}, program) {
+		return false
+	}
+	isToolWord := func(word string) bool { return slices.Contains(toolWords, word) }
+	return !slices.ContainsFunc(strings.Split(strings.TrimSuffix(program, ":"), "_"), isToolWord)
 }
 
 // quoted makes a command line of words that no shell may read into.
