@@ -37,7 +37,8 @@ func compileAllowedOrGroup(pattern string) (commandRule, error) {
 
 // splitRule is shell.SplitPattern, but refuses what looks like a group: as a command it would never match.
 func splitRule(pattern string) (env, words []string, err error) {
-	if strings.HasPrefix(pattern, "@") {
+	program, _, _ := strings.Cut(pattern, " ")
+	if strings.HasPrefix(program, "@") && !strings.Contains(program, "/") { // @scope/tool/run is a path
 		return nil, nil, fmt.Errorf("the only group is %q, by itself, under terminal.allow", readingGroup)
 	}
 	return shell.SplitPattern(pattern)

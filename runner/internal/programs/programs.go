@@ -40,9 +40,24 @@ type finder struct {
 }
 
 func (f *finder) statements(list []*syntax.Stmt) {
+	optional := len(list) > 1 && forgives(list[len(list)-1])
 	for _, stmt := range list {
-		f.statement(stmt)
+		if optional {
+			f.skip(stmt)
+		} else {
+			f.statement(stmt)
+		}
 	}
+}
+
+// forgives reports whether a last statement is there to ignore the failures before it, as in "dmesg; true".
+func forgives(stmt *syntax.Stmt) bool {
+	call, ok := stmt.Cmd.(*syntax.CallExpr)
+	if !ok || len(call.Args) == 0 {
+		return false
+	}
+	name := call.Args[0].Lit()
+	return name == "true" || name == ":" || name == "exit" && len(call.Args) == 2 && call.Args[1].Lit() == "0"
 }
 
 func (f *finder) statement(stmt *syntax.Stmt) {

@@ -39,3 +39,11 @@ func TestNeeded(t *testing.T) {
 		}
 	}
 }
+
+func TestALineThatForgivesNeedsNothing(t *testing.T) {
+	for line, want := range map[string]int{"a; true": 0, "a\nb\nexit 0": 0, "(a; :)": 0, "a; exit $?": 1, "a && true": 1} {
+		if got := Needed(line); len(got) != want {
+			t.Errorf("%q: got %q", line, got)
+		}
+	}
+}
