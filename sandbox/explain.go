@@ -83,8 +83,12 @@ func (s *Sandbox) Explain(cmd Command, res Result, output string) string {
 }
 
 // pipesErrors reports whether a script looks like "build 2>&1 | tail", whose exit status hides a failure.
+// What a search prints is a file's text, and no failure of its own.
 func pipesErrors(script string) bool {
-	return strings.Contains(script, "2>&1 |") || strings.Contains(script, "|&")
+	program, _, _ := strings.Cut(script, " ")
+	onlyShows := slices.Contains([]string{"cat", "grep", "rg", "sed"}, program) && !strings.ContainsAny(script, ";\n") &&
+		!strings.Contains(script, "&&") && strings.Count(script, "|") == 1
+	return !onlyShows && (strings.Contains(script, "2>&1 |") || strings.Contains(script, "|&"))
 }
 
 // explainAnywhere covers what commands lack under every backend.
@@ -117,7 +121,7 @@ func (s *Sandbox) explainConfined(cmd Command, can abilities, line string) strin
 	lower := strings.ToLower(line)
 	denied, limited := says(lower, saysDenied), !cmd.Network.All
 	switch {
-	case says(lower, "docker.sock|docker daemon"):
+	case says(lower, "docker.sock|docker daemon") && says(lower, saysSocket):
 		return hostSockets
 	case says(lower, `"no new privileges"`):
 		return "The sandbox lets no command gain privileges; install what is needed in setup."

@@ -30,6 +30,7 @@ func TestExplain(t *testing.T) {
 		{output: "OSError: [Errno 30] Read-only file system: '/opt/cache'", want: "sandbox.write can add /opt/cache"},
 		{cmd: Command{Bare: true}, output: "OSError: [Errno 30] Read-only file system: '/opt/cache'"},
 		{output: "Cannot connect to the Docker daemon at unix:///var/run/docker.sock", want: "unsandboxed"},
+		{output: "--- FAIL: the config for the Docker daemon lacks /var/run/docker.sock"},
 		{output: "/bin/sh: line 1: ./run.sh: Permission denied"},
 		{output: "ModuleNotFoundError: No module named 'yaml'"},
 		{output: "FileNotFoundError: [Errno 2] No such file or directory: '/tmp/no-such-scratch-file'"},
@@ -56,4 +57,5 @@ func TestExplain(t *testing.T) {
 	}
 	piped := f.Explain(Command{Script: "pip install x 2>&1 | tail"}, Result{}, "Name or service not known")
 	equal(t, "behind a pipe, no network", strings.Contains(piped, "no network"), true)
+	equal(t, "after a search", f.Explain(Command{Script: "grep -r host . 2>&1 | head"}, Result{}, "no such host"), "")
 }
