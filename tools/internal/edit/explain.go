@@ -3,6 +3,7 @@ package edit
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -46,9 +47,13 @@ func noMatch(text, oldText, newText string) error {
 	lines, want := strings.Split(strings.TrimSuffix(text, "\n"), "\n"), strings.Split(strings.Trim(oldText, "\n"), "\n")
 	want = want[:min(len(want), maxQuoted)]
 	start, ok := nearest(lines, want)
+	decomposed := norm.NFD.String(oldText)
+	if !ok && !strings.Contains(text, decomposed) {
+		start, ok = lookalike(lines, want[0])
+	}
 	if !ok {
 		b.WriteString(" Nothing in it is similar. Read the file, and copy old_text from it exactly.")
-		if decomposed := norm.NFD.String(oldText); strings.Contains(text, decomposed) {
+		if strings.Contains(text, decomposed) {
 			fmt.Fprintf(&b, " The file has it with separate accents or letter parts: %+q.", quote(decomposed))
 		}
 		return errors.New(b.String())
@@ -65,6 +70,17 @@ func noMatch(text, oldText, newText string) error {
 		}
 	}
 	return errors.New(b.String())
+}
+
+// lookalike returns the first line that seems to the eye to hold the text. A few words of a long line are not near it.
+func lookalike(lines []string, text string) (int, bool) {
+	lookalikes := strings.NewReplacer("‘", "'", "’", "'", "“", `"`, "”", `"`, "–", "-", "\u200b", "", "\u00ad", "")
+	seen := func(s string) string { return lookalikes.Replace(norm.NFKC.String(s)) }
+	exact, alike := trim(text), seen(trim(text))
+	i := slices.IndexFunc(lines, func(line string) bool {
+		return !strings.Contains(line, exact) && strings.Contains(seen(line), alike)
+	})
+	return i, i >= 0
 }
 
 // unseenMismatch spells out where a line and its quote part, if that is at a
