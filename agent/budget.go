@@ -37,11 +37,7 @@ func (b *budget) apply(e event.Event, reserved amount) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.spent.add(reserved, -1)
-	usage := e.Spent()
-	b.spent.tokens += usage.Tokens()
-	if usage.CostUSD != nil {
-		b.spent.cost += *usage.CostUSD
-	}
+	b.spent.add(amountOf(e.Spent()), 1)
 	switch data := e.Data.(type) {
 	case *event.AssistantMessage:
 		b.spent.steps++
@@ -72,7 +68,7 @@ func (b *budget) reserve(m *model.Model, tokens int, step bool) (amount, error) 
 	if ending := b.exceeded(next, 1); ending != nil {
 		return amount{}, ending
 	}
-	if err := b.pool.reserve(next.cost); err != nil {
+	if err := b.pool.reserve(next); err != nil {
 		return amount{}, err
 	}
 	b.spent.add(next, 1)

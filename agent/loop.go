@@ -141,7 +141,7 @@ func (t *thread) record(ctx context.Context, data event.Data) {
 // settle counts what the event cost, in place of what the thread had reserved.
 func (t *thread) settle(e event.Event) {
 	t.agent.budget.apply(e, t.reserved)
-	t.agent.cfg.Pool.settle(e.Spent(), t.reserved.cost)
+	t.agent.cfg.Pool.settle(e.Spent(), t.reserved)
 	t.reserved = amount{}
 }
 

@@ -14,8 +14,13 @@ type Pool struct {
 	slots   chan struct{} // nil if there is no limit
 	maxCost float64
 
+	// Of a share:
+	whole     *Pool
+	maxTokens int
+
 	mu        sync.Mutex
 	cost      float64
+	tokens    int
 	notBefore map[string]time.Time // by model
 }
 
@@ -28,11 +33,25 @@ func NewPool(requests int, maxCostUSD float64) *Pool {
 	return p
 }
 
+// Share returns a pool within p, which may be nil, for runs that have one limits.tokens and one limits.cost_usd between them.
+func (p *Pool) Share(maxTokens int, maxCostUSD float64) *Pool {
+	if p == nil {
+		p = NewPool(0, 0)
+	}
+	return &Pool{whole: p, maxTokens: maxTokens, maxCost: maxCostUSD}
+}
+
 // Charge counts money that was spent before the pool existed.
-func (p *Pool) Charge(costUSD float64) { p.add(costUSD) }
+func (p *Pool) Charge(costUSD float64) { p.add(amount{cost: costUSD}) }
+
+// ChargeShare is Charge for a share. The pool that it is within has counted that already.
+func (p *Pool) ChargeShare(usage event.Usage) { p.add(amountOf(usage)) }
 
 // enter waits for a free slot, and for the end of the model's pause.
 func (p *Pool) enter(ctx context.Context, modelID string) (leave func(), err error) {
+	if p.whole != nil {
+		return p.whole.enter(ctx, modelID)
+	}
 	for {
 		leave = func() {}
 		if p.slots != nil {
@@ -58,6 +77,10 @@ func (p *Pool) enter(ctx context.Context, modelID string) (leave func(), err err
 
 // hold keeps everyone's requests from a model that has asked for a pause.
 func (p *Pool) hold(modelID string, d time.Duration) {
+	if p.whole != nil {
+		p.whole.hold(modelID, d)
+		return
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if until := time.Now().Add(d); until.After(p.notBefore[modelID]) {
@@ -65,27 +88,45 @@ func (p *Pool) hold(modelID string, d time.Duration) {
 	}
 }
 
-func (p *Pool) reserve(cost float64) error {
+func (p *Pool) reserve(next amount) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.maxCost > 0 && p.cost+cost > p.maxCost {
+	if p.whole == nil && p.maxCost > 0 && p.cost+next.cost > p.maxCost {
 		return event.End(event.Limit, "max_batch_cost", "the batch has spent $%.4f, and the next request would pass its $%g", p.cost, p.maxCost).
 			WithHint("run the batch again with a higher --max-cost-usd")
 	}
-	p.cost += cost
+	if p.whole != nil {
+		shared := budget{limits: Limits{Tokens: p.maxTokens, CostUSD: p.maxCost}, spent: amount{tokens: p.tokens, cost: p.cost}}
+		if ending := shared.exceeded(next, 1); ending != nil {
+			return ending
+		}
+		if err := p.whole.reserve(next); err != nil {
+			return err
+		}
+	}
+	p.cost, p.tokens = p.cost+next.cost, p.tokens+next.tokens
 	return nil
 }
 
-func (p *Pool) settle(usage event.Usage, reserved float64) {
-	cost := -reserved
-	if usage.CostUSD != nil {
-		cost += *usage.CostUSD
+// settle counts what a request spent, in place of what was reserved for it.
+func (p *Pool) settle(usage event.Usage, reserved amount) {
+	change := amountOf(usage)
+	change.add(reserved, -1)
+	for ; p != nil; p = p.whole {
+		p.add(change)
 	}
-	p.add(cost)
 }
 
-func (p *Pool) add(cost float64) {
+func amountOf(usage event.Usage) amount {
+	spent := amount{tokens: usage.Tokens()}
+	if usage.CostUSD != nil {
+		spent.cost = *usage.CostUSD
+	}
+	return spent
+}
+
+func (p *Pool) add(spent amount) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.cost += cost
+	p.cost, p.tokens = p.cost+spent.cost, p.tokens+spent.tokens
 }

@@ -83,7 +83,7 @@ func (r *run) assignment() (Assignment, error) {
 		Model: r.modelID(), Version: r.opts.Version, Workspace: r.checkout.Workspace, Outputs: r.outputs,
 		Program:  workspace.Server{Argv: agent.Command, Env: env, Network: agent.Network, Write: []string{home}},
 		Briefing: r.agentBriefing(), Mode: agent.Mode, Steps: r.Task.Limits.Steps, IdleTimeout: agent.IdleTimeout.Duration,
-		Past: r.past.Events, Steering: func(take func(string)) { runlog.Deliver(r.dir, take) },
+		Past: r.past.Events, Steering: func(take func(string)) { runlog.Deliver(r.steered(), take) },
 	}, nil
 }
 

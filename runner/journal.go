@@ -45,6 +45,23 @@ func (j *journal) append(e event.Event) (_ event.Event, err error) {
 	return e, err
 }
 
+// relay shows an event of an attempt, which has its own log, as one of a thread with that label.
+func (j *journal) relay(label string, e event.Event) {
+	switch e.Data.(type) {
+	case *event.RunStarted, *event.RunResumed, *event.Copy, *event.Baseline, *event.Result:
+		return
+	}
+	if e.Thread != "" {
+		label += "/" + e.Thread
+	}
+	e.Thread = label
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.observe != nil {
+		j.observe(e, nil)
+	}
+}
+
 // sofar returns the tally as it stands.
 func (j *journal) sofar() runlog.Tally {
 	j.mu.Lock()

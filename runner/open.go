@@ -22,7 +22,12 @@ func (r *run) openCheckout(ctx context.Context) error {
 	if err := r.lock(); err != nil {
 		return err
 	}
+	var from *checkout.Checkout
+	if r.attempt != nil {
+		from = r.attempt.parent.checkout
+	}
 	opened, err := checkout.Open(ctx, checkout.Spec{
+		From:  from,
 		Rules: r.Rules, RunID: r.id, RunDir: r.dir, Outputs: r.outputs,
 		Past: r.past, Moved: r.moved, Attended: r.opts.Conversation != nil, LeaveNoTrace: r.given != nil,
 		Confined: func(box *sandbox.Sandbox) error {
@@ -38,6 +43,9 @@ func (r *run) openCheckout(ctx context.Context) error {
 	}
 	r.checkout, r.prover = opened, verify.New(r.Task, opened, r.dir, r.past.Events)
 	r.onFinish(opened.Close)
+	if r.attempt != nil {
+		r.prover.TakeBaseline(r.attempt.parent.dir)
+	}
 	return nil
 }
 

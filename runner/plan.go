@@ -111,6 +111,9 @@ func (p *plan) openModels(opts Options) error {
 	for _, m := range append([]task.Model{p.Task.Model}, p.Task.FallbackModels...) {
 		p.models = append(p.models, open(m))
 	}
+	for _, m := range p.Task.Attempts.Models { // so that a missing key is found before anything is spent
+		open(m)
+	}
 	if own := p.Task.Compaction.Model; own != nil {
 		p.summarizer = open(*own)
 	}
@@ -122,7 +125,7 @@ func (p *plan) openModels(opts Options) error {
 func (p *plan) findSecrets() error {
 	t := p.Task
 	var keys []string
-	models := append([]task.Model{t.Model, *cmp.Or(t.Compaction.Model, &t.Model)}, t.FallbackModels...)
+	models := slices.Concat([]task.Model{t.Model, *cmp.Or(t.Compaction.Model, &t.Model)}, t.FallbackModels, t.Attempts.Models)
 	for _, m := range models {
 		keys = append(keys, provider.SecretVariables(m.Config())...)
 	}

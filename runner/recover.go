@@ -20,7 +20,8 @@ func (r *run) settlePast(ctx context.Context) (effects string, err error) {
 	if !r.past.HasBaseline {
 		return "", nil
 	}
-	if len(r.past.Prepared) < len(r.Task.Prepare) {
+	// Attempts start from what prepare left, so the patch that an earlier part took of one must go.
+	if len(r.past.Prepared) < len(r.Task.Prepare) || r.Task.Attempts.Total() > 0 {
 		return "", r.rewindPrepare(ctx)
 	}
 	call := r.past.LastCall

@@ -39,6 +39,9 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 	if stored.Started().CheckOnly {
 		return Outcome{}, &UsageError{Message: dir + " is from agentrun check, so no model can go on with it", Hint: "check again; if it was killed, agentrun rollback first"}
 	}
+	if stored.Started().Attempt > 0 {
+		return Outcome{}, &UsageError{Message: dir + " is one attempt of a run", Hint: "resume the run, whose folder is two levels up"}
+	}
 	if how.From == "" && opts.Out != "" {
 		return Outcome{}, &UsageError{Message: "a resumed run stays in its folder", Hint: "--out goes with --from, which makes a new run"}
 	}
@@ -59,6 +62,9 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 		opts.Workspace = "."
 	}
 	if opts.Org, err = last.org(opts.Org); err != nil {
+		return Outcome{}, err
+	}
+	if err := checkAttempts(t, opts, how); err != nil {
 		return Outcome{}, err
 	}
 	hadAgent := t.Agent != nil

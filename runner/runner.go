@@ -2,6 +2,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -34,7 +35,7 @@ type Options struct {
 	Version   string    // of agentrun, for the log
 
 	// Observe gets each event as it is logged, one at a time, and must not keep
-	// line. It also gets each *event.Delta, with no line.
+	// line. It also gets each *event.Delta, and the events of attempts, with no line.
 	Observe func(e event.Event, line []byte)
 	// Deadline is told, before the first event, when limits.time will end the run.
 	// The run can't end while Observe waits, so Observe must give up by then.
@@ -62,7 +63,8 @@ type run struct {
 	past  resume.Past
 	moved bool // it goes on in a workspace that the user has named anew
 
-	given *given // only for Check
+	given   *given     // only for Check
+	attempt *attemptOf // only if it is an attempt of another run
 
 	journal  *journal
 	outputs  *spool.Store
@@ -83,7 +85,7 @@ type run struct {
 // at fault, and otherwise the task or the options are.
 func Run(ctx context.Context, t *task.Task, opts Options) (Outcome, error) {
 	p, err := newPlan(t, opts)
-	if err != nil {
+	if err = cmp.Or(checkAttempts(t, opts, Resumption{}), err); err != nil {
 		return Outcome{}, err
 	}
 	r := &run{plan: p, opts: opts, id: runlog.NewID()}
@@ -174,7 +176,9 @@ func (r *run) work(ctx context.Context) error {
 	}
 
 	var opening []event.UserMessage
-	if !r.past.Prompted {
+	if !r.past.Prompted && r.attempt != nil {
+		opening = append(opening, r.attempt.prompt)
+	} else if !r.past.Prompted {
 		failures, done, err := r.skip(ctx)
 		if done || err != nil {
 			return err
@@ -198,6 +202,9 @@ func (r *run) work(ctx context.Context) error {
 
 	if err := r.checkout.Seal(ctx); err != nil {
 		return err
+	}
+	if r.Task.Attempts.Total() > 0 {
+		return r.makeAttempts(ctx, opening)
 	}
 	worker, err := r.hire(ctx)
 	if err != nil {

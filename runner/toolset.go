@@ -58,7 +58,7 @@ func (r *run) hire(ctx context.Context) (Worker, error) {
 		Briefing: briefing, Tools: set.offered, Withheld: set.withheld, Subagents: r.Offers("spawn_agent"), OutputSchema: r.Task.OutputSchema,
 		Limits: agent.Limits{Steps: limits.Steps, Tokens: limits.Tokens, CostUSD: limits.CostUSD, Time: limits.Time.Duration},
 		Pool:   r.opts.Pool, Outputs: r.outputs,
-		Steering: func(take func(string)) { runlog.Deliver(r.dir, take) },
+		Steering: func(take func(string)) { runlog.Deliver(r.steered(), take) },
 	}
 	if len(briefing.Checks) > 0 {
 		cfg.Checks = r.failingChecks

@@ -60,7 +60,7 @@ func logged() []Data {
 		new(RunStarted), new(RunResumed), new(Copy), new(Baseline), new(Command), new(Warning),
 		new(ThreadStarted), new(ToolsChanged), new(UserMessage), new(ModelRequest), new(AssistantMessage),
 		new(ToolStarted), new(Permission), new(Checkpoint), new(ToolFinished),
-		new(Retry), new(RequestFailed), new(Output), new(Fallback), new(Compaction), new(Check), new(Proof), new(Rollback), new(Result),
+		new(Retry), new(RequestFailed), new(Output), new(Fallback), new(Compaction), new(Check), new(Proof), new(Attempt), new(AttemptChosen), new(Rollback), new(Result),
 	}
 }
 

@@ -24,6 +24,7 @@ type Result struct {
 	BaseCommit  string          `json:"base_commit"`
 	PatchSHA256 string          `json:"patch_sha256"`
 	Usage       Usage           `json:"usage"`
+	Attempts    []Attempt       `json:"attempts,omitempty"`
 	Changes     []Change        `json:"changes"`
 	Unpatched   []Unpatched     `json:"unpatched,omitempty"`
 	Altered     []string        `json:"altered_by_checks,omitempty"`

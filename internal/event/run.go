@@ -18,6 +18,7 @@ type RunStarted struct {
 	Scripted   bool   `json:"scripted,omitempty"`    // the replies are played, not generated
 	Replay     string `json:"replay,omitempty"`      // the run folder that they come from
 	CheckOnly  bool   `json:"check_only,omitempty"`  // agentrun check made the run, with no model
+	Attempt    int    `json:"attempt,omitempty"`     // its number, if the run is an attempt of another
 }
 
 // RunResumed opens each later part of a run.

@@ -92,6 +92,20 @@ type (
 
 // ATIF writes the run as an ATIF v1.7 trajectory, with its subagents' embedded.
 func ATIF(w io.Writer, run *runlog.Run) error {
+	root := runTrajectory(run)
+	root.Subagents = append(root.Subagents, attemptTrajectories(run)...)
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if err := encoder.Encode(root); err != nil {
+		return err
+	}
+	_, err := w.Write(JSONLine([]byte(text.String())))
+	return err
+}
+
+func runTrajectory(run *runlog.Run) atifTrajectory {
 	started := run.Started()
 	spent := map[string]event.Usage{}
 	for _, e := range run.Events {
@@ -105,15 +119,7 @@ func ATIF(w io.Writer, run *runlog.Run) error {
 	for _, sub := range all[1:] {
 		root.Subagents = append(root.Subagents, trajectory(sub, started, spent[sub.label]))
 	}
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(root); err != nil {
-		return err
-	}
-	_, err := w.Write(JSONLine([]byte(text.String())))
-	return err
+	return root
 }
 
 func trajectory(t *thread, started *event.RunStarted, usage event.Usage) atifTrajectory {

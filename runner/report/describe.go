@@ -45,6 +45,10 @@ func remark(e event.Event) (tone, string) {
 	switch data := e.Data.(type) {
 	case *event.Warning:
 		return caution, "warning: " + head(data.Message, 2000)
+	case *event.Attempt:
+		return statusTone(data.Status), fmt.Sprintf("attempt %d, %s: %s", data.Number, oneLine(data.Model, subjectLimit), attemptLine(*data))
+	case *event.AttemptChosen:
+		return neutral, fmt.Sprintf("taking the patch of attempt %d", data.Number)
 	case *event.Proof:
 		if data.Refused != "" && data.Refused != "checks_failed" { // which the lines before it show
 			return bad, "the proof fails: " + data.Refused + prefixed(": ", head(spelling.List(data.Tests.Lost), 1000))

@@ -33,6 +33,7 @@ type runPage struct {
 	Stats                  []stat
 	Answer                 []block
 	Checks                 []checkView
+	Attempts               []attemptView
 	Timeline               []momentView
 	Diff                   diffView
 	Charts                 []chart
@@ -64,7 +65,7 @@ func HTML(w io.Writer, run *runlog.Run) error {
 		Next: nextCommand(res, cmp.Or(res.RunID, run.Dir)), Output: head(output, 1<<20),
 		Version: started.Agentrun, Scripted: started.Scripted,
 		Proved: proved(res), Notes: reviewNotes(res), Tests: testLists(res), OwnWords: ownWords,
-		Stats: runStats(res), Diff: finalDiff(run),
+		Stats: runStats(res), Diff: finalDiff(run), Attempts: attemptViews(run),
 		Facts: []stat{
 			{Name: "model", Value: cmp.Or(res.Model, started.Model)},
 			{Name: "sandbox", Value: res.Sandbox.Backend},

@@ -61,6 +61,7 @@ func (d *summary) write(res event.Result, failedChecks []event.Check) {
 		c := res.Changes[i]
 		return fmt.Sprintf("| %s | %s | %s |", mdCell(changedPath(c)), mdWords(c.Status), lineCounts(c))
 	})
+	d.attempts(res)
 	d.preparation()
 	d.list("Changes that are not in the patch", "", len(res.Unpatched), func(i int) string {
 		return "- " + mdCode(res.Unpatched[i].Path) + ": " + mdText(res.Unpatched[i].Reason, 300)

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -243,6 +244,10 @@ func tail(output string, n int) []string {
 // nextCommand is what to type to take an unfinished run further, or "".
 func nextCommand(res event.Result, runDir string) string {
 	if runDir == "" || res.Model == "" && res.Steps == 0 && res.Status == event.Failed || strings.Contains(res.Hint, "agentrun resume") {
+		return ""
+	}
+	shared := res.Status == event.Cancelled || unsettled(res) || slices.Contains([]string{"max_tokens", "max_cost", "max_time"}, res.ReasonCode)
+	if len(res.Attempts) > 0 && !shared { // every attempt is over
 		return ""
 	}
 	resume := "agentrun resume " + shellWord(runDir)

@@ -191,6 +191,11 @@ func Find(name, workspace string) (string, error) {
 // Remove forgets a run, and deletes its private state. It deletes the run's
 // folder too, unless that lies where the user chose with --out.
 func Remove(id string) error {
+	for _, attempt := range attemptsWithState(id) {
+		if err := Remove(attempt); err != nil {
+			return err
+		}
+	}
 	return errors.Join(os.RemoveAll(filepath.Join(RunsDir(), id)), CleanUp(id), RemoveTree(KeptDir(id)))
 }
 

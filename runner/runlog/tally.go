@@ -71,6 +71,10 @@ func (t *Tally) Add(e event.Event) {
 		}
 	case *event.Check:
 		t.check(data)
+	case *event.Attempt:
+		t.attempt(*data)
+	case *event.AttemptChosen:
+		t.choose(data)
 	case *event.Proof:
 		r.Proof = data
 	case *event.Rollback:

@@ -111,7 +111,10 @@ func (d decoder) rejectNull(path string, f field) {
 
 func (d decoder) recordOrShort(node *yaml.Node, path string, v reflect.Value) {
 	short, hasShort := shortForm(v.Type())
+	list, hasList := listForm(v.Type())
 	switch {
+	case node.Kind == yaml.SequenceNode && hasList:
+		d.value(node, d.enter(child(path, list.key), node, node), list, v.FieldByIndex(list.index))
 	case node.Kind == yaml.MappingNode:
 		d.record(node, path, v)
 	case node.Kind == yaml.ScalarNode && hasShort:

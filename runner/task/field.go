@@ -137,6 +137,8 @@ func shortForm(t reflect.Type) (field, bool) {
 	switch t {
 	case reflect.TypeFor[Command]():
 		return fieldOf[Command]("run"), true
+	case reflect.TypeFor[Attempts]():
+		return fieldOf[Attempts]("count"), true
 	case reflect.TypeFor[variable]():
 		return fieldOf[variable]("default"), true
 	case reflect.TypeFor[policy.Section]():
@@ -146,6 +148,14 @@ func shortForm(t reflect.Type) (field, bool) {
 		name := fieldOf[Model]("name")
 		name.tag = `is:"filled" syntax:"model"`
 		return name, true
+	}
+	return field{}, false
+}
+
+// listForm is the key that a list stands for, where a struct may be written as one.
+func listForm(t reflect.Type) (field, bool) {
+	if t == reflect.TypeFor[Attempts]() {
+		return fieldOf[Attempts]("models"), true
 	}
 	return field{}, false
 }

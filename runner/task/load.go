@@ -74,6 +74,7 @@ func parse(path string) (*Template, error) {
 	t.checkVariables()
 	t.checkCommands()
 	t.checkProof()
+	t.checkAttempts()
 	t.checkWorkspace()
 	t.checkPublish()
 	t.checkServers()

@@ -90,8 +90,11 @@ type placedModel struct {
 // models lists every model that the task may call.
 func (t *Task) models() []placedModel {
 	var all []placedModel
-	if t.Agent == nil {
+	if t.Agent == nil && len(t.Attempts.Models) == 0 {
 		all = append(all, placedModel{&t.Model, "model"})
+	}
+	for i := range t.Attempts.Models {
+		all = append(all, placedModel{&t.Attempts.Models[i], attemptPath(i)})
 	}
 	for i := range t.FallbackModels {
 		all = append(all, placedModel{&t.FallbackModels[i], item("fallback_models", i)})
@@ -117,7 +120,7 @@ func (t *Task) ModelWarnings() []string {
 
 func (b *binding) bindModels() {
 	t := b.task
-	t.FallbackModels = slices.Clone(t.FallbackModels)
+	t.FallbackModels, t.Attempts.Models = slices.Clone(t.FallbackModels), slices.Clone(t.Attempts.Models)
 	if m := t.Compaction.Model; m != nil {
 		t.Compaction.Model = new(*m)
 	}
@@ -135,7 +138,9 @@ func (b *binding) bindModels() {
 		}
 		m.APIKeyCommand = t.anchored(m.APIKeyCommand)
 	}
-	if b.opts.Model == "" && !b.has("model") {
+	if len(t.Attempts.Models) > 0 {
+		t.Model = t.Attempts.Models[0]
+	} else if b.opts.Model == "" && !b.has("model") {
 		b.unknown = append(b.unknown, "model")
 		if !b.has("agent") && !b.opts.NoModel {
 			b.add("", "the task has no model", "add one, as in model: anthropic/claude-sonnet-5-5, or pass --model")
@@ -163,6 +168,9 @@ func (b *binding) applyModelFlags() {
 	t := b.task
 	if id := b.opts.Model; id != "" {
 		t.Model, t.FallbackModels, t.Compaction.Model, t.Agent = splitModel(id), nil, nil, nil
+		if len(t.Attempts.Models) > 0 {
+			t.Attempts.Count, t.Attempts.Models = len(t.Attempts.Models), nil
+		}
 		if abs, err := filepath.Abs(t.Model.Script); err == nil && t.Model.Script != "" {
 			t.Model.setScript(abs)
 		}
@@ -171,6 +179,8 @@ func (b *binding) applyModelFlags() {
 	case address == "":
 	case t.Agent != nil:
 		b.add("--base-url", "--base-url is for a model, and the task runs an agent", "remove it, or add --model")
+	case len(t.Attempts.Models) > 0:
+		b.add("--base-url", "--base-url is for one model, and the task's attempts have several", "add --model, or give each its base_url")
 	default:
 		t.Model.BaseURL = address
 		if !form.matches(address) {

@@ -37,7 +37,10 @@ func schemaOf(t reflect.Type, path string, f field) *jsonschema.Schema {
 	case t == jsonType:
 		return &jsonschema.Schema{Type: "object"}
 	case t.Kind() == reflect.Struct:
-		if short, ok := shortForm(t); ok {
+		short, hasShort := shortForm(t)
+		if list, ok := listForm(t); ok {
+			return anyOf(schemaOf(short.typ, path, short), schemaOf(list.typ, path, list), recordSchema(t, path))
+		} else if hasShort {
 			return anyOf(textSchema(short), recordSchema(t, path))
 		}
 		return recordSchema(t, path)

@@ -28,6 +28,7 @@ type Task struct {
 
 	Model          Model      `json:"model,omitzero" doc:"The model, as PROVIDER/NAME or a mapping."`
 	FallbackModels []Model    `json:"fallback_models,omitzero" doc:"Tried in order after a refusal or an outage."`
+	Attempts       Attempts   `json:"attempts,omitzero" doc:"Tries the task from the start until one attempt passes: a count, a list of models, or a mapping."`
 	Compaction     Compaction `json:"compaction,omitzero" doc:"When and how a long conversation is summarised."`
 	Agent          *Agent     `json:"agent,omitzero" doc:"In place of model: another agent that speaks the Agent Client Protocol."`
 

@@ -45,7 +45,7 @@ type Checkout struct {
 // takes the baseline. For a resumed run it brings the files to the last checkpoint.
 func Open(ctx context.Context, spec Spec) (*Checkout, error) {
 	c := &Checkout{spec: spec}
-	if err := c.open(ctx, c.enter, c.checkBase, c.confine, c.setUp, c.carryIgnored, c.install, c.track); err != nil {
+	if err := c.open(ctx, c.enter, c.checkBase, c.confine, c.setUp, c.carryIgnored, c.carryTemp, c.install, c.track); err != nil {
 		return nil, err
 	}
 	event.Emit(ctx, &event.Baseline{BaseCommit: c.Tracker.BaseCommit(), Sandbox: c.SandboxReport(), Folder: folderID(c.Root)})

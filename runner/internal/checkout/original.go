@@ -40,6 +40,11 @@ func (c *Checkout) findOriginals(ctx context.Context) error {
 			return err
 		}
 	}
+	if from := c.spec.From; from != nil && from.Root != c.spec.Workspace {
+		if err := c.addOriginal(ctx, from); err != nil {
+			return err
+		}
+	}
 	if !c.spec.Isolated() || c.spec.Task.Workspace.Repo != "" || c.Root == c.spec.Workspace {
 		return nil
 	}
@@ -89,10 +94,11 @@ func (c *Checkout) HidesOriginal() bool {
 // whose programs would install into the original.
 func (c *Checkout) carryIgnored(ctx context.Context) error {
 	t := c.spec.Task
-	if t.Verify == verifyClean || t.Verify == verifyWorkspace || len(t.Checks) == 0 || WorkedIn(c.spec.Past, c.Root) {
+	wanted := t.Verify != verifyClean && t.Verify != verifyWorkspace && len(t.Checks) > 0 || c.spec.From != nil
+	if !wanted || WorkedIn(c.spec.Past, c.Root) {
 		return nil
 	}
-	for _, o := range c.originals {
+	for _, o := range c.originals[:min(len(c.originals), 1)] { // an attempt's further one is its run's own original
 		private := slices.Concat(o.hidden, c.spec.excluded(c.spec.Workspace))
 		skip := func(path string) bool {
 			// Outside the workspace no rule says what may be read, so a .env stays behind there too.

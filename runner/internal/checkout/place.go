@@ -55,7 +55,9 @@ func (c *Checkout) enter(ctx context.Context) error {
 		return failure.Environment("copy_failed", err)
 	}
 	var copied checkpoint.Copied
-	if source := s.Task.Workspace; source.Repo != "" {
+	if source := s.Task.Workspace; s.From != nil {
+		copied, err = s.From.copyPrepared(ctx, dst)
+	} else if source.Repo != "" {
 		ref := cmp.Or(s.Past.Tally.Result.BaseCommit, source.Ref)
 		address := gitremote.WithToken(source.Repo, os.Getenv(source.RepoTokenEnv()))
 		copied, err = checkpoint.Clone(ctx, address, ref, filepath.Join(work, "copy", "repo"))
@@ -77,6 +79,9 @@ func (c *Checkout) enter(ctx context.Context) error {
 // setUp runs the task's setup, unless the model may have touched what it would run.
 func (c *Checkout) setUp(ctx context.Context) error {
 	s := c.spec
+	if s.From != nil {
+		return nil
+	}
 	if !s.Past.HasBaseline {
 		done := len(s.Past.SetUp[s.Workspace])
 		if s.Isolated() || s.Moved {

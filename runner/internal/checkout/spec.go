@@ -39,6 +39,8 @@ type Spec struct {
 	Moved    bool // the run goes on in a workspace that the user has named anew
 	Attended bool // a person may have edited the files since the run's last part
 
+	// From, for an attempt, is the checkout to copy. That is set up and prepared already.
+	From *Checkout
 	// LeaveNoTrace undoes even what the commands after install write to ignored files.
 	LeaveNoTrace bool
 

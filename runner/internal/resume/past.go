@@ -26,6 +26,7 @@ type Past struct {
 	SetUp       map[string][]string // for each workspace, the setup commands that have succeeded there, in order
 	Prepared    []string            // for each prepare command whose work stands, the checkpoint after it
 	Checkpoint  string              // the one that the log last made, or went back to
+	Prompt      event.UserMessage   // the first
 	Prompted    bool
 	LastCall    event.Event    // the last tool_started, to which a cut-off action belongs
 	LastChanges []event.Change // since the main thread's last call began
@@ -124,6 +125,8 @@ func (p *Past) addMessage(message *event.UserMessage) {
 	case event.Prompt:
 		if p.Prompted {
 			p.promptedAt = p.Tally.Result.DurationMS
+		} else {
+			p.Prompt = *message
 		}
 		p.Prompted, p.Repairs, p.Reminders = true, 0, nil
 	case event.Notice:

@@ -94,7 +94,7 @@ func TestRecall(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			only := cmp.Options{cmpopts.IgnoreUnexported(Past{}), cmpopts.IgnoreFields(Past{}, "Events", "Tally"), cmpopts.EquateEmpty()}
+			only := cmp.Options{cmpopts.IgnoreUnexported(Past{}), cmpopts.IgnoreFields(Past{}, "Events", "Tally", "Prompt"), cmpopts.EquateEmpty()}
 			if diff := cmp.Diff(test.want, Recall(test.events, test.followUp), only); diff != "" {
 				t.Error(diff)
 			}

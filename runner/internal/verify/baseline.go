@@ -76,7 +76,7 @@ func (p *Prover) baseline(ctx context.Context) (*baseline, error) {
 		return nil, nil
 	}
 	if p.before == nil {
-		p.before = p.readBaseline()
+		p.before = p.readBaseline(p.runDir)
 	}
 	if p.before == nil || p.before.early && p.before.tests().total() == 0 {
 		if err := p.runBaseline(ctx, p.forkBaseline); err != nil {
@@ -125,9 +125,12 @@ func (p *Prover) runBaseline(ctx context.Context, where forker) error {
 	return nil
 }
 
-func (p *Prover) readBaseline() *baseline {
+// TakeBaseline makes the Prover compare with the baseline of the run in dir, if that has a record of one.
+func (p *Prover) TakeBaseline(dir string) { p.before = p.readBaseline(dir) }
+
+func (p *Prover) readBaseline(dir string) *baseline {
 	stored := &baseline{early: len(p.task.Prepare) > 0}
-	data, err := os.ReadFile(filepath.Join(p.runDir, baselineFile))
+	data, err := os.ReadFile(filepath.Join(dir, baselineFile))
 	if err != nil || json.Unmarshal(data, stored) != nil {
 		return nil
 	}

@@ -1,0 +1,139 @@
+package runner
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"agentrun/agent"
+	"agentrun/internal/event"
+	"agentrun/internal/failure"
+	"agentrun/internal/fspath"
+	"agentrun/runner/internal/resume"
+	"agentrun/runner/runlog"
+	"agentrun/runner/task"
+)
+
+// attemptOf is what an attempt has of the run that makes it.
+type attemptOf struct {
+	parent *run
+	prompt event.UserMessage
+}
+
+// loadAttempt reads how an attempt stands. One that was killed has the status interrupted.
+func (r *run) loadAttempt(number int) (a attempted, started bool) {
+	stored, err := runlog.Load(runlog.AttemptDir(r.dir, number))
+	if err != nil {
+		return attempted{number: number}, false
+	}
+	var tally runlog.Tally
+	for _, e := range stored.Events {
+		tally.Add(e)
+	}
+	a = attempted{number: number, result: stored.Result, failed: tally.FailedChecks}
+	if !fspath.Exists(filepath.Join(stored.Dir, runlog.ResultFile)) {
+		a.result.Status = event.Interrupted
+	}
+	return a, true
+}
+
+// runAttempt begins an attempt, or goes on with one that was cut short.
+func (r *run) runAttempt(ctx context.Context, number int, prompt event.UserMessage, pool *agent.Pool) (attempted, error) {
+	child, err := r.newAttempt(number, prompt, pool)
+	if err != nil {
+		return attempted{}, failure.Environment("attempt_failed", err)
+	}
+	log, first, err := child.openAttemptLog(number)
+	if err != nil {
+		return attempted{}, failure.Environment("run_folder", fmt.Errorf("attempt %d: %w", number, err))
+	}
+	outcome := child.live(ctx, log, first)
+	return attempted{number: number, result: outcome.Result, failed: child.journal.sofar().FailedChecks}, nil
+}
+
+func (r *run) newAttempt(number int, prompt event.UserMessage, pool *agent.Pool) (*run, error) {
+	changed, err := r.checkout.Changed()
+	if err != nil {
+		return nil, err
+	}
+	p := &plan{Rules: r.Rules}
+	p.Task = attemptTask(r.Task, number, len(changed) > 0)
+	p.Exclude = append([]string{r.dir}, r.Exclude...)
+	label := fmt.Sprint("attempt ", number)
+	opts := Options{Version: r.opts.Version, Driver: r.opts.Driver, Pool: pool, Observe: func(e event.Event, _ []byte) { r.journal.relay(label, e) }}
+	if r.opts.Replay != "" {
+		opts.Replay = runlog.AttemptDir(r.opts.Replay, number)
+	}
+	if err := p.openModels(opts); err != nil {
+		return nil, err
+	}
+	p.warnings = nil // the run has given them
+	return &run{
+		plan: p, opts: opts, id: runlog.AttemptID(r.id, number), dir: runlog.AttemptDir(r.dir, number),
+		attempt: &attemptOf{parent: r, prompt: prompt},
+	}, nil
+}
+
+// attemptTask leaves out what the run has done already, and gives the attempt its model.
+func attemptTask(t *task.Task, number int, prepared bool) *task.Task {
+	own := *t
+	own.Attempts, own.Prepare, own.SkipIf, own.Context = task.Attempts{}, nil, nil, nil
+	own.Workspace.Isolate = true
+	if ladder := t.Attempts.Models; len(ladder) > 0 {
+		own.Model = ladder[number-1]
+	}
+	if prepared && own.Expect == "changes" { // the run's patch has some, whatever the attempt adds
+		own.Expect = "any"
+	}
+	return &own
+}
+
+func (r *run) openAttemptLog(number int) (*runlog.Log, event.Data, error) {
+	resolved, _ := json.Marshal(r.Task)
+	events, err := runlog.Read(r.dir)
+	if err == nil {
+		r.past = resume.Recall(events, "")
+		if err := os.Remove(filepath.Join(r.dir, runlog.ResultFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, nil, err
+		}
+		log, err := runlog.Continue(r.dir, r.Mask)
+		return log, &event.RunResumed{Model: r.modelID(), Task: resolved, Workspace: r.Workspace, Scripted: r.scripted}, err
+	}
+	// A kill may have left a folder with an empty log. Any other is refused, since it is not empty.
+	if info, err := os.Stat(filepath.Join(r.dir, runlog.EventsFile)); err == nil && info.Size() == 0 {
+		_ = os.RemoveAll(r.dir)
+	}
+	log, err := runlog.Create(r.dir, r.Mask)
+	return log, &event.RunStarted{
+		RunID: r.id, Agentrun: r.opts.Version, Name: r.Task.Name, Model: r.modelID(), Task: resolved,
+		Workspace: r.Workspace, Isolated: true, Scripted: r.scripted, Attempt: number,
+	}, err
+}
+
+// steered is the run folder whose inbox the run reads.
+func (r *run) steered() string {
+	if r.attempt != nil {
+		return r.attempt.parent.dir
+	}
+	return r.dir
+}
+
+// checkAttempts refuses the ways to start or continue a run that its attempts rule out.
+func checkAttempts(t *task.Task, opts Options, how Resumption) error {
+	switch {
+	case t.Attempts.Total() == 0:
+		return nil
+	case opts.Conversation != nil:
+		return &UsageError{Message: "a task with attempts can't be served: each attempt is a conversation of its own", Hint: "remove attempts"}
+	case how.Message != "" || how.From != "":
+		return &UsageError{
+			Message: "a run with attempts has no one conversation to go on with",
+			Hint:    "resume it without --message and --from, or start a new run on its patch",
+		}
+	}
+	return nil
+}

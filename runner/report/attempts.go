@@ -1,0 +1,59 @@
+package report
+
+import (
+	"fmt"
+
+	"agentrun/internal/event"
+	"agentrun/internal/spelling"
+	"agentrun/runner/runlog"
+)
+
+// attemptLine sums up an attempt, apart from its number and model.
+func attemptLine(a event.Attempt) string {
+	chosen := ""
+	if a.Chosen {
+		chosen = "its patch was taken"
+	}
+	outcome := statusTitle(a.Status) + prefixed(": ", a.ReasonCode)
+	return oneLine(joined(outcome, spelling.Count(a.Steps, "step"), spending(a.Usage), chosen), 300)
+}
+
+func (d *summary) attempts(res event.Result) {
+	d.list("Attempts", "", len(res.Attempts), func(i int) string {
+		a := res.Attempts[i]
+		return fmt.Sprintf("- %s Attempt %d, %s: %s", statusTone(a.Status).emoji(), a.Number, mdCode(a.Model), mdText(attemptLine(a), 400))
+	})
+}
+
+// attemptView is an attempt on the page, with its own timeline.
+type attemptView struct {
+	Tone          tone
+	Title, Detail string
+	Timeline      []momentView
+}
+
+func attemptViews(run *runlog.Run) (views []attemptView) {
+	for _, a := range run.Result.Attempts {
+		view := attemptView{Tone: statusTone(a.Status), Title: oneLine(fmt.Sprintf("Attempt %d: %s", a.Number, a.Model), subjectLimit), Detail: attemptLine(a)}
+		if own, err := runlog.Load(runlog.AttemptDir(run.Dir, a.Number)); err == nil {
+			view.Timeline = newTimelineViewer(own).thread(threads(own.Events)[0])
+			for i := range view.Timeline {
+				view.Timeline[i].Anchor = prefixed(fmt.Sprintf("attempt-%d-", a.Number), view.Timeline[i].Anchor)
+			}
+		}
+		views = append(views, view)
+	}
+	return views
+}
+
+// attemptTrajectories returns a trajectory for each attempt whose folder can be read.
+func attemptTrajectories(run *runlog.Run) (all []atifTrajectory) {
+	for _, a := range run.Result.Attempts {
+		if own, err := runlog.Load(runlog.AttemptDir(run.Dir, a.Number)); err == nil {
+			one := runTrajectory(own)
+			one.TrajectoryID = fmt.Sprint("attempt-", a.Number)
+			all = append(all, one)
+		}
+	}
+	return all
+}

@@ -1,0 +1,59 @@
+package runlog
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"agentrun/internal/event"
+)
+
+// AttemptDir is the run folder of an attempt of the run in dir.
+func AttemptDir(dir string, number int) string {
+	return filepath.Join(dir, "attempts", strconv.Itoa(number))
+}
+
+// AttemptID is the id of an attempt of a run. It is in no list of runs.
+func AttemptID(id string, number int) string { return fmt.Sprintf("%s-attempt-%d", id, number) }
+
+// attemptsWithState returns the ids of a run's attempts that have left something in the state folder.
+func attemptsWithState(id string) (ids []string) {
+	for _, dir := range []string{WorkDir(id), PrivateDir(id), KeptDir(id)} {
+		found, _ := filepath.Glob(dir + "-attempt-*")
+		for _, path := range found {
+			ids = append(ids, id+strings.TrimPrefix(path, dir))
+		}
+	}
+	return ids
+}
+
+// attempt keeps the run's totals the sum of its attempts'.
+func (t *Tally) attempt(a event.Attempt) {
+	r := &t.Result
+	r.Attempts = slices.DeleteFunc(slices.Clone(r.Attempts), func(other event.Attempt) bool { return other.Number == a.Number })
+	r.Attempts = append(r.Attempts, a)
+	slices.SortFunc(r.Attempts, func(a, b event.Attempt) int { return a.Number - b.Number })
+	r.Steps, r.Usage = 0, event.Usage{}
+	for _, a := range r.Attempts {
+		r.Steps, r.Usage = r.Steps+a.Steps, r.Usage.Plus(a.Usage)
+	}
+}
+
+func (t *Tally) choose(chosen *event.AttemptChosen) {
+	r := &t.Result
+	r.Attempts = slices.Clone(r.Attempts)
+	for i := range r.Attempts {
+		a := &r.Attempts[i]
+		a.Chosen = a.Number == chosen.Number
+		if a.Chosen {
+			r.Model = a.Model
+		}
+	}
+	r.Message, r.Output = chosen.Message, chosen.Output
+	t.round, r.Checks, t.FailedChecks = 0, []event.CheckResult{}, nil // they were of another patch
+	for _, denial := range chosen.Denials {
+		t.deny(denial)
+	}
+}
