@@ -27,6 +27,14 @@ func (t *Tracker) keepPulse() {
 	})
 }
 
+// MendPending is for a store that commands can write. The pulse keeps changing the record of the open action, so
+// that can't be compared with a copy. It reports whether a command had changed it.
+func (t *Tracker) MendPending() (changed bool, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.store.MendPending()
+}
+
 // adoptLateEdits takes the files that were written after the open action's death for someone else's.
 func (t *Tracker) adoptLateEdits(ctx context.Context) error {
 	death := max(t.action.Began, t.store.LastPulse().UnixNano()) + int64(pulseGrace)

@@ -82,15 +82,22 @@ func (r *run) defendFolder(box *sandbox.Sandbox) error {
 		return err
 	}
 	r.onFinish(func() { _ = runlog.MoveInboxBack(r.dir, r.id) })
-	events := filepath.Join(r.dir, runlog.EventsFile)
-	box.Watch(sandbox.Ward{Dir: r.dir, Busy: []string{events, r.outputs.Dir}, Mend: func() ([]string, error) {
+	events, pending := filepath.Join(r.dir, runlog.EventsFile), filepath.Join(r.store(), "pending")
+	box.Watch(sandbox.Ward{Dir: r.dir, Busy: []string{events, pending, r.outputs.Dir}, Mend: func() (mended []string, err error) {
+		if r.checkout != nil {
+			if changed, err := r.checkout.Tracker.MendPending(); err != nil {
+				return nil, err
+			} else if changed {
+				mended = append(mended, pending)
+			}
+		}
 		r.journal.mu.Lock()
 		defer r.journal.mu.Unlock()
 		changed, err := r.journal.log.Mend()
-		if !changed {
-			return nil, err
+		if changed {
+			mended = append(mended, events)
 		}
-		return []string{events}, err
+		return mended, err
 	}})
 	r.journal.mu.Lock()
 	defer r.journal.mu.Unlock()

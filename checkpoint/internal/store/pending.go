@@ -1,11 +1,14 @@
 package store
 
 import (
+	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -33,12 +36,34 @@ func (s *Store) SetPending(in Intent) error {
 		body = append(strconv.AppendQuote(body, path), '\n')
 	}
 	intent := fmt.Appendf(nil, "%08x\n%s\n", crc32.ChecksumIEEE(body), body)
-	s.pulseAt = int64(len(intent))
+	s.intent = intent
 	return s.writePending(fmt.Appendf(intent, pulseFormat, in.Began))
 }
 
 // ClearPending ends the action.
-func (s *Store) ClearPending() error { return s.writePending([]byte("finished")) }
+func (s *Store) ClearPending() error {
+	s.intent = nil
+	return s.writePending([]byte("finished"))
+}
+
+// MendPending writes the intent anew if something else has changed or replaced its file, and reports whether it had.
+func (s *Store) MendPending() (changed bool, err error) {
+	if s.intent == nil || s.pending == nil {
+		return false, nil
+	}
+	path := filepath.Join(s.dir, "pending")
+	ours, oursErr := s.pending.Stat()
+	if found, err := os.Lstat(path); err == nil && oursErr == nil && os.SameFile(ours, found) {
+		if data, _ := os.ReadFile(path); bytes.HasPrefix(data, s.intent) {
+			return false, nil
+		}
+	}
+	if err := errors.Join(s.pending.Close(), os.RemoveAll(path)); err != nil {
+		return true, err
+	}
+	s.pending = nil
+	return true, s.writePending(fmt.Appendf(slices.Clone(s.intent), pulseFormat, time.Now().UnixNano()))
+}
 
 func (s *Store) writePending(data []byte) (err error) {
 	if s.pending == nil {
@@ -53,7 +78,7 @@ func (s *Store) writePending(data []byte) (err error) {
 // Pulse notes that the action is still under way. A lost pulse only makes its end look earlier.
 func (s *Store) Pulse() {
 	if s.pending != nil {
-		_, _ = s.pending.WriteAt(fmt.Appendf(nil, pulseFormat, time.Now().UnixNano()), s.pulseAt)
+		_, _ = s.pending.WriteAt(fmt.Appendf(nil, pulseFormat, time.Now().UnixNano()), int64(len(s.intent)))
 	}
 }
 

@@ -36,7 +36,7 @@ type Store struct {
 	Head    plumbing.Hash // the latest commit; zero before the first
 	dir     string
 	pending *os.File
-	pulseAt int64 // where in pending the pulse goes
+	intent  []byte // as the pending file has it, up to the pulse
 	written atomic.Bool
 }
 
