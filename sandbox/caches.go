@@ -43,7 +43,6 @@ func (s *Sandbox) redirectCaches(top string) variables {
 			}
 		}
 	}
-	env["SPAWN_WRAP_SHIM_ROOT"] = s.cacheDir("nyc") // nyc, before version 15, writes its shims to the home folder
 	maps.Copy(env, s.mavenCaches(top))
 	maps.Copy(env, s.gradleCaches(top))
 	shared := userGoCache()

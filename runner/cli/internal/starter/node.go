@@ -41,7 +41,12 @@ func (p project) node() (toolchain, error) {
 		}
 	}
 	if scripts["test"] != "" {
-		scripts.useTests(&t, manager)
+		// Before version 15, nyc writes to the home folder, which is read-only in the sandbox.
+		environment := ""
+		if regexp.MustCompile(`"nyc":\s*"[~^=]?(\d|1[0-4])[."]`).Match(text) {
+			environment = `HOME="$TMPDIR" `
+		}
+		scripts.useTests(&t, manager, environment)
 	}
 	for _, name := range []string{"lint", "typecheck"} {
 		if scripts[name] != "" {
@@ -103,9 +108,10 @@ var testRunners = []testRunner{
 // packageScripts are the scripts of a package.json, by name.
 type packageScripts map[string]string
 
-func (s packageScripts) useTests(t *toolchain, manager string) {
+// useTests fills in how to run the tests. The environment is assignments, each followed by a space.
+func (s packageScripts) useTests(t *toolchain, manager, environment string) {
 	t.Test = manager + " test"
-	t.Advice = "Run the tests with `" + t.Test + "`."
+	t.Advice = "Run the tests with `" + environment + t.Test + "`."
 	all := s.commands("test", 5)
 	// An audit needs the network, and says nothing about a patch.
 	audit := regexp.MustCompile(`^(npx )?(aud|\S*(npm|yarn)\S* audit)\b`)
@@ -136,9 +142,10 @@ func (s packageScripts) useTests(t *toolchain, manager string) {
 		}
 		break
 	}
-	t.Test = setting + t.Test
+	environment += setting
+	t.Test = environment + t.Test
 	if spellOut {
-		t.Test = "export " + setting + `PATH="$PWD/node_modules/.bin:$PATH" && ` + strings.Join(commands, " && ")
+		t.Test = "export " + environment + `PATH="$PWD/node_modules/.bin:$PATH" && ` + strings.Join(commands, " && ")
 	}
 }
 

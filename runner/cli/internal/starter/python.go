@@ -140,15 +140,16 @@ func (m pyproject) usePoetry(t *toolchain) {
 
 func (p project) usePip(t *toolchain, m pyproject) {
 	const pip = venvPython + " -m pip"
-	install := pip + " install pytest"
+	var files []string
 	for _, name := range []string{
 		"requirements.txt", "requirements-dev.txt", "requirements-test.txt", "dev-requirements.txt",
 		"test-requirements.txt", "requirements/test.txt", "requirements/tests.txt", "tests/requirements.txt",
 	} {
 		if _, err := os.Stat(filepath.Join(p.dir, name)); err == nil {
-			install += " -r " + name
+			files = append(files, name)
 		}
 	}
+	install := pip + " install pytest" + options("-r", files)
 	t.Setup = []string{makeVenv}
 	groups := forTests(m.Groups)
 	if len(groups) > 0 {

@@ -143,6 +143,7 @@ func TestNodeRunnersAreAskedForAReport(t *testing.T) {
 		`"pretest": "xo", "test": "tape a", "posttest": "aud -p"`: "export " + path + "xo && tape a",
 		`"test": "node --test --test-reporter=spec"`: `NODE_OPTIONS="--test-reporter=tap ` +
 			`--test-reporter-destination=$AGENTRUN_REPORTS/node.tap --test-reporter-destination=stdout" npm test`,
+		`"test": "nyc tape a"}, "devDependencies": {"nyc": "^10.3"`: `HOME="$TMPDIR" npm test`,
 		// These can't be asked.
 		`"test": "tape a | tap-spec"`: "npm test",
 		`"test": "npm test"`:          "npm test",
