@@ -149,6 +149,16 @@ func (r *pathRules) allowing(file Path, home string, wanted func(pattern string)
 	return -1
 }
 
+// excepts reports whether the last allow pattern that covers the file is a negation.
+func (r *pathRules) excepts(file Path, home string) bool {
+	for _, a := range slices.Backward(r.allow) {
+		if a.covers(file, home) {
+			return a.negated
+		}
+	}
+	return false
+}
+
 func (a *allowedPath) covers(file Path, home string) bool {
 	name, ok := file.Name, !a.home
 	switch {

@@ -102,10 +102,10 @@ func (p *Policy) DecideFolder(dir Path) Decision {
 	dir.Dir, dir.Target = true, nil
 	return p.unanimous(func(l *layer) Decision {
 		seen, s := l.sees(dir), l.write.section
-		i := l.write.denying(seen, "")
+		i := l.denying(Write, dir, "")
 		if i < 0 {
 			i = slices.IndexFunc(s.Deny, func(pattern string) bool {
-				return !anyDepth(pattern) && leadsBelow(pattern, seen.Name)
+				return !anyDepth(pattern) && (leadsBelow(pattern, seen.Name) || leadsBelow(pattern, dir.Name))
 			})
 		}
 		if i >= 0 {
@@ -167,20 +167,31 @@ func (l *layer) pathRules(kind Kind) *pathRules {
 	return &l.read
 }
 
+// denying returns the index of the deny pattern that covers the file, or -1. An organisation may have written
+// its pattern for the repository's root or for the workspace, so it holds from both.
+func (l *layer) denying(kind Kind, file Path, home string) int {
+	rules := l.pathRules(kind)
+	if l.org && file.InRepo != "" {
+		if i := rules.denying(file.fromRoot(), home); i >= 0 {
+			return i
+		}
+	}
+	return rules.denying(file, home)
+}
+
 func (l *layer) decidePath(kind Kind, file Path, home string) Decision {
 	rules, seen := l.pathRules(kind), l.sees(file)
 	s := rules.section
-	deny := rules.denying(seen, home)
-	if deny < 0 && l.org && seen.InRepo != "" { // outside the workspace, but in its repository
-		deny = rules.denying(seen.fromRoot(), home)
-	}
-	if deny >= 0 {
+	if deny := l.denying(kind, file, home); deny >= 0 {
 		return s.decide(file.Name, deny, -1)
 	}
 	if g := l.closedGuard(kind, seen, home); g != nil {
 		return denied(kind, file.Name, l.named(g.rule), g.advice)
 	}
 	allow := rules.allowing(seen, home, nil)
+	if seen.Name != file.Name && rules.excepts(file, home) { // as a deny does, it holds from the workspace too
+		allow = -1
+	}
 	if allow < 0 && kind == Read && seen.Dir && !s.open {
 		allow = rules.leadingBelow(seen.Name)
 	}

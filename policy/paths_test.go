@@ -35,7 +35,8 @@ func TestZones(t *testing.T) {
 	expect(t, p, in(Protected, reading("/run/events.jsonl")), "-guarded: outside")
 }
 
-// The oracle is the same rules with the workspace at the repository's root.
+// The oracle is the same rules with the workspace at the repository's root. A workspace may only add what the
+// patterns take away from its own top.
 func TestNoWorkspaceMovesTheOrganisationsRulesOrTheGuards(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	pick := func(from []string, count int) (picked []string) {
@@ -55,10 +56,30 @@ func TestNoWorkspaceMovesTheOrganisationsRulesOrTheGuards(t *testing.T) {
 		for _, kind := range []Kind{Read, Write} {
 			want := p.Decide(Action{Kind: kind, Path: &Path{Name: whole}})
 			got := p.Decide(replayed(t, Action{Kind: kind, Path: &Path{Name: inner, InRepo: whole}}))
-			if got.Allowed != want.Allowed || got.Rule != want.Rule {
+			near := p.Decide(Action{Kind: kind, Path: &Path{Name: inner}})
+			deniedNear := strings.Contains(near.Rule, ".deny: ")
+			mayDiffer := deniedNear || !near.Allowed && slices.Contains(rules.Allow, "!b")
+			if got.Allowed && (!want.Allowed || deniedNear) || !mayDiffer && got.Rule != want.Rule {
 				t.Fatalf("%s of %s as %s under %+v: %+v, want %+v", kind, whole, inner, rules, got, want)
 			}
 		}
+	}
+}
+
+func TestAnOrganisationsPatternsAlsoTakeAwayFromTheWorkspacesTop(t *testing.T) {
+	p := mustNew(t, Config{Default: Allow}, &Config{
+		Read:  Section{Deny: list("config/keys/")},
+		Write: Section{Allow: list("src/", "!src/gen/"), Deny: list("src/db/schema.sql")},
+	})
+	inService := func(kind Kind, name string) Action {
+		return Action{Kind: kind, Path: &Path{Name: name, InRepo: "service/" + name}}
+	}
+	expect(t, p, inService(Read, "config/keys/a"), "-org:read.deny")
+	expect(t, p, inService(Write, "src/db/schema.sql"), "-org:write.deny")
+	expect(t, p, inService(Write, "src/gen/a.go"), "-org:")
+	expect(t, p, inService(Write, "src/a.go"), "+")
+	if d := p.DecideFolder(*inService(Write, "src/db").Path); d.Allowed {
+		t.Errorf("a link could stand in for the folder of a denied file: %+v", d)
 	}
 }
 
