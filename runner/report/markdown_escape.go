@@ -20,7 +20,8 @@ var (
 		const (
 			verb      = `(?i)(clos|fi|resolv|implem|reop)((?:e[sd]?|ing|x(?:e[sd]|ing)?|ent?(?:s|ed|ing)?)` // all three forges' words
 			gap       = "[\\s`*]*"
-			reference = `(?:[\w./-]*[#!]\d|gh-\d|https?://))`
+			onGitLab  = `(?-i:[A-Z][A-Z0-9_]+-\d)|\[(?:issue|work_item):` // GL-12, a Jira key, or [issue:12]
+			reference = `(?:[\w./-]*[#!]\d|gh-\d|https?://|` + onGitLab + `))`
 		)
 		return regexp.MustCompile(verb + ":?" + gap + "(?:issues?" + gap + ")?" + reference)
 	})

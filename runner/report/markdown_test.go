@@ -99,6 +99,17 @@ func TestMarkdownKeepsTextText(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) { try(t, trickyText().Draw(t, "text")) })
 }
 
+func TestProseClosesNothingOnGitLab(t *testing.T) {
+	for _, text := range []string{"Closes GL-12", "Fixes: PROJ-7", "`resolves [issue:12]`"} {
+		if prose := Prose(text, 100); !strings.Contains(prose, wordJoiner) {
+			t.Errorf("%q stays active: %q", text, prose)
+		}
+	}
+	if prose := Prose("Fixes utf-8", 100); prose != "Fixes utf-8\n" {
+		t.Errorf("plain words became %q", prose)
+	}
+}
+
 func TestAnswerReadsWell(t *testing.T) {
 	answer := "# Summary\nThe **real** cause is in `parse_args`, see https://example.com/a_b.\nThanks @sam for snake_case & 2 * 3 < 7.\n\n" +
 		"1. First\n   * nested\n2) Second\n   ```go\n   x := `a`\n   ```\n\n| a | b |\n|---|---|\n```mermaid\ngraph"
