@@ -35,6 +35,7 @@ func TestPublish(t *testing.T) {
 		{"review", "github gitlab", testReview},
 		{"labels", "gitlab", testLabels},
 		{"forged", "gitlab", testForgedRun},
+		{"forged-bases", "gitea", testForgedBases},
 		{"lost-replies", "github", testLostReplies},
 		{"killed", "gitlab", testKilled},
 		{"limits", "github", testForgeLimits},

@@ -33,6 +33,7 @@ type proposal struct {
 	parent, tree plumbing.Hash
 	objects      *memory.Storage // the new blobs and trees
 	changes      []event.Change
+	rewritten    []string // the files that are in both the base and the new tree, and differ
 }
 
 // propose judges the patch against the files of its base commit. The checkout only lends its objects,
@@ -59,6 +60,7 @@ func (s *pullStep) propose(ctx context.Context, base plumbing.Hash) (*proposal, 
 		return nil, err
 	}
 	proposed := &proposal{parent: base, objects: memory.NewStorage(), changes: plan.Changes()}
+	proposed.rewritten = rewrittenIn(dir, proposed.changes)
 	proposed.tree, err = plan.WriteTree(proposed.objects)
 	switch {
 	case errors.Is(err, checkpoint.ErrFiltered):

@@ -200,6 +200,9 @@ func (s *pullStep) push(ctx context.Context, proposed *proposal, want marker) er
 			return err
 		}
 	}
+	if err := s.checkUnmoved(ctx, proposed); err != nil {
+		return err
+	}
 	return s.write(s.out, s.action(), func() error {
 		commit, err := proposed.commit(s.title(), time.Now())
 		if err != nil {

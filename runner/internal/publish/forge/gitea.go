@@ -60,15 +60,26 @@ func (g *gitea) EditPull(ctx context.Context, pull Pull) error {
 	return g.hub.EditPull(ctx, pull)
 }
 
+// Contains compares both ways, since Gitea also counts no commits between two that share no history.
 func (g *gitea) Contains(ctx context.Context, head, commit string) (bool, error) {
-	var beyond struct {
-		Commits *int `json:"total_commits"`
+	beyond, err := g.ahead(ctx, commit, head)
+	if beyond != 0 || err != nil {
+		return false, err
 	}
-	err := g.get(ctx, g.path("/compare/%s...%s?files=false&verification=false", head, commit), &beyond)
+	since, err := g.ahead(ctx, head, commit)
+	return since > 0 || head == commit, err
+}
+
+// ahead counts the commits that head has and base lacks. It is -1 if either is unknown.
+func (g *gitea) ahead(ctx context.Context, head, base string) (int, error) {
+	comparison := struct {
+		Commits int `json:"total_commits"`
+	}{-1}
+	err := g.get(ctx, g.path("/compare/%s...%s?files=false&verification=false", base, head), &comparison)
 	if statusOf(err) == http.StatusNotFound {
-		return false, nil
+		return -1, nil
 	}
-	return beyond.Commits != nil && *beyond.Commits == 0, err
+	return comparison.Commits, err
 }
 
 // AddLabels checks the reply, since Gitea passes over a label that the repository lacks.
