@@ -51,14 +51,25 @@ func (c *Checkout) Fork(ctx context.Context, patch []layer.Edit, use func(*Fork)
 	return forkFailure(ctx, c.withSealedTemp(ctx, func(leftInTemp, hide []string) error {
 		return c.show(ctx, false, func() (*Fork, []layer.Edit, error) {
 			written, err := c.ignoredWrites(ctx)
-			baseline := slices.DeleteFunc(c.Tracker.BaselineEdits(), func(e layer.Edit) bool {
-				// To the tracker, the files under an ignore rule that the patch removes look new.
-				return e.Absent() && c.sealed != nil && c.sealed.ignored.Covers(e.Path) && !c.Tracker.Changed(e.Path)
-			})
 			f := &Fork{CheckedOn: event.OnInPlace, LeftOut: append(layer.Paths(written.Edits), leftInTemp...), Unkept: written.Unkept, hide: hide}
-			return f, slices.Concat(written.Edits, baseline, patch), err
+			return f, slices.Concat(written.Edits, c.baselineEdits(), patch), err
 		}, use)
 	}))
+}
+
+// baselineEdits leads back to the baseline, and spares the sealed ignored files.
+func (c *Checkout) baselineEdits() []layer.Edit {
+	edits := c.Tracker.BaselineEdits()
+	if c.sealed == nil {
+		return edits
+	}
+	// A folder that prepare made is new to the tracker, even if it ignores all that it holds, as a virtualenv does.
+	holders := c.sealed.ignored.FoldersAbove()
+	return slices.DeleteFunc(edits, func(e layer.Edit) bool {
+		// To the tracker, the files under an ignore rule that the patch removes look new.
+		uncovered := c.sealed.ignored.Covers(e.Path) && !c.Tracker.Changed(e.Path)
+		return e.Absent() && (uncovered || holders[e.Path])
+	})
 }
 
 // AsItIs calls use with the workspace as it stands. What its commands write to ignored files lasts.
