@@ -24,6 +24,14 @@ func (t *Tracker) Files(ctx context.Context) ([]string, error) {
 	return flip(t.view.files(), slices.Compact(flipped)), nil
 }
 
+// NestedRepos returns the absolute roots of the repositories that scans have met in the workspace.
+func (t *Tracker) NestedRepos() (roots []string) {
+	for _, nested := range t.nested.Range {
+		roots = append(roots, nested.(*source).Root)
+	}
+	return roots
+}
+
 // EditedByOthers returns the files that changed between the run's actions, sorted.
 func (t *Tracker) EditedByOthers() []string {
 	t.mu.Lock()

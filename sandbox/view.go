@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"agentrun/sandbox/internal/guard"
 	"agentrun/sandbox/internal/repo"
@@ -38,6 +39,24 @@ type survey struct {
 	caches variables
 
 	foreign bool // another user owns the repository
+}
+
+// Protect names repositories in the workspace that the Sandbox's own short search may miss. No command may be
+// running.
+func (s *Sandbox) Protect(repos []string) {
+	if len(repos) == 0 {
+		return
+	}
+	earlier := s.survey
+	s.survey = sync.OnceValue(func() *survey {
+		found := *earlier()
+		for _, dir := range repos {
+			found.gits = slices.Concat(found.gits, repo.Enclosing(dir))
+		}
+		slices.Sort(found.gits)
+		found.gits = slices.Compact(found.gits)
+		return &found
+	})
 }
 
 func (s *Sandbox) takeSurvey() *survey {

@@ -135,6 +135,9 @@ func (c *Checkout) track(ctx context.Context) error {
 			return err
 		}
 	}
+	if c.Sandbox != nil { // no checkpoint holds a nested repository's history
+		c.Sandbox.Protect(c.Tracker.NestedRepos())
+	}
 	return c.openWorkspace(ctx)
 }
 
