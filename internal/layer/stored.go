@@ -1,9 +1,7 @@
 package layer
 
 import (
-	"bufio"
 	"context"
-	"encoding/gob"
 	"errors"
 	"fmt"
 	"io"
@@ -29,32 +27,40 @@ const (
 	maxTrimmedTotal = 32 << 20
 )
 
-// written is a path that had changed when its Snapshot was trimmed.
-type written struct {
-	Name     string
-	Was, Now stat
-	Kept     bool
-	Content  []byte
-}
-
 func (s *Snapshot) saveManifest() error {
 	return atomicfile.Stream(filepath.Join(s.Store, manifestFile), 0o600, func(out io.Writer) error {
-		return gob.NewEncoder(out).Encode(s.records)
+		for name, r := range s.records {
+			if err := (row{name: name, was: r.Was, offset: r.Offset, unsure: r.Unsure}).writeTo(out); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
+}
+
+// readRows returns no rows and no error for a file that isn't there.
+func readRows(path string) (rows []row, found bool, err error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, false, nil
+	} else if err != nil {
+		return nil, false, err
+	}
+	if rows, err = parseRows(data); err != nil {
+		return nil, false, fmt.Errorf("%s: %w", path, err)
+	}
+	return rows, true, nil
 }
 
 // Load opens the Snapshot that a killed process left in the store. It returns nil if there is none.
 func Load(source Source) (*Snapshot, error) {
-	manifest, err := os.Open(filepath.Join(source.Store, manifestFile))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
+	rows, found, err := readRows(filepath.Join(source.Store, manifestFile))
+	if !found {
 		return nil, err
 	}
-	defer manifest.Close()
-	s := &Snapshot{Source: source}
-	if err := gob.NewDecoder(manifest).Decode(&s.records); err != nil {
-		return nil, fmt.Errorf("%s: %w", manifest.Name(), err)
+	s := &Snapshot{Source: source, records: make(map[string]record, len(rows))}
+	for _, r := range rows {
+		s.records[r.name] = record{Was: r.was, Offset: r.offset, Unsure: r.unsure}
 	}
 	if s.pack, err = os.Open(filepath.Join(s.Store, packFile)); err != nil {
 		return nil, err
@@ -74,19 +80,17 @@ func (s *Snapshot) Trim(ctx context.Context, roots []string) error {
 		return RemoveTree(s.Store)
 	}
 	err = atomicfile.Stream(filepath.Join(s.Store, writtenFile), 0o600, func(out io.Writer) error {
-		encoder := gob.NewEncoder(out)
 		room := int64(maxTrimmedTotal)
 		for _, e := range d.Edits {
-			w := written{Name: e.Path, Was: s.records[e.Path].Was, Now: d.now[e.Path]}
-			w.Kept = !e.Absent() && !e.IsDir() && w.Was.Size <= min(room, maxTrimmedFile)
-			if w.Kept {
-				room -= w.Was.Size
-				w.Content = make([]byte, w.Was.Size)
-				if _, err := s.pack.ReadAt(w.Content, s.records[e.Path].Offset); err != nil {
+			w := row{name: e.Path, was: s.records[e.Path].Was, now: d.now[e.Path], offset: notKept}
+			if !e.Absent() && !e.IsDir() && w.was.Size <= min(room, maxTrimmedFile) {
+				room -= w.was.Size
+				w.offset, w.content = 0, make([]byte, w.was.Size)
+				if _, err := s.pack.ReadAt(w.content, s.records[e.Path].Offset); err != nil {
 					return err
 				}
 			}
-			if err := encoder.Encode(w); err != nil {
+			if err := w.writeTo(out); err != nil {
 				return err
 			}
 		}
@@ -100,37 +104,28 @@ func (s *Snapshot) Trim(ctx context.Context, roots []string) error {
 
 // inherit takes over what Trim left, and appends its content to the pack from offset end.
 func (s *Snapshot) inherit(end int64) error {
-	file, err := os.Open(filepath.Join(s.Store, writtenFile))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
+	rows, found, err := readRows(filepath.Join(s.Store, writtenFile))
+	if !found {
 		return err
 	}
-	defer file.Close()
 	replaced := map[string]bool{} // what lies below these now was not there before
 	earlier := map[string]record{}
-	for decoder := gob.NewDecoder(bufio.NewReader(file)); ; {
-		var w written
-		if err := decoder.Decode(&w); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return fmt.Errorf("%s: %w", file.Name(), err)
-		}
-		now := s.records[w.Name].Was
-		if now.Mode != w.Now.Mode || now.Mtime != w.Now.Mtime || now.Size != w.Now.Size {
+	for _, w := range rows {
+		now := s.records[w.name].Was
+		if now.Mode != w.now.Mode || now.Mtime != w.now.Mtime || now.Size != w.now.Size {
 			continue // someone has written it since, and their version stands
 		}
-		replaced[w.Name] = !isDir(w.Was.Mode)
-		r := record{Was: w.Was, Offset: notKept}
-		if w.Kept {
-			if _, err := s.pack.WriteAt(w.Content, end); err != nil {
+		replaced[w.name] = !isDir(w.was.Mode)
+		r := record{Was: w.was, Offset: notKept}
+		if w.offset != notKept {
+			if _, err := s.pack.WriteAt(w.content, end); err != nil {
 				return err
 			}
 			r.Offset, r.Unsure = end, true
-			end += int64(len(w.Content))
+			end += int64(len(w.content))
 		}
-		if w.Was.Mode != 0 {
-			earlier[w.Name] = r
+		if w.was.Mode != 0 {
+			earlier[w.name] = r
 		}
 	}
 	maps.DeleteFunc(s.records, func(name string, _ record) bool {

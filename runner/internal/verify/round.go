@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"agentrun/internal/event"
 	"agentrun/internal/layer"
@@ -154,12 +155,14 @@ func checksFailed(failed []result) *event.Ending {
 }
 
 // missesFile recognises the output of a check that may have looked in a hidden folder.
-var missesFile = regexp.MustCompile(`(?i)No module named|Cannot find (module|package)|permission denied|operation not permitted`)
+var missesFile = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)No module named|Cannot find (module|package)|permission denied|operation not permitted`)
+})
 
 // explainFailure finds out whether the checks fail for want of something that the patch can't carry.
 func (r *round) explainFailure(ctx context.Context, failed []result) error {
 	r.verdict.Ending, r.verdict.Repair = checksFailed(failed), describeFailures(failed)
-	if r.checkout.HidesOriginal() && missesFile.MatchString(outputsOf(failed)) {
+	if r.checkout.HidesOriginal() && missesFile().MatchString(outputsOf(failed)) {
 		r.verdict.Ending.WithHint("the checks ran on a copy, and can't read its original; " +
 			"if they need an editable install, let the task's install make it, or use bubblewrap")
 	}

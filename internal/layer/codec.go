@@ -1,0 +1,65 @@
+package layer
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+)
+
+// A store's files are sequences of rows: some numbers, a name, and perhaps content. The encoding
+// is written out here because encoding/gob would add to every start of the program.
+type row struct {
+	name     string
+	was, now stat
+	offset   int64 // in the pack; notKept, or 0 for content that is in the row
+	unsure   bool
+	content  []byte
+}
+
+var errDamaged = errors.New("it is damaged")
+
+// numbers lists a stat's fields in the order in which a row has them.
+func (st stat) numbers() []int64 {
+	return []int64{int64(st.Mode), int64(st.UID), int64(st.GID), st.Size, st.Mtime, st.Ctime, int64(st.Ino)}
+}
+
+func statOf(n []int64) stat {
+	return stat{Mode: uint32(n[0]), UID: uint32(n[1]), GID: uint32(n[2]), Size: n[3], Mtime: n[4], Ctime: n[5], Ino: uint64(n[6])}
+}
+
+func (r row) writeTo(out io.Writer) error {
+	var unsure int64
+	if r.unsure {
+		unsure = 1
+	}
+	data := make([]byte, 0, 96+len(r.name)+len(r.content))
+	for _, numbers := range [][]int64{r.was.numbers(), r.now.numbers(), {r.offset, unsure, int64(len(r.name)), int64(len(r.content))}} {
+		for _, n := range numbers {
+			data = binary.AppendVarint(data, n)
+		}
+	}
+	_, err := out.Write(append(append(data, r.name...), r.content...))
+	return err
+}
+
+func parseRows(data []byte) (rows []row, err error) {
+	for len(data) > 0 {
+		var n [7 + 7 + 4]int64
+		for i := range n {
+			value, size := binary.Varint(data)
+			if size <= 0 {
+				return nil, errDamaged
+			}
+			n[i], data = value, data[size:]
+		}
+		name, content := n[16], n[17]
+		if name < 0 || content < 0 || name > int64(len(data)) || content > int64(len(data))-name {
+			return nil, errDamaged
+		}
+		rows = append(rows, row{
+			name: string(data[:name]), was: statOf(n[:7]), now: statOf(n[7:14]), offset: n[14], unsure: n[15] != 0, content: data[name:][:content],
+		})
+		data = data[name+content:]
+	}
+	return rows, nil
+}
