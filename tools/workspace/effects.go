@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -147,7 +148,10 @@ func (w *Workspace) settle(ctx context.Context, mode keep) (effects Effects, err
 		found := slices.Concat(w.cfg.Tracker.FolderModes(), changes)
 		undo := found
 		if mode != keepNone {
-			if undo, err = w.judge(ctx, found, &effects); err != nil {
+			undo, err = w.judge(ctx, found, &effects)
+			if errors.Is(err, fs.ErrNotExist) { // someone has removed a file since the scan
+				continue
+			} else if err != nil {
 				return effects, err
 			}
 			if mode == keepAllOrNone && len(undo) > 0 {
