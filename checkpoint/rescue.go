@@ -15,7 +15,7 @@ import (
 	"agentrun/internal/event"
 )
 
-// Overwrite calls change, which replaces or removes a path of the open action. Begin has a copy of what the
+// Overwrite calls change, which replaces a file or removes a path of the open action. Begin has a copy of what the
 // path held then. If someone has saved it since, that is kept for Shelve.
 func (t *Tracker) Overwrite(ctx context.Context, path string, change func() error) error {
 	ignored := t.Ignored(path, false)
@@ -37,7 +37,14 @@ func (t *Tracker) Overwrite(ctx context.Context, path string, change func() erro
 	taker.prefix = "overwritten-"
 	defer taker.close()
 
-	if now, _ := d.stat(path); now.IsDir() {
+	if now, _ := d.stat(path); now.IsDir() && t.view.at(path).isFolder() {
+		defer d.finish() //nolint:errcheck // a folder that stays open shows as a change
+		if err := t.retireTree(taker, path); err != nil {
+			return err
+		}
+		if now, _ := d.stat(path); !now.Exists() {
+			return nil // whatever appears from here on is someone else's
+		}
 		if err := t.takeLateSaves(ctx, taker, path); err != nil {
 			return err
 		}
@@ -63,6 +70,21 @@ func (t *Tracker) Overwrite(ctx context.Context, path string, change func() erro
 		return err
 	}
 	return taker.write(path, file)
+}
+
+// retireTree removes a folder's watched files one by one, each only once it has proved unchanged, and then
+// the folders that are empty. Looking first and removing afterwards would lose a save in between.
+func (t *Tracker) retireTree(taker *taker, folder string) (err error) {
+	for name, e := range t.view.in(folder + "/") {
+		switch path := folder + "/" + name; {
+		case e.isFolder():
+			err = errors.Join(err, t.retireTree(taker, path))
+		case e.isFile() && !t.action.overwritten[path]:
+			err = errors.Join(err, t.retire(taker, path, e.State))
+		}
+	}
+	taker.from.removeEmpty(folder)
+	return err
 }
 
 // takeLateSaves moves out the files below a folder that differ from Begin.
