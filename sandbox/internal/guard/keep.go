@@ -23,7 +23,7 @@ func (k *keeper) keep(path string) {
 	if k.parent == "" {
 		return
 	}
-	if err := k.save(path); err != nil {
+	if err := k.save(path); err != nil && !absent(err) { // a lock of git's may go at any moment
 		k.err = errors.Join(k.err, fmt.Errorf("no copy was kept of what %s held: %w", path, err))
 	}
 }
