@@ -19,7 +19,7 @@ func onEachDisk(t *testing.T, content files, test func(t *testing.T, r *run, dir
 	t.Parallel()
 	for name, parent := range map[string]string{"one disk": "", "two disks": "/dev/shm"} {
 		t.Run(name, func(t *testing.T) {
-			kept, err := os.MkdirTemp(parent, "agentrun-test-")
+			kept, err := os.MkdirTemp(parent, "agentrun-test-") //nolint:usetesting // t.TempDir can't choose the file system
 			if err != nil {
 				t.Skip("no second file system: ", err)
 			}

@@ -171,19 +171,20 @@ func withEarlierFailures(prompt event.UserMessage, earlier []attempted) event.Us
 	if len(earlier) == 0 {
 		return prompt
 	}
-	text := "Earlier attempts at this task failed. Their changes are gone, and you start afresh."
+	var text strings.Builder
+	text.WriteString("Earlier attempts at this task failed. Their changes are gone, and you start afresh.")
 	for _, a := range earlier[max(0, len(earlier)-mostTold):] {
 		var paths []string
 		for _, change := range a.result.Changes {
 			paths = append(paths, change.Path)
 		}
-		text += fmt.Sprintf("\n\nAttempt %d changed %s. It ended so: %.400s", a.number, cmp.Or(spelling.List(paths), "nothing"), a.result.Reason)
+		fmt.Fprintf(&text, "\n\nAttempt %d changed %s. It ended so: %.400s", a.number, cmp.Or(spelling.List(paths), "nothing"), a.result.Reason)
 		if len(a.failed) > 0 {
 			output := a.failed[0].Output
-			text += fmt.Sprintf("\n$ %s\n%s", a.failed[0].Command, strings.ToValidUTF8(output[max(0, len(output)-outputSize):], ""))
+			fmt.Fprintf(&text, "\n$ %s\n%s", a.failed[0].Command, strings.ToValidUTF8(output[max(0, len(output)-outputSize):], ""))
 		}
 	}
-	prompt.Attached = strings.TrimSpace(prompt.Attached + "\n\n" + text)
+	prompt.Attached = strings.TrimSpace(prompt.Attached + "\n\n" + text.String())
 	return prompt
 }
 

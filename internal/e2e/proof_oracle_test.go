@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -77,7 +78,7 @@ func TestChecksSeeWhatAReviewerWould(t *testing.T) {
 		reviewer := testenv.Repo(t, files)
 		runShell(t, reviewer, oracleBaseline+"; git apply "+filepath.Join(site.out, runlog.PatchFile))
 		cmd := exec.Command("sh", "describe")
-		cmd.Dir, cmd.Env = reviewer, append(site.Env, "TMPDIR="+t.TempDir())
+		cmd.Dir, cmd.Env = reviewer, slices.Concat(site.Env, []string{"TMPDIR=" + t.TempDir()})
 		want, err := cmd.Output()
 		if err != nil {
 			t.Fatal(err)

@@ -117,12 +117,12 @@ func signV4(req Request, secret, scope, signedHeaders string) string {
 	for i := range segments {
 		segments[i] = url.QueryEscape(segments[i])
 	}
-	canonical := "POST\n" + strings.Join(segments, "/") + "\n\n"
+	canonical := []byte("POST\n" + strings.Join(segments, "/") + "\n\n")
 	for name := range strings.SplitSeq(signedHeaders, ";") {
-		canonical += name + ":" + strings.Join(req.Header.Values(name), ",") + "\n"
+		canonical = fmt.Appendf(canonical, "%s:%s\n", name, strings.Join(req.Header.Values(name), ","))
 	}
-	canonical += fmt.Sprintf("\n%s\n%x", signedHeaders, sha256.Sum256(req.Body))
-	text := fmt.Sprintf("AWS4-HMAC-SHA256\n%s\n%s\n%x", req.Header.Get("X-Amz-Date"), scope, sha256.Sum256([]byte(canonical)))
+	canonical = fmt.Appendf(canonical, "\n%s\n%x", signedHeaders, sha256.Sum256(req.Body))
+	text := fmt.Sprintf("AWS4-HMAC-SHA256\n%s\n%s\n%x", req.Header.Get("X-Amz-Date"), scope, sha256.Sum256(canonical))
 
 	key := []byte("AWS4" + secret)
 	for _, part := range append(strings.Split(scope, "/"), text) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -75,7 +76,7 @@ func HTML(w io.Writer, run *runlog.Run) error {
 	}
 	for i, tests := range page.Tests {
 		if more := len(tests.Names) - listedTests; more > 0 {
-			page.Tests[i].Names = append(tests.Names[:listedTests:listedTests], fmt.Sprintf("… and %d more in result.json", more))
+			page.Tests[i].Names = slices.Concat(tests.Names[:listedTests], []string{fmt.Sprintf("… and %d more in result.json", more)})
 		}
 	}
 	if message != "" {

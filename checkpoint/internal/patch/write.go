@@ -72,7 +72,8 @@ func header(file *gitdiff.File, hasHunks bool) string {
 	}
 	text := file.String()
 	if hasHunks {
-		text = endNames(text[:strings.Index(text, "\n"+hunkMarker)]) + "\n"
+		names, _, _ := strings.Cut(text, "\n"+hunkMarker)
+		text = endNames(names) + "\n"
 	}
 	if first, rest, _ := strings.Cut(text, "\n"); strings.Contains(first, " /") && !strings.Contains(first, `"`) {
 		// git can't tell where such a name ends, unless it is quoted.

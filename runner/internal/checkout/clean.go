@@ -48,7 +48,7 @@ func (c *Checkout) cleanCopy(ctx context.Context, written []string) (*Checkout, 
 			return err
 		}
 		copied, err := c.Tracker.CopyBaseline(ctx, filepath.Join(scratch, "copy", filepath.Base(checkpoint.RepoRoot(c.Root))))
-		clean.Root, clean.borrowed = copied.Dir, append(copied.Borrowed, c.borrowed...)
+		clean.Root, clean.borrowed = copied.Dir, slices.Concat(copied.Borrowed, c.borrowed)
 		return err
 	}
 	setUp := func(ctx context.Context) error { return clean.runSetup(ctx, 0) }

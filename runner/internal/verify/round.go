@@ -28,9 +28,13 @@ type round struct {
 	unkept    []string
 }
 
-func (r *round) fail(code, repair, format string, args ...any) *event.Ending {
+func (r *round) fail(code, repair, format string, args ...any) {
 	r.verdict.Ending, r.verdict.Repair = event.End(event.Failed, code, format, args...), repair
-	return r.verdict.Ending
+}
+
+// hint tells the task's author what to do about the failure.
+func (r *round) hint(text string) {
+	r.verdict.Ending = r.verdict.Ending.WithHint("%s", text)
 }
 
 // check runs the visible checks on the patch.
@@ -163,7 +167,7 @@ var missesFile = sync.OnceValue(func() *regexp.Regexp {
 func (r *round) explainFailure(ctx context.Context, failed []result) error {
 	r.verdict.Ending, r.verdict.Repair = checksFailed(failed), describeFailures(failed)
 	if r.checkout.HidesOriginal() && missesFile().MatchString(outputsOf(failed)) {
-		r.verdict.Ending.WithHint("the checks ran on a copy, and can't read its original; " +
+		r.hint("the checks ran on a copy, and can't read its original; " +
 			"if they need an editable install, let the task's install make it, or use bubblewrap")
 	}
 	if r.inWorkspace(r.subject) {
@@ -190,8 +194,8 @@ func (r *round) explainFailure(ctx context.Context, failed []result) error {
 	}
 	repair := fmt.Sprintf("%s\n\nThe checks pass in your folder, but they run on the baseline plus your patch, and a patch can't carry "+
 		"what you wrote to %s. Make the change in files that git doesn't ignore, or call give_up.", r.verdict.Repair, spelling.List(missing))
-	r.fail("not_in_patch", repair, "the checks pass only with changes that the patch can't carry: %s", spelling.List(missing)).
-		WithHint("if those are dependencies, let the task's install put them there; if they belong to the change, don't ignore them")
+	r.fail("not_in_patch", repair, "the checks pass only with changes that the patch can't carry: %s", spelling.List(missing))
+	r.hint("if those are dependencies, let the task's install put them there; if they belong to the change, don't ignore them")
 	return nil
 }
 
@@ -237,8 +241,8 @@ func (r *round) checkAltered(ctx context.Context) error {
 	repair := fmt.Sprintf("The task is not done: the checks rewrite %s as they run, which they don't without your changes. "+
 		"So they passed on other files than yours. If a check formats or generates a file, bring it into that state yourself. "+
 		"If your code writes it, stop that.", spelling.List(suspects))
-	r.fail("altered_by_checks", repair, "the checks passed only after they had rewritten %s", spelling.List(suspects)).
-		WithHint("a formatter or a generator belongs under finalize, whose changes join the patch")
+	r.fail("altered_by_checks", repair, "the checks passed only after they had rewritten %s", spelling.List(suspects))
+	r.hint("a formatter or a generator belongs under finalize, whose changes join the patch")
 	return nil
 }
 
@@ -265,8 +269,8 @@ func (r *round) repeat(ctx context.Context) error {
 		}
 		if failed := failures(again); len(failed) > 0 {
 			r.note("Flaky: %s both failed and passed on this patch.", names(failed))
-			r.fail("flaky", "", "these checks are flaky: they both failed and passed on one patch: %s", names(failed)).
-				WithHint("make them reliable, or leave them out of the task")
+			r.fail("flaky", "", "these checks are flaky: they both failed and passed on one patch: %s", names(failed))
+			r.hint("make them reliable, or leave them out of the task")
 			return nil
 		}
 	}

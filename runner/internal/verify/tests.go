@@ -81,9 +81,9 @@ func (r *round) checkLost(context.Context) error {
 	for _, ran := range r.results {
 		if problem := ran.reportProblem(); problem != "" {
 			repair := fmt.Sprintf("The task is not done: this check exits 0, but %s. The tests must run and pass.\n%s", problem, outputsOf([]result{ran}))
-			ending := r.fail("tests_lost", repair, "%s passed, but %s", ran.check.Name, problem)
+			r.fail("tests_lost", repair, "%s passed, but %s", ran.check.Name, problem)
 			if r.before.tests().total() == 0 {
-				ending.WithHint("no test ran on the baseline either: agentrun check shows what the check prints")
+				r.hint("no test ran on the baseline either: agentrun check shows what the check prints")
 			}
 			return nil
 		}
@@ -97,20 +97,20 @@ func (r *round) failIfLost(lost []string) {
 		return
 	}
 	r.verdict.Proof.Tests.Lost = union(r.verdict.Proof.Tests.Lost, lost)
-	repair := "The task is not done: the checks pass, but these tests ran before your change and no longer do. " +
-		"Don't remove, rename or skip a test: make it pass, or call give_up."
+	lines := []string{"The task is not done: the checks pass, but these tests ran before your change and no longer do. " +
+		"Don't remove, rename or skip a test: make it pass, or call give_up."}
 	const most = 30
 	for _, name := range lost[:min(len(lost), most)] {
 		if r.after.skipped[name] > 0 {
 			name += " (skipped)"
 		}
-		repair += "\n- " + name
+		lines = append(lines, "- "+name)
 	}
 	if len(lost) > most {
-		repair += fmt.Sprintf("\n… and %d more", len(lost)-most)
+		lines = append(lines, fmt.Sprintf("… and %d more", len(lost)-most))
 	}
-	r.fail("tests_lost", repair, "tests that ran on the baseline are absent or skipped: %s", spelling.List(lost)).
-		WithHint("list those that may go under tests.may_remove")
+	r.fail("tests_lost", strings.Join(lines, "\n"), "tests that ran on the baseline are absent or skipped: %s", spelling.List(lost))
+	r.hint("list those that may go under tests.may_remove")
 }
 
 // checkOldTests makes the patched code pass the tests as they were, if the patch changes them.
@@ -146,8 +146,8 @@ func (r *round) checkOldTests(ctx context.Context) error {
 	files := spelling.List(layer.Paths(old))
 	repair := fmt.Sprintf("The task is not done: the checks pass only with your changes to %s. With those files as they were, they fail. "+
 		"You may add tests, but your code must also pass the old ones. Fix the code, or call give_up.\n%s", files, outputsOf(failed))
-	r.fail("tests_changed", repair, "the patch changes %s, and with the baseline's version these checks fail: %s", files, names(failed)).
-		WithHint("if the task is meant to change what the tests expect, set tests.may_change")
+	r.fail("tests_changed", repair, "the patch changes %s, and with the baseline's version these checks fail: %s", files, names(failed))
+	r.hint("if the task is meant to change what the tests expect, set tests.may_change")
 	return nil
 }
 

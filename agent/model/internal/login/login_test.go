@@ -103,7 +103,7 @@ func TestParseKey(t *testing.T) {
 		"Signed in.\nhush":                    "printed more than a key",
 		strings.Repeat("x", maxOutputBytes+1): "printed more than 64 KiB",
 	} {
-		got := ""
+		var got string
 		switch c, err := parseKey([]byte(output), now); {
 		case err != nil:
 			got = err.Error()
