@@ -86,12 +86,16 @@ func FuzzEdits(f *testing.F) {
 		slices.Sort(marks)
 		marks = slices.Compact(marks)
 
+		insert := "é🙂"
+		if !utf8.ValidString(content) {
+			insert = "ascii" // All else is refused for such a file, as TestApply shows.
+		}
 		var edits []textEdit
 		want := doc.body
 		for i := len(marks) - 2; i >= 0; i -= 2 {
 			from, to := marks[i], marks[i+1]
-			edits = append(edits, textEdit{span{positionOf(server, units[from]), positionOf(server, units[to])}, "é🙂"})
-			want = want[:bytes[from]] + "é🙂" + want[bytes[to]:]
+			edits = append(edits, textEdit{span{positionOf(server, units[from]), positionOf(server, units[to])}, insert})
+			want = want[:bytes[from]] + insert + want[bytes[to]:]
 		}
 		if got, err := doc.apply(edits); err != nil || got != doc.mark+want {
 			t.Fatalf("apply(%v) = %q, %v; want %q", edits, got, err, doc.mark+want)
