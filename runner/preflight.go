@@ -13,7 +13,6 @@ import (
 	"agentrun/internal/fspath"
 	"agentrun/runner/internal/programs"
 	"agentrun/runner/task"
-	"agentrun/tools/workspace"
 )
 
 // step is some of the task's own commands, under the key that lists them.
@@ -62,7 +61,7 @@ func (r *run) requirePrograms(ctx context.Context, steps ...step) error {
 		quoted, _ := syntax.Quote(u.program, syntax.LangPOSIX) // what can't be quoted is not reported
 		script = append(script, "command -v "+quoted+" >/dev/null || echo missing:"+quoted)
 	}
-	outcome, err := r.checkout.Workspace.Try(ctx, workspace.Command{Line: strings.Join(script, "\n")})
+	outcome, err := r.checkout.Workspace.Probe(ctx, strings.Join(script, "\n"))
 	if err != nil {
 		return err
 	}

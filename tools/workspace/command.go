@@ -35,10 +35,8 @@ type Command struct {
 	Tee io.Writer // also gets the output, raw and unmasked
 
 	// For a command that sees the workspace in another state:
-	Overlay       string                 // as in sandbox.Command
-	HideOriginals bool                   // likewise
-	Hide          []string               // further absolute paths to hide
-	Absent        func(path string) bool // true for a file of the workspace that the overlay lacks
+	HideOriginals bool     // as in sandbox.Command
+	Hide          []string // further absolute paths to hide
 
 	fromModel bool
 }
@@ -121,7 +119,7 @@ func (w *Workspace) Prepare(ctx context.Context, cmd Command) (Outcome, error) {
 
 func (w *Workspace) change(ctx context.Context, cmd Command, bare bool) (outcome Outcome, err error) {
 	effects, err := w.act(ctx, commandLabel, keepAllowed, func() (err error) {
-		outcome, err = w.run(ctx, cmd, bare)
+		outcome, err = w.run(ctx, cmd, sandbox.Command{Bare: bare}, nil)
 		if err == nil && outcome.lostStash {
 			outcome.Notes = append(outcome.Notes, lostStashNote)
 			return errUndo
@@ -135,11 +133,6 @@ func (w *Workspace) change(ctx context.Context, cmd Command, bare bool) (outcome
 	return outcome, err
 }
 
-// Try runs a command of the task's author inside a Trial, or in a copy that is thrown away.
-func (w *Workspace) Try(ctx context.Context, cmd Command) (Outcome, error) {
-	return w.run(ctx, cmd, false)
-}
-
 // Setup runs a command of the task's author outside the sandbox, with the
 // runner's environment. It needs no Tracker, since it comes before the baseline.
 func (cfg Config) Setup(ctx context.Context, cmd Command) (Outcome, error) {
@@ -147,19 +140,21 @@ func (cfg Config) Setup(ctx context.Context, cmd Command) (Outcome, error) {
 	return outcome, err
 }
 
-func (w *Workspace) run(ctx context.Context, cmd Command, bare bool) (Outcome, error) {
+// run hides the unreadable files from a command, apart from those that it would lack anyway, and runs it.
+func (w *Workspace) run(
+	ctx context.Context, cmd Command, confined sandbox.Command, lacks func(path string) bool,
+) (Outcome, error) {
 	hidden, err := w.Hidden(ctx)
 	if err != nil {
 		return Outcome{}, broken(ctx, "scan_failed", err)
 	}
-	if cmd.Absent != nil { // to hide a file is to show an empty one
-		hidden = slices.DeleteFunc(hidden, cmd.Absent)
+	if lacks != nil { // to hide a file is to show an empty one
+		hidden = slices.DeleteFunc(hidden, lacks)
 	}
-	outcome, result, err := w.cfg.run(ctx, cmd, sandbox.Command{
-		Bare: bare, Hide: append(hidden, cmd.Hide...), FromModel: cmd.fromModel, Overlay: cmd.Overlay, HideOriginals: cmd.HideOriginals,
-		Keep: w.cfg.Tracker.TakenDir(),
-	})
-	if bare { // it may have checked out a branch, as its author meant it to
+	confined.Hide, confined.HideOriginals = append(hidden, cmd.Hide...), cmd.HideOriginals
+	confined.FromModel, confined.Keep = cmd.fromModel, w.cfg.Tracker.TakenDir()
+	outcome, result, err := w.cfg.run(ctx, cmd, confined)
+	if confined.Bare { // it may have checked out a branch, as its author meant it to
 		w.cfg.Tracker.AcceptHead()
 	}
 	outcome.Notes = append(outcome.Notes, w.report(ctx, result)...)

@@ -59,19 +59,6 @@ func (w *Workspace) Watch(ctx context.Context, act func() error) (notes []string
 	return effects.Notes, err
 }
 
-// Trial runs act, and undoes whatever changed meanwhile. Some of that may be a person's work, so it is
-// kept under Config.Reverted, and a warning says where. Trial returns the files that were there before
-// and that were changed or deleted.
-func (w *Workspace) Trial(ctx context.Context, act func() error) (touched []string, err error) {
-	effects, err := w.act(ctx, trialLabel, keepNone, act)
-	for _, change := range effects.undone {
-		if change.Status != "added" && !change.IsFolder() {
-			touched = append(touched, change.Path)
-		}
-	}
-	return touched, err
-}
-
 // Recover settles the action that a crash cut short, if there was one.
 func (w *Workspace) Recover(ctx context.Context) (Effects, error) {
 	w.acting.Lock()

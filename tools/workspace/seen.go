@@ -116,9 +116,6 @@ func (w *Workspace) Showed(ctx context.Context, path string, sum [sha256.Size]by
 	h.notes = append(h.notes, note)
 }
 
-// Saw notes that the model has read the whole file at File.Path, and its SHA-256.
-func (w *Workspace) Saw(path string, sum [32]byte) { w.Showed(context.Background(), path, sum, nil) }
-
 // SawEarlier notes when the model last saw each file, before the run was resumed.
 func (w *Workspace) SawEarlier(times map[string]time.Time) {
 	w.seen.mu.Lock()

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"agentrun/internal/event"
+	"agentrun/sandbox"
 )
 
 // Visit is one action in which another agent's process works in the workspace.
@@ -65,7 +66,7 @@ func (v *Visit) Shell(ctx context.Context, cmd Command, output io.Writer) (run f
 		return nil, err
 	}
 	cmd.Tee = output
-	return func(ctx context.Context) (Outcome, error) { return v.w.run(ctx, cmd, false) }, nil
+	return func(ctx context.Context) (Outcome, error) { return v.w.run(ctx, cmd, sandbox.Command{}, nil) }, nil
 }
 
 // ExitCode returns how the server ended, once Done is closed.

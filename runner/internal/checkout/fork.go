@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -32,6 +31,7 @@ type Fork struct {
 	Unkept    []string // those of them that were there before, and too large to be shown as they were
 
 	c         *Checkout
+	trial     *workspace.Trial
 	expected  map[string]layer.Edit // what was put there
 	hide      []string
 	upper     *layer.Upper // nil if the edits were made in place
@@ -133,15 +133,10 @@ func (f *Fork) TempDir() string { return f.c.Sandbox.TempDir() }
 func (f *Fork) Run(ctx context.Context, cmd workspace.Command) (workspace.Outcome, error) {
 	cmd.Hide, cmd.HideOriginals = f.hide, true
 	if f.upper != nil {
-		cmd.Overlay = f.upper.Dir
 		// The overlay is a file system of its own, and a workspace that is a subfolder has its .git beyond it.
 		cmd.Env = append(slices.Clip(cmd.Env), "GIT_DISCOVERY_ACROSS_FILESYSTEM=1")
-		cmd.Absent = func(path string) bool {
-			name, inside := strings.CutPrefix(path, f.c.Root+"/")
-			return inside && f.upper.Locate(name) == ""
-		}
 	}
-	outcome, err := f.c.Workspace.Try(ctx, cmd)
+	outcome, err := f.trial.Run(ctx, cmd)
 	if err == nil && f.upper != nil && outcome.ExitCode != 0 && blamesOverlay(outcome.Output) {
 		return outcome, errOverlayUnfit
 	}

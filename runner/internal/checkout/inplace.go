@@ -12,17 +12,18 @@ import (
 	"agentrun/internal/layer"
 	"agentrun/policy"
 	"agentrun/runner/runlog"
+	"agentrun/tools/workspace"
 )
 
 // inPlace makes the fork in the workspace itself, and sets aside what is in its way.
 // The trial around it undoes what its commands do to watched files.
 func (c *Checkout) inPlace(ctx context.Context, plan forkPlan, use func(*Fork) error) error {
-	_, err := c.Workspace.Trial(ctx, func() (err error) {
+	return c.Workspace.WithTrial(ctx, func(trial *workspace.Trial) (err error) {
 		f, edits, err := plan()
 		if err != nil {
 			return err
 		}
-		f.c = c
+		f.c, f.trial = c, trial
 		f.expect(edits)
 		defer func() {
 			err = errors.Join(err, f.settleIgnored(context.WithoutCancel(ctx)))
@@ -41,7 +42,6 @@ func (c *Checkout) inPlace(ctx context.Context, plan forkPlan, use func(*Fork) e
 		}
 		return use(f)
 	})
-	return err
 }
 
 func (f *Fork) swap(edits []layer.Edit) error {

@@ -40,7 +40,8 @@ func (c *Checkout) canOverlay(ctx context.Context) bool {
 	if err != nil {
 		return false
 	}
-	outcome, err := c.Workspace.Try(ctx, workspace.Command{Line: "rmdir .agentrun-probe", Overlay: upper.Dir})
+	trial := c.Workspace.TrialOn(workspace.Overlay{Upper: upper.Dir})
+	outcome, err := trial.Run(ctx, workspace.Command{Line: "rmdir .agentrun-probe"})
 	if err == nil && outcome.ExitCode == 0 {
 		c.overlay = overlayFit
 	}
@@ -90,6 +91,10 @@ func (c *Checkout) onOverlay(ctx context.Context, keepIgnored bool, plan forkPla
 			return err
 		}
 		f.c, f.upper = c, &upper
+		f.trial = c.Workspace.TrialOn(workspace.Overlay{Upper: upper.Dir, Lacks: func(path string) bool {
+			name, inside := strings.CutPrefix(path, c.Root+"/")
+			return inside && upper.Locate(name) == ""
+		}})
 		f.expect(edits)
 		if f.CheckedOn == event.OnInPlace {
 			f.CheckedOn = event.OnCopy

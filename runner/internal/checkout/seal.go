@@ -11,7 +11,6 @@ import (
 	"agentrun/internal/failure"
 	"agentrun/internal/layer"
 	"agentrun/runner/runlog"
-	"agentrun/tools/workspace"
 )
 
 // maxSealed is how much content is kept of the ignored files, and again of the temp folder.
@@ -108,7 +107,7 @@ func affordable(dir string) int64 {
 func (c *Checkout) recordTemp(ctx context.Context, s *sealed) (err error) {
 	// The sandbox lays out its caches for its first command, and that is not the model's writing.
 	if !c.canOverlay(ctx) {
-		if _, err := c.Workspace.Try(ctx, workspace.Command{Line: ":"}); err != nil {
+		if _, err := c.Workspace.Probe(ctx, ":"); err != nil {
 			return err
 		}
 	}
