@@ -9,8 +9,8 @@ import (
 	"os"
 	"slices"
 
-	"agentrun/checkpoint/internal/gitdir"
 	"agentrun/checkpoint/internal/patch"
+	"agentrun/internal/gitdir"
 )
 
 // Apply writes the plan: all of it or, on an error, nothing.

@@ -9,8 +9,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"golang.org/x/sys/unix"
 
-	"agentrun/checkpoint/internal/gitdir"
 	"agentrun/checkpoint/internal/store"
+	"agentrun/internal/gitdir"
 )
 
 // OnBase reports whether the run with this store can go on in the workspace: that is still at the run's base

@@ -16,7 +16,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"golang.org/x/sys/unix"
 
-	"agentrun/checkpoint/internal/gitdir"
+	"agentrun/internal/gitdir"
 	"agentrun/internal/gitremote"
 )
 

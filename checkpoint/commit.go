@@ -9,9 +9,9 @@ import (
 	"strconv"
 	"strings"
 
-	"agentrun/checkpoint/internal/gitdir"
 	"agentrun/checkpoint/internal/store"
 	"agentrun/internal/event"
+	"agentrun/internal/gitdir"
 )
 
 var errLost = errors.New("no copy of its content was kept")

@@ -16,9 +16,9 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/storer"
 	"golang.org/x/sys/unix"
 
-	"agentrun/checkpoint/internal/gitdir"
 	"agentrun/checkpoint/internal/patch"
 	"agentrun/checkpoint/internal/store"
+	"agentrun/internal/gitdir"
 )
 
 // asStored makes a folder's files mean the very bytes of their blobs, whatever the user's settings are.

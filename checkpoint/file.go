@@ -14,8 +14,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"golang.org/x/sys/unix"
 
-	"agentrun/checkpoint/internal/gitdir"
 	"agentrun/checkpoint/internal/store"
+	"agentrun/internal/gitdir"
 )
 
 const (

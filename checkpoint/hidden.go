@@ -1,8 +1,8 @@
 package checkpoint
 
 import (
-	"agentrun/checkpoint/internal/gitdir"
 	"agentrun/checkpoint/internal/store"
+	"agentrun/internal/gitdir"
 )
 
 // Cover says what keeps a path from being watched.

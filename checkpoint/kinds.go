@@ -6,8 +6,8 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 
-	"agentrun/checkpoint/internal/gitdir"
 	"agentrun/checkpoint/internal/store"
+	"agentrun/internal/gitdir"
 )
 
 // IsFolder reports whether the change is to a folder's mode.

@@ -13,10 +13,10 @@ import (
 	"strings"
 	"syscall"
 
-	"agentrun/checkpoint/internal/gitdir"
 	"agentrun/checkpoint/internal/patch"
 	"agentrun/checkpoint/internal/store"
 	"agentrun/internal/event"
+	"agentrun/internal/gitdir"
 )
 
 const (

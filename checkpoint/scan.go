@@ -17,8 +17,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
-	"agentrun/checkpoint/internal/gitdir"
 	"agentrun/checkpoint/internal/store"
+	"agentrun/internal/gitdir"
 )
 
 const parallelFrom = 200 // entries; below this, waking threads costs more than it saves

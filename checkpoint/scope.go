@@ -6,8 +6,8 @@ import (
 	"strings"
 	"sync"
 
-	"agentrun/checkpoint/internal/gitdir"
 	"agentrun/internal/event"
+	"agentrun/internal/gitdir"
 )
 
 // source is a repository that covers the workspace, or a part of it.

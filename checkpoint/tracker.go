@@ -16,9 +16,9 @@ import (
 	"sync"
 	"time"
 
-	"agentrun/checkpoint/internal/gitdir"
 	"agentrun/checkpoint/internal/store"
 	"agentrun/checkpoint/internal/watch"
+	"agentrun/internal/gitdir"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"agentrun/checkpoint/internal/gitdir"
+	"agentrun/internal/gitdir"
 )
 
 // Uncommitted returns the files in which the baseline differs from git's index, sorted.

@@ -3,8 +3,8 @@ package policy
 import (
 	"cmp"
 	"path"
-	"strings"
 
+	"agentrun/internal/fspath"
 	"agentrun/policy/internal/shell"
 )
 
@@ -103,7 +103,7 @@ func (a *Action) file(abs string) Path {
 		return p
 	}
 	abs = path.Clean(abs)
-	if name, ok := below(a.Workspace, abs); ok {
+	if name, ok := fspath.Rel(a.Workspace, abs); ok {
 		return Path{Name: name}
 	}
 	switch abs {
@@ -111,15 +111,4 @@ func (a *Action) file(abs string) Path {
 		return Path{Name: abs, Zone: Scratch}
 	}
 	return Path{Name: abs, Zone: Outside}
-}
-
-// below returns the name of abs within dir, if it is dir or lies in it.
-func below(dir, abs string) (name string, ok bool) {
-	if dir == "" {
-		return "", false
-	}
-	if dir = path.Clean(dir); dir == abs {
-		return ".", true
-	}
-	return strings.CutPrefix(abs, strings.TrimSuffix(dir, "/")+"/")
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"agentrun/internal/fspath"
+
 	"github.com/git-pkgs/gitignore"
 )
 
@@ -116,7 +118,7 @@ func (r *pathRules) denying(file Path, home string) int {
 	if !file.outside() {
 		return matchingLine(r.deny, file.Name, file.Dir)
 	}
-	if name, ok := below(home, file.Name); ok {
+	if name, ok := fspath.Rel(home, file.Name); ok {
 		if i := matchingLine(r.denyHome, name, file.Dir); i >= 0 {
 			return i
 		}
@@ -164,7 +166,7 @@ func (a *allowedPath) covers(file Path, home string) bool {
 	switch {
 	case !file.outside():
 	case a.home:
-		name, ok = below(home, name)
+		name, ok = fspath.Rel(home, name)
 	default:
 		name, ok = strings.CutPrefix(name, "/")
 		ok = ok && (a.negated || spellsOutside(a.text))

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentrun/internal/fspath"
 	"agentrun/policy/internal/shell"
 )
 
@@ -72,7 +73,7 @@ func removalRule(a *Action, r shell.Removal) string {
 			return ruleRemoval
 		}
 	}
-	if name, ok := below(a.Workspace, path.Join(resolved, r.Pattern)); ok && inGitDir(name) {
+	if name, ok := fspath.Rel(a.Workspace, path.Join(resolved, r.Pattern)); ok && inGitDir(name) {
 		return ruleGit
 	}
 	if dir.Zone == Protected || dir.Zone == Outputs {

@@ -112,7 +112,7 @@ func (r *run) mayAppear(place, phase string, first bool) bool {
 		return true // it depends on the command's folder
 	}
 	place, _ = fspath.Real(place)
-	if name, err := filepath.Rel(ws.Root(), place); err == nil && filepath.IsLocal(name) && !ws.Ignored(name) {
+	if name, ok := fspath.Rel(ws.Root(), place); ok && !ws.Ignored(name) {
 		return phase != event.PhasePrepare && ws.Allows(ws.ChangeAction(name)) || !first
 	}
 	// Outside the patch, it takes a command: an earlier one, install after the patch, or the model's own.

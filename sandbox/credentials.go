@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentrun/internal/fspath"
 	"agentrun/sandbox/internal/repo"
 )
 
@@ -109,13 +110,13 @@ func (s *Sandbox) coverTokens(j *job, run *launch) error {
 // look empty, so a plain git diff would print all their lines as deleted.
 func (s *Sandbox) spareHiddenFromDiff(j *job, run *launch) error {
 	top := s.survey().top
-	if top == "" || !slices.ContainsFunc(j.view.hidden, func(path string) bool { return in(s.cfg.Workspace, path) }) {
+	if top == "" || !slices.ContainsFunc(j.view.hidden, func(path string) bool { return fspath.Inside(s.cfg.Workspace, path) }) {
 		return nil
 	}
 	literal := strings.NewReplacer(`\`, `\\\\`, `*`, `\\*`, `?`, `\\?`, `[`, `\\[`, `"`, `\"`, "\n", `\n`)
 	var attributes []byte
 	for _, path := range j.view.hidden {
-		if rel, ok := strings.CutPrefix(path, top); ok && in(s.cfg.Workspace, path) {
+		if rel, ok := strings.CutPrefix(path, top); ok && fspath.Inside(s.cfg.Workspace, path) {
 			attributes = fmt.Appendf(attributes, "\"%[1]s\" -diff\n\"%[1]s/**\" -diff\n", literal.Replace(rel))
 		}
 	}

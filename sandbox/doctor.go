@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"agentrun/sandbox/internal/guard"
+	"agentrun/internal/fspath"
 )
 
 // A Finding is what came of trying one guarantee on one backend.
@@ -56,7 +56,7 @@ func examine(ctx context.Context, b backend) []Finding {
 	dir, err := os.MkdirTemp("", "agentrun-")
 	var p *patient
 	if err == nil {
-		defer func() { _ = guard.Remove(dir) }()
+		defer func() { _ = fspath.RemoveTree(dir) }()
 		p, err = admitPatient(ctx, b, resolve(dir))
 	}
 	if err != nil {

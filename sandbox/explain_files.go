@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"agentrun/internal/fspath"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -43,8 +45,8 @@ func (s *Sandbox) explainHidden(path string, byPolicy, stores []string) string {
 	// Of two paths that nest, the deeper decides.
 	shown := slices.Concat(s.writable(), s.cfg.Readable)
 	hides := func(hidden string) bool {
-		isBetween := func(dir string) bool { return dir != hidden && in(hidden, dir) && in(dir, path) }
-		return in(hidden, path) && !slices.ContainsFunc(shown, isBetween)
+		isBetween := func(dir string) bool { return dir != hidden && fspath.Inside(hidden, dir) && fspath.Inside(dir, path) }
+		return fspath.Inside(hidden, path) && !slices.ContainsFunc(shown, isBetween)
 	}
 	switch {
 	case slices.ContainsFunc(byPolicy, hides) && isDotenv(path):
@@ -102,7 +104,7 @@ func (s *Sandbox) explainMissing(line string) string {
 		if inAny(slices.Concat(s.writable(), s.cfg.Readable, s.survey().needed), path) {
 			continue
 		}
-		if in("/var/tmp", path) && !exists(path) {
+		if fspath.Inside("/var/tmp", path) && !exists(path) {
 			return "In the sandbox /var/tmp starts empty for each command; $TMPDIR is kept between commands."
 		}
 		info, err := os.Stat(path)

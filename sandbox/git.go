@@ -12,7 +12,8 @@ import (
 	"sync"
 	"syscall"
 
-	"agentrun/sandbox/internal/guard"
+	"agentrun/internal/fspath"
+	"agentrun/internal/gitdir"
 	"agentrun/sandbox/internal/repo"
 )
 
@@ -80,7 +81,7 @@ func (s *Sandbox) gitCopiesFor(cmd Command, j *job, run *launch) ([]*repo.Copy, 
 	if cmd.FromModel && err == nil {
 		s.git.made, s.git.copies = true, copies
 	} else {
-		run.after(func() error { _ = guard.Remove(dir); return nil }) // Close tries again
+		run.after(func() error { _ = fspath.RemoveTree(dir); return nil }) // Close tries again
 	}
 	return copies, err
 }
@@ -89,12 +90,12 @@ func (s *Sandbox) copyGitFolders(into string, v view) ([]*repo.Copy, error) {
 	var copies []*repo.Copy
 	var outermost []string
 	for _, git := range present(s.survey().gits...) { // a folder sorts before its content
-		if !repo.IsGitFolder(git) || inAny(outermost, git) {
+		if !gitdir.IsGitFolder(git) || inAny(outermost, git) {
 			continue
 		}
 		outermost = append(outermost, git)
 		// A copy would show what is hidden in the original, and cover what is writable there.
-		holds := func(path string) bool { return in(git, path) }
+		holds := func(path string) bool { return fspath.Inside(git, path) }
 		if inAny(v.hidden, git) || slices.ContainsFunc(slices.Concat(v.hidden, v.writable), holds) {
 			continue
 		}
@@ -157,7 +158,7 @@ func (s *Sandbox) spareFromGit(ctx context.Context, cmd Command) {
 		s.git.spared = map[string]bool{}
 	}
 	for _, path := range slices.Concat(cmd.Hide, s.cfg.Hide, s.cfg.ReadOnly) {
-		if in(s.cfg.Workspace, path) && !s.git.spared[path] {
+		if fspath.Inside(s.cfg.Workspace, path) && !s.git.spared[path] {
 			s.git.spared[path] = true
 			argv = append(argv, s.display(path))
 			patterns.WriteString(literal.Replace(strings.TrimPrefix(path, top)) + "\n")

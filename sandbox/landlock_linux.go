@@ -9,6 +9,7 @@ import (
 	"slices"
 	"syscall"
 
+	"agentrun/internal/fspath"
 	"agentrun/sandbox/internal/confine"
 	"agentrun/sandbox/internal/supervise"
 )
@@ -116,7 +117,7 @@ func grantAround(rules *confine.Ruleset, path string, hidden []string) error {
 	for _, h := range hidden {
 		if h == path {
 			return nil
-		} else if in(path, h) {
+		} else if fspath.Inside(path, h) {
 			below = append(below, h)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync"
 
-	"agentrun/sandbox/internal/guard"
+	"agentrun/internal/fspath"
 )
 
 // A mountKind is what a command finds at a path. On one path the later kind wins.
@@ -56,7 +56,7 @@ func planMounts(v view, sockets []string, openNetwork bool) mounts {
 	set(mountReadOnly, v.readOnly, mountWritable)
 	for _, s := range v.standIns {
 		m[s.Dir] = mountHidden
-		set(mountReadable, slices.DeleteFunc(slices.Clone(v.readable), func(path string) bool { return !in(s.Dir, path) }), mountHidden)
+		set(mountReadable, slices.DeleteFunc(slices.Clone(v.readable), func(path string) bool { return !fspath.Inside(s.Dir, path) }), mountHidden)
 	}
 	needed := slices.Concat(v.needed, v.gits)
 	if openNetwork {
@@ -70,7 +70,7 @@ func planMounts(v view, sockets []string, openNetwork bool) mounts {
 	set(mountSubstitute, slices.Collect(maps.Keys(v.substitutes)), mountReadable, mountWritable, mountReadOnly)
 	for git := range v.replaced {
 		// Nothing is mounted within a copy: commands could swap the mount point for a link.
-		maps.DeleteFunc(m, func(path string, _ mountKind) bool { return in(git, path) })
+		maps.DeleteFunc(m, func(path string, _ mountKind) bool { return fspath.Inside(git, path) })
 		m[git] = mountReplaced
 	}
 	return m
@@ -92,7 +92,7 @@ func (m mounts) shareTmp(scratch string) error {
 		}
 		info, err := os.Lstat(point)
 		if err == nil && (isDir(top) && !info.IsDir() || !isDir(top) && !info.Mode().IsRegular()) {
-			if err := guard.Remove(point); err != nil {
+			if err := fspath.RemoveTree(point); err != nil {
 				return err
 			}
 		}
@@ -117,7 +117,7 @@ func (m mounts) pins() []string {
 
 func mountOptions(v view, sockets []string, openNetwork bool) ([]string, error) {
 	// Sockets in the private temp folder are those of other commands.
-	sockets = slices.DeleteFunc(sockets, func(path string) bool { return in(filepath.Dir(v.empty), path) })
+	sockets = slices.DeleteFunc(sockets, func(path string) bool { return fspath.Inside(filepath.Dir(v.empty), path) })
 	m := planMounts(v, sockets, openNetwork)
 	sharesTmp := v.scratch != "" && m.above(systemTmp) == mountFresh
 	if sharesTmp {

@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"agentrun/internal/fspath"
 )
 
 // An Original is a folder that the workspace is a copy of. Whatever names its path, such as an editable
@@ -35,7 +37,7 @@ func (s *Sandbox) coverOriginals(v *view, cmd Command) {
 		for _, path := range slices.Concat(o.Lent, []string{executable(), s.programsDir()}) {
 			// A virtualenv's programs name their interpreter by its whole path, so its copy is of no use alone.
 			wanted := !exists(o.inCopy(path)) || !mounts && (path == executable() || exists(filepath.Join(path, "pyvenv.cfg")))
-			if wanted && in(o.Dir, path) && unmoved(path) {
+			if wanted && fspath.Inside(o.Dir, path) && unmoved(path) {
 				v.readable = append(v.readable, path)
 			}
 		}
@@ -53,7 +55,7 @@ func (env variables) followCopies(originals []Original) {
 		paths := filepath.SplitList(value)
 		for i, path := range paths {
 			for _, o := range originals {
-				if in(o.Dir, path) && !in(o.Copy, path) && exists(o.inCopy(path)) {
+				if fspath.Inside(o.Dir, path) && !fspath.Inside(o.Copy, path) && exists(o.inCopy(path)) {
 					paths[i] = o.inCopy(path)
 					env[name] = strings.Join(paths, string(filepath.ListSeparator))
 				}

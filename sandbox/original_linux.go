@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"agentrun/internal/fspath"
 )
 
 // maxLinks keeps the options within bubblewrap's limit. What has no link is missing, so it is never the original's.
@@ -15,7 +17,7 @@ const maxLinks = 1000
 func (s standIn) linkOptions(m mounts, workspace string) (options []string) {
 	passedThrough := map[string]bool{}
 	for path := range m {
-		for dir := filepath.Dir(path); in(s.Dir, dir) && dir != s.Dir; dir = filepath.Dir(dir) {
+		for dir := filepath.Dir(path); fspath.Inside(s.Dir, dir) && dir != s.Dir; dir = filepath.Dir(dir) {
 			passedThrough[dir] = true
 		}
 	}
@@ -37,7 +39,7 @@ func (s standIn) linkOptions(m mounts, workspace string) (options []string) {
 // names lists what the copy has in the folder that stands for dir.
 func (s standIn) names(dir, workspace string) []string {
 	folders := []string{s.inCopy(dir)}
-	if s.overlaid != "" && in(workspace, folders[0]) {
+	if s.overlaid != "" && fspath.Inside(workspace, folders[0]) {
 		folders = append(folders, s.overlaid+strings.TrimPrefix(folders[0], workspace))
 	}
 	var names []string

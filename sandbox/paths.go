@@ -4,19 +4,14 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
+
+	"agentrun/internal/fspath"
 )
 
 const systemTmp = "/tmp"
 
-// in reports whether path is dir or lies under it.
-func in(dir, path string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && (rest == "" || rest[0] == '/' || dir == "/")
-}
-
 func inAny(dirs []string, path string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return in(dir, path) })
+	return slices.ContainsFunc(dirs, func(dir string) bool { return fspath.Inside(dir, path) })
 }
 
 func exists(path string) bool {
@@ -63,7 +58,7 @@ func present(paths ...string) []string {
 
 // display names a path relative to the workspace, if it is in it.
 func (s *Sandbox) display(path string) string {
-	if rel, err := filepath.Rel(s.cfg.Workspace, path); err == nil && in(s.cfg.Workspace, path) {
+	if rel, ok := fspath.Rel(s.cfg.Workspace, path); ok {
 		return rel
 	}
 	return path

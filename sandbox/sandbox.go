@@ -15,6 +15,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"agentrun/internal/fspath"
 	"agentrun/sandbox/internal/guard"
 	"agentrun/sandbox/internal/hosts"
 )
@@ -224,5 +225,5 @@ func (s *Sandbox) Close() error {
 	for _, closer := range closers {
 		closer()
 	}
-	return guard.Remove(s.root)
+	return fspath.RemoveTree(s.root)
 }

@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"agentrun/internal/fspath"
 	"agentrun/internal/testenv"
-	"agentrun/sandbox/internal/guard"
 )
 
 const dummy = "dummy-credential"
@@ -40,7 +40,7 @@ func runWithFakeHome(m *testing.M) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	defer func() { _ = guard.Remove(home) }()
+	defer func() { _ = fspath.RemoveTree(home) }()
 	for name, content := range map[string]string{
 		".ssh/id_ed25519": dummy, ".aws/credentials": dummy, ".netrc": dummy, ".config/gh/hosts.yml": dummy,
 		".npmrc": "//registry.invalid/:_authToken=" + dummy, ".cargo/credentials.toml": "# " + dummy,

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"agentrun/internal/fspath"
 	"agentrun/sandbox/internal/guard"
 	"agentrun/sandbox/internal/repo"
 )
@@ -117,9 +118,9 @@ func (s *Sandbox) fillView(v *view, cmd Command, program string) error {
 		case inAny(v.hidden, path) && !inAny(v.writable, path) && !inAny(v.readable, path):
 		// To hide a file, Landlock grants its siblings one by one. In the workspace that would
 		// also hide from a read-only server each file that is made or saved there later.
-		case can.carves || !inAny(v.writable, path) && !in(s.cfg.Workspace, path):
+		case can.carves || !inAny(v.writable, path) && !fspath.Inside(s.cfg.Workspace, path):
 			v.hidden = append(v.hidden, path)
-		case in(s.cfg.Workspace, path):
+		case fspath.Inside(s.cfg.Workspace, path):
 			s.admit(gapHidden)
 		default:
 			s.admit(fmt.Sprintf("%s is readable, since sandbox.write covers it", path))

@@ -20,7 +20,7 @@ import (
 
 	"agentrun/internal/e2e"
 	"agentrun/internal/event"
-	"agentrun/internal/layer"
+	"agentrun/internal/fspath"
 	"agentrun/internal/modeltest"
 	"agentrun/runner/runlog"
 )
@@ -216,7 +216,7 @@ func TestSoakBesideAPerson(t *testing.T) {
 			oneOf(random, "auto", "auto", "auto", "workspace", "clean"),
 			oneOf(random, "", "", "context: [{run: 'touch seen.txt; sleep 0.02'}]", "prepare: ['echo prepared >> a.txt; sleep 0.02']")))
 		t.Cleanup(func() {
-			_ = layer.RemoveTree(filepath.Join(s.Home, ".local")) // a killed run's overlay has closed folders
+			_ = fspath.RemoveTree(filepath.Join(s.Home, ".local")) // a killed run's overlay has closed folders
 			if t.Failed() {
 				t.Logf("%s\n%s\n%s", contentOf(t, task), strings.Join(p.did, "\n"), timedLog(s.out))
 			}

@@ -1,11 +1,14 @@
-// Package fspath answers small questions about paths.
+// Package fspath holds the small operations on paths that many packages need.
 package fspath
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
+	"syscall"
 )
 
 // Real makes path absolute, and follows the links in as much of it as exists.
@@ -24,14 +27,66 @@ func Real(path string) (string, error) {
 	return resolved, nil
 }
 
-// Inside reports whether path is the folder, or lies in it.
+// Rel returns path relative to folder, if it lies in the folder or is the folder itself, whose name is ".".
+// It goes by spelling alone and does no I/O. Nothing lies in the folder "".
+func Rel(folder, path string) (name string, inside bool) {
+	if folder == "" {
+		return "", false
+	}
+	folder, path = filepath.Clean(folder), filepath.Clean(path)
+	name, inside = path, true
+	if folder == path {
+		name = "."
+	} else if folder != "." {
+		name, inside = strings.CutPrefix(path, strings.TrimSuffix(folder, "/")+"/")
+	}
+	if !inside || !filepath.IsLocal(name) {
+		return "", false
+	}
+	return name, true
+}
+
+// Inside reports whether path is the folder, or lies in it, as Rel sees it.
 func Inside(folder, path string) bool {
-	rel, err := filepath.Rel(folder, path)
-	return err == nil && filepath.IsLocal(rel)
+	_, inside := Rel(folder, path)
+	return inside
 }
 
 // Exists reports whether anything has that name, even a link that leads nowhere.
 func Exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
+}
+
+// ReadRegular reads a regular file of up to limit bytes. Anything else is fs.ErrInvalid,
+// and a pipe in the file's place doesn't block it. The flags are added to those for opening.
+func ReadRegular(path string, flags int, limit int64) ([]byte, fs.FileInfo, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|flags, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() || info.Size() > limit {
+		return nil, nil, fs.ErrInvalid
+	}
+	data := make([]byte, info.Size())
+	if _, err := io.ReadFull(file, data); err != nil {
+		return nil, nil, err
+	}
+	return data, info, nil
+}
+
+// RemoveTree is os.RemoveAll, also for read-only folders such as a Go module cache.
+func RemoveTree(path string) error {
+	if os.RemoveAll(path) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(path, func(path string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700) // RemoveAll reports what stays closed
+		}
+		return nil
+	})
+	return os.RemoveAll(path)
 }

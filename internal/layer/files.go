@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"agentrun/internal/fspath"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -131,20 +133,6 @@ func chown(path string, like stat) {
 	}
 }
 
-// RemoveTree is os.RemoveAll, also for read-only folders such as a Go module cache.
-func RemoveTree(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
-		if entry != nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
-}
-
 // Copy copies a file, a link or a tree with its modes and times, to where there is nothing.
 // It leaves out sockets and their like, and the paths that skip names, if it is given.
 func Copy(from, to string, skip func(path string) bool) error {
@@ -185,14 +173,14 @@ func move(from, to string) error {
 		return err
 	}
 	partial := filepath.Join(filepath.Dir(to), ".agentrun-MOVINGHERE")
-	if err := errors.Join(RemoveTree(partial), Copy(from, partial, nil)); err != nil {
-		return errors.Join(err, RemoveTree(partial))
+	if err := errors.Join(fspath.RemoveTree(partial), Copy(from, partial, nil)); err != nil {
+		return errors.Join(err, fspath.RemoveTree(partial))
 	}
 	chown(partial, st)
 	if err := os.Rename(partial, to); err != nil && !errors.Is(err, fs.ErrNotExist) { // a socket is not copied
 		return err
 	}
-	return RemoveTree(from)
+	return fspath.RemoveTree(from)
 }
 
 // unlocked runs change while the folder that holds path can be written.

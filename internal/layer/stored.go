@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 
 	"agentrun/internal/atomicfile"
+	"agentrun/internal/fspath"
 )
 
 // The files of a Snapshot's store. They never leave the machine.
@@ -77,7 +78,7 @@ func (s *Snapshot) Trim(ctx context.Context, roots []string) error {
 		return err
 	}
 	if len(d.Edits) == 0 {
-		return RemoveTree(s.Store)
+		return fspath.RemoveTree(s.Store)
 	}
 	err = atomicfile.Stream(filepath.Join(s.Store, writtenFile), 0o600, func(out io.Writer) error {
 		room := int64(maxTrimmedTotal)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"agentrun/internal/atomicfile"
+	"agentrun/internal/fspath"
 )
 
 const journalFile = "journal.json"
@@ -137,7 +138,7 @@ func (s *Swapped) Displaced(yield func(name, content string) bool) {
 func (s *Swapped) Keep() error {
 	// Without the journal, what is left of a half-removed folder is not taken for something to put back.
 	_ = os.Remove(filepath.Join(s.aside, journalFile))
-	return RemoveTree(s.aside)
+	return fspath.RemoveTree(s.aside)
 }
 
 // Undo puts back what was set aside. It leaves a file that someone has written since, unless it
@@ -150,7 +151,7 @@ func (s *Swapped) Undo(stranded func(name, content string) error) error {
 func Recover(aside string, stranded func(name, content string) error) error {
 	j, err := readJournal(aside)
 	if errors.Is(err, fs.ErrNotExist) {
-		return RemoveTree(aside)
+		return fspath.RemoveTree(aside)
 	} else if err != nil {
 		return err
 	}
@@ -209,7 +210,7 @@ func (s *Swapped) unmake(i int, m swap, at string, overwrite bool) error {
 	case m.Through, m.Before != 0 && lstat(s.displaced(i)).Mode == 0:
 		return nil // the step was never made, or is undone already
 	case overwrite:
-		if err := RemoveTree(at); err != nil {
+		if err := fspath.RemoveTree(at); err != nil {
 			return err
 		}
 	case isDir(m.After) && isDir(now.Mode), m.After != 0 && sameTime(now.Mtime, m.ModTime):

@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"agentrun/internal/fspath"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -146,7 +148,7 @@ func (u Upper) moveDown(name string, want func(name string, dir bool) bool) erro
 			err = u.moveDown(child, want)
 		case want(child, isDir(mode) || isWhiteout(mode) && wasDir):
 			err = unlocked(to, func() error {
-				if err := RemoveTree(to); err != nil || isWhiteout(mode) {
+				if err := fspath.RemoveTree(to); err != nil || isWhiteout(mode) {
 					return err
 				}
 				return errors.Join(os.MkdirAll(filepath.Dir(to), 0o755), unlocked(from, func() error { return move(from, to) }))

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"agentrun/internal/event"
-	"agentrun/internal/layer"
+	"agentrun/internal/fspath"
 )
 
 // Locked is the reason code of a run that found its workspace taken. Such a
@@ -103,7 +103,7 @@ func CleanUp(id string) (err error) {
 }
 
 // RemoveTree is os.RemoveAll, also for read-only folders such as a Go module cache.
-func RemoveTree(dir string) error { return layer.RemoveTree(dir) }
+func RemoveTree(dir string) error { return fspath.RemoveTree(dir) }
 
 // Register makes a run known by its id. elsewhere says that dir need not be under RunsDir.
 func Register(id, dir string, elsewhere bool) error {

@@ -10,6 +10,7 @@ import (
 
 	"agentrun/agent/model/provider"
 	"agentrun/checkpoint"
+	"agentrun/internal/fspath"
 	"agentrun/policy"
 )
 
@@ -264,7 +265,7 @@ func holds(outer, inner string) bool {
 	}
 	outer, outerKnown := realPath(outer)
 	inner, innerKnown := realPath(inner)
-	return outerKnown && innerKnown && strings.HasPrefix(inner+"/", strings.TrimSuffix(outer, "/")+"/")
+	return outerKnown && innerKnown && fspath.Inside(outer, inner)
 }
 
 // realPath follows the links in as much of a path as exists. It fails at a link that leads nowhere.

@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"path"
 	"slices"
-	"strings"
 
+	"agentrun/internal/fspath"
 	"agentrun/tools/workspace"
 )
 
@@ -110,18 +111,13 @@ func (p *plan) file(name string) *plannedFile {
 // presentName undoes the moves planned so far. It fails for a name that the plan has vacated.
 func (p *plan) presentName(name string) (string, bool) {
 	for _, m := range slices.Backward(p.moves) {
-		if rest, ok := within(m.to, name); ok {
-			name = m.from + rest
-		} else if _, ok := within(m.from, name); ok {
+		if rest, ok := fspath.Rel(m.to, name); ok {
+			name = path.Join(m.from, rest)
+		} else if fspath.Inside(m.from, name) {
 			return "", false
 		}
 	}
 	return name, !slices.ContainsFunc(p.removed, func(r removal) bool { return r.name == name })
-}
-
-func within(dir, name string) (rest string, ok bool) {
-	rest, ok = strings.CutPrefix(name, dir)
-	return rest, ok && (rest == "" || rest[0] == '/')
 }
 
 func (p *plan) carryOut(ctx context.Context, w *workspace.Workspace, e *workspace.Edit) error {

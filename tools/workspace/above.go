@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"agentrun/checkpoint"
+	"agentrun/internal/fspath"
 	"agentrun/policy"
 )
 
@@ -17,7 +18,7 @@ const outsideGuard = "guarded: outside the workspace"
 // UpToRepository returns ".", "..", "../.." and so on, as far as the root of the workspace's repository.
 func (w *Workspace) UpToRepository() []string {
 	dirs := []string{"."}
-	if name, ok := below(checkpoint.RepoRoot(w.cfg.Root), w.cfg.Root); ok && name != "." {
+	if name, ok := fspath.Rel(checkpoint.RepoRoot(w.cfg.Root), w.cfg.Root); ok && name != "." {
 		for range strings.SplitSeq(name, "/") {
 			dirs = append(dirs, path.Join(dirs[len(dirs)-1], ".."))
 		}
@@ -36,7 +37,7 @@ func (w *Workspace) OpenGuidance(ctx context.Context, name string) (*File, error
 		return nil, err
 	}
 	decision := w.cfg.Policy.Decide(p.action(policy.Read))
-	fromRoot, inRepository := below(checkpoint.RepoRoot(w.cfg.Root), p.abs)
+	fromRoot, inRepository := fspath.Rel(checkpoint.RepoRoot(w.cfg.Root), p.abs)
 	prose := slices.Contains([]string{".md", ".mdc", ".rules", ".cursorrules"}, filepath.Ext(p.abs))
 	asInside := policy.Action{Kind: policy.Read, Path: &policy.Path{Name: fromRoot, Zone: policy.Inside}}
 	if !strings.HasSuffix(decision.Rule, outsideGuard) || !inRepository || !prose || !w.Allows(asInside) {

@@ -23,7 +23,7 @@ func (cfg Config) repoRoot() string {
 // inRepo returns the name of abs from the root of the workspace's repository, or of the one that it is a copy of.
 func (w *Workspace) inRepo(abs string) string {
 	for _, root := range []string{w.repo, w.cfg.Original} {
-		if name, ok := below(root, abs); ok {
+		if name, ok := fspath.Rel(root, abs); ok {
 			return name
 		}
 	}
@@ -51,7 +51,7 @@ func ReadOnlyAround(rules *policy.Policy, repo, root string, writable []string) 
 			continue
 		}
 		wanted := func(dir string) bool {
-			name, _ := below(repo, dir)
+			name, _ := fspath.Rel(repo, dir)
 			return fspath.Inside(dir, open) || fspath.Inside(open, dir) && firm.MayDenyBelow(policy.Path{Name: name})
 		}
 		found := closedAround(repo, root, wanted, func(_ string, p policy.Path) bool {
@@ -71,7 +71,7 @@ func ReadOnlyAround(rules *policy.Policy, repo, root string, writable []string) 
 // closedAround walks the wanted folders of repo, less the workspace at root, and returns the outermost closed paths.
 func closedAround(repo, root string, wanted func(string) bool, closed func(string, policy.Path) bool) (paths []string) {
 	_ = filepath.WalkDir(repo, func(abs string, entry fs.DirEntry, err error) error {
-		name, _ := below(repo, abs)
+		name, _ := fspath.Rel(repo, abs)
 		switch {
 		case errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission):
 			return nil

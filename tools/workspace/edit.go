@@ -14,6 +14,7 @@ import (
 
 	"agentrun/internal/diskspace"
 	"agentrun/internal/event"
+	"agentrun/internal/fspath"
 	"agentrun/policy"
 )
 
@@ -251,7 +252,7 @@ func (e *Edit) Move(source, destination string) error {
 	if _, err := os.Lstat(to.abs); err == nil {
 		return fmt.Errorf("%s already exists: give the full new path, or delete what is there first", to.Name)
 	}
-	if _, ok := below(from.abs, to.abs); ok {
+	if fspath.Inside(from.abs, to.abs) {
 		return fmt.Errorf("%s can't be moved into itself", from.Name)
 	}
 	e.add(func() error {
@@ -269,7 +270,7 @@ func (e *Edit) Move(source, destination string) error {
 // each calls judge for p, or if that is a folder for every file and empty
 // folder in it, with the path from p.
 func (e *Edit) each(p place, judge func(member place, rest string) error) error {
-	_, holdsRoot := below(p.abs, e.w.cfg.Root)
+	holdsRoot := fspath.Inside(p.abs, e.w.cfg.Root)
 	if holdsRoot || e.w.cfg.Sandbox != nil && p.abs == e.w.cfg.Sandbox.TempDir() {
 		return record(e.ctx, p.action(policy.Write), policy.Decision{Rule: rootRule, Subject: p.Name,
 			Message: fmt.Sprintf("denied by %s: name the files or folders inside it instead", rootRule)})

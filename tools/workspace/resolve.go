@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentrun/internal/fspath"
 	"agentrun/policy"
 )
 
@@ -123,7 +124,7 @@ func spelling(dir, name string) string {
 // locate gathers the facts about a resolved path.
 func (w *Workspace) locate(abs string, dir bool) place {
 	p := place{Path: policy.Path{Name: abs, Zone: policy.Outside, Dir: dir}, abs: abs}
-	if name, ok := below(w.cfg.Root, abs); ok {
+	if name, ok := fspath.Rel(w.cfg.Root, abs); ok {
 		p.Name, p.Zone, p.Tracked = name, policy.Inside, w.cfg.Tracker.Tracked(name)
 	} else {
 		p.home = w.home
@@ -131,7 +132,7 @@ func (w *Workspace) locate(abs string, dir bool) place {
 	if name := w.inRepo(abs); name != p.Name {
 		p.InRepo = name
 	}
-	within := func(folder string) bool { _, ok := below(folder, abs); return ok }
+	within := func(folder string) bool { return fspath.Inside(folder, abs) }
 	switch {
 	case slices.ContainsFunc(w.cfg.Concealed, within):
 		p.Zone = policy.Concealed
@@ -148,17 +149,6 @@ func (w *Workspace) locate(abs string, dir bool) place {
 // named is locate for a name that the tracker gave, which holds no links.
 func (w *Workspace) named(name string, dir bool) place {
 	return w.locate(strings.TrimSuffix(w.cfg.Root, "/")+"/"+name, dir)
-}
-
-// below returns path relative to folder, if it is that folder or lies in it.
-func below(folder, path string) (string, bool) {
-	if path == folder {
-		return ".", true
-	}
-	if rest, ok := strings.CutPrefix(path, folder); ok && folder != "" && (folder == "/" || rest[0] == '/') {
-		return strings.TrimPrefix(rest, "/"), true
-	}
-	return "", false
 }
 
 // PathAction returns the read or write of path, resolved, for the policy to judge.

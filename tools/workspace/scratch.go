@@ -40,7 +40,7 @@ func (w *Workspace) expand(path string) (string, error) {
 // inScratch returns the path in the scratch folder that commands see at a resolved path in /tmp.
 // What the host has there, and what the policy opens by name, keeps its own path.
 func (w *Workspace) inScratch(p place) (string, bool) {
-	rest, ok := below("/tmp", p.abs)
+	rest, ok := fspath.Rel("/tmp", p.abs)
 	if !ok || p.Zone != policy.Outside || w.cfg.Sandbox == nil || !w.cfg.Sandbox.SharesTmp() {
 		return "", false
 	}

@@ -8,7 +8,7 @@ import (
 	"io"
 	"iter"
 
-	"agentrun/checkpoint/internal/gitdir"
+	"agentrun/internal/gitdir"
 )
 
 // maxCompared bounds the lines compared in looking for one file's hunks.

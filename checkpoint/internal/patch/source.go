@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 
-	"agentrun/checkpoint/internal/gitdir"
+	"agentrun/internal/gitdir"
 )
 
 const windowSize = 64 << 10

@@ -15,7 +15,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
 
-	"agentrun/checkpoint/internal/gitdir"
+	"agentrun/internal/gitdir"
 )
 
 const (

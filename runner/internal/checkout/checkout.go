@@ -131,7 +131,7 @@ func (c *Checkout) observe(ctx context.Context) error {
 	if err != nil {
 		return failure.Environment("workspace_failed", err)
 	}
-	c.onClose(func() { _ = runlog.RemoveTree(scratch) })
+	c.onClose(func() { _ = fspath.RemoveTree(scratch) })
 	scratch, _ = fspath.Real(scratch)
 	c.spec.Outputs = &spool.Store{Dir: filepath.Join(scratch, runlog.OutputsDir), Mask: c.spec.Mask}
 	opts := c.trackerOptions(filepath.Join(scratch, runlog.CheckpointsDir), "")

@@ -41,10 +41,10 @@ func (c *Checkout) cleanCopy(ctx context.Context, written []string) (*Checkout, 
 	scratch, _ := fspath.Real(filepath.Join(runlog.WorkDir(c.spec.RunID), "verify"))
 	private := cleanPrivateDir(c.spec.RunID)
 	clean := &Checkout{spec: c.spec, parent: c, written: written}
-	clean.onClose(func() { _ = errors.Join(layer.RemoveTree(scratch), layer.RemoveTree(private)) })
+	clean.onClose(func() { _ = errors.Join(fspath.RemoveTree(scratch), fspath.RemoveTree(private)) })
 
 	copyBaseline := func(ctx context.Context) error {
-		if err := errors.Join(layer.RemoveTree(scratch), layer.RemoveTree(private), os.MkdirAll(filepath.Join(scratch, "copy"), 0o700)); err != nil {
+		if err := errors.Join(fspath.RemoveTree(scratch), fspath.RemoveTree(private), os.MkdirAll(filepath.Join(scratch, "copy"), 0o700)); err != nil {
 			return err
 		}
 		copied, err := c.Tracker.CopyBaseline(ctx, filepath.Join(scratch, "copy", filepath.Base(checkpoint.RepoRoot(c.Root))))

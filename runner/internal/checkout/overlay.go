@@ -36,7 +36,7 @@ func (c *Checkout) canOverlay(ctx context.Context) bool {
 		return false
 	}
 	upper, err := c.writeUpper([]layer.Edit{{Path: ".agentrun-probe", Mode: probeMode}})
-	defer layer.RemoveTree(c.overlayDir()) //nolint:errcheck // the run's end removes it too
+	defer fspath.RemoveTree(c.overlayDir()) //nolint:errcheck // the run's end removes it too
 	if err != nil {
 		return false
 	}
@@ -72,7 +72,7 @@ func (c *Checkout) overlayDir() string {
 
 func (c *Checkout) writeUpper(edits []layer.Edit) (layer.Upper, error) {
 	dir := c.overlayDir()
-	if err := errors.Join(layer.RemoveTree(dir), os.MkdirAll(dir, 0o700)); err != nil {
+	if err := errors.Join(fspath.RemoveTree(dir), os.MkdirAll(dir, 0o700)); err != nil {
 		return layer.Upper{}, err
 	}
 	return layer.WriteUpper(filepath.Join(dir, "upper"), c.Root, edits)
@@ -80,7 +80,7 @@ func (c *Checkout) writeUpper(edits []layer.Edit) (layer.Upper, error) {
 
 // onOverlay shows the fork through an overlay on the workspace, which itself stays as it is.
 func (c *Checkout) onOverlay(ctx context.Context, keepIgnored bool, plan forkPlan, use func(*Fork) error) error {
-	defer layer.RemoveTree(c.overlayDir()) //nolint:errcheck // the run's end removes it too
+	defer fspath.RemoveTree(c.overlayDir()) //nolint:errcheck // the run's end removes it too
 	return c.Workspace.Exclusively(ctx, func() error {
 		f, edits, err := plan()
 		if err != nil {

@@ -143,7 +143,7 @@ func (c *Checkout) track(ctx context.Context) error {
 
 // startAfresh first removes what a run left that was killed before its baseline.
 func startAfresh(ctx context.Context, opts checkpoint.Options) (*checkpoint.Tracker, error) {
-	if err := errors.Join(os.RemoveAll(opts.Store), runlog.RemoveTree(opts.Private)); err != nil {
+	if err := errors.Join(os.RemoveAll(opts.Store), fspath.RemoveTree(opts.Private)); err != nil {
 		return nil, err
 	}
 	return checkpoint.Start(ctx, opts)

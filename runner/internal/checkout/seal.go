@@ -9,6 +9,7 @@ import (
 
 	"agentrun/internal/diskspace"
 	"agentrun/internal/failure"
+	"agentrun/internal/fspath"
 	"agentrun/internal/layer"
 	"agentrun/runner/runlog"
 )
@@ -62,7 +63,7 @@ func (c *Checkout) recordIgnored(ctx context.Context, s *sealed, keepContent boo
 	}
 	// What the model wrote in the run's earlier parts is still not the baseline's.
 	if !c.spec.Past.Prompted || !WorkedIn(c.spec.Past, c.Root) {
-		err = layer.RemoveTree(source.Store)
+		err = fspath.RemoveTree(source.Store)
 	} else if left, loadErr := layer.Load(source); left != nil {
 		err = left.Trim(ctx, roots)
 	} else {
@@ -81,7 +82,7 @@ func (c *Checkout) recordIgnored(ctx context.Context, s *sealed, keepContent boo
 	c.onClose(func() {
 		roots, err := c.Tracker.IgnoredEntries(context.Background())
 		if c.spec.LeaveNoTrace || c.spec.Isolated() && !c.unsettled() { // no later part will work in this folder
-			_ = errors.Join(s.ignored.Close(), layer.RemoveTree(source.Store))
+			_ = errors.Join(s.ignored.Close(), fspath.RemoveTree(source.Store))
 		} else if err == nil {
 			_ = s.ignored.Trim(context.Background(), roots) // if this fails, the whole snapshot serves as well
 		}

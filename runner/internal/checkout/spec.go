@@ -115,7 +115,7 @@ func (r Rules) withCopies(originals []string, root string) []string {
 		return paths
 	}
 	for _, path := range originals {
-		if rel, err := filepath.Rel(r.Workspace, path); err == nil && filepath.IsLocal(rel) {
+		if rel, ok := fspath.Rel(r.Workspace, path); ok {
 			paths = append(paths, filepath.Join(root, rel))
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"syscall"
 
+	"agentrun/internal/fspath"
 	"agentrun/internal/layer"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/internal/verify/testreport"
@@ -65,7 +66,7 @@ func (r *reportSource) clearStale() error {
 	return r.fork.Edit(removals)
 }
 
-func (r *reportSource) close() { _ = layer.RemoveTree(r.dir) } // the temp folder goes at the end anyway
+func (r *reportSource) close() { _ = fspath.RemoveTree(r.dir) } // the temp folder goes at the end anyway
 
 // read joins the reports. With an error, what it returns is fit to be shown, but not to be compared.
 func (r *reportSource) read() (testreport.Report, error) {

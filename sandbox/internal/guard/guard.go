@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"agentrun/internal/fspath"
 )
 
 // gitParts decide what git runs, where the user's work is, and which merge, rebase or bisection is under way.
@@ -155,7 +157,7 @@ func (s *snapshot) restore(k *keeper) (changed []string, err error) {
 	for _, git := range s.gits {
 		if moved := s.nodes[git].renamedTo(git); moved != "" {
 			k.keep(git)
-			changed, err = append(changed, git), errors.Join(err, Remove(git), os.Rename(moved, git))
+			changed, err = append(changed, git), errors.Join(err, fspath.RemoveTree(git), os.Rename(moved, git))
 		}
 	}
 	// Parents come first, so nothing is written through a link that took a folder's place.
@@ -172,24 +174,10 @@ func (s *snapshot) restore(k *keeper) (changed []string, err error) {
 		for _, entry := range entries {
 			if added := filepath.Join(path, entry.Name()); s.nodes[added] == nil && !slices.Contains(s.busy, added) {
 				k.keep(added)
-				changed, err = append(changed, added), errors.Join(err, Remove(added))
+				changed, err = append(changed, added), errors.Join(err, fspath.RemoveTree(added))
 			}
 		}
 	}
 	slices.Sort(changed)
 	return slices.Compact(changed), errors.Join(err, k.err)
-}
-
-// Remove deletes a tree, even if a command made its folders unwritable.
-func Remove(path string) error {
-	if os.RemoveAll(path) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(path, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(path)
 }

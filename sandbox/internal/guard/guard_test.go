@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"agentrun/internal/gitdir"
 	"agentrun/internal/testenv"
 )
 
@@ -29,14 +30,14 @@ func TestSameEntriesAgreesWithGit(t *testing.T) {
 		if err := os.Chtimes(dir+"/a", time.Time{}, time.Unix(1e9, 0)); err != nil {
 			t.Fatal(err)
 		}
-		if refreshed := index("status"); slices.Equal(before, refreshed) || !sameEntries(before, refreshed) {
+		if refreshed := index("status"); slices.Equal(before, refreshed) || !gitdir.SameEntries(before, refreshed) {
 			t.Errorf("%s: a refresh counts as a change, or none happened", shape)
 		}
-		if sameEntries(before, index("update-index", "--chmod=+x", "z")) {
+		if gitdir.SameEntries(before, index("update-index", "--chmod=+x", "z")) {
 			t.Errorf("%s: a staged mode goes unseen", shape)
 		}
 		for cut := range len(before) / 2 {
-			if sameEntries(before, before[:cut]) {
+			if gitdir.SameEntries(before, before[:cut]) {
 				t.Errorf("%s: the first %d bytes pass for the whole", shape, cut)
 			}
 		}

@@ -8,6 +8,9 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"agentrun/internal/fspath"
+	"agentrun/internal/gitdir"
 )
 
 // A node is a file, link or folder as it was.
@@ -64,13 +67,13 @@ func (n *node) restore(path string, k *keeper) (differed bool, err error) {
 			return false, nil
 		}
 		// Even git diff rewrites the index, with fresh file times.
-		differed = filepath.Base(path) != "index" || !sameEntries(n.content, content)
+		differed = filepath.Base(path) != "index" || !gitdir.SameEntries(n.content, content)
 	}
 	if differed {
 		k.keep(path)
 	}
 	if now != nil && (!now.Mode().IsRegular() || !n.info.Mode().IsRegular()) {
-		if err := Remove(path); err != nil {
+		if err := fspath.RemoveTree(path); err != nil {
 			return true, err
 		}
 	}
@@ -102,7 +105,7 @@ func removeAdded(path string, k *keeper) error {
 		}
 	}
 	k.keep(path)
-	return Remove(path)
+	return fspath.RemoveTree(path)
 }
 
 func (n *node) create(path string) error {

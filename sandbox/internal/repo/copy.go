@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"agentrun/internal/gitdir"
 )
 
 // stateFolders are the parts of a git folder that everyday commands change.
@@ -33,12 +35,6 @@ type Copy struct {
 	source    *os.Root
 	tokens    []string
 	stashSize int64
-}
-
-// IsGitFolder reports whether dir is a git folder, as opposed to a file or link that points to one.
-func IsGitFolder(dir string) bool {
-	_, err := os.Lstat(filepath.Join(dir, "HEAD"))
-	return err == nil
 }
 
 // Make fills c.Dir. It takes the credentials out of the token files.
@@ -112,7 +108,7 @@ func (c *Copy) copyGitPart(dir string) error {
 
 // copyGitFolders handles the git folders of submodules, whose names may hold slashes, and of linked worktrees.
 func (c *Copy) copyGitFolders(dir string) error {
-	if IsGitFolder(filepath.Join(c.Original, dir)) {
+	if gitdir.IsGitFolder(filepath.Join(c.Original, dir)) {
 		return c.copyFolder(dir, c.copyGitPart)
 	}
 	return c.copyFolder(dir, c.copyGitFolders)
@@ -181,30 +177,15 @@ func (c *Copy) adapt(name string, content io.Reader) (io.Reader, error) {
 		redacted, _ := redact(string(config))
 		content = strings.NewReader(redacted)
 	}
-	if filepath.Base(name) == "config" && !strings.Contains("/"+name, "/refs/") && IsGitFolder(filepath.Dir(path)) {
+	if filepath.Base(name) == "config" && !strings.Contains("/"+name, "/refs/") && gitdir.IsGitFolder(filepath.Dir(path)) {
 		config, err := io.ReadAll(content)
 		return strings.NewReader(fallbackSettings + strings.TrimPrefix(string(config), "\uFEFF") + fixedSettings), err
 	}
 	return content, nil
 }
 
-// Alternates returns the object folders that the one given borrows from, directly or not.
+// Alternates returns the object folders that the one given borrows from, directly or not. The caller
+// shows them to commands, so a line in the list must not be able to name just any folder.
 func Alternates(objects string) []string {
-	const maxAlternates = 100
-	found := []string{objects}
-	for i := 0; i < len(found) && i < maxAlternates; i++ {
-		list, _ := readSmall(filepath.Join(found[i], "info", "alternates"))
-		for line := range strings.Lines(list) {
-			dir := strings.TrimRight(line, "\r\n")
-			if !filepath.IsAbs(dir) {
-				dir = filepath.Join(found[i], dir)
-			}
-			// The caller shows these to commands, so a line must not be able to name just any folder.
-			dir, err := filepath.EvalSymlinks(dir)
-			if err == nil && filepath.Base(dir) == "objects" && !slices.Contains(found, dir) {
-				found = append(found, dir)
-			}
-		}
-	}
-	return found[1:]
+	return gitdir.Alternates(objects, func(dir string) bool { return filepath.Base(dir) == "objects" })
 }

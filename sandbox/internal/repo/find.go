@@ -2,12 +2,13 @@
 package repo
 
 import (
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
+
+	"agentrun/internal/fspath"
+	"agentrun/internal/gitdir"
 )
 
 // The search for nested repositories stops at these limits, to stay cheap in any tree.
@@ -68,44 +69,25 @@ func firstEntries(dir string) []os.DirEntry {
 }
 
 // at returns dir's own .git and, for a link, a linked worktree or a submodule, where it leads.
+// A .git that git would refuse counts too, since a command could make it a valid one.
 func at(dir string) []string {
-	git := filepath.Join(dir, ".git")
-	if _, err := os.Lstat(git); err != nil {
+	found := []string{filepath.Join(dir, ".git")}
+	if !fspath.Exists(found[0]) {
 		return nil
 	}
-	found := []string{git}
-	follow := func(base, target string) {
-		if !filepath.IsAbs(target) {
-			target = filepath.Join(base, target)
-		}
-		if resolved, err := filepath.EvalSymlinks(target); err == nil && !slices.Contains(found, resolved) {
-			if _, err := os.Lstat(filepath.Join(resolved, "HEAD")); err == nil {
-				found = append(found, resolved)
-			}
+	add := func(git string) {
+		resolved, err := filepath.EvalSymlinks(git)
+		if git != "" && err == nil && gitdir.IsGitFolder(resolved) && !slices.Contains(found, resolved) {
+			found = append(found, resolved)
 		}
 	}
-	follow(dir, git)
-	if pointer, err := readSmall(git); err == nil {
-		follow(dir, strings.TrimSpace(strings.TrimPrefix(pointer, "gitdir:")))
-	}
-	gitDir := found[len(found)-1]
-	if common, err := readSmall(filepath.Join(gitDir, "commondir")); err == nil {
-		follow(gitDir, strings.TrimSpace(common))
-	}
+	add(gitdir.Locate(dir))
+	add(gitdir.CommonDir(found[len(found)-1]))
 	return found
 }
 
-// readSmall reads a regular file of up to 4 MiB. A pipe in its place doesn't block it.
 func readSmall(path string) (string, error) {
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = f.Close() }()
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() > 4<<20 {
-		return "", os.ErrInvalid
-	}
-	data, err := io.ReadAll(f)
+	data, _, err := fspath.ReadRegular(path, 0, 4<<20)
 	return string(data), err
 }
 

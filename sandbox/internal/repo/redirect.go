@@ -5,6 +5,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"agentrun/internal/fspath"
+	"agentrun/internal/gitdir"
 )
 
 // Redirect returns the variables that make git, started in dir with these arguments, use the copy of
@@ -19,7 +22,7 @@ func Redirect(copies map[string]string, dir string, args []string) []string {
 	ceilings := filepath.SplitList(os.Getenv("GIT_CEILING_DIRECTORIES"))
 	for at(dir) == nil {
 		_, err := os.Stat(filepath.Join(dir, "objects"))
-		isBare := err == nil && IsGitFolder(dir)
+		isBare := err == nil && gitdir.IsGitFolder(dir)
 		if isBare || dir == "/" || slices.Contains(ceilings, filepath.Dir(dir)) {
 			return nil
 		}
@@ -27,8 +30,8 @@ func Redirect(copies map[string]string, dir string, args []string) []string {
 	}
 	for _, git := range at(dir) {
 		for original, private := range copies {
-			rest, ok := strings.CutPrefix(git+"/", original+"/")
-			if !ok || !IsGitFolder(git) {
+			rest, ok := fspath.Rel(original, git)
+			if !ok || !gitdir.IsGitFolder(git) {
 				continue
 			}
 			env := []string{"GIT_DIR=" + filepath.Join(private, rest)}

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/coder/acp-go-sdk"
 
 	"agentrun/internal/event"
+	"agentrun/internal/fspath"
 	"agentrun/runner"
 )
 
@@ -76,7 +76,7 @@ func (c *session) nameOf(uri string) string {
 	}
 	name := link.Path
 	for _, root := range []string{c.cwd, c.root} {
-		if rel, err := filepath.Rel(root, link.Path); err == nil && filepath.IsLocal(rel) {
+		if rel, ok := fspath.Rel(root, link.Path); ok {
 			name = rel
 		}
 	}

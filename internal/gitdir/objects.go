@@ -29,24 +29,31 @@ type objects struct {
 
 // ObjectDirs returns the repository's object folder and all that it borrows from.
 func (r *Repo) ObjectDirs() []string {
-	if r.Dir == "" {
+	own, err := filepath.EvalSymlinks(filepath.Join(r.Common, "objects"))
+	if r.Dir == "" || err != nil {
 		return nil
 	}
-	var dirs []string
-	add := func(dir string) {
-		if dir, err := filepath.EvalSymlinks(dir); err == nil && !slices.Contains(dirs, dir) {
-			dirs = append(dirs, dir)
-		}
-	}
-	add(filepath.Join(r.Common, "objects"))
-	for i := 0; i < len(dirs); i++ { //nolint:intrange // dirs grows
-		for line := range strings.Lines(string(readSmall(filepath.Join(dirs[i], "info", "alternates")))) {
-			if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
-				add(relativeTo(dirs[i], line))
+	return append([]string{own}, Alternates(own, func(string) bool { return true })...)
+}
+
+// Alternates returns the object folders that the given one borrows from, directly or not.
+// It passes over a folder that accept refuses, and does not read that one's list.
+func Alternates(objects string, accept func(dir string) bool) []string {
+	const maxLists = 100
+	found := []string{objects}
+	for i := 0; i < len(found) && i < maxLists; i++ {
+		for line := range strings.Lines(readPointer(filepath.Join(found[i], "info", "alternates"))) {
+			line = strings.TrimSpace(line)
+			if line == "" || line[0] == '#' {
+				continue
+			}
+			dir, err := filepath.EvalSymlinks(relativeTo(found[i], line))
+			if err == nil && accept(dir) && !slices.Contains(found, dir) {
+				found = append(found, dir)
 			}
 		}
 	}
-	return dirs
+	return found[1:]
 }
 
 // noAlternates hides the list of alternates from go-git.

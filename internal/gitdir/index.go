@@ -1,18 +1,20 @@
 package gitdir
 
 import (
+	"crypto/sha1"
+	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"io/fs"
 	"math"
-	"os"
 	"path/filepath"
 	"slices"
 	"sort"
 	"strings"
-	"syscall"
 	"unsafe"
+
+	"agentrun/internal/fspath"
 )
 
 // The modes of index entries that are not plain files.
@@ -102,9 +104,12 @@ func (r *Repo) readIndex() *Index {
 	}
 	idSize := NewHash(r.SHA256()).Size()
 	read := func(name string) (entries []Entry, link string, written int64, err error) {
-		data, info := readRegular(filepath.Join(r.Dir, name), 0, math.MaxInt32)
-		if data == nil {
-			return nil, "", 0, whyUnreadable(filepath.Join(r.Dir, name))
+		data, info, err := fspath.ReadRegular(filepath.Join(r.Dir, name), 0, math.MaxInt32)
+		if errors.Is(err, fs.ErrInvalid) {
+			err = errIndex
+		}
+		if err != nil {
+			return nil, "", 0, err
 		}
 		// Entries point into data, which nothing changes from here on.
 		entries, link, err = parseIndex(unsafe.String(unsafe.SliceData(data), len(data)), idSize)
@@ -127,20 +132,28 @@ func (r *Repo) readIndex() *Index {
 	return &Index{Entries: entries, Written: written}
 }
 
-func whyUnreadable(path string) error {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return err
-	}
-	return errors.Join(errIndex, file.Close())
-}
-
 // TakeIndexError returns, once, why Index came out empty though there is one.
 func (r *Repo) TakeIndexError() error {
 	if err := r.indexErr.Swap(nil); err != nil {
 		return *err
 	}
 	return nil
+}
+
+// SameEntries reports whether two index files stage the same content, whatever
+// they have cached about the files' times and inodes.
+func SameEntries(a, b []byte) bool {
+	for _, idSize := range []int{sha1.Size, sha256.Size} {
+		x, _, errA := parseIndex(string(a), idSize)
+		y, _, errB := parseIndex(string(b), idSize)
+		if errA == nil && errB == nil {
+			return slices.EqualFunc(x, y, func(a, b Entry) bool {
+				a.Stat = b.Stat
+				return a == b
+			})
+		}
+	}
+	return false
 }
 
 // cursor reads big-endian fields. Past the end it yields zeros and sets bad.

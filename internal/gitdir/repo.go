@@ -7,7 +7,6 @@ import (
 	"crypto/sha1"
 	"crypto/sha256"
 	"hash"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,11 +14,14 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+
+	"agentrun/internal/fspath"
 )
 
 const (
-	bom          = "\xef\xbb\xbf"
-	maxSmallFile = 100 << 20 // git's own limit for ignore and attribute files
+	bom            = "\xef\xbb\xbf"
+	maxSmallFile   = 100 << 20 // git's own limit for ignore and attribute files
+	maxPointerFile = 1 << 20   // and for a .git file
 )
 
 // Repo is a work tree and its git folder. A folder in no repository is a Repo with an empty Dir.
@@ -40,13 +42,13 @@ type Repo struct {
 // Find returns the repository that holds dir.
 func Find(dir string) *Repo {
 	root := FindRoot(dir)
-	return open(root, locate(root))
+	return open(root, Locate(root))
 }
 
 // FindRoot returns the root of the work tree that holds dir, or dir if there is none.
 func FindRoot(dir string) string {
 	for root := dir; ; root = filepath.Dir(root) {
-		if locate(root) != "" {
+		if Locate(root) != "" {
 			return root
 		}
 		if root == filepath.Dir(root) {
@@ -57,8 +59,8 @@ func FindRoot(dir string) string {
 
 // At returns the repository whose work tree, or bare git folder, is root; or nil.
 func At(root string, bare bool) *Repo {
-	dir := locate(root)
-	if dir == "" && bare && isGitDir(root) {
+	dir := Locate(root)
+	if dir == "" && bare && IsGitFolder(root) {
 		dir = root
 	}
 	if dir == "" {
@@ -68,10 +70,7 @@ func At(root string, bare bool) *Repo {
 }
 
 func open(root, dir string) *Repo {
-	r := &Repo{Root: root, Dir: dir, Common: dir}
-	if common := r.line("commondir"); common != "" {
-		r.Common = relativeTo(dir, common)
-	}
+	r := &Repo{Root: root, Dir: dir, Common: CommonDir(dir)}
 	r.readConfig()
 	for key := range r.Config {
 		r.partial = r.partial || key == "extensions.partialclone" || strings.HasSuffix(key, ".promisor")
@@ -81,24 +80,34 @@ func open(root, dir string) *Repo {
 	return r
 }
 
-// locate returns the git folder that root's .git is or names.
-func locate(root string) string {
+// Locate returns the git folder that root's .git is or names, or "" if there is none.
+func Locate(root string) string {
 	dir := filepath.Join(root, ".git")
-	if isGitDir(dir) {
+	if IsGitFolder(dir) {
 		return dir
 	}
-	if target, ok := strings.CutPrefix(string(readSmall(dir)), "gitdir: "); ok {
-		if dir = relativeTo(root, strings.TrimRight(target, "\r\n")); isGitDir(dir) {
-			return dir
-		}
+	if target, ok := strings.CutPrefix(readPointer(dir), "gitdir: "); ok && IsGitFolder(relativeTo(root, target)) {
+		return relativeTo(root, target)
 	}
 	return ""
 }
 
-func isGitDir(dir string) bool {
-	_, err := os.Lstat(filepath.Join(dir, "HEAD"))
-	return err == nil
+// CommonDir returns the folder that holds a git folder's objects and refs: itself, except for a linked worktree's.
+func CommonDir(dir string) string {
+	if dir == "" {
+		return ""
+	}
+	return relativeTo(dir, readPointer(filepath.Join(dir, "commondir")))
 }
+
+// readPointer reads a file that holds paths of other git folders.
+func readPointer(path string) string {
+	data, _, _ := fspath.ReadRegular(path, 0, maxPointerFile)
+	return strings.TrimRight(string(data), "\r\n")
+}
+
+// IsGitFolder reports whether dir is a git folder, as opposed to a file that points to one.
+func IsGitFolder(dir string) bool { return fspath.Exists(filepath.Join(dir, "HEAD")) }
 
 // Prefix is dir's path within the work tree: empty, or ending in a slash.
 func (r *Repo) Prefix(dir string) string {
@@ -177,31 +186,13 @@ func firstLine(path string) string {
 
 // readSmall returns a regular file's content, or nothing.
 func readSmall(path string) []byte {
-	data, _ := readRegular(path, 0, maxSmallFile)
+	data, _, _ := fspath.ReadRegular(path, 0, maxSmallFile)
 	return data
-}
-
-// readRegular never blocks on a FIFO. It returns nil for whatever it can't read.
-func readRegular(path string, flags int, limit int64) ([]byte, fs.FileInfo) {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|flags, 0)
-	if err != nil {
-		return nil, nil
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil || !info.Mode().IsRegular() || info.Size() > limit {
-		return nil, nil
-	}
-	data := make([]byte, info.Size())
-	if _, err := io.ReadFull(file, data); err != nil {
-		return nil, nil
-	}
-	return data, info
 }
 
 // ReadRules returns an ignore or attribute file of the work tree. Like git, it follows no link.
 func ReadRules(path string) string {
-	data, _ := readRegular(path, syscall.O_NOFOLLOW, maxSmallFile)
+	data, _, _ := fspath.ReadRegular(path, syscall.O_NOFOLLOW, maxSmallFile)
 	return string(data)
 }
 
