@@ -9,6 +9,7 @@ import (
 
 	"agentrun/agent/model"
 	"agentrun/internal/event"
+	"agentrun/internal/reason"
 )
 
 const (
@@ -37,7 +38,7 @@ func (t *thread) ask(ctx context.Context, models *roster, req model.Request, tok
 		case next != nil:
 			t.record(ctx, &event.Fallback{From: m.ID, To: next.ID, Reason: failure.Message})
 		case failure.Class == refusal:
-			return reply, m, event.End(event.Refused, string(refusal), "%s: %s", m.ID, failure.Message)
+			return reply, m, reason.Refusal.End("%s: %s", m.ID, failure.Message)
 		default:
 			return reply, m, &event.Ending{Status: event.ProviderError, Code: string(failure.Class), Reason: m.ID + ": " + failure.Message, Hint: failure.Hint}
 		}

@@ -7,6 +7,7 @@ import (
 
 	"agentrun/agent/model"
 	"agentrun/internal/event"
+	"agentrun/internal/reason"
 )
 
 // lastRequests is how many requests' worth of a limit is left when the model is told to wrap up.
@@ -87,13 +88,13 @@ func (b *budget) exceeded(next amount, requests int) *event.Ending {
 	total.add(next, requests)
 	switch limits := b.limits; {
 	case limits.Steps > 0 && total.steps > limits.Steps:
-		return event.End(event.Limit, "max_steps", "the model has taken the %d steps of limits.steps", limits.Steps).
+		return reason.MaxSteps.End("the model has taken the %d steps of limits.steps", limits.Steps).
 			WithHint("resume the run with a higher --max-steps")
 	case limits.Tokens > 0 && total.tokens > limits.Tokens:
-		return event.End(event.Limit, "max_tokens", "%d tokens are spent, and the next request, of about %d, would pass limits.tokens (%d)",
+		return reason.MaxTokens.End("%d tokens are spent, and the next request, of about %d, would pass limits.tokens (%d)",
 			b.spent.tokens, next.tokens, limits.Tokens).WithHint("resume the run with a higher --max-tokens")
 	case limits.CostUSD > 0 && total.cost > limits.CostUSD:
-		return event.End(event.Limit, "max_cost", "$%.4f is spent, and the next request, of about $%.4f, would pass limits.cost_usd ($%g)",
+		return reason.MaxCost.End("$%.4f is spent, and the next request, of about $%.4f, would pass limits.cost_usd ($%g)",
 			b.spent.cost, next.cost, limits.CostUSD).WithHint("resume the run with a higher --max-cost-usd")
 	}
 	return nil

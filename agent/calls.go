@@ -12,6 +12,7 @@ import (
 
 	"agentrun/agent/model"
 	"agentrun/internal/event"
+	"agentrun/internal/reason"
 	"agentrun/tools"
 	"agentrun/tools/workspace"
 )
@@ -84,7 +85,7 @@ func (b *batch) run(ctx context.Context, c *call) {
 		c.took = time.Since(began)
 		// A bug in one tool must not cost the run its patch.
 		if cause := recover(); cause != nil {
-			c.err = event.End(event.EnvironmentError, "internal_error", "%s crashed: %v", c.Name, cause)
+			c.err = reason.InternalError.End("%s crashed: %v", c.Name, cause)
 		}
 	}()
 	c.result, c.err = b.box.find(c.Name).Run(ctx, c.Arguments)

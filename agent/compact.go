@@ -9,14 +9,13 @@ import (
 
 	"agentrun/agent/model"
 	"agentrun/internal/event"
+	"agentrun/internal/reason"
 )
 
 const (
 	maxOverflows     = 6 // requests in a row that may be too long
 	maxSummaryTokens = 4000
 	minClipBytes     = 400
-
-	exhaustedCode = "context_exhausted"
 )
 
 func (t *thread) compactIfNeeded(ctx context.Context) error {
@@ -48,7 +47,7 @@ func (t *thread) compactAfterOverflow(ctx context.Context, m *model.Model, tooLo
 			return err
 		}
 	}
-	return event.End(event.Limit, exhaustedCode, "the request doesn't fit the context window of %s, and compaction frees nothing: %s", m.ID, tooLong.Message).
+	return reason.ContextExhausted.End("the request doesn't fit the context window of %s, and compaction frees nothing: %s", m.ID, tooLong.Message).
 		WithHint("shorten the prompt, the instructions or the list of tools, or use a model with a larger window")
 }
 

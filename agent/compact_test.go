@@ -124,7 +124,7 @@ func TestNothingToFreeIsALimit(t *testing.T) {
 		return model.Reply{}, &model.Error{Class: model.Overflow}
 	})
 	_, err := tr.run(t.Context())
-	if wantEnding(t, err, exhaustedCode); requests != 1 {
+	if wantEnding(t, err, "context_exhausted"); requests != 1 {
 		t.Errorf("%d requests, want 1", requests)
 	}
 }

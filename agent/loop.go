@@ -10,6 +10,7 @@ import (
 
 	"agentrun/agent/model"
 	"agentrun/internal/event"
+	"agentrun/internal/reason"
 	"agentrun/tools"
 )
 
@@ -53,7 +54,7 @@ func (t *thread) turn(ctx context.Context) (string, error) {
 		case finished:
 			return t.history.answer, nil
 		case gaveUp:
-			return "", event.End(event.Failed, "gave_up", "the model gave up: %s", t.history.answer)
+			return "", reason.GaveUp.End("the model gave up: %s", t.history.answer)
 		case cutShort:
 			t.notify(ctx, cutShortNotice)
 		case silent:

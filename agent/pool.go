@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"agentrun/internal/event"
+	"agentrun/internal/reason"
 )
 
 // Pool is what runs side by side share: a limit on concurrent requests, the
@@ -92,7 +93,7 @@ func (p *Pool) reserve(next amount) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.whole == nil && p.maxCost > 0 && p.cost+next.cost > p.maxCost {
-		return event.End(event.Limit, "max_batch_cost", "the batch has spent $%.4f, and the next request would pass its $%g", p.cost, p.maxCost).
+		return reason.MaxBatchCost.End("the batch has spent $%.4f, and the next request would pass its $%g", p.cost, p.maxCost).
 			WithHint("run the batch again with a higher --max-cost-usd")
 	}
 	if p.whole != nil {

@@ -12,6 +12,7 @@ import (
 
 	"agentrun/agent/model"
 	"agentrun/internal/event"
+	"agentrun/internal/reason"
 	"agentrun/tools"
 )
 
@@ -117,7 +118,7 @@ func (t *thread) checkRepeats(ctx context.Context, calls *batch) error {
 		// What the model does after a repair message or a follow-up is a new attempt.
 		t.repeats = repeats{}
 	case count >= stuckAt:
-		return event.End(event.Limit, stuckCode, "the model made the same call %d times, with the same result", count).
+		return reason.Stuck.End("the model made the same call %d times, with the same result", count).
 			WithHint("agentrun show tells which; resume with --message to point it another way")
 	case count == nudgeAt:
 		return t.nudge(ctx, repeatNotice)
@@ -152,7 +153,7 @@ func (t *thread) checkProgress(reply model.Reply) error {
 	if len(reply.Calls) == 0 && strings.TrimSpace(reply.Text) != "" && t.repeats.add([]signature{sign(reply.Text)}) == 1 {
 		t.fruitless = 0
 	} else if t.fruitless++; t.fruitless >= stuckAt {
-		return event.End(event.Limit, stuckCode, "%d replies in a row hit the output limit before they got anywhere", t.fruitless).
+		return reason.Stuck.End("%d replies in a row hit the output limit before they got anywhere", t.fruitless).
 			WithHint("raise the model's max_output_tokens, or lower its reasoning")
 	}
 	return nil
@@ -161,10 +162,8 @@ func (t *thread) checkProgress(reply model.Reply) error {
 // checkSilence takes a reply that held only reasoning.
 func (t *thread) checkSilence() error {
 	if t.fruitless++; t.fruitless >= stuckAt {
-		return event.End(event.Limit, stuckCode, "%d replies in a row held no answer and no tool call", t.fruitless).
+		return reason.Stuck.End("%d replies in a row held no answer and no tool call", t.fruitless).
 			WithHint("lower the model's reasoning, or check that its server parses this model's tool calls")
 	}
 	return nil
 }
-
-const stuckCode = "stuck"

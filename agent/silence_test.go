@@ -28,5 +28,5 @@ func TestReasoningAloneIsNoAnswer(t *testing.T) {
 func TestAModelThatOnlyReasonsIsStuck(t *testing.T) {
 	tr := newTrial(t, func(context.Context, model.Request, func(model.Chunk)) (model.Reply, error) { return onlyThinks(), nil })
 	_, err := tr.run(t.Context())
-	wantEnding(t, err, stuckCode)
+	wantEnding(t, err, "stuck")
 }

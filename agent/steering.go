@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"agentrun/internal/event"
+	"agentrun/internal/reason"
 	"agentrun/tools"
 )
 
@@ -111,7 +112,7 @@ func (a *Agent) spawnAgent() tools.Tool {
 		sub.say(ctx, event.UserMessage{Kind: event.Prompt, Text: in.Message})
 		answer, err := sub.turn(ctx)
 		// These end the subagent alone. Its parent may know another way.
-		if ending, ok := errors.AsType[*event.Ending](err); ok && (ending.Status == event.Failed || ending.Code == stuckCode || ending.Code == exhaustedCode) {
+		if ending, ok := errors.AsType[*event.Ending](err); ok && (ending.Status == event.Failed || ending.Code == reason.Stuck.Code || ending.Code == reason.ContextExhausted.Code) {
 			return tools.Result{IsError: true, Text: "The subagent failed: " + ending.Reason}, nil
 		}
 		return tools.Result{Text: answer}, err

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"agentrun/internal/event"
+	"agentrun/internal/reason"
 )
 
 // maxTextCalls is how many replies in a row may hold a call that is written as text.
@@ -78,6 +79,6 @@ func (t *thread) checkTextCalls() error {
 	if t.textCalls++; t.textCalls < maxTextCalls {
 		return nil
 	}
-	return event.End(event.Failed, "call_as_text", "the model writes its tool calls as text, so none of them runs").
+	return reason.CallAsText.End("the model writes its tool calls as text, so none of them runs").
 		WithHint("check that its server parses this model's calls; for a small local model, set model.tool_calls: schema")
 }

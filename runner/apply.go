@@ -9,7 +9,7 @@ import (
 
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
-	"agentrun/internal/failure"
+	"agentrun/internal/reason"
 	"agentrun/policy"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
@@ -45,14 +45,14 @@ func Apply(ctx context.Context, dir string, t *task.Task, allowFailed bool, opts
 
 	moved := otherBase(result.BaseCommit, judge.plan.Workspace)
 	plan, err := judge.judgePatch(patch, judge.plan.Workspace)
-	if ending, ok := errors.AsType[*event.Ending](err); ok && ending.Code == "conflict" && moved != "" {
+	if ending, ok := errors.AsType[*event.Ending](err); ok && ending.Code == reason.Conflict.Code && moved != "" {
 		ending.Reason += "; " + moved
 	}
 	if err != nil {
 		return Applied{}, err
 	}
 	if err := plan.Apply(); err != nil {
-		return Applied{}, failure.Environment("apply_failed", err)
+		return Applied{}, reason.ApplyFailed.Wrap(err)
 	}
 	return Applied{Changes: plan.Changes(), Unpatched: result.Unpatched, OtherBase: moved}, nil
 }
@@ -80,29 +80,29 @@ func (j *Judge) judgePatch(patch []byte, dir string) (*checkpoint.Plan, error) {
 	plan, err := checkpoint.ReadPatch(patch, dir)
 	switch {
 	case errors.Is(err, checkpoint.ErrUnsafe):
-		return nil, refuse("unsafe_patch", "%v", err)
+		return nil, refuse(reason.UnsafePatch, "%v", err)
 	case errors.Is(err, checkpoint.ErrConflict):
-		return nil, event.End(event.EnvironmentError, "conflict", "%v", err).
+		return nil, reason.Conflict.End("%v", err).
 			WithHint("check out the commit that the run began at: base_commit in result.json")
 	case err != nil:
-		return nil, failure.Environment("apply_failed", err)
+		return nil, reason.ApplyFailed.Wrap(err)
 	}
 	changes := plan.Changes()
 	for _, action := range j.writesOf(plan, changes, dir) {
 		switch decision := j.Decide(action); {
 		case decision.Allowed:
 		case action.Path.Target != nil:
-			return nil, refuse("denied", "it makes %q a link to %q, which %s denies",
+			return nil, refuse(reason.Denied, "it makes %q a link to %q, which %s denies",
 				action.Path.Name, action.Path.Target.Name, decision.Rule)
 		default:
-			return nil, refuse("denied", "it changes %q, which %s denies", action.Path.Name, decision.Rule)
+			return nil, refuse(reason.Denied, "it changes %q, which %s denies", action.Path.Name, decision.Rule)
 		}
 	}
 	if ending := j.plan.oversize(changes); ending != nil {
-		return nil, refuse(ending.Code, "%s", ending.Reason)
+		return nil, refuse(reason.Reason{Code: ending.Code}, "%s", ending.Reason)
 	}
 	if j.plan.Task.Expect == "no_changes" && len(changes) > 0 {
-		return nil, refuse("unexpected_changes", "the task expects no changes")
+		return nil, refuse(reason.UnexpectedChanges, "the task expects no changes")
 	}
 	return plan, nil
 }
@@ -133,26 +133,28 @@ func (j *Judge) writesOf(plan *checkpoint.Plan, changes []event.Change, dir stri
 func readPatch(dir string, allowFailed bool) (event.Result, []byte, error) {
 	result, err := runlog.ReadResult(dir)
 	if errors.Is(err, fs.ErrNotExist) {
-		return result, nil, refuse("bad_run", "%s has no %s", dir, runlog.ResultFile).
+		return result, nil, refuse(reason.BadRun, "%s has no %s", dir, runlog.ResultFile).
 			WithHint("if the run was interrupted, resume it first")
 	} else if err != nil {
-		return result, nil, refuse("bad_run", "%v", err)
+		return result, nil, refuse(reason.BadRun, "%v", err)
 	}
 	good := result.ExitCode == 0 && (result.Status == event.Succeeded || result.Status == event.Skipped)
 	if !good && !allowFailed {
-		return result, nil, refuse("run_failed", "the run's status is %q", result.Status).
+		return result, nil, refuse(reason.RunFailed, "the run's status is %q", result.Status).
 			WithHint("--allow-failed takes its patch all the same")
 	}
 	patch, err := runlog.ReadPart(dir, runlog.PatchFile, maxPatch)
 	if err != nil {
-		return result, nil, refuse("bad_run", "%v", err)
+		return result, nil, refuse(reason.BadRun, "%v", err)
 	}
 	if fmt.Sprintf("%x", sha256.Sum256(patch)) != result.PatchSHA256 {
-		return result, nil, refuse("wrong_hash", "%s doesn't match patch_sha256 in %s", runlog.PatchFile, runlog.ResultFile)
+		return result, nil, refuse(reason.WrongHash, "%s doesn't match patch_sha256 in %s", runlog.PatchFile, runlog.ResultFile)
 	}
 	return result, patch, nil
 }
 
-func refuse(code, format string, args ...any) *event.Ending {
-	return event.End(event.Denied, code, "the patch is refused: "+format, args...)
+// refuse ends with the status denied, even for a reason that has another when it ends a run.
+func refuse(why reason.Reason, format string, args ...any) *event.Ending {
+	why.Status = event.Denied
+	return why.End("the patch is refused: "+format, args...)
 }

@@ -11,8 +11,8 @@ import (
 
 	"agentrun/agent"
 	"agentrun/internal/event"
-	"agentrun/internal/failure"
 	"agentrun/internal/fspath"
+	"agentrun/internal/reason"
 	"agentrun/runner/internal/resume"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
@@ -45,11 +45,11 @@ func (r *run) loadAttempt(number int) (a attempted, started bool) {
 func (r *run) runAttempt(ctx context.Context, number int, prompt event.UserMessage, pool *agent.Pool) (attempted, error) {
 	child, err := r.newAttempt(number, prompt, pool)
 	if err != nil {
-		return attempted{}, failure.Environment("attempt_failed", err)
+		return attempted{}, reason.AttemptFailed.Wrap(err)
 	}
 	log, first, err := child.openAttemptLog(number)
 	if err != nil {
-		return attempted{}, failure.Environment("run_folder", fmt.Errorf("attempt %d: %w", number, err))
+		return attempted{}, reason.RunFolder.Wrap(fmt.Errorf("attempt %d: %w", number, err))
 	}
 	outcome := child.live(ctx, log, first)
 	return attempted{number: number, result: outcome.Result, failed: child.journal.sofar().FailedChecks}, nil

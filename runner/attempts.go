@@ -10,13 +10,10 @@ import (
 
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
-	"agentrun/internal/failure"
+	"agentrun/internal/reason"
 	"agentrun/internal/spelling"
 	"agentrun/runner/runlog"
 )
-
-// outrun is the reason code of an attempt that was stopped because another had won.
-const outrun = "outrun"
 
 // attempted is an attempt that has stopped.
 type attempted struct {
@@ -33,7 +30,8 @@ func (a attempted) cutShort() bool {
 	case event.Cancelled, event.Interrupted, event.EnvironmentError, event.Denied:
 		return true
 	case event.Limit:
-		return slices.Contains([]string{"max_time", "max_tokens", "max_cost", "max_batch_cost"}, a.result.ReasonCode)
+		shared := []string{reason.MaxTime.Code, reason.MaxTokens.Code, reason.MaxCost.Code, reason.MaxBatchCost.Code}
+		return slices.Contains(shared, a.result.ReasonCode)
 	}
 	return false
 }
@@ -148,7 +146,7 @@ func (r *run) runAttempts(ctx context.Context) (done []attempted, err error) {
 		done = append(done, stopped.attempted)
 		over = over || stopped.won() || stopped.cutShort()
 		if stopped.won() {
-			stop(event.End(event.Cancelled, outrun, "attempt %d passed first", stopped.number))
+			stop(reason.Outrun.End("attempt %d passed first", stopped.number))
 		}
 	}
 }
@@ -197,7 +195,7 @@ func (r *run) adopt(ctx context.Context, a attempted) error {
 	dir := runlog.AttemptDir(r.dir, a.number)
 	patch, err := runlog.ReadPart(dir, runlog.PatchFile, maxPatch)
 	if err != nil {
-		return failure.Environment("run_folder", err)
+		return reason.RunFolder.Wrap(err)
 	}
 	_, err = r.checkout.Workspace.Watch(ctx, func() error {
 		plan, err := checkpoint.ReadPatch(patch, r.checkout.Root)
@@ -207,10 +205,10 @@ func (r *run) adopt(ctx context.Context, a attempted) error {
 		return plan.Apply()
 	})
 	if errors.Is(err, checkpoint.ErrConflict) {
-		return event.End(event.EnvironmentError, "conflict", "someone has changed the workspace meanwhile: %v", err).
+		return reason.Conflict.End("someone has changed the workspace meanwhile: %v", err).
 			WithHint("undo those edits and resume the run, or take the patch in %s", dir)
 	} else if err != nil {
-		return failure.Environment("apply_failed", err)
+		return reason.ApplyFailed.Wrap(err)
 	}
 	return nil
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"agentrun/internal/event"
-	"agentrun/internal/failure"
+	"agentrun/internal/reason"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/internal/verify"
 )
@@ -13,7 +13,7 @@ import (
 func (r *run) subject() (verify.Subject, error) {
 	patch, err := r.checkout.Tracker.PatchEdits()
 	if err != nil {
-		return verify.Subject{}, failure.Environment("checkpoint_failed", err)
+		return verify.Subject{}, reason.CheckpointFailed.Wrap(err)
 	}
 	return verify.Subject{Patch: patch, Output: r.output()}, nil
 }

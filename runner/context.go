@@ -12,7 +12,7 @@ import (
 
 	"agentrun/internal/event"
 	"agentrun/internal/excerpt"
-	"agentrun/internal/failure"
+	"agentrun/internal/reason"
 	"agentrun/internal/spool"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/task"
@@ -128,7 +128,7 @@ func (r *run) filePart(ctx context.Context, path string, text *string, images *[
 	p := part{fit: func(room int) (int, error) {
 		file, lack, err := tools.AttachWithin(event.WithCall(ctx, "", event.PhaseContext), r.checkout.Workspace, path, room)
 		if err != nil {
-			return 0, failure.Environment("context_failed", fmt.Errorf("attach %s: %w", path, err))
+			return 0, reason.ContextFailed.Wrap(fmt.Errorf("attach %s: %w", path, err))
 		}
 		if lack != "" {
 			noteGap(ctx, "the context file %s is not whole: %s", path, lack)

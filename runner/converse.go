@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"agentrun/internal/event"
-	"agentrun/internal/failure"
+	"agentrun/internal/reason"
 	"agentrun/internal/spelling"
 	"agentrun/runner/runlog"
 )
@@ -98,22 +98,22 @@ func (r *run) unmetExpectation() (*shortfall, error) {
 	case needsChange && len(changed) > 0 && len(subject.Patch) == 0 && r.Task.Verify != "workspace":
 		return &shortfall{
 			"This task needs a patch, and a patch can't carry your changes to " + spelling.List(changed) + ". Change other files, or call give_up.",
-			event.End(event.Failed, "not_in_patch", "expect is %s, and no patch can carry the changes to %s", r.Task.Expect, spelling.List(changed)),
+			reason.NotInPatch.End("expect is %s, and no patch can carry the changes to %s", r.Task.Expect, spelling.List(changed)),
 		}, nil
 	case needsChange && len(changed) == 0:
 		return &shortfall{
 			"No file has changed, and this task needs a change. Describing it is not enough: make it now with your tools, or call give_up.",
-			event.End(event.Failed, "no_changes", "expect is %s, and no file changed", r.Task.Expect),
+			reason.NoChanges.End("expect is %s, and no file changed", r.Task.Expect),
 		}, nil
 	case r.Task.Expect == "no_changes" && len(changed) > 0:
 		return &shortfall{
 			"This task must leave every file as it was. Undo your changes, then finish again.",
-			event.End(event.Failed, "unexpected_changes", "expect is no_changes, and these changed: %s", spelling.List(changed)),
+			reason.UnexpectedChanges.End("expect is no_changes, and these changed: %s", spelling.List(changed)),
 		}, nil
 	case r.Task.OutputSchema != nil && r.journal.sofar().Result.Steps > 0 && r.output() == nil:
 		return &shortfall{
 			"You have not handed in a result for the work as it now stands. Call submit_result now, with arguments that fit its schema.",
-			event.End(event.Failed, "no_output", "the model submitted no result that fits output_schema"),
+			reason.NoOutput.End("the model submitted no result that fits output_schema"),
 		}, nil
 	}
 	return nil, nil
@@ -141,7 +141,7 @@ func (r *run) checkSize() error {
 	}
 	summary, err := r.checkout.Tracker.Summary()
 	if err != nil {
-		return failure.Environment("checkpoint_failed", err)
+		return reason.CheckpointFailed.Wrap(err)
 	}
 	if ending := r.oversize(summary.Changes); ending != nil {
 		return ending.WithHint("resume the run with a higher --%s, or roll it back", strings.ReplaceAll(ending.Code, "_", "-"))
@@ -156,9 +156,9 @@ func (p *plan) oversize(changes []event.Change) *event.Ending {
 	}
 	switch {
 	case limits.ChangedFiles > 0 && files > limits.ChangedFiles:
-		return event.End(event.Limit, "max_changed_files", "%d files are changed, and limits.changed_files is %d", files, limits.ChangedFiles)
+		return reason.MaxChangedFiles.End("%d files are changed, and limits.changed_files is %d", files, limits.ChangedFiles)
 	case limits.ChangedLines > 0 && lines > limits.ChangedLines:
-		return event.End(event.Limit, "max_changed_lines", "%d lines are changed, and limits.changed_lines is %d", lines, limits.ChangedLines)
+		return reason.MaxChangedLines.End("%d lines are changed, and limits.changed_lines is %d", lines, limits.ChangedLines)
 	}
 	return nil
 }

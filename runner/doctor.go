@@ -10,7 +10,7 @@ import (
 
 	"agentrun/agent/model"
 	"agentrun/internal/event"
-	"agentrun/internal/failure"
+	"agentrun/internal/reason"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
@@ -45,7 +45,7 @@ func Examine(ctx context.Context, t *task.Task, opts Options) ([]Finding, error)
 	note := func(subject, detail string, err error) {
 		finding := Finding{Subject: subject, Detail: detail}
 		if err != nil {
-			finding.Failure = failure.Environment("doctor", err)
+			finding.Failure = reason.DoctorFailed.Wrap(err)
 			finding.Detail, finding.Fix = r.outputs.Clean(finding.Failure.Reason), finding.Failure.Hint
 		}
 		findings = append(findings, finding)
@@ -109,7 +109,7 @@ func tryModel(ctx context.Context, m *model.Model) (string, error) {
 		return "", err
 	}
 	if len(reply.Calls) == 0 {
-		return "", event.End(event.ProviderError, "no_tool_calls", "it answers, but made no tool call when asked for one").
+		return "", reason.NoToolCalls.End("it answers, but made no tool call when asked for one").
 			WithHint("use a model that calls tools, or for a small one set model.tool_calls: schema; " +
 				"vLLM needs --enable-auto-tool-choice, and llama-server --jinja")
 	}

@@ -3,7 +3,7 @@ package runner
 import (
 	"runtime/debug"
 
-	"agentrun/internal/event"
+	"agentrun/internal/reason"
 )
 
 // UsageError is a mistake in what a command was given.
@@ -17,7 +17,7 @@ func (e *UsageError) Error() string { return e.Message }
 func guarded(work func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = event.End(event.EnvironmentError, "internal_error", "agentrun crashed: %v\n%s", cause, debug.Stack())
+			err = reason.InternalError.End("agentrun crashed: %v\n%s", cause, debug.Stack())
 		}
 	}()
 	return work()

@@ -15,8 +15,8 @@ import (
 	"agentrun/checkpoint"
 	"agentrun/internal/atomicfile"
 	"agentrun/internal/event"
-	"agentrun/internal/failure"
 	"agentrun/internal/fspath"
+	"agentrun/internal/reason"
 	"agentrun/internal/secret"
 	"agentrun/internal/spelling"
 	"agentrun/runner/report"
@@ -29,7 +29,7 @@ func (r *run) finish(ctx context.Context, workErr error) Outcome {
 	r.journal.log.MakeRoom()
 	patch, err := r.writePatch()
 	if err != nil {
-		ending = failure.Environment("patch_failed", fmt.Errorf("write the patch: %w", err))
+		ending = reason.PatchFailed.Wrap(fmt.Errorf("write the patch: %w", err))
 	}
 	for _, change := range patch.Unpatched {
 		event.Warn(ctx, "the change to %s is not in the patch: %s", change.Path, change.Reason)
@@ -66,7 +66,7 @@ func (r *run) finish(ctx context.Context, workErr error) Outcome {
 		// The first cause stays the ending. Only the caller can still be told of this one.
 		result.Reason += r.outputs.Clean(fmt.Sprintf("; and the result could not be written: %v", err))
 	} else if err != nil {
-		r.conclude(&result, failure.Environment("run_folder", fmt.Errorf("write the result: %w", err)))
+		r.conclude(&result, reason.RunFolder.Wrap(fmt.Errorf("write the result: %w", err)))
 		_ = r.writeResult(result, tally.FailedChecks) // the log, at least, may still take it
 	}
 
@@ -95,10 +95,10 @@ func endingOf(ctx context.Context, err error) *event.Ending {
 		if ending, ok := errors.AsType[*event.Ending](context.Cause(ctx)); ok {
 			return ending
 		}
-		return event.End(event.Cancelled, "cancelled", "the run was cancelled")
+		return reason.Cancelled.End("the run was cancelled")
 	}
 	if err != nil {
-		return failure.Environment("internal_error", err)
+		return reason.InternalError.Wrap(err)
 	}
 	return &event.Ending{Status: event.Succeeded}
 }

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"agentrun/internal/event"
-	"agentrun/internal/failure"
 	"agentrun/internal/fspath"
+	"agentrun/internal/reason"
 	"agentrun/internal/spool"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/internal/verify"
@@ -73,7 +73,7 @@ func replayable(events []event.Event) error {
 func (r *run) assignment() (Assignment, error) {
 	home, _ := fspath.Real(filepath.Join(runlog.PrivateDir(r.id), "agent"))
 	if err := os.MkdirAll(home, 0o700); err != nil {
-		return Assignment{}, failure.Environment("agent_home", fmt.Errorf("make the agent's home folder: %w", err))
+		return Assignment{}, reason.AgentHome.Wrap(fmt.Errorf("make the agent's home folder: %w", err))
 	}
 	agent := r.Task.Agent
 	env := append(checkout.Passed(agent.PassEnv, nil, nil), heldVariable+"="+r.checkout.Root, "HOME="+home,

@@ -9,8 +9,8 @@ import (
 
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
-	"agentrun/internal/failure"
 	"agentrun/internal/fspath"
+	"agentrun/internal/reason"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/internal/resume"
 	"agentrun/runner/runlog"
@@ -52,7 +52,7 @@ func (r *run) fork(ctx context.Context, stored *runlog.Run, from string) (*runlo
 	}
 	if err != nil {
 		_ = errors.Join(log.Close(), os.RemoveAll(r.dir), runlog.Remove(r.id))
-		return nil, nil, failure.Environment("fork_failed", err)
+		return nil, nil, reason.ForkFailed.Wrap(err)
 	}
 	return log, events, nil
 }

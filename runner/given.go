@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 
 	"agentrun/internal/event"
-	"agentrun/internal/failure"
+	"agentrun/internal/reason"
 	"agentrun/runner/internal/verify"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
@@ -104,7 +104,7 @@ func (r *run) checkGiven(ctx context.Context) error {
 		return err
 	case verdict.Ending == nil:
 		return r.accept(ctx)
-	case r.given.patch == nil && verdict.Ending.Code == "checks_failed":
+	case r.given.patch == nil && verdict.Ending.Code == reason.ChecksFailed.Code:
 		return verdict.Ending.WithHint("if those failures are what the task is to fix, it is ready to run")
 	}
 	return verdict.Ending
@@ -114,22 +114,22 @@ func (r *run) checkGiven(ctx context.Context) error {
 func (r *run) judgeGiven() (verify.Subject, error) {
 	patch := r.given.patch
 	if secret, _ := r.Mask.Find(bytes.NewReader(patch)); secret != "" {
-		return verify.Subject{}, refuse("denied", "it holds the value of %s", secret)
+		return verify.Subject{}, refuse(reason.Denied, "it holds the value of %s", secret)
 	}
 	judge := &Judge{plan: r.plan, checkout: r.checkout}
 	plan, err := judge.judgePatch(patch, r.checkout.Root)
-	if ending := failure.Environment("apply_failed", err); err != nil && ending.Code == "conflict" {
+	if ending := reason.ApplyFailed.Wrap(err); err != nil && ending.Code == reason.Conflict.Code {
 		return verify.Subject{}, ending.WithHint("check out the commit that the patch was made from, without the patch")
 	} else if err != nil {
 		return verify.Subject{}, err
 	}
 	r.given.judged, r.given.changes = true, plan.Changes()
 	if len(patch) == 0 && (r.Task.Expect == "changes" || r.Task.Expect == "fix") {
-		return verify.Subject{}, event.End(event.Failed, "no_changes", "expect is %s, and the patch is empty", r.Task.Expect)
+		return verify.Subject{}, reason.NoChanges.End("expect is %s, and the patch is empty", r.Task.Expect)
 	}
 	edits, err := plan.Edits(filepath.Join(runlog.PrivateDir(r.id), "given"))
 	if err != nil {
-		return verify.Subject{}, failure.Environment("apply_failed", fmt.Errorf("apply the patch: %w", err))
+		return verify.Subject{}, reason.ApplyFailed.Wrap(fmt.Errorf("apply the patch: %w", err))
 	}
 	for i, edit := range edits {
 		edits[i].Ignored = r.checkout.Tracker.Ignored(edit.Path, false)

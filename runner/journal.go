@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"agentrun/internal/event"
-	"agentrun/internal/failure"
+	"agentrun/internal/reason"
 	"agentrun/runner/runlog"
 )
 
@@ -23,7 +23,7 @@ type journal struct {
 
 func (j *journal) record(e event.Event) {
 	if _, err := j.append(e); err != nil {
-		j.stop(failure.Environment("log_failed", fmt.Errorf("write the log: %w", err)))
+		j.stop(reason.LogFailed.Wrap(fmt.Errorf("write the log: %w", err)))
 	}
 	if err := j.veto(e); err != nil {
 		j.stop(err)

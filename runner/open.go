@@ -8,8 +8,7 @@ import (
 	"path/filepath"
 
 	"agentrun/checkpoint"
-	"agentrun/internal/event"
-	"agentrun/internal/failure"
+	"agentrun/internal/reason"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/internal/verify"
 	"agentrun/runner/runlog"
@@ -32,7 +31,7 @@ func (r *run) openCheckout(ctx context.Context) error {
 		Past: r.past, Moved: r.moved, Attended: r.opts.Conversation != nil, LeaveNoTrace: r.given != nil,
 		Confined: func(box *sandbox.Sandbox) error {
 			if err := r.defendFolder(box); err != nil {
-				return failure.Environment("run_folder", fmt.Errorf("protect the run folder: %w", err)).
+				return reason.RunFolder.Wrap(fmt.Errorf("protect the run folder: %w", err)).
 					WithHint("give --out a folder outside the workspace")
 			}
 			return nil
@@ -65,9 +64,9 @@ func (r *run) lock() error {
 func lockWorkspace(dir, holder string) (release func(), err error) {
 	release, err = runlog.LockWorkspace(dir, checkpoint.RepoRoot(dir), holder)
 	if _, ok := errors.AsType[*runlog.LockedError](err); ok {
-		return nil, event.End(event.EnvironmentError, runlog.Locked, "%v", err).WithHint("wait for it to end, or work on a copy with --isolate")
+		return nil, reason.WorkspaceLocked.End("%v", err).WithHint("wait for it to end, or work on a copy with --isolate")
 	} else if err != nil {
-		return nil, failure.Environment("lock_failed", err)
+		return nil, reason.LockFailed.Wrap(err)
 	}
 	return release, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"agentrun/internal/event"
+	"agentrun/internal/reason"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/task"
 )
@@ -56,7 +57,7 @@ func (r *run) skip(ctx context.Context) (failures string, done bool, err error) 
 	if changed, err := r.checkout.Changed(); err != nil {
 		return "", false, err
 	} else if len(changed) == 0 {
-		return "", true, event.End(event.Skipped, "skip_if", "skip_if held, so there is nothing to do")
+		return "", true, reason.SkipIf.End("skip_if held, so there is nothing to do")
 	}
 	if lack, err := r.unmetExpectation(); err != nil {
 		return "", false, err

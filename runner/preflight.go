@@ -11,6 +11,7 @@ import (
 
 	"agentrun/internal/event"
 	"agentrun/internal/fspath"
+	"agentrun/internal/reason"
 	"agentrun/runner/internal/programs"
 	"agentrun/runner/task"
 )
@@ -87,7 +88,7 @@ func (r *run) requirePrograms(ctx context.Context, steps ...step) error {
 			event.Warn(ctx, "%s, which the %s command %q runs, is not on the PATH yet", u.program, u.phase, u.command)
 			continue
 		}
-		ending := event.End(event.EnvironmentError, "program_missing", "the %s command %q runs %s, which is not on the PATH", u.phase, u.command, u.program)
+		ending := reason.ProgramMissing.End("the %s command %q runs %s, which is not on the PATH", u.phase, u.command, u.program)
 		if found, err := exec.LookPath(u.program); err == nil {
 			return ending.WithHint("commands don't find %s: the sandbox hides its folder, or the task's env sets another PATH", found)
 		}

@@ -9,7 +9,7 @@ import (
 
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
-	"agentrun/internal/failure"
+	"agentrun/internal/reason"
 	"agentrun/internal/spelling"
 	"agentrun/runner/internal/checkout"
 )
@@ -28,7 +28,7 @@ func (r *run) settlePast(ctx context.Context) (effects string, err error) {
 	ctx = event.WithCall(event.WithThread(ctx, call.Thread), call.CallID, call.Tool)
 	unlogged, err := r.logLastCheckpoint(ctx)
 	if err != nil {
-		return "", failure.Environment("checkpoint_failed", err)
+		return "", reason.CheckpointFailed.Wrap(err)
 	}
 	found, err := r.checkout.Workspace.Recover(ctx)
 	return describeEffects(slices.Concat(r.past.LastChanges, unlogged, found.Changes), found.Notes), err
@@ -45,7 +45,7 @@ func (r *run) rewindPrepare(ctx context.Context) error {
 		event.Emit(ctx, &event.Rollback{To: to, Restored: restored, Conflicts: conflicts})
 	}
 	if err != nil {
-		return failure.Environment("checkpoint_failed", fmt.Errorf("undo an unfinished prepare command: %w", err))
+		return reason.CheckpointFailed.Wrap(fmt.Errorf("undo an unfinished prepare command: %w", err))
 	}
 	if _, err := r.checkout.Workspace.Recover(ctx); err != nil { // it keeps what was undone, and says where
 		return err

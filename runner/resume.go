@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 
 	"agentrun/internal/event"
-	"agentrun/internal/failure"
 	"agentrun/internal/fspath"
+	"agentrun/internal/reason"
 	"agentrun/runner/internal/resume"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
@@ -127,15 +127,15 @@ func (r *run) reopen(ctx context.Context, stored *runlog.Run, from string, resum
 	if errors.Is(err, runlog.ErrLive) {
 		return nil, nil, stillLive(r.dir)
 	} else if err != nil {
-		return nil, nil, failure.Environment("run_folder", err)
+		return nil, nil, reason.RunFolder.Wrap(err)
 	}
 	if err := os.Remove(filepath.Join(r.dir, runlog.ResultFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, nil, failure.Environment("run_folder", errors.Join(err, log.Close()))
+		return nil, nil, reason.RunFolder.Wrap(errors.Join(err, log.Close()))
 	}
 	_ = runlog.Register(r.id, r.dir, true) // it may have moved
 	return log, stored.Events, nil
 }
 
 func stillLive(dir string) error {
-	return event.End(event.EnvironmentError, "run_is_live", "the run in %s is still going", dir).WithHint("send it a message with agentrun steer, or stop it first")
+	return reason.RunIsLive.End("the run in %s is still going", dir).WithHint("send it a message with agentrun steer, or stop it first")
 }

@@ -10,7 +10,7 @@ import (
 
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
-	"agentrun/internal/failure"
+	"agentrun/internal/reason"
 	"agentrun/internal/spelling"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/internal/resume"
@@ -63,33 +63,33 @@ func rollBack(ctx context.Context, stored *runlog.Run, t *task.Task, workspace, 
 	store := filepath.Join(stored.Dir, runlog.CheckpointsDir)
 	known, err := checkpoint.List(store)
 	if err != nil {
-		return nil, failure.Environment("checkpoint_failed", err)
+		return nil, reason.CheckpointFailed.Wrap(err)
 	}
 	if to != "0" && !slices.ContainsFunc(known, func(c checkpoint.Stored) bool { return c.ID == to }) {
 		return nil, &UsageError{Message: fmt.Sprintf("the run has no checkpoint %q", to), Hint: "agentrun show lists them"}
 	}
 	log, err := runlog.Continue(stored.Dir, nil)
 	if err != nil {
-		return nil, failure.Environment("run_folder", err)
+		return nil, reason.RunFolder.Wrap(err)
 	}
 	defer log.Close()
 
 	id := stored.Started().RunID
 	if err := checkout.PutBack(id); err != nil {
-		return nil, failure.Environment("rollback_failed", err)
+		return nil, reason.RollbackFailed.Wrap(err)
 	}
 	tracker, err := checkpoint.Reopen(ctx, checkpoint.Options{
 		Dir: workspace, Store: store, Private: runlog.PrivateDir(id), Kept: runlog.KeptDir(id),
 		Ignore: t.Workspace.Ignore, Exclude: checkout.Excluded(workspace, stored.Dir),
 	})
 	if err != nil {
-		return nil, failure.Environment("checkpoint_failed", err)
+		return nil, reason.CheckpointFailed.Wrap(err)
 	}
 	defer tracker.Close()
 	if last := reapplied(stored, store, workspace); last != "" {
 		// The checkpoints must first catch up with the files.
 		if _, _, err := tracker.Rollback(ctx, last); err != nil {
-			return nil, failure.Environment("rollback_failed", err)
+			return nil, reason.RollbackFailed.Wrap(err)
 		}
 	}
 	restored, conflicts, err := tracker.Rollback(ctx, to)
@@ -102,7 +102,7 @@ func rollBack(ctx context.Context, stored *runlog.Run, t *task.Task, workspace, 
 		_, _, err = log.Append(event.Event{Data: &event.Rollback{To: to, Restored: restored, Conflicts: conflicts, Kept: kept}})
 	}
 	if err != nil {
-		return restored, failure.Environment("rollback_failed", err)
+		return restored, reason.RollbackFailed.Wrap(err)
 	}
 	return restored, leftAlone(conflicts, tracker.Unkept(), stored.Dir)
 }
@@ -113,7 +113,7 @@ func leftAlone(conflicts, unkept []string, dir string) error {
 	if len(theirs) == 0 {
 		return checkout.Unkept(unkept)
 	}
-	ending := event.End(event.EnvironmentError, "conflict",
+	ending := reason.Conflict.End(
 		"someone else has also changed these files, so they were left alone: %s", spelling.List(theirs))
 	if len(unkept) > 0 {
 		ending.Reason += "; and there is no copy of the content that these should get: " + spelling.List(unkept)

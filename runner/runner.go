@@ -14,8 +14,8 @@ import (
 
 	"agentrun/agent"
 	"agentrun/internal/event"
-	"agentrun/internal/failure"
 	"agentrun/internal/fspath"
+	"agentrun/internal/reason"
 	"agentrun/internal/spelling"
 	"agentrun/internal/spool"
 	"agentrun/runner/internal/checkout"
@@ -128,7 +128,7 @@ func (r *run) createFolder() (log *runlog.Log, err error) {
 	if errors.Is(err, syscall.ENOTEMPTY) {
 		return nil, &UsageError{Message: dir + " is not empty", Hint: "give --out a new folder, or continue the run in it with agentrun resume"}
 	} else if err != nil {
-		return nil, failure.Environment("run_folder", fmt.Errorf("make the run folder: %w", err)).WithHint("name a writable folder with --out")
+		return nil, reason.RunFolder.Wrap(fmt.Errorf("make the run folder: %w", err)).WithHint("name a writable folder with --out")
 	}
 	return log, nil
 }
@@ -139,7 +139,7 @@ func (r *run) live(ctx context.Context, log *runlog.Log, first event.Data) Outco
 	defer stop(nil)
 	limit := r.Task.Limits.Time.Duration
 	ctx, cancel := context.WithTimeoutCause(ctx, limit-r.past.Elapsed,
-		event.End(event.Limit, "max_time", "the run has taken the %s of limits.time", limit).WithHint("resume the run with a higher --max-time"))
+		reason.MaxTime.End("the run has taken the %s of limits.time", limit).WithHint("resume the run with a higher --max-time"))
 	defer cancel()
 	if r.opts.Deadline != nil {
 		r.opts.Deadline(time.Now().Add(limit - r.past.Elapsed))
@@ -224,7 +224,7 @@ func (r *run) veto(e event.Event) error {
 	switch data := e.Data.(type) {
 	case *event.Permission:
 		if !data.Allowed && r.Task.Policy.OnDeny == "fail" {
-			return event.End(event.Denied, "denied", "%s of %q was denied by %s, and on_deny is fail", data.Kind, data.Subject, data.Rule)
+			return reason.Denied.End("%s of %q was denied by %s, and on_deny is fail", data.Kind, data.Subject, data.Rule)
 		}
 	case *event.Checkpoint:
 		return r.checkSize()

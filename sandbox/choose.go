@@ -10,9 +10,6 @@ import (
 	"time"
 )
 
-// codeFailed is an Error's code when the machine was too short of something to try a backend.
-const codeFailed = "sandbox_failed"
-
 // probePauses are the waits before a probe that met a passing fault is made again.
 var probePauses = []time.Duration{50 * time.Millisecond, 200 * time.Millisecond, time.Second}
 

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 
 	"agentrun/internal/fspath"
+	"agentrun/internal/reason"
 	"agentrun/sandbox/internal/guard"
 	"agentrun/sandbox/internal/hosts"
 )
@@ -47,9 +48,10 @@ type Error struct {
 	Hint   string
 }
 
-const (
-	codeNoSandbox      = "no_sandbox"
-	codeNotEnforceable = "not_enforceable"
+var (
+	codeNoSandbox      = reason.NoSandbox.Code
+	codeNotEnforceable = reason.NotEnforceable.Code
+	codeFailed         = reason.SandboxFailed.Code // the machine was too short of something to try a backend
 )
 
 func (e *Error) Error() string { return e.Reason }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"agentrun/internal/event"
+	"agentrun/internal/reason"
 	"agentrun/policy"
 	"agentrun/tools/internal/workspacetest"
 	"agentrun/tools/workspace"
@@ -143,7 +144,7 @@ func TestOnlyEndingsAndCancellationAreErrors(t *testing.T) {
 	}
 	wantParts(t, call(t, failing(context.DeadlineExceeded), "{}"), true, "deadline") // the tool's own, not the run's
 
-	ending := event.End(event.EnvironmentError, "disk_full", "full")
+	ending := reason.DiskFull.End("full")
 	if _, err := failing(fmt.Errorf("wrapped: %w", ending)).Run(t.Context(), "{}"); !errors.Is(err, ending) {
 		t.Errorf("got %v", err)
 	}

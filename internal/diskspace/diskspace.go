@@ -5,17 +5,7 @@ import (
 	"errors"
 	"os"
 	"syscall"
-
-	"agentrun/internal/event"
 )
-
-// FullCode is the reason code of a run that met a full disk.
-const FullCode = "disk_full"
-
-// Ending ends the run with an error that is Exhausted.
-func Ending(err error) *event.Ending {
-	return event.End(event.EnvironmentError, FullCode, "the disk is full: %v", err).WithHint("free some space, then resume the run")
-}
 
 // Exhausted reports whether err comes of a full disk or a quota.
 func Exhausted(err error) bool {

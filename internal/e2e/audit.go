@@ -12,6 +12,7 @@ import (
 
 	"agentrun/internal/event"
 	"agentrun/internal/modeltest"
+	"agentrun/internal/reason"
 	"agentrun/runner/runlog"
 )
 
@@ -37,7 +38,7 @@ func Audit(dir string) (event.Result, error) {
 	require(result.Changed == (len(patch)+len(result.Unpatched) > 0), "changed disagrees with the patch")
 	require(result.ExitCode == (&event.Ending{Status: result.Status, Code: result.ReasonCode}).ExitCode(), "exit_code disagrees with status")
 	require(result.ExitCode == 0 || result.ReasonCode != "" && result.Reason != "", "the ending has no name")
-	require(result.ReasonCode != "internal_error", result.Reason)
+	require(result.ReasonCode != reason.InternalError.Code, result.Reason)
 	require(!result.Verified || len(result.Checks) > 0, "verified without checks")
 	for _, check := range result.Checks {
 		require(check.Passed || result.ExitCode != 0, "exit 0 with a failed check")

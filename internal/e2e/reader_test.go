@@ -40,7 +40,7 @@ func TestTimeLimitEndsARunThatNobodyReads(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer time.AfterFunc(time.Minute, func() { _ = cmd.Process.Kill() }).Stop()
-	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != event.End(event.Limit, "", "").ExitCode() {
+	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != (&event.Ending{Status: event.Limit}).ExitCode() {
 		t.Fatal(err)
 	}
 	if result := auditedResult(t, run); result.ReasonCode != "max_time" {

@@ -19,24 +19,13 @@ const (
 	Interrupted      Status = "interrupted" // never stored: it is the lack of a result
 )
 
-// The reason codes of Cancelled.
-const (
-	SIGINT  = "sigint"
-	SIGTERM = "sigterm"
-)
-
 // Ending is an error that ends the run. Any floor may return one, or cancel
 // the run's context with one as the cause; no other error gets past a tool.
 type Ending struct {
 	Status Status
-	Code   string // result.json's reason_code: a stable word
+	Code   string // result.json's reason_code: a stable word, from the table in package reason
 	Reason string
 	Hint   string // the likely fix, if there is one
-}
-
-// End returns an Ending with a formatted reason.
-func End(status Status, code, format string, args ...any) *Ending {
-	return &Ending{Status: status, Code: code, Reason: fmt.Sprintf(format, args...)}
 }
 
 // WithHint sets the hint and returns e.
@@ -63,7 +52,7 @@ func (e *Ending) ExitCode() int {
 	case Refused:
 		return 6
 	case Cancelled:
-		if e.Code == SIGTERM {
+		if e.Code == "sigterm" {
 			return 143
 		}
 		return 130

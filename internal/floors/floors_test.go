@@ -12,7 +12,7 @@ import (
 var floors = [][]string{
 	{"internal/event", "internal/secret", "internal/atomicfile", "internal/textfile", "internal/netguard", "internal/envsubst", "internal/spelling", "internal/fspath", "internal/gitremote"},
 	{"internal/spool", "internal/diskspace", "internal/gitdir", "internal/excerpt"},
-	{"internal/failure", "internal/layer"},
+	{"internal/reason", "internal/layer"},
 	{"policy", "sandbox", "checkpoint"},
 	{"tools/workspace"},
 	{"tools", "agent/model"},

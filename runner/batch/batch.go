@@ -14,6 +14,7 @@ import (
 	"agentrun/agent"
 	"agentrun/internal/event"
 	"agentrun/internal/fspath"
+	"agentrun/internal/reason"
 	"agentrun/runner"
 	"agentrun/runner/batch/internal/rows"
 	"agentrun/runner/report"
@@ -234,7 +235,7 @@ func (b *batch) work(ctx context.Context, j job) {
 		outcome.Result = notStarted(err)
 		unsaved = b.folder.noteUnstarted(j.id, outcome.Result)
 	}
-	if outcome.Result.ReasonCode == outOfMoney {
+	if outcome.Result.ReasonCode == reason.MaxBatchCost.Code {
 		b.broke.Store(true)
 	}
 	*j.report = b.folder.described(report.Item{ID: j.id, Dir: outcome.Dir, Result: outcome.Result})
@@ -246,7 +247,7 @@ func (b *batch) work(ctx context.Context, j job) {
 
 func (b *batch) attempt(ctx context.Context, j job) (runner.Outcome, error) {
 	if b.broke.Load() {
-		return runner.Outcome{}, event.End(event.Limit, outOfMoney, "not started: the batch's $%g is spent", b.MaxCostUSD).
+		return runner.Outcome{}, reason.MaxBatchCost.End("not started: the batch's $%g is spent", b.MaxCostUSD).
 			WithHint("run the batch again with a higher --max-cost-usd")
 	}
 	t, err := b.bind(j.item)
@@ -262,7 +263,7 @@ func (b *batch) attempt(ctx context.Context, j job) (runner.Outcome, error) {
 			*stored = *t
 			return nil
 		}}, opts)
-		if !slices.Contains([]string{"base_changed", "conflict"}, outcome.Result.ReasonCode) || ctx.Err() != nil {
+		if !slices.Contains([]string{reason.BaseChanged.Code, reason.Conflict.Code}, outcome.Result.ReasonCode) || ctx.Err() != nil {
 			return outcome, err
 		}
 		b.Progress.Note(j.id + " starts again: " + outcome.Result.Reason)
@@ -277,7 +278,7 @@ func (b *batch) attempt(ctx context.Context, j job) (runner.Outcome, error) {
 // notStarted is the result of an item whose run never began. As for a single run, exit code 2 has no status.
 func notStarted(err error) event.Result {
 	result := event.Result{
-		Version: event.Version, ExitCode: 2, ReasonCode: "not_started", Reason: err.Error(),
+		Version: event.Version, ExitCode: 2, ReasonCode: reason.NotStarted.Code, Reason: err.Error(),
 		Changes: []event.Change{}, Checks: []event.CheckResult{}, Denials: []event.Denial{}, Sandbox: event.Sandbox{NotEnforced: []string{}},
 	}
 	if ending, ok := errors.AsType[*event.Ending](err); ok {
@@ -295,5 +296,5 @@ func folderTrouble(err error) error {
 	if err == nil || named || mistake {
 		return err
 	}
-	return event.End(event.EnvironmentError, "batch_folder", "%v", err).WithHint("--out must name a folder that can be written")
+	return reason.BatchFolder.End("%v", err).WithHint("--out must name a folder that can be written")
 }

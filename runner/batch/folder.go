@@ -15,6 +15,7 @@ import (
 	"agentrun/internal/atomicfile"
 	"agentrun/internal/event"
 	"agentrun/internal/fspath"
+	"agentrun/internal/reason"
 	"agentrun/runner"
 	"agentrun/runner/runlog"
 )
@@ -153,7 +154,7 @@ func (f folder) lockShard(s Shard) (unlock func(), err error) {
 		}
 		time.Sleep(10 * time.Millisecond)
 	}
-	return nil, event.End(event.EnvironmentError, "batch_locked", "another batch is running in %s, as shard %s", f, s).
+	return nil, reason.BatchLocked.End("another batch is running in %s, as shard %s", f, s).
 		WithHint("wait for it to end; only different shards of one count can share a folder")
 }
 
@@ -192,7 +193,7 @@ func (f folder) setAside(id string) error {
 		return nil
 	}
 	if runlog.Live(dir) {
-		return event.End(event.EnvironmentError, "run_is_live", "the run in %s is still going", dir)
+		return reason.RunIsLive.End("the run in %s is still going", dir)
 	}
 	kept := f.path(stateDir, earlierDir, id, runlog.NewID())
 	if err := os.MkdirAll(filepath.Dir(kept), 0o755); err != nil {

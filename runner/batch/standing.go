@@ -9,12 +9,10 @@ import (
 	"strings"
 
 	"agentrun/internal/event"
+	"agentrun/internal/reason"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
 )
-
-// outOfMoney is the reason code with which agent.Pool ends a run.
-const outOfMoney = "max_batch_cost"
 
 // standing is what an item's folder means for it.
 type standing int
@@ -35,7 +33,7 @@ func standingOf(dir string, it item, t *task.Task) standing {
 		return outdated
 	}
 	result := resultOf(dir)
-	stopped := !ended(result) || result.Status == event.Cancelled || result.ReasonCode == outOfMoney
+	stopped := !ended(result) || result.Status == event.Cancelled || result.ReasonCode == reason.MaxBatchCost.Code
 	switch {
 	case passed(result):
 		return done

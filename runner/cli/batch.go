@@ -13,6 +13,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"agentrun/internal/event"
+	"agentrun/internal/reason"
 	"agentrun/runner"
 	"agentrun/runner/batch"
 	"agentrun/runner/report"
@@ -102,7 +103,7 @@ func batchAdvice(dir string, items, failed []report.Item) []string {
 	if slices.ContainsFunc(items, func(item report.Item) bool { return item.Stale != "" }) {
 		advice = append(advice, "to run the stale items again, add --refresh")
 	}
-	if slices.ContainsFunc(failed, func(item report.Item) bool { return item.Result.ReasonCode == "max_batch_cost" }) {
+	if slices.ContainsFunc(failed, func(item report.Item) bool { return item.Result.ReasonCode == reason.MaxBatchCost.Code }) {
 		return append(advice, "to go on, run it again with a higher --max-cost-usd")
 	} else if len(failed) > 0 {
 		return append(advice, "to go on with the items that didn't pass, run it again")

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"agentrun/internal/event"
+	"agentrun/internal/reason"
 	"agentrun/runner"
 	"agentrun/runner/report"
 	"agentrun/runner/runlog"
@@ -113,7 +114,7 @@ func printAnswer(stdout io.Writer, result event.Result) {
 	switch {
 	case len(result.Output) > 0:
 		answer = string(result.Output)
-	case result.Status != event.Succeeded && result.ReasonCode != "checks_failed" && (result.Proof == nil || result.Proof.Refused != result.ReasonCode):
+	case result.Status != event.Succeeded && result.ReasonCode != reason.ChecksFailed.Code && (result.Proof == nil || result.Proof.Refused != result.ReasonCode):
 		return // whatever the model said last was no answer
 	}
 	switch {

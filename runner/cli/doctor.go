@@ -9,7 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"agentrun/internal/event"
+	"agentrun/internal/reason"
 	"agentrun/runner"
 	"agentrun/sandbox"
 )
@@ -36,7 +36,7 @@ func doctor(c *cli.Context) error {
 	usable := printHost(sandbox.Doctor(ctx))
 	if len(args) == 0 {
 		if !usable {
-			return event.End(event.EnvironmentError, "no_sandbox", "no sandbox works on this host")
+			return reason.NoSandbox.End("no sandbox works on this host")
 		}
 		return nil
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"agentrun/internal/event"
+	"agentrun/internal/reason"
 	"agentrun/runner"
 	"agentrun/runner/cli/internal/starter"
 )
@@ -52,7 +52,7 @@ func initTask(c *cli.Context) error {
 		err = errors.Join(err, file.Close())
 	}
 	if err != nil {
-		return event.End(event.EnvironmentError, "init_failed", "write the task: %v", err).WithHint("name a file in a writable folder with --out")
+		return reason.InitFailed.End("write the task: %v", err).WithHint("name a file in a writable folder with --out")
 	}
 	say("wrote %s\nRead it, then try it with: agentrun doctor %[1]s", path)
 	return nil

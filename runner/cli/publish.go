@@ -9,7 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"agentrun/internal/event"
+	"agentrun/internal/reason"
 	"agentrun/runner"
 	"agentrun/runner/batch"
 	"agentrun/runner/report"
@@ -91,8 +91,8 @@ func publish(c *cli.Context) error {
 	defer stop()
 	outcomes := publisher.Publish(ctx, dir)
 	printPublished(os.Stdout, c.Bool("json"), outcomes)
-	if !slices.ContainsFunc(outcomes, func(p report.Published) bool { return p.ReasonCode != "run_failed" }) {
-		return event.End(event.Denied, "run_failed", "nothing is published: %s", outcomes[0].Reason).
+	if !slices.ContainsFunc(outcomes, func(p report.Published) bool { return p.ReasonCode != reason.RunFailed.Code }) {
+		return reason.RunFailed.End("nothing is published: %s", outcomes[0].Reason).
 			WithHint("publish.comment reports a failure, and --allow-failed opens a draft for its patch")
 	}
 	return publishExit(outcomes)

@@ -10,8 +10,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"agentrun/internal/event"
 	"agentrun/internal/fspath"
+	"agentrun/internal/reason"
 	"agentrun/runner"
 	"agentrun/runner/batch"
 	"agentrun/runner/internal/checkout"
@@ -168,7 +168,7 @@ func prune(c *cli.Context) error {
 		} else if c.Bool("dry-run") {
 			say("would delete %s", oneLine(id))
 		} else if err := runlog.Remove(id); err != nil {
-			return event.End(event.EnvironmentError, "prune_failed", "%v", err)
+			return reason.PruneFailed.End("%v", err)
 		} else {
 			say("deleted %s", oneLine(id))
 		}

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"time"
 
-	"agentrun/internal/event"
+	"agentrun/internal/reason"
 )
 
 // patience is how long after a signal further ones are ignored, so that the artifacts get written.
@@ -29,11 +29,11 @@ func interruptible(parent context.Context) (context.Context, func()) {
 		case received := <-signals:
 			switch received {
 			case syscall.SIGINT:
-				cancel(event.End(event.Cancelled, event.SIGINT, "stopped by SIGINT"))
+				cancel(reason.SIGINT.End("stopped by SIGINT"))
 			case syscall.SIGHUP:
-				cancel(event.End(event.Cancelled, event.SIGTERM, "stopped by SIGHUP"))
+				cancel(reason.SIGTERM.End("stopped by SIGHUP"))
 			default:
-				cancel(event.End(event.Cancelled, event.SIGTERM, "stopped by SIGTERM"))
+				cancel(reason.SIGTERM.End("stopped by SIGTERM"))
 			}
 			time.AfterFunc(patience, func() { signal.Stop(signals) })
 		case <-ctx.Done():

@@ -5,7 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"agentrun/internal/event"
+	"agentrun/internal/reason"
 	"agentrun/runner/runlog"
 )
 
@@ -26,10 +26,10 @@ func steer(c *cli.Context) error {
 		return err
 	}
 	if !runlog.Live(dir) {
-		return event.End(event.EnvironmentError, "not_live", "the run in %s is not going", dir).WithHint("follow up with agentrun resume --message")
+		return reason.NotLive.End("the run in %s is not going", dir).WithHint("follow up with agentrun resume --message")
 	}
 	if err := runlog.Steer(dir, args[1]); err != nil {
-		return event.End(event.EnvironmentError, "run_folder", "%v", err)
+		return reason.RunFolder.End("%v", err)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"agentrun/internal/event"
+	"agentrun/internal/reason"
 	"agentrun/internal/spelling"
 )
 
@@ -50,7 +51,7 @@ func remark(e event.Event) (tone, string) {
 	case *event.AttemptChosen:
 		return neutral, fmt.Sprintf("taking the patch of attempt %d", data.Number)
 	case *event.Proof:
-		if data.Refused != "" && data.Refused != "checks_failed" { // which the lines before it show
+		if data.Refused != "" && data.Refused != reason.ChecksFailed.Code { // which the lines before it show
 			return bad, "the proof fails: " + data.Refused + prefixed(": ", head(spelling.List(data.Tests.Lost), 1000))
 		}
 	case *event.Retry:

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"agentrun/internal/event"
+	"agentrun/internal/reason"
 	"agentrun/internal/spelling"
 	"agentrun/runner/runlog"
 )
@@ -246,24 +247,24 @@ func nextCommand(res event.Result, runDir string) string {
 	if runDir == "" || res.Model == "" && res.Steps == 0 && res.Status == event.Failed || strings.Contains(res.Hint, "agentrun resume") {
 		return ""
 	}
-	shared := res.Status == event.Cancelled || unsettled(res) || slices.Contains([]string{"max_tokens", "max_cost", "max_time"}, res.ReasonCode)
+	shared := res.Status == event.Cancelled || unsettled(res) || slices.Contains([]string{reason.MaxTokens.Code, reason.MaxCost.Code, reason.MaxTime.Code}, res.ReasonCode)
 	if len(res.Attempts) > 0 && !shared { // every attempt is over
 		return ""
 	}
 	resume := "agentrun resume " + shellWord(runDir)
 	// With the limit as it was, the run would only stop again.
 	switch res.ReasonCode {
-	case "max_steps":
+	case reason.MaxSteps.Code:
 		return fmt.Sprintf("%s --max-steps %d", resume, 2*res.Steps)
-	case "max_tokens":
+	case reason.MaxTokens.Code:
 		return resume + " --max-tokens N"
-	case "max_cost":
+	case reason.MaxCost.Code:
 		return resume + " --max-cost-usd N"
-	case "max_time":
+	case reason.MaxTime.Code:
 		return resume + " --max-time DURATION"
-	case "stuck", "max_changed_files", "max_changed_lines":
+	case reason.Stuck.Code, reason.MaxChangedFiles.Code, reason.MaxChangedLines.Code:
 		return resume + ` --message "…"`
-	case "context_exhausted", "max_batch_cost":
+	case reason.ContextExhausted.Code, reason.MaxBatchCost.Code:
 		return ""
 	}
 	switch res.Status {

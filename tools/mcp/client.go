@@ -15,6 +15,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"agentrun/internal/event"
+	"agentrun/internal/reason"
 	"agentrun/tools"
 	"agentrun/tools/workspace"
 )
@@ -56,7 +57,7 @@ func (c *client) start(ctx context.Context) error {
 	if ending, ok := errors.AsType[*event.Ending](err); ok {
 		return ending
 	}
-	ending := event.End(event.EnvironmentError, "mcp_failed", "the MCP server %q did not start: %v", c.Name, err)
+	ending := reason.MCPFailed.End("the MCP server %q did not start: %v", c.Name, err)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return ending.WithHint("if it needs more than %s, raise mcp.%s.startup_timeout", c.StartupTimeout, c.Name)

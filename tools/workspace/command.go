@@ -13,6 +13,7 @@ import (
 
 	"agentrun/internal/diskspace"
 	"agentrun/internal/event"
+	"agentrun/internal/reason"
 	"agentrun/internal/spool"
 	"agentrun/policy"
 	"agentrun/sandbox"
@@ -146,7 +147,7 @@ func (w *Workspace) run(
 ) (Outcome, error) {
 	hidden, err := w.Hidden(ctx)
 	if err != nil {
-		return Outcome{}, broken(ctx, "scan_failed", err)
+		return Outcome{}, environmentError(ctx, reason.ScanFailed, err)
 	}
 	if lacks != nil { // to hide a file is to show an empty one
 		hidden = slices.DeleteFunc(hidden, lacks)
@@ -215,13 +216,13 @@ func (cfg Config) run(ctx context.Context, cmd Command, confined sandbox.Command
 	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
 		outcome.TimedOut, outcome.ExitCode = true, timedOutCode
 	case err != nil:
-		return outcome, result, broken(ctx, "sandbox_failed", err)
+		return outcome, result, environmentError(ctx, reason.SandboxFailed, err)
 	case (result.ExitCode != 0 || cmd.fromModel) && len(result.Blocked) == 0:
 		if hint := cfg.Sandbox.Explain(confined, result, text.Text); hint != "" {
 			outcome.Notes = append(outcome.Notes, hint)
 		}
 	}
-	return outcome, result, broken(ctx, "output_failed", cmp.Or(saveErr, cfg.outOfSpace(outcome)))
+	return outcome, result, environmentError(ctx, reason.OutputFailed, cmp.Or(saveErr, cfg.outOfSpace(outcome)))
 }
 
 // outOfSpace finds out whether a command met a full disk. Its exit status

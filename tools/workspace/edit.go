@@ -15,6 +15,7 @@ import (
 	"agentrun/internal/diskspace"
 	"agentrun/internal/event"
 	"agentrun/internal/fspath"
+	"agentrun/internal/reason"
 	"agentrun/policy"
 )
 
@@ -57,7 +58,7 @@ func (w *Workspace) Edit(ctx context.Context, plan func(*Edit) error) ([]event.C
 	case err != nil:
 		return nil, err
 	case diskspace.Exhausted(failure):
-		return nil, broken(ctx, "", failure)
+		return nil, reason.DiskFull.Wrap(failure)
 	case failure != nil:
 		return nil, fmt.Errorf("nothing was changed: %w", failure)
 	case len(effects.refused) > 0:

@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"agentrun/checkpoint"
-	"agentrun/internal/diskspace"
 	"agentrun/internal/event"
+	"agentrun/internal/reason"
 	"agentrun/policy"
 )
 
@@ -85,10 +85,10 @@ func (w *Workspace) act(ctx context.Context, label string, mode keep, act func()
 		// Most of what changed is the checkout's doing. Undoing or recording it would mix two branches.
 		commitErr := w.cfg.Tracker.Disown(context.WithoutCancel(ctx))
 		w.shelve(ctx, label, keepNone)
-		return Effects{}, cmp.Or(broken(ctx, "checkpoint_failed", commitErr), err)
+		return Effects{}, cmp.Or(environmentError(ctx, reason.CheckpointFailed, commitErr), err)
 	}
 	ending, _ := errors.AsType[*event.Ending](failure)
-	full := ending != nil && ending.Code == diskspace.FullCode
+	full := ending != nil && ending.Code == reason.DiskFull.Code
 	if full { // any of its files may be half written
 		w.reserve.Release()
 		mode = keepNone
@@ -113,13 +113,13 @@ func (w *Workspace) begin(ctx context.Context, label string, paths ...string) er
 	if info, err := os.Stat(w.cfg.Root); err == nil {
 		w.rootMode = info.Mode()
 	}
-	return broken(ctx, "checkpoint_failed", w.cfg.Tracker.Begin(ctx, label, paths...))
+	return environmentError(ctx, reason.CheckpointFailed, w.cfg.Tracker.Begin(ctx, label, paths...))
 }
 
 // settle ends an action: it puts back what may not stay, and commits the rest.
 func (w *Workspace) settle(ctx context.Context, mode keep) (effects Effects, err error) {
 	ctx = context.WithoutCancel(ctx) // a cancelled action has effects too
-	defer func() { err = broken(ctx, "checkpoint_failed", err) }()
+	defer func() { err = environmentError(ctx, reason.CheckpointFailed, err) }()
 	label, _ := w.cfg.Tracker.Pending()
 	defer w.shelve(ctx, label, mode)
 	if err := w.keepRootMode(ctx, &effects); err != nil {

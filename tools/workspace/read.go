@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 
+	"agentrun/internal/reason"
 	"agentrun/policy"
 )
 
@@ -158,7 +159,7 @@ func countBelow(dir string, names []string) int {
 func (w *Workspace) Files(ctx context.Context) ([]string, error) {
 	files, err := w.cfg.Tracker.Files(ctx)
 	if err != nil {
-		return nil, broken(ctx, "scan_failed", err)
+		return nil, environmentError(ctx, reason.ScanFailed, err)
 	}
 	denied := w.deniedAmong(files)
 	if len(denied) == 0 {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"agentrun/internal/reason"
 	"agentrun/sandbox"
 )
 
@@ -44,7 +45,7 @@ func (w *Workspace) Serve(ctx context.Context, server Server) (*Process, error) 
 	}
 	hidden, err := w.Hidden(ctx)
 	if err != nil {
-		return nil, broken(ctx, "scan_failed", err)
+		return nil, environmentError(ctx, reason.ScanFailed, err)
 	}
 	theirStdin, stdin, err := os.Pipe()
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync/atomic"
 
+	"agentrun/internal/reason"
 	"agentrun/sandbox"
 )
 
@@ -61,7 +62,7 @@ func (w *Workspace) Exclusively(ctx context.Context, act func() error) error {
 	w.acting.Lock()
 	defer w.acting.Unlock()
 	if err := w.cfg.Tracker.Refresh(ctx); err != nil {
-		return broken(ctx, "checkpoint_failed", err)
+		return environmentError(ctx, reason.CheckpointFailed, err)
 	}
 	return act()
 }

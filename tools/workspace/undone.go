@@ -7,6 +7,7 @@ import (
 
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
+	"agentrun/internal/reason"
 )
 
 // shelve moves what was undone to the run folder, and says where it is. A denial needs no warning if its
@@ -63,7 +64,7 @@ func reportUnkept(ctx context.Context, mode keep, committed []checkpoint.Change,
 	case mode == keepNone:
 		event.Warn(ctx, "%s changed, and could not be put back: %s", someOf(stuck), why)
 	default:
-		return event.End(event.EnvironmentError, "checkpoint_failed", "the denied change to %s could not be undone: %s",
+		return reason.CheckpointFailed.End("the denied change to %s could not be undone: %s",
 			someOf(stuck), why).WithHint("restore it yourself, then resume the run")
 	}
 	return nil
@@ -75,7 +76,7 @@ func (w *Workspace) stopAtSwitch() error {
 	if to == "" {
 		return nil
 	}
-	return event.End(event.EnvironmentError, "base_changed", "someone checked out %s while the run was working; "+
+	return reason.BaseChanged.End("someone checked out %s while the run was working; "+
 		"whatever a command was changing at that moment is left as it is", to).
 		WithHint("check out the commit that the run began at, and resume it; or use --isolate to work beside a run")
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"agentrun/internal/event"
+	"agentrun/internal/reason"
 	"agentrun/sandbox"
 )
 
@@ -41,7 +42,7 @@ func (w *Workspace) Host(ctx context.Context, program Server, work func(*Visit, 
 		result.Blocked = nil
 		notes = append(notes, w.report(ctx, result)...)
 		if process.err != nil && !errors.Is(process.err, context.Canceled) { // .git may not have been put back
-			return broken(ctx, "sandbox_failed", errors.New(process.Stderr())) // which ends with the error
+			return environmentError(ctx, reason.SandboxFailed, errors.New(process.Stderr())) // which ends with the error
 		}
 		return failure
 	})

@@ -19,6 +19,7 @@ import (
 	"agentrun/checkpoint"
 	"agentrun/internal/diskspace"
 	"agentrun/internal/event"
+	"agentrun/internal/reason"
 	"agentrun/internal/secret"
 	"agentrun/internal/spool"
 	"agentrun/policy"
@@ -140,14 +141,10 @@ func permission(action policy.Action, decision policy.Decision) *event.Permissio
 	return p
 }
 
-// broken names a failure of the machinery, which ends the run.
-func broken(ctx context.Context, code string, err error) error {
-	var ending *event.Ending
-	switch {
-	case err == nil, errors.As(err, &ending), ctx.Err() != nil && errors.Is(err, ctx.Err()):
+// environmentError makes err end the run, unless it is nil or only says that ctx is over.
+func environmentError(ctx context.Context, why reason.Reason, err error) error {
+	if err == nil || ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		return err
-	case diskspace.Exhausted(err):
-		return diskspace.Ending(err)
 	}
-	return event.End(event.EnvironmentError, code, "%v", err)
+	return why.Wrap(err)
 }

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 
 	"agentrun/checkpoint"
-	"agentrun/internal/failure"
 	"agentrun/internal/layer"
+	"agentrun/internal/reason"
 )
 
 // copyPrepared copies the checkout into dst as its run has prepared it, without what others have changed since.
@@ -39,7 +39,7 @@ func (c *Checkout) carryTemp(context.Context) error {
 	skip := func(path string) bool { return path == filepath.Join(from, ".cache", "python") || !isReadable(path) }
 	for _, name := range namesIn(from) {
 		if err := layer.Copy(filepath.Join(from, name), filepath.Join(c.Sandbox.TempDir(), name), skip); err != nil {
-			return failure.Environment("copy_failed", fmt.Errorf("copy the temp folder: %w", err))
+			return reason.CopyFailed.Wrap(fmt.Errorf("copy the temp folder: %w", err))
 		}
 	}
 	return nil

@@ -5,8 +5,7 @@ import (
 	"context"
 
 	"agentrun/checkpoint"
-	"agentrun/internal/event"
-	"agentrun/internal/failure"
+	"agentrun/internal/reason"
 )
 
 // checkBase keeps a resumed run from writing onto another branch of the folder that it has worked in. A person
@@ -18,7 +17,7 @@ func (c *Checkout) checkBase(context.Context) error {
 	}
 	onBase, err := checkpoint.OnBase(s.store(), c.Root)
 	if err != nil {
-		return failure.Environment("checkpoint_failed", err)
+		return reason.CheckpointFailed.Wrap(err)
 	}
 	if !onBase {
 		return c.baseChanged()
@@ -28,7 +27,7 @@ func (c *Checkout) checkBase(context.Context) error {
 
 func (c *Checkout) baseChanged() error {
 	base, head := c.spec.Past.Tally.Result.BaseCommit, checkpoint.Head(c.Root)
-	return event.End(event.EnvironmentError, "base_changed", "the run began at commit %s, and %s is at %s",
+	return reason.BaseChanged.End("the run began at commit %s, and %s is at %s",
 		cmp.Or(base, "(none)"), c.spec.Workspace, cmp.Or(head, "(none)")).
 		WithHint("check out the commit that the run began at, or name another checkout of it with -C")
 }

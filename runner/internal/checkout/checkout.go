@@ -12,8 +12,8 @@ import (
 
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
-	"agentrun/internal/failure"
 	"agentrun/internal/fspath"
+	"agentrun/internal/reason"
 	"agentrun/internal/spool"
 	"agentrun/runner/runlog"
 	"agentrun/sandbox"
@@ -106,7 +106,7 @@ func (c *Checkout) Outputs() *spool.Store { return c.spec.Outputs }
 func (c *Checkout) Changed() ([]string, error) {
 	summary, err := c.Tracker.Summary()
 	if err != nil {
-		return nil, failure.Environment("checkpoint_failed", err)
+		return nil, reason.CheckpointFailed.Wrap(err)
 	}
 	var paths []string
 	for _, change := range summary.Changes {
@@ -129,7 +129,7 @@ func (c *Checkout) Uncommitted() (paths []string, staged bool) {
 func (c *Checkout) observe(ctx context.Context) error {
 	scratch, err := c.makeScratch()
 	if err != nil {
-		return failure.Environment("workspace_failed", err)
+		return reason.WorkspaceFailed.Wrap(err)
 	}
 	c.onClose(func() { _ = fspath.RemoveTree(scratch) })
 	scratch, _ = fspath.Real(scratch)
@@ -155,7 +155,7 @@ func (c *Checkout) openWorkspace(context.Context) error {
 	c.concealed = c.spec.concealed(c.Root)
 	ws, err := workspace.Open(c.workspaceConfig())
 	if err != nil {
-		return failure.Environment("workspace_failed", err)
+		return reason.WorkspaceFailed.Wrap(err)
 	}
 	c.Workspace = ws
 	c.onClose(func() { _ = ws.Close() })

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"agentrun/internal/event"
+	"agentrun/internal/reason"
 	"agentrun/runner/task"
 	"agentrun/tools/workspace"
 )
@@ -27,6 +28,10 @@ func Execute(ctx context.Context, phase string, command task.Command, run Execut
 	return outcome, err
 }
 
+var phaseFailed = map[string]reason.Reason{
+	event.PhaseSetup: reason.SetupFailed, event.PhaseInstall: reason.InstallFailed, event.PhasePrepare: reason.PrepareFailed,
+}
+
 // ExecuteAll runs commands that must all succeed.
 func ExecuteAll(ctx context.Context, phase string, commands []task.Command, run Executor) error {
 	for _, command := range commands {
@@ -35,7 +40,7 @@ func ExecuteAll(ctx context.Context, phase string, commands []task.Command, run 
 			return err
 		}
 		if outcome.ExitCode != 0 {
-			return event.End(event.EnvironmentError, phase+"_failed", "the %s command %q failed:\n%s", phase, command.Name, lastLines(outcome.Text()))
+			return phaseFailed[phase].End("the %s command %q failed:\n%s", phase, command.Name, lastLines(outcome.Text()))
 		}
 	}
 	return nil

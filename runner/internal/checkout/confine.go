@@ -12,8 +12,8 @@ import (
 
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
-	"agentrun/internal/failure"
 	"agentrun/internal/fspath"
+	"agentrun/internal/reason"
 	"agentrun/policy"
 	"agentrun/runner/runlog"
 	"agentrun/sandbox"
@@ -42,7 +42,7 @@ func (c *Checkout) openSandbox(ctx context.Context) error {
 	}
 	cfg, err := c.sandboxConfig(ctx)
 	if err != nil {
-		return failure.Environment("sandbox_failed", err)
+		return reason.SandboxFailed.Wrap(err)
 	}
 	box, err := sandbox.New(ctx, cfg)
 	if problem, ok := errors.AsType[*sandbox.Error](err); ok {
@@ -51,7 +51,7 @@ func (c *Checkout) openSandbox(ctx context.Context) error {
 		}
 		return &event.Ending{Status: event.EnvironmentError, Code: problem.Code, Reason: problem.Reason, Hint: problem.Hint}
 	} else if err != nil {
-		return failure.Environment("sandbox_failed", err)
+		return reason.SandboxFailed.Wrap(err)
 	}
 	c.Sandbox = box
 	c.onClose(func() { _ = box.Close() })
@@ -95,7 +95,7 @@ func (c *Checkout) sandboxConfig(ctx context.Context) (sandbox.Config, error) {
 		return cfg, nil
 	}
 	if err := c.findOriginals(ctx); err != nil {
-		return cfg, failure.Environment("scan_failed", err)
+		return cfg, reason.ScanFailed.Wrap(err)
 	}
 	for _, o := range c.originals {
 		cfg.Hide, cfg.Originals = append(cfg.Hide, o.hidden...), append(cfg.Originals, o.Original)

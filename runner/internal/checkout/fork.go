@@ -11,9 +11,9 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"agentrun/internal/event"
-	"agentrun/internal/failure"
 	"agentrun/internal/fspath"
 	"agentrun/internal/layer"
+	"agentrun/internal/reason"
 	"agentrun/tools/workspace"
 )
 
@@ -111,7 +111,7 @@ func forkFailure(ctx context.Context, err error) error {
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	return failure.Environment("verify_failed", err)
+	return reason.VerifyFailed.Wrap(err)
 }
 
 func (f *Fork) expect(edits []layer.Edit) {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"agentrun/internal/event"
+	"agentrun/internal/reason"
 	"agentrun/internal/spelling"
 )
 
@@ -26,7 +27,7 @@ func Unkept(paths []string) error {
 	if len(paths) == 0 {
 		return nil
 	}
-	return event.End(event.EnvironmentError, "conflict",
+	return reason.Conflict.End(
 		"there is no copy of the content that these files should get, so they were left alone: %s", spelling.List(paths)).
 		WithHint("of a file over 32 MiB, only the first and last versions are kept, on the run's own machine and until it is pruned")
 }

@@ -13,9 +13,9 @@ import (
 
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
-	"agentrun/internal/failure"
 	"agentrun/internal/fspath"
 	"agentrun/internal/layer"
+	"agentrun/internal/reason"
 	"agentrun/internal/spelling"
 	"agentrun/sandbox"
 )
@@ -119,7 +119,7 @@ func (c *Checkout) carryIgnored(ctx context.Context) error {
 			}
 			room -= size
 			if err := layer.Copy(from, to, func(path string) bool { return skip(path) || !isReadable(path) }); err != nil {
-				return failure.Environment("copy_failed", fmt.Errorf("copy the ignored %s: %w", name, err))
+				return reason.CopyFailed.Wrap(fmt.Errorf("copy the ignored %s: %w", name, err))
 			}
 		}
 		if len(tooLarge) > 0 {

@@ -10,9 +10,9 @@ import (
 
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
-	"agentrun/internal/failure"
 	"agentrun/internal/fspath"
 	"agentrun/internal/gitremote"
+	"agentrun/internal/reason"
 	"agentrun/internal/spelling"
 	"agentrun/runner/runlog"
 	"agentrun/tools/workspace"
@@ -22,12 +22,12 @@ import (
 func (c *Checkout) enter(ctx context.Context) error {
 	s := c.spec
 	if err := PutBack(s.RunID); err != nil {
-		return failure.Environment("checkpoint_failed", err)
+		return reason.CheckpointFailed.Wrap(err)
 	}
 	if s.ChangesFiles() && !s.Isolated() { // so it has the lock
 		found, err := s.putBackForOthers()
 		if err != nil {
-			return failure.Environment("checkpoint_failed", err)
+			return reason.CheckpointFailed.Wrap(err)
 		}
 		if found {
 			event.Warn(ctx, "an earlier run was killed during its checks; the files that it had set aside are back in the workspace")
@@ -43,7 +43,7 @@ func (c *Checkout) enter(ctx context.Context) error {
 	}
 	work, err := fspath.Real(runlog.WorkDir(s.RunID))
 	if err != nil {
-		return failure.Environment("copy_failed", err)
+		return reason.CopyFailed.Wrap(err)
 	}
 	// A run that was killed left its copy, and in it the effects of its last action.
 	if left := s.Past.Copy; left != nil && fspath.Inside(work, left.Dir) && WorkedIn(s.Past, left.Dir) {
@@ -52,7 +52,7 @@ func (c *Checkout) enter(ctx context.Context) error {
 	}
 	dst := filepath.Join(work, "copy", filepath.Base(checkpoint.RepoRoot(s.Workspace)))
 	if err := errors.Join(runlog.CleanUp(s.RunID), os.MkdirAll(filepath.Dir(dst), 0o700)); err != nil {
-		return failure.Environment("copy_failed", err)
+		return reason.CopyFailed.Wrap(err)
 	}
 	var copied checkpoint.Copied
 	if source := s.Task.Workspace; s.From != nil {
@@ -62,14 +62,14 @@ func (c *Checkout) enter(ctx context.Context) error {
 		address := gitremote.WithToken(source.Repo, os.Getenv(source.RepoTokenEnv()))
 		copied, err = checkpoint.Clone(ctx, address, ref, filepath.Join(work, "copy", "repo"))
 		if gitremote.NeedsToken(err) {
-			return failure.Environment("copy_failed", err).
+			return reason.CopyFailed.Wrap(err).
 				WithHint("if it is private, put a token that can read it in %s; workspace.token_env names the variable", source.RepoTokenEnv())
 		}
 	} else {
 		copied, err = checkpoint.Copy(ctx, s.Workspace, dst, s.excluded(s.Workspace)...)
 	}
 	if err != nil {
-		return failure.Environment("copy_failed", fmt.Errorf("copy the workspace: %w", err))
+		return reason.CopyFailed.Wrap(fmt.Errorf("copy the workspace: %w", err))
 	}
 	c.Root, c.borrowed = copied.Dir, copied.Borrowed
 	event.Emit(ctx, &event.Copy{Dir: copied.Dir, Borrowed: copied.Borrowed})
@@ -100,7 +100,7 @@ func (c *Checkout) setUp(ctx context.Context) error {
 	}
 	changed, err := checkpoint.Holds(s.store(), c.Root)
 	if err != nil {
-		return failure.Environment("checkpoint_failed", err)
+		return reason.CheckpointFailed.Wrap(err)
 	}
 	if changed {
 		event.Warn(ctx, "setup was not run: it is unsandboxed, and this checkout already holds the model's changes")
@@ -164,7 +164,7 @@ type trackerStarter func(context.Context, checkpoint.Options) (*checkpoint.Track
 func (c *Checkout) startTracker(ctx context.Context, start trackerStarter, opts checkpoint.Options) error {
 	tracker, err := start(ctx, opts)
 	if err != nil {
-		return failure.Environment("checkpoint_failed", fmt.Errorf("take the baseline: %w", err))
+		return reason.CheckpointFailed.Wrap(fmt.Errorf("take the baseline: %w", err))
 	}
 	c.Tracker = tracker
 	c.onClose(func() { _ = tracker.Close() })
@@ -175,7 +175,7 @@ func (c *Checkout) startTracker(ctx context.Context, start trackerStarter, opts 
 func (c *Checkout) restore(ctx context.Context) error {
 	conflicts, err := c.Tracker.Materialize(ctx)
 	if err != nil {
-		return failure.Environment("checkpoint_failed", fmt.Errorf("restore the run's changes: %w", err))
+		return reason.CheckpointFailed.Wrap(fmt.Errorf("restore the run's changes: %w", err))
 	}
 	return cmp.Or(Unkept(c.Tracker.Unkept()), Conflict(conflicts))
 }
@@ -185,6 +185,6 @@ func Conflict(paths []string) error {
 	if len(paths) == 0 {
 		return nil
 	}
-	return event.End(event.EnvironmentError, "conflict", "someone else has changed files that the run changed: %s", spelling.List(paths)).
+	return reason.Conflict.End("someone else has changed files that the run changed: %s", spelling.List(paths)).
 		WithHint("undo those edits, or resume on a fresh checkout with -C")
 }

@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 
 	"agentrun/internal/diskspace"
-	"agentrun/internal/failure"
 	"agentrun/internal/fspath"
 	"agentrun/internal/layer"
+	"agentrun/internal/reason"
 	"agentrun/runner/runlog"
 )
 
@@ -34,7 +34,7 @@ func (c *Checkout) Seal(ctx context.Context) error {
 		return nil
 	}
 	if err := c.recordTemp(ctx, c.sealed); err != nil {
-		return failure.Environment("verify_failed", fmt.Errorf("record the temp folder: %w", err))
+		return reason.VerifyFailed.Wrap(fmt.Errorf("record the temp folder: %w", err))
 	}
 	return nil
 }
@@ -49,7 +49,7 @@ func (c *Checkout) sealIgnored(ctx context.Context) error {
 	s := &sealed{}
 	// A clean copy has no use for the content. It only needs to know what the run wrote.
 	if err := c.recordIgnored(ctx, s, t.Verify != verifyClean || c.spec.LeaveNoTrace); err != nil {
-		return failure.Environment("verify_failed", fmt.Errorf("record the ignored files: %w", err))
+		return reason.VerifyFailed.Wrap(fmt.Errorf("record the ignored files: %w", err))
 	}
 	c.sealed = s
 	return nil
@@ -149,7 +149,7 @@ func (c *Checkout) ignoredWrites(ctx context.Context) (layer.Difference, error) 
 func (c *Checkout) IgnoredWrites(ctx context.Context) ([]string, error) {
 	written, err := c.ignoredWrites(ctx)
 	if err != nil {
-		return nil, failure.Environment("scan_failed", err)
+		return nil, reason.ScanFailed.Wrap(err)
 	}
 	return layer.Paths(written.Edits), nil
 }

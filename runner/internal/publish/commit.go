@@ -19,9 +19,9 @@ import (
 
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
-	"agentrun/internal/failure"
 	"agentrun/internal/fspath"
 	"agentrun/internal/gitremote"
+	"agentrun/internal/reason"
 )
 
 // sealTrailer ends each commit's message, and is followed by a hash of the rest of the commit. Amending or
@@ -54,7 +54,7 @@ func (s *pullStep) propose(ctx context.Context, base plumbing.Hash) (*proposal, 
 		return nil, diskFailure(err)
 	}
 	plan, err := s.run.Judge(ctx, dir)
-	if ending, ok := errors.AsType[*event.Ending](err); ok && ending.Code == "conflict" {
+	if ending, ok := errors.AsType[*event.Ending](err); ok && ending.Code == reason.Conflict.Code {
 		return nil, misfit(ending, base)
 	} else if err != nil {
 		return nil, err
@@ -64,7 +64,7 @@ func (s *pullStep) propose(ctx context.Context, base plumbing.Hash) (*proposal, 
 	proposed.tree, err = plan.WriteTree(proposed.objects)
 	switch {
 	case errors.Is(err, checkpoint.ErrFiltered):
-		return nil, obstacle("filtered_file", "%v", err).
+		return nil, reason.FilteredFile.End("%v", err).
 			WithHint("publish runs no filter, such as Git LFS: take the patch with agentrun apply, and commit it with git")
 	case errors.Is(err, checkpoint.ErrConflict):
 		return nil, misfit(err, base)
@@ -99,7 +99,7 @@ func (s *pullStep) excerpt(ctx context.Context, base plumbing.Hash, scratch stri
 		err = checkpoint.Excerpt(ctx, from, base.String(), s.run.Patch, dir)
 	}
 	if errors.Is(err, checkpoint.ErrUnsafe) {
-		return "", event.End(event.Denied, "unsafe_patch", "the patch is refused: %v", err)
+		return "", reason.UnsafePatch.End("the patch is refused: %v", err)
 	} else if err != nil {
 		return "", diskFailure(err)
 	}
@@ -107,12 +107,12 @@ func (s *pullStep) excerpt(ctx context.Context, base plumbing.Hash, scratch stri
 }
 
 func misfit(err error, base plumbing.Hash) error {
-	return obstacle("conflict", "on its base_commit %.12s, %v", base, err).
+	return reason.Conflict.End("on its base_commit %.12s, %v", base, err).
 		WithHint("the run may have built on uncommitted work: commit and push that, and run the task again")
 }
 
 func diskFailure(err error) error {
-	return failure.Environment("publish_failed", err)
+	return reason.PublishFailed.Wrap(err)
 }
 
 // commit adds the commit to the proposal's objects.

@@ -7,6 +7,7 @@ import (
 
 	"agentrun/internal/event"
 	"agentrun/internal/fspath"
+	"agentrun/internal/reason"
 )
 
 // checkUnmoved refuses a change to a file that has left its place on the base branch since the run's base. A merge
@@ -29,7 +30,7 @@ func (s *pullStep) checkUnmoved(ctx context.Context, proposed *proposal) error {
 	dir = filepath.Join(dir, s.prefix())
 	for _, name := range proposed.rewritten {
 		if !hasFile(dir, name) {
-			return obstacle("conflict", "the patch changes %q, which the branch %s has since moved or deleted", name, s.base).
+			return reason.Conflict.End("the patch changes %q, which the branch %s has since moved or deleted", name, s.base).
 				WithHint("run the task again on %s", s.base)
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
 	"agentrun/internal/gitremote"
+	"agentrun/internal/reason"
 	"agentrun/internal/secret"
 	"agentrun/runner/internal/publish/forge"
 	"agentrun/runner/report"
@@ -182,9 +183,9 @@ func (p *Publisher) Refuse(err error) []report.Published {
 }
 
 // Skip is the outcome where there is no run to publish.
-func (p *Publisher) Skip(reason string) []report.Published {
+func (p *Publisher) Skip(why string) []report.Published {
 	out := p.outcome(p.steps(nil)[0].kind)
-	out.Action, out.ReasonCode, out.Reason = skipped, "run_failed", reason
+	out.Action, out.ReasonCode, out.Reason = skipped, reason.RunFailed.Code, why
 	return []report.Published{out}
 }
 
@@ -243,15 +244,10 @@ func skip(out *report.Published, format string, args ...any) error {
 
 // skipFailed is skip for a run that didn't exit 0.
 func skipFailed(out *report.Published, run Run) error {
-	out.ReasonCode = "run_failed"
+	out.ReasonCode = reason.RunFailed.Code
 	return skip(out, "the run's status is %.40q", run.Result.Status)
 }
 
-// obstacle is something about the repository that keeps a sound run from being published.
-func obstacle(code, format string, args ...any) *event.Ending {
-	return event.End(event.EnvironmentError, code, format, args...)
-}
-
 func badRun(format string, args ...any) *event.Ending {
-	return event.End(event.Denied, "bad_run", "the run is refused: "+format, args...)
+	return reason.BadRun.End("the run is refused: "+format, args...)
 }

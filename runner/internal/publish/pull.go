@@ -12,6 +12,7 @@ import (
 
 	"agentrun/internal/event"
 	"agentrun/internal/gitremote"
+	"agentrun/internal/reason"
 	"agentrun/runner/internal/publish/forge"
 	"agentrun/runner/report"
 	"agentrun/runner/task"
@@ -43,7 +44,7 @@ func (p *Publisher) pullRequest(ctx context.Context, run Run, out *report.Publis
 		return err
 	}
 	if s.mark.Closes != "" && s.settings.Closes != "" && s.mark.Closes != s.settings.Closes {
-		return obstacle("branch_taken", "the branch %s has an open pull request for issue %.20s, and this run is for issue %s",
+		return reason.BranchTaken.End("the branch %s has an open pull request for issue %.20s, and this run is for issue %s",
 			out.Branch, s.mark.Closes, s.settings.Closes).
 			WithHint("give each issue a branch of its own, with a variable in pull_request.branch")
 	}
@@ -66,10 +67,10 @@ func (s *pullStep) survey(ctx context.Context) (err error) {
 	}
 	switch {
 	case s.offered.Tip(s.base).IsZero():
-		return obstacle("no_base", "%s has no branch %q", s.at.Project, s.base).
+		return reason.NoBase.End("%s has no branch %q", s.at.Project, s.base).
 			WithHint("name the branch to merge into in pull_request.base")
 	case branch == s.base || branch == s.offered.DefaultBranch():
-		return obstacle("branch_taken", "%s is the base or the default branch, which publish never pushes", branch).
+		return reason.BranchTaken.End("%s is the base or the default branch, which publish never pushes", branch).
 			WithHint("name another in pull_request.branch")
 	}
 	if s.pulls, err = s.forge.Pulls(ctx, branch); err != nil {
@@ -101,7 +102,7 @@ func (s *pullStep) baseCommit(ctx context.Context) (plumbing.Hash, error) {
 	commit := plumbing.NewHash(claimed)
 	onBase, err := s.contains(ctx, s.offered.Tip(s.base), commit)
 	if err == nil && !onBase {
-		err = obstacle("wrong_base", "the run began at commit %.12s, which is not on the branch %s of %s",
+		err = reason.WrongBase.End("the run began at commit %.12s, which is not on the branch %s of %s",
 			commit, s.base, s.at.Project).
 			WithHint("push that commit, or name its branch in pull_request.base, or run the task again on %s", s.base)
 	}
@@ -219,7 +220,7 @@ func (s *pullStep) checkMerged(ctx context.Context) error {
 			return err
 		}
 	}
-	return obstacle("branch_modified", "the branch %s of %s has someone else's commits, and is left as it is",
+	return reason.BranchModified.End("the branch %s of %s has someone else's commits, and is left as it is",
 		s.out.Branch, s.at.Project).
 		WithHint("delete the branch once they are merged or no longer wanted, or name another in pull_request.branch")
 }

@@ -11,7 +11,7 @@ import (
 
 	"agentrun/internal/atomicfile"
 	"agentrun/internal/event"
-	"agentrun/internal/failure"
+	"agentrun/internal/reason"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/task"
 	"agentrun/tools/workspace"
@@ -120,7 +120,7 @@ func (p *Prover) runBaseline(ctx context.Context, where forker) error {
 	}
 	data, _ := json.Marshal(p.before) // it holds only text and numbers
 	if err := atomicfile.Write(filepath.Join(p.runDir, baselineFile), append(data, '\n'), 0o644); err != nil {
-		return failure.Environment("run_folder", fmt.Errorf("write the baseline's tests: %w", err))
+		return reason.RunFolder.Wrap(fmt.Errorf("write the baseline's tests: %w", err))
 	}
 	return nil
 }

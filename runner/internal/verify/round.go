@@ -10,6 +10,7 @@ import (
 
 	"agentrun/internal/event"
 	"agentrun/internal/layer"
+	"agentrun/internal/reason"
 	"agentrun/internal/spelling"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/task"
@@ -28,8 +29,8 @@ type round struct {
 	unkept    []string
 }
 
-func (r *round) fail(code, repair, format string, args ...any) {
-	r.verdict.Ending, r.verdict.Repair = event.End(event.Failed, code, format, args...), repair
+func (r *round) fail(why reason.Reason, repair, format string, args ...any) {
+	r.verdict.Ending, r.verdict.Repair = why.End(format, args...), repair
 }
 
 // hint tells the task's author what to do about the failure.
@@ -155,7 +156,7 @@ func (r *round) unpatched() (paths []string, err error) {
 }
 
 func checksFailed(failed []result) *event.Ending {
-	return event.End(event.Failed, "checks_failed", "checks fail: %s", names(failed))
+	return reason.ChecksFailed.End("checks fail: %s", names(failed))
 }
 
 // missesFile recognises the output of a check that may have looked in a hidden folder.
@@ -194,7 +195,7 @@ func (r *round) explainFailure(ctx context.Context, failed []result) error {
 	}
 	repair := fmt.Sprintf("%s\n\nThe checks pass in your folder, but they run on the baseline plus your patch, and a patch can't carry "+
 		"what you wrote to %s. Make the change in files that git doesn't ignore, or call give_up.", r.verdict.Repair, spelling.List(missing))
-	r.fail("not_in_patch", repair, "the checks pass only with changes that the patch can't carry: %s", spelling.List(missing))
+	r.fail(reason.NotInPatch, repair, "the checks pass only with changes that the patch can't carry: %s", spelling.List(missing))
 	r.hint("if those are dependencies, let the task's install put them there; if they belong to the change, don't ignore them")
 	return nil
 }
@@ -241,7 +242,7 @@ func (r *round) checkAltered(ctx context.Context) error {
 	repair := fmt.Sprintf("The task is not done: the checks rewrite %s as they run, which they don't without your changes. "+
 		"So they passed on other files than yours. If a check formats or generates a file, bring it into that state yourself. "+
 		"If your code writes it, stop that.", spelling.List(suspects))
-	r.fail("altered_by_checks", repair, "the checks passed only after they had rewritten %s", spelling.List(suspects))
+	r.fail(reason.AlteredByChecks, repair, "the checks passed only after they had rewritten %s", spelling.List(suspects))
 	r.hint("a formatter or a generator belongs under finalize, whose changes join the patch")
 	return nil
 }
@@ -269,7 +270,7 @@ func (r *round) repeat(ctx context.Context) error {
 		}
 		if failed := failures(again); len(failed) > 0 {
 			r.note("Flaky: %s both failed and passed on this patch.", names(failed))
-			r.fail("flaky", "", "these checks are flaky: they both failed and passed on one patch: %s", names(failed))
+			r.fail(reason.Flaky, "", "these checks are flaky: they both failed and passed on one patch: %s", names(failed))
 			r.hint("make them reliable, or leave them out of the task")
 			return nil
 		}

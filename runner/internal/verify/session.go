@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"agentrun/internal/event"
-	"agentrun/internal/failure"
 	"agentrun/internal/layer"
+	"agentrun/internal/reason"
 	"agentrun/internal/spelling"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/internal/verify/testreport"
@@ -134,13 +134,13 @@ func (s *session) run(ctx context.Context, check task.Command) (result, error) {
 	if s.subject.Output != nil {
 		file := filepath.Join(s.checkout.Inputs(), "output.json")
 		if err := os.WriteFile(file, s.subject.Output, 0o600); err != nil {
-			return result{}, failure.Environment("check_failed", err)
+			return result{}, reason.CheckFailed.Wrap(err)
 		}
 		cmd.Env = append(cmd.Env, "AGENTRUN_OUTPUT="+file)
 	}
 	report, err := s.expectReport(check.Report, &cmd)
 	if err != nil {
-		return result{}, failure.Environment("check_failed", err)
+		return result{}, reason.CheckFailed.Wrap(err)
 	}
 	defer report.close()
 
@@ -185,7 +185,7 @@ func (s *session) addReport(ran *result, outcome *workspace.Outcome, source *rep
 	}
 	fitted, err := outputs.Fit(text)
 	if err != nil {
-		return failure.Environment("output_failed", err)
+		return reason.OutputFailed.Wrap(err)
 	}
 	outcome.Output = fitted.Text
 	return nil

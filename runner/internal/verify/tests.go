@@ -10,6 +10,7 @@ import (
 
 	"agentrun/internal/event"
 	"agentrun/internal/layer"
+	"agentrun/internal/reason"
 	"agentrun/internal/spelling"
 )
 
@@ -81,7 +82,7 @@ func (r *round) checkLost(context.Context) error {
 	for _, ran := range r.results {
 		if problem := ran.reportProblem(); problem != "" {
 			repair := fmt.Sprintf("The task is not done: this check exits 0, but %s. The tests must run and pass.\n%s", problem, outputsOf([]result{ran}))
-			r.fail("tests_lost", repair, "%s passed, but %s", ran.check.Name, problem)
+			r.fail(reason.TestsLost, repair, "%s passed, but %s", ran.check.Name, problem)
 			if r.before.tests().total() == 0 {
 				r.hint("no test ran on the baseline either: agentrun check shows what the check prints")
 			}
@@ -109,7 +110,7 @@ func (r *round) failIfLost(lost []string) {
 	if len(lost) > most {
 		lines = append(lines, fmt.Sprintf("… and %d more", len(lost)-most))
 	}
-	r.fail("tests_lost", strings.Join(lines, "\n"), "tests that ran on the baseline are absent or skipped: %s", spelling.List(lost))
+	r.fail(reason.TestsLost, strings.Join(lines, "\n"), "tests that ran on the baseline are absent or skipped: %s", spelling.List(lost))
 	r.hint("list those that may go under tests.may_remove")
 }
 
@@ -146,7 +147,7 @@ func (r *round) checkOldTests(ctx context.Context) error {
 	files := spelling.List(layer.Paths(old))
 	repair := fmt.Sprintf("The task is not done: the checks pass only with your changes to %s. With those files as they were, they fail. "+
 		"You may add tests, but your code must also pass the old ones. Fix the code, or call give_up.\n%s", files, outputsOf(failed))
-	r.fail("tests_changed", repair, "the patch changes %s, and with the baseline's version these checks fail: %s", files, names(failed))
+	r.fail(reason.TestsChanged, repair, "the patch changes %s, and with the baseline's version these checks fail: %s", files, names(failed))
 	r.hint("if the task is meant to change what the tests expect, set tests.may_change")
 	return nil
 }
@@ -165,7 +166,7 @@ func (r *round) reproduce(ctx context.Context) error {
 	if r.task.Tests.Files != nil {
 		repair += " These count as test files: " + strings.Join(r.task.Tests.Files, " ")
 	}
-	r.fail("not_reproduced", repair, "expect is fix, and no test fails without the fix")
+	r.fail(reason.NotReproduced, repair, "expect is fix, and no test fails without the fix")
 	return nil
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"agentrun/internal/event"
 	"agentrun/internal/layer"
+	"agentrun/internal/reason"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/task"
 )
@@ -139,7 +140,7 @@ func (p *Prover) ProveHidden(ctx context.Context, subject Subject) (*event.Endin
 	if len(failed) == 0 {
 		return nil, nil
 	}
-	return event.End(event.Failed, "hidden_checks_failed", "the patch passes the checks that the model knew of, and fails these hidden ones: %s", names(failed)), nil
+	return reason.HiddenChecksFailed.End("the patch passes the checks that the model knew of, and fails these hidden ones: %s", names(failed)), nil
 }
 
 // Failing runs the visible checks on the work as it stands, and words their failures for the model.

@@ -17,6 +17,7 @@ import (
 	"github.com/coder/acp-go-sdk"
 
 	"agentrun/internal/event"
+	"agentrun/internal/reason"
 	"agentrun/runner"
 	"agentrun/tools/workspace"
 )
@@ -64,10 +65,10 @@ func notStarted(ctx context.Context, job runner.Assignment, err error) error {
 		return err
 	}
 	if errors.Is(err, exec.ErrNotFound) {
-		return event.End(event.EnvironmentError, "agent_missing", "the agent's program %s was not found", job.Program.Argv[0]).
+		return reason.AgentMissing.End("the agent's program %s was not found", job.Program.Argv[0]).
 			WithHint("install it, or give its full path in agent.command")
 	}
-	return event.End(event.EnvironmentError, "agent_not_started", "start the agent: %v", err)
+	return reason.AgentNotStarted.End("start the agent: %v", err)
 }
 
 type worker struct {
@@ -159,7 +160,7 @@ func (w *worker) prompt(l *link) (acp.StopReason, error) {
 		}
 	}
 	if len(images) > 0 && !agent.AgentCapabilities.PromptCapabilities.Image {
-		return "", event.End(event.EnvironmentError, "agent_no_images", "the prompt has an image, and the agent takes none").WithHint("take the image out of context")
+		return "", reason.AgentNoImages.End("the prompt has an image, and the agent takes none").WithHint("take the image out of context")
 	}
 	l.listen()
 	reply, err := call[acp.PromptResponse](l, acp.AgentMethodSessionPrompt, acp.PromptRequest{
@@ -175,17 +176,17 @@ func ending(stop acp.StopReason, words string) error {
 	case acp.StopReasonEndTurn:
 		return nil
 	case acp.StopReasonRefusal:
-		return event.End(event.Refused, "refusal", "the agent refused: %s", cmp.Or(clip(words, 500), "it gave no reason"))
+		return reason.Refusal.End("the agent refused: %s", cmp.Or(clip(words, 500), "it gave no reason"))
 	case acp.StopReasonMaxTokens, acp.StopReasonMaxTurnRequests:
-		return event.End(event.Limit, "agent_limit", "the agent stopped at a limit of its own (%s)", stop).WithHint("raise it in the agent's settings, or resume the run")
+		return reason.AgentLimit.End("the agent stopped at a limit of its own (%s)", stop).WithHint("raise it in the agent's settings, or resume the run")
 	case acp.StopReasonCancelled:
-		return event.End(event.ProviderError, "agent_error", "the agent cancelled its turn, though nobody asked it to")
+		return reason.AgentError.End("the agent cancelled its turn, though nobody asked it to")
 	}
 	return nonsense("its turn ended with the unknown stop reason %q", string(stop))
 }
 
 func nonsense(format string, args ...any) *event.Ending {
-	return event.End(event.ProviderError, "agent_protocol", "the agent breaks the protocol: "+format, args...).
+	return reason.AgentProtocol.End("the agent breaks the protocol: "+format, args...).
 		WithHint("agent.command must speak ACP on stdout, which most agents do only with a flag such as acp or --acp")
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/coder/acp-go-sdk"
 
 	"agentrun/internal/event"
+	"agentrun/internal/reason"
 	"agentrun/runner"
 	"agentrun/runner/acp/internal/lines"
 	"agentrun/tools/workspace"
@@ -129,7 +130,7 @@ func (l *link) keepNoise(line []byte) string {
 }
 
 func flood(format string, args ...any) *event.Ending {
-	return event.End(event.Limit, "agent_output", "the agent's output has no end: "+format, args...)
+	return reason.AgentOutput.End("the agent's output has no end: "+format, args...)
 }
 
 func (l *link) touch()  { l.heard.Store(int64(time.Since(l.began))) }
@@ -207,7 +208,7 @@ func call[Reply, Request any](l *link, method string, request Request) (reply Re
 			}
 		case <-time.After(limit - l.silence()):
 			if l.silence() >= limit {
-				l.fail(event.End(event.ProviderError, "agent_idle", "the agent said nothing for %s during %s%s", limit, method, l.lastWords()).
+				l.fail(reason.AgentIdle.End("the agent said nothing for %s during %s%s", limit, method, l.lastWords()).
 					WithHint("check that agent.network lets it reach its provider, or raise agent.idle_timeout"))
 			}
 		}
@@ -231,22 +232,22 @@ func (l *link) rejected(method string, err error) error {
 	}
 	text := clip(l.job.Outputs.Clean(failure.Message+" "+string(failure.Data)), 2000)
 	if failure.Code == codeAuthRequired {
-		return event.End(event.ProviderError, "auth", "the agent wants a login: %s", text).
+		return reason.AgentAuth.End("the agent wants a login: %s", text).
 			WithHint("its home folder is empty, so name the variable that holds its key in agent.pass_env")
 	}
-	return event.End(event.ProviderError, "agent_error", "the agent answered %s with an error: %s", method, text)
+	return reason.AgentError.End("the agent answered %s with an error: %s", method, text)
 }
 
 func (l *link) crashed(method string) *event.Ending {
 	select {
 	case <-l.process.Done():
 	case <-time.After(time.Second):
-		return event.End(event.ProviderError, "agent_crashed", "the agent hung up during %s%s", method, l.lastWords())
+		return reason.AgentCrashed.End("the agent hung up during %s%s", method, l.lastWords())
 	}
 	if method == acp.AgentMethodInitialize && l.process.ExitCode() == 0 {
 		return nonsense("it exited without an answer to %s%s", method, l.lastWords())
 	}
-	return event.End(event.ProviderError, "agent_crashed", "the agent exited with status %d during %s%s", l.process.ExitCode(), method, l.lastWords())
+	return reason.AgentCrashed.End("the agent exited with status %d during %s%s", l.process.ExitCode(), method, l.lastWords())
 }
 
 // lastWords is what the agent wrote beside the protocol, to end a sentence with.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/coder/acp-go-sdk"
 
-	"agentrun/internal/event"
+	"agentrun/internal/reason"
 )
 
 // askingMode is what agents call the mode in which they ask before they act.
@@ -64,7 +64,7 @@ func (l *link) setMode(s openedSession) (err error) {
 	case mode == current:
 	case !slices.Contains(offered, mode) && l.job.Mode != "":
 		list := clip(l.job.Outputs.Clean(strings.Join(offered, ", ")), 500)
-		return event.End(event.EnvironmentError, "agent_mode", "the agent has no mode %q; it has %s", mode, cmp.Or(list, "none")).
+		return reason.AgentMode.End("the agent has no mode %q; it has %s", mode, cmp.Or(list, "none")).
 			WithHint("set agent.mode to one that it has, or leave it out")
 	case !slices.Contains(offered, mode):
 	case option != "":

@@ -13,6 +13,7 @@ import (
 	"github.com/coder/acp-go-sdk"
 
 	"agentrun/internal/event"
+	"agentrun/internal/reason"
 	"agentrun/runner"
 )
 
@@ -106,7 +107,7 @@ func (t *transcript) closePast(ctx context.Context) {
 
 func (t *transcript) takeStep() error {
 	if t.taken++; t.job.Steps > 0 && t.taken > t.job.Steps {
-		return event.End(event.Limit, "max_steps", "the agent's turns and tool calls have taken the %d steps of limits.steps", t.job.Steps).
+		return reason.MaxSteps.End("the agent's turns and tool calls have taken the %d steps of limits.steps", t.job.Steps).
 			WithHint("resume the run with a higher --max-steps")
 	}
 	return nil

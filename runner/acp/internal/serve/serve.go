@@ -13,7 +13,7 @@ import (
 
 	"github.com/coder/acp-go-sdk"
 
-	"agentrun/internal/event"
+	"agentrun/internal/reason"
 	"agentrun/runner"
 	"agentrun/runner/report"
 	"agentrun/runner/runlog"
@@ -64,14 +64,14 @@ func Serve(ctx context.Context, t *task.Task, opts runner.Options, in io.Reader,
 	s.conn.SetLogger(slog.New(slog.DiscardHandler))
 	go func() {
 		wire.read(in)
-		stop(event.End(event.Cancelled, "cancelled", "the client closed the connection"))
+		stop(reason.Cancelled.End("the client closed the connection"))
 	}()
 	select {
 	case <-ctx.Done():
 	case <-s.conn.Done(): // the library gives up on a flood of notifications
 		_ = wire.sifted.Close()
 		s.tell("the client sends faster than its messages can be handled")
-		stop(event.End(event.Cancelled, "cancelled", "the connection to the client broke"))
+		stop(reason.Cancelled.End("the connection to the client broke"))
 	}
 	wire.close()
 	return nil

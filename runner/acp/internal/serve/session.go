@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 
 	"github.com/coder/acp-go-sdk"
 
 	"agentrun/internal/event"
+	"agentrun/internal/reason"
 	"agentrun/runner"
 	"agentrun/runner/task"
 )
@@ -65,7 +65,7 @@ func (c *session) prompt(request context.Context, blocks []acp.ContentBlock) (ac
 	}
 	ctx, stop := context.WithCancelCause(c.server.ctx)
 	defer stop(nil)
-	cancel := func() { stop(event.End(event.Cancelled, "cancelled", "the client cancelled the prompt")) }
+	cancel := func() { stop(reason.Cancelled.End("the client cancelled the prompt")) }
 	defer context.AfterFunc(request, cancel)()
 
 	c.turn <- struct{}{} // the library has cancelled the prompt before, so this is no long wait
@@ -169,7 +169,7 @@ func stopReason(result event.Result) (acp.StopReason, bool) {
 	case event.Cancelled:
 		return acp.StopReasonCancelled, true
 	case event.Limit:
-		if code := result.ReasonCode; code == "max_tokens" || code == "max_cost" || strings.HasPrefix(code, "context") {
+		if code := result.ReasonCode; code == reason.MaxTokens.Code || code == reason.MaxCost.Code || code == reason.ContextExhausted.Code {
 			return acp.StopReasonMaxTokens, true
 		}
 		return acp.StopReasonMaxTurnRequests, true

@@ -12,6 +12,7 @@ import (
 
 	"agentrun/internal/event"
 	"agentrun/internal/gitremote"
+	"agentrun/internal/reason"
 )
 
 // statusError is a server's refusal of a request.
@@ -97,36 +98,36 @@ func Explain(err error, at Location, variable string) *event.Ending {
 	if ending, ok := errors.AsType[*event.Ending](err); ok {
 		return ending
 	}
-	end := func(code string, cause error) *event.Ending {
-		return event.End(event.EnvironmentError, code, "%s: %v", at.Project, cause)
+	end := func(why reason.Reason, cause error) *event.Ending {
+		return why.End("%s: %v", at.Project, cause)
 	}
 	if refusal, ok := errors.AsType[*gitremote.Refusal](err); ok {
-		return end("push_refused", err).WithHint("%s", pushHint(refusal.Reason))
+		return end(reason.PushRefused, err).WithHint("%s", pushHint(refusal.Reason))
 	}
 	failure, ok := errors.AsType[*statusError](err)
 	switch {
 	case !ok:
-		return end("forge_unavailable", err).
+		return end(reason.ForgeUnavailable, err).
 			WithHint("check that %s and %s are right and can be reached, then publish again", at.API, at.Git)
 	case failure.rateLimited:
-		return end("forge_rate_limited", failure).WithHint("publish again in %s; what is done is not repeated", failure.wait)
+		return end(reason.ForgeRateLimited, failure).WithHint("publish again in %s; what is done is not repeated", failure.wait)
 	case failure.status < http.StatusBadRequest:
-		return end("forge_not_found", failure).
+		return end(reason.ForgeNotFound, failure).
 			WithHint("put the repository's present address in the remote, and in publish.api_url")
 	case failure.status == http.StatusUnauthorized:
-		return end("forge_token", failure).WithHint("%s must hold a token for %s that has not expired", variable, at.API)
+		return end(reason.ForgeToken, failure).WithHint("%s must hold a token for %s that has not expired", variable, at.API)
 	case failure.status == http.StatusForbidden:
-		return end("forge_token", failure).WithHint("the token in %s needs %s", variable, rights[at.Kind])
+		return end(reason.ForgeToken, failure).WithHint("the token in %s needs %s", variable, rights[at.Kind])
 	case failure.status == http.StatusNotFound:
 		hint := "check the number, the remote and publish.api_url, and that the token in " + variable + " can see the repository"
 		if at.Kind == GitLab {
 			hint += `; a merge request's number is written as in "!12"`
 		}
-		return end("forge_not_found", failure).WithHint("%s", hint)
+		return end(reason.ForgeNotFound, failure).WithHint("%s", hint)
 	case failure.status >= http.StatusInternalServerError:
-		return end("forge_unavailable", failure).WithHint("publish again later; what is done is not repeated")
+		return end(reason.ForgeUnavailable, failure).WithHint("publish again later; what is done is not repeated")
 	}
-	return end("forge_refused", failure).
+	return end(reason.ForgeRefused, failure).
 		WithHint("change what the forge names, under publish in the task or on the forge, and publish again")
 }
 
@@ -143,5 +144,5 @@ func pushHint(reason string) string {
 
 // missing is the error for a label or a reviewer that the forge doesn't have.
 func missing(what, name, hint string) error {
-	return event.End(event.EnvironmentError, "forge_not_found", "the forge has no %s %q", what, name).WithHint("%s", hint)
+	return reason.ForgeNotFound.End("the forge has no %s %q", what, name).WithHint("%s", hint)
 }
