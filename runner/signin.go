@@ -40,14 +40,33 @@ func (p *plan) guardSignIns(models []task.Model) {
 		}
 	}
 	for _, file := range files {
-		file, _ = fspath.Real(file)
-		p.Credentials = append(p.Credentials, file)
+		p.conceal(file)
 	}
 	for _, m := range models {
 		if len(m.APIKeyCommand) > 0 {
 			p.guardKeyCommand(m)
 		}
+		for _, entry := range provider.SignedOutEnv(m.Config()) {
+			name, _, _ := strings.Cut(entry, "=")
+			if _, replaced := t.Env[name]; !replaced && !slices.Contains(granted, name) {
+				p.SignedOut = append(p.SignedOut, entry)
+			}
+		}
 	}
+	if len(p.Credentials) > 0 && (len(t.Setup) > 0 || p.StartsServers()) {
+		p.warnings = append(p.warnings, "setup and MCP servers run outside the sandbox, so they could open "+
+			p.Credentials[0]+"; run code that you don't trust, such as a package's install script, under install")
+	}
+}
+
+// conceal closes a credential file to tools and sandboxed commands.
+func (p *plan) conceal(file string) {
+	// Kubernetes renews a token by writing a new folder beside the old, and turning the link ..data to it.
+	if target, _ := os.Readlink(file); strings.HasPrefix(target, "..data/") {
+		file = filepath.Dir(file)
+	}
+	file, _ = fspath.Real(file)
+	p.Credentials = append(p.Credentials, file)
 }
 
 // guardKeyCommand protects the files of a command that runs outside the sandbox after the model has had its turn.
@@ -61,7 +80,7 @@ func (p *plan) guardKeyCommand(m task.Model) {
 		p.Links, p.Protected = linksTo(word, p.Links), append(p.Protected, file)
 		// An argument may be the token's file. In the workspace it is more likely a script, and a program is neither.
 		if i > 0 && !fspath.Inside(p.Workspace, file) && info.Mode()&0o111 == 0 {
-			p.Credentials = append(p.Credentials, file)
+			p.conceal(word)
 		}
 	}
 }

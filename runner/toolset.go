@@ -167,7 +167,8 @@ func (r *run) mcpServers(ctx context.Context) (*mcp.Clients, error) {
 			headers[header] = envsubst.Expand(value, os.Getenv)
 		}
 		servers = append(servers, mcp.Server{
-			Name: name, Command: s.Command, Env: checkout.Passed(s.PassEnv, s.Env, r.Unset), URL: s.URL, Headers: headers,
+			Name: name, Command: s.Command, URL: s.URL, Headers: headers,
+			Env:            slices.Concat(r.SignedOut, checkout.Passed(s.PassEnv, s.Env, r.Unset)),
 			StartupTimeout: s.StartupTimeout.Duration, Timeout: s.Timeout.Duration,
 		})
 	}

@@ -137,6 +137,7 @@ func (w *Workspace) change(ctx context.Context, cmd Command, bare bool) (outcome
 // Setup runs a command of the task's author outside the sandbox, with the
 // runner's environment. It needs no Tracker, since it comes before the baseline.
 func (cfg Config) Setup(ctx context.Context, cmd Command) (Outcome, error) {
+	cmd.Env = slices.Concat(cfg.SetupEnv, cmd.Env)
 	outcome, _, err := cfg.run(ctx, cmd, sandbox.Command{Bare: true, HostEnv: true})
 	return outcome, err
 }

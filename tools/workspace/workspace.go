@@ -36,10 +36,11 @@ type Config struct {
 	Sandbox     *sandbox.Sandbox // nil if the task runs no commands
 	Network     sandbox.Network  // for commands that name none
 	CommandTime time.Duration
+	SetupEnv    []string // NAME=VALUE, for Setup alone
 
 	Original  string   // if Root is in a copy of the user's repository, that repository's root
 	Protected []string // files and folders that nothing may write
-	Concealed []string // folders that nothing may read or write
+	Concealed []string // files and folders that nothing may read or write
 	Reverted  string   // the folder that keeps what was undone; "" in a copy that nobody else writes
 }
 

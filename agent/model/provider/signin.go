@@ -26,6 +26,18 @@ func SignInVariables(cfg Config) []string {
 	return nil
 }
 
+// SignedOutEnv returns the variables, as NAME=VALUE, that keep a cloud's SDKs from finding the model's
+// credentials by themselves, in the home folder or at the metadata service.
+func SignedOutEnv(cfg Config) []string {
+	switch cfg.Provider {
+	case bedrockProvider:
+		return []string{"AWS_SHARED_CREDENTIALS_FILE=/dev/null", "AWS_CONFIG_FILE=/dev/null", "AWS_EC2_METADATA_DISABLED=true"}
+	case vertexProvider:
+		return []string{"GOOGLE_APPLICATION_CREDENTIALS=/dev/null"}
+	}
+	return nil
+}
+
 // access is what the environment has settled, which a task doesn't show.
 type access struct {
 	region, project string

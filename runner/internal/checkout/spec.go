@@ -26,6 +26,7 @@ type Rules struct {
 	Mask        *secret.Masker
 	Unset       []string // the variables that hold a model's key
 	Credentials []string // the files that do
+	SignedOut   []string // NAME=VALUE for setup and MCP servers, so that a cloud's SDK doesn't find those files
 }
 
 // Spec says which checkout to open, and for which run.

@@ -54,7 +54,7 @@ func (v Variables) Names() []string {
 // Holdings are the cloud credentials that a machine has.
 type Holdings struct {
 	Variables []string // those that are set
-	Files     []string // those that exist
+	Files     []string // those that exist, and the files and folders in which the clouds' CLIs keep their sessions
 	Secrets   []secret.Secret
 }
 
@@ -74,12 +74,33 @@ func Survey(getenv func(string) string) *Holdings {
 			h.read(name, getenv(name))
 		}
 	}
-	if home := getenv("HOME"); home != "" {
-		h.read("AWS_SHARED_CREDENTIALS_FILE", filepath.Join(home, ".aws", "credentials"))
-		h.read("AWS_CONFIG_FILE", filepath.Join(home, ".aws", "config"))
-	}
+	h.read("AWS_SHARED_CREDENTIALS_FILE", inHome(getenv, ".aws/credentials"))
+	h.read("AWS_CONFIG_FILE", inHome(getenv, ".aws/config"))
 	h.read("GOOGLE_APPLICATION_CREDENTIALS", GoogleFile(getenv))
+
+	h.addSessions(inHome(getenv, ".aws"), "sso/cache", "cli/cache", "login/cache")
+	h.addSessions(gcloudDir(getenv), "credentials.db", "access_tokens.db", "legacy_credentials",
+		"application_default_credentials.json")
+	h.addSessions(cmp.Or(getenv("AZURE_CONFIG_DIR"), inHome(getenv, ".azure")),
+		"msal_token_cache.json", "service_principal_entries.json", "accessTokens.json")
 	return h
+}
+
+func (h *Holdings) addSessions(dir string, names ...string) {
+	for _, name := range names {
+		path := filepath.Join(dir, name)
+		if _, err := os.Stat(path); err == nil && !slices.Contains(h.Files, path) {
+			h.Files = append(h.Files, path)
+		}
+	}
+}
+
+func inHome(getenv func(string) string, name string) string {
+	return filepath.Join("/", getenv("HOME"), name)
+}
+
+func gcloudDir(getenv func(string) string) string {
+	return cmp.Or(getenv("CLOUDSDK_CONFIG"), inHome(getenv, ".config/gcloud"))
 }
 
 // Learn has the secrets masked from now on.
@@ -91,8 +112,8 @@ func (h *Holdings) Learn() {
 
 // GoogleFile returns where the application default credentials are, if this machine has them as a file.
 func GoogleFile(getenv func(string) string) string {
-	gcloud := cmp.Or(getenv("CLOUDSDK_CONFIG"), filepath.Join("/", getenv("HOME"), ".config", "gcloud"))
-	return cmp.Or(getenv("GOOGLE_APPLICATION_CREDENTIALS"), filepath.Join(gcloud, "application_default_credentials.json"))
+	usual := filepath.Join(gcloudDir(getenv), "application_default_credentials.json")
+	return cmp.Or(getenv("GOOGLE_APPLICATION_CREDENTIALS"), usual)
 }
 
 func (h *Holdings) note(name, value string) {
