@@ -45,8 +45,11 @@ func (b *baseline) tests() counts {
 	return counts{ran: ran, passed: b.Passed, failed: b.Failing}
 }
 
+func hasNoReport(check task.Command) bool { return check.Report == "" }
+
+// reported returns the visible checks that have a report.
 func (p *Prover) reported() []task.Command {
-	return slices.DeleteFunc(slices.Clone(p.visible), func(check task.Command) bool { return check.Report == "" })
+	return slices.DeleteFunc(slices.Clone(p.visible), hasNoReport)
 }
 
 // RunBaseline runs the checks that have a report, unless that is done. The workspace must be as the baseline has it.
@@ -69,45 +72,33 @@ func (p *Prover) forkBaseline(ctx context.Context, use func(*checkout.Fork) erro
 	return p.checkout.Fork(ctx, nil, use)
 }
 
-// baseline returns what RunBaseline found, in this part of the run or an earlier one. If there is
-// nothing to go by, it runs the checks on a fork. It is nil if no check has a report.
-func (p *Prover) baseline(ctx context.Context) (*baseline, error) {
+// loadBaseline sets p.before to what RunBaseline found, before or after a resume. If there is
+// nothing to go by, it runs the checks on a fork. p.before stays nil if no check has a report.
+func (p *Prover) loadBaseline(ctx context.Context) error {
 	if len(p.reported()) == 0 {
-		return nil, nil
+		return nil
 	}
 	if p.before == nil {
 		p.before = p.readBaseline(p.runDir)
 	}
 	if p.before == nil || p.before.early && p.before.tests().total() == 0 {
-		if err := p.runBaseline(ctx, p.forkBaseline); err != nil {
-			return nil, err
-		}
+		return p.runBaseline(ctx, p.forkBaseline)
 	}
-	return p.before, nil
+	return nil
 }
 
 func (p *Prover) runBaseline(ctx context.Context, where forker) error {
 	var results []result
 	err := where(ctx, func(f *checkout.Fork) (err error) {
 		s := p.newSession(f, Subject{})
-		run := func(checks []task.Command) ([]result, error) {
-			return s.runAll(ctx, checks, func(ran result) { logCommand(ctx, event.PhaseBefore, ran) })
-		}
 		if f.CheckedOn != event.OnWorkspace {
 			if _, err := s.install(ctx); err != nil { // if it fails, the checks say what comes of that
 				return err
 			}
 		}
-		if results, err = run(p.reported()); err != nil {
-			return err
-		}
-		// A check that ran no test may need what the checks before it build.
-		for _, ran := range slices.Backward(results) {
-			upTo := p.visible[:1+slices.IndexFunc(p.visible, func(check task.Command) bool { return check.Run == ran.check.Run })]
-			if ran.reportProblem() != "" && slices.ContainsFunc(upTo, func(check task.Command) bool { return check.Report == "" }) {
-				results, err = run(p.visible)
-				break
-			}
+		results, err = s.runAll(ctx, p.reported(), event.PhaseBefore)
+		if err == nil && slices.ContainsFunc(results, p.mayNeedEarlierChecks) {
+			results, err = s.runAll(ctx, p.visible, event.PhaseBefore)
 		}
 		return err
 	})
@@ -116,13 +107,18 @@ func (p *Prover) runBaseline(ctx context.Context, where forker) error {
 	}
 	p.before = newBaseline(results)
 	for _, ran := range failures(results) {
-		p.failedOn[attempt{ran.check.Run, Subject{}.digest()}] = true
+		p.failedOn[baselineKey(ran.check)] = true
 	}
 	data, _ := json.Marshal(p.before) // it holds only text and numbers
 	if err := atomicfile.Write(filepath.Join(p.runDir, baselineFile), append(data, '\n'), 0o644); err != nil {
 		return reason.RunFolder.Wrap(fmt.Errorf("write the baseline's tests: %w", err))
 	}
 	return nil
+}
+
+// mayNeedEarlierChecks reports whether a check ran no test, and comes after one without a report, such as a build.
+func (p *Prover) mayNeedEarlierChecks(ran result) bool {
+	return ran.reportProblem() != "" && slices.ContainsFunc(p.checksUpTo(ran.check), hasNoReport)
 }
 
 // TakeBaseline makes the Prover compare with the baseline of the run in dir, if that has a record of one.
@@ -137,8 +133,8 @@ func (p *Prover) readBaseline(dir string) *baseline {
 	return stored
 }
 
-// SkipIf is the executor of the task's skip_if. One that repeats a check's line runs as that check does,
-// and shares the check's run on the baseline if nothing lies between the two.
+// SkipIf runs the task's skip_if. If its line is also a check's, it runs as that check does. It then
+// reuses the check's run on the baseline, unless prepare has changed the files since.
 func (p *Prover) SkipIf(ctx context.Context, cmd workspace.Command) (workspace.Outcome, error) {
 	i := slices.IndexFunc(p.visible, func(check task.Command) bool { return check.Run == cmd.Line })
 	if i < 0 {
@@ -161,7 +157,7 @@ func (p *Prover) SkipIf(ctx context.Context, cmd workspace.Command) (workspace.O
 		return err
 	})
 	if err == nil && onBaseline && !ran.passed {
-		p.failedOn[attempt{check.Run, Subject{}.digest()}] = true
+		p.failedOn[baselineKey(check)] = true
 	}
 	return ran.outcome, err
 }
@@ -169,6 +165,6 @@ func (p *Prover) SkipIf(ctx context.Context, cmd workspace.Command) (workspace.O
 // failedBefore reports whether a check is known to fail on the baseline.
 func (p *Prover) failedBefore() bool {
 	return p.before != nil && p.before.Failed || slices.ContainsFunc(p.visible, func(check task.Command) bool {
-		return p.failedOn[attempt{check.Run, Subject{}.digest()}]
+		return p.failedOn[baselineKey(check)]
 	})
 }

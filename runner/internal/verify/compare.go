@@ -54,7 +54,9 @@ func moreIn(a, b map[string]int) []string {
 
 // fixedBetween returns the tests that fail before, and pass after.
 func fixedBetween(before, after counts) []string {
-	return slices.DeleteFunc(moreIn(before.failed, after.failed), func(name string) bool { return after.passed[name] <= before.passed[name] })
+	return slices.DeleteFunc(moreIn(before.failed, after.failed), func(name string) bool {
+		return after.passed[name] <= before.passed[name]
+	})
 }
 
 // lostBetween returns the tests that ran before and don't after: those that must not go, and those that may.

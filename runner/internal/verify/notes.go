@@ -13,7 +13,7 @@ func (r *round) note(format string, args ...any) {
 	r.verdict.Proof.Notes = append(r.verdict.Proof.Notes, r.checkout.Outputs().Clean(fmt.Sprintf(format, args...)))
 }
 
-// addNotes adds what a reviewer should know, beyond what the round's questions have turned up.
+// addNotes adds what a reviewer should know, beyond what the round's steps have noted.
 func (r *round) addNotes() {
 	proof := &r.verdict.Proof
 	if r.failedBefore() {
@@ -21,7 +21,8 @@ func (r *round) addNotes() {
 	} else if r.before != nil {
 		proof.Before = event.BeforePassed
 	}
-	if proof.Before == event.BeforePassed && len(proof.Tests.Fixed) == 0 && len(r.subject.Patch) > 0 && r.verdict.Ending == nil {
+	accepted := len(r.subject.Patch) > 0 && r.verdict.Ending == nil
+	if accepted && proof.Before == event.BeforePassed && len(proof.Tests.Fixed) == 0 {
 		r.note("The checks passed before the patch too, so they show only that it breaks none of them.")
 	}
 	if len(r.refusals) > 0 {
@@ -35,7 +36,8 @@ func (r *round) notePatch() {
 	if changed := slices.DeleteFunc(r.oldTests(), layer.Edit.Absent); len(changed) > 0 {
 		r.note("The patch changes tests, or the checks' configuration: %s.", spelling.List(layer.Paths(changed)))
 	}
-	if links := slices.DeleteFunc(slices.Clone(r.subject.Patch), func(e layer.Edit) bool { return !e.IsLink() }); len(links) > 0 {
+	links := slices.DeleteFunc(slices.Clone(r.subject.Patch), func(e layer.Edit) bool { return !e.IsLink() })
+	if len(links) > 0 {
 		r.note("The patch adds or changes a symbolic link: %s.", spelling.List(layer.Paths(links)))
 	}
 	if len(r.verdict.Altered) > 0 && r.verdict.Ending == nil {
@@ -43,7 +45,7 @@ func (r *round) notePatch() {
 	}
 }
 
-// noteSurroundings tells where the checks saw something else than a reviewer's machine would show them.
+// noteSurroundings names what the checks saw here, and would not see on a reviewer's machine.
 func (r *round) noteSurroundings() {
 	if r.task.Verify == "workspace" {
 		r.note("Under verify: workspace the checks saw the folder as the model left it, so the patch alone may not pass.")
@@ -54,12 +56,14 @@ func (r *round) noteSurroundings() {
 		r.note("The baseline had uncommitted work in git's index, which the checks saw and the patch doesn't hold.")
 	}
 	if len(r.unkept) > 0 {
-		r.note("The checks ran without these ignored files, which the run changed and which were too large to keep: %s.", spelling.List(r.unkept))
+		r.note("The checks ran without these ignored files, which the run changed and which were too large to keep: %s.",
+			spelling.List(r.unkept))
 	}
 	if shared := r.task.Sandbox.Write; len(shared) > 0 {
 		r.note("The checks share sandbox.write with the model's commands: %s.", spelling.List(shared))
 	}
 	if r.checkout.Sandbox.Backend() == "none" {
-		r.note("Commands ran without a sandbox, so the checks may have seen what the model wrote outside the workspace, or a copy's original.")
+		r.note("Commands ran without a sandbox, " +
+			"so the checks may have seen what the model wrote outside the workspace, or a copy's original.")
 	}
 }

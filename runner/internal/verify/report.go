@@ -11,7 +11,6 @@ import (
 	"sync"
 	"syscall"
 
-	"agentrun/internal/fspath"
 	"agentrun/internal/layer"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/internal/verify/testreport"
@@ -27,7 +26,7 @@ type reportSource struct {
 	dir     string // the value of $AGENTRUN_REPORTS
 
 	stdout *boundedBuffer         // for report: stdout
-	glob   string                 // else
+	glob   string                 // for any other setting
 	inDir  bool                   // the glob is of dir, and not of the workspace
 	stale  map[string]os.FileInfo // what the glob matched before the check
 }
@@ -40,7 +39,8 @@ func (s *session) expectReport(setting string, cmd *workspace.Command) (*reportS
 	}
 	cmd.Env = append(cmd.Env, reportsVariable+"="+dir)
 	source := &reportSource{fork: s.fork, setting: setting, dir: dir}
-	source.glob, source.inDir = strings.CutPrefix(strings.Replace(setting, "${"+reportsVariable+"}", "$"+reportsVariable, 1), "$"+reportsVariable+"/")
+	unbraced := strings.Replace(setting, "${"+reportsVariable+"}", "$"+reportsVariable, 1)
+	source.glob, source.inDir = strings.CutPrefix(unbraced, "$"+reportsVariable+"/")
 	source.glob = strings.TrimPrefix(source.glob, "./")
 	switch {
 	case setting == "stdout":
@@ -66,8 +66,6 @@ func (r *reportSource) clearStale() error {
 	return r.fork.Edit(removals)
 }
 
-func (r *reportSource) close() { _ = fspath.RemoveTree(r.dir) } // the temp folder goes at the end anyway
-
 // read joins the reports. With an error, what it returns is fit to be shown, but not to be compared.
 func (r *reportSource) read() (testreport.Report, error) {
 	if r.stdout != nil {
@@ -83,7 +81,8 @@ func (r *reportSource) read() (testreport.Report, error) {
 	for _, file := range files {
 		data, err := readUpTo(file, room+1)
 		if room -= int64(len(data)); room < 0 {
-			return all, fmt.Errorf("the reports that match %s are larger than %d MiB: split the check in several", r.setting, testreport.MaxSize>>20)
+			return all, fmt.Errorf("the reports that match %s are larger than %d MiB: split the check in several",
+				r.setting, testreport.MaxSize>>20)
 		}
 		var report testreport.Report
 		if err == nil {
@@ -130,7 +129,7 @@ func (r *reportSource) parse(data []byte) (testreport.Report, error) {
 	if len(data) <= testreport.MaxSize {
 		data = bytes.ReplaceAll(data, []byte(r.fork.Root()+"/"), nil)
 	}
-	return testreport.Read(bytes.NewReader(data))
+	return testreport.Parse(data)
 }
 
 func readUpTo(path string, limit int64) ([]byte, error) {

@@ -13,33 +13,29 @@ import (
 	"agentrun/internal/reason"
 	"agentrun/internal/spelling"
 	"agentrun/runner/internal/checkout"
-	"agentrun/runner/task"
 )
 
-// round is one proof of one subject. Each of its questions either sets the verdict's ending, or leaves it.
+// round is one proof of one subject. Each of its steps either calls fail, or lets the patch pass.
 type round struct {
 	*Prover
 	subject Subject
 	verdict Verdict
 
-	results   []result       // of the visible checks, on the patch
-	after     counts         // their tests
-	recovered []task.Command // the checks that pass now, and failed on the same subject before
-	leftOut   []string       // what the run wrote, and the checks did not see
-	unkept    []string
+	results   []result // of the visible checks, on the patch
+	after     counts   // their tests
+	recovered []result // the checks that pass now, and failed on the same subject before
+	leftOut   []string // what the run wrote, and the checks did not see
+	unkept    []string // ignored files that the run changed, and that were too large to keep
 }
 
-func (r *round) fail(why reason.Reason, repair, format string, args ...any) {
-	r.verdict.Ending, r.verdict.Repair = why.End(format, args...), repair
+// fail refuses the patch. repair is for the model, and the ending's reason and hint for the task's author.
+func (r *round) fail(code, repair, format string, args ...any) *event.Ending {
+	r.verdict.Ending, r.verdict.Repair = event.End(event.Failed, code, format, args...), repair
+	return r.verdict.Ending
 }
 
-// hint tells the task's author what to do about the failure.
-func (r *round) hint(text string) {
-	r.verdict.Ending = r.verdict.Ending.WithHint("%s", text)
-}
-
-// check runs the visible checks on the patch.
-func (r *round) check(ctx context.Context) error {
+// runChecks runs the visible checks on the patch.
+func (r *round) runChecks(ctx context.Context) error {
 	if r.inWorkspace(r.subject) {
 		if err := r.warnOfIgnored(ctx); err != nil {
 			return err
@@ -64,11 +60,11 @@ func (r *round) check(ctx context.Context) error {
 	return nil
 }
 
-// checkOnce returns the files that someone else changed under checks that passed.
+// checkOnce runs the checks. If they pass, it returns the files that someone else changed while they ran.
 func (r *round) checkOnce(ctx context.Context) (disturbed []string, err error) {
 	var editedBefore []string
 	err = r.onPatch(ctx, r.subject, r.checkout.AsItIs, func(s *session) error {
-		r.round++
+		r.rounds++
 		editedBefore = r.checkout.Tracker.EditedByOthers()
 		r.verdict.Proof.CheckedOn, r.leftOut, r.unkept = s.fork.CheckedOn, s.fork.LeftOut, s.fork.Unkept
 		return r.checkIn(ctx, s)
@@ -86,7 +82,7 @@ func (r *round) checkOnce(ctx context.Context) (disturbed []string, err error) {
 }
 
 func (r *round) checkIn(ctx context.Context, s *session) error {
-	r.recovered = nil
+	r.results, r.recovered = nil, nil
 	broken, err := s.install(ctx)
 	if err != nil {
 		return err
@@ -97,33 +93,39 @@ func (r *round) checkIn(ctx context.Context, s *session) error {
 	}
 	var installed []string
 	if len(r.task.Install) > 0 {
-		if installed, err = s.fork.Altered(ctx); err != nil {
+		installed, err = s.fork.Altered(ctx)
+		if err != nil {
 			return err
 		}
 	}
-	r.results, err = s.runAll(ctx, r.visible, func(ran result) {
-		if ran.passed && r.failedOn[attempt{ran.check.Run, r.subject.digest()}] {
-			r.recovered = append(r.recovered, ran.check)
+	for _, check := range r.visible {
+		ran, err := s.run(ctx, check)
+		if err != nil {
+			return err
+		}
+		r.results = append(r.results, ran)
+		if ran.passed && r.failedOn[checkKey{check.Run, r.subject.digest()}] {
+			r.recovered = append(r.recovered, ran)
 		}
 		r.log(ctx, ran, r.subject)
-	})
-	if err != nil {
-		return err
 	}
 	altered, err := s.fork.Altered(ctx)
 	r.verdict.Altered = slices.DeleteFunc(altered, func(name string) bool { return slices.Contains(installed, name) })
 	if len(r.verdict.Altered) > 0 {
-		event.Warn(ctx, "the checks changed %s; that was undone, so they ran on files that differ from the patch", spelling.List(r.verdict.Altered))
+		event.Warn(ctx, "the checks changed %s; that was undone, so they ran on files that differ from the patch",
+			spelling.List(r.verdict.Altered))
 	}
 	return err
 }
 
 func (r *round) inPatch(name string) bool {
-	_, found := slices.BinarySearchFunc(r.subject.Patch, name, func(e layer.Edit, name string) int { return strings.Compare(e.Path, name) })
+	_, found := slices.BinarySearchFunc(r.subject.Patch, layer.Edit{Path: name}, byPath)
 	return found
 }
 
-// warnOfIgnored names what the checks see beside an empty patch.
+func byPath(a, b layer.Edit) int { return strings.Compare(a.Path, b.Path) }
+
+// warnOfIgnored tells of the files that the checks will see although the patch is empty.
 func (r *round) warnOfIgnored(ctx context.Context) error {
 	if r.task.Verify == "workspace" {
 		return nil
@@ -133,7 +135,8 @@ func (r *round) warnOfIgnored(ctx context.Context) error {
 		return err
 	}
 	if len(written) > 0 {
-		event.Warn(ctx, "the patch is empty, so the checks run in the workspace, with the ignored files that the run wrote: %s", spelling.List(written))
+		event.Warn(ctx, "the patch is empty, so the checks run in the workspace, with the ignored files that the run wrote: %s",
+			spelling.List(written))
 		r.note("The patch is empty, and the checks saw ignored files that the run wrote: %s.", spelling.List(written))
 	}
 	unpatched, err := r.unpatched()
@@ -168,7 +171,7 @@ var missesFile = sync.OnceValue(func() *regexp.Regexp {
 func (r *round) explainFailure(ctx context.Context, failed []result) error {
 	r.verdict.Ending, r.verdict.Repair = checksFailed(failed), describeFailures(failed)
 	if r.checkout.HidesOriginal() && missesFile().MatchString(outputsOf(failed)) {
-		r.hint("the checks ran on a copy, and can't read its original; " +
+		r.verdict.Ending.WithHint("the checks ran on a copy, and can't read its original; " +
 			"if they need an editable install, let the task's install make it, or use bubblewrap")
 	}
 	if r.inWorkspace(r.subject) {
@@ -180,23 +183,26 @@ func (r *round) explainFailure(ctx context.Context, failed []result) error {
 	}
 	missing := slices.Concat(r.leftOut, unpatched)
 	if r.task.Verify == "clean" {
-		r.verdict.Repair += "\nThis ran on a fresh checkout with only your patch applied. Files that git ignores were not carried over."
+		r.verdict.Repair += "\nThis ran on a fresh checkout with only your patch applied. " +
+			"Files that git ignores were not carried over."
 	}
 	if len(missing) == 0 {
 		return nil
 	}
 	var asLeft []result
 	err = r.checkout.Glance(ctx, func(f *checkout.Fork) (err error) {
-		asLeft, err = r.newSession(f, r.subject).runAll(ctx, r.visible, func(ran result) { logCommand(ctx, event.PhaseAsLeft, ran) })
+		asLeft, err = r.newSession(f, r.subject).runAll(ctx, r.visible, event.PhaseAsLeft)
 		return err
 	})
 	if err != nil || len(failures(asLeft)) > 0 {
 		return err
 	}
-	repair := fmt.Sprintf("%s\n\nThe checks pass in your folder, but they run on the baseline plus your patch, and a patch can't carry "+
-		"what you wrote to %s. Make the change in files that git doesn't ignore, or call give_up.", r.verdict.Repair, spelling.List(missing))
-	r.fail(reason.NotInPatch, repair, "the checks pass only with changes that the patch can't carry: %s", spelling.List(missing))
-	r.hint("if those are dependencies, let the task's install put them there; if they belong to the change, don't ignore them")
+	paths := spelling.List(missing)
+	repair := r.verdict.Repair + "\n\nThe checks pass in your folder, but they run on the baseline plus your patch, " +
+		"and a patch can't carry what you wrote to " + paths + ". " +
+		"Make the change in files that git doesn't ignore, or call give_up."
+	r.fail("not_in_patch", repair, "the checks pass only with changes that the patch can't carry: %s", paths).
+		WithHint("if those are dependencies, let the task's install put them there; if they belong to the change, don't ignore them")
 	return nil
 }
 
@@ -215,7 +221,8 @@ func outputsOf(results []result) string {
 	return strings.TrimSuffix(text.String(), "\n")
 }
 
-// checkAltered refuses checks that passed on other files than the patch has, unless they treat the baseline alike.
+// checkAltered refuses a patch if the checks rewrote one of its files, or one that the policy protects, and so
+// passed on other content than the patch has. A file that they also rewrite on the baseline doesn't count.
 func (r *round) checkAltered(ctx context.Context) error {
 	suspects := slices.DeleteFunc(slices.Clone(r.verdict.Altered), func(name string) bool {
 		return !r.inPatch(name) && r.checkout.Workspace.Allows(r.checkout.Workspace.ChangeAction(name))
@@ -224,11 +231,10 @@ func (r *round) checkAltered(ctx context.Context) error {
 		return nil
 	}
 	var usual []string
-	err := r.onFork(ctx, Subject{Output: r.subject.Output}, func(s *session) error {
-		if _, err := s.compareAll(ctx, event.PhaseBefore, nil, r.visible); err != nil {
+	err := r.onFork(ctx, Subject{Output: r.subject.Output}, func(s *session) (err error) {
+		if _, err := s.installAndRun(ctx, event.PhaseBefore, nil, r.visible); err != nil {
 			return err
 		}
-		var err error
 		usual, err = s.fork.Altered(ctx)
 		return err
 	})
@@ -239,30 +245,25 @@ func (r *round) checkAltered(ctx context.Context) error {
 	if len(suspects) == 0 {
 		return nil
 	}
-	repair := fmt.Sprintf("The task is not done: the checks rewrite %s as they run, which they don't without your changes. "+
-		"So they passed on other files than yours. If a check formats or generates a file, bring it into that state yourself. "+
-		"If your code writes it, stop that.", spelling.List(suspects))
-	r.fail(reason.AlteredByChecks, repair, "the checks passed only after they had rewritten %s", spelling.List(suspects))
-	r.hint("a formatter or a generator belongs under finalize, whose changes join the patch")
+	paths := spelling.List(suspects)
+	repair := "The task is not done: the checks rewrite " + paths + " as they run, which they don't without your changes. " +
+		"So they passed on other files than yours. If a check formats or generates a file, " +
+		"bring it into that state yourself. If your code writes it, stop that."
+	r.fail("altered_by_checks", repair, "the checks passed only after they had rewritten %s", paths).
+		WithHint("a formatter or a generator belongs under finalize, whose changes join the patch")
 	return nil
 }
 
-// repeat makes a check that has both failed and passed on this subject pass twice more.
-func (r *round) repeat(ctx context.Context) error {
+// checkFlaky requires a check that has both failed and passed on this subject to pass twice more.
+func (r *round) checkFlaky(ctx context.Context) error {
 	if len(r.recovered) == 0 {
 		return nil
 	}
-	var recovered []result
-	for _, check := range r.recovered {
-		recovered = append(recovered, result{check: check})
-	}
-	// The checks before it may build what it tests.
-	last := r.recovered[len(r.recovered)-1]
-	checks := r.visible[:1+slices.IndexFunc(r.visible, func(check task.Command) bool { return check.Run == last.Run })]
+	checks := r.checksUpTo(r.recovered[len(r.recovered)-1].check)
 	for range 2 {
 		var again []result
 		err := r.onPatch(ctx, r.subject, r.checkout.AsItIs, func(s *session) (err error) {
-			again, err = s.compareAll(ctx, event.PhaseAgain, nil, checks)
+			again, err = s.installAndRun(ctx, event.PhaseAgain, nil, checks)
 			return err
 		})
 		if err != nil {
@@ -270,15 +271,15 @@ func (r *round) repeat(ctx context.Context) error {
 		}
 		if failed := failures(again); len(failed) > 0 {
 			r.note("Flaky: %s both failed and passed on this patch.", names(failed))
-			r.fail(reason.Flaky, "", "these checks are flaky: they both failed and passed on one patch: %s", names(failed))
-			r.hint("make them reliable, or leave them out of the task")
+			r.fail("flaky", "", "these checks are flaky: they both failed and passed on one patch: %s", names(failed)).
+				WithHint("make them reliable, or leave them out of the task")
 			return nil
 		}
 	}
 	if r.inWorkspace(r.subject) { // there the model may have mended it with a file that is not in the patch
-		r.note("%s failed at first, and then passed three times in a row with the same patch.", names(recovered))
+		r.note("%s failed at first, and then passed three times in a row with the same patch.", names(r.recovered))
 	} else {
-		r.note("Flaky: %s failed on this patch at first, and then passed three times in a row.", names(recovered))
+		r.note("Flaky: %s failed on this patch at first, and then passed three times in a row.", names(r.recovered))
 	}
 	return nil
 }

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"agentrun/internal/event"
+	"agentrun/internal/failure"
+	"agentrun/internal/fspath"
 	"agentrun/internal/layer"
 	"agentrun/internal/reason"
 	"agentrun/internal/spelling"
@@ -21,7 +23,7 @@ import (
 	"agentrun/tools/workspace"
 )
 
-// session is the commands that run in one fork, so that one may use what another built.
+// session runs commands in one fork, so that each may use what an earlier one built.
 type session struct {
 	*Prover
 	fork    *checkout.Fork
@@ -45,7 +47,7 @@ type result struct {
 	reportErr error // why its report can't be used
 }
 
-// reportProblem says why a check that has a report has shown no test to run, or is empty.
+// reportProblem says why the check's report shows no test that ran. It is empty if one ran, or no report is due.
 func (r result) reportProblem() string {
 	switch {
 	case r.check.Report == "":
@@ -91,8 +93,8 @@ func (s *session) install(ctx context.Context) (*result, error) {
 	return nil, nil
 }
 
-// runAll runs the checks in order, and tells done of each, if it is given.
-func (s *session) runAll(ctx context.Context, checks []task.Command, done func(result)) ([]result, error) {
+// runAll runs the checks in order. Unless phase is empty, it logs each as a command of that phase.
+func (s *session) runAll(ctx context.Context, checks []task.Command, phase string) ([]result, error) {
 	var results []result
 	for _, check := range checks {
 		ran, err := s.run(ctx, check)
@@ -100,15 +102,20 @@ func (s *session) runAll(ctx context.Context, checks []task.Command, done func(r
 			return nil, err
 		}
 		results = append(results, ran)
-		if done != nil {
-			done(ran)
+		if phase != "" {
+			event.Emit(event.WithCall(ctx, "", phase), &event.Command{
+				Name: check.Name, Command: check.Run, ExitCode: ran.exitCode, Output: ran.output,
+				DurationMS: ran.took.Milliseconds(),
+			})
 		}
 	}
 	return results, nil
 }
 
-// compareAll installs, makes the edits, and runs the checks for comparison, as commands of the phase.
-func (s *session) compareAll(ctx context.Context, phase string, edits []layer.Edit, checks []task.Command) ([]result, error) {
+// installAndRun installs, makes the edits, and runs the checks. A failed install is the only result.
+func (s *session) installAndRun(
+	ctx context.Context, phase string, edits []layer.Edit, checks []task.Command,
+) ([]result, error) {
 	broken, err := s.install(ctx)
 	if err != nil {
 		return nil, err
@@ -118,13 +125,7 @@ func (s *session) compareAll(ctx context.Context, phase string, edits []layer.Ed
 	if err := s.fork.Edit(edits); err != nil {
 		return nil, err
 	}
-	return s.runAll(ctx, checks, func(ran result) { logCommand(ctx, phase, ran) })
-}
-
-func logCommand(ctx context.Context, phase string, ran result) {
-	event.Emit(event.WithCall(ctx, "", phase), &event.Command{
-		Name: ran.check.Name, Command: ran.check.Run, ExitCode: ran.exitCode, Output: ran.output, DurationMS: ran.took.Milliseconds(),
-	})
+	return s.runAll(ctx, checks, phase)
 }
 
 // run runs one check, and reads its report.
@@ -142,7 +143,7 @@ func (s *session) run(ctx context.Context, check task.Command) (result, error) {
 	if err != nil {
 		return result{}, reason.CheckFailed.Wrap(err)
 	}
-	defer report.close()
+	defer func() { _ = fspath.RemoveTree(report.dir) }() // the temp folder goes at the end anyway
 
 	began := time.Now()
 	outcome, err := s.fork.Run(ctx, cmd)
@@ -168,13 +169,17 @@ func (s *session) addReport(ran *result, outcome *workspace.Outcome, source *rep
 	} else {
 		ran.reportErr = errors.New(outputs.Clean(err.Error()))
 	}
-	for i := range ran.tests {
-		ran.tests[i].Name = outputs.Clean(ran.tests[i].Name)
+	var failed []testreport.Test
+	for i, test := range ran.tests {
+		ran.tests[i].Name = outputs.Clean(test.Name)
+		if test.Status == testreport.Failed {
+			failed = append(failed, ran.tests[i])
+		}
 	}
-	failed := slices.DeleteFunc(slices.Clone(ran.tests), func(test testreport.Test) bool { return test.Status != testreport.Failed })
 	if ran.passed && len(failed) > 0 {
 		ran.passed = false
-		outcome.Notes = append(outcome.Notes, "The command exited 0, but its report has "+spelling.Count(len(failed), "failed test")+".")
+		outcome.Notes = append(outcome.Notes,
+			"The command exited 0, but its report has "+spelling.Count(len(failed), "failed test")+".")
 	}
 	text := report.Text
 	if source.stdout == nil || text == "" {
@@ -191,7 +196,7 @@ func (s *session) addReport(ran *result, outcome *workspace.Outcome, source *rep
 	return nil
 }
 
-// unmentioned words the failures that only the report tells of.
+// unmentioned describes the failures that are in the report, but not in the check's output.
 func unmentioned(output, loadFailures string, failed []testreport.Test) string {
 	var text strings.Builder
 	if loadFailures != "" && len(output) < len(loadFailures) {
@@ -209,8 +214,8 @@ func unmentioned(output, loadFailures string, failed []testreport.Test) string {
 	return text.String()
 }
 
-// layOver puts the files of a hidden check's folder into the fork.
-func (s *session) layOver(dir string) error {
+// addHiddenFiles puts the files of a hidden check's folder into the fork.
+func (s *session) addHiddenFiles(dir string) error {
 	if dir == "" {
 		return nil
 	}

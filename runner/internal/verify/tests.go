@@ -15,7 +15,9 @@ import (
 )
 
 // usualTestFiles stand in for tests.files when a task expects a fix and names none.
-var usualTestFiles = []string{"*_test.*", "test_*", "*.test.*", "*.spec.*", "test/", "tests/", "__tests__/", "testdata/", "conftest.py"}
+var usualTestFiles = []string{
+	"*_test.*", "test_*", "*.test.*", "*.spec.*", "test/", "tests/", "__tests__/", "testdata/", "conftest.py",
+}
 
 // testFilesIn returns the edits of the patch that the patterns match.
 func testFilesIn(patch []layer.Edit, patterns []string) []layer.Edit {
@@ -26,11 +28,11 @@ func testFilesIn(patch []layer.Edit, patterns []string) []layer.Edit {
 
 // oldTests returns the edits that give the patched code the baseline's version of its tests.
 func (r *round) oldTests() (edits []layer.Edit) {
-	for _, edit := range testFilesIn(r.subject.Patch, r.task.Tests.Files) {
-		edits = append(edits, r.checkout.Tracker.BaselineEdit(edit.Path))
-	}
 	if len(r.task.Tests.Files) == 0 {
 		return nil
+	}
+	for _, edit := range testFilesIn(r.subject.Patch, r.task.Tests.Files) {
+		edits = append(edits, r.checkout.Tracker.BaselineEdit(edit.Path))
 	}
 	before, after := r.mixedFiles(edits)
 	return append(edits, graftTests(after, before)...)
@@ -44,16 +46,16 @@ func (r *round) newTests() []layer.Edit {
 	}
 	edits := testFilesIn(r.subject.Patch, patterns)
 	edits = append(edits, graftTests(r.mixedFiles(edits))...)
-	slices.SortFunc(edits, func(a, b layer.Edit) int { return strings.Compare(a.Path, b.Path) })
+	slices.SortFunc(edits, byPath)
 	return edits
 }
 
-// compare sets the tests of the patch beside the baseline's.
-func (r *round) compare(ctx context.Context) error {
+// compareWithBaseline finds the tests that the patch fixes and adds.
+func (r *round) compareWithBaseline(ctx context.Context) error {
 	if r.subject.IsBaseline && len(r.reported()) > 0 {
 		r.before = newBaseline(r.results)
 	}
-	if _, err := r.baseline(ctx); err != nil {
+	if err := r.loadBaseline(ctx); err != nil {
 		return err
 	}
 	r.countTests()
@@ -75,16 +77,16 @@ func (r *round) checkLost(context.Context) error {
 		return nil
 	}
 	lost, allowed := lostBetween(r.before.tests(), r.after, compileNames(r.task.Tests.MayRemove))
-	r.verdict.Proof.Tests.Lost = union(lost, nil)
+	r.verdict.Proof.Tests.Lost = union(lost, nil) // never nil, which JSON would show as null
 	if len(allowed) > 0 {
 		r.note("As tests.may_remove allows, these tests no longer run: %s.", spelling.List(allowed))
 	}
 	for _, ran := range r.results {
 		if problem := ran.reportProblem(); problem != "" {
-			repair := fmt.Sprintf("The task is not done: this check exits 0, but %s. The tests must run and pass.\n%s", problem, outputsOf([]result{ran}))
-			r.fail(reason.TestsLost, repair, "%s passed, but %s", ran.check.Name, problem)
+			repair := "The task is not done: this check exits 0, but " + problem + ". The tests must run and pass.\n"
+			ending := r.fail("tests_lost", repair+outputsOf([]result{ran}), "%s passed, but %s", ran.check.Name, problem)
 			if r.before.tests().total() == 0 {
-				r.hint("no test ran on the baseline either: agentrun check shows what the check prints")
+				ending.WithHint("no test ran on the baseline either: agentrun check shows what the check prints")
 			}
 			return nil
 		}
@@ -110,8 +112,9 @@ func (r *round) failIfLost(lost []string) {
 	if len(lost) > most {
 		lines = append(lines, fmt.Sprintf("… and %d more", len(lost)-most))
 	}
-	r.fail(reason.TestsLost, strings.Join(lines, "\n"), "tests that ran on the baseline are absent or skipped: %s", spelling.List(lost))
-	r.hint("list those that may go under tests.may_remove")
+	repair := strings.Join(lines, "\n")
+	r.fail("tests_lost", repair, "tests that ran on the baseline are absent or skipped: %s", spelling.List(lost)).
+		WithHint("list those that may go under tests.may_remove")
 }
 
 // checkOldTests makes the patched code pass the tests as they were, if the patch changes them.
@@ -120,11 +123,7 @@ func (r *round) checkOldTests(ctx context.Context) error {
 	if len(old) == 0 || r.task.Tests.MayChange {
 		return nil
 	}
-	var results []result
-	err := r.onFork(ctx, r.subject, func(s *session) (err error) {
-		results, err = s.compareAll(ctx, event.PhaseOldTests, old, r.visible)
-		return err
-	})
+	results, err := r.rerun(ctx, event.PhaseOldTests, r.subject, old)
 	if err != nil {
 		return err
 	}
@@ -133,7 +132,7 @@ func (r *round) checkOldTests(ctx context.Context) error {
 	failed := slices.DeleteFunc(failures(results), func(ran result) bool {
 		tests := tally(ran.tests)
 		if len(tests.failed) > 0 {
-			return !slices.ContainsFunc(moreIn(tests.failed, nil), func(name string) bool { return !mayRemove.match(name) })
+			return len(slices.DeleteFunc(moreIn(tests.failed, nil), mayRemove.match)) == 0 // all of them may go
 		}
 		// A project's first tests have no old version to fail, though its runner complains that it found none.
 		return onlyAdds && ran.check.Report != "" && tests.total() == 0 && r.before.tests().total() == 0
@@ -145,15 +144,17 @@ func (r *round) checkOldTests(ctx context.Context) error {
 		return nil
 	}
 	files := spelling.List(layer.Paths(old))
-	repair := fmt.Sprintf("The task is not done: the checks pass only with your changes to %s. With those files as they were, they fail. "+
-		"You may add tests, but your code must also pass the old ones. Fix the code, or call give_up.\n%s", files, outputsOf(failed))
-	r.fail(reason.TestsChanged, repair, "the patch changes %s, and with the baseline's version these checks fail: %s", files, names(failed))
-	r.hint("if the task is meant to change what the tests expect, set tests.may_change")
+	repair := "The task is not done: the checks pass only with your changes to " + files + ". " +
+		"With those files as they were, they fail. You may add tests, but your code must also pass the old ones. " +
+		"Fix the code, or call give_up.\n" + outputsOf(failed)
+	const reason = "the patch changes %s, and with the baseline's version these checks fail: %s"
+	r.fail("tests_changed", repair, reason, files, names(failed)).
+		WithHint("if the task is meant to change what the tests expect, set tests.may_change")
 	return nil
 }
 
-// reproduce makes sure, for a task that expects a fix, that a test fails without it.
-func (r *round) reproduce(ctx context.Context) error {
+// checkReproduced makes sure, for a task that expects a fix, that a test fails without it.
+func (r *round) checkReproduced(ctx context.Context) error {
 	if r.task.Expect != "fix" {
 		return nil
 	}
@@ -161,7 +162,8 @@ func (r *round) reproduce(ctx context.Context) error {
 	if err != nil || reproduced {
 		return err
 	}
-	repair := "The task is not done: no test shows the bug. The checks pass with your tests alone, without your other changes. " +
+	repair := "The task is not done: no test shows the bug. " +
+		"The checks pass with your tests alone, without your other changes. " +
 		"Add a test that fails without your fix and passes with it, or call give_up."
 	if r.task.Tests.Files != nil {
 		repair += " These count as test files: " + strings.Join(r.task.Tests.Files, " ")
@@ -173,32 +175,28 @@ func (r *round) reproduce(ctx context.Context) error {
 func (r *round) failsWithoutFix(ctx context.Context) (bool, error) {
 	tests := r.newTests()
 	if len(tests) == 0 && r.before != nil {
-		return r.before.Failed && !r.noneNowPass(r.before.Failing), nil
+		return r.before.Failed && !r.allDisabled(r.before.Failing), nil
 	}
-	var results []result
-	err := r.onFork(ctx, Subject{Patch: tests, Output: r.subject.Output}, func(s *session) (err error) {
-		results, err = s.compareAll(ctx, event.PhaseWithoutFix, nil, r.visible)
-		return err
-	})
+	results, err := r.rerun(ctx, event.PhaseWithoutFix, Subject{Patch: tests, Output: r.subject.Output}, nil)
 	if err != nil {
 		return false, err
 	}
 	proved := &r.verdict.Proof.Tests
 	proved.Fixed = union(proved.Fixed, fixedBetween(testsOf(results), r.after))
 	// A linter that fails has shown no bug. A test that doesn't build without the fix has.
-	failed := slices.DeleteFunc(failures(results), func(ran result) bool { return r.before != nil && ran.check.Report == "" })
+	failed := slices.DeleteFunc(failures(results), func(ran result) bool { return r.before != nil && hasNoReport(ran.check) })
 	if len(failed) > 0 && len(testsOf(failed).failed) == 0 && r.before != nil {
 		r.note("Without the fix the new tests don't build or load, so it was not seen that they fail on the bug itself.")
 	}
 	if len(tests) == 0 && len(failed) > 0 {
 		r.verdict.Proof.Before = event.BeforeFailed
 	}
-	return len(failed) > 0 && !r.noneNowPass(testsOf(failed).failed), nil
+	return len(failed) > 0 && !r.allDisabled(testsOf(failed).failed), nil
 }
 
-// noneNowPass reports whether tests failed without the fix, and with it all of them are skipped or have been
-// let go. Another name that is gone may be that of a file which didn't load.
-func (r *round) noneNowPass(failed map[string]int) bool {
+// allDisabled reports whether the patch skips every one of the failed tests, or removes it under tests.may_remove.
+// Any other name that is gone may be that of a file which didn't load without the fix, and so does show the bug.
+func (r *round) allDisabled(failed map[string]int) bool {
 	mayRemove := compileNames(r.task.Tests.MayRemove)
 	for name := range failed {
 		if r.after.passed[name] > 0 || r.after.skipped[name] == 0 && !mayRemove.match(name) {

@@ -25,27 +25,32 @@ type Prover struct {
 	visible  []task.Command
 	hidden   []task.Command
 
-	round    int
+	rounds   int      // how many have begun
 	refusals []string // the reason code of each round that failed
-	failedOn map[attempt]bool
+	failedOn map[checkKey]bool
 	before   *baseline // nil until it is known
 }
 
-// attempt is one check on one subject: a patch, with the result that came with it.
-type attempt struct {
+// checkKey names one check on one subject: its command line, and the subject's digest.
+type checkKey struct {
 	command, subject string
 }
 
+func baselineKey(check task.Command) checkKey { return checkKey{check.Run, Subject{}.digest()} }
+
 // New returns the Prover of the run in runDir, whose earlier parts logged the events.
 func New(t *task.Task, c *checkout.Checkout, runDir string, past []event.Event) *Prover {
-	p := &Prover{task: t, checkout: c, runDir: runDir, visible: Visible(t), failedOn: map[attempt]bool{}}
+	p := &Prover{task: t, checkout: c, runDir: runDir, visible: Visible(t), failedOn: map[checkKey]bool{}}
 	p.hidden = slices.DeleteFunc(slices.Clone(t.Checks), func(check task.Command) bool { return !check.Hidden })
 	for _, e := range past {
-		if check, ok := e.Data.(*event.Check); ok {
-			p.round = check.Round
-			p.remember(*check)
-		} else if proof, ok := e.Data.(*event.Proof); ok && proof.Refused != "" {
-			p.refusals = append(p.refusals, proof.Refused)
+		switch data := e.Data.(type) {
+		case *event.Check:
+			p.rounds = data.Round
+			p.remember(*data)
+		case *event.Proof:
+			if data.Refused != "" {
+				p.refusals = append(p.refusals, data.Refused)
+			}
 		}
 	}
 	return p
@@ -56,9 +61,14 @@ func Visible(t *task.Task) []task.Command {
 	return slices.DeleteFunc(slices.Clone(t.Checks), func(check task.Command) bool { return check.Hidden })
 }
 
+// checksUpTo returns the visible checks from the first to last, since the earlier ones may build what it tests.
+func (p *Prover) checksUpTo(last task.Command) []task.Command {
+	return p.visible[:1+slices.IndexFunc(p.visible, func(check task.Command) bool { return check.Run == last.Run })]
+}
+
 func (p *Prover) remember(check event.Check) {
 	if !check.Passed {
-		p.failedOn[attempt{check.Command, check.Subject}] = true
+		p.failedOn[checkKey{check.Command, check.Subject}] = true
 	}
 }
 
@@ -90,10 +100,13 @@ type Verdict struct {
 // Prove runs one round of the visible checks, and logs it.
 func (p *Prover) Prove(ctx context.Context, subject Subject) (Verdict, error) {
 	r := &round{Prover: p, subject: subject}
-	r.verdict.Proof = event.Proof{Tests: event.TestCounts{Fixed: []string{}, Added: []string{}, Lost: []string{}}, Notes: []string{}}
-	// Each question is asked only of a patch that has passed those before it.
-	for _, ask := range []func(context.Context) error{r.check, r.compare, r.checkAltered, r.checkLost, r.checkOldTests, r.reproduce, r.repeat} {
-		if err := ask(ctx); err != nil {
+	r.verdict.Proof.Tests = event.TestCounts{Fixed: []string{}, Added: []string{}, Lost: []string{}}
+	r.verdict.Proof.Notes = []string{}
+	// A patch reaches a step only if it has passed those before it.
+	for _, step := range []func(context.Context) error{
+		r.runChecks, r.compareWithBaseline, r.checkAltered, r.checkLost, r.checkOldTests, r.checkReproduced, r.checkFlaky,
+	} {
+		if err := step(ctx); err != nil {
 			return Verdict{}, err
 		}
 		if r.verdict.Ending != nil {
@@ -119,7 +132,7 @@ func (p *Prover) ProveHidden(ctx context.Context, subject Subject) (*event.Endin
 				ran = result{check: check, output: "install failed"}
 				return err
 			}
-			if err := s.layOver(check.Files); err != nil {
+			if err := s.addHiddenFiles(check.Files); err != nil {
 				return err
 			}
 			var err error
@@ -140,16 +153,17 @@ func (p *Prover) ProveHidden(ctx context.Context, subject Subject) (*event.Endin
 	if len(failed) == 0 {
 		return nil, nil
 	}
-	return reason.HiddenChecksFailed.End("the patch passes the checks that the model knew of, and fails these hidden ones: %s", names(failed)), nil
+	return event.End(event.Failed, "hidden_checks_failed",
+		"the patch passes the checks that the model knew of, and fails these hidden ones: %s", names(failed)), nil
 }
 
-// Failing runs the visible checks on the work as it stands, and words their failures for the model.
-// It is empty if they pass. It is no round: it logs nothing, and proves nothing.
+// Failing runs the visible checks on the work as it stands, and describes their failures for the model.
+// The text is empty if they pass. This doesn't count as a round: nothing is logged, and nothing proved.
 func (p *Prover) Failing(ctx context.Context, subject Subject) (string, error) {
 	var results []result
 	ctx = event.WithSink(ctx, func(event.Event) {})
 	err := p.checkout.Glance(ctx, func(f *checkout.Fork) (err error) {
-		results, err = p.newSession(f, subject).runAll(ctx, p.visible, nil)
+		results, err = p.newSession(f, subject).runAll(ctx, p.visible, "")
 		return err
 	})
 	return describeFailures(failures(results)), err
@@ -157,7 +171,7 @@ func (p *Prover) Failing(ctx context.Context, subject Subject) (string, error) {
 
 // FailFinalize logs a finalize command that failed as a round of its own: a formatter fails on code that doesn't parse.
 func (p *Prover) FailFinalize(ctx context.Context, command task.Command, exitCode int, output string) Verdict {
-	p.round++
+	p.rounds++
 	failed := result{check: command, exitCode: exitCode, output: output}
 	p.log(ctx, failed, Subject{})
 	return Verdict{Ending: checksFailed([]result{failed}), Repair: describeFailures([]result{failed})}
@@ -166,7 +180,7 @@ func (p *Prover) FailFinalize(ctx context.Context, command task.Command, exitCod
 // log records a check of the present round.
 func (p *Prover) log(ctx context.Context, ran result, subject Subject) {
 	check := event.Check{
-		Name: ran.check.Name, Command: ran.check.Run, Round: p.round, Hidden: ran.check.Hidden, Subject: subject.digest(),
+		Name: ran.check.Name, Command: ran.check.Run, Round: p.rounds, Hidden: ran.check.Hidden, Subject: subject.digest(),
 		Passed: ran.passed, ExitCode: ran.exitCode, Output: ran.output, DurationMS: ran.took.Milliseconds(),
 	}
 	event.Emit(event.WithCall(ctx, "", event.PhaseChecks), &check)
@@ -187,6 +201,16 @@ func (p *Prover) onPatch(ctx context.Context, subject Subject, asItIs forker, us
 		return asItIs(ctx, func(f *checkout.Fork) error { return use(p.newSession(f, subject)) })
 	}
 	return p.onFork(ctx, subject, use)
+}
+
+// rerun runs the visible checks on a fork that has the subject's patch, and then the edits, for a comparison.
+func (p *Prover) rerun(ctx context.Context, phase string, subject Subject, edits []layer.Edit) ([]result, error) {
+	var results []result
+	err := p.onFork(ctx, subject, func(s *session) (err error) {
+		results, err = s.installAndRun(ctx, phase, edits, p.visible)
+		return err
+	})
+	return results, err
 }
 
 // onFork calls use on the baseline plus the subject's patch.

@@ -31,7 +31,8 @@ func graft(out *strings.Builder, ours, theirs []item) {
 	for _, own := range ours {
 		var twin *item
 		if queue := waiting[own.identity]; len(queue) > 0 {
-			twin, used[queue[0]], waiting[own.identity] = &theirs[queue[0]], true, queue[1:]
+			twin, waiting[own.identity] = &theirs[queue[0]], queue[1:]
+			used[queue[0]] = true
 		}
 		switch {
 		case own.test && twin != nil:
@@ -70,14 +71,14 @@ func graftCode(out *strings.Builder, own, twin item) {
 
 // splitDocs parts the lines of doc comment from the others.
 func splitDocs(head string) (docs, rest string) {
-	var d, r strings.Builder
+	var docLines, otherLines strings.Builder
 	for line := range strings.Lines(head) {
 		text := strings.TrimSpace(line)
 		if strings.HasPrefix(text, "///") || strings.HasPrefix(text, "//!") {
-			d.WriteString(text + "\n")
+			docLines.WriteString(text + "\n")
 		} else {
-			r.WriteString(line)
+			otherLines.WriteString(line)
 		}
 	}
-	return d.String(), r.String()
+	return docLines.String(), otherLines.String()
 }

@@ -25,7 +25,7 @@ type goPackage struct {
 
 type goCase struct {
 	name    string // as go test has it
-	stable  string
+	stable  string // without the number that tells namesakes apart
 	status  Status
 	ended   bool
 	heading string // its --- FAIL line
@@ -36,8 +36,6 @@ var (
 	goEventStart = pattern(`\{"(Time":"[^"]*","Action|Action|ImportPath":"[^"]*","Action)":"`)
 	goCounter    = pattern(`#\d\d+$`)
 )
-
-func newGoTest() *goTest { return &goTest{running: map[string]*goPackage{}} }
 
 func (g *goTest) read(s *scanner) bool {
 	line := s.peek()

@@ -55,11 +55,11 @@ func (j *junit) read(s *scanner) bool {
 	decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
 	j.suites, j.byName = nil, map[string]int{}
 	err := j.readDocument(s, decoder)
-	var syntax *xml.SyntaxError
+	syntax, malformed := errors.AsType[*xml.SyntaxError](err)
 	switch {
 	case err == nil:
 		s.rest = s.rest[decoder.InputOffset():]
-	case errors.As(err, &syntax) && strings.HasPrefix(syntax.Msg, "unexpected EOF"):
+	case malformed && strings.HasPrefix(syntax.Msg, "unexpected EOF"):
 		s.abort(fmt.Errorf("the JUnit XML is cut short at line %d", syntax.Line))
 	case errors.Is(err, errTooDeep):
 		s.abort(err)

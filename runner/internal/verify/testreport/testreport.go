@@ -7,7 +7,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
+	"slices"
 	"strings"
 )
 
@@ -39,7 +39,7 @@ type Report struct {
 	Text string
 }
 
-// MaxSize is the most bytes that Read accepts.
+// MaxSize is the most bytes that Parse accepts.
 const MaxSize = 64 << 20
 
 const (
@@ -55,20 +55,16 @@ var (
 	errTooDeep = fmt.Errorf("the test report nests suites more than %d deep", maxDepth)
 )
 
-// Read finds the reports in r, which may hold several, in any of the formats,
+// Parse finds the reports in data, which may hold several, in any of the formats,
 // among other output. With an error it still returns what it could read, which
 // is fit to be shown but not to be compared.
-func Read(r io.Reader) (Report, error) {
-	data, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
-	if err != nil {
-		return Report{}, fmt.Errorf("read the test report: %w", err)
-	}
+func Parse(data []byte) (Report, error) {
 	if len(data) > MaxSize {
 		return Report{}, fmt.Errorf("the test report is larger than %d MiB: "+
 			"make the tests print less, or split the check in several", MaxSize>>20)
 	}
 	s := &scanner{rest: plain(decode(data))}
-	err = s.scan()
+	err := s.scan()
 	if len(s.tests) > maxTests {
 		return Report{}, errTooMany
 	}
@@ -91,10 +87,10 @@ type scanner struct {
 }
 
 func (s *scanner) scan() error {
-	goTest := newGoTest()
+	goTest := &goTest{running: map[string]*goPackage{}}
 	formats := []format{goTest, &libtest{}, newTAP(s.rest), &junit{}, &jest{}}
 	for s.more() {
-		if !s.readWith(formats) {
+		if !slices.ContainsFunc(formats, func(f format) bool { return f.read(s) }) {
 			s.print(s.next())
 		}
 	}
@@ -103,15 +99,6 @@ func (s *scanner) scan() error {
 		return fmt.Errorf("%w: found no JUnit XML, TAP, go test -json, cargo test or jest --json", ErrNoReport)
 	}
 	return s.err
-}
-
-func (s *scanner) readWith(formats []format) bool {
-	for _, f := range formats {
-		if f.read(s) {
-			return true
-		}
-	}
-	return false
 }
 
 func (s *scanner) more() bool { return s.rest != "" && len(s.tests) <= maxTests }
@@ -146,11 +133,7 @@ func (s *scanner) add(name string, status Status, output string) int {
 }
 
 // fail records a fault in the report, unless there is an earlier one.
-func (s *scanner) fail(err error) {
-	if s.err == nil {
-		s.err = err
-	}
-}
+func (s *scanner) fail(err error) { s.err = cmp.Or(s.err, err) }
 
 // abort records a fault after which nothing more can be read.
 func (s *scanner) abort(err error) {

@@ -4,13 +4,11 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-	"testing/iotest"
 	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
@@ -43,7 +41,7 @@ func allFixtures(t testing.TB) map[string]string {
 	return fixtures(t, "*.txt", "*.xml", "*.tap", "*.json")
 }
 
-func read(input string) (Report, error) { return Read(strings.NewReader(input)) }
+func read(input string) (Report, error) { return Parse([]byte(input)) }
 
 // outcomes lists the tests as "ok NAME", "FAIL NAME" or "skip NAME".
 func outcomes(report Report) []string {
@@ -229,9 +227,6 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), c.want) || errors.Is(err, ErrNoReport) != (c.want == "no test report") {
 			t.Errorf("%.60q: got %v, want %q", c.input, err, c.want)
 		}
-	}
-	if _, err := Read(iotest.ErrReader(io.ErrClosedPipe)); !errors.Is(err, io.ErrClosedPipe) {
-		t.Errorf("a failed read gave %v", err)
 	}
 }
 
