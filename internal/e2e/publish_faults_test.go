@@ -165,3 +165,25 @@ func testForgeRefusals(t *testing.T, s *forgeSite) {
 		t.Errorf("%+v", pull)
 	}
 }
+
+// testRetriedLookUp fails once the request that asks whether a later run holds the pull request.
+func testRetriedLookUp(t *testing.T, s *forgeSite) {
+	s.publish(s.run(upgradeTo(2)), 0, "created")
+	s.asPerson("main", "main", "echo one > other.txt")
+	s.git("pull", "-q", "--ff-only", s.Direct, "main")
+	later := s.run(upgradeTo(3))
+	s.asPerson("main", "main", "echo two > other.txt")
+	var comparisons atomic.Int32
+	s.Play(func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		compares := strings.Contains(r.URL.Path, "/compare/") || strings.HasSuffix(r.URL.Path, "/merge_base")
+		if compares && comparisons.Add(1) == 2 {
+			w.WriteHeader(http.StatusBadGateway)
+			return
+		}
+		forward.ServeHTTP(w, r)
+	})
+	s.publish(later, 0, "updated")
+	if comparisons.Load() < 4 {
+		t.Errorf("%d comparisons: the step was not tried again", comparisons.Load())
+	}
+}

@@ -37,6 +37,7 @@ func TestPublish(t *testing.T) {
 		{"forged", "gitlab", testForgedRun},
 		{"forged-bases", "gitea", testForgedBases},
 		{"lost-replies", "github", testLostReplies},
+		{"retried-look-up", "github", testRetriedLookUp},
 		{"killed", "gitlab", testKilled},
 		{"limits", "github", testForgeLimits},
 		{"refusals", "github", testForgeRefusals},

@@ -112,7 +112,8 @@ func newGiteaServer(t testing.TB) *giteaServer {
 	account, err := user.Current()
 	must(err)
 	// Gitea waits for the disk after each of hundreds of changes to its tables, so memory saves seconds.
-	if g.dir, err = os.MkdirTemp("/dev/shm", "agentrun-gitea-"); err != nil {
+	g.dir, err = os.MkdirTemp("/dev/shm", "agentrun-gitea-")
+	if err != nil {
 		g.dir, err = os.MkdirTemp("", "agentrun-gitea-")
 	}
 	must(err)
@@ -145,8 +146,8 @@ func newGiteaServer(t testing.TB) *giteaServer {
 
 func (g *giteaServer) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(g.program, append([]string{"--config", filepath.Join(g.dir, "app.ini")}, args...)...)
-	cmd.Dir, cmd.Env = g.dir, []string{"HOME=" + g.dir, "PATH=" + filepath.Dir(testenv.Program(g.t,
-		"git")) + ":/usr/bin:/bin"}
+	gitDir := filepath.Dir(testenv.Program(g.t, "git"))
+	cmd.Dir, cmd.Env = g.dir, []string{"HOME=" + g.dir, "PATH=" + gitDir + ":/usr/bin:/bin"}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: g.as, Setpgid: true}
 	return cmd
 }
@@ -159,8 +160,8 @@ func (g *giteaServer) run(args ...string) {
 
 func (g *giteaServer) token(name string, scopes ...string) string {
 	var made struct{ SHA1 string }
-	if err := giteaCall("POST", g.url+"/api/v1/users/"+name+"/tokens", name, giteaPassword, object{"name": scopes[0],
-		"scopes": scopes}, &made); err != nil {
+	request := object{"name": scopes[0], "scopes": scopes}
+	if err := giteaCall("POST", g.url+"/api/v1/users/"+name+"/tokens", name, giteaPassword, request, &made); err != nil {
 		g.t.Fatal(err)
 	}
 	return made.SHA1

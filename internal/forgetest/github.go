@@ -110,10 +110,10 @@ func githubPull(c call, t *thread) object {
 func githubPulls(c call) (any, error) {
 	query := c.URL.Query()
 	var all []object
+	state := cmp.Or(query.Get("state"), "open")
 	for _, t := range slices.Backward(c.threads) {
-		state := cmp.Or(query.Get("state"), "open")
-		if t.Branch != "" && query.Get("head") == Person+":"+t.Branch && (state == "all" ||
-			(state == "open") == (t.State == "open")) {
+		inState := state == "all" || (state == "open") == (t.State == "open")
+		if t.Branch != "" && query.Get("head") == Person+":"+t.Branch && inState {
 			all = append(all, githubPull(c, t))
 		}
 	}
@@ -183,10 +183,10 @@ func githubLabels(t *thread) []object {
 }
 
 func githubNote(n *note) object {
+	kind := map[string]string{Bot: "Bot", Person: "User"}[n.Author]
 	return object{
 		"id": n.id, "body": n.Body, "html_url": fmt.Sprint("http://forge.test/comment/", n.id),
-		"user": object{"id": userIDs[n.Author], "login": n.Author, "type": map[string]string{Bot: "Bot",
-			Person: "User"}[n.Author]},
+		"user": object{"id": userIDs[n.Author], "login": n.Author, "type": kind},
 	}
 }
 
@@ -199,7 +199,7 @@ func githubEditNote(kind noteKind) func(call) (any, error) {
 		var in struct{ Body string }
 		c.read(&in)
 		n, err := c.noteOf(kind)
-		if err = cmp.Or(err, githubText(in.Body)); err != nil {
+		if err := cmp.Or(err, githubText(in.Body)); err != nil {
 			return nil, err
 		}
 		n.Body = in.Body

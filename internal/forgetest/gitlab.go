@@ -3,6 +3,7 @@ package forgetest
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/http"
 	"regexp"
 	"slices"
@@ -94,15 +95,17 @@ func gitlabThread(c call, t *thread) object {
 		reviewers = append(reviewers, gitlabUser(name))
 	}
 	shown := object{
-		"iid": t.Number, "web_url": fmt.Sprint("http://forge.test/-/", t.Number), "state": strings.Replace(t.State,
-			"open", "opened", 1),
+		"iid": t.Number, "web_url": fmt.Sprint("http://forge.test/-/", t.Number),
+		"state": strings.Replace(t.State, "open", "opened", 1),
 		"title": t.Title, "description": t.Body, "labels": append([]string{}, t.Labels...),
 	}
 	if t.Branch != "" {
 		head := c.tip(t.Branch)
-		shown["draft"], shown["reviewers"], shown["sha"], shown["merge_commit_sha"] = t.Draft, reviewers, head, t.mergeCommit
-		shown["source_branch"], shown["target_branch"], shown["source_project_id"], shown["target_project_id"] = t.Branch, t.Base, 7, 7
-		shown["diff_refs"] = object{"head_sha": head, "start_sha": c.tip(t.Base), "base_sha": c.git("merge-base", t.Base, head)}
+		maps.Copy(shown, object{
+			"draft": t.Draft, "reviewers": reviewers, "sha": head, "merge_commit_sha": t.mergeCommit,
+			"source_branch": t.Branch, "target_branch": t.Base, "source_project_id": 7, "target_project_id": 7,
+			"diff_refs": object{"head_sha": head, "start_sha": c.tip(t.Base), "base_sha": c.git("merge-base", t.Base, head)},
+		})
 	}
 	return shown
 }
@@ -150,8 +153,8 @@ func gitlabEdit(c call, t *thread) (any, error) {
 	if in.Event != "" && in.Event != "close" {
 		return nil, failure{http.StatusBadRequest, "state_event does not have a valid value"}
 	}
-	t.Title, t.Body, t.Base, t.Draft = in.Title, gitlabText(c, in.Description), in.Target, strings.HasPrefix(in.Title,
-		"Draft:")
+	t.Title, t.Body, t.Base = in.Title, gitlabText(c, in.Description), in.Target
+	t.Draft = strings.HasPrefix(in.Title, "Draft:")
 	if in.Event == "close" {
 		t.State = "closed"
 	}

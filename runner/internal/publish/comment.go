@@ -8,35 +8,50 @@ import (
 	"strconv"
 	"strings"
 
+	"agentrun/internal/event"
 	"agentrun/runner/internal/publish/forge"
 	"agentrun/runner/report"
 	"agentrun/runner/task"
 )
 
-const noNumber = "its number is empty"
-
-// thread reads a number that the task has checked. It is not ok if the number is empty.
+// thread returns the issue or pull request that the task names. If the number is empty, it notes a skip in out.
 func (p *Publisher) thread(named task.Thread, out *report.Published) (on forge.Thread, ok bool) {
 	digits, isPull := strings.CutPrefix(named.Number, "!")
 	if review := p.Task.Publish.Review; review != nil && strings.TrimPrefix(review.Number, "!") == digits {
 		isPull = true
 	}
 	out.Number, _ = strconv.Atoi(digits)
+	if out.Number <= 0 {
+		skip(out, "its number is empty")
+	}
 	return forge.Thread{Number: out.Number, Pull: isPull}, out.Number > 0
 }
 
+// threadForResult is thread for a step that posts the run's result, and so also skips a run that has none.
+func (p *Publisher) threadForResult(named task.Thread, run Run, out *report.Published) (forge.Thread, bool) {
+	on, ok := p.thread(named, out)
+	switch {
+	case !ok:
+	case !run.Passed():
+		skipFailed(out, run)
+	case run.Result.Status == event.Skipped:
+		skip(out, "the run was skipped, and has no result")
+	default:
+		return on, true
+	}
+	return on, false
+}
+
 // comment keeps one comment with the run's summary, however the run ended.
-func (p *Publisher) comment(ctx context.Context, run Run, earlier []report.Published, out *report.Published) error {
+func (p *Publisher) comment(ctx context.Context, run Run, out *report.Published) error {
 	on, ok := p.thread(*p.Task.Publish.Comment, out)
 	if !ok {
-		return skip(out, noNumber)
+		return nil
 	}
 	render := func(limit int) string {
 		body := report.Post(run.Result, run.Events, nil, limit)
-		for _, done := range earlier {
-			if done.Kind == "pull_request" && done.URL != "" {
-				body = fmt.Sprintf("Pull request: <%s>\n\n%s", done.URL, body)
-			}
+		if run.pullURL != "" {
+			body = fmt.Sprintf("Pull request: <%s>\n\n%s", run.pullURL, body)
 		}
 		return body
 	}
@@ -66,14 +81,9 @@ func (p *Publisher) comment(ctx context.Context, run Run, earlier []report.Publi
 // labels adds those of the result's labels that the task allows. It takes none off.
 func (p *Publisher) labels(ctx context.Context, run Run, out *report.Published) error {
 	settings := p.Task.Publish.Labels
-	on, ok := p.thread(settings.Thread, out)
-	switch {
-	case !ok:
-		return skip(out, noNumber)
-	case !run.Passed():
-		return skipFailed(out, run)
-	case !run.hasOutput():
-		return skip(out, noOutput)
+	on, ok := p.threadForResult(settings.Thread, run, out)
+	if !ok {
+		return nil
 	}
 	var result struct{ Labels *[]string }
 	if json.Unmarshal(run.Result.Output, &result) != nil || result.Labels == nil {

@@ -39,23 +39,17 @@ type proposal struct {
 // propose judges the patch against the files of its base commit. The checkout only lends its objects,
 // so it may be at any commit, have local changes, or hold the patch already.
 func (s *pullStep) propose(ctx context.Context, base plumbing.Hash) (*proposal, error) {
-	scratch, err := os.MkdirTemp("", "agentrun-publish-")
-	if err != nil {
-		return nil, diskFailure(err)
-	}
-	defer os.RemoveAll(scratch)
-	scratch, _ = fspath.Real(scratch)
-	dir, err := s.excerpt(ctx, base, scratch)
+	dir, remove, err := s.filesAt(ctx, base)
 	if err != nil {
 		return nil, err
 	}
-	dir = filepath.Join(dir, s.prefix())
+	defer remove()
 	if err := os.MkdirAll(dir, 0o700); err != nil { // the workspace may be a folder that the commit lacks
 		return nil, diskFailure(err)
 	}
 	plan, err := s.run.Judge(ctx, dir)
-	if ending, ok := errors.AsType[*event.Ending](err); ok && ending.Code == reason.Conflict.Code {
-		return nil, misfit(ending, base)
+	if ending, ok := errors.AsType[*event.Ending](err); ok && ending.Code == "conflict" {
+		return nil, conflictOnBase(ending, base)
 	} else if err != nil {
 		return nil, err
 	}
@@ -64,10 +58,10 @@ func (s *pullStep) propose(ctx context.Context, base plumbing.Hash) (*proposal, 
 	proposed.tree, err = plan.WriteTree(proposed.objects)
 	switch {
 	case errors.Is(err, checkpoint.ErrFiltered):
-		return nil, reason.FilteredFile.End("%v", err).
+		return nil, repoError("filtered_file", "%v", err).
 			WithHint("publish runs no filter, such as Git LFS: take the patch with agentrun apply, and commit it with git")
 	case errors.Is(err, checkpoint.ErrConflict):
-		return nil, misfit(err, base)
+		return nil, conflictOnBase(err, base)
 	case err != nil:
 		return nil, diskFailure(err)
 	}
@@ -83,14 +77,30 @@ func (p *Publisher) prefix() string {
 	return rel + "/"
 }
 
-// excerpt returns a folder with the base's files. It downloads that one commit if the checkout lacks any of it.
+// filesAt returns a temporary copy of the workspace at a commit, with the files that the patch needs.
+func (s *pullStep) filesAt(ctx context.Context, commit plumbing.Hash) (dir string, remove func(), err error) {
+	scratch, err := os.MkdirTemp("", "agentrun-publish-")
+	if err != nil {
+		return "", nil, diskFailure(err)
+	}
+	scratch, _ = fspath.Real(scratch)
+	remove = func() { _ = os.RemoveAll(scratch) }
+	dir, err = s.excerpt(ctx, commit, scratch)
+	if err != nil {
+		remove()
+		return "", nil, err
+	}
+	return filepath.Join(dir, s.prefix()), remove, nil
+}
+
+// excerpt writes those files below scratch. It downloads that one commit if the checkout lacks any of it.
 func (s *pullStep) excerpt(ctx context.Context, base plumbing.Hash, scratch string) (string, error) {
 	dir := filepath.Join(scratch, "local")
 	if from := s.checkout(); from != "" && checkpoint.Excerpt(ctx, from, base.String(), s.run.Patch, dir) == nil {
 		return dir, nil
 	}
 	from := filepath.Join(scratch, "download")
-	if err := s.offered.Download(ctx, []plumbing.Hash{base}, true, from); err != nil {
+	if err := s.refs.Download(ctx, []plumbing.Hash{base}, true, from); err != nil {
 		return "", fmt.Errorf("download the commit %.12s: %w", base, err)
 	}
 	dir = filepath.Join(scratch, "remote")
@@ -106,8 +116,8 @@ func (s *pullStep) excerpt(ctx context.Context, base plumbing.Hash, scratch stri
 	return dir, nil
 }
 
-func misfit(err error, base plumbing.Hash) error {
-	return reason.Conflict.End("on its base_commit %.12s, %v", base, err).
+func conflictOnBase(err error, base plumbing.Hash) error {
+	return repoError("conflict", "on its base_commit %.12s, %v", base, err).
 		WithHint("the run may have built on uncommitted work: commit and push that, and run the task again")
 }
 
@@ -134,7 +144,7 @@ func (pr *proposal) commit(title string, now time.Time) (plumbing.Hash, error) {
 	return pr.objects.SetEncodedObject(sealed)
 }
 
-// signature takes git's own variables, for forges that only accept known addresses.
+// signature honours GIT_AUTHOR_NAME and its like, for forges that only accept known addresses.
 func signature(role string, fallback object.Signature) object.Signature {
 	read := func(name string) string {
 		return strings.NewReplacer("<", "", ">", "", "\n", "").Replace(os.Getenv("GIT_" + role + "_" + name))
@@ -160,12 +170,12 @@ type tip struct {
 
 func (t tip) foreign() bool { return !t.id.IsZero() && !t.ours }
 
-func readTip(ctx context.Context, offered *gitremote.Listing, branch string) (tip, error) {
-	t := tip{id: offered.Tip(branch)}
+func readTip(ctx context.Context, refs *gitremote.Listing, branch string) (tip, error) {
+	t := tip{id: refs.Tip(branch)}
 	if t.id.IsZero() {
 		return t, nil
 	}
-	encoded, err := offered.Commit(ctx, t.id)
+	encoded, err := refs.Commit(ctx, t.id)
 	if err != nil {
 		return t, fmt.Errorf("read the branch %s: %w", branch, err)
 	}

@@ -27,6 +27,7 @@ type marker struct {
 	Withdrawn bool   `json:"withdrawn,omitempty"` // agentrun closed it, and not a person
 }
 
+// on returns body with the marker as its first line.
 func (m marker) on(body string) string {
 	data, _ := json.Marshal(m) // it escapes the > that could end the comment
 	return markerStart + string(data) + markerEnd + "\n\n" + body

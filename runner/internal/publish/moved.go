@@ -13,24 +13,18 @@ import (
 // checkUnmoved refuses a change to a file that has left its place on the base branch since the run's base. A merge
 // follows a file that has moved, and would change it under a name that the policy never judged.
 func (s *pullStep) checkUnmoved(ctx context.Context, proposed *proposal) error {
-	head := s.offered.Tip(s.base)
+	head := s.refs.Tip(s.base)
 	if head == proposed.parent || len(proposed.rewritten) == 0 {
 		return nil
 	}
-	scratch, err := os.MkdirTemp("", "agentrun-publish-")
-	if err != nil {
-		return diskFailure(err)
-	}
-	defer os.RemoveAll(scratch)
-	scratch, _ = fspath.Real(scratch)
-	dir, err := s.excerpt(ctx, head, scratch)
+	dir, remove, err := s.filesAt(ctx, head)
 	if err != nil {
 		return err
 	}
-	dir = filepath.Join(dir, s.prefix())
+	defer remove()
 	for _, name := range proposed.rewritten {
 		if !hasFile(dir, name) {
-			return reason.Conflict.End("the patch changes %q, which the branch %s has since moved or deleted", name, s.base).
+			return repoError("conflict", "the patch changes %q, which the branch %s has since moved or deleted", name, s.base).
 				WithHint("run the task again on %s", s.base)
 		}
 	}

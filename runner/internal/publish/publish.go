@@ -54,13 +54,15 @@ type Config struct {
 	Notify      func(string) // is told of each wait
 }
 
-// Run is a run folder, read but not believed.
+// Run is what a run folder holds. None of it is trusted.
 type Run struct {
 	Result event.Result
 	Patch  []byte
 	Events []event.Event // may be nil
-	// Judge holds the patch against the policy, and reads it against the files in dir.
+	// Judge checks the patch against the policy, and works out what it would do to the files in dir.
 	Judge func(ctx context.Context, dir string) (*checkpoint.Plan, error)
+
+	pullURL string // set once the pull request's step is done, for the comment to link to
 }
 
 // Passed reports whether the run exited 0.
@@ -143,8 +145,8 @@ type step struct {
 	do   func(ctx context.Context, run Run, out *report.Published) error
 }
 
-// steps are in the order in which they run. done gives a step the outcomes before it.
-func (p *Publisher) steps(done *[]report.Published) (steps []step) {
+// steps returns the task's steps, in the order in which they run.
+func (p *Publisher) steps() (steps []step) {
 	settings := p.Task.Publish
 	if settings.PullRequest != nil {
 		steps = append(steps, step{"pull_request", p.pullRequest})
@@ -156,9 +158,7 @@ func (p *Publisher) steps(done *[]report.Published) (steps []step) {
 		steps = append(steps, step{"labels", p.labels})
 	}
 	if settings.Comment != nil {
-		steps = append(steps, step{"comment", func(ctx context.Context, run Run, out *report.Published) error {
-			return p.comment(ctx, run, *done, out)
-		}})
+		steps = append(steps, step{"comment", p.comment})
 	}
 	return steps
 }
@@ -166,26 +166,29 @@ func (p *Publisher) steps(done *[]report.Published) (steps []step) {
 // Publish returns an outcome for each thing that the task publishes, up to the first that fails.
 func (p *Publisher) Publish(ctx context.Context, run Run) (outcomes []report.Published) {
 	run.Result.Task = p.Task.Name
-	for _, step := range p.steps(&outcomes) {
+	for _, step := range p.steps() {
 		out := p.outcome(step.kind)
-		if err := p.persist(ctx, func() error { return step.do(ctx, run, &out) }); err != nil {
+		if err := p.retry(ctx, func() error { return step.do(ctx, run, &out) }); err != nil {
 			return append(outcomes, p.failed(out, cmp.Or(context.Cause(ctx), err)))
 		}
 		out.Action = cmp.Or(out.Action, unchanged)
 		outcomes = append(outcomes, out)
+		if step.kind == "pull_request" {
+			run.pullURL = out.URL
+		}
 	}
 	return outcomes
 }
 
 // Refuse is the outcome for a run folder that can't be read.
 func (p *Publisher) Refuse(err error) []report.Published {
-	return []report.Published{p.failed(p.outcome(p.steps(nil)[0].kind), err)}
+	return []report.Published{p.failed(p.outcome(p.steps()[0].kind), err)}
 }
 
 // Skip is the outcome where there is no run to publish.
-func (p *Publisher) Skip(why string) []report.Published {
-	out := p.outcome(p.steps(nil)[0].kind)
-	out.Action, out.ReasonCode, out.Reason = skipped, reason.RunFailed.Code, why
+func (p *Publisher) Skip(reason string) []report.Published {
+	out := p.outcome(p.steps()[0].kind)
+	out.Action, out.ReasonCode, out.Reason = skipped, "run_failed", reason
 	return []report.Published{out}
 }
 
@@ -200,8 +203,8 @@ func (p *Publisher) failed(out report.Published, err error) report.Published {
 	return out
 }
 
-// persist runs a step again after a failure that may pass.
-func (p *Publisher) persist(ctx context.Context, step func() error) error {
+// retry runs a step again after a transient failure.
+func (p *Publisher) retry(ctx context.Context, step func() error) error {
 	for try := 1; ; try++ {
 		err := step()
 		wait, transient := forge.Transient(err)
@@ -237,15 +240,17 @@ func (p *Publisher) post(mark marker, render func(limit int) string, send func(b
 }
 
 // skip notes why a step does nothing.
-func skip(out *report.Published, format string, args ...any) error {
-	out.Action, out.Reason = skipped, fmt.Sprintf(format, args...)
-	return nil
-}
+func skip(out *report.Published, reason string) { out.Action, out.Reason = skipped, reason }
 
 // skipFailed is skip for a run that didn't exit 0.
-func skipFailed(out *report.Published, run Run) error {
-	out.ReasonCode = reason.RunFailed.Code
-	return skip(out, "the run's status is %.40q", run.Result.Status)
+func skipFailed(out *report.Published, run Run) {
+	out.ReasonCode = "run_failed"
+	skip(out, fmt.Sprintf("the run's status is %.40q", run.Result.Status))
+}
+
+// repoError is the error for a sound run that the state of the repository keeps from being published.
+func repoError(code, format string, args ...any) *event.Ending {
+	return event.End(event.EnvironmentError, code, format, args...)
 }
 
 func badRun(format string, args ...any) *event.Ending {

@@ -26,54 +26,58 @@ type pullStep struct {
 	out      *report.Published
 
 	// How things stand.
-	offered *gitremote.Listing
-	base    string
-	pulls   []forge.Pull // the branch's, the newest first
-	open    *forge.Pull
-	mark    marker // the open one's
-	tip     tip
+	refs  *gitremote.Listing
+	base  string
+	pulls []forge.Pull // the branch's, the newest first
+	open  *forge.Pull
+	mark  marker // the open one's
+	tip   tip
 }
 
 func (p *Publisher) pullRequest(ctx context.Context, run Run, out *report.Published) error {
 	out.Branch = p.branch()
 	if !run.Passed() && (!p.AllowFailed || len(run.Patch) == 0) {
-		return skipFailed(out, run)
+		skipFailed(out, run)
+		return nil
 	}
 	s := &pullStep{Publisher: p, settings: p.Task.Publish.PullRequest, run: run, out: out}
-	if err := s.survey(ctx); err != nil {
+	if err := s.readState(ctx); err != nil {
 		return err
 	}
 	if s.mark.Closes != "" && s.settings.Closes != "" && s.mark.Closes != s.settings.Closes {
-		return reason.BranchTaken.End("the branch %s has an open pull request for issue %.20s, and this run is for issue %s",
+		return repoError("branch_taken",
+			"the branch %s has an open pull request for issue %.20s, and this run is for issue %s",
 			out.Branch, s.mark.Closes, s.settings.Closes).
 			WithHint("give each issue a branch of its own, with a variable in pull_request.branch")
 	}
 	if len(run.Patch) == 0 {
 		return s.withdraw(ctx)
 	}
-	return s.offer(ctx)
+	return s.submit(ctx)
 }
 
-// survey finds out how the branch and its pull requests stand.
-func (s *pullStep) survey(ctx context.Context) (err error) {
+// readState finds out how the branch and its pull requests stand.
+func (s *pullStep) readState(ctx context.Context) (err error) {
 	branch := s.out.Branch
-	if s.offered, err = s.remote.List(ctx); err != nil {
+	s.refs, err = s.remote.List(ctx)
+	if err != nil {
 		return err
 	}
-	s.base = cmp.Or(s.settings.Base, s.offered.DefaultBranch())
+	s.base = cmp.Or(s.settings.Base, s.refs.DefaultBranch())
 	ref := strings.TrimPrefix(s.Task.Workspace.Ref, "refs/heads/")
-	if s.settings.Base == "" && !s.offered.Tip(ref).IsZero() {
+	if s.settings.Base == "" && !s.refs.Tip(ref).IsZero() {
 		s.base = ref
 	}
 	switch {
-	case s.offered.Tip(s.base).IsZero():
-		return reason.NoBase.End("%s has no branch %q", s.at.Project, s.base).
+	case s.refs.Tip(s.base).IsZero():
+		return repoError("no_base", "%s has no branch %q", s.at.Project, s.base).
 			WithHint("name the branch to merge into in pull_request.base")
-	case branch == s.base || branch == s.offered.DefaultBranch():
-		return reason.BranchTaken.End("%s is the base or the default branch, which publish never pushes", branch).
+	case branch == s.base || branch == s.refs.DefaultBranch():
+		return repoError("branch_taken", "%s is the base or the default branch, which publish never pushes", branch).
 			WithHint("name another in pull_request.branch")
 	}
-	if s.pulls, err = s.forge.Pulls(ctx, branch); err != nil {
+	s.pulls, err = s.forge.Pulls(ctx, branch)
+	if err != nil {
 		return err
 	}
 	if at := slices.IndexFunc(s.pulls, func(pull forge.Pull) bool { return pull.State == forge.Open }); at >= 0 {
@@ -83,10 +87,11 @@ func (s *pullStep) survey(ctx context.Context) (err error) {
 	} else if len(s.pulls) > 0 {
 		s.show(s.pulls[0])
 	}
-	s.tip, err = readTip(ctx, s.offered, branch)
+	s.tip, err = readTip(ctx, s.refs, branch)
 	return err
 }
 
+// show makes pull the one that the outcome names.
 func (s *pullStep) show(pull forge.Pull) {
 	s.out.URL, s.out.Number, s.out.State = pull.URL, pull.Number, string(pull.State)
 }
@@ -100,9 +105,9 @@ func (s *pullStep) baseCommit(ctx context.Context) (plumbing.Hash, error) {
 			WithHint("a pull request needs a run in a repository that has a commit, and names commits by SHA-1")
 	}
 	commit := plumbing.NewHash(claimed)
-	onBase, err := s.contains(ctx, s.offered.Tip(s.base), commit)
+	onBase, err := s.contains(ctx, s.refs.Tip(s.base), commit)
 	if err == nil && !onBase {
-		err = reason.WrongBase.End("the run began at commit %.12s, which is not on the branch %s of %s",
+		err = repoError("wrong_base", "the run began at commit %.12s, which is not on the branch %s of %s",
 			commit, s.base, s.at.Project).
 			WithHint("push that commit, or name its branch in pull_request.base, or run the task again on %s", s.base)
 	}
@@ -116,9 +121,9 @@ func (s *pullStep) contains(ctx context.Context, head, commit plumbing.Hash) (bo
 	return s.forge.Contains(ctx, head.String(), commit.String())
 }
 
-// overtaken reports whether the open pull request comes from a run on a later commit of the base branch.
-func (s *pullStep) overtaken(ctx context.Context, base plumbing.Hash) (bool, error) {
-	head := s.offered.Tip(s.base)
+// superseded reports whether the open pull request comes from a run on a later commit of the base branch.
+func (s *pullStep) superseded(ctx context.Context, base plumbing.Hash) (bool, error) {
+	head := s.refs.Tip(s.base)
 	if s.open == nil || !s.tip.ours || base == head || base == s.tip.parent {
 		return false, nil
 	}
@@ -129,10 +134,10 @@ func (s *pullStep) overtaken(ctx context.Context, base plumbing.Hash) (bool, err
 	return s.contains(ctx, head, s.tip.parent)
 }
 
-const overtakenReason = "the pull request holds a run on a later commit"
+const supersededReason = "the pull request holds a run on a later commit"
 
-// offer pushes the patch, and opens or updates its pull request.
-func (s *pullStep) offer(ctx context.Context) error {
+// submit pushes the patch, and opens or updates its pull request.
+func (s *pullStep) submit(ctx context.Context) error {
 	base, err := s.baseCommit(ctx)
 	if err != nil {
 		return err
@@ -142,25 +147,30 @@ func (s *pullStep) offer(ctx context.Context) error {
 		return err
 	}
 	s.run.Result.Changes = proposed.changes // what was judged, and not what the run says
-	want := marker{Change: changeID(s.run.Patch), Commit: digest(base.String(), proposed.tree.String()), Closes: s.settings.Closes}
+	want := marker{Change: changeID(s.run.Patch), Closes: s.settings.Closes}
+	want.Commit = digest(base.String(), proposed.tree.String())
 	want.Content = digest(want.Commit, s.title(), s.base, want.Closes, fmt.Sprint(s.run.Passed(), s.run.Result.Verified))
-	if reason, err := s.settled(ctx, want, base); reason != "" || err != nil {
-		return cmp.Or(err, skip(s.out, "%s", reason))
+	reason, err := s.alreadyHandled(ctx, want, base)
+	if err != nil {
+		return err
+	} else if reason != "" {
+		skip(s.out, reason)
+		return nil
 	}
 	if err := s.push(ctx, proposed, want); err != nil {
 		return err
 	}
-	return s.describe(ctx, want)
+	return s.syncPull(ctx, want)
 }
 
-// settled says why the patch needs no pull request, if people or a later run have dealt with it.
-func (s *pullStep) settled(ctx context.Context, want marker, base plumbing.Hash) (reason string, err error) {
+// alreadyHandled says why the patch needs no pull request, if people or a later run have dealt with it.
+func (s *pullStep) alreadyHandled(ctx context.Context, want marker, base plumbing.Hash) (reason string, err error) {
 	if s.open != nil {
-		overtaken, err := s.overtaken(ctx, base)
-		if !overtaken {
+		superseded, err := s.superseded(ctx, base)
+		if !superseded {
 			return "", err
 		}
-		return overtakenReason, nil
+		return supersededReason, nil
 	}
 	for _, pull := range s.pulls {
 		mark, _ := cutMarker(pull.Body)
@@ -194,7 +204,7 @@ func (s *pullStep) push(ctx context.Context, proposed *proposal, want marker) er
 	switch {
 	case s.tip.ours && s.tip.parent == proposed.parent && s.tip.tree == proposed.tree:
 		return nil
-	case s.tip.foreign() && s.mark.Commit == want.Commit: // someone has built on this very commit
+	case s.tip.foreign() && s.mark.Commit == want.Commit: // someone has added to the commit of this very patch
 		return nil
 	case s.tip.foreign():
 		if err := s.checkMerged(ctx); err != nil {
@@ -216,18 +226,18 @@ func (s *pullStep) push(ctx context.Context, proposed *proposal, want marker) er
 // checkMerged lets a branch with other people's commits be used again only once the base has them all.
 func (s *pullStep) checkMerged(ctx context.Context) error {
 	if s.open == nil && len(s.pulls) > 0 && s.pulls[0].State == forge.Merged {
-		if merged, err := s.contains(ctx, s.offered.Tip(s.base), s.tip.id); merged || err != nil {
+		if merged, err := s.contains(ctx, s.refs.Tip(s.base), s.tip.id); merged || err != nil {
 			return err
 		}
 	}
-	return reason.BranchModified.End("the branch %s of %s has someone else's commits, and is left as it is",
+	return repoError("branch_modified", "the branch %s of %s has someone else's commits, and is left as it is",
 		s.out.Branch, s.at.Project).
 		WithHint("delete the branch once they are merged or no longer wanted, or name another in pull_request.branch")
 }
 
-// describe opens the pull request or brings its text up to date. The marker says that labels and
-// reviewers are added only once they are, so that a person can take one off and it stays off.
-func (s *pullStep) describe(ctx context.Context, want marker) error {
+// syncPull opens the pull request or brings its text up to date. The marker records the labels and
+// reviewers once they have been added. They are not added again, so one that a person takes off stays off.
+func (s *pullStep) syncPull(ctx context.Context, want marker) error {
 	if len(s.settings.Labels)+len(s.settings.Reviewers) > 0 {
 		want.Extras = digest(digest(s.settings.Labels...), digest(s.settings.Reviewers...))
 	}

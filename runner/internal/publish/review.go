@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 
-	"agentrun/internal/event"
 	"agentrun/internal/spelling"
 	"agentrun/runner/internal/publish/forge"
 	"agentrun/runner/report"
@@ -21,11 +20,7 @@ const (
 	maxFindings    = 500
 	maxLineThreads = 50 // further findings are listed in the body
 	maxFinding     = 4000
-
-	noOutput = "the run was skipped, and has no result"
 )
-
-func (r Run) hasOutput() bool { return r.Result.Status != event.Skipped }
 
 // finding is an entry of the result's findings. Its text is in body, or in message.
 type finding struct {
@@ -50,7 +45,7 @@ func (f finding) text() string {
 	return text
 }
 
-// place is such as main.go:12.
+// place says where the finding is, as in main.go:12.
 func (f finding) place() string {
 	place := strings.NewReplacer("`", "'", "\n", " ", "\r", " ").Replace(fmt.Sprintf("%.300s", cmp.Or(f.Path, "general")))
 	if f.line() > 0 {
@@ -67,7 +62,7 @@ type review struct {
 	listed        []finding           // in the body
 }
 
-func (p *Publisher) arrange(summary string, findings []finding, diff forge.Diff) review {
+func (p *Publisher) placeFindings(summary string, findings []finding, diff forge.Diff) review {
 	r := review{task: p.Task.Name, summary: summary, total: len(findings)}
 	prefix := p.prefix()
 	for _, f := range findings[:min(len(findings), maxFindings)] {
@@ -122,14 +117,9 @@ func (r review) body(limit int) string {
 
 // review posts the result's findings. A line keeps one comment, which is edited when its finding changes.
 func (p *Publisher) review(ctx context.Context, run Run, out *report.Published) error {
-	on, ok := p.thread(*p.Task.Publish.Review, out)
-	switch {
-	case !ok:
-		return skip(out, noNumber)
-	case !run.Passed():
-		return skipFailed(out, run)
-	case !run.hasOutput():
-		return skip(out, noOutput)
+	on, ok := p.threadForResult(*p.Task.Publish.Review, run, out)
+	if !ok {
+		return nil
 	}
 	var result struct {
 		Summary  json.RawMessage
@@ -149,14 +139,14 @@ func (p *Publisher) review(ctx context.Context, run Run, out *report.Published) 
 	}
 	var summary string
 	_ = json.Unmarshal(result.Summary, &summary) // a task's own schema may have none, or another kind
-	r := p.arrange(summary, *result.Findings, diff)
+	r := p.placeFindings(summary, *result.Findings, diff)
 	want := marker{Key: p.key("review"), Content: digest(r.body(maxBody))}
 	last, mark, found := latest(posted, want.Key)
 	action := created
 	if found {
 		action, out.URL = updated, last.URL
 	}
-	fresh, edits := sortOut(r.onLines, posted)
+	fresh, edits := planComments(r.onLines, posted)
 	for _, edit := range edits {
 		if err := p.write(out, action, func() error { return p.forge.EditComment(ctx, edit, edit.Body) }); err != nil {
 			return err
@@ -169,9 +159,10 @@ func (p *Publisher) review(ctx context.Context, run Run, out *report.Published) 
 		if len(fresh) == 0 && last.Editable() {
 			return p.post(want, r.body, func(body string) error { return p.forge.EditComment(ctx, last, body) })
 		}
-		// Comments on further lines need a new review. The earlier one gives way first, so that two never stand.
+		// Comments on further lines need a new review. The old one is emptied first, so that only one ever shows.
 		if last.Editable() {
-			if err := p.forge.EditComment(ctx, last, marker{Key: want.Key}.on("*A later review replaces this one.*")); err != nil {
+			replaced := marker{Key: want.Key}.on("*A later review replaces this one.*")
+			if err := p.forge.EditComment(ctx, last, replaced); err != nil {
 				return err
 			}
 		}
@@ -182,8 +173,8 @@ func (p *Publisher) review(ctx context.Context, run Run, out *report.Published) 
 	})
 }
 
-// sortOut returns the wanted comments whose lines have none yet, and the posted ones that need a new body, with it.
-func sortOut(wanted []forge.LineComment, posted []forge.Comment) (fresh []forge.LineComment, edits []forge.Comment) {
+// planComments returns the wanted comments whose lines have none yet, and the outdated ones with their new bodies.
+func planComments(wanted []forge.LineComment, posted []forge.Comment) (fresh []forge.LineComment, edits []forge.Comment) {
 	for _, c := range wanted {
 		want, _ := cutMarker(c.Body)
 		switch comment, mark, found := latest(posted, want.Key); {

@@ -1,7 +1,6 @@
 package publish
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -14,18 +13,24 @@ import (
 func (s *pullStep) withdraw(ctx context.Context) error {
 	switch {
 	case len(s.run.Result.Unpatched) > 0:
-		return skip(s.out, "the patch carries none of the run's changes")
+		skip(s.out, "the patch carries none of the run's changes")
+		return nil
 	case s.open == nil:
-		return s.tidy(ctx)
+		return s.finishWithdrawal(ctx)
 	case s.tip.foreign():
-		return skip(s.out, "there is nothing to do, but the branch has someone else's commits, so it stays open")
+		skip(s.out, "there is nothing to do, but the branch has someone else's commits, so it stays open")
+		return nil
 	}
 	base, err := s.baseCommit(ctx)
 	if err != nil {
 		return err
 	}
-	if overtaken, err := s.overtaken(ctx, base); overtaken || err != nil {
-		return cmp.Or(err, skip(s.out, overtakenReason))
+	superseded, err := s.superseded(ctx, base)
+	if err != nil {
+		return err
+	} else if superseded {
+		skip(s.out, supersededReason)
+		return nil
 	}
 	return s.write(s.out, closed, func() error {
 		pull, mark := *s.open, s.mark
@@ -40,10 +45,10 @@ func (s *pullStep) withdraw(ctx context.Context) error {
 	})
 }
 
-// tidy finishes a withdrawal that was cut off before the branch was deleted.
-func (s *pullStep) tidy(ctx context.Context) error {
-	if s.out.Action != closed { // as it is if only the reply was lost
-		s.out.Action, s.out.Reason = skipped, "there is nothing to do"
+// finishWithdrawal finishes a withdrawal that was cut off before the branch was deleted.
+func (s *pullStep) finishWithdrawal(ctx context.Context) error {
+	if s.out.Action != closed { // it is closed if an earlier try did that, and lost the reply
+		skip(s.out, "there is nothing to do")
 	}
 	if len(s.pulls) == 0 || s.pulls[0].State != forge.Closed || s.DryRun {
 		return nil
@@ -54,7 +59,7 @@ func (s *pullStep) tidy(ctx context.Context) error {
 	return s.deleteBranch(ctx)
 }
 
-// deleteBranch only tells of a refusal, since the pull request is closed all the same.
+// deleteBranch reports a refusal without failing, since the pull request is closed all the same.
 func (s *pullStep) deleteBranch(ctx context.Context) error {
 	if !s.tip.ours {
 		return nil

@@ -90,12 +90,6 @@ func decode(path string, data []byte, out any) error {
 	return nil
 }
 
-// list reads every page of a list.
-func list[T any](ctx context.Context, a *api, path string, query url.Values) (all []T, err error) {
-	err = each(ctx, a, path, query, func(item T) { all = append(all, item) })
-	return all, err
-}
-
 // each visits the items of every page. It counts the pages itself, and follows no address that a reply names.
 func each[T any](ctx context.Context, a *api, path string, filter url.Values, visit func(T)) error {
 	query := maps.Clone(a.pageSize)
@@ -135,11 +129,11 @@ func (a *api) me(ctx context.Context) (me user, err error) {
 }
 
 // owner returns a test of whether the token's user is the author. Anyone can copy the marker by which a
-// comment is recognised. Where the token may not ask who it is, the test is unsure.
-func (a *api) owner(ctx context.Context, unsure func(user) bool) (func(user) bool, error) {
+// comment is recognised. Where the token may not ask who it is, the test is the fallback.
+func (a *api) owner(ctx context.Context, fallback func(user) bool) (func(user) bool, error) {
 	me, err := a.me(ctx)
 	if me.ID == 0 {
-		return unsure, err
+		return fallback, err
 	}
 	return func(author user) bool { return author.ID == me.ID }, err
 }

@@ -3,6 +3,7 @@ package forge
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -101,13 +102,13 @@ func (g *gitea) Comments(ctx context.Context, on Thread) ([]Comment, error) {
 	return g.hub.Comments(ctx, on)
 }
 
-func (g *gitea) Diff(ctx context.Context, number int) (diff Diff, err error) {
-	if diff.head, err = g.head(ctx, number); err != nil {
-		return diff, err
+func (g *gitea) Diff(ctx context.Context, number int) (Diff, error) {
+	head, err := g.head(ctx, number)
+	if err != nil {
+		return Diff{}, err
 	}
 	whole, _, err := g.raw(ctx, http.MethodGet, g.path("/pulls/%d.diff", number), nil)
-	diff.files = splitDiff(string(whole))
-	return diff, err
+	return Diff{head: head, files: splitDiff(string(whole))}, err
 }
 
 // Reviews returns bodies that are not editable, since Gitea has no request for that.
@@ -120,7 +121,9 @@ func (g *gitea) Reviews(ctx context.Context, number int) (own []Comment, err err
 		hubComment
 		Comments int `json:"comments_count"`
 	}
-	reviews, err := list[review](ctx, &g.api, g.path("/pulls/%d/reviews", number), nil)
+	var reviews []review
+	path := g.path("/pulls/%d/reviews", number)
+	err = each(ctx, &g.api, path, nil, func(r review) { reviews = append(reviews, r) })
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +134,7 @@ func (g *gitea) Reviews(ctx context.Context, number int) (own []Comment, err err
 		}
 		own = append(own, Comment{Body: r.Body, URL: r.URL})
 		if r.Comments > 0 {
-			onLines, err := g.own(ctx, g.path("/pulls/%d/reviews/%d/comments", number, r.ID), http.MethodPatch, "/issues/comments")
+			onLines, err := g.own(ctx, fmt.Sprintf("%s/%d/comments", path, r.ID), http.MethodPatch, "/issues/comments")
 			if err != nil {
 				return nil, err
 			}
@@ -141,15 +144,8 @@ func (g *gitea) Reviews(ctx context.Context, number int) (own []Comment, err err
 	return own, nil
 }
 
-func (g *gitea) AddReview(ctx context.Context, number int, diff Diff, body string, comments []LineComment) (string, error) {
-	type comment struct {
-		Path string `json:"path"`
-		Line int    `json:"new_position"`
-		Body string `json:"body"`
-	}
-	review := hubReview[comment]{Commit: diff.head, Body: body}
-	for _, c := range comments {
-		review.Comments = append(review.Comments, comment{c.Path, c.Number, c.Body})
-	}
-	return review.send(ctx, &g.hub, number)
+func (g *gitea) AddReview(ctx context.Context, number int, diff Diff, body string, lines []LineComment) (string, error) {
+	return g.addReview(ctx, number, diff, body, lines, func(c LineComment) hubLineComment {
+		return hubLineComment{Path: c.Path, Body: c.Body, NewPosition: c.Number}
+	})
 }

@@ -55,16 +55,19 @@ func (g *github) AddLabels(ctx context.Context, on Thread, names []string) error
 	return err
 }
 
-func (g *github) Diff(ctx context.Context, number int) (diff Diff, err error) {
-	if diff.head, err = g.head(ctx, number); err != nil {
-		return diff, err
+func (g *github) Diff(ctx context.Context, number int) (Diff, error) {
+	head, err := g.head(ctx, number)
+	if err != nil {
+		return Diff{}, err
 	}
 	type file struct {
 		Name  string `json:"filename"`
 		Patch string `json:"patch"`
 	}
-	diff.files = map[string]fileDiff{}
-	err = each(ctx, &g.api, g.path("/pulls/%d/files", number), nil, func(f file) { diff.files[f.Name] = fileDiff{hunks: f.Patch} })
+	diff := Diff{head: head, files: map[string]fileDiff{}}
+	err = each(ctx, &g.api, g.path("/pulls/%d/files", number), nil, func(f file) {
+		diff.files[f.Name] = fileDiff{hunks: f.Patch}
+	})
 	return diff, err
 }
 
@@ -78,16 +81,8 @@ func (g *github) Reviews(ctx context.Context, number int) ([]Comment, error) {
 	return append(reviews, onLines...), err
 }
 
-func (g *github) AddReview(ctx context.Context, number int, diff Diff, body string, comments []LineComment) (string, error) {
-	type comment struct {
-		Path string `json:"path"`
-		Line int    `json:"line"`
-		Side string `json:"side"`
-		Body string `json:"body"`
-	}
-	review := hubReview[comment]{Commit: diff.head, Body: body}
-	for _, c := range comments {
-		review.Comments = append(review.Comments, comment{c.Path, c.Number, "RIGHT", c.Body})
-	}
-	return review.send(ctx, &g.hub, number)
+func (g *github) AddReview(ctx context.Context, number int, diff Diff, body string, lines []LineComment) (string, error) {
+	return g.addReview(ctx, number, diff, body, lines, func(c LineComment) hubLineComment {
+		return hubLineComment{Path: c.Path, Body: c.Body, Line: c.Number, Side: "RIGHT"}
+	})
 }

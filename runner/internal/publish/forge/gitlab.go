@@ -16,8 +16,9 @@ type gitlab struct {
 
 func newGitLab(at Location, token string, client *http.Client) *gitlab {
 	return &gitlab{site: strings.TrimSuffix(at.Git, ".git"), api: api{
-		root: at.API, repo: "/projects/" + url.PathEscape(at.Project), client: client, pageSize: url.Values{"per_page": {"100"}},
-		header: http.Header{"Authorization": {"Bearer " + token}, "Accept": {"application/json"}},
+		root: at.API, repo: "/projects/" + url.PathEscape(at.Project), client: client,
+		pageSize: url.Values{"per_page": {"100"}},
+		header:   http.Header{"Authorization": {"Bearer " + token}, "Accept": {"application/json"}},
 	}}
 }
 
@@ -86,7 +87,7 @@ func (g *gitlab) change(ctx context.Context, on Thread, change gitlabChange) err
 	return g.do(ctx, http.MethodPut, g.repo+threadPath(on), change, nil)
 }
 
-// read takes an issue too, for the fields that it shares.
+// read gets a merge request, or an issue, which has some of the same fields.
 func (g *gitlab) read(ctx context.Context, on Thread) (m mergeRequest, err error) {
 	err = g.get(ctx, g.repo+threadPath(on), &m)
 	return m, err
@@ -217,7 +218,7 @@ func (g *gitlab) Reviews(ctx context.Context, number int) ([]Comment, error) {
 }
 
 // AddReview posts the body last, so that it is there only once the whole review is.
-func (g *gitlab) AddReview(ctx context.Context, number int, diff Diff, body string, comments []LineComment) (string, error) {
+func (g *gitlab) AddReview(ctx context.Context, number int, diff Diff, body string, lines []LineComment) (string, error) {
 	type position struct {
 		Type    string `json:"position_type"`
 		Base    string `json:"base_sha"`
@@ -233,7 +234,7 @@ func (g *gitlab) AddReview(ctx context.Context, number int, diff Diff, body stri
 		Position position `json:"position"`
 	}
 	path := g.path("/merge_requests/%d/discussions", number)
-	for _, c := range comments {
+	for _, c := range lines {
 		at := position{"text", diff.base, diff.start, diff.head, c.oldPath, c.Path, c.oldNumber, c.Number}
 		if err := g.do(ctx, http.MethodPost, path, discussion{c.Body, at}, nil); err != nil {
 			return "", err

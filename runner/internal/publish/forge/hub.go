@@ -156,17 +156,29 @@ func (h *hub) head(ctx context.Context, number int) (string, error) {
 	return pull.Head.SHA, err
 }
 
-// hubReview is a request for a review that neither approves nor blocks.
-type hubReview[T any] struct {
-	Commit   string `json:"commit_id"`
-	Event    string `json:"event"`
-	Body     string `json:"body"`
-	Comments []T    `json:"comments,omitempty"`
+// hubLineComment places a comment by Line and Side on GitHub, and by NewPosition on Gitea.
+type hubLineComment struct {
+	Path        string `json:"path"`
+	Body        string `json:"body"`
+	Line        int    `json:"line,omitempty"`
+	Side        string `json:"side,omitempty"`
+	NewPosition int    `json:"new_position,omitempty"`
 }
 
-func (r hubReview[T]) send(ctx context.Context, h *hub, number int) (url string, err error) {
+// addReview posts a review that neither approves nor blocks.
+func (h *hub) addReview(
+	ctx context.Context, number int, diff Diff, body string, lines []LineComment, place func(LineComment) hubLineComment,
+) (url string, err error) {
+	review := struct {
+		Commit   string           `json:"commit_id"`
+		Event    string           `json:"event"`
+		Body     string           `json:"body"`
+		Comments []hubLineComment `json:"comments,omitempty"`
+	}{Commit: diff.head, Event: "COMMENT", Body: body}
+	for _, line := range lines {
+		review.Comments = append(review.Comments, place(line))
+	}
 	var added hubComment
-	r.Event = "COMMENT"
-	err = h.do(ctx, http.MethodPost, h.path("/pulls/%d/reviews", number), r, &added)
+	err = h.do(ctx, http.MethodPost, h.path("/pulls/%d/reviews", number), review, &added)
 	return added.URL, err
 }

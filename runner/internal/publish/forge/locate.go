@@ -52,7 +52,7 @@ func Locate(remote string, kind Kind, api string) (Location, error) {
 	root, selfHosted := strings.CutSuffix(at.API, apiPaths[at.Kind])
 	project := strings.TrimSuffix(strings.Trim(address.Path, "/"), ".git")
 	switch {
-	case overSSH && selfHosted: // the address for ssh shows neither the web's port nor its path
+	case overSSH && selfHosted: // an ssh address has neither the web server's port nor its path
 		site = root
 	case selfHosted && strings.HasPrefix(site+"/"+project, root+"/") && len(root) > len(site):
 		site, project = root, strings.TrimPrefix(site+"/"+project, root+"/")

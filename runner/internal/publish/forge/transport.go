@@ -58,7 +58,8 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		// A request that met a rate limit was not carried out, so even a POST can be sent again.
 		if request.GetBody != nil {
 			request = request.Clone(request.Context())
-			if request.Body, err = request.GetBody(); err != nil {
+			request.Body, err = request.GetBody()
+			if err != nil {
 				return nil, err
 			}
 		}

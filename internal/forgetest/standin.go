@@ -322,8 +322,8 @@ func (r *repository) Merge(number int) {
 	defer r.locked()()
 	t := r.threads[number-1]
 	tree := testenv.Git(r.t, r.dir, "merge-tree", "--write-tree", t.Base, t.Branch)
-	t.State, t.mergeCommit = "merged", testenv.Git(r.t, r.dir, "commit-tree", tree, "-p", t.Base, "-p", t.Branch,
-		"-m", "Merge")
+	t.State = "merged"
+	t.mergeCommit = testenv.Git(r.t, r.dir, "commit-tree", tree, "-p", t.Base, "-p", t.Branch, "-m", "Merge")
 	testenv.Git(r.t, r.dir, "update-ref", "refs/heads/"+t.Base, t.mergeCommit)
 }
 
