@@ -35,39 +35,41 @@ type toolCall struct {
 	finished bool
 }
 
+// patch sets the field if the update has a value for it.
 func patch[T any](field *T, change acp.Patch[T]) {
 	if value, ok := change.Value(); ok {
 		*field = value
 	}
 }
 
-// report adds news of a call. One that is new takes a step.
-func (t *transcript) report(news acp.ToolCallUpdate, announced bool) (*toolCall, error) {
-	if news.ToolCallId == "" {
+// mergeCall adds an update to what is known of its call. A new call takes a step. announced says that
+// the update may be the first of a call, so that the id of a finished call then stands for a new one.
+func (t *transcript) mergeCall(update acp.ToolCallUpdate, announced bool) (*toolCall, error) {
+	if update.ToolCallId == "" {
 		return nil, errors.New("the tool call has no id")
 	}
 	var c *toolCall
 	for _, known := range slices.Backward(t.calls) {
-		if known.id == news.ToolCallId {
+		if known.id == update.ToolCallId {
 			c = known
 			break
 		}
 	}
-	if c == nil || c.finished && announced { // an id may be used again
+	if c == nil || c.finished && announced {
 		if err := t.takeStep(); err != nil {
 			return nil, err
 		}
-		c = &toolCall{id: news.ToolCallId}
+		c = &toolCall{id: update.ToolCallId}
 		t.calls = append(t.calls, c)
 	}
-	patch(&c.name, news.Name)
-	patch(&c.title, news.Title)
-	patch(&c.kind, news.Kind)
-	patch(&c.status, news.Status)
-	patch(&c.input, news.RawInput)
-	patch(&c.output, news.RawOutput)
-	patch(&c.locations, news.Locations)
-	patch(&c.content, news.Content)
+	patch(&c.name, update.Name)
+	patch(&c.title, update.Title)
+	patch(&c.kind, update.Kind)
+	patch(&c.status, update.Status)
+	patch(&c.input, update.RawInput)
+	patch(&c.output, update.RawOutput)
+	patch(&c.locations, update.Locations)
+	patch(&c.content, update.Content)
 	return c, nil
 }
 
@@ -81,7 +83,7 @@ func (t *transcript) advance(ctx context.Context, c *toolCall) {
 	}
 }
 
-// start returns the context of the call's events.
+// start logs the call, unless that is done. It returns the context for the call's events.
 func (t *transcript) start(ctx context.Context, c *toolCall) context.Context {
 	if c.logged.ID != "" {
 		return event.WithCall(ctx, c.logged.ID, c.logged.Name)
@@ -105,9 +107,11 @@ func (t *transcript) finish(ctx context.Context, c *toolCall, text string, faile
 	}
 	output, err := t.job.Outputs.Fit(cmp.Or(text, "(no output)"))
 	if err != nil {
-		event.Emit(ctx, &event.Warning{Message: fmt.Sprintf("the whole output of %s was not kept: %v", c.logged.Name, err)})
+		event.Warn(ctx, "the whole output of %s was not kept: %v", c.logged.Name, err)
 	}
-	t.record(ctx, &event.ToolFinished{Output: output.Text, OutputFile: output.File, IsError: failed, DurationMS: time.Since(c.started).Milliseconds()})
+	t.record(ctx, &event.ToolFinished{
+		Output: output.Text, OutputFile: output.File, IsError: failed, DurationMS: time.Since(c.started).Milliseconds(),
+	})
 	*c = toolCall{id: c.id, logged: c.logged, finished: true}
 }
 
@@ -118,11 +122,12 @@ func (t *transcript) warnIfForbidden(ctx context.Context, c *toolCall) {
 	}
 	ws := t.job.Workspace
 	if actions, err := c.actions(ws); err == nil && !ws.Allows(actions[0]) {
-		event.Emit(ctx, &event.Warning{Message: fmt.Sprintf("the agent ran %q without asking, and the policy would have denied it", clip(t.clean(actions[0].Command), 200))})
+		command := clip(t.clean(actions[0].Command), 200)
+		event.Warn(ctx, "the agent ran %q without asking, and the policy would have denied it", command)
 	}
 }
 
-// toolName is one of the protocol's kinds, so it is never the name of a tool of ours that means something else.
+// toolName is the call's kind. The agent's own name for it could be mistaken for one of agentrun's tools.
 func (t *transcript) toolName(c *toolCall) string {
 	return cmp.Or(clip(t.clean(strings.Join(strings.Fields(string(c.kind)), "_")), 40), string(acp.ToolKindOther))
 }

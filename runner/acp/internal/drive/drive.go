@@ -1,7 +1,7 @@
 // Package drive is the protocol's client: it makes a runner.Worker of someone else's agent.
 //
 // The agent's process lives for one turn. So nothing of it runs during the
-// checks, and all that it writes, up to its last breath, falls in one action.
+// checks, and all that it writes until it exits is judged as one action.
 package drive
 
 import (
@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
@@ -44,7 +45,7 @@ func (Driver) Examine(ctx context.Context, job runner.Assignment) (string, error
 		return "", notStarted(ctx, job, err)
 	}
 	defer process.Stop()
-	l := connect(ctx, job, process, nil, &transcript{job: job})
+	l := connect(ctx, process, nil, &transcript{job: job})
 	defer l.hangUp(0)
 	agent, err := l.initialize()
 	if err != nil {
@@ -57,7 +58,8 @@ func (Driver) Examine(ctx context.Context, job runner.Assignment) (string, error
 	if info := agent.AgentInfo; info != nil {
 		name = job.Outputs.Clean(strings.TrimSpace(info.Name + " " + info.Version))
 	}
-	return fmt.Sprintf("%s starts in the sandbox and opens a session; no prompt sent (%s)", name, time.Since(began).Round(time.Millisecond)), nil
+	took := time.Since(began).Round(time.Millisecond)
+	return fmt.Sprintf("%s starts in the sandbox and opens a session; no prompt sent (%s)", name, took), nil
 }
 
 func notStarted(ctx context.Context, job runner.Assignment, err error) error {
@@ -79,9 +81,9 @@ type worker struct {
 }
 
 func (w *worker) Recover(ctx context.Context, effects string) error {
-	w.log.closePast(ctx)
-	if effects = strings.TrimSpace(effects); effects != "" {
-		w.notes = append(w.notes, effects)
+	w.log.closeOpenCalls(ctx)
+	if note := strings.TrimSpace(effects); note != "" {
+		w.notes = append(w.notes, note)
 	}
 	return nil
 }
@@ -109,15 +111,16 @@ func (w *worker) Turn(ctx context.Context) (string, error) {
 		if err := w.log.beginTurn(ctx); err != nil {
 			return "", err
 		}
-		if err := w.visit(ctx); err != nil {
+		if err := w.runProcess(ctx); err != nil {
 			return "", err
 		}
 	}
 }
 
-func (w *worker) visit(ctx context.Context) error {
-	effects, err := w.job.Workspace.Host(event.WithCall(ctx, "", "agent"), w.job.Program, func(visit *workspace.Visit, process *workspace.Process) error {
-		l := connect(ctx, w.job, process, visit, w.log)
+// runProcess starts the agent, prompts it, and waits for the end of its turn.
+func (w *worker) runProcess(ctx context.Context) error {
+	converse := func(visit *workspace.Visit, process *workspace.Process) error {
+		l := connect(ctx, process, visit, w.log)
 		stop, err := w.prompt(l)
 		// An agent that has done well gets time to save its session.
 		grace := 3 * time.Second
@@ -130,7 +133,8 @@ func (w *worker) visit(ctx context.Context) error {
 		}
 		words := w.log.endTurn(ctx, stop)
 		return cmp.Or(err, l.failure(), ending(stop, words))
-	})
+	}
+	effects, err := w.job.Workspace.Host(event.WithCall(ctx, "", "agent"), w.job.Program, converse)
 	w.notes = append(w.notes, effects.Notes...)
 	if err != nil {
 		return notStarted(ctx, w.job, err)
@@ -146,7 +150,8 @@ func (w *worker) prompt(l *link) (acp.StopReason, error) {
 	}
 	var parts []string
 	if w.session == "" || !l.reopenSession(agent.AgentCapabilities, w.session) {
-		if w.session, err = l.newSession(); err != nil {
+		w.session, err = l.newSession()
+		if err != nil {
 			return "", err
 		}
 		w.log.account(func(m *meter) { m.sessionCost = nil })
@@ -160,11 +165,12 @@ func (w *worker) prompt(l *link) (acp.StopReason, error) {
 		}
 	}
 	if len(images) > 0 && !agent.AgentCapabilities.PromptCapabilities.Image {
-		return "", reason.AgentNoImages.End("the prompt has an image, and the agent takes none").WithHint("take the image out of context")
+		return "", event.End(event.EnvironmentError, "agent_no_images", "the prompt has an image, and the agent takes none").
+			WithHint("take the image out of context")
 	}
-	l.listen()
+	l.listening.Store(true)
 	reply, err := call[acp.PromptResponse](l, acp.AgentMethodSessionPrompt, acp.PromptRequest{
-		SessionId: w.session, Prompt: append([]acp.ContentBlock{acp.TextBlock(paragraphs(parts))}, images...),
+		SessionId: w.session, Prompt: append([]acp.ContentBlock{acp.TextBlock(paragraphs(parts...))}, images...),
 	})
 	w.log.account(func(m *meter) { m.addTokens(reply.Usage) })
 	return reply.StopReason, err
@@ -178,31 +184,28 @@ func ending(stop acp.StopReason, words string) error {
 	case acp.StopReasonRefusal:
 		return reason.Refusal.End("the agent refused: %s", cmp.Or(clip(words, 500), "it gave no reason"))
 	case acp.StopReasonMaxTokens, acp.StopReasonMaxTurnRequests:
-		return reason.AgentLimit.End("the agent stopped at a limit of its own (%s)", stop).WithHint("raise it in the agent's settings, or resume the run")
+		return event.End(event.Limit, "agent_limit", "the agent stopped at a limit of its own (%s)", stop).
+			WithHint("raise it in the agent's settings, or resume the run")
 	case acp.StopReasonCancelled:
 		return reason.AgentError.End("the agent cancelled its turn, though nobody asked it to")
 	}
-	return nonsense("its turn ended with the unknown stop reason %q", string(stop))
+	return protocolError("its turn ended with the unknown stop reason %q", string(stop))
 }
 
-func nonsense(format string, args ...any) *event.Ending {
-	return reason.AgentProtocol.End("the agent breaks the protocol: "+format, args...).
+func protocolError(format string, args ...any) *event.Ending {
+	return event.End(event.ProviderError, "agent_protocol", "the agent breaks the protocol: "+format, args...).
 		WithHint("agent.command must speak ACP on stdout, which most agents do only with a flag such as acp or --acp")
 }
 
-func paragraphs(parts []string) string {
-	var kept []string
-	for _, part := range parts {
-		if part != "" {
-			kept = append(kept, part)
-		}
-	}
-	return strings.Join(kept, "\n\n")
+// paragraphs joins the parts that aren't empty.
+func paragraphs(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n")
 }
 
-// clip cuts text that is already masked.
+// clip shortens text. Mask it first, since half of a secret would not be recognised.
 func clip(text string, size int) string {
-	if text = strings.TrimSpace(text); len(text) > size {
+	text = strings.TrimSpace(text)
+	if len(text) > size {
 		return strings.ToValidUTF8(text[:size], "") + "…"
 	}
 	return text

@@ -44,11 +44,11 @@ type link struct {
 	gone    chan struct{}   // its stdout has ended
 	stopped <-chan struct{} // the run has ended
 
-	awaited   atomic.Int64 // our requests that have no answer yet
-	heard     atomic.Int64 // when it last had the floor, as time since began
-	waiting   atomic.Int64 // its requests that wait for a command of ours
-	listening atomic.Bool  // updates are news, and no replay of a loaded session
-	began     time.Time
+	awaited    atomic.Int64 // our requests that have no answer yet
+	lastActive atomic.Int64 // when it last sent or was sent something, as time since began
+	waiting    atomic.Int64 // its requests that wait for a command of ours
+	listening  atomic.Bool  // the prompt is sent, so updates no longer replay a loaded session
+	began      time.Time
 
 	// missingIsEmpty is for Gemini CLI, which reads a file before it creates it, and gives up at any error.
 	missingIsEmpty atomic.Bool
@@ -61,11 +61,14 @@ type link struct {
 	terminals map[string]*terminal
 }
 
-func connect(ctx context.Context, job runner.Assignment, process *workspace.Process, visit *workspace.Visit, log *transcript) *link {
-	l := &link{job: job, process: process, visit: visit, log: log, gone: make(chan struct{}), stopped: ctx.Done(), began: time.Now(), terminals: map[string]*terminal{}}
+func connect(ctx context.Context, process *workspace.Process, visit *workspace.Visit, log *transcript) *link {
+	l := &link{
+		job: log.job, process: process, visit: visit, log: log,
+		gone: make(chan struct{}), stopped: ctx.Done(), began: time.Now(), terminals: map[string]*terminal{},
+	}
 	l.ctx, l.fail = context.WithCancelCause(ctx)
-	sifted, pass := io.Pipe()
-	l.conn = acp.NewConnection(l.handle, process.Stdin, sifted)
+	filtered, pass := io.Pipe()
+	l.conn = acp.NewConnection(l.handle, process.Stdin, filtered)
 	l.conn.SetLogger(slog.New(slog.DiscardHandler)) // it would print what the agent wrote, unmasked
 	// The library must not see the end before it has handed over the last answer.
 	context.AfterFunc(l.ctx, func() { _ = pass.Close() })
@@ -86,9 +89,9 @@ func (l *link) read(library io.Writer) {
 		case !l.enter(): // it is only drained, so that it can exit
 			continue
 		case errors.Is(err, lines.ErrTooLong):
-			l.fail(flood("%v", err))
+			l.fail(floodError("%v", err))
 		case traffic > maxTraffic || requests > maxRequests:
-			l.fail(flood("it sent over %d MiB or %d requests in one turn", maxTraffic>>20, maxRequests))
+			l.fail(floodError("it sent over %d MiB or %d requests in one turn", maxTraffic>>20, maxRequests))
 		case err == nil && message.ID == nil:
 			err = l.notified(message)
 		case err == nil:
@@ -100,7 +103,7 @@ func (l *link) read(library io.Writer) {
 		if err == nil {
 			l.touch()
 		} else if first := l.keepNoise(message.Line); noise == maxNoise {
-			l.fail(nonsense("it wrote over %d lines that are no valid messages, first %q", maxNoise, first))
+			l.fail(protocolError("it wrote over %d lines that are no valid messages, first %q", maxNoise, first))
 		} else {
 			noise++
 		}
@@ -120,6 +123,7 @@ func (l *link) notified(message lines.Message) error {
 	return err
 }
 
+// keepNoise returns the first line that was no message, which may be this one.
 func (l *link) keepNoise(line []byte) string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -129,12 +133,12 @@ func (l *link) keepNoise(line []byte) string {
 	return l.noise
 }
 
-func flood(format string, args ...any) *event.Ending {
-	return reason.AgentOutput.End("the agent's output has no end: "+format, args...)
+func floodError(format string, args ...any) *event.Ending {
+	return event.End(event.Limit, "agent_output", "the agent's output has no end: "+format, args...)
 }
 
-func (l *link) touch()  { l.heard.Store(int64(time.Since(l.began))) }
-func (l *link) listen() { l.listening.Store(true) }
+// touch restarts the idle clock.
+func (l *link) touch() { l.lastActive.Store(int64(time.Since(l.began))) }
 
 // enter reports whether the agent is still being served. If so, call busy.Done afterwards.
 func (l *link) enter() bool {
@@ -147,7 +151,7 @@ func (l *link) enter() bool {
 	return true
 }
 
-// hangUp stops all that we do for the agent, and gives it so long to exit. It returns what it was refused.
+// hangUp stops all that we do for the agent, and waits up to grace for it to exit. It returns the denials.
 func (l *link) hangUp(grace time.Duration) []string {
 	l.mu.Lock()
 	l.closed = true
@@ -197,18 +201,20 @@ func call[Reply, Request any](l *link, method string, request Request) (reply Re
 				return reply, l.rejected(method, a.err)
 			}
 			if err := json.Unmarshal(a.result, &reply); err != nil && len(a.result) > 0 {
-				return reply, nonsense("its answer to %s can't be read: %v", method, err)
+				return reply, protocolError("its answer to %s can't be read: %v", method, err)
 			}
 			return reply, nil
 		case <-l.ctx.Done():
 			return reply, context.Cause(l.ctx)
 		case <-gone:
-			if gone = nil; l.awaited.Load() > 0 {
+			gone = nil // an answer that came before the end may still be on its way
+			if l.awaited.Load() > 0 {
 				l.fail(l.crashed(method))
 			}
 		case <-time.After(limit - l.silence()):
 			if l.silence() >= limit {
-				l.fail(reason.AgentIdle.End("the agent said nothing for %s during %s%s", limit, method, l.lastWords()).
+				l.fail(event.End(event.ProviderError, "agent_idle",
+					"the agent said nothing for %s during %s%s", limit, method, l.otherOutput()).
 					WithHint("check that agent.network lets it reach its provider, or raise agent.idle_timeout"))
 			}
 		}
@@ -219,7 +225,7 @@ func (l *link) silence() time.Duration {
 	if l.waiting.Load() > 0 {
 		return 0
 	}
-	return time.Since(l.began) - time.Duration(l.heard.Load())
+	return time.Since(l.began) - time.Duration(l.lastActive.Load())
 }
 
 func (l *link) rejected(method string, err error) error {
@@ -228,7 +234,7 @@ func (l *link) rejected(method string, err error) error {
 	}
 	failure, ok := errors.AsType[*acp.RequestError](err)
 	if !ok {
-		return nonsense("%v", err)
+		return protocolError("%v", err)
 	}
 	text := clip(l.job.Outputs.Clean(failure.Message+" "+string(failure.Data)), 2000)
 	if failure.Code == codeAuthRequired {
@@ -242,16 +248,17 @@ func (l *link) crashed(method string) *event.Ending {
 	select {
 	case <-l.process.Done():
 	case <-time.After(time.Second):
-		return reason.AgentCrashed.End("the agent hung up during %s%s", method, l.lastWords())
+		return event.End(event.ProviderError, "agent_crashed", "the agent hung up during %s%s", method, l.otherOutput())
 	}
 	if method == acp.AgentMethodInitialize && l.process.ExitCode() == 0 {
-		return nonsense("it exited without an answer to %s%s", method, l.lastWords())
+		return protocolError("it exited without an answer to %s%s", method, l.otherOutput())
 	}
-	return reason.AgentCrashed.End("the agent exited with status %d during %s%s", l.process.ExitCode(), method, l.lastWords())
+	return event.End(event.ProviderError, "agent_crashed",
+		"the agent exited with status %d during %s%s", l.process.ExitCode(), method, l.otherOutput())
 }
 
-// lastWords is what the agent wrote beside the protocol, to end a sentence with.
-func (l *link) lastWords() (words string) {
+// otherOutput is what the agent wrote beside the protocol, to end a sentence with.
+func (l *link) otherOutput() (words string) {
 	if noise := l.keepNoise(nil); noise != "" {
 		words = "\nits stdout, which is no valid message: " + noise
 	}

@@ -34,7 +34,7 @@ type configOption struct {
 	} `json:"options"`
 }
 
-// modes returns the session's mode and those on offer. Newer agents have them only as a config option, whose id it returns.
+// modes returns the session's mode and those on offer. Newer agents list them in a config option, named by option.
 func (s openedSession) modes() (current string, offered []string, option string) {
 	for _, mode := range s.Modes.Available {
 		offered = append(offered, mode.ID)
@@ -64,7 +64,8 @@ func (l *link) setMode(s openedSession) (err error) {
 	case mode == current:
 	case !slices.Contains(offered, mode) && l.job.Mode != "":
 		list := clip(l.job.Outputs.Clean(strings.Join(offered, ", ")), 500)
-		return reason.AgentMode.End("the agent has no mode %q; it has %s", mode, cmp.Or(list, "none")).
+		list = cmp.Or(list, "none")
+		return event.End(event.EnvironmentError, "agent_mode", "the agent has no mode %q; it has %s", mode, list).
 			WithHint("set agent.mode to one that it has, or leave it out")
 	case !slices.Contains(offered, mode):
 	case option != "":
@@ -74,7 +75,8 @@ func (l *link) setMode(s openedSession) (err error) {
 			Value   string        `json:"value"`
 		}{s.ID, option, mode})
 	default:
-		_, err = call[json.RawMessage](l, acp.AgentMethodSessionSetMode, acp.SetSessionModeRequest{SessionId: s.ID, ModeId: acp.SessionModeId(mode)})
+		request := acp.SetSessionModeRequest{SessionId: s.ID, ModeId: acp.SessionModeId(mode)}
+		_, err = call[json.RawMessage](l, acp.AgentMethodSessionSetMode, request)
 	}
 	return err
 }

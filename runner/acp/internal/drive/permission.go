@@ -108,7 +108,7 @@ func (c *toolCall) readTitle(d *details) {
 // toolWords make up the titles that name a tool or describe its work, such as "run_shell_command" or "running tests".
 var toolWords = strings.Fields("run running execute executing shell terminal")
 
-// readsAsCommand is false for a title such as "Run the tests" or "bash". Judged as a command, it would pass every deny rule.
+// readsAsCommand is false for a title such as "Run the tests" or "bash", which no deny rule would match.
 func readsAsCommand(title string) bool {
 	first, _ := utf8.DecodeRuneInString(title)
 	if !unicode.IsLower(first) {
@@ -135,22 +135,34 @@ func quoted(words ...string) string {
 	return strings.Join(line, " ")
 }
 
+// policyKind returns the section of the policy that judges the call.
+func (c *toolCall) policyKind() policy.Kind {
+	switch c.kind {
+	case acp.ToolKindRead, acp.ToolKindSearch:
+		return policy.Read
+	case acp.ToolKindEdit, acp.ToolKindDelete, acp.ToolKindMove:
+		return policy.Write
+	case acp.ToolKindFetch:
+		return policy.Fetch
+	case acp.ToolKindExecute:
+		return policy.Terminal
+	}
+	return policy.MCP
+}
+
 // actions returns what the policy must allow for the call to go ahead.
 func (c *toolCall) actions(ws *workspace.Workspace) ([]policy.Action, error) {
-	d := c.details()
-	switch c.kind {
-	case acp.ToolKindThink:
+	if c.kind == acp.ToolKindThink {
 		return nil, nil
-	case acp.ToolKindRead:
-		return pathActions(ws, policy.Read, d.paths)
-	case acp.ToolKindSearch:
-		if len(d.paths) == 0 {
+	}
+	d := c.details()
+	switch kind := c.policyKind(); kind {
+	case policy.Read, policy.Write:
+		if c.kind == acp.ToolKindSearch && len(d.paths) == 0 {
 			d.paths = []string{"."}
 		}
-		return pathActions(ws, policy.Read, d.paths)
-	case acp.ToolKindEdit, acp.ToolKindDelete, acp.ToolKindMove:
-		return pathActions(ws, policy.Write, d.paths)
-	case acp.ToolKindFetch:
+		return pathActions(ws, kind, d.paths)
+	case policy.Fetch:
 		if len(d.urls) == 0 {
 			return nil, errors.New("it names no URL")
 		}
@@ -159,7 +171,7 @@ func (c *toolCall) actions(ws *workspace.Workspace) ([]policy.Action, error) {
 			actions = append(actions, policy.Action{Kind: policy.Fetch, URL: url})
 		}
 		return actions, nil
-	case acp.ToolKindExecute:
+	case policy.Terminal:
 		if d.command == "" {
 			return nil, errors.New("it names no command")
 		}
@@ -189,10 +201,10 @@ func pathActions(ws *workspace.Workspace, kind policy.Kind, paths []string) ([]p
 }
 
 // asked logs the call that a permission request is about, and returns it as it now stands.
-func (t *transcript) asked(ctx context.Context, news acp.ToolCallUpdate) (context.Context, toolCall, error) {
+func (t *transcript) asked(ctx context.Context, update acp.ToolCallUpdate) (context.Context, toolCall, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	c, err := t.report(news, true)
+	c, err := t.mergeCall(update, true)
 	if err != nil {
 		return ctx, toolCall{}, err
 	}
@@ -201,10 +213,10 @@ func (t *transcript) asked(ctx context.Context, news acp.ToolCallUpdate) (contex
 }
 
 // requestPermission answers for this one time only: after an "always", the agent would stop asking.
-func (l *link) requestPermission(ctx context.Context, request acp.RequestPermissionRequest) (acp.RequestPermissionResponse, error) {
+func (l *link) requestPermission(ctx context.Context, request acp.RequestPermissionRequest) (any, error) {
 	ctx, c, err := l.log.asked(ctx, request.ToolCall)
 	if err != nil {
-		return acp.RequestPermissionResponse{}, err
+		return nil, err
 	}
 	option := func(kind acp.PermissionOptionKind) (acp.RequestPermissionOutcome, bool) {
 		i := slices.IndexFunc(request.Options, func(o acp.PermissionOption) bool { return o.Kind == kind })
@@ -221,14 +233,11 @@ func (l *link) requestPermission(ctx context.Context, request acp.RequestPermiss
 	return acp.RequestPermissionResponse{Outcome: outcome}, nil
 }
 
+// permit asks the policy, and logs its answer. once says that the agent offers to go ahead just this once.
 func (l *link) permit(ctx context.Context, c *toolCall, once bool) error {
 	deny := func(rule string, why error) error {
-		kind := map[acp.ToolKind]policy.Kind{
-			acp.ToolKindRead: policy.Read, acp.ToolKindSearch: policy.Read, acp.ToolKindExecute: policy.Terminal, acp.ToolKindFetch: policy.Fetch,
-			acp.ToolKindEdit: policy.Write, acp.ToolKindDelete: policy.Write, acp.ToolKindMove: policy.Write,
-		}[c.kind]
 		subject := clip(l.log.clean(cmp.Or(c.title, c.logged.Name)), 200)
-		event.Emit(ctx, &event.Permission{Kind: string(cmp.Or(kind, policy.MCP)), Subject: subject, Rule: rule})
+		event.Emit(ctx, &event.Permission{Kind: string(c.policyKind()), Subject: subject, Rule: rule})
 		return fmt.Errorf("%s was denied by %s: %w", subject, rule, why)
 	}
 	actions, err := c.actions(l.job.Workspace)

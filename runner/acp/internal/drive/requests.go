@@ -37,20 +37,19 @@ func (l *link) handle(_ context.Context, method string, params json.RawMessage) 
 		return answer(l, method, params, l.writeFile)
 	case acp.ClientMethodTerminalCreate:
 		return answer(l, method, params, l.createTerminal)
-	case acp.ClientMethodTerminalOutput:
-		return answer(l, method, params, l.terminalOutput)
-	case acp.ClientMethodTerminalWaitForExit:
-		return answer(l, method, params, l.awaitTerminal)
-	case acp.ClientMethodTerminalKill:
-		return answer(l, method, params, l.killTerminal)
-	case acp.ClientMethodTerminalRelease:
-		return answer(l, method, params, l.releaseTerminal)
+	case acp.ClientMethodTerminalOutput, acp.ClientMethodTerminalWaitForExit,
+		acp.ClientMethodTerminalKill, acp.ClientMethodTerminalRelease:
+		return answer(l, method, params, func(_ context.Context, request terminalRequest) (any, error) {
+			return l.useTerminal(method, request.ID)
+		})
 	}
 	return nil, acp.NewMethodNotFound(method)
 }
 
-// answer decodes a request, serves it under the name of a phase, and words its failure.
-func answer[Request, Reply any](l *link, phase string, params json.RawMessage, serve func(context.Context, Request) (Reply, error)) (any, *acp.RequestError) {
+// answer decodes a request and serves it. Its events are logged under the name phase.
+func answer[Request, Reply any](
+	l *link, phase string, params json.RawMessage, serve func(context.Context, Request) (Reply, error),
+) (any, *acp.RequestError) {
 	var request Request
 	if err := json.Unmarshal(params, &request); err != nil {
 		return nil, acp.NewInvalidParams(err.Error())
@@ -69,7 +68,8 @@ func answer[Request, Reply any](l *link, phase string, params json.RawMessage, s
 	return nil, acp.NewRequestError(code, l.log.clean(err.Error()), nil)
 }
 
-func (l *link) readFile(ctx context.Context, request acp.ReadTextFileRequest) (reply acp.ReadTextFileResponse, err error) {
+func (l *link) readFile(ctx context.Context, request acp.ReadTextFileRequest) (acp.ReadTextFileResponse, error) {
+	var reply acp.ReadTextFileResponse
 	file, err := l.job.Workspace.Open(ctx, request.Path)
 	if errors.Is(err, fs.ErrNotExist) && l.missingIsEmpty.Load() {
 		return reply, nil

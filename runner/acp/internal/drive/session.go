@@ -4,24 +4,27 @@ import "github.com/coder/acp-go-sdk"
 
 func (l *link) initialize() (acp.InitializeResponse, error) {
 	agent, err := call[acp.InitializeResponse](l, acp.AgentMethodInitialize, acp.InitializeRequest{
-		ProtocolVersion:    acp.ProtocolVersionNumber,
-		ClientInfo:         &acp.Implementation{Name: "agentrun", Version: l.job.Version},
-		ClientCapabilities: acp.ClientCapabilities{Fs: acp.FileSystemCapabilities{ReadTextFile: true, WriteTextFile: true}, Terminal: true},
+		ProtocolVersion: acp.ProtocolVersionNumber,
+		ClientInfo:      &acp.Implementation{Name: "agentrun", Version: l.job.Version},
+		ClientCapabilities: acp.ClientCapabilities{
+			Fs: acp.FileSystemCapabilities{ReadTextFile: true, WriteTextFile: true}, Terminal: true,
+		},
 	})
 	if err == nil && agent.ProtocolVersion != acp.ProtocolVersionNumber {
-		err = nonsense("it speaks version %d, and agentrun version %d", agent.ProtocolVersion, acp.ProtocolVersionNumber)
+		err = protocolError("it speaks version %d, and agentrun version %d", agent.ProtocolVersion, acp.ProtocolVersionNumber)
 	}
 	l.missingIsEmpty.Store(agent.AgentInfo != nil && agent.AgentInfo.Name == "gemini-cli")
 	return agent, err
 }
 
 func (l *link) newSession() (acp.SessionId, error) {
-	session, err := call[openedSession](l, acp.AgentMethodSessionNew, acp.NewSessionRequest{Cwd: l.job.Workspace.Root(), McpServers: []acp.McpServer{}})
+	request := acp.NewSessionRequest{Cwd: l.job.Workspace.Root(), McpServers: []acp.McpServer{}}
+	session, err := call[openedSession](l, acp.AgentMethodSessionNew, request)
 	if err != nil {
 		return "", err
 	}
 	if session.ID == "" {
-		return "", nonsense("its new session has no id")
+		return "", protocolError("its new session has no id")
 	}
 	return session.ID, l.setMode(session)
 }
@@ -31,11 +34,13 @@ func (l *link) newSession() (acp.SessionId, error) {
 func (l *link) reopenSession(can acp.AgentCapabilities, id acp.SessionId) bool {
 	method := acp.AgentMethodSessionResume
 	if can.SessionCapabilities.Resume == nil {
-		if method = acp.AgentMethodSessionLoad; !can.LoadSession {
+		if !can.LoadSession {
 			return false
 		}
+		method = acp.AgentMethodSessionLoad
 	}
-	session, err := call[openedSession](l, method, acp.LoadSessionRequest{SessionId: id, Cwd: l.job.Workspace.Root(), McpServers: []acp.McpServer{}})
+	request := acp.LoadSessionRequest{SessionId: id, Cwd: l.job.Workspace.Root(), McpServers: []acp.McpServer{}}
+	session, err := call[openedSession](l, method, request)
 	session.ID = id
 	return err == nil && l.setMode(session) == nil
 }

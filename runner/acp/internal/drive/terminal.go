@@ -13,6 +13,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"agentrun/internal/event"
+	"agentrun/internal/secret"
 	"agentrun/tools/workspace"
 )
 
@@ -44,14 +45,28 @@ func (t *terminal) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
+// snapshot returns the output so far, and the exit status if there is one.
+func (t *terminal) snapshot() (reply acp.TerminalOutputResponse) {
+	select {
+	case <-t.done:
+		reply.ExitStatus = &t.exit
+	default:
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	reply.Output, reply.Truncated = strings.ToValidUTF8(string(t.output), ""), t.truncated
+	return reply
+}
+
 // commandLine puts the request's variables into the line, so that the policy judges them too.
-func (l *link) commandLine(request acp.CreateTerminalRequest) (string, error) {
+// It leaves out those that hold a secret: the agent's key is not for its commands.
+func commandLine(mask *secret.Masker, request acp.CreateTerminalRequest) (string, error) {
 	var line strings.Builder
 	for _, variable := range request.Env {
 		if !syntax.ValidName(variable.Name) {
 			return "", fmt.Errorf("%q is not the name of a variable", variable.Name)
 		}
-		if l.job.Workspace.Masker().String(variable.Value) == variable.Value { // its key stays with it
+		if mask.String(variable.Value) == variable.Value {
 			line.WriteString(variable.Name + "=" + quoted(variable.Value) + " ")
 		}
 	}
@@ -67,12 +82,12 @@ func (l *link) commandLine(request acp.CreateTerminalRequest) (string, error) {
 	}
 }
 
-func (l *link) createTerminal(ctx context.Context, request acp.CreateTerminalRequest) (reply acp.CreateTerminalResponse, err error) {
-	line, err := l.commandLine(request)
+func (l *link) createTerminal(ctx context.Context, request acp.CreateTerminalRequest) (reply any, err error) {
+	mask := l.job.Workspace.Masker()
+	line, err := commandLine(mask, request)
 	if err != nil {
 		return reply, err
 	}
-	mask := l.job.Workspace.Masker()
 	cmd := workspace.Command{Line: mask.String(line)} // a line with a mask in it is denied
 	if request.Cwd != nil {
 		cmd.Dir = *request.Cwd
@@ -115,67 +130,42 @@ func (l *link) createTerminal(ctx context.Context, request acp.CreateTerminalReq
 			_, _ = fmt.Fprint(output, "\n", note)
 		}
 		_ = output.Close()
-		event.Emit(ctx, &event.Command{Name: cmd.Line, Command: cmd.Line, ExitCode: outcome.ExitCode, Output: outcome.Text(), DurationMS: time.Since(began).Milliseconds()})
+		event.Emit(ctx, &event.Command{
+			Name: cmd.Line, Command: cmd.Line, ExitCode: outcome.ExitCode, Output: outcome.Text(),
+			DurationMS: time.Since(began).Milliseconds(),
+		})
 	})
 	return acp.CreateTerminalResponse{TerminalId: acp.TerminalId(id)}, nil
 }
 
-// terminalRequest is the part that all requests about a terminal share.
+// terminalRequest is any request about an open terminal.
 type terminalRequest struct {
 	ID string `json:"terminalId"`
 }
 
-func (l *link) terminal(request terminalRequest) (*terminal, error) {
+// useTerminal answers such a request.
+func (l *link) useTerminal(method, id string) (any, error) {
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	if t := l.terminals[request.ID]; t != nil {
-		return t, nil
-	}
-	return nil, fmt.Errorf("there is no terminal %q", request.ID)
-}
-
-func (l *link) terminalOutput(_ context.Context, request terminalRequest) (reply acp.TerminalOutputResponse, err error) {
-	t, err := l.terminal(request)
-	if err != nil {
-		return reply, err
-	}
-	select {
-	case <-t.done:
-		reply.ExitStatus = &t.exit
-	default:
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	reply.Output, reply.Truncated = strings.ToValidUTF8(string(t.output), ""), t.truncated
-	return reply, nil
-}
-
-// awaitTerminal stops the idle clock: limits.command_time bounds the wait.
-func (l *link) awaitTerminal(_ context.Context, request terminalRequest) (acp.TerminalExitStatus, error) {
-	t, err := l.terminal(request)
-	if err != nil {
-		return acp.TerminalExitStatus{}, err
-	}
-	l.waiting.Add(1)
-	<-t.done
-	l.touch()
-	l.waiting.Add(-1)
-	return t.exit, nil
-}
-
-func (l *link) killTerminal(_ context.Context, request terminalRequest) (struct{}, error) {
-	t, err := l.terminal(request)
-	if err == nil {
-		t.kill()
+	t := l.terminals[id]
+	l.mu.Unlock()
+	switch {
+	case t == nil:
+		return nil, fmt.Errorf("there is no terminal %q", id)
+	case method == acp.ClientMethodTerminalOutput:
+		return t.snapshot(), nil
+	case method == acp.ClientMethodTerminalWaitForExit:
+		l.waiting.Add(1) // this stops the idle clock: limits.command_time bounds the wait
+		defer l.waiting.Add(-1)
 		<-t.done
+		l.touch()
+		return t.exit, nil
 	}
-	return struct{}{}, err
-}
-
-func (l *link) releaseTerminal(ctx context.Context, request terminalRequest) (struct{}, error) {
-	_, err := l.killTerminal(ctx, request)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	delete(l.terminals, request.ID)
-	return struct{}{}, err
+	t.kill()
+	<-t.done
+	if method == acp.ClientMethodTerminalRelease { // only now, so that maxTerminals bounds what is running
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		delete(l.terminals, id)
+	}
+	return struct{}{}, nil
 }

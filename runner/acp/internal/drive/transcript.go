@@ -28,15 +28,15 @@ type transcript struct {
 	job runner.Assignment
 	mu  sync.Mutex
 
-	// A fold over the events, so that resume finds the same.
+	// apply derives these from the events, so that a resumed run finds them the same.
 	briefed    bool
-	messages   int // the agent's, in the whole run
-	steps      int // since the last prompt
-	earlier    []string
+	messages   int      // the agent's, in the whole run
+	steps      int      // since the last prompt
+	earlier    []string // the finished turns, for recap
 	unanswered []event.UserMessage
-	cutShort   bool // the agent has worked on those already
+	cutShort   bool // the agent has already begun on the unanswered messages
 	answer     string
-	open       []event.ToolCall
+	open       []event.ToolCall // started and not finished
 
 	meter meter
 
@@ -52,19 +52,21 @@ func (t *transcript) apply(e event.Event) {
 	case *event.ThreadStarted:
 		t.briefed = true
 	case *event.UserMessage:
-		if t.unanswered = append(t.unanswered, *data); data.Kind == event.Prompt {
+		t.unanswered = append(t.unanswered, *data)
+		if data.Kind == event.Prompt {
 			t.steps = 0
 		}
 	case *event.AssistantMessage:
 		t.messages++
 		t.steps++
 		t.open = append(t.open, data.ToolCalls...)
-		if t.cutShort = data.StopReason != string(acp.StopReasonEndTurn); t.cutShort {
+		t.cutShort = data.StopReason != string(acp.StopReasonEndTurn)
+		if t.cutShort {
 			return
 		}
 		for _, message := range t.unanswered {
 			if message.Kind == event.Prompt || message.Kind == event.Steer {
-				t.earlier = append(t.earlier, "<user>\n"+paragraphs([]string{message.Text, message.Attached})+"\n</user>")
+				t.earlier = append(t.earlier, "<user>\n"+paragraphs(message.Text, message.Attached)+"\n</user>")
 			}
 		}
 		t.earlier = append(t.earlier, "<you>\n"+clip(data.Text, 4000)+"\n</you>")
@@ -90,7 +92,7 @@ func (t *transcript) recap() string {
 	if t.cutShort {
 		parts = append(parts, "You had begun on what follows and were cut short, so look at the workspace first.")
 	}
-	return paragraphs(parts)
+	return paragraphs(parts...)
 }
 
 func (t *transcript) say(ctx context.Context, message event.UserMessage) {
@@ -98,16 +100,18 @@ func (t *transcript) say(ctx context.Context, message event.UserMessage) {
 	t.record(ctx, &message)
 }
 
-// closePast answers the calls that a crash left open.
-func (t *transcript) closePast(ctx context.Context) {
+// closeOpenCalls answers the calls that a crash left open.
+func (t *transcript) closeOpenCalls(ctx context.Context) {
 	for _, c := range slices.Clone(t.open) {
 		t.record(event.WithCall(ctx, c.ID, c.Name), &event.ToolFinished{Output: interrupted, IsError: true})
 	}
 }
 
 func (t *transcript) takeStep() error {
-	if t.taken++; t.job.Steps > 0 && t.taken > t.job.Steps {
-		return reason.MaxSteps.End("the agent's turns and tool calls have taken the %d steps of limits.steps", t.job.Steps).
+	t.taken++
+	if t.job.Steps > 0 && t.taken > t.job.Steps {
+		return event.End(event.Limit, "max_steps",
+			"the agent's turns and tool calls have taken the %d steps of limits.steps", t.job.Steps).
 			WithHint("resume the run with a higher --max-steps")
 	}
 	return nil
@@ -177,7 +181,7 @@ func (t *transcript) update(ctx context.Context, params json.RawMessage) error {
 		if err := json.Unmarshal(params, &body); err != nil {
 			return err
 		}
-		c, err := t.report(body.Update, kind == "tool_call")
+		c, err := t.mergeCall(body.Update, kind == "tool_call")
 		if err == nil {
 			t.advance(ctx, c)
 		}
@@ -202,7 +206,7 @@ func (t *transcript) addWords(to *strings.Builder, content json.RawMessage) erro
 		return err
 	}
 	if t.text.Len()+t.thoughts.Len()+len(block.Text) > maxMessage {
-		return flood("it wrote over %d MiB of text in one message", maxMessage>>20)
+		return floodError("it wrote over %d MiB of text in one message", maxMessage>>20)
 	}
 	to.WriteString(block.Text)
 	return nil

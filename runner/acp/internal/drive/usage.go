@@ -18,7 +18,7 @@ func (m *meter) addCost(total *acp.Cost) {
 		return
 	}
 	added := total.Amount
-	if m.sessionCost != nil && added >= *m.sessionCost { // a lower total has begun again with the process
+	if m.sessionCost != nil && added >= *m.sessionCost { // a lower total means that a new process counts from zero
 		added -= *m.sessionCost
 	}
 	if m.unlogged.CostUSD != nil {
@@ -48,7 +48,7 @@ func (m *meter) addTokens(turn *acp.Usage) {
 	if thoughts := count(turn.ThoughtTokens); u.Tokens()+thoughts <= total {
 		u.OutputTokens += thoughts
 	}
-	if m.sessionCost != nil && u.CostUSD == nil { // they are paid for by a cost that is logged already
+	if m.sessionCost != nil && u.CostUSD == nil { // the cost of these tokens is logged already
 		u.CostUSD = new(0.0)
 	}
 }
@@ -59,7 +59,7 @@ func (m *meter) take() event.Usage {
 	return usage
 }
 
-// account lets change alter the meter.
+// account calls change on the meter, under the lock.
 func (t *transcript) account(change func(*meter)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -57,12 +57,11 @@ func Read(r io.Reader) iter.Seq2[Message, error] {
 			if more {
 				continue
 			}
-			if text := bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(text) > 0 && !yield(parse(text)) {
+			text := bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
+			if len(text) > 0 && !yield(parse(text)) || err != nil {
 				return
 			}
-			if line, skipping = line[:0], false; err != nil {
-				return
-			}
+			line, skipping = line[:0], false
 		}
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 const modelOption = "model"
 
-// models lists what a client may choose from. An agent's one entry is empty.
+// models lists what a client may choose from. A task with an agent has one entry, which is empty.
 func (s *server) models() []string {
 	if s.task.Agent != nil {
 		return []string{""}
@@ -34,12 +34,16 @@ func (c *session) options() []acp.SessionConfigOption {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	option := acp.NewSessionConfigOptionSelect(acp.SessionConfigValueId(c.model), acp.SessionConfigSelectOptions{Ungrouped: &choices})
-	option.Select.Id, option.Select.Name, option.Select.Category = modelOption, "Model", new(acp.SessionConfigOptionCategoryModel)
+	current := acp.SessionConfigValueId(c.model)
+	option := acp.NewSessionConfigOptionSelect(current, acp.SessionConfigSelectOptions{Ungrouped: &choices})
+	option.Select.Id, option.Select.Name = modelOption, "Model"
+	option.Select.Category = new(acp.SessionConfigOptionCategoryModel)
 	return []acp.SessionConfigOption{option}
 }
 
-func (s *server) SetSessionConfigOption(_ context.Context, request acp.SetSessionConfigOptionRequest) (reply acp.SetSessionConfigOptionResponse, err error) {
+func (s *server) SetSessionConfigOption(
+	_ context.Context, request acp.SetSessionConfigOptionRequest,
+) (reply acp.SetSessionConfigOptionResponse, err error) {
 	choice := request.ValueId
 	if choice == nil || choice.ConfigId != modelOption || s.task.Agent != nil {
 		return reply, invalid("there is no such option")
@@ -65,8 +69,8 @@ func (c *session) prefer() string {
 	return c.preferred
 }
 
-// use notes the model that the run has turned to, if the task still has it.
-func (c *session) use(id string) {
+// setModel notes the model that the run has turned to, if the task still has it.
+func (c *session) setModel(id string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if slices.Contains(c.server.models(), id) {

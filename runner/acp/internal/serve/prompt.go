@@ -48,8 +48,9 @@ func (c *session) readPrompt(blocks []acp.ContentBlock) (string, *runner.Convers
 			err = addImage("the prompt's image", block.Image.Data)
 		case block.Resource != nil && block.Resource.Resource.TextResourceContents != nil:
 			file := block.Resource.Resource.TextResourceContents
-			say(c.nameOf(file.Uri))
-			attached = append(attached, fmt.Sprintf("<file path=%q>\n%s\n</file>", c.nameOf(file.Uri), strings.TrimSuffix(file.Text, "\n")))
+			name := c.nameOf(file.Uri)
+			say(name)
+			attached = append(attached, fmt.Sprintf("<file path=%q>\n%s\n</file>", name, strings.TrimSuffix(file.Text, "\n")))
 		case block.Resource != nil && block.Resource.Resource.BlobResourceContents != nil:
 			file := block.Resource.Resource.BlobResourceContents
 			err = addImage(file.Uri, file.Blob)
@@ -68,7 +69,7 @@ func (c *session) readPrompt(blocks []acp.ContentBlock) (string, *runner.Convers
 	return cmp.Or(text, "See the image."), conversation, nil
 }
 
-// nameOf makes a file's URI the path that the tools take, which also holds in a copy of the workspace.
+// nameOf turns a file's URI into a path relative to the workspace, which is also right in an isolated copy.
 func (c *session) nameOf(uri string) string {
 	link, err := url.Parse(uri)
 	if err != nil || link.Scheme != "file" {

@@ -40,7 +40,10 @@ type server struct {
 // Serve is described at acp.Serve.
 func Serve(ctx context.Context, t *task.Task, opts runner.Options, in io.Reader, out, diagnostics io.Writer) error {
 	if t.Workspace.Repo != "" {
-		return &runner.UsageError{Message: "workspace.repo can't be served: the client names the workspace", Hint: "remove it, and open a checkout in the client"}
+		return &runner.UsageError{
+			Message: "workspace.repo can't be served: the client names the workspace",
+			Hint:    "remove it, and open a checkout in the client",
+		}
 	}
 	opts.Workspace = "." // until a session names its own
 	if err := runner.Ready(t, opts); err != nil {
@@ -52,15 +55,15 @@ func Serve(ctx context.Context, t *task.Task, opts runner.Options, in io.Reader,
 	// These two are about the task's own prompt, and the client's may be a mere question.
 	if t.SkipIf != nil {
 		s.task.SkipIf = nil
-		s.tell("skip_if doesn't apply to a client's prompts")
+		s.logf("skip_if doesn't apply to a client's prompts")
 	}
 	if t.Expect == "changes" {
 		s.task.Expect = "any"
-		s.tell("expect: changes doesn't apply to a client's prompts")
+		s.logf("expect: changes doesn't apply to a client's prompts")
 	}
 
 	wire := newTransport(out)
-	s.conn = acp.NewAgentSideConnection(s, wire, wire.sifted)
+	s.conn = acp.NewAgentSideConnection(s, wire, wire.filtered)
 	s.conn.SetLogger(slog.New(slog.DiscardHandler))
 	go func() {
 		wire.read(in)
@@ -69,16 +72,16 @@ func Serve(ctx context.Context, t *task.Task, opts runner.Options, in io.Reader,
 	select {
 	case <-ctx.Done():
 	case <-s.conn.Done(): // the library gives up on a flood of notifications
-		_ = wire.sifted.Close()
-		s.tell("the client sends faster than its messages can be handled")
-		stop(reason.Cancelled.End("the connection to the client broke"))
+		_ = wire.filtered.Close()
+		s.logf("the client sends faster than its messages can be handled")
+		stop(event.End(event.Cancelled, "cancelled", "the connection to the client broke"))
 	}
 	wire.close()
 	return nil
 }
 
-// tell writes a line for whoever reads the client's log.
-func (s *server) tell(format string, args ...any) {
+// logf writes a line for whoever reads the client's log.
+func (s *server) logf(format string, args ...any) {
 	_, _ = fmt.Fprintln(s.diagnostics, report.Plain("agentrun: "+fmt.Sprintf(format, args...)))
 }
 
@@ -92,21 +95,23 @@ func (s *server) Initialize(context.Context, acp.InitializeRequest) (acp.Initial
 		AgentInfo:       &acp.Implementation{Name: "agentrun", Title: new(s.task.Name), Version: s.opts.Version},
 		AuthMethods:     []acp.AuthMethod{},
 		AgentCapabilities: acp.AgentCapabilities{
-			LoadSession:         true,
-			PromptCapabilities:  acp.PromptCapabilities{Image: true, EmbeddedContext: true},
-			SessionCapabilities: acp.SessionCapabilities{Resume: &acp.SessionResumeCapabilities{}, Close: &acp.SessionCloseCapabilities{}},
+			LoadSession:        true,
+			PromptCapabilities: acp.PromptCapabilities{Image: true, EmbeddedContext: true},
+			SessionCapabilities: acp.SessionCapabilities{
+				Resume: &acp.SessionResumeCapabilities{}, Close: &acp.SessionCloseCapabilities{},
+			},
 		},
 	}, nil
 }
 
-// setting is what a client asks of a session that it opens.
-type setting struct {
+// sessionRequest is what a client asks of a session that it opens.
+type sessionRequest struct {
 	cwd     string
 	servers []acp.McpServer
 	more    bool // it asks for something that was not offered
 }
 
-func (s *server) newSession(id string, asked setting) (*session, error) {
+func (s *server) newSession(id string, asked sessionRequest) (*session, error) {
 	if asked.more {
 		return nil, invalid("the task alone sets the folders, the system prompt and the first options of a session")
 	}
@@ -117,7 +122,7 @@ func (s *server) newSession(id string, asked setting) (*session, error) {
 	if err != nil {
 		return nil, invalid("%v", err)
 	}
-	c := &session{server: s, id: acp.SessionId(id), cwd: asked.cwd, root: root, turn: make(chan struct{}, 1), said: map[string]bool{}, model: s.models()[0]}
+	c := &session{server: s, id: acp.SessionId(id), cwd: asked.cwd, root: root, warned: map[string]bool{}, model: s.models()[0]}
 	// Editors offer their servers to every agent, so refusing the session would make it useless.
 	for _, server := range asked.servers {
 		var named struct{ Name string }
@@ -125,13 +130,13 @@ func (s *server) newSession(id string, asked setting) (*session, error) {
 		_ = json.Unmarshal(data, &named)
 		warning := fmt.Sprintf("the client's MCP server %q is not used: only those under mcp in the task are", named.Name)
 		c.warnings = append(c.warnings, warning)
-		s.tell("%s", warning)
+		s.logf("%s", warning)
 	}
 	return c, nil
 }
 
 func (s *server) NewSession(_ context.Context, request acp.NewSessionRequest) (acp.NewSessionResponse, error) {
-	c, err := s.newSession(runlog.NewID(), setting{request.Cwd, request.McpServers,
+	c, err := s.newSession(runlog.NewID(), sessionRequest{request.Cwd, request.McpServers,
 		len(request.AdditionalDirectories)+len(request.ConfigOptions) > 0 || request.SystemPrompt != nil})
 	if err != nil {
 		return acp.NewSessionResponse{}, err
@@ -143,19 +148,19 @@ func (s *server) NewSession(_ context.Context, request acp.NewSessionRequest) (a
 }
 
 func (s *server) LoadSession(_ context.Context, request acp.LoadSessionRequest) (acp.LoadSessionResponse, error) {
-	options, err := s.reopen(request.SessionId, true, setting{request.Cwd, request.McpServers,
+	options, err := s.reopen(request.SessionId, true, sessionRequest{request.Cwd, request.McpServers,
 		len(request.AdditionalDirectories)+len(request.ConfigOptions) > 0 || request.SystemPrompt != nil})
 	return acp.LoadSessionResponse{ConfigOptions: options}, err
 }
 
 func (s *server) ResumeSession(_ context.Context, request acp.ResumeSessionRequest) (acp.ResumeSessionResponse, error) {
-	options, err := s.reopen(request.SessionId, false, setting{request.Cwd, request.McpServers,
+	options, err := s.reopen(request.SessionId, false, sessionRequest{request.Cwd, request.McpServers,
 		len(request.AdditionalDirectories)+len(request.ConfigOptions) > 0 || request.SystemPrompt != nil})
 	return acp.ResumeSessionResponse{ConfigOptions: options}, err
 }
 
-// reopen takes up a run of this task, whoever began it.
-func (s *server) reopen(id acp.SessionId, replay bool, asked setting) ([]acp.SessionConfigOption, error) {
+// reopen makes a session of an earlier run of this task, which may have been started from the command line.
+func (s *server) reopen(id acp.SessionId, replay bool, asked sessionRequest) ([]acp.SessionConfigOption, error) {
 	c, err := s.newSession(string(id), asked)
 	if err != nil {
 		return nil, err
@@ -168,13 +173,14 @@ func (s *server) reopen(id acp.SessionId, replay bool, asked setting) ([]acp.Ses
 	case err != nil:
 		return nil, err
 	}
-	if err := s.fits(stored, c.root); err != nil {
+	if err := s.checkReopenable(stored, c.root); err != nil {
 		return nil, err
 	}
 	c.dir = stored.Dir
 	view := c.newView(true)
 	for _, e := range stored.Events {
-		if c.follow(e); replay {
+		c.follow(e)
+		if replay {
 			view.show(e)
 		}
 	}
@@ -196,7 +202,8 @@ func load(id acp.SessionId) (*runlog.Run, error) {
 	return stored, nil
 }
 
-func (s *server) fits(stored *runlog.Run, root string) error {
+// checkReopenable refuses a run that is still going, or belongs to another task or folder.
+func (s *server) checkReopenable(stored *runlog.Run, root string) error {
 	started := stored.Started()
 	var theirs task.Task
 	_ = json.Unmarshal(started.Task, &theirs) // if it can't be read, it is not this task

@@ -20,12 +20,12 @@ type session struct {
 	id        acp.SessionId // also the run's
 	cwd, root string        // the workspace as the client spells it, and with links resolved
 
-	// Whoever has put a token in turn may use the fields below it.
-	turn     chan struct{}
+	// turn is held for the whole of a prompt, and guards the fields below it.
+	turn     sync.Mutex
 	dir      string // the run folder, once there is one
 	prompted bool
 	warnings []string        // about what the client asked for
-	said     map[string]bool // the warnings that the client has seen
+	warned   map[string]bool // the warnings that the client has seen
 
 	mu               sync.Mutex
 	model, preferred string
@@ -41,21 +41,22 @@ func (c *session) follow(e event.Event) {
 	case *event.ModelRequest:
 		// A request that was already on its way must not undo a newer choice.
 		if c.prefer() == "" && !data.Compaction {
-			c.use(data.Model)
+			c.setModel(data.Model)
 		}
 	case *event.Fallback:
-		c.use(data.To)
+		c.setModel(data.To)
 	}
 }
 
 func (c *session) close() {
 	c.mu.Lock()
-	if c.closed = true; c.cancel != nil {
+	c.closed = true
+	if c.cancel != nil {
 		c.cancel()
 	}
 	c.mu.Unlock()
-	c.turn <- struct{}{} // the run has written its artifacts
-	<-c.turn
+	c.turn.Lock() // this waits until the run has written its artifacts
+	defer c.turn.Unlock()
 }
 
 func (c *session) prompt(request context.Context, blocks []acp.ContentBlock) (acp.PromptResponse, error) {
@@ -68,8 +69,8 @@ func (c *session) prompt(request context.Context, blocks []acp.ContentBlock) (ac
 	cancel := func() { stop(reason.Cancelled.End("the client cancelled the prompt")) }
 	defer context.AfterFunc(request, cancel)()
 
-	c.turn <- struct{}{} // the library has cancelled the prompt before, so this is no long wait
-	defer func() { <-c.turn }()
+	c.turn.Lock() // the library has cancelled the previous prompt, so this is no long wait
+	defer c.turn.Unlock()
 	c.mu.Lock()
 	c.cancel, c.preferred = cancel, c.model
 	closed := c.closed
@@ -83,7 +84,7 @@ func (c *session) prompt(request context.Context, blocks []acp.ContentBlock) (ac
 		return acp.PromptResponse{}, acp.NewRequestError(codeInternal, explain(err), nil)
 	}
 	c.dir = outcome.Dir
-	c.server.tell("%s: %s", outcome.Result.Status, outcome.Dir)
+	c.server.logf("%s: %s", outcome.Result.Status, outcome.Dir)
 	return respond(outcome)
 }
 
@@ -91,7 +92,7 @@ func (c *session) prompt(request context.Context, blocks []acp.ContentBlock) (ac
 func (c *session) run(ctx context.Context, text string, conversation *runner.Conversation) (runner.Outcome, error) {
 	conversation.RunID = string(c.id)
 	for _, warning := range c.warnings {
-		if !c.said[warning] {
+		if !c.warned[warning] {
 			conversation.Warnings = append(conversation.Warnings, warning)
 		}
 	}
@@ -102,7 +103,8 @@ func (c *session) run(ctx context.Context, text string, conversation *runner.Con
 		c.follow(e)
 		view.show(e)
 	}
-	if t.Prompt = text; c.dir == "" {
+	t.Prompt = text
+	if c.dir == "" {
 		opts.Workspace = c.root
 		return runner.Run(ctx, &t, opts)
 	}
@@ -151,7 +153,8 @@ type verdict struct {
 func respond(outcome runner.Outcome) (acp.PromptResponse, error) {
 	result := outcome.Result
 	var meta acp.Meta
-	_ = meta.Set("agentrun", verdict{outcome.Dir, result.Status, result.ExitCode, result.ReasonCode, result.Changed, result.Verified})
+	summary := verdict{outcome.Dir, result.Status, result.ExitCode, result.ReasonCode, result.Changed, result.Verified}
+	_ = meta.Set("agentrun", summary)
 	reason, ok := stopReason(result)
 	if !ok {
 		return acp.PromptResponse{}, acp.NewRequestError(codeInternal, withHint(result.Reason, result.Hint), meta)

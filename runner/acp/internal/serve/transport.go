@@ -17,11 +17,11 @@ import (
 // the library would drop, sees every request answered before the process exits,
 // and keeps a client that has stopped reading from holding up the end.
 type transport struct {
-	stuck  chan struct{}  // closed when a full queue is no longer waited for
-	sifted *io.PipeReader // for the library
-	pass   *io.PipeWriter
-	queue  chan []byte // nil marks the end
-	sent   chan struct{}
+	stuck    chan struct{}  // closed when a full queue is no longer waited for
+	filtered *io.PipeReader // for the library
+	pass     *io.PipeWriter
+	queue    chan []byte // nil marks the end
+	sent     chan struct{}
 
 	mu         sync.Mutex
 	closed     bool
@@ -30,7 +30,7 @@ type transport struct {
 
 func newTransport(out io.Writer) *transport {
 	t := &transport{stuck: make(chan struct{}), queue: make(chan []byte, 1024), sent: make(chan struct{})}
-	t.sifted, t.pass = io.Pipe()
+	t.filtered, t.pass = io.Pipe()
 	go func() {
 		defer close(t.sent)
 		for line := <-t.queue; line != nil; line = <-t.queue {
@@ -49,7 +49,7 @@ func (t *transport) read(in io.Reader) {
 			t.reject(nil, acp.NewInvalidRequest(err.Error()))
 		case err != nil:
 			t.reject(nil, acp.NewParseError(err.Error()))
-		case !t.admit(message):
+		case !t.track(message):
 			return
 		default:
 			if _, err := t.pass.Write(message.Line); err != nil && message.IsRequest() {
@@ -59,7 +59,8 @@ func (t *transport) read(in io.Reader) {
 	}
 }
 
-func (t *transport) admit(message lines.Message) bool {
+// track counts a request as unanswered. It reports false once the transport is closed.
+func (t *transport) track(message lines.Message) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !t.closed && message.IsRequest() {

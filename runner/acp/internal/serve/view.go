@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -49,7 +50,7 @@ func (v *view) send(update acp.SessionUpdate) {
 	_ = v.server.conn.SessionUpdate(context.Background(), acp.SessionNotification{SessionId: v.id, Update: update})
 }
 
-// remark is agentrun's own voice, which the protocol has no place for but the message.
+// remark shows a note of agentrun's own, as a quotation within the message: the protocol has no other place for it.
 func (v *view) remark(format string, args ...any) {
 	text := "> agentrun: " + strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", "\n> ") + "\n\n"
 	if v.spoke {
@@ -83,26 +84,19 @@ func (v *view) show(e event.Event) {
 		if call := v.calls[[2]string{e.Thread, e.CallID}]; call != nil {
 			call.diffs = append(call.diffs, v.diffs(data)...)
 		} else {
-			v.whole(e, "Changed files", acp.ToolKindEdit, true, v.diffs(data)...)
+			v.showFinished(e, "Changed files", acp.ToolKindEdit, true, v.diffs(data)...)
 		}
 	case *event.Command:
-		v.whole(e, e.Tool+": "+data.Name, acp.ToolKindExecute, data.ExitCode == 0, textContent(data.Output))
+		v.showFinished(e, e.Tool+": "+data.Name, acp.ToolKindExecute, data.ExitCode == 0, textContent(data.Output))
 	case *event.Check:
-		v.whole(e, "check: "+data.Name, acp.ToolKindExecute, data.Passed, textContent(data.Output))
+		v.showFinished(e, "check: "+data.Name, acp.ToolKindExecute, data.Passed, textContent(data.Output))
 	case *event.Output:
 		v.send(acp.UpdateAgentMessageText(string(data.Value)))
 	case *event.Result:
-		v.conclude(data)
-	default:
-		v.incident(e)
-	}
-}
-
-func (v *view) incident(e event.Event) {
-	switch data := e.Data.(type) {
+		v.showResult(data)
 	case *event.Warning:
-		if !v.said[data.Message] {
-			v.said[data.Message] = true
+		if !v.warned[data.Message] {
+			v.warned[data.Message] = true
 			v.remark("%s", data.Message)
 		}
 	case *event.Permission:
@@ -114,7 +108,8 @@ func (v *view) incident(e event.Event) {
 			v.remark("the request failed, and is made again: %s", data.Error)
 		}
 	case *event.Fallback:
-		if v.remark("%s takes over from %s: %s", data.To, data.From, data.Reason); !v.replay {
+		v.remark("%s takes over from %s: %s", data.To, data.From, data.Reason)
+		if !v.replay {
 			v.send(acp.SessionUpdate{ConfigOptionUpdate: &acp.SessionConfigOptionUpdate{ConfigOptions: v.options()}})
 		}
 	}
@@ -141,8 +136,9 @@ func (v *view) userMessage(e event.Event, message *event.UserMessage) {
 	}
 }
 
-func (v *view) conclude(result *event.Result) {
-	if _, answered := stopReason(*result); result.ExitCode != 0 && result.Status != event.Cancelled && (answered || v.replay) {
+func (v *view) showResult(result *event.Result) {
+	_, answered := stopReason(*result) // if not, the prompt's error has the reason
+	if result.ExitCode != 0 && result.Status != event.Cancelled && (answered || v.replay) {
 		v.remark("%s: %s", result.Status, result.Reason)
 	}
 	if v.server.task.Workspace.Isolate && result.Changed {
@@ -162,22 +158,25 @@ func status(ok bool) acp.ToolCallStatus {
 	return acp.ToolCallStatusFailed
 }
 
-// whole shows something that has already happened as a finished call.
-func (v *view) whole(e event.Event, title string, kind acp.ToolKind, ok bool, content ...acp.ToolCallContent) {
-	v.send(acp.StartToolCall(callID(e), title, acp.WithStartKind(kind), acp.WithStartStatus(status(ok)), acp.WithStartContent(content)))
+// showFinished shows something that has already happened as a finished call.
+func (v *view) showFinished(e event.Event, title string, kind acp.ToolKind, ok bool, content ...acp.ToolCallContent) {
+	v.send(acp.StartToolCall(callID(e), title, acp.WithStartKind(kind),
+		acp.WithStartStatus(status(ok)), acp.WithStartContent(content)))
 }
 
 func (v *view) startCall(e event.Event, arguments string) *shownCall {
 	var in struct{ Command, URL, Query, Regex, Glob, Symbol, Path, Source, Label string }
 	_ = json.Unmarshal([]byte(arguments), &in) // a model's arguments may be anything
-	subject, _, _ := strings.Cut(cmp.Or(in.Command, in.URL, in.Query, in.Regex, in.Glob, in.Symbol, in.Path, in.Source, in.Label), "\n")
+	subject := cmp.Or(in.Command, in.URL, in.Query, in.Regex, in.Glob, in.Symbol, in.Path, in.Source, in.Label)
+	subject, _, _ = strings.Cut(subject, "\n")
 	title := strings.TrimSpace(fmt.Sprintf("%s %.200s", e.Tool, subject))
 	if e.Thread != "" {
 		title = e.Thread + ": " + title
 	}
 	call := &shownCall{id: callID(e)}
 	v.calls[[2]string{e.Thread, e.CallID}] = call
-	update := acp.StartToolCall(call.id, title, acp.WithStartKind(kindOf(e.Tool)), acp.WithStartStatus(acp.ToolCallStatusInProgress))
+	update := acp.StartToolCall(call.id, title, acp.WithStartKind(kindOf(e.Tool)),
+		acp.WithStartStatus(acp.ToolCallStatusInProgress))
 	if json.Valid([]byte(arguments)) {
 		update.ToolCall.RawInput = json.RawMessage(arguments)
 	}
@@ -195,25 +194,26 @@ func (v *view) finishCall(e event.Event, result *event.ToolFinished) {
 		call = v.startCall(e, "")
 	}
 	delete(v.calls, key)
-	v.send(acp.UpdateToolCall(call.id, acp.WithUpdateStatus(status(!result.IsError)), acp.WithUpdateContent(append(call.diffs, textContent(result.Output)))))
+	call.diffs = append(call.diffs, textContent(result.Output))
+	v.send(acp.UpdateToolCall(call.id, acp.WithUpdateStatus(status(!result.IsError)), acp.WithUpdateContent(call.diffs)))
+}
+
+// toolsByKind sorts agentrun's tools into the protocol's kinds. A hosted agent's calls are logged under their kinds.
+var toolsByKind = map[acp.ToolKind][]string{
+	acp.ToolKindRead:    {"read_file", "list_directory", "skill", "diagnostics"},
+	acp.ToolKindSearch:  {"grep", "find_path", "go_to_definition", "find_references"},
+	acp.ToolKindEdit:    {"edit_file", "write_file", "rename_symbol"},
+	acp.ToolKindDelete:  {"delete_path"},
+	acp.ToolKindMove:    {"move_path"},
+	acp.ToolKindExecute: {"terminal"},
+	acp.ToolKindFetch:   {"web_search"},
 }
 
 func kindOf(tool string) acp.ToolKind {
-	switch tool {
-	case "read_file", "list_directory", "skill", "diagnostics", string(acp.ToolKindRead):
-		return acp.ToolKindRead
-	case "grep", "find_path", "go_to_definition", "find_references", string(acp.ToolKindSearch):
-		return acp.ToolKindSearch
-	case "edit_file", "write_file", "rename_symbol", string(acp.ToolKindEdit):
-		return acp.ToolKindEdit
-	case "delete_path", string(acp.ToolKindDelete):
-		return acp.ToolKindDelete
-	case "move_path", string(acp.ToolKindMove):
-		return acp.ToolKindMove
-	case "terminal", string(acp.ToolKindExecute):
-		return acp.ToolKindExecute
-	case "fetch", "web_search":
-		return acp.ToolKindFetch
+	for kind, tools := range toolsByKind {
+		if tool == string(kind) || slices.Contains(tools, tool) {
+			return kind
+		}
 	}
 	return acp.ToolKindOther
 }
@@ -237,7 +237,8 @@ func (v *view) diffs(made *event.Checkpoint) (diffs []acp.ToolCallContent) {
 	}
 	size := 0
 	for _, file := range files {
-		if size += len(file.Before) + len(file.After); size > maxDiffTotal {
+		size += len(file.Before) + len(file.After)
+		if size > maxDiffTotal {
 			break
 		}
 		if isText(file.Before) && isText(file.After) {
