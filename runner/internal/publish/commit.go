@@ -48,7 +48,7 @@ func (s *pullStep) propose(ctx context.Context, base plumbing.Hash) (*proposal, 
 		return nil, diskFailure(err)
 	}
 	plan, err := s.run.Judge(ctx, dir)
-	if ending, ok := errors.AsType[*event.Ending](err); ok && ending.Code == "conflict" {
+	if ending, ok := errors.AsType[*event.Ending](err); ok && ending.Code == reason.Conflict.Code {
 		return nil, conflictOnBase(ending, base)
 	} else if err != nil {
 		return nil, err
@@ -58,7 +58,7 @@ func (s *pullStep) propose(ctx context.Context, base plumbing.Hash) (*proposal, 
 	proposed.tree, err = plan.WriteTree(proposed.objects)
 	switch {
 	case errors.Is(err, checkpoint.ErrFiltered):
-		return nil, repoError("filtered_file", "%v", err).
+		return nil, reason.FilteredFile.End("%v", err).
 			WithHint("publish runs no filter, such as Git LFS: take the patch with agentrun apply, and commit it with git")
 	case errors.Is(err, checkpoint.ErrConflict):
 		return nil, conflictOnBase(err, base)
@@ -117,7 +117,7 @@ func (s *pullStep) excerpt(ctx context.Context, base plumbing.Hash, scratch stri
 }
 
 func conflictOnBase(err error, base plumbing.Hash) error {
-	return repoError("conflict", "on its base_commit %.12s, %v", base, err).
+	return reason.Conflict.End("on its base_commit %.12s, %v", base, err).
 		WithHint("the run may have built on uncommitted work: commit and push that, and run the task again")
 }
 

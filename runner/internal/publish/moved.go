@@ -24,7 +24,7 @@ func (s *pullStep) checkUnmoved(ctx context.Context, proposed *proposal) error {
 	defer remove()
 	for _, name := range proposed.rewritten {
 		if !hasFile(dir, name) {
-			return repoError("conflict", "the patch changes %q, which the branch %s has since moved or deleted", name, s.base).
+			return reason.Conflict.End("the patch changes %q, which the branch %s has since moved or deleted", name, s.base).
 				WithHint("run the task again on %s", s.base)
 		}
 	}

@@ -240,17 +240,12 @@ func (p *Publisher) post(mark marker, render func(limit int) string, send func(b
 }
 
 // skip notes why a step does nothing.
-func skip(out *report.Published, reason string) { out.Action, out.Reason = skipped, reason }
+func skip(out *report.Published, why string) { out.Action, out.Reason = skipped, why }
 
 // skipFailed is skip for a run that didn't exit 0.
 func skipFailed(out *report.Published, run Run) {
-	out.ReasonCode = "run_failed"
+	out.ReasonCode = reason.RunFailed.Code
 	skip(out, fmt.Sprintf("the run's status is %.40q", run.Result.Status))
-}
-
-// repoError is the error for a sound run that the state of the repository keeps from being published.
-func repoError(code, format string, args ...any) *event.Ending {
-	return event.End(event.EnvironmentError, code, format, args...)
 }
 
 func badRun(format string, args ...any) *event.Ending {

@@ -45,7 +45,7 @@ func (p *Publisher) pullRequest(ctx context.Context, run Run, out *report.Publis
 		return err
 	}
 	if s.mark.Closes != "" && s.settings.Closes != "" && s.mark.Closes != s.settings.Closes {
-		return repoError("branch_taken",
+		return reason.BranchTaken.End(
 			"the branch %s has an open pull request for issue %.20s, and this run is for issue %s",
 			out.Branch, s.mark.Closes, s.settings.Closes).
 			WithHint("give each issue a branch of its own, with a variable in pull_request.branch")
@@ -70,10 +70,10 @@ func (s *pullStep) readState(ctx context.Context) (err error) {
 	}
 	switch {
 	case s.refs.Tip(s.base).IsZero():
-		return repoError("no_base", "%s has no branch %q", s.at.Project, s.base).
+		return reason.NoBase.End("%s has no branch %q", s.at.Project, s.base).
 			WithHint("name the branch to merge into in pull_request.base")
 	case branch == s.base || branch == s.refs.DefaultBranch():
-		return repoError("branch_taken", "%s is the base or the default branch, which publish never pushes", branch).
+		return reason.BranchTaken.End("%s is the base or the default branch, which publish never pushes", branch).
 			WithHint("name another in pull_request.branch")
 	}
 	s.pulls, err = s.forge.Pulls(ctx, branch)
@@ -107,7 +107,7 @@ func (s *pullStep) baseCommit(ctx context.Context) (plumbing.Hash, error) {
 	commit := plumbing.NewHash(claimed)
 	onBase, err := s.contains(ctx, s.refs.Tip(s.base), commit)
 	if err == nil && !onBase {
-		err = repoError("wrong_base", "the run began at commit %.12s, which is not on the branch %s of %s",
+		err = reason.WrongBase.End("the run began at commit %.12s, which is not on the branch %s of %s",
 			commit, s.base, s.at.Project).
 			WithHint("push that commit, or name its branch in pull_request.base, or run the task again on %s", s.base)
 	}
@@ -150,11 +150,11 @@ func (s *pullStep) submit(ctx context.Context) error {
 	want := marker{Change: changeID(s.run.Patch), Closes: s.settings.Closes}
 	want.Commit = digest(base.String(), proposed.tree.String())
 	want.Content = digest(want.Commit, s.title(), s.base, want.Closes, fmt.Sprint(s.run.Passed(), s.run.Result.Verified))
-	reason, err := s.alreadyHandled(ctx, want, base)
+	why, err := s.alreadyHandled(ctx, want, base)
 	if err != nil {
 		return err
-	} else if reason != "" {
-		skip(s.out, reason)
+	} else if why != "" {
+		skip(s.out, why)
 		return nil
 	}
 	if err := s.push(ctx, proposed, want); err != nil {
@@ -164,7 +164,7 @@ func (s *pullStep) submit(ctx context.Context) error {
 }
 
 // alreadyHandled says why the patch needs no pull request, if people or a later run have dealt with it.
-func (s *pullStep) alreadyHandled(ctx context.Context, want marker, base plumbing.Hash) (reason string, err error) {
+func (s *pullStep) alreadyHandled(ctx context.Context, want marker, base plumbing.Hash) (why string, err error) {
 	if s.open != nil {
 		superseded, err := s.superseded(ctx, base)
 		if !superseded {
@@ -230,7 +230,7 @@ func (s *pullStep) checkMerged(ctx context.Context) error {
 			return err
 		}
 	}
-	return repoError("branch_modified", "the branch %s of %s has someone else's commits, and is left as it is",
+	return reason.BranchModified.End("the branch %s of %s has someone else's commits, and is left as it is",
 		s.out.Branch, s.at.Project).
 		WithHint("delete the branch once they are merged or no longer wanted, or name another in pull_request.branch")
 }

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"agentrun/internal/event"
-	"agentrun/internal/failure"
 	"agentrun/internal/fspath"
 	"agentrun/internal/layer"
 	"agentrun/internal/reason"

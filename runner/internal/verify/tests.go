@@ -84,7 +84,7 @@ func (r *round) checkLost(context.Context) error {
 	for _, ran := range r.results {
 		if problem := ran.reportProblem(); problem != "" {
 			repair := "The task is not done: this check exits 0, but " + problem + ". The tests must run and pass.\n"
-			ending := r.fail("tests_lost", repair+outputsOf([]result{ran}), "%s passed, but %s", ran.check.Name, problem)
+			ending := r.fail(reason.TestsLost, repair+outputsOf([]result{ran}), "%s passed, but %s", ran.check.Name, problem)
 			if r.before.tests().total() == 0 {
 				ending.WithHint("no test ran on the baseline either: agentrun check shows what the check prints")
 			}
@@ -113,7 +113,7 @@ func (r *round) failIfLost(lost []string) {
 		lines = append(lines, fmt.Sprintf("… and %d more", len(lost)-most))
 	}
 	repair := strings.Join(lines, "\n")
-	r.fail("tests_lost", repair, "tests that ran on the baseline are absent or skipped: %s", spelling.List(lost)).
+	r.fail(reason.TestsLost, repair, "tests that ran on the baseline are absent or skipped: %s", spelling.List(lost)).
 		WithHint("list those that may go under tests.may_remove")
 }
 
@@ -147,8 +147,8 @@ func (r *round) checkOldTests(ctx context.Context) error {
 	repair := "The task is not done: the checks pass only with your changes to " + files + ". " +
 		"With those files as they were, they fail. You may add tests, but your code must also pass the old ones. " +
 		"Fix the code, or call give_up.\n" + outputsOf(failed)
-	const reason = "the patch changes %s, and with the baseline's version these checks fail: %s"
-	r.fail("tests_changed", repair, reason, files, names(failed)).
+	const format = "the patch changes %s, and with the baseline's version these checks fail: %s"
+	r.fail(reason.TestsChanged, repair, format, files, names(failed)).
 		WithHint("if the task is meant to change what the tests expect, set tests.may_change")
 	return nil
 }

@@ -153,7 +153,7 @@ func (p *Prover) ProveHidden(ctx context.Context, subject Subject) (*event.Endin
 	if len(failed) == 0 {
 		return nil, nil
 	}
-	return event.End(event.Failed, "hidden_checks_failed",
+	return reason.HiddenChecksFailed.End(
 		"the patch passes the checks that the model knew of, and fails these hidden ones: %s", names(failed)), nil
 }
 

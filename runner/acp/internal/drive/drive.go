@@ -165,7 +165,7 @@ func (w *worker) prompt(l *link) (acp.StopReason, error) {
 		}
 	}
 	if len(images) > 0 && !agent.AgentCapabilities.PromptCapabilities.Image {
-		return "", event.End(event.EnvironmentError, "agent_no_images", "the prompt has an image, and the agent takes none").
+		return "", reason.AgentNoImages.End("the prompt has an image, and the agent takes none").
 			WithHint("take the image out of context")
 	}
 	l.listening.Store(true)
@@ -184,7 +184,7 @@ func ending(stop acp.StopReason, words string) error {
 	case acp.StopReasonRefusal:
 		return reason.Refusal.End("the agent refused: %s", cmp.Or(clip(words, 500), "it gave no reason"))
 	case acp.StopReasonMaxTokens, acp.StopReasonMaxTurnRequests:
-		return event.End(event.Limit, "agent_limit", "the agent stopped at a limit of its own (%s)", stop).
+		return reason.AgentLimit.End("the agent stopped at a limit of its own (%s)", stop).
 			WithHint("raise it in the agent's settings, or resume the run")
 	case acp.StopReasonCancelled:
 		return reason.AgentError.End("the agent cancelled its turn, though nobody asked it to")
@@ -193,7 +193,7 @@ func ending(stop acp.StopReason, words string) error {
 }
 
 func protocolError(format string, args ...any) *event.Ending {
-	return event.End(event.ProviderError, "agent_protocol", "the agent breaks the protocol: "+format, args...).
+	return reason.AgentProtocol.End("the agent breaks the protocol: "+format, args...).
 		WithHint("agent.command must speak ACP on stdout, which most agents do only with a flag such as acp or --acp")
 }
 

@@ -134,7 +134,7 @@ func (l *link) keepNoise(line []byte) string {
 }
 
 func floodError(format string, args ...any) *event.Ending {
-	return event.End(event.Limit, "agent_output", "the agent's output has no end: "+format, args...)
+	return reason.AgentOutput.End("the agent's output has no end: "+format, args...)
 }
 
 // touch restarts the idle clock.
@@ -213,7 +213,7 @@ func call[Reply, Request any](l *link, method string, request Request) (reply Re
 			}
 		case <-time.After(limit - l.silence()):
 			if l.silence() >= limit {
-				l.fail(event.End(event.ProviderError, "agent_idle",
+				l.fail(reason.AgentIdle.End(
 					"the agent said nothing for %s during %s%s", limit, method, l.otherOutput()).
 					WithHint("check that agent.network lets it reach its provider, or raise agent.idle_timeout"))
 			}
@@ -248,12 +248,12 @@ func (l *link) crashed(method string) *event.Ending {
 	select {
 	case <-l.process.Done():
 	case <-time.After(time.Second):
-		return event.End(event.ProviderError, "agent_crashed", "the agent hung up during %s%s", method, l.otherOutput())
+		return reason.AgentCrashed.End("the agent hung up during %s%s", method, l.otherOutput())
 	}
 	if method == acp.AgentMethodInitialize && l.process.ExitCode() == 0 {
 		return protocolError("it exited without an answer to %s%s", method, l.otherOutput())
 	}
-	return event.End(event.ProviderError, "agent_crashed",
+	return reason.AgentCrashed.End(
 		"the agent exited with status %d during %s%s", l.process.ExitCode(), method, l.otherOutput())
 }
 

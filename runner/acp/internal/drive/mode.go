@@ -65,7 +65,7 @@ func (l *link) setMode(s openedSession) (err error) {
 	case !slices.Contains(offered, mode) && l.job.Mode != "":
 		list := clip(l.job.Outputs.Clean(strings.Join(offered, ", ")), 500)
 		list = cmp.Or(list, "none")
-		return event.End(event.EnvironmentError, "agent_mode", "the agent has no mode %q; it has %s", mode, list).
+		return reason.AgentMode.End("the agent has no mode %q; it has %s", mode, list).
 			WithHint("set agent.mode to one that it has, or leave it out")
 	case !slices.Contains(offered, mode):
 	case option != "":

@@ -110,7 +110,7 @@ func (t *transcript) closeOpenCalls(ctx context.Context) {
 func (t *transcript) takeStep() error {
 	t.taken++
 	if t.job.Steps > 0 && t.taken > t.job.Steps {
-		return event.End(event.Limit, "max_steps",
+		return reason.MaxSteps.End(
 			"the agent's turns and tool calls have taken the %d steps of limits.steps", t.job.Steps).
 			WithHint("resume the run with a higher --max-steps")
 	}

@@ -74,7 +74,7 @@ func Serve(ctx context.Context, t *task.Task, opts runner.Options, in io.Reader,
 	case <-s.conn.Done(): // the library gives up on a flood of notifications
 		_ = wire.filtered.Close()
 		s.logf("the client sends faster than its messages can be handled")
-		stop(event.End(event.Cancelled, "cancelled", "the connection to the client broke"))
+		stop(reason.Cancelled.End("the connection to the client broke"))
 	}
 	wire.close()
 	return nil
