@@ -16,15 +16,19 @@ import (
 
 var errNoAction = errors.New("no action has begun")
 
-// action is the time from Begin to Commit.
+// action is what a Tracker knows of one step of the run, from Begin to Commit.
 type action struct {
 	store.Intent
 	elsewhere bool     // it was interrupted in another checkout, and left nothing in this one
 	folders   []string // the folders that it made, removed or changed
-	modes     []Change // those of them that only have another mode
+	modes     []Change // the folders that stayed, with another mode
 	ignored   []update // the ignored paths that it made
 
 	overwritten map[string]bool // the paths that Overwrite has been through
+}
+
+func newAction(intent store.Intent) *action {
+	return &action{Intent: intent, overwritten: map[string]bool{}}
 }
 
 // Change is one path that an action changed.
@@ -56,9 +60,10 @@ func (t *Tracker) Begin(ctx context.Context, label string, paths ...string) erro
 	if err := t.needView(ctx); err != nil {
 		return err
 	}
-	open := &pathSet{}
+	open := &pathSet{} // the paths of an action that was never committed
 	if t.action != nil && !t.action.elsewhere {
-		if open = setOf(t.action.Paths); open.whole {
+		open = setOf(t.action.Paths)
+		if open.whole {
 			paths = nil
 		} else if len(paths) > 0 {
 			paths = slices.Concat(paths, t.action.Paths)
@@ -77,14 +82,15 @@ func (t *Tracker) Begin(ctx context.Context, label string, paths ...string) erro
 	if err := t.store.SetPending(intent); err != nil {
 		return err
 	}
-	t.action = &action{Intent: intent}
-	t.keepPulse()
+	t.action = newAction(intent)
+	t.startHeartbeat()
 	return nil
 }
 
-// adopt brings the view up to date, except for the paths that are still open to an action.
+// adopt takes what has changed at the paths (with none, anywhere) into the view, as other people's work.
+// It leaves out the open paths, whose changes belong to an action that was never committed.
 func (t *Tracker) adopt(ctx context.Context, paths []string, open *pathSet) error {
-	theirs := func(updates []update) error {
+	recordAsOthers := func(updates []update) error {
 		return t.record(fromOthers, slices.DeleteFunc(updates, func(u update) bool {
 			if !open.has(u.path) {
 				return false
@@ -104,7 +110,7 @@ func (t *Tracker) adopt(ctx context.Context, paths []string, open *pathSet) erro
 		if err != nil {
 			return err
 		}
-		return theirs(updates)
+		return recordAsOthers(updates)
 	}
 	if t.watcher == nil && !t.unwatched && t.view.size >= watchFrom {
 		t.startWatching()
@@ -112,17 +118,18 @@ func (t *Tracker) adopt(ctx context.Context, paths []string, open *pathSet) erro
 	}
 	// Even under FullScan only what was notified counts as others' work. Whatever else differs got past
 	// the watcher in an earlier action, and is left for Changes to find.
-	updates, err := t.newScan(ctx, adopting).run(t.suspects())
+	updates, err := t.newScan(ctx, adopting).run(t.maybeChanged())
 	if err != nil {
 		return err
 	}
 	if t.watcher != nil && !t.notified.whole && slices.ContainsFunc(updates, t.newlyLinked) {
-		if updates, err = t.newScan(ctx, adopting).run(everything()); err != nil {
+		updates, err = t.newScan(ctx, adopting).run(everything())
+		if err != nil {
 			return err
 		}
 	}
 	t.notified, t.reopened = &pathSet{}, false
-	return theirs(updates)
+	return recordAsOthers(updates)
 }
 
 // newlyLinked reports a new hard link. A write through it notifies nobody of the file's other names.
@@ -171,10 +178,11 @@ func (t *Tracker) changes(ctx context.Context) ([]Change, error) {
 		case u.is(isIgnored) && !old.Exists():
 			u.flags |= isMade
 			t.action.ignored = append(t.action.ignored, u)
-		case u.is(isDotGit) && !old.Exists():
+		case u.is(isDotGit) && !old.Exists(): // a new repository is one change, whose content isn't kept
 			c.after, c.after.Lost = u.entry, true
-		case u.is(isClosed) && !old.is(isClosed):
-			if c.after = u.entry; old.isFolder() {
+		case u.is(isClosed) && !old.is(isClosed): // so is a folder that can no longer be read
+			c.after = u.entry
+			if old.isFolder() {
 				c.before = old.State
 			}
 		case old.isFolder() && u.isFolder() && old.Mode != u.Mode:
@@ -188,23 +196,24 @@ func (t *Tracker) changes(ctx context.Context) ([]Change, error) {
 		}
 	}
 	slices.SortFunc(changes, func(a, b Change) int { return strings.Compare(a.Path, b.Path) })
-	exporter := t.newExporter()
+	classifier := t.newClassifier()
 	for i, c := range changes {
-		changes[i].Unpatchable = unpatchable(exporter.classify(c))
+		changes[i].Unpatchable = unpatchable(classifier.classify(c))
 	}
 	return changes, nil
 }
 
+// compare scans whatever the open action may have changed.
 func (t *Tracker) compare(ctx context.Context) ([]update, error) {
 	if len(t.action.Paths) > 0 {
 		return t.newScan(ctx, comparing).run(setOf(t.action.Paths))
 	}
-	if t.distrust {
-		t.notified, t.distrust = everything(), false
+	if t.fullScan {
+		t.notified, t.fullScan = everything(), false
 	}
-	suspects := t.suspects()
-	updates, err := t.newScan(ctx, comparing).run(suspects)
-	if err == nil && !suspects.whole && slices.ContainsFunc(updates, t.newlyLinked) {
+	paths := t.maybeChanged()
+	updates, err := t.newScan(ctx, comparing).run(paths)
+	if err == nil && !paths.whole && slices.ContainsFunc(updates, t.newlyLinked) {
 		t.notified = everything()
 		return t.compare(ctx)
 	}
@@ -221,26 +230,26 @@ func status(before, after store.State) string {
 	return "modified"
 }
 
-func nothing() io.ReadCloser { return io.NopCloser(bytes.NewReader(nil)) }
+func readerOf(data []byte) io.ReadCloser { return io.NopCloser(bytes.NewReader(data)) }
 
 // OpenOld reads what the path held at Begin. It is empty if that was nothing, could not be kept, or is
 // too large for the store.
 func (t *Tracker) OpenOld(c Change) (io.ReadCloser, error) {
 	if c.before.Size > maxPatched {
-		return nothing(), nil
+		return readerOf(nil), nil
 	}
 	data, err := t.content(c.Path, c.before)
 	if errors.Is(err, errLost) {
-		return nothing(), nil
+		return readerOf(nil), nil
 	}
-	return io.NopCloser(bytes.NewReader(data)), err
+	return readerOf(data), err
 }
 
 // OpenNew reads what the path holds. A link's content is its target. It is empty for a deleted path,
 // a folder and a file that can't be read, none of which reaches the store.
 func (t *Tracker) OpenNew(c Change) (io.ReadCloser, error) {
 	if !c.after.isFile() || c.after.Lost && c.after.Size <= maxCopied {
-		return nothing(), nil
+		return readerOf(nil), nil
 	}
 	d, err := openDisk(t.dir)
 	if err != nil {
@@ -273,7 +282,7 @@ func (t *Tracker) undo(changes []Change) error {
 		}
 		return 0
 	}
-	taker := t.newTaker(d)
+	taker := t.newTaker(d, "")
 	defer taker.close()
 	d.takeAway = taker.take
 
@@ -296,7 +305,7 @@ func (t *Tracker) undo(changes []Change) error {
 	return errors.Join(append(failed, d.finish())...)
 }
 
-// formerHome returns where a .git that only seems new was at Begin. Its history must not be deleted.
+// formerHome returns the old path of a .git that the action has only moved. Undo moves it back, with its history.
 func (t *Tracker) formerHome(c Change) string {
 	if c.after.is(isDotGit) {
 		for prefix, entries := range t.view.folders {
@@ -306,4 +315,31 @@ func (t *Tracker) formerHome(c Change) string {
 		}
 	}
 	return ""
+}
+
+// IsFolder reports whether the change is to a folder's mode.
+func (c Change) IsFolder() bool { return c.before.IsDir() }
+
+// IsLink reports whether the path is now a link.
+func (c Change) IsLink() bool { return c.after.IsLink() }
+
+// FolderModes returns the folders whose mode the action changed, as of the latest Changes.
+// They may be passed to Undo, but not to Commit, which records the remaining ones by itself.
+func (t *Tracker) FolderModes() []Change {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.action == nil {
+		return nil
+	}
+	return slices.Clone(t.action.modes)
+}
+
+// Refresh takes in what others have changed since the last action. No action may be under way.
+func (t *Tracker) Refresh(ctx context.Context) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err := t.needView(ctx); err != nil {
+		return err
+	}
+	return t.adopt(ctx, nil, &pathSet{})
 }

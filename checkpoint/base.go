@@ -26,7 +26,8 @@ func OnBase(storeDir, workspace string) (bool, error) {
 	return onBase(repo, workspace, s, historyOf(records)), nil
 }
 
-// repoOf starts above the workspace, to pass over a .git that an interrupted action made in it.
+// repoOf returns the run's repository. It looks from the root that prefix implies, not from the workspace,
+// where an interrupted action may have made a .git.
 func repoOf(workspace, prefix string) *gitdir.Repo {
 	return gitdir.Find(filepath.Join("/", strings.TrimSuffix(workspace+"/", "/"+prefix)))
 }
@@ -64,12 +65,7 @@ func treeOf(repo *gitdir.Repo, id string) (plumbing.Hash, error) {
 	if id == "" {
 		return plumbing.ZeroHash, nil
 	}
-	var commit object.Commit
-	kind, data, err := repo.Object(plumbing.NewHash(id))
-	if err == nil {
-		err = commit.Decode(gitdir.Encoded(kind, data))
-	}
-	return commit.TreeHash, err
+	return repo.TreeOf(id)
 }
 
 // allDifferences reports whether two trees can be read, and every file in which they differ is accepted.
@@ -83,11 +79,11 @@ func allDifferences(repo *gitdir.Repo, from, to plumbing.Hash, prefix string, ac
 		if id.IsZero() {
 			continue
 		}
-		var tree object.Tree
-		if kind, data, err := repo.Object(id); err != nil || tree.Decode(gitdir.Encoded(kind, data)) != nil {
+		tree, err := repo.Tree(id)
+		if err != nil {
 			return false
 		}
-		for _, e := range tree.Entries {
+		for _, e := range tree {
 			both := entries[e.Name]
 			if e.Mode == filemode.Dir {
 				both.folders[side] = e.Hash
@@ -111,7 +107,7 @@ func allDifferences(repo *gitdir.Repo, from, to plumbing.Hash, prefix string, ac
 // position is what a repository has checked out.
 type position struct{ head, commit string }
 
-// AcceptHead takes whatever is checked out now for the run's own doing. See Switched.
+// AcceptHead keeps Switched from reporting what is checked out now, since the run itself checked it out.
 func (t *Tracker) AcceptHead() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -130,3 +126,16 @@ func (t *Tracker) Switched() string {
 	t.position = now
 	return ""
 }
+
+// HasCommit reports whether the repository that holds dir has the commit. It can't tell for SHA-256.
+func HasCommit(dir, commit string) bool {
+	repo := gitdir.Find(dir)
+	defer repo.Close()
+	return repo.Has(plumbing.NewHash(commit))
+}
+
+// RepoRoot returns the root of the work tree that holds dir, or dir if it is in no repository.
+func RepoRoot(dir string) string { return gitdir.FindRoot(dir) }
+
+// Head returns the commit that is checked out in dir's repository, or "".
+func Head(dir string) string { return gitdir.Find(dir).Commit() }

@@ -42,7 +42,8 @@ func Clone(ctx context.Context, url, ref, dst string) (Copied, error) {
 	if err != nil {
 		return Copied{}, err
 	}
-	layout := gitdir.Layout{Head: "ref: refs/heads/main", Refs: map[string]string{}, Borrowed: origin.Borrowed, Files: origin.Files}
+	layout := gitdir.Layout{Refs: map[string]string{}, Borrowed: origin.Borrowed, Files: origin.Files}
+	layout.Head = "ref: refs/heads/main" // for now: the objects must be readable before ref can be resolved
 	if err := gitdir.Create(dst, layout); err != nil {
 		return Copied{}, err
 	}
@@ -59,13 +60,14 @@ func Clone(ctx context.Context, url, ref, dst string) (Copied, error) {
 			layout.Refs[name] = id
 		}
 	}
-	if layout.Head = commit.Hash.String(); branch != "" {
-		layout.Head, layout.Refs[branch] = "ref: "+branch, layout.Head
+	layout.Head = commit
+	if branch != "" {
+		layout.Head, layout.Refs[branch] = "ref: "+branch, commit
 	}
 	if err := gitdir.Create(dst, layout); err != nil {
 		return Copied{}, err
 	}
-	return Copied{Dir: dst, Borrowed: origin.Borrowed}, checkout(ctx, repo, commit.TreeHash)
+	return Copied{Dir: dst, Borrowed: origin.Borrowed}, checkout(ctx, repo, commit)
 }
 
 // Resolve returns the commit that Clone would check out. If ref is the start of a commit's id, it may return just that.
@@ -81,10 +83,7 @@ func Resolve(ctx context.Context, url, ref string) (string, error) {
 	repo := gitdir.At(path, true)
 	defer repo.Close()
 	_, commit, err := resolve(repo, origin, ref)
-	if err != nil {
-		return "", err
-	}
-	return commit.Hash.String(), nil
+	return commit, err
 }
 
 func localOrigin(path string) (gitdir.Layout, error) {
@@ -93,7 +92,8 @@ func localOrigin(path string) (gitdir.Layout, error) {
 	switch {
 	case err != nil || repo == nil:
 		// The path isn't repeated: a mistyped address may hold a token.
-		return gitdir.Layout{}, errors.New("the repository to clone is neither the root of a local git repository nor an http or https address (ssh is not supported)")
+		return gitdir.Layout{}, errors.New("the repository to clone is neither the root of a local git repository " +
+			"nor an http or https address (ssh is not supported)")
 	case repo.SHA256():
 		return gitdir.Layout{}, errors.New("can't clone a SHA-256 repository: check it out with git, and use workspace.path")
 	}
@@ -103,14 +103,15 @@ func localOrigin(path string) (gitdir.Layout, error) {
 }
 
 // resolve returns the commit that ref names, and its branch if it names one.
-func resolve(repo *gitdir.Repo, origin gitdir.Layout, ref string) (branch string, commit *object.Commit, err error) {
+func resolve(repo *gitdir.Repo, origin gitdir.Layout, ref string) (branch, commit string, err error) {
 	if ref == "" || ref == "HEAD" {
 		ref = strings.TrimPrefix(origin.Head, "ref: ")
 	}
 	var ids []plumbing.Hash
 	for _, prefix := range []string{"", "refs/heads/", "refs/tags/", "refs/remotes/", "refs/remotes/origin/"} {
 		if id, ok := origin.Refs[prefix+ref]; ok && ids == nil {
-			if ids = append(ids, plumbing.NewHash(id)); strings.HasPrefix(prefix+ref, "refs/heads/") {
+			ids = append(ids, plumbing.NewHash(id))
+			if strings.HasPrefix(prefix+ref, "refs/heads/") {
 				branch = prefix + ref
 			}
 		}
@@ -119,16 +120,15 @@ func resolve(repo *gitdir.Repo, origin gitdir.Layout, ref string) (branch string
 		ids = repo.Expand(ref)
 	}
 	if len(ids) != 1 {
-		return "", nil, fmt.Errorf("%q names no branch, tag or single commit of the repository", ref)
+		return "", "", fmt.Errorf("%q names no branch, tag or single commit of the repository", ref)
 	}
 	for id, depth := ids[0], 0; depth < 10; depth++ {
 		kind, data, err := repo.Object(id)
 		if err != nil {
-			return "", nil, fmt.Errorf("read %s: %w", ref, err)
+			return "", "", fmt.Errorf("read %s: %w", ref, err)
 		}
 		if kind == plumbing.CommitObject {
-			commit = &object.Commit{}
-			return branch, commit, commit.Decode(gitdir.Encoded(kind, data))
+			return branch, id.String(), nil
 		}
 		var tag object.Tag
 		if tag.Decode(gitdir.Encoded(kind, data)) != nil {
@@ -136,11 +136,15 @@ func resolve(repo *gitdir.Repo, origin gitdir.Layout, ref string) (branch string
 		}
 		id = tag.Target
 	}
-	return "", nil, fmt.Errorf("%q is not a commit", ref)
+	return "", "", fmt.Errorf("%q is not a commit", ref)
 }
 
-// checkout writes a tree's files and the index.
-func checkout(ctx context.Context, repo *gitdir.Repo, tree plumbing.Hash) error {
+// checkout writes a commit's files and the index.
+func checkout(ctx context.Context, repo *gitdir.Repo, commit string) error {
+	tree, err := repo.TreeOf(commit)
+	if err != nil {
+		return err
+	}
 	entries, err := makeFolders(ctx, repo, tree, "")
 	if err != nil {
 		return err
@@ -176,18 +180,16 @@ func checkout(ctx context.Context, repo *gitdir.Repo, tree plumbing.Hash) error 
 
 // makeFolders makes a tree's folders, and returns its other entries. With every folder in place
 // first, no file is written through a link.
-func makeFolders(ctx context.Context, repo *gitdir.Repo, id plumbing.Hash, prefix string) (entries []gitdir.Entry, err error) {
-	kind, data, err := repo.Object(id)
-	var tree object.Tree
-	if err = cmp.Or(ctx.Err(), err); err == nil {
-		err = tree.Decode(gitdir.Encoded(kind, data))
-	}
-	if err != nil {
+func makeFolders(ctx context.Context, repo *gitdir.Repo, id plumbing.Hash, prefix string) ([]gitdir.Entry, error) {
+	tree, err := repo.Tree(id)
+	if err := cmp.Or(ctx.Err(), err); err != nil {
 		return nil, fmt.Errorf("read the folder %q: %w", prefix, err)
 	}
-	for _, e := range tree.Entries {
+	var entries []gitdir.Entry
+	for _, e := range tree {
 		path, mode := prefix+e.Name, uint32(e.Mode)
-		if !filepath.IsLocal(e.Name) || e.Name == "." || strings.Contains(e.Name, "/") || gitdir.IsDotGit(e.Name) || strings.Count(prefix, "/") > maxTreeDepth {
+		isPlain := filepath.IsLocal(e.Name) && e.Name != "." && !strings.Contains(e.Name, "/")
+		if !isPlain || gitdir.IsDotGit(e.Name) || strings.Count(prefix, "/") > maxTreeDepth {
 			return nil, fmt.Errorf("the repository holds the unsafe path %q", path)
 		}
 		if mode == unix.S_IFDIR || mode == gitdir.ModeGitlink {
@@ -206,4 +208,20 @@ func makeFolders(ctx context.Context, repo *gitdir.Repo, id plumbing.Hash, prefi
 		entries = append(entries, below...)
 	}
 	return entries, nil
+}
+
+// Origin returns the address of the remote origin of the repository that holds dir, or "".
+func Origin(dir string) string {
+	repo := cmp.Or(gitdir.At(dir, true), gitdir.Find(dir))
+	defer repo.Close()
+	address := repo.Config["remote.origin.url"]
+	var short, long string // as for git, the longest of the url.LONG.insteadOf settings wins
+	for key, value := range repo.Config {
+		name, isURL := strings.CutPrefix(key, "url.")
+		name, replaces := strings.CutSuffix(name, ".insteadof")
+		if isURL && replaces && strings.HasPrefix(address, value) && len(value) > len(short) {
+			short, long = value, name
+		}
+	}
+	return long + address[len(short):]
 }

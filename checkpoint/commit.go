@@ -5,13 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
-	"strings"
 
 	"agentrun/checkpoint/internal/store"
 	"agentrun/internal/event"
-	"agentrun/internal/gitdir"
 )
 
 var errLost = errors.New("no copy of its content was kept")
@@ -42,7 +39,8 @@ func (t *Tracker) commit(changes []Change) (id string, stats []event.Change, err
 		if err := t.append(record); err != nil {
 			return "", nil, fmt.Errorf("save the checkpoint: %w", err)
 		}
-		if stats = summary.Changes; len(record.Changes) > 0 {
+		stats = summary.Changes
+		if len(record.Changes) > 0 {
 			id = strconv.Itoa(t.history.last)
 		}
 		t.action = nil
@@ -91,9 +89,9 @@ func (t *Tracker) saveAction(changes []Change) (record store.Record, updates []u
 			updates = append(updates, update{path, entry{State: store.State{Mode: f.After}}})
 		}
 	}
-	exporter := t.newExporter()
+	classifier := t.newClassifier()
 	for _, c := range changes {
-		saved := exporter.classify(c)
+		saved := classifier.classify(c)
 		err := errors.Join(
 			t.save(&saved.Before, func() ([]byte, error) { return t.content(c.Path, c.before) }),
 			t.save(&saved.After, func() ([]byte, error) { return d.readChecked(c.Path, c.after.State) }))
@@ -116,8 +114,8 @@ func (t *Tracker) saveAction(changes []Change) (record store.Record, updates []u
 	return record, updates, nil
 }
 
-// superseded reports whether a change needs no copy of the earlier content: it is still there, or it is
-// the run's own and gives way to a later version.
+// superseded reports whether a large file's earlier content may be dropped: either the file still has it,
+// or the run wrote it and has now written another version.
 func (t *Tracker) superseded(c Change) bool {
 	trail := t.history.paths[c.Path]
 	own := trail != nil && trail.last.ID == c.before.ID && trail.first.ID != c.before.ID
@@ -130,15 +128,15 @@ func (t *Tracker) save(s *store.State, read func() ([]byte, error)) error {
 		return nil
 	}
 	data, err := read()
-	if err != nil && !exhausted(err) {
+	if err != nil && !outOfResources(err) {
 		s.Lost = true
 		return nil
 	}
-	s.ID = store.BlobID(data) // see content for when it differs
+	s.ID = store.BlobID(data) // it differs if content had to restore the line endings
 	return errors.Join(err, t.store.Put(data))
 }
 
-// content returns the bytes of a state, from wherever they are.
+// content returns the bytes of a state: from the store, the private folder, a large copy or the user's repository.
 func (t *Tracker) content(path string, s store.State) ([]byte, error) {
 	if !s.Exists() || s.IsDir() {
 		return nil, nil
@@ -174,91 +172,4 @@ func (t *Tracker) hasCopy(path string, s store.State) bool {
 	}
 	in, _ := t.sourceOf(path)
 	return !s.Lost && in.Has(s.ID)
-}
-
-// exporter decides how a patch can carry a change to git.
-type exporter struct {
-	*Tracker
-	attributes *gitdir.Attributes
-}
-
-func (t *Tracker) newExporter() *exporter { return &exporter{Tracker: t} }
-
-// classify sets what depends on the repository, so that the store can later do without it.
-func (x *exporter) classify(c Change) store.Change {
-	saved := store.Change{Path: c.Path, Before: c.before, After: c.after.State}
-	if earlier := x.history.paths[c.Path]; earlier != nil && len(earlier.spans) > 0 && !earlier.spans[0].After.IsDir() {
-		saved.EOL, saved.Unpatchable = earlier.spans[0].EOL, earlier.spans[0].Unpatchable
-		return saved
-	}
-	_, name := split(c.Path)
-	if _, nested := x.sourceOf(c.Path); nested {
-		saved.Unpatchable = "it is inside a submodule or nested repository"
-	} else if hasDotGit(c.Path) || c.after.IsLink() && strings.EqualFold(name, ".gitmodules") {
-		saved.Unpatchable = "git refuses this path"
-	} else {
-		saved.EOL, saved.Unpatchable = x.conversion(c)
-	}
-	return saved
-}
-
-func hasDotGit(path string) bool {
-	return slices.ContainsFunc(strings.Split(path, "/"), gitdir.IsDotGit)
-}
-
-// conversion works out what git apply will compare the patch with: the file as git would stage it.
-func (x *exporter) conversion(c Change) (eol, unpatchable string) {
-	if x.attributes == nil {
-		x.attributes = x.top.Attributes()
-	}
-	conversion, _ := x.attributes.Conversion(x.top.name(c.Path))
-	if conversion == (gitdir.Conversion{}) || c.before.Size > maxPatched || (c.before.IsLink() || !c.before.Exists()) && (c.after.IsLink() || !c.after.Exists()) {
-		return "", ""
-	}
-	old, _ := x.content(c.Path, c.before) // if it is lost, that is the reason given
-	switch {
-	case !conversion.Text || !conversion.CRLF && !gitdir.HasCRLF(old): // git apply leaves the bytes alone
-	case conversion.Auto:
-		eol = "auto"
-	default:
-		eol = "text"
-	}
-	filtered := "git rewrites it with " + conversion.Filter + ", which agentrun can't run"
-	if !c.before.Exists() {
-		if conversion.Filter == "" || conversion.Filter == "lfs" || conversion.Filter == "ident" {
-			return eol, "" // these check out new content as it is
-		}
-		return eol, filtered
-	}
-	staged := x.top.entry(c.Path)
-	switch {
-	case x.top.Names(staged, old) && gitdir.HasCRLF(old):
-		return "", ""
-	case x.top.Names(staged, conversion.ToGit(old)):
-		return eol, ""
-	case conversion.Filter != "":
-		return eol, filtered
-	case staged == nil && gitdir.HasCRLF(old) || gitdir.HasCRLF(x.top.Staged(staged)):
-		return "", ""
-	}
-	return eol, ""
-}
-
-// unpatchable says why a patch can't carry the change, or "".
-func unpatchable(c store.Change) string {
-	switch {
-	case c.Unpatchable != "":
-		return c.Unpatchable
-	case c.Before.IsDir() || c.After.IsDir():
-		return "it is a folder that can't be read"
-	case max(c.Before.Size, c.After.Size) > maxPatched:
-		return fmt.Sprintf("it is larger than %d MiB", maxPatched>>20)
-	case c.Before.Same(c.After):
-		return "only permission bits that git doesn't record have changed"
-	case c.Before.Lost:
-		return "no copy of its earlier content could be kept"
-	case c.After.Lost:
-		return "its content could not be read"
-	}
-	return ""
 }

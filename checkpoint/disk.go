@@ -1,7 +1,6 @@
 package checkpoint
 
 import (
-	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
@@ -9,10 +8,10 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strings"
 	"syscall"
 
 	"agentrun/checkpoint/internal/store"
+	"agentrun/internal/atomicfile"
 )
 
 var errInTheWay = errors.New("something else is in the way")
@@ -66,8 +65,8 @@ func entryOf(info fs.FileInfo) (e entry) {
 	return e
 }
 
-// reach returns the innermost real folder above a path, and what stands in for the next one, if anything.
-func (d *disk) reach(name string) (folder, blocker string, err error) {
+// deepestFolder returns the innermost real folder above a path, and the file or link that blocks the way on, if any.
+func (d *disk) deepestFolder(name string) (folder, blocker string, err error) {
 	folder = "."
 	for parent := range parents(name) {
 		e, err := d.lstat(parent)
@@ -81,9 +80,9 @@ func (d *disk) reach(name string) (folder, blocker string, err error) {
 	return folder, "", nil
 }
 
-// stat is lstat for which a path behind a link is absent.
+// stat is lstat, except that a path behind a link counts as absent.
 func (d *disk) stat(name string) (entry, error) {
-	if folder, _, err := d.reach(name); err != nil || folder != path.Dir(name) {
+	if folder, _, err := d.deepestFolder(name); err != nil || folder != path.Dir(name) {
 		return entry{}, err
 	}
 	return d.lstat(name)
@@ -92,7 +91,7 @@ func (d *disk) stat(name string) (entry, error) {
 func (d *disk) open(name string, s store.State) (io.ReadCloser, error) {
 	if s.IsLink() {
 		target, err := d.Readlink(name)
-		return io.NopCloser(strings.NewReader(target)), err
+		return readerOf([]byte(target)), err
 	}
 	return d.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 }
@@ -108,6 +107,7 @@ func (d *disk) read(name string, s store.State) ([]byte, error) {
 	return data, err
 }
 
+// readChecked is read that fails if the content is no longer that of the state.
 func (d *disk) readChecked(name string, s store.State) ([]byte, error) {
 	data, err := d.read(name, s)
 	if err == nil && store.BlobID(data) != s.ID {
@@ -125,18 +125,20 @@ func (d *disk) state(name string) (store.State, error) {
 	if e.Size <= maxCopied {
 		if content, err := d.open(name, e.State); err == nil {
 			defer content.Close()
-			if e.ID, err = hashOf(content, e.Size); err == nil {
+			e.ID, err = hashOf(content, e.Size)
+			if err == nil {
 				return e.State, nil
 			}
 		}
 	}
-	return unread(e), nil
+	return stampedState(e), nil
 }
 
-// unlocked runs change, if need be with the folder opened to its owner until finish.
-func (d *disk) unlocked(folder string, change func() error) error {
+// withWriteAccess runs change. If the folder's mode forbids it, it lets the owner in until finish, and tries again.
+func (d *disk) withWriteAccess(folder string, change func() error) error {
 	err := change()
-	if e, _ := d.lstat(folder); errors.Is(err, fs.ErrPermission) && e.IsDir() && d.Chmod(folder, permissions(e.Mode|0o700)) == nil {
+	e, _ := d.lstat(folder)
+	if errors.Is(err, fs.ErrPermission) && e.IsDir() && d.Chmod(folder, permissions(e.Mode|0o700)) == nil {
 		if d.modes[folder] == 0 {
 			d.modes[folder] = e.Mode
 		}
@@ -145,7 +147,7 @@ func (d *disk) unlocked(folder string, change func() error) error {
 	return err
 }
 
-// finish gives folders their modes, which might have kept files from being written.
+// finish gives folders their final modes. That comes last, since a mode may forbid writing in the folder.
 func (d *disk) finish() (err error) {
 	for _, folder := range slices.Backward(slices.Sorted(maps.Keys(d.modes))) {
 		if e, _ := d.stat(folder); e.IsDir() {
@@ -172,7 +174,7 @@ func (d *disk) clear(name string) error {
 			return nil
 		})
 	}
-	return d.unlocked(path.Dir(name), func() error { return d.RemoveAll(name) })
+	return d.withWriteAccess(path.Dir(name), func() error { return d.RemoveAll(name) })
 }
 
 // names lists a folder. fs.ReadDir would refuse a path that is not UTF-8.
@@ -210,8 +212,8 @@ func (d *disk) prune(name string, keep func(folder string) bool) {
 	}
 }
 
-// removeHollow removes a folder that holds nothing but folders.
-func (d *disk) removeHollow(name string) error {
+// removeIfOnlyFolders removes a folder that holds nothing but folders.
+func (d *disk) removeIfOnlyFolders(name string) error {
 	err := d.walk(name, func(_ string, info fs.FileInfo) error {
 		if !info.IsDir() {
 			return errInTheWay
@@ -227,7 +229,7 @@ func (d *disk) removeHollow(name string) error {
 // removeEmpty removes a folder if it is one, and empty.
 func (d *disk) removeEmpty(name string) bool {
 	e, _ := d.stat(name)
-	return e.IsDir() && d.unlocked(path.Dir(name), func() error { return d.Remove(name) }) == nil
+	return e.IsDir() && d.withWriteAccess(path.Dir(name), func() error { return d.Remove(name) }) == nil
 }
 
 // makeFolder makes a folder and those above it. With force it replaces a file that is in the way.
@@ -243,7 +245,7 @@ func (d *disk) makeFolder(name string, force bool) error {
 			err = errInTheWay
 		}
 		if err == nil {
-			err = d.unlocked(path.Dir(folder), func() error { return d.Mkdir(folder, 0o777) })
+			err = d.withWriteAccess(path.Dir(folder), func() error { return d.Mkdir(folder, 0o777) })
 		}
 		if err != nil {
 			return err
@@ -256,7 +258,7 @@ func (d *disk) makeFolder(name string, force bool) error {
 	return nil
 }
 
-// inheritOwner keeps a run as root from taking a user's files away from them.
+// inheritOwner gives a path the owner of the first model that exists, lest a run as root take files from the user.
 func (d *disk) inheritOwner(name string, models ...string) {
 	for _, model := range models {
 		if os.Geteuid() != 0 {
@@ -304,12 +306,12 @@ func (d *disk) stageFile(name string, mode uint32, exact bool, fill func(*os.Fil
 }
 
 func (d *disk) stageWith(name string, create func(temp string) error) (temp string, err error) {
-	folder, _, err := d.reach(name)
+	folder, _, err := d.deepestFolder(name)
 	if err != nil {
 		return "", err
 	}
-	temp = path.Join(folder, tempPrefix+rand.Text()[:10])
-	if err := d.unlocked(folder, func() error { return create(temp) }); err != nil {
+	temp = atomicfile.TempName(folder)
+	if err := d.withWriteAccess(folder, func() error { return create(temp) }); err != nil {
 		_ = d.Remove(temp)
 		return "", err
 	}
@@ -332,16 +334,16 @@ func (d *disk) putInPlace(temp, name string, force bool) error {
 		if force {
 			err = d.clear(name)
 		} else {
-			err = d.removeHollow(name)
+			err = d.removeIfOnlyFolders(name)
 		}
 	}
 	if err == nil {
-		err = d.unlocked(path.Dir(name), func() error { return d.replace(temp, name) })
+		err = d.withWriteAccess(path.Dir(name), func() error { return d.replace(temp, name) })
 	}
 	return err
 }
 
-// replace is a rename that, with takeAway, overwrites nothing: not even a file that is saved at that moment.
+// replace renames temp to name. With takeAway it overwrites nothing, not even a file that is saved at that moment.
 func (d *disk) replace(temp, name string) error {
 	for d.takeAway != nil {
 		if err := d.takeAway(name); err != nil {
@@ -365,4 +367,11 @@ func (d *disk) move(from, to string) error {
 		return err
 	}
 	return d.Rename(from, to)
+}
+
+// hasRoomFor reports whether a path is free, with nothing but folders above it.
+func (d *disk) hasRoomFor(name string) bool {
+	_, blocker, err := d.deepestFolder(name)
+	e, _ := d.stat(name)
+	return err == nil && blocker == "" && !e.Exists()
 }

@@ -1,8 +1,6 @@
 package checkpoint
 
 import (
-	"bytes"
-	"context"
 	"fmt"
 	"io"
 	"maps"
@@ -13,21 +11,11 @@ import (
 	"agentrun/internal/layer"
 )
 
-// Refresh takes in what others have changed since the last action. No action may be under way.
-func (t *Tracker) Refresh(ctx context.Context) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if err := t.needView(ctx); err != nil {
-		return err
-	}
-	return t.adopt(ctx, nil, &pathSet{})
-}
-
 // PatchEdits returns what the run's patch makes of each path that it carries, sorted.
 func (t *Tracker) PatchEdits() ([]layer.Edit, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if _, err := t.history.patch(t.store, nil); err != nil { // which settles each path's net change
+	if _, err := t.history.patch(t.store, nil); err != nil { // this works out each trail's net
 		return nil, err
 	}
 	var edits []layer.Edit
@@ -46,7 +34,7 @@ func (t *Tracker) PatchEdits() ([]layer.Edit, error) {
 		edit := t.edit(path, after)
 		edit.Prune = edit.Absent()
 		if d.merged != nil {
-			edit.Open = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(d.merged)), nil }
+			edit.Open = func() (io.ReadCloser, error) { return readerOf(d.merged), nil }
 		}
 		edits = append(edits, edit)
 	}
@@ -105,27 +93,7 @@ func (t *Tracker) edit(path string, state store.State) layer.Edit {
 			if err != nil {
 				return nil, fmt.Errorf("read the content of %s: %w", path, err)
 			}
-			return io.NopCloser(bytes.NewReader(data)), nil
+			return readerOf(data), nil
 		},
 	}
-}
-
-// Changed reports whether the run has changed the path at any time.
-func (t *Tracker) Changed(path string) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	_, folder := t.history.folders[path]
-	return folder || t.history.paths[path] != nil
-}
-
-// EmptyFolders returns the empty folders that the run made, which no patch can carry, each with a final slash.
-func (t *Tracker) EmptyFolders() (paths []string) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, path := range slices.Sorted(maps.Keys(t.history.folders)) {
-		if t.history.folders[path].Before == 0 && t.view.at(path).isFolder() && len(t.view.in(path+"/")) == 0 {
-			paths = append(paths, path+"/")
-		}
-	}
-	return paths
 }

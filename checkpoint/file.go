@@ -15,13 +15,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"agentrun/checkpoint/internal/store"
+	"agentrun/internal/atomicfile"
 	"agentrun/internal/gitdir"
 )
 
 const (
-	tempPrefix = ".agentrun-"
-	linkMode   = unix.S_IFLNK | 0o777
-	// A file stamped this recently could be written again under the same stamp.
+	linkMode = unix.S_IFLNK | 0o777
+	// How often the clock that stamps files moves on: as a rule, and where times are kept in whole hundredths.
 	fineTick, coarseTick = 25 * time.Millisecond, 2100 * time.Millisecond
 )
 
@@ -32,7 +32,7 @@ var (
 
 // isTemporary recognises what an interrupted atomic save leaves behind.
 func isTemporary(name string) bool {
-	random, ok := strings.CutPrefix(name, tempPrefix)
+	random, ok := strings.CutPrefix(name, atomicfile.TempPrefix)
 	return ok && len(random) >= 8 && strings.Trim(random, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789") == ""
 }
 
@@ -73,12 +73,13 @@ func statAt(dir int, name string) (e entry, err error) {
 	return e, err
 }
 
-// unread names content that can't be read by its stamp.
-func unread(e entry) store.State {
+// stampedState stands in for content that can't be read. Its id is made of the file's size, time and inode.
+func stampedState(e entry) store.State {
 	e.Lost, e.ID = true, store.BlobID(fmt.Appendf(nil, "unread %d %d %d", e.Size, e.mtime, e.ino))
 	return e.State
 }
 
+// recent reports whether the file could be written again without getting another stamp.
 func (s stamp) recent(now time.Time) bool {
 	tick := fineTick
 	if s.ctime%1e7 == 0 {
@@ -132,7 +133,7 @@ func (v *visit) file(name, path string, old entry) (entry, error) {
 			saveErr = v.private.save(now.ID, now.Size, content)
 		}
 	})
-	if exhausted(err) {
+	if outOfResources(err) {
 		return old, fmt.Errorf("read %s: %w", path, err)
 	}
 	if errors.Is(saveErr, errMoving) {
@@ -142,11 +143,11 @@ func (v *visit) file(name, path string, old entry) (entry, error) {
 		if now.unwrittenSince(old) {
 			now.ID, now.Lost = old.ID, old.Lost
 		} else {
-			now.State = unread(now)
+			now.State = stampedState(now)
 		}
 		now.flags |= isCopied
-	} else if old.Lost && unread(now).ID == old.ID && v.purpose == comparing {
-		now.ID, now.Lost, now.flags = old.ID, true, now.flags|isUnsure // only opened to readers
+	} else if old.Lost && stampedState(now).ID == old.ID && v.purpose == comparing {
+		now.ID, now.Lost, now.flags = old.ID, true, now.flags|isUnsure // it has only become readable
 	}
 	return now, saveErr
 }
@@ -156,8 +157,8 @@ func (e entry) unwrittenSince(old entry) bool {
 	return old.isFile() && e.Size == old.Size && e.mtime == old.mtime && e.ino == old.ino
 }
 
-// hugeFile is file for one over maxCopied. It is read only to tell a touch from a write. If git calls it
-// clean, it is not the only copy, even though a filter keeps agentrun from reading git's.
+// hugeFile returns the entry of a file over maxCopied, which is read only to tell a touch from a write.
+// One that the index calls clean is not copied: git has it, if only through a filter that agentrun can't run.
 func (v *visit) hugeFile(name string, old, now entry, clean bool) entry {
 	same := now.unwrittenSince(old)
 	if !same && old.isFile() && now.Size == old.Size {
@@ -169,7 +170,7 @@ func (v *visit) hugeFile(name string, old, now entry, clean bool) entry {
 	if same {
 		now.ID, now.Lost = old.ID, old.Lost
 	} else {
-		now.State = unread(now)
+		now.State = stampedState(now)
 	}
 	now.flags |= isCopied
 	if v.purpose == adopting && now.Lost && !clean && v.keepsHuge {
@@ -195,7 +196,7 @@ func (v *visit) verbatim(staged *gitdir.Entry) bool {
 	return !conversion.Text || v.source.PackedSize(staged.ID) == int64(staged.Size)
 }
 
-// readAt sets e.ID, and then calls use with the content.
+// readAt hashes a file or link into e.ID, and then calls use with the content.
 func readAt(dir int, name string, e *entry, use func(io.Reader)) error {
 	buffer := buffers.Get().(*[128 << 10]byte)
 	defer buffers.Put(buffer)
@@ -224,7 +225,8 @@ func readAt(dir int, name string, e *entry, use func(io.Reader)) error {
 		}
 		return inMemory(n)
 	}
-	if e.ID, err = hashOf(io.NewSectionReader(file, 0, e.Size), e.Size); err != nil {
+	e.ID, err = hashOf(io.NewSectionReader(file, 0, e.Size), e.Size)
+	if err != nil {
 		return err
 	}
 	use(io.NewSectionReader(file, 0, e.Size))

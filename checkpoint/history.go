@@ -9,9 +9,9 @@ import (
 	"agentrun/checkpoint/internal/store"
 )
 
-// history folds records into what the run did to each path.
+// history is what the run did to each path, summed up from the records of the store.
 type history struct {
-	last    int
+	last    int // the latest checkpoint's id
 	paths   map[string]*trail
 	above   map[string]bool // the folders above those paths
 	folders map[string]store.FolderChange
@@ -19,10 +19,10 @@ type history struct {
 
 // trail is one path's history.
 type trail struct {
-	first, last store.State
+	first, last store.State // before the run's first change, and after its latest
 	// spans are the run's net changes. There is more than one if somebody else wrote in between.
 	spans []store.Change
-	net   *delta // nil when out of date
+	net   *delta // the spans joined, as the patch shows them; nil when out of date
 }
 
 func historyOf(records []store.Record) *history {
@@ -56,7 +56,7 @@ func (h *history) add(record store.Record) {
 		}
 		t.last, t.net = c.After, nil
 		if n := len(t.spans) - 1; n >= 0 && t.spans[n].After.Same(c.Before) {
-			c, t.spans = t.spans[n], t.spans[:n]
+			c, t.spans = t.spans[n], t.spans[:n] // nobody wrote in between, so the last span grows
 			c.After = t.last
 		}
 		if c.Before.ID != c.After.ID || c.Before.Mode != c.After.Mode {
@@ -67,7 +67,8 @@ func (h *history) add(record store.Record) {
 		if earlier, ok := h.folders[f.Path]; ok {
 			f.Before = earlier.Before
 		}
-		if h.folders[f.Path] = f; f.Before == f.After {
+		h.folders[f.Path] = f
+		if f.Before == f.After {
 			delete(h.folders, f.Path)
 		}
 	}

@@ -2,7 +2,6 @@ package checkpoint
 
 import (
 	"bytes"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -14,7 +13,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"agentrun/checkpoint/internal/store"
+	"agentrun/internal/atomicfile"
 	"agentrun/internal/diskspace"
+	"agentrun/internal/gitdir"
 )
 
 const (
@@ -25,8 +26,8 @@ const (
 	hugeBudget = 2 << 30
 )
 
-// largeCopies holds copies of large files, each named by its id. Those in live mirror the view, and go
-// with it. Those in kept are the last of their content, and stay until the run is pruned.
+// largeCopies holds copies of files over maxPacked, each named by its id. Those in live are of content that the view
+// knows, and go when it no longer does. Those in kept are the last of their content, and stay until the run is pruned.
 //
 // A file over maxCopied that can't be cloned or copied gets a hard link, which outlives its deletion or
 // replacement but not a write in place. Its id, which is made of its stamp, tells if that has happened.
@@ -55,7 +56,7 @@ func (c *largeCopies) find(s store.State) string {
 		if e, err := statAt(unix.AT_FDCWD, file); err == nil && e.IsRegular() && e.Size == s.Size {
 			return file
 		}
-		if e, err := statAt(unix.AT_FDCWD, file+linkSuffix); err == nil && unread(e).ID == s.ID {
+		if e, err := statAt(unix.AT_FDCWD, file+linkSuffix); err == nil && stampedState(e).ID == s.ID {
 			return file + linkSuffix
 		}
 	}
@@ -74,16 +75,7 @@ func (c *largeCopies) create(s store.State, fill func(*os.File) error) error {
 	if err := os.MkdirAll(c.live, 0o700); err != nil {
 		return err
 	}
-	temp := filepath.Join(c.live, tempPrefix+rand.Text()[:10])
-	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	if err = errors.Join(fill(file), file.Close()); err == nil {
-		err = os.Rename(temp, filepath.Join(c.live, s.ID.String()))
-	}
-	if err != nil {
-		_ = os.Remove(temp)
+	if err := atomicfile.Via(c.live, filepath.Join(c.live, s.ID.String()), 0o600, fill); err != nil {
 		return fmt.Errorf("copy a file to %s: %w", c.live, err)
 	}
 	return nil
@@ -119,6 +111,7 @@ func (c *largeCopies) saveHuge(dir int, name string, e entry) {
 	}
 }
 
+// spend takes a huge file's size out of the budget, if that much is left.
 func (c *largeCopies) spend(s store.State) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -234,7 +227,7 @@ func (c *largeCopies) holds(content io.Reader, s store.State) bool {
 func hashOf(content io.Reader, size int64) (plumbing.Hash, error) {
 	buffer := buffers.Get().(*[128 << 10]byte)
 	defer buffers.Put(buffer)
-	hash := store.NewHash(plumbing.BlobObject, size)
+	hash := gitdir.NewObjectHash(plumbing.BlobObject, size, false)
 	if n, err := io.CopyBuffer(hash, io.LimitReader(content, size), buffer[:]); err != nil || n != size {
 		return plumbing.ZeroHash, errors.Join(errMoving, err)
 	}

@@ -10,18 +10,18 @@ import (
 func (t *Tracker) Files(ctx context.Context) ([]string, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	updates, err := t.newScan(ctx, listing).run(t.suspects())
+	updates, err := t.newScan(ctx, listing).run(t.maybeChanged())
 	if err != nil {
 		return nil, err
 	}
-	var flipped []string
+	var toggled []string
 	for _, u := range updates {
 		if u.isFile() != t.view.at(u.path).isFile() {
-			flipped = append(flipped, u.path)
+			toggled = append(toggled, u.path)
 		}
 	}
-	slices.Sort(flipped)
-	return flip(t.view.files(), slices.Compact(flipped)), nil
+	slices.Sort(toggled)
+	return toggle(t.view.files(), slices.Compact(toggled)), nil
 }
 
 // NestedRepos returns the absolute roots of the repositories that scans have met in the workspace.
@@ -46,7 +46,7 @@ func (t *Tracker) EditedByOthers() []string {
 func (t *Tracker) IgnoredEntries(ctx context.Context) ([]string, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	updates, err := t.newScan(ctx, listing).run(t.suspects())
+	updates, err := t.newScan(ctx, listing).run(t.maybeChanged())
 	if err != nil {
 		return nil, err
 	}
@@ -68,4 +68,24 @@ func (t *Tracker) IgnoredEntries(ctx context.Context) ([]string, error) {
 	}
 	slices.Sort(paths)
 	return paths, nil
+}
+
+// Changed reports whether the run has changed the path at any time.
+func (t *Tracker) Changed(path string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	_, folder := t.history.folders[path]
+	return folder || t.history.paths[path] != nil
+}
+
+// EmptyFolders returns the empty folders that the run made, which no patch can carry, each with a final slash.
+func (t *Tracker) EmptyFolders() (paths []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, path := range slices.Sorted(maps.Keys(t.history.folders)) {
+		if t.history.folders[path].Before == 0 && t.view.at(path).isFolder() && len(t.view.in(path+"/")) == 0 {
+			paths = append(paths, path+"/")
+		}
+	}
+	return paths
 }

@@ -38,7 +38,7 @@ func (t *Tracker) Patch(w io.Writer) (Summary, error) {
 	return t.history.patch(t.store, w)
 }
 
-// patch only summarises if w is nil.
+// patch writes the history's net changes to w, which may be nil, and summarises them.
 func (h *history) patch(s *store.Store, w io.Writer) (Summary, error) {
 	deltas := make([]*delta, 0, len(h.paths))
 	for _, trail := range h.paths {
@@ -47,7 +47,8 @@ func (h *history) patch(s *store.Store, w io.Writer) (Summary, error) {
 		}
 		if trail.net == nil {
 			var err error
-			if trail.net, err = net(s, trail.spans); err != nil {
+			trail.net, err = net(s, trail.spans)
+			if err != nil {
 				return Summary{}, err
 			}
 		}
@@ -63,11 +64,12 @@ func (h *history) patch(s *store.Store, w io.Writer) (Summary, error) {
 	return summary, writePatch(w, s, sections)
 }
 
-// net joins one path's spans, leaving out what others wrote between them.
+// net joins one path's spans into one change, with a three-way merge that leaves out what others wrote between them.
 func net(s *store.Store, spans []store.Change) (*delta, error) {
 	d := &delta{Change: spans[0]}
 	for _, next := range spans[1:] {
-		if unpatchable(d.Change) == "" && unpatchable(next) == "" && d.After.IsRegular() && next.Before.IsRegular() && next.After.IsRegular() {
+		regular := d.After.IsRegular() && next.Before.IsRegular() && next.After.IsRegular()
+		if regular && unpatchable(d.Change) == "" && unpatchable(next) == "" {
 			raw := *d
 			raw.EOL, next.EOL = "", ""
 			_, ours, err := raw.sides(s)
@@ -86,7 +88,8 @@ func net(s *store.Store, spans []store.Change) (*delta, error) {
 				continue
 			}
 		}
-		if d.After, d.merged = next.After, nil; next.After.Exists() && d.Unpatchable == "" {
+		d.After, d.merged = next.After, nil
+		if next.After.Exists() && d.Unpatchable == "" {
 			d.Unpatchable = "someone else edited it between the run's changes, and the two can't be told apart"
 		}
 	}
@@ -137,7 +140,8 @@ func (d *delta) count(s *store.Store) error {
 }
 
 func countLines(c *event.Change, before, after []byte) {
-	if c.Binary = patch.IsBinary(before) || patch.IsBinary(after); !c.Binary {
+	c.Binary = patch.IsBinary(before) || patch.IsBinary(after)
+	if !c.Binary {
 		c.Added, c.Deleted = patch.Count(before, after)
 	}
 }
@@ -218,7 +222,8 @@ func writePatch(w io.Writer, s *store.Store, sections []section) error {
 		if file.from != file.to {
 			before = after
 		}
-		if err := patch.Write(w, side(file.from.Path, file.from.Before, before), side(file.to.Path, file.to.After, after), s.SHA256); err != nil {
+		from, to := side(file.from.Path, file.from.Before, before), side(file.to.Path, file.to.After, after)
+		if err := patch.Write(w, from, to, s.SHA256); err != nil {
 			return err
 		}
 	}

@@ -56,7 +56,7 @@ type planner struct {
 	disk       *disk
 	prefix     string
 	attributes *gitdir.Attributes
-	room       int
+	room       int // what is left of maxPlanned
 }
 
 // ReadPatch checks a patch, whose paths are relative to the repository's root, against dir. It
@@ -101,24 +101,26 @@ func refuse(kind error, name, reason string) error {
 
 func (p *planner) checkPath(name string) error {
 	inside, ok := strings.CutPrefix(name, p.prefix)
+	isPlain := ok && inside != "." && filepath.IsLocal(inside) && filepath.Clean(inside) == inside
+	tooLong := func(part string) bool { return len(part) > maxNameSize }
 	switch {
 	case name == "":
-	case !ok || inside == "." || !filepath.IsLocal(inside) || filepath.Clean(inside) != inside || strings.Contains(name, "\x00"):
+	case !isPlain || strings.Contains(name, "\x00"):
 		return refuse(ErrUnsafe, name, "is not a plain path inside the workspace")
 	case hasDotGit(name):
 		return refuse(ErrUnsafe, name, "is under .git")
-	case len(name) > maxPathSize || slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool { return len(part) > maxNameSize }):
+	case len(name) > maxPathSize || slices.ContainsFunc(strings.Split(name, "/"), tooLong):
 		return refuse(ErrUnsafe, name[:maxNameSize], "is too long a path")
 	}
 	return nil
 }
 
-// take looks at a file that the patch changes or removes.
-func (p *planner) take(name string, mode uint32) (s store.State, err error) {
+// claim checks a file that the patch changes or removes, and notes its state.
+func (p *planner) claim(name string, mode uint32) (s store.State, err error) {
 	if _, twice := p.before[name]; twice {
 		return s, refuse(ErrUnsafe, name, "is changed twice")
 	}
-	if _, blocker, _ := p.disk.reach(name); blocker != "" {
+	if _, blocker, _ := p.disk.deepestFolder(name); blocker != "" {
 		if e, _ := p.disk.lstat(blocker); e.IsLink() {
 			return s, refuse(ErrUnsafe, name, "is beyond a link")
 		}
@@ -134,7 +136,8 @@ func (p *planner) take(name string, mode uint32) (s store.State, err error) {
 	case e.Size > maxPatched:
 		return s, refuse(ErrUnsafe, name, fmt.Sprintf("is larger than %d MiB", maxPatched>>20))
 	}
-	if s, err = p.disk.state(name); s.Lost {
+	s, err = p.disk.state(name)
+	if s.Lost {
 		_, err = p.disk.read(name, s) // says why it can't be read
 	}
 	p.before[name], p.room = s, p.room-int(s.Size)
@@ -145,7 +148,8 @@ func (p *planner) add(file *patch.File) (err error) {
 	from, to := strings.TrimPrefix(file.OldPath, p.prefix), strings.TrimPrefix(file.NewPath, p.prefix)
 	var old store.State
 	if from != "" {
-		if old, err = p.take(from, file.OldMode); err != nil {
+		old, err = p.claim(from, file.OldMode)
+		if err != nil {
 			return err
 		}
 	}
@@ -159,7 +163,8 @@ func (p *planner) add(file *patch.File) (err error) {
 	_, base := split(to)
 	if _, twice := p.after[to]; twice {
 		return refuse(ErrUnsafe, to, "is written twice")
-	} else if v.isLink() && (v.target == "" || strings.Contains(v.target, "\x00") || strings.EqualFold(base, ".gitmodules")) {
+	}
+	if v.isLink() && (v.target == "" || strings.Contains(v.target, "\x00") || strings.EqualFold(base, ".gitmodules")) {
 		return refuse(ErrUnsafe, to, "can't be such a link")
 	}
 	p.after[to] = v
@@ -205,7 +210,8 @@ func (p *planner) try(v *version, to string) error {
 // conversion settles the line endings: whether the patch is for the old content less its CRs, and how the
 // new content is checked out.
 func (p *planner) conversion(v *version, name string) (c gitdir.Conversion, err error) {
-	if c, _ = p.attributes.Conversion(p.prefix + name); !c.Text || v.isLink() {
+	c, _ = p.attributes.Conversion(p.prefix + name)
+	if !c.Text || v.isLink() {
 		return gitdir.Conversion{}, nil
 	} else if v.from == "" {
 		return c, nil
@@ -223,7 +229,7 @@ func (p *planner) conversion(v *version, name string) (c gitdir.Conversion, err 
 	return c, err
 }
 
-// withOld lends use the content that a version's patch applies to.
+// withOld calls use with the content that a version's patch applies to.
 func (p *Plan) withOld(d *disk, v *version, use func(*patch.Source) error) error {
 	was := p.before[v.from]
 	if v.from == "" {
@@ -263,7 +269,8 @@ func withMode(old, patched uint32) uint32 {
 
 // note records a change. A deletion and an addition of one path are a change of its kind.
 func (p *planner) note(from, to string, result patch.Applied) {
-	c := event.Change{Path: cmp.Or(to, from), Status: "modified", Added: result.Added, Deleted: result.Deleted, Binary: result.Binary}
+	c := event.Change{Path: cmp.Or(to, from), Status: "modified"}
+	c.Added, c.Deleted, c.Binary = result.Added, result.Deleted, result.Binary
 	switch {
 	case from == "":
 		c.Status = "added"
@@ -275,7 +282,8 @@ func (p *planner) note(from, to string, result patch.Applied) {
 	if other, ok := p.changes[c.Path]; ok {
 		c.From = cmp.Or(c.From, other.From)
 		c.Added, c.Deleted, c.Binary = c.Added+other.Added, c.Deleted+other.Deleted, c.Binary || other.Binary
-		if c.Status = "modified"; c.From != "" {
+		c.Status = "modified"
+		if c.From != "" {
 			c.Status = "renamed"
 		}
 	}
@@ -313,5 +321,25 @@ func (p *Plan) checkRoom(d *disk, name string) error {
 
 // Changes lists what Apply would do, with paths relative to the folder.
 func (p *Plan) Changes() []event.Change {
-	return slices.SortedFunc(maps.Values(p.changes), func(a, b event.Change) int { return strings.Compare(a.Path, b.Path) })
+	byPath := func(a, b event.Change) int { return strings.Compare(a.Path, b.Path) }
+	return slices.SortedFunc(maps.Values(p.changes), byPath)
+}
+
+// Leaves says what the plan leaves at a name: a file, a link with its target, or fs.ModeDir for a folder or nothing.
+// touched is false if the name stays as it is.
+func (p *Plan) Leaves(name string) (kind fs.FileMode, target string, touched bool) {
+	written, ok := p.after[name]
+	switch {
+	case ok && written.isLink():
+		return fs.ModeSymlink, written.target, true
+	case ok:
+		return 0, "", true
+	}
+	for parent := range parents(name) {
+		if _, removed := p.before[parent]; removed { // what a link there led to is gone with it
+			return fs.ModeDir, "", true
+		}
+	}
+	_, removed := p.before[name]
+	return fs.ModeDir, "", removed
 }

@@ -19,24 +19,25 @@ import (
 )
 
 const (
-	blobHeader  = 20 + 8 // id, size
-	batchHeader = 4 + 4  // length, checksum
-	updateFixed = 20 + 4*8 + 4 + 1 + 1 + 4
+	blobHeader  = 20 + 8                   // id, size
+	batchHeader = 4 + 4                    // length, checksum
+	updateFixed = 20 + 4*8 + 4 + 1 + 1 + 4 // id; size, ctime, mtime, inode; mode; flags; lost; length of the path
 )
 
 var le = binary.LittleEndian
 
-// private is the state that stays on this machine, in two files that only grow: the content, up to
-// maxPacked, that nothing else can restore, and a journal of the view. A record cut short by a kill is dropped.
+// private is the state that stays on this machine, in two files that only grow. "blobs" holds the content, up to
+// maxPacked, that nothing else can restore. "journal" holds the view's updates.
+// A record cut short by a kill is dropped.
 type private struct {
 	dir     string
 	journal *os.File
-	logged  int64
+	logged  int64 // the journal's length
 
 	mu      sync.Mutex
 	blobs   *os.File
 	writer  *bufio.Writer
-	end     int64
+	end     int64 // the length of blobs
 	offsets map[plumbing.Hash]int64
 }
 
@@ -61,6 +62,7 @@ func (p *private) close() (err error) {
 	return err
 }
 
+// openBlobs opens the file of blobs on first use, and notes where each begins.
 func (p *private) openBlobs(flags int) error {
 	if p.blobs != nil {
 		return nil
@@ -133,7 +135,8 @@ func (p *private) restart(workspace uint64) (err error) {
 	if p.journal != nil {
 		_ = p.journal.Close() // its content is about to go
 	}
-	if p.journal, err = p.open("journal", os.O_CREATE|os.O_TRUNC); err != nil {
+	p.journal, err = p.open("journal", os.O_CREATE|os.O_TRUNC)
+	if err != nil {
 		return err
 	}
 	n, err := p.journal.Write(journalHeader(workspace))
@@ -141,6 +144,7 @@ func (p *private) restart(workspace uint64) (err error) {
 	return err
 }
 
+// log adds one batch of updates to the journal.
 func (p *private) log(from origin, updates []update) error {
 	data := append(make([]byte, batchHeader, batchHeader+len(updates)*(updateFixed+48)), byte(from))
 	for _, u := range updates {
@@ -179,7 +183,8 @@ func (p *private) replay(workspace uint64) *view {
 	if err != nil {
 		return nil
 	}
-	if p.journal, p.logged = file, int64(len(data)-len(rest)); file.Truncate(p.logged) != nil {
+	p.journal, p.logged = file, int64(len(data)-len(rest))
+	if file.Truncate(p.logged) != nil {
 		return nil
 	}
 	return v
@@ -189,14 +194,15 @@ func (p *private) replay(workspace uint64) *view {
 func parseJournal(data []byte) (v *view, rest []byte) {
 	for len(data) > batchHeader {
 		length := int(le.Uint32(data))
-		if length == 0 || length > len(data)-batchHeader || crc32.ChecksumIEEE(data[batchHeader:][:length]) != le.Uint32(data[4:]) {
+		batch := data[batchHeader:]
+		if length == 0 || length > len(batch) || crc32.ChecksumIEEE(batch[:length]) != le.Uint32(data[4:]) {
 			break
 		}
 		if v == nil {
 			v = newView()
 		}
-		v.apply(origin(data[batchHeader]), parseUpdates(data[batchHeader+1:][:length-1]))
-		data = data[batchHeader+length:]
+		v.apply(origin(batch[0]), parseUpdates(batch[1:length]))
+		data = batch[length:]
 	}
 	return v, data
 }

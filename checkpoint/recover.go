@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 
@@ -13,23 +14,26 @@ import (
 	"agentrun/internal/gitdir"
 )
 
-// resume rebuilds the view and the open action. With neither a journal nor an action to account
-// for, the baseline waits until it is needed, which for a rollback is never.
+// resume rebuilds the view from the journal, and the open action from the store. If there is neither,
+// the baseline is taken only when it is needed, which for a rollback is never.
 func (t *Tracker) resume(ctx context.Context) error {
 	workspace := identity(t.dir)
-	if t.view = t.private.replay(workspace); t.view != nil {
+	t.view = t.private.replay(workspace)
+	if t.view != nil {
 		t.view.noteMissing(t.top)
 	}
 	intent := t.store.Pending()
 	if intent == nil {
 		return nil
 	}
-	t.action = &action{Intent: *intent, elsewhere: intent.Workspace != workspace}
+	t.action = newAction(*intent)
+	t.action.elsewhere = intent.Workspace != workspace
 	if t.action.elsewhere {
 		return t.keepLeftBehind(ctx)
 	} else if t.view != nil {
 		return t.adoptLateEdits(ctx)
 	}
+	// The journal is gone, so the view at Begin must be worked out from the present.
 	updates, err := t.newScan(ctx, adopting).run(everything())
 	if err != nil {
 		return err
@@ -66,7 +70,7 @@ func (t *Tracker) rewind(unindexed store.Unindexed) (updates []update) {
 	}
 	touched := setOf(t.action.Paths)
 	was := map[string]store.State{}
-	rules := gitdir.NewRules("") // those that the action changed, as they were
+	rules := gitdir.NewRules("") // the .gitignore files that the action changed, as they were before
 	for _, path := range slices.Sorted(maps.Keys(paths)) {
 		now := t.view.at(path)
 		if state, changed := t.stateAtBegin(path, now, unindexed); changed && touched.has(path) && !now.is(isIgnored) {
@@ -80,7 +84,7 @@ func (t *Tracker) rewind(unindexed store.Unindexed) (updates []update) {
 			}
 		}
 	}
-	occupied := map[string]bool{}
+	occupied := map[string]bool{} // the folders that held a file at Begin
 	for path := range paths {
 		if state, changed := was[path]; state.Exists() || !changed && t.view.at(path).Exists() {
 			for parent := range parents(path) {
@@ -103,31 +107,33 @@ func (t *Tracker) rewind(unindexed store.Unindexed) (updates []update) {
 			}
 		}
 	}
-	// A folder that is a file now must win over that file's removal.
-	slices.SortStableFunc(updates, func(a, b update) int { return int(a.Mode&syscall.S_IFDIR) - int(b.Mode&syscall.S_IFDIR) })
+	// Folders go last: where a file has replaced one, the folder must win over that file's removal.
+	slices.SortStableFunc(updates, func(a, b update) int {
+		return cmp.Compare(a.Mode&syscall.S_IFDIR, b.Mode&syscall.S_IFDIR)
+	})
 	return updates
 }
 
 // stateAtBegin works out what a path held when the open action began.
 func (t *Tracker) stateAtBegin(path string, now entry, unindexed store.Unindexed) (was store.State, changed bool) {
 	if now.is(isDotGit) {
-		return was, false // taking the user's own for new would cost too much
+		return was, false // there is no telling, and the user's own must never be taken for the action's
 	}
 	if now.isFolder() {
 		now = entry{}
 	}
-	old := now.Exists() && now.ctime < t.action.Began-int64(fineTick)
+	predates := now.Exists() && now.ctime < t.action.Began-int64(fineTick)
 	in, _ := t.sourceOf(path)
 	staged := in.entry(path)
 	listed, same := unindexed.Lookup(path, now.ctime)
 	switch trail := t.history.paths[path]; {
-	case same || listed && old || listed && !now.Exists() && unindexed.Many:
+	case same || listed && predates || listed && !now.Exists() && unindexed.Many:
 		return was, false
-	case listed:
+	case listed: // it was dirty or untracked, and its copy went with the private folder
 		was = store.State{Mode: cmp.Or(now.Mode, syscall.S_IFREG|0o644), Lost: true}
 	case trail != nil:
 		was = trail.last
-	case staged != nil && old:
+	case staged != nil && predates:
 		return was, false
 	case staged != nil && in.Keeps(staged):
 		was = store.State{Mode: staged.Mode, ID: plumbing.Hash([]byte(staged.ID)), Size: int64(len(in.Staged(staged)))}
@@ -138,4 +144,29 @@ func (t *Tracker) stateAtBegin(path string, now entry, unindexed store.Unindexed
 		}
 	}
 	return was, was != now.State
+}
+
+// adoptLateEdits counts a file as someone else's work if it was written well after the open action's last heartbeat.
+func (t *Tracker) adoptLateEdits(ctx context.Context) error {
+	death := max(t.action.Began, t.store.LastHeartbeat().UnixNano()) + int64(heartbeatGrace)
+	if time.Now().UnixNano() < death {
+		return nil
+	}
+	updates, err := t.compare(ctx)
+	if err != nil {
+		return err
+	}
+	var late []string
+	for _, u := range updates {
+		if u.isFile() && u.ctime > death {
+			late = append(late, u.path)
+		}
+	}
+	if len(late) == 0 {
+		return nil
+	}
+	if err := t.keepEarlier(late); err != nil {
+		return err
+	}
+	return t.adopt(ctx, late, &pathSet{})
 }

@@ -1,7 +1,6 @@
 package checkpoint
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -15,8 +14,8 @@ import (
 	"agentrun/internal/event"
 )
 
-// Overwrite calls change, which replaces a file or removes a path of the open action. Begin has a copy of what the
-// path held then. If someone has saved it since, that is kept for Shelve.
+// Overwrite calls change, which replaces or removes a path during the open action. Begin made sure of a copy of what
+// the path held then. If someone has saved the file since, Overwrite keeps that version for Shelve.
 func (t *Tracker) Overwrite(ctx context.Context, path string, change func() error) error {
 	ignored := t.Ignored(path, false)
 	t.mu.Lock()
@@ -24,22 +23,18 @@ func (t *Tracker) Overwrite(ctx context.Context, path string, change func() erro
 	if t.action == nil || t.action.overwritten[path] {
 		return change()
 	}
-	if t.action.overwritten == nil {
-		t.action.overwritten = map[string]bool{}
-	}
 	t.action.overwritten[path] = true
 	d, err := openDisk(t.dir)
 	if err != nil {
 		return err
 	}
 	defer d.Close()
-	taker := t.newTaker(d)
-	taker.prefix = "overwritten-"
+	taker := t.newTaker(d, "overwritten-")
 	defer taker.close()
 
 	if now, _ := d.stat(path); now.IsDir() && t.view.at(path).isFolder() {
 		defer d.finish() //nolint:errcheck // a folder that stays open shows as a change
-		if err := t.retireTree(taker, path); err != nil {
+		if err := t.removeTreeSafely(taker, path); err != nil {
 			return err
 		}
 		if now, _ := d.stat(path); !now.Exists() {
@@ -72,15 +67,15 @@ func (t *Tracker) Overwrite(ctx context.Context, path string, change func() erro
 	return taker.write(path, file)
 }
 
-// retireTree removes a folder's watched files one by one, each only once it has proved unchanged, and then
+// removeTreeSafely removes a folder's watched files one by one, each only once it has proved unchanged, and then
 // the folders that are empty. Looking first and removing afterwards would lose a save in between.
-func (t *Tracker) retireTree(taker *taker, folder string) (err error) {
+func (t *Tracker) removeTreeSafely(taker *taker, folder string) (err error) {
 	for name, e := range t.view.in(folder + "/") {
 		switch path := folder + "/" + name; {
 		case e.isFolder():
-			err = errors.Join(err, t.retireTree(taker, path))
+			err = errors.Join(err, t.removeTreeSafely(taker, path))
 		case e.isFile() && !t.action.overwritten[path]:
-			err = errors.Join(err, t.retire(taker, path, e.State))
+			err = errors.Join(err, t.removeSafely(taker, path, e.State))
 		}
 	}
 	taker.from.removeEmpty(folder)
@@ -98,7 +93,7 @@ func (t *Tracker) takeLateSaves(ctx context.Context, taker *taker, folder string
 	return err
 }
 
-// Disown ends the open action, and leaves whatever it changed to be someone else's work.
+// Disown ends the open action without a checkpoint. Whatever it changed then counts as someone else's work.
 func (t *Tracker) Disown(ctx context.Context) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -118,8 +113,8 @@ func (t *Tracker) Disown(ctx context.Context) error {
 	return err
 }
 
-// KeepHidden is for a file that is away from its path for a while. A person's editor or git may see the
-// stand-in, and then overwrite the file once it is back. So content that is nowhere else is kept for Shelve.
+// KeepHidden keeps for Shelve a copy of file, which was moved away from path for a while, unless git or the store has
+// that content. A person's editor or git may see what stands in for it, and overwrite the file once it is back.
 func (t *Tracker) KeepHidden(path, file string) error {
 	ignored := t.Ignored(path, false)
 	t.mu.Lock()
@@ -142,18 +137,16 @@ func (t *Tracker) KeepHidden(path, file string) error {
 		return err
 	}
 	defer content.Close()
-	taker := t.newTaker(nil)
-	taker.prefix = "set-aside-"
+	taker := t.newTaker(nil, "set-aside-")
 	defer taker.close()
 	t.keptHidden[s.ID] = true
 	return taker.write(path, content)
 }
 
-// keepEarlier is for changed paths that no checkpoint will record, though the open action may have overwritten
-// them. It keeps for Shelve what they held at Begin, if that would otherwise go with the private folder.
+// keepEarlier keeps for Shelve what the paths held at Begin, if only the private folder has that.
+// It is for paths that the open action may have overwritten, but that no checkpoint will record.
 func (t *Tracker) keepEarlier(paths []string) error {
-	taker := t.newTaker(nil)
-	taker.prefix = "earlier-"
+	taker := t.newTaker(nil, "earlier-")
 	defer taker.close()
 	return t.keepCopies(taker, t.view, paths)
 }
@@ -193,7 +186,7 @@ func (t *Tracker) privateCopy(s store.State) io.ReadCloser {
 		return nil
 	}
 	if data, ok := t.private.load(s); ok {
-		return io.NopCloser(bytes.NewReader(data))
+		return readerOf(data)
 	}
 	if file, err := os.Open(t.large.find(s)); err == nil {
 		return file

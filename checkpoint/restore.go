@@ -17,9 +17,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"agentrun/checkpoint/internal/store"
+	"agentrun/internal/gitdir"
 )
 
-// restore gives a path a state that exists: whole and checked against its hash, or not at all.
+// restore writes a file, link or folder: whole and checked against its hash, or not at all.
+// With force it replaces whatever is in the way.
 func (t *Tracker) restore(d *disk, name string, want store.State, force bool) error {
 	attempt := func() error {
 		if want.IsDir() {
@@ -66,7 +68,7 @@ func (t *Tracker) stage(d *disk, name string, want store.State) (temp string, er
 	}
 	defer content.Close()
 	return d.stageFile(name, want.Mode, true, func(file *os.File) error {
-		hash := store.NewHash(plumbing.BlobObject, want.Size)
+		hash := gitdir.NewObjectHash(plumbing.BlobObject, want.Size, false)
 		if want.Lost {
 			return copySparse(file, content, want.Size)
 		}
@@ -91,7 +93,8 @@ func (d *disk) linkIn(source, name string) error {
 // stateOf is d.state, which also recognises the known states in a file that is too large to hash.
 func (t *Tracker) stateOf(d *disk, name string, known ...store.State) (store.State, error) {
 	now, err := d.state(name)
-	if err != nil || now.Size <= maxCopied || slices.ContainsFunc(known, func(s store.State) bool { return s.ID == now.ID }) {
+	hasSameStamp := func(s store.State) bool { return s.ID == now.ID }
+	if err != nil || now.Size <= maxCopied || slices.ContainsFunc(known, hasSameStamp) {
 		return now, err
 	}
 	for _, s := range known {
@@ -112,9 +115,9 @@ func (t *Tracker) stateOf(d *disk, name string, known ...store.State) (store.Sta
 	return now, nil
 }
 
-// retire takes away what a move replaces. It is deleted only once it has proved to be the expected
-// content, of which there is a copy. Anything else was saved just now, and is left for Shelve.
-func (t *Tracker) retire(taker *taker, name string, expected store.State) error {
+// removeSafely clears a path that should hold the expected content. It moves the file out first, and deletes it only
+// if it then proves to be that content, and a copy exists. Anything else was saved just now, and is left for Shelve.
+func (t *Tracker) removeSafely(taker *taker, name string, expected store.State) error {
 	if !expected.Exists() {
 		return taker.take(name)
 	}
@@ -133,7 +136,8 @@ func (t *Tracker) retire(taker *taker, name string, expected store.State) error 
 		if !isSpare(taker.from) {
 			return err
 		}
-		return taker.from.unlocked(path.Dir(name), func() error { return taker.from.Remove(name) }) // a full disk needs this
+		// On a full disk it can't be moved out, but it may be deleted where it is.
+		return taker.from.withWriteAccess(path.Dir(name), func() error { return taker.from.Remove(name) })
 	}
 	if taker.to != nil && isSpare(taker.to) {
 		return taker.to.Remove(name)
@@ -144,15 +148,19 @@ func (t *Tracker) retire(taker *taker, name string, expected store.State) error 
 // move takes one path from a state to another.
 type move struct {
 	store.Change
-	want                   store.State // After, with the permission bits that the path should get
-	blocked, done, written bool
+	want    store.State // After, with the permission bits that the path should get
+	blocked bool        // the path holds something else, or the content is lost: a conflict
+	done    bool        // the path holds After
+	written bool        // and makeMoves put it there
 }
 
+// planMove looks at a path, and works out whether the change is still to be made, made already or blocked.
 func (t *Tracker) planMove(d *disk, c store.Change) move {
 	m := move{Change: c, want: c.After}
 	now, err := t.stateOf(d, c.Path, c.Before, c.After)
-	if _, name := split(c.Path); name == ".git" && (now.Exists() || c.After.Exists()) || runtime.GOOS != "linux" && hasDotGit(c.Path) {
-		// It may hold commits by now, and a store that came from elsewhere could name the user's own.
+	touchesGit := path.Base(c.Path) == ".git" && (now.Exists() || c.After.Exists())
+	if touchesGit || runtime.GOOS != "linux" && hasDotGit(c.Path) {
+		// A .git may hold commits by now, and a store that came from elsewhere could name the user's own.
 		m.blocked = true
 		return m
 	}
@@ -160,7 +168,7 @@ func (t *Tracker) planMove(d *disk, c store.Change) move {
 		now = store.State{} // a folder's own files have their own moves
 	}
 	if now.Lost && c.Before.ID == c.After.ID && now.Mode == c.Before.Mode && now.Size == c.Before.Size {
-		now.ID = c.Before.ID // the run only closed it to readers
+		now.ID = c.Before.ID // the run only made it unreadable
 	}
 	if now.GitMode() == c.Before.GitMode() && c.Before.Mode == c.After.Mode {
 		m.want.Mode = now.Mode // the run left the bits alone, so they may be someone else's
@@ -171,17 +179,22 @@ func (t *Tracker) planMove(d *disk, c store.Change) move {
 }
 
 // makeMoves makes the moves that are neither blocked nor done, and returns the folder changes that it made.
-func (t *Tracker) makeMoves(ctx context.Context, d *disk, moves []move, folders []store.FolderChange) (made []store.FolderChange, err error) {
+// Files are removed, then folders; then files are written, then folders made. So each can take the other's place.
+func (t *Tracker) makeMoves(
+	ctx context.Context, d *disk, moves []move, folders []store.FolderChange,
+) (made []store.FolderChange, err error) {
 	defer func() { err = errors.Join(err, d.finish()) }()
-	folders = slices.DeleteFunc(folders, func(f store.FolderChange) bool { return path.Base(f.Path) == ".git" }) // as in planMove
+	folders = slices.DeleteFunc(folders, func(f store.FolderChange) bool { return path.Base(f.Path) == ".git" })
 	slices.SortFunc(folders, func(a, b store.FolderChange) int { return strings.Compare(a.Path, b.Path) })
 	modes := map[string]uint32{}
 	for _, f := range folders {
 		modes[f.Path] = f.After
 	}
 	d.folderMode = func(path string) uint32 { return modes[path] }
-	t.sweep(d, moves)
-	taker := t.newTaker(d)
+	if t.reopened {
+		t.sweep(d, moves)
+	}
+	taker := t.newTaker(d, "")
 	defer taker.close()
 
 	each := func(removals bool) error {
@@ -190,7 +203,7 @@ func (t *Tracker) makeMoves(ctx context.Context, d *disk, moves []move, folders 
 			if m.blocked || m.done || m.After.Exists() == removals {
 				continue
 			}
-			d.takeAway = func(name string) error { return t.retire(taker, name, m.Before) }
+			d.takeAway = func(name string) error { return t.removeSafely(taker, name, m.Before) }
 			err := ctx.Err()
 			switch {
 			case err != nil:
@@ -201,7 +214,8 @@ func (t *Tracker) makeMoves(ctx context.Context, d *disk, moves []move, folders 
 			case !d.removeEmpty(m.Path):
 				err = errInTheWay
 			}
-			if m.blocked = errors.Is(err, errLost) || errors.Is(err, errInTheWay); err != nil && !m.blocked {
+			m.blocked = errors.Is(err, errLost) || errors.Is(err, errInTheWay)
+			if err != nil && !m.blocked {
 				return err
 			}
 			if errors.Is(err, errLost) {
@@ -238,8 +252,8 @@ func (t *Tracker) makeMoves(ctx context.Context, d *disk, moves []move, folders 
 func (t *Tracker) sweep(d *disk, moves []move) {
 	swept := map[string]bool{}
 	for _, m := range moves {
-		folder, _, _ := d.reach(m.Path)
-		if !t.reopened || swept[folder] {
+		folder, _, _ := d.deepestFolder(m.Path)
+		if swept[folder] {
 			continue
 		}
 		swept[folder] = true

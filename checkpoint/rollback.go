@@ -27,10 +27,12 @@ func (t *Tracker) Rollback(ctx context.Context, to string) (restored, conflicts 
 		return nil, nil, err
 	}
 	if t.action != nil {
-		if restored, conflicts, err = t.abandon(ctx); err != nil {
+		restored, conflicts, err = t.abandon(ctx)
+		if err != nil {
 			return restored, conflicts, err
 		}
-		if records, err = t.store.Records(); err != nil {
+		records, err = t.store.Records()
+		if err != nil {
 			return restored, conflicts, err
 		}
 	}
@@ -40,8 +42,9 @@ func (t *Tracker) Rollback(ctx context.Context, to string) (restored, conflicts 
 		return nil, nil, err
 	}
 	defer d.Close()
-	for _, name := range slices.Sorted(maps.Keys(since.folders)) { // opens what the run closed, until finish
-		if now, _ := d.stat(name); now.IsDir() && now.Mode&0o700 != 0o700 && d.Chmod(name, permissions(now.Mode|0o700)) == nil {
+	for _, name := range slices.Sorted(maps.Keys(since.folders)) { // the run may have made some of them unreadable
+		now, _ := d.stat(name)
+		if now.IsDir() && now.Mode&0o700 != 0o700 && d.Chmod(name, permissions(now.Mode|0o700)) == nil {
 			d.modes[name] = now.Mode
 		}
 	}
@@ -55,8 +58,10 @@ func (t *Tracker) Rollback(ctx context.Context, to string) (restored, conflicts 
 		back := spans[0]
 		back.Before, back.After = spans[len(spans)-1].After, spans[0].Before
 		m := t.planMove(d, back)
-		if m.blocked = m.blocked || len(spans) > 1 && !m.done; m.done && len(spans) > 1 {
+		if len(spans) > 1 && m.done { // someone has put it back already, so only the record is missing
 			m.Before = spans[0].After
+		} else if len(spans) > 1 { // someone wrote between the run's changes, and that would be lost
+			m.blocked = true
 		}
 		moves = append(moves, m)
 	}
@@ -71,7 +76,8 @@ func (t *Tracker) Rollback(ctx context.Context, to string) (restored, conflicts 
 		case m.blocked:
 			conflicts = append(conflicts, m.Path)
 		case m.done:
-			if record.Changes = append(record.Changes, m.Change); m.written {
+			record.Changes = append(record.Changes, m.Change)
+			if m.written {
 				restored = append(restored, m.Path)
 			}
 		}
@@ -79,8 +85,8 @@ func (t *Tracker) Rollback(ctx context.Context, to string) (restored, conflicts 
 	return sortedSet(restored), sortedSet(conflicts), errors.Join(err, t.append(record))
 }
 
-// Unkept returns those conflicts of the last Rollback or Materialize that are nobody else's doing: there is
-// no copy of the content that they should get.
+// Unkept returns the conflicts of the last Rollback or Materialize that are due not to someone's edit,
+// but to there being no copy of the content that the path should get.
 func (t *Tracker) Unkept() []string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -162,7 +168,8 @@ func (t *Tracker) Materialize(ctx context.Context) (conflicts []string, err erro
 			if lost {
 				t.unkept = append(t.unkept, name)
 			}
-			_, blocker, _ := d.reach(name)
+			_, blocker, _ := d.deepestFolder(name)
+			// A file where a folder must be is in the way, unless the run deleted it.
 			m.blocked = lost || blocker != "" && (t.history.paths[blocker] == nil || t.history.paths[blocker].exists())
 		}
 		moves = append(moves, m)
@@ -178,7 +185,7 @@ func (t *Tracker) Materialize(ctx context.Context) (conflicts []string, err erro
 	return conflicts, err
 }
 
-// canRestore reads a small file's copy, since a store from elsewhere may be damaged.
+// canRestore reports whether there is a copy of the content. It reads a small one, since the store may be damaged.
 func (t *Tracker) canRestore(name string, s store.State) bool {
 	if s.Size > maxPatched {
 		return t.hasCopy(name, s)

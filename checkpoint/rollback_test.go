@@ -165,7 +165,7 @@ func TestEditsLongAfterAKillSurviveRollback(t *testing.T) {
 		testenv.WriteFiles(t, dir, files{"a": "the run's"})
 		check(t, r.Close())
 		intent := r.action.Intent
-		intent.Began = time.Now().Add(-pulseGrace).UnixNano()
+		intent.Began = time.Now().Add(-heartbeatGrace).UnixNano()
 		check(t, r.store.SetPending(intent)) // which also renews the file's time, as a copy would
 		time.Sleep(25 * time.Millisecond)
 		testenv.WriteFiles(t, dir, files{"b": "mine", "new": "mine"})

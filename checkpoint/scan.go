@@ -23,12 +23,13 @@ import (
 
 const parallelFrom = 200 // entries; below this, waking threads costs more than it saves
 
+// purpose says what a scan is for, which decides how much it reads and copies.
 type purpose int
 
 const (
-	adopting  purpose = iota // before an action: keeps the content of whatever is new
-	comparing                // after one: keeps nothing, and leaves alone what was ignored before it
-	listing                  // names only
+	adopting  purpose = iota // before an action: copies new content that git can't give back
+	comparing                // after one: copies nothing, and leaves alone what was ignored before it
+	listing                  // reads no file
 )
 
 // scan walks the workspace and collects where it differs from the view. It changes neither.
@@ -37,9 +38,9 @@ type scan struct {
 	ctx     context.Context
 	purpose purpose
 	began   time.Time
-	root    int
+	root    int // the open workspace
 	group   errgroup.Group
-	seen    atomic.Int64
+	seen    atomic.Int64 // entries listed so far
 
 	attributes sync.Map // *source → *gitdir.Attributes
 	collect    sync.Mutex
@@ -52,14 +53,17 @@ func (t *Tracker) newScan(ctx context.Context, purpose purpose) *scan {
 	return s
 }
 
+// run looks at the paths, and returns where they differ from the view.
 func (s *scan) run(paths *pathSet) ([]update, error) {
 	var err error
-	if s.root, err = unix.Open(s.dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0); err != nil {
+	s.root, err = unix.Open(s.dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
 		return nil, &fs.PathError{Op: "open the workspace", Path: s.dir, Err: err}
 	}
 	defer unix.Close(s.root)
 	err = s.folder(s.outside(), "", entry{}, entry{}, paths)
-	if err = errors.Join(err, s.group.Wait()); s.ctx.Err() != nil {
+	err = errors.Join(err, s.group.Wait())
+	if s.ctx.Err() != nil {
 		return nil, s.ctx.Err()
 	}
 	s.reportIndexes(s.ctx)
@@ -78,7 +82,7 @@ type visit struct {
 	earlier     *earlierRules
 }
 
-// folder scans the folder at path, whose own entry was old and is now.
+// folder scans the folder at path. old and now are its own entries, in the view and on the disk.
 func (s *scan) folder(above place, path string, old, now entry, paths *pathSet) error {
 	if err := s.ctx.Err(); err != nil {
 		return err
@@ -90,7 +94,7 @@ func (s *scan) folder(above place, path string, old, now entry, paths *pathSet) 
 		s.updates = append(s.updates, v.found)
 	}()
 	prefix := strings.TrimPrefix(path+"/", "/")
-	if runtime.GOOS == "darwin" && s.misspelt(prefix, paths) {
+	if runtime.GOOS == "darwin" && s.asksInOtherCase(prefix, paths) {
 		paths = everything()
 	}
 	file, kinds, err := s.list(prefix, paths)
@@ -98,7 +102,7 @@ func (s *scan) folder(above place, path string, old, now entry, paths *pathSet) 
 	case err == nil:
 		defer file.Close()
 		v.note(path, old, now)
-	case path == "" || exhausted(err):
+	case path == "" || outOfResources(err):
 		return fmt.Errorf("read %s/%s: %w", s.dir, prefix, err)
 	case errors.Is(err, unix.ENOENT):
 		v.gone(path, old)
@@ -118,7 +122,7 @@ func (s *scan) folder(above place, path string, old, now entry, paths *pathSet) 
 	if known == nil {
 		v.found = slices.Grow(v.found, len(kinds))
 	}
-	v.veiled = v.veiled || old.is(isClosed)
+	v.wasClosed = v.wasClosed || old.is(isClosed)
 	v.tracked = v.source.Index().Under(v.source.name(prefix))
 	for name, kind := range kinds {
 		if err := v.child(name, kind, known[name], paths.child(name)); err != nil {
@@ -137,24 +141,26 @@ func (s *scan) folder(above place, path string, old, now entry, paths *pathSet) 
 	return nil
 }
 
-// misspelt reports whether paths asks for an entry under another spelling than its own, which a file
+// asksInOtherCase reports whether paths asks for an entry under another spelling than its own, which a file
 // system that folds case allows. The entry would otherwise pass for a new one.
-func (s *scan) misspelt(prefix string, paths *pathSet) bool {
+func (s *scan) asksInOtherCase(prefix string, paths *pathSet) bool {
 	if paths.whole {
 		return false
 	}
 	entries, _ := os.ReadDir(s.dir + "/" + prefix)
 	for name := range paths.children {
-		if _, err := statAt(s.root, prefix+name); err == nil && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == name }) {
+		listed := slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == name })
+		if _, err := statAt(s.root, prefix+name); err == nil && !listed {
 			return true
 		}
 	}
 	return false
 }
 
-// exhausted reports an error that is the machine's and not the file's.
-func exhausted(err error) bool {
-	return errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) || errors.Is(err, unix.ENOMEM) || errors.Is(err, unix.EINTR)
+// outOfResources reports an error that is the machine's and not the file's.
+func outOfResources(err error) bool {
+	return errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) ||
+		errors.Is(err, unix.ENOMEM) || errors.Is(err, unix.EINTR)
 }
 
 // list opens a folder, and returns the type of each entry that paths asks for, and of its .git.
@@ -201,6 +207,7 @@ func (v *visit) gone(path string, old entry) {
 	v.emptied(path, old)
 }
 
+// emptied notes that all below a path is gone, if it was a folder.
 func (v *visit) emptied(path string, old entry) {
 	if old.isFolder() {
 		for name, e := range v.view.in(path + "/") {
@@ -214,31 +221,33 @@ func (v *visit) child(name string, kind uint32, old entry, paths *pathSet) error
 	path, dir := v.prefix+name, kind == unix.S_IFDIR
 	now := entry{State: store.State{Mode: kind}, flags: isIgnored}
 	switch {
-	case v.purpose == comparing && v.veiled && !old.Exists():
-		return nil // it may always have been there
+	case v.purpose == comparing && v.wasClosed && !old.Exists():
+		return nil // its folder could not be read before, so it may always have been there
 	case name == ".git":
 		stat, _ := statAt(v.fd, name)
 		now.flags, now.ino = isDotGit, stat.ino
 	case kind != unix.S_IFREG && kind != unix.S_IFLNK && !dir:
 		now = entry{} // like git, pass over FIFOs, sockets and devices
-	case !dir && !old.isFile() && isTemporary(name):
+	case !dir && !old.isFile() && isTemporary(name): // left by a save that was killed
 		if v.purpose == comparing && !old.Exists() || v.purpose == adopting && v.reopened {
 			_ = unix.Unlinkat(v.fd, name, 0) // if it stays, it stays unseen
 		}
 		now = old
-	case v.ignores(v.place, path, dir, v.knows(path, old, dir) || v.newRules(name, old)) && !v.smuggled(path, dir, old):
+	case v.staysIgnored(path, dir, old):
 		now.flags |= old.flags & isMade
 	case v.purpose == comparing && old.is(isIgnored) && !old.is(isMade) && old.IsDir() == dir:
 		return nil // it was there before its rule went, so it is not the action's
 	case dir:
 		return v.subfolder(name, old, paths)
 	case v.purpose == listing:
-		if now.flags = 0; old.isFile() {
+		now.flags = 0
+		if old.isFile() {
 			return nil
 		}
 	default:
 		var err error
-		if now, err = v.file(name, path, old); err != nil {
+		now, err = v.file(name, path, old)
+		if err != nil {
 			return err
 		}
 	}
@@ -247,10 +256,13 @@ func (v *visit) child(name string, kind uint32, old entry, paths *pathSet) error
 	return nil
 }
 
-// newRules reports a .gitignore that the action put among watched files. Were it let to ignore itself,
-// as a cache folder's does, it could hide any new file there from the policy and leave no trace.
-func (v *visit) newRules(name string, old entry) bool {
-	return name == ".gitignore" && v.purpose == comparing && !old.Exists() && v.holdsWatched(v.prefix)
+// staysIgnored reports whether the rules ignore a path, and are allowed to.
+func (v *visit) staysIgnored(path string, dir bool, old entry) bool {
+	// A .gitignore that the action put among watched files may not ignore itself, as a cache folder's does.
+	// It could otherwise hide any new file there from the policy, and leave no trace.
+	isNew := v.purpose == comparing && !old.Exists()
+	newRules := isNew && path[len(v.prefix):] == ".gitignore" && v.holdsWatched(v.prefix)
+	return v.ignores(v.place, path, dir, newRules || v.watches(path, old, dir)) && !v.hiddenByRun(path, dir, old)
 }
 
 func (v *visit) subfolder(name string, old entry, paths *pathSet) error {

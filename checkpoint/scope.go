@@ -2,19 +2,19 @@ package checkpoint
 
 import (
 	"context"
-	"os"
 	"strings"
 	"sync"
 
 	"agentrun/internal/event"
+	"agentrun/internal/fspath"
 	"agentrun/internal/gitdir"
 )
 
 // source is a repository that covers the workspace, or a part of it.
 type source struct {
 	*gitdir.Repo
-	above     string // the top one: the workspace's prefix within it
-	at        string // a nested one: its prefix within the workspace
+	above     string // for the workspace's own repository: the workspace's prefix within it
+	at        string // for a nested repository: its prefix within the workspace
 	removable bool   // its objects lie in the workspace, where an action could delete them
 }
 
@@ -43,8 +43,8 @@ func newScope(dir string, repo *gitdir.Repo, ignore, exclude []string) *scope {
 	}
 	s.outer = repo.RulesAbove(s.top.above)
 	for _, folder := range exclude {
-		if path, inside := strings.CutPrefix(folder, strings.TrimSuffix(dir, "/")+"/"); inside {
-			s.exclude[strings.TrimSuffix(path, "/")] = true
+		if path, inside := fspath.Rel(dir, folder); inside && path != "." {
+			s.exclude[path] = true
 		}
 	}
 	return s
@@ -73,17 +73,17 @@ func (s *scope) reportIndexes(ctx context.Context) {
 
 // place is a folder, with the repository and rules that hold in it.
 type place struct {
-	prefix string
-	source *source
-	rules  *gitdir.Rules
-	veiled bool // the view could not see into it
+	prefix    string
+	source    *source
+	rules     *gitdir.Rules
+	wasClosed bool // it, or a folder above it, could not be read at the last scan
 }
 
 func (s *scope) outside() place { return place{source: s.top, rules: s.outer} }
 
 // enter returns the place at prefix, given the one above.
 func (s *scope) enter(above place, prefix string, hasDotGit, mayHaveRules bool) place {
-	p := place{prefix, above.source, above.rules, above.veiled}
+	p := place{prefix, above.source, above.rules, above.wasClosed}
 	if hasDotGit && prefix != "" {
 		if nested := s.open(above.source, prefix); nested != nil {
 			p.source, p.rules = nested, nested.RulesAbove("")
@@ -139,12 +139,12 @@ func (t *Tracker) Tracked(path string) bool {
 	return nested && in.Index().Tracks(in.name(path))
 }
 
-// ignores decides on one entry of a place. Git's rules don't reach what is tracked or known.
-func (s *scope) ignores(p place, path string, dir, known bool) bool {
+// ignores reports whether the rules ignore an entry of a place. Git's rules don't reach what is tracked or watched.
+func (s *scope) ignores(p place, path string, dir, watched bool) bool {
 	if s.exclude[path] || s.ignore.Match(path, dir) && !s.uncovers(path, dir, ByOption) {
 		return true
 	}
-	if known {
+	if watched {
 		return false
 	}
 	name, index := p.source.name(path), p.source.Index()
@@ -168,21 +168,26 @@ func (t *Tracker) Ignored(path string, dir bool) bool {
 		}
 		hasDotGit := t.view.at(parent + "/.git").Exists()
 		if t.view == nil {
-			_, err := os.Lstat(t.dir + "/" + parent + "/.git")
-			hasDotGit = err == nil
+			hasDotGit = fspath.Exists(t.dir + "/" + parent + "/.git")
 		}
-		if hasDotGit && t.ignores(p, parent, true, t.knows(parent, t.view.at(parent), true)) {
+		if hasDotGit && t.ignores(p, parent, true, t.watches(parent, t.view.at(parent), true)) {
 			return true
 		}
 		p = t.enter(p, parent+"/", hasDotGit, true)
 	}
-	return t.ignores(p, path, dir, t.knows(path, t.view.at(path), dir))
+	return t.ignores(p, path, dir, t.watches(path, t.view.at(path), dir))
 }
 
-// knows reports whether the path is watched already, which no new rule can end.
-func (t *Tracker) knows(path string, old entry, dir bool) bool {
+// watches reports whether the path is watched already, which no new rule can end.
+func (t *Tracker) watches(path string, old entry, dir bool) bool {
 	if dir {
 		return old.isFolder() || t.history.above[path]
 	}
 	return old.isFile() || t.history.paths[path].exists()
 }
+
+// Prefix is the workspace's path within its repository, with a final slash, or "" at the root.
+func (t *Tracker) Prefix() string { return t.top.above }
+
+// TrackedInRepo is Tracked for a name from the repository's root, which may lie outside the workspace.
+func (t *Tracker) TrackedInRepo(name string) bool { return t.top.Index().Tracks(name) }

@@ -16,12 +16,13 @@ import (
 	"agentrun/internal/spelling"
 )
 
-// whyTaken words each prefix of a shelved folder's name.
+// whyTaken explains to the user why files were taken out, by the prefix of their folder's name.
 var whyTaken = map[string]string{
-	"":             "changes were undone",
-	"trial-":       "files that changed while the task's own commands ran were put back",
-	"protected-":   "protected files that changed during a command were put back",
-	"set-aside-":   "edits that are not the run's were set aside while a check ran, and put back unless the file was saved meanwhile",
+	"":           "changes were undone",
+	"trial-":     "files that changed while the task's own commands ran were put back",
+	"protected-": "protected files that changed during a command were put back",
+	"set-aside-": "edits that are not the run's were set aside while a check ran, " +
+		"and put back unless the file was saved meanwhile",
 	"overwritten-": "files were saved just as an edit replaced them",
 	"earlier-":     "files changed, and it is not known who changed them",
 }
@@ -62,23 +63,23 @@ func (s Shelf) Fill(kept string) []Shelved {
 	if len(batches) == 0 {
 		return nil
 	}
-	var racks []*rack // shared and withheld, for each prefix
+	var targets []*destination // for each prefix a shared one, and after it a withheld one
 	var stuck []Shelved
 	for _, batch := range batches {
 		prefix := cmp.Or(batch.Name()[:strings.LastIndexByte(batch.Name(), '-')+1], s.Prefix)
-		i := slices.IndexFunc(racks, func(r *rack) bool { return r.prefix == prefix })
+		i := slices.IndexFunc(targets, func(r *destination) bool { return r.prefix == prefix })
 		if i < 0 {
-			i = len(racks)
-			racks = append(racks, &rack{parent: s.Dir, prefix: prefix, perm: 0o755},
-				&rack{parent: filepath.Join(kept, withheldDir), prefix: prefix, perm: 0o700, withheld: true})
+			i = len(targets)
+			targets = append(targets, &destination{parent: s.Dir, prefix: prefix, perm: 0o755},
+				&destination{parent: filepath.Join(kept, withheldDir), prefix: prefix, perm: 0o700, withheld: true})
 		}
 		dir := filepath.Join(taken, batch.Name())
-		if left := s.putAll(dir, racks[i], racks[i+1]); len(left) > 0 {
+		if left := s.putAll(dir, targets[i], targets[i+1]); len(left) > 0 {
 			stuck = append(stuck, Shelved{Folder: dir, Paths: left, Withheld: true, Prefix: prefix})
 		}
 	}
 	var filled []Shelved
-	for _, r := range racks {
+	for _, r := range targets {
 		filled = append(filled, r.finish()...)
 	}
 	_, _ = os.Remove(taken), os.Remove(kept) // if they are empty
@@ -86,14 +87,14 @@ func (s Shelf) Fill(kept string) []Shelved {
 }
 
 // putAll empties a folder, and returns the files that had to stay in it.
-func (s Shelf) putAll(dir string, shared, withheld *rack) (left []string) {
+func (s Shelf) putAll(dir string, shared, withheld *destination) (left []string) {
 	d, err := openDisk(dir)
 	if err != nil {
 		return []string{"."}
 	}
 	defer removeEmptyTree(dir)
 	defer d.Close()
-	for _, name := range d.everyFile() {
+	for _, name := range d.listFiles() {
 		if s.put(d, name, shared, withheld) != nil {
 			left = append(left, name)
 		}
@@ -101,8 +102,8 @@ func (s Shelf) putAll(dir string, shared, withheld *rack) (left []string) {
 	return left
 }
 
-// everyFile lists the files and links, and drops whatever else is not a folder.
-func (d *disk) everyFile() (names []string) {
+// listFiles lists the files and links, and drops whatever else is not a folder.
+func (d *disk) listFiles() (names []string) {
 	_ = d.walk(".", func(name string, info fs.FileInfo) error {
 		switch typeOf(info.Mode()) {
 		case syscall.S_IFDIR:
@@ -119,12 +120,12 @@ func (d *disk) everyFile() (names []string) {
 
 func removeEmptyTree(dir string) {
 	if d, err := openDisk(filepath.Dir(dir)); err == nil {
-		_, _ = d.removeHollow(filepath.Base(dir)), d.Close()
+		_, _ = d.removeIfOnlyFolders(filepath.Base(dir)), d.Close()
 	}
 }
 
-// put moves one file to the rack where it belongs.
-func (s Shelf) put(from *disk, name string, shared, withheld *rack) error {
+// put moves one file to the destination where it belongs.
+func (s Shelf) put(from *disk, name string, shared, withheld *destination) error {
 	e, err := from.lstat(name)
 	if err == nil && e.IsRegular() && !e.is(isLinked) {
 		err = from.Chmod(name, shelvedMode(e.State))
@@ -144,7 +145,7 @@ func (s Shelf) put(from *disk, name string, shared, withheld *rack) error {
 	if found != "" || masked != name || hasDotGit(name) || s.Private(name) {
 		target = withheld
 	}
-	// No folder of a run may pass for a repository.
+	// A .git is renamed, so that git never takes a folder of the run for a repository.
 	dest := strings.Trim(strings.ReplaceAll("/"+masked+"/", "/.git/", "/_git/"), "/")
 	to, err := target.roomFor(dest)
 	switch {
@@ -152,7 +153,8 @@ func (s Shelf) put(from *disk, name string, shared, withheld *rack) error {
 	case found == "" && e.IsRegular():
 		err = transfer(from, name, to, dest)
 	default:
-		if err = copyAsFile(from, name, e.State, to, dest, s.Mask); err == nil {
+		err = copyAsFile(from, name, e.State, to, dest, s.Mask)
+		if err == nil {
 			err = from.Remove(name)
 		}
 	}
@@ -162,8 +164,8 @@ func (s Shelf) put(from *disk, name string, shared, withheld *rack) error {
 	return err
 }
 
-// rack fills a numbered folder, and begins another when a path comes a second time.
-type rack struct {
+// destination fills a numbered folder, and begins another when a path comes a second time.
+type destination struct {
 	parent, prefix string
 	perm           fs.FileMode
 	withheld       bool
@@ -172,7 +174,7 @@ type rack struct {
 	folders []Shelved
 }
 
-func (r *rack) roomFor(name string) (*disk, error) {
+func (r *destination) roomFor(name string) (*disk, error) {
 	if r.open == nil || !r.open.hasRoomFor(name) {
 		next, err := newNumbered(r.parent, r.prefix, r.perm)
 		if err != nil {
@@ -185,7 +187,7 @@ func (r *rack) roomFor(name string) (*disk, error) {
 }
 
 // note lists a path, or for all that a .git holds the .git alone.
-func (r *rack) note(name string) {
+func (r *destination) note(name string) {
 	if before, _, inside := strings.Cut("/"+name, "/.git/"); inside {
 		name = (before + "/.git")[1:]
 	}
@@ -193,13 +195,13 @@ func (r *rack) note(name string) {
 	last.Paths = append(last.Paths, name)
 }
 
-func (r *rack) close() {
+func (r *destination) close() {
 	if r.open != nil {
 		_ = r.open.Close()
 	}
 }
 
-func (r *rack) finish() (filled []Shelved) {
+func (r *destination) finish() (filled []Shelved) {
 	r.close()
 	for _, folder := range r.folders {
 		if len(folder.Paths) == 0 {

@@ -1,7 +1,3 @@
-// Package checkpoint takes snapshots, patches, restores and copies of a folder.
-//
-// A Tracker keeps a view of the workspace. A scan before an action brings other people's edits into
-// the view; a scan after it finds the action's own, and Commit saves those in the store.
 package checkpoint
 
 import (
@@ -48,30 +44,31 @@ type Tracker struct {
 	store   *store.Store
 	private *private
 	large   *largeCopies
-	kept    string
+	kept    string // Options.Kept, or a stand-in within the private folder
 	secret  func(folder string) bool
 
 	mu         sync.Mutex
 	history    *history
-	view       *view // nil until a baseline is taken
-	action     *action
+	view       *view             // nil until a baseline is taken
+	action     *action           // nil between actions
 	keptHidden map[[20]byte]bool // the content that KeepHidden has kept
-	position   position
-	pulse      *time.Timer
+	position   position          // what git had checked out when Switched last asked
+	heartbeat  *time.Timer
 	watcher    *watch.Watcher
 	unwatched  bool     // watching failed, and is not tried again
 	notified   *pathSet // where the watcher saw something since the last whole Begin
-	distrust   bool     // the next whole scan must look at everything
+	fullScan   bool     // the next whole scan must look at everything
 	reopened   bool     // a killed process may have left temporary files
 	readOnly   bool
-	keepsHuge  bool     // it is no throwaway copy, so files over maxCopied are worth copying
+	keepsHuge  bool     // files over maxCopied are worth copying, since the workspace is no throwaway copy
 	unkept     []string // the conflicts of the last Rollback or Materialize that lacked a copy
 }
 
 // Start takes the baseline.
 func Start(ctx context.Context, opts Options) (*Tracker, error) {
 	repo := gitdir.Find(opts.Dir)
-	checkpoints, err := store.Create(opts.Store, store.Base{Commit: repo.Commit(), Prefix: repo.Prefix(opts.Dir), SHA256: repo.SHA256()})
+	base := store.Base{Commit: repo.Commit(), Prefix: repo.Prefix(opts.Dir), SHA256: repo.SHA256()}
+	checkpoints, err := store.Create(opts.Store, base)
 	if err != nil {
 		return nil, err
 	}
@@ -121,9 +118,9 @@ func newTracker(opts Options, repo *gitdir.Repo, checkpoints *store.Store) *Trac
 func (t *Tracker) Close() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.pulse != nil {
-		t.pulse.Stop()
-		t.pulse = nil
+	if t.heartbeat != nil {
+		t.heartbeat.Stop()
+		t.heartbeat = nil
 	}
 	t.stopWatching()
 	t.close()
@@ -140,18 +137,12 @@ func (t *Tracker) Last() string {
 	return strconv.Itoa(t.history.last)
 }
 
-// RepoRoot returns the root of the work tree that holds dir, or dir if it is in no repository.
-func RepoRoot(dir string) string { return gitdir.FindRoot(dir) }
-
-// Head returns the commit that is checked out in dir's repository, or "".
-func Head(dir string) string { return gitdir.Find(dir).Commit() }
-
 // FullScan makes the next Changes of the whole tree look at every file. What notifications missed in
 // earlier actions then shows as a change.
 func (t *Tracker) FullScan() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.distrust = true
+	t.fullScan = true
 }
 
 // needView takes a baseline if there is none.
@@ -177,7 +168,8 @@ func (t *Tracker) needView(ctx context.Context) error {
 	return t.record(fromBaseline, updates)
 }
 
-// record brings updates into the view, and into the journal from which a view is rebuilt.
+// record applies updates to the view, and meanwhile adds them to the journal from which Reopen rebuilds the view.
+// It then drops the copies of large files that the updates have made needless.
 func (t *Tracker) record(from origin, updates []update) error {
 	if len(updates) == 0 && from != fromBaseline {
 		return nil
@@ -208,8 +200,8 @@ func (t *Tracker) stopWatching() {
 	t.watcher, t.unwatched = nil, true
 }
 
-// suspects returns the paths that may differ from the view.
-func (t *Tracker) suspects() *pathSet {
+// maybeChanged returns the paths that may differ from the view.
+func (t *Tracker) maybeChanged() *pathSet {
 	if t.watcher == nil || t.view == nil {
 		return everything()
 	}

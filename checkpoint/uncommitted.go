@@ -17,8 +17,8 @@ func (t *Tracker) Uncommitted() (paths []string, staged bool) {
 	}
 	attributes := t.top.Attributes()
 	// The index vouches for all the others.
-	suspects := sortedSet(slices.AppendSeq(t.history.sortedPaths(), maps.Keys(t.view.unindexed)))
-	return slices.DeleteFunc(suspects, func(path string) bool {
+	candidates := sortedSet(slices.AppendSeq(t.history.sortedPaths(), maps.Keys(t.view.unindexed)))
+	return slices.DeleteFunc(candidates, func(path string) bool {
 		return t.ignore.Match(path, false) || t.wasClean(path, attributes)
 	}), t.top.HasStagedChanges()
 }
@@ -38,4 +38,23 @@ func (t *Tracker) wasClean(path string, attributes *gitdir.Attributes) bool {
 	data, err := t.content(path, was)
 	conversion, filtered := attributes.Conversion(t.top.name(path))
 	return filtered || err == nil && in.Names(staged, conversion.ToGit(data)) // what a filter makes of it can't be told
+}
+
+// Discarded reports whether the path held uncommitted work at the baseline, and
+// the run has taken it back to what git has: the staged content, or nothing.
+func (t *Tracker) Discarded(path string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	trail := t.history.paths[path]
+	if trail == nil || len(trail.spans) == 0 {
+		return false
+	}
+	before, after := trail.spans[0].Before, trail.spans[len(trail.spans)-1].After
+	if !before.IsRegular() || before.ID == after.ID {
+		return false
+	}
+	if staged := t.top.Index().Find(t.top.name(path)); staged != nil {
+		return staged.ID == string(after.ID[:])
+	}
+	return !after.Exists() && !t.Tracked(path)
 }

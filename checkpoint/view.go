@@ -8,7 +8,7 @@ import (
 	"agentrun/checkpoint/internal/store"
 )
 
-// stamp tells, with the mode and size, that a file is as it was.
+// stamp is what changes whenever a file is written. With the same stamp, mode and size, a file need not be read again.
 type stamp struct {
 	ctime, mtime int64
 	ino          uint64
@@ -18,11 +18,11 @@ type flags uint8
 
 const (
 	isIgnored flags = 1 << iota // only its name and type are known
-	isDotGit                    // never entered
+	isDotGit                    // a .git, which is never looked into
 	isClosed                    // a folder that can't be read
 	isUnsure                    // the stamp proves nothing: it is too recent, or the content isn't kept yet
 	isLinked                    // has other hard links
-	isCopied                    // only the private folder can restore it
+	isCopied                    // git can't give it back, so it depends on a copy in the private folder
 	isMade                      // ignored, and made by the run
 )
 
@@ -55,14 +55,16 @@ const (
 // view is the workspace as it was last seen.
 type view struct {
 	folders  map[string]map[string]entry // by prefix, then name
-	size     int
-	linked   map[string]bool
-	ignored  map[string]entry
-	original map[string]store.State // the baseline's state of files that others have changed
-	sorted   []string               // every file; nil until it is asked for
+	size     int                         // entries in all
+	linked   map[string]bool             // the files with other hard links
+	ignored  map[string]entry            // the outermost ignored paths
+	original map[string]store.State      // the baseline's state of files that others have changed
+	sorted   []string                    // every file; nil until it is asked for
 
-	unindexed map[string]int64 // change times, for store.SetUnindexed
-	unsaved   bool             // unindexed has changed
+	// unindexed holds the change times of the paths that differ from git's index. The store keeps
+	// checksums of them, so that a killed action can be told from earlier work even without the journal.
+	unindexed map[string]int64
+	unsaved   bool // unindexed has changed since the store got it
 }
 
 func newView() *view {
@@ -89,6 +91,7 @@ func parents(path string) iter.Seq[string] {
 	}
 }
 
+// in returns the entries of the folder at prefix. A nil view is empty.
 func (v *view) in(prefix string) map[string]entry {
 	if v == nil {
 		return nil
@@ -113,12 +116,13 @@ func (v *view) all() iter.Seq2[string, entry] {
 	}
 }
 
+// apply makes the updates, and keeps the lists that are derived from the entries in step.
 func (v *view) apply(from origin, updates []update) {
-	var flipped []string
+	var toggled []string
 	for _, u := range updates {
 		old := v.set(u.path, u.entry)
 		if old.isFile() != u.isFile() && v.sorted != nil {
-			flipped = append(flipped, u.path)
+			toggled = append(toggled, u.path)
 		}
 		if u.is(isLinked) {
 			v.linked[u.path] = true
@@ -141,11 +145,11 @@ func (v *view) apply(from origin, updates []update) {
 			v.unsaved = true
 		}
 	}
-	v.sorted = flip(v.sorted, flipped)
+	v.sorted = toggle(v.sorted, toggled)
 }
 
-// flip returns the sorted list with each of the paths added, or removed if it is there. It leaves list as it is.
-func flip(list, paths []string) []string {
+// toggle returns the sorted list with each of the paths added, or removed if it is there. It leaves list as it is.
+func toggle(list, paths []string) []string {
 	if len(paths) == 0 {
 		return list
 	}
@@ -166,6 +170,7 @@ func flip(list, paths []string) []string {
 	return append(result, list...)
 }
 
+// fileState returns the state of a watched file, and for anything else that of an absent path.
 func fileState(e entry) store.State {
 	if !e.isFile() {
 		return store.State{}
@@ -184,14 +189,17 @@ func (v *view) set(path string, e entry) (old entry) {
 	v.size -= len(entries)
 	if e.Exists() {
 		entries[name] = e
-	} else if delete(entries, name); len(entries) == 0 {
+	} else {
+		delete(entries, name)
+	}
+	if len(entries) == 0 {
 		delete(v.folders, prefix)
 	}
 	v.size += len(entries)
 	return old
 }
 
-// noteMissing notes the tracked files that the view lacks.
+// noteMissing lists as unindexed the tracked files that the user has deleted, lest that be taken for an action's doing.
 func (v *view) noteMissing(top *source) {
 	for _, e := range top.Index().Under(top.above).Entries {
 		path := e.Path[len(top.above):]
@@ -216,54 +224,4 @@ func (v *view) files() []string {
 		slices.Sort(v.sorted)
 	}
 	return v.sorted
-}
-
-// pathSet is a set of paths, each with all that is below it.
-type pathSet struct {
-	whole    bool
-	children map[string]*pathSet
-}
-
-func everything() *pathSet { return &pathSet{whole: true} }
-
-// setOf returns the paths as a set; with none, the whole tree.
-func setOf(paths []string) *pathSet {
-	set := &pathSet{whole: len(paths) == 0}
-	for _, path := range paths {
-		set.add(path)
-	}
-	return set
-}
-
-func (s *pathSet) add(path string) {
-	for name := range strings.SplitSeq(path, "/") {
-		if s.whole || name == "" || name == "." {
-			continue
-		}
-		if s.children == nil {
-			s.children = map[string]*pathSet{}
-		}
-		if s.children[name] == nil {
-			s.children[name] = &pathSet{}
-		}
-		s = s.children[name]
-	}
-	s.whole, s.children = true, nil
-}
-
-// child returns the part of the set at or below name, or nil.
-func (s *pathSet) child(name string) *pathSet {
-	if s.whole {
-		return s
-	}
-	return s.children[name]
-}
-
-func (s *pathSet) has(path string) bool {
-	for name := range strings.SplitSeq(path, "/") {
-		if s = s.child(name); s == nil {
-			return false
-		}
-	}
-	return s.whole
 }

@@ -12,7 +12,11 @@ import (
 	"strings"
 )
 
-const tempPrefix = ".agentrun-"
+// TempPrefix begins the name of every temporary file, so that one left by a killed process can be recognised.
+const TempPrefix = ".agentrun-"
+
+// TempName returns a new name for a temporary file in dir.
+func TempName(dir string) string { return filepath.Join(dir, TempPrefix+rand.Text()[:10]) }
 
 // Write saves data at path, through a temporary file beside it and a rename.
 func Write(path string, data []byte, perm fs.FileMode) error {
@@ -24,16 +28,24 @@ func Write(path string, data []byte, perm fs.FileMode) error {
 
 // Stream is Write for content that fill produces.
 func Stream(path string, perm fs.FileMode, fill func(io.Writer) error) error {
-	temp := filepath.Join(filepath.Dir(path), tempPrefix+rand.Text()[:10])
+	return Via(filepath.Dir(path), path, perm, func(file *os.File) error {
+		buffer := bufio.NewWriter(file)
+		if err := fill(buffer); err != nil {
+			return err
+		}
+		return buffer.Flush()
+	})
+}
+
+// Via is Stream with the temporary file in tempDir, and given to fill as it is.
+func Via(tempDir, path string, perm fs.FileMode, fill func(*os.File) error) error {
+	temp := TempName(tempDir)
 	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
 	if err != nil {
 		return err
 	}
-	buffer := bufio.NewWriter(file)
-	if err = fill(buffer); err == nil {
-		err = buffer.Flush()
-	}
-	if err = errors.Join(err, file.Close()); err == nil {
+	err = errors.Join(fill(file), file.Close())
+	if err == nil {
 		err = os.Rename(temp, path)
 	}
 	if err != nil {
@@ -46,7 +58,7 @@ func Stream(path string, perm fs.FileMode, fill func(io.Writer) error) error {
 func Sweep(dir string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), tempPrefix) {
+		if strings.HasPrefix(entry.Name(), TempPrefix) {
 			_ = os.Remove(filepath.Join(dir, entry.Name()))
 		}
 	}

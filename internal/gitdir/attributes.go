@@ -97,7 +97,8 @@ func (a *Attributes) set(s *states, settings []string, depth int) {
 		case name[0] == '!':
 			name = name[1:]
 		default:
-			if value = "+"; depth < 3 {
+			value = "+"
+			if depth < 3 {
 				a.set(s, a.macros[name], depth+1)
 			}
 		}

@@ -1,8 +1,10 @@
 package gitdir
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,19 +17,17 @@ const maxIncludeDepth = 10
 type Config map[string]string
 
 // Bool reads a key as git reads a boolean.
-func (c Config) Bool(key string) bool {
-	switch strings.ToLower(c[key]) {
-	case "true", "yes", "on", "1":
-		return true
-	}
-	return false
+func (c Config) Bool(key string) bool { return isTrue(c[key]) }
+
+func isTrue(value string) bool {
+	return slices.Contains([]string{"true", "yes", "on", "1"}, strings.ToLower(value))
 }
 
 // readConfig reads the system's, the user's and the repository's settings, in git's order.
 func (r *Repo) readConfig() {
 	r.Config = Config{}
-	if !(Config{"": os.Getenv("GIT_CONFIG_NOSYSTEM")}).Bool("") {
-		r.include(envOr("GIT_CONFIG_SYSTEM", "/etc/gitconfig"), 0)
+	if !isTrue(os.Getenv("GIT_CONFIG_NOSYSTEM")) {
+		r.include(cmp.Or(os.Getenv("GIT_CONFIG_SYSTEM"), "/etc/gitconfig"), 0)
 	}
 	if global, ok := os.LookupEnv("GIT_CONFIG_GLOBAL"); ok {
 		r.include(global, 0)
@@ -79,7 +79,8 @@ func (r *Repo) holds(condition, file string) bool {
 	case !filepath.IsAbs(expandHome(pattern)):
 		pattern = "**/" + pattern
 	}
-	if pattern = expandHome(pattern); kind == "gitdir/i" {
+	pattern = expandHome(pattern)
+	if kind == "gitdir/i" {
 		pattern, subject = strings.ToLower(pattern), strings.ToLower(subject)
 	}
 	matched, _ := doublestar.Match(pattern, subject)
@@ -92,7 +93,8 @@ func ParseConfig(text string, set func(key, value string)) {
 	text = strings.ReplaceAll(strings.TrimPrefix(text, bom), "\r\n", "\n")
 	section := ""
 	for {
-		if text = strings.TrimLeft(text, " \t\n"); text == "" {
+		text = strings.TrimLeft(text, " \t\n")
+		if text == "" {
 			return
 		}
 		if text[0] == '[' {
@@ -101,7 +103,8 @@ func ParseConfig(text string, set func(key, value string)) {
 		}
 		end := strings.IndexAny(text+"\n", "=#;\n")
 		name, value := strings.ToLower(strings.TrimSpace(text[:end])), "true"
-		if text = text[end:]; strings.HasPrefix(text, "=") {
+		text = text[end:]
+		if strings.HasPrefix(text, "=") {
 			value, text = cutValue(text[1:])
 		} else {
 			_, text, _ = strings.Cut(text, "\n")
@@ -148,7 +151,8 @@ func cutValue(text string) (value, rest string) {
 				out = append(out, "\n\t\b\"\\"[i])
 			}
 		default:
-			if out = append(out, c); !quoted && (c == ' ' || c == '\t') {
+			out = append(out, c)
+			if !quoted && (c == ' ' || c == '\t') {
 				continue
 			}
 		}
@@ -160,7 +164,7 @@ func cutValue(text string) (value, rest string) {
 
 // userFile is the path of one of git's files under the XDG configuration folder.
 func userFile(name string) string {
-	return filepath.Join(envOr("XDG_CONFIG_HOME", expandHome("~/.config")), "git", name)
+	return filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), expandHome("~/.config")), "git", name)
 }
 
 // configuredFile is the file that key names, or else the user's file of that name.
@@ -169,13 +173,6 @@ func (r *Repo) configuredFile(key, name string) string {
 		return relativeTo(r.Root, expandHome(path))
 	}
 	return userFile(name)
-}
-
-func envOr(name, fallback string) string {
-	if value := os.Getenv(name); value != "" {
-		return value
-	}
-	return fallback
 }
 
 func expandHome(path string) string {

@@ -21,7 +21,9 @@ type Layout struct {
 // Layout describes a git folder that reads like this one and borrows its objects. It takes only the
 // settings that decide what the files mean: no remote, credential, hook or helper.
 func (r *Repo) Layout() Layout {
-	layout := Layout{Head: r.Head(), Refs: r.Refs(), Borrowed: r.ObjectDirs(), Config: Config{}, Files: map[string][]byte{}}
+	layout := Layout{
+		Head: r.Head(), Refs: r.Refs(), Borrowed: r.ObjectDirs(), Config: Config{}, Files: map[string][]byte{},
+	}
 	for key, value := range r.Config {
 		switch key {
 		case "core.autocrlf", "core.eol", "core.filemode", "core.symlinks", "core.ignorecase", "core.precomposeunicode",
@@ -37,7 +39,9 @@ func (r *Repo) Layout() Layout {
 	if r.partial {
 		layout.Config["extensions.partialclone"] = "origin"
 	}
-	for name, dir := range map[string]string{"shallow": r.Common, "info/exclude": r.Common, "info/attributes": r.Common, "info/sparse-checkout": r.Dir} {
+	for name, dir := range map[string]string{
+		"shallow": r.Common, "info/exclude": r.Common, "info/attributes": r.Common, "info/sparse-checkout": r.Dir,
+	} {
 		if data := readSmall(filepath.Join(dir, name)); len(data) > 0 {
 			layout.Files[name] = data
 		}

@@ -71,8 +71,8 @@ func (r *Rules) Equal(other *Rules) bool {
 // RulesAbove returns the rules that reach the folder at prefix from outside it: the user's, the
 // repository's, and those of the folders above.
 func (r *Repo) RulesAbove(prefix string) *Rules {
-	user := newRules(nil, "", string(readSmall(r.configuredFile("core.excludesfile", "ignore"))), r.Config.Bool("core.ignorecase"))
-	rules := user
+	usersOwn := string(readSmall(r.configuredFile("core.excludesfile", "ignore")))
+	rules := newRules(nil, "", usersOwn, r.Config.Bool("core.ignorecase"))
 	if r.Dir != "" {
 		rules = rules.Below("", string(readSmall(filepath.Join(r.Common, "info", "exclude"))), nil)
 	}

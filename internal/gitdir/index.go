@@ -51,7 +51,8 @@ type Entry struct {
 	flags uint32
 }
 
-// Plain reports whether git keeps the entry's Stat honest: it is merged, added and not exempt from checks.
+// Plain reports whether git compares the file with the entry's Stat. It doesn't for an entry that is unmerged,
+// only intended to be added, assumed unchanged or outside a sparse checkout.
 func (e *Entry) Plain() bool {
 	return e.flags&(flagAssumeValid|flagStage|flagSkipWorktree|flagIntentToAdd) == 0
 }
@@ -102,7 +103,7 @@ func (r *Repo) readIndex() *Index {
 	if r.Dir == "" {
 		return &Index{}
 	}
-	idSize := NewHash(r.SHA256()).Size()
+	idSize := newHash(r.SHA256()).Size()
 	read := func(name string) (entries []Entry, link string, written int64, err error) {
 		data, info, err := fspath.ReadRegular(filepath.Join(r.Dir, name), 0, math.MaxInt32)
 		if errors.Is(err, fs.ErrInvalid) {
@@ -121,7 +122,8 @@ func (r *Repo) readIndex() *Index {
 	}
 	if err == nil && len(link) >= idSize && strings.Trim(link[:idSize], "\x00") != "" {
 		var shared []Entry
-		if shared, _, _, err = read("sharedindex." + hex.EncodeToString([]byte(link[:idSize]))); err == nil {
+		shared, _, _, err = read("sharedindex." + hex.EncodeToString([]byte(link[:idSize])))
+		if err == nil {
 			entries, err = mergeSplit(shared, entries, link[idSize:])
 		}
 	}
@@ -260,7 +262,8 @@ func (c *cursor) bitmap(limit int) (set []int) {
 	c.take(4)
 	at, literals := 0, uint64(0)
 	add := func(bit int) {
-		if c.bad = c.bad || bit >= limit; !c.bad {
+		c.bad = c.bad || bit >= limit
+		if !c.bad {
 			set = append(set, bit)
 		}
 	}
@@ -312,7 +315,7 @@ func encodeIndex(entries []Entry, useSHA256 bool) []byte {
 	if sparse {
 		data = append(data, "sdir\x00\x00\x00\x00"...)
 	}
-	sum := NewHash(useSHA256)
+	sum := newHash(useSHA256)
 	sum.Write(data)
 	return sum.Sum(data)
 }

@@ -3,6 +3,8 @@ package gitdir
 import (
 	"encoding/hex"
 	"errors"
+	"fmt"
+	"hash"
 	"io"
 	"path/filepath"
 	"slices"
@@ -17,6 +19,7 @@ import (
 	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/cache"
+	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/storage/filesystem"
 	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
 )
@@ -69,20 +72,43 @@ func (f noAlternates) Open(name string) (billy.File, error) {
 // Object returns an object's type and content.
 func (r *Repo) Object(id plumbing.Hash) (kind plumbing.ObjectType, data []byte, err error) {
 	err = r.find(func(storage *filesystem.ObjectStorage) error {
-		object, err := storage.EncodedObject(plumbing.AnyObject, id)
+		found, err := storage.EncodedObject(plumbing.AnyObject, id)
 		if err != nil {
 			return err
 		}
-		reader, err := object.Reader()
+		reader, err := found.Reader()
 		if err != nil {
 			return err
 		}
 		defer reader.Close()
-		kind, data = object.Type(), make([]byte, object.Size())
+		kind, data = found.Type(), make([]byte, found.Size())
 		_, err = io.ReadFull(reader, data)
 		return err
 	})
 	return kind, data, err
+}
+
+// Tree returns a tree's entries.
+func (r *Repo) Tree(id plumbing.Hash) ([]object.TreeEntry, error) {
+	var tree object.Tree
+	kind, data, err := r.Object(id)
+	if err == nil {
+		err = tree.Decode(Encoded(kind, data))
+	}
+	return tree.Entries, err
+}
+
+// TreeOf returns the id of a commit's tree.
+func (r *Repo) TreeOf(commitID string) (plumbing.Hash, error) {
+	var commit object.Commit
+	kind, data, err := r.Object(plumbing.NewHash(commitID))
+	if err == nil {
+		err = commit.Decode(Encoded(kind, data))
+	}
+	if err != nil {
+		return plumbing.ZeroHash, fmt.Errorf("read the commit %s: %w", commitID, err)
+	}
+	return commit.TreeHash, nil
 }
 
 // find calls use with each storage until one succeeds. It looks twice, as git may have repacked.
@@ -91,7 +117,8 @@ func (r *Repo) find(use func(*filesystem.ObjectStorage) error) error {
 	defer r.objects.mu.Unlock()
 	err := plumbing.ErrObjectNotFound
 	for fresh := false; !fresh && !r.SHA256(); r.objects.close() {
-		if fresh = r.objects.storages == nil; fresh {
+		fresh = r.objects.storages == nil
+		if fresh {
 			for _, dir := range r.ObjectDirs() {
 				files := polyfill.New(mount.New(memfs.New(), "objects", noAlternates{osfs.New(dir)}))
 				r.objects.storages = append(r.objects.storages, filesystem.NewObjectStorageWithOptions(
@@ -100,7 +127,8 @@ func (r *Repo) find(use func(*filesystem.ObjectStorage) error) error {
 			}
 		}
 		for _, storage := range r.objects.storages {
-			if err = use(storage); err == nil {
+			err = use(storage)
+			if err == nil {
 				return nil
 			}
 		}
@@ -153,15 +181,21 @@ func Encoded(kind plumbing.ObjectType, data []byte) plumbing.EncodedObject {
 	return &encoded
 }
 
+// NewObjectHash returns the hash that names an object of this type and size, ready for its content.
+func NewObjectHash(kind plumbing.ObjectType, size int64, useSHA256 bool) hash.Hash {
+	h := newHash(useSHA256)
+	h.Write([]byte(kind.String() + " " + strconv.FormatInt(size, 10) + "\x00"))
+	return h
+}
+
 // BlobID names data in the repository's hash, as raw bytes.
 func BlobID(data []byte, useSHA256 bool) string {
-	h := NewHash(useSHA256)
-	h.Write([]byte("blob " + strconv.Itoa(len(data)) + "\x00"))
+	h := NewObjectHash(plumbing.BlobObject, int64(len(data)), useSHA256)
 	h.Write(data)
 	return string(h.Sum(nil))
 }
 
-// Names reports whether the entry's blob is data.
+// Names reports whether the entry's id is that of data.
 func (r *Repo) Names(entry *Entry, data []byte) bool {
 	return entry != nil && entry.ID == BlobID(data, r.SHA256())
 }

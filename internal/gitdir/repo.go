@@ -120,8 +120,7 @@ func (r *Repo) Prefix(dir string) string {
 // SHA256 reports whether objects are named by SHA-256, which go-git can't read.
 func (r *Repo) SHA256() bool { return r.sha256 }
 
-// NewHash returns the hash that names objects.
-func NewHash(useSHA256 bool) hash.Hash {
+func newHash(useSHA256 bool) hash.Hash {
 	if useSHA256 {
 		return sha256.New()
 	}
@@ -139,7 +138,8 @@ func (r *Repo) Commit() string {
 		if !symbolic {
 			return value
 		}
-		if value = firstLine(filepath.Join(r.Common, name)); value == "" {
+		value = firstLine(filepath.Join(r.Common, name))
+		if value == "" {
 			value = r.packedRefs()[name]
 		}
 	}

@@ -2,25 +2,21 @@ package gitdir
 
 import (
 	"bytes"
-	"encoding/hex"
-	"fmt"
 	"strconv"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 )
 
-// HasStagedChanges reports whether the index differs from HEAD's commit. It is false if that can't be told.
+// HasStagedChanges reports whether the index differs from HEAD's commit. It is false if that can't be told,
+// as in a SHA-256 repository.
 func (r *Repo) HasStagedChanges() bool {
-	if r.sha256 {
-		return false // go-git can't read the commit
-	}
-	_, commit, err := r.Object(plumbing.NewHash(r.Commit()))
+	committed, err := r.TreeOf(r.Commit())
 	if err != nil {
 		return false
 	}
-	id, _ := treeID(r.Index().Entries, "")
-	return !bytes.HasPrefix(commit, []byte("tree "+hex.EncodeToString(id)))
+	staged, _ := treeID(r.Index().Entries, "")
+	return !bytes.Equal(committed[:], staged)
 }
 
 // treeID hashes the leading entries that lie under prefix as git write-tree would, and returns the rest.
@@ -41,8 +37,7 @@ func treeID(entries []Entry, prefix string) (id []byte, rest []Entry) {
 		id, entries = treeID(entries, prefix+name+"/")
 		add(ModeSparseDir, name, string(id))
 	}
-	hash := NewHash(false)
-	fmt.Fprintf(hash, "tree %d\x00", len(tree))
+	hash := NewObjectHash(plumbing.TreeObject, int64(len(tree)), false)
 	hash.Write(tree)
 	return hash.Sum(nil), entries
 }

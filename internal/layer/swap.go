@@ -1,7 +1,6 @@
 package layer
 
 import (
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -106,7 +105,7 @@ func (s *Swapped) make(i int, st step, at string) error {
 		return st.create(at)
 	}
 	// The file appears whole and with its time, so that a save at this instant is not taken for it.
-	temp := filepath.Join(filepath.Dir(at), ".agentrun-"+rand.Text()[:10])
+	temp := atomicfile.TempName(filepath.Dir(at))
 	defer os.Remove(temp)
 	if err := st.create(temp); err != nil {
 		return err

@@ -3,7 +3,6 @@ package workspace
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"agentrun/internal/atomicfile"
 	"agentrun/internal/diskspace"
 	"agentrun/internal/event"
 	"agentrun/internal/fspath"
@@ -185,7 +185,7 @@ func (w *Workspace) save(ctx context.Context, p place, content []byte, old fs.Fi
 	if err := files.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
-	temp := filepath.Join(dir, ".agentrun-"+rand.Text()[:10])
+	temp := atomicfile.TempName(dir)
 	file, err := files.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return err

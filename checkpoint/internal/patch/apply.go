@@ -8,6 +8,8 @@ import (
 	"io"
 	"iter"
 
+	"github.com/go-git/go-git/v5/plumbing"
+
 	"agentrun/internal/gitdir"
 )
 
@@ -31,7 +33,8 @@ func (f File) hunks() iter.Seq[hunk] {
 	return func(yield func(hunk) bool) {
 		for rest := f.body; !f.binary && len(rest) > 0; {
 			var h hunk
-			if h, rest, _ = cutHunk(rest); !yield(h) {
+			h, rest, _ = cutHunk(rest)
+			if !yield(h) {
 				return
 			}
 		}
@@ -44,7 +47,8 @@ func (h hunk) side(without byte) iter.Seq[[]byte] {
 		for rest := h.lines; len(rest) > 0; {
 			var op byte
 			var line []byte
-			if op, line, rest = cutHunkLine(rest); op != without && !yield(line) {
+			op, line, rest = cutHunkLine(rest)
+			if op != without && !yield(line) {
 				return
 			}
 		}
@@ -154,8 +158,7 @@ func (f File) applyBinary(out *output, old *Source) error {
 	} else if content.size > int64(out.limit) {
 		return errTooLarge
 	}
-	sum := gitdir.NewHash(len(f.newID) > 40)
-	fmt.Fprintf(sum, "blob %d\x00", content.size)
+	sum := gitdir.NewObjectHash(plumbing.BlobObject, content.size, len(f.newID) > 40)
 	out.w = io.MultiWriter(out.w, sum)
 	if err := content.writeTo(out, old); err != nil {
 		return err

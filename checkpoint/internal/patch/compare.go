@@ -36,7 +36,7 @@ func (r edit) trim(equal func(i, j int32) bool) edit {
 
 // comparison finds the lines that two texts share.
 type comparison struct {
-	a, b  []int32       // the lines' classes
+	a, b  []int32       // a number for each line, the same for equal lines: its class
 	seen  []occurrences // by class; all zero between two uses
 	reach []int32       // see advance
 	work  int           // what is left of the budget
@@ -76,6 +76,7 @@ func (c *comparison) match(i, j int32) {
 	c.i, c.j = i+1, j+1
 }
 
+// region matches the lines of r: first the equal ones at its ends, and then those between.
 func (c *comparison) region(r edit) {
 	inner := r.trim(func(i, j int32) bool { return c.a[i] == c.b[j] })
 	for n := range inner.oldStart - r.oldStart {
@@ -89,7 +90,8 @@ func (c *comparison) region(r edit) {
 	}
 }
 
-// middle leaves out the lines that only one side has, which makes a rewrite cheap.
+// middle matches the lines of r, whose ends differ. It splits a large one at anchors, if it may. Otherwise it searches
+// among the lines that both sides have, which makes a rewritten file cheap.
 func (c *comparison) middle(r edit, maySplit bool) {
 	a, b := c.a[r.oldStart:r.oldEnd], c.b[r.newStart:r.newEnd]
 	for _, class := range a {

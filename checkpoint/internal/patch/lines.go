@@ -1,5 +1,5 @@
-// Package patch compares texts by line, and writes and applies git patches. It holds no value for each line
-// but numbers, since a large file of short lines would otherwise take many times its size.
+// Package patch compares texts by line, and writes and applies git patches. It keeps only a few numbers for each line,
+// never a string, since a large file of short lines would otherwise take many times its size in memory.
 package patch
 
 import (

@@ -79,7 +79,7 @@ func readFile(section []byte) (File, error) {
 	if len(header) > maxHeader {
 		return File{}, errors.New("a file's header is too long")
 	}
-	parsed, _, err := gitdiff.Parse(bytes.NewBuffer(respell(header)))
+	parsed, _, err := gitdiff.Parse(bytes.NewBuffer(escapeBackslashes(header)))
 	if err != nil || len(parsed) != 1 {
 		return File{}, cmp.Or(err, errForeign)
 	}
@@ -88,7 +88,8 @@ func readFile(section []byte) (File, error) {
 		OldPath: p.OldName, NewPath: p.NewName, OldMode: uint32(p.OldMode), NewMode: uint32(p.NewMode),
 		oldID: p.OldOIDPrefix, newID: p.NewOIDPrefix,
 	}
-	if err = f.readBody(rest); err == nil {
+	err = f.readBody(rest)
+	if err == nil {
 		err = f.check(p)
 	}
 	if err != nil {
@@ -97,9 +98,9 @@ func readFile(section []byte) (File, error) {
 	return f, nil
 }
 
-// respell writes the backslashes of quoted names in octal. The parser takes
+// escapeBackslashes writes the backslashes of quoted names in octal. The parser takes
 // the last one of a name for an escape of the closing quote.
-func respell(header []byte) []byte {
+func escapeBackslashes(header []byte) []byte {
 	if !bytes.Contains(header, []byte(`\\"`)) {
 		return header
 	}
@@ -124,7 +125,8 @@ func (f *File) readBody(body []byte) (err error) {
 	default:
 		for hasPrefix(rest, hunkMarker) {
 			var h hunk
-			if h, rest, err = cutHunk(rest); err != nil {
+			h, rest, err = cutHunk(rest)
+			if err != nil {
 				return err
 			}
 			if f.OldPath == "" && h.oldLines > 0 || f.NewPath == "" && h.newLines > 0 {
@@ -181,7 +183,8 @@ func cutHunk(text []byte) (h hunk, rest []byte, err error) {
 	for (olds > 0 || news > 0) && len(rest) > 0 {
 		var op byte
 		op, _, rest = cutHunkLine(rest)
-		switch h.endsInContext = op == ' '; op {
+		h.endsInContext = op == ' '
+		switch op {
 		case ' ':
 			olds, news = olds-1, news-1
 		case '-':
@@ -202,7 +205,8 @@ func cutHunk(text []byte) (h hunk, rest []byte, err error) {
 func parseRange(text []byte) (position, lines int, ok bool) {
 	first, count, counted := strings.Cut(string(text[:min(len(text), 40)]), ",")
 	position, err := strconv.Atoi(first)
-	if lines = 1; err == nil && counted {
+	lines = 1
+	if err == nil && counted {
 		lines, err = strconv.Atoi(count)
 	}
 	return position, lines, err == nil && position >= 0 && lines >= 0

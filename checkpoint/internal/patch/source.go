@@ -4,8 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/hex"
-	"fmt"
 	"io"
+
+	"github.com/go-git/go-git/v5/plumbing"
 
 	"agentrun/internal/gitdir"
 )
@@ -81,10 +82,9 @@ func (s *Source) WriteTo(w io.Writer) (n int64, err error) {
 	return n, cmp.Or(s.err, err)
 }
 
-// named reports whether id is the content's full name as a blob.
+// named reports whether id is the content's full id as a blob.
 func (s *Source) named(id string) bool {
-	sum := gitdir.NewHash(len(id) > 40)
-	fmt.Fprintf(sum, "blob %d\x00", s.size)
+	sum := gitdir.NewObjectHash(plumbing.BlobObject, int64(s.size), len(id) > 40)
 	_, err := s.WriteTo(sum)
 	return err == nil && hex.EncodeToString(sum.Sum(nil)) == id
 }

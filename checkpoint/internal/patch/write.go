@@ -77,7 +77,8 @@ func header(file *gitdiff.File, hasHunks bool) string {
 	}
 	if first, rest, _ := strings.Cut(text, "\n"); strings.Contains(first, " /") && !strings.Contains(first, `"`) {
 		// git can't tell where such a name ends, unless it is quoted.
-		text = `diff --git "a/` + cmp.Or(file.OldName, file.NewName) + `" "b/` + cmp.Or(file.NewName, file.OldName) + "\"\n" + rest
+		from, to := cmp.Or(file.OldName, file.NewName), cmp.Or(file.NewName, file.OldName)
+		text = `diff --git "a/` + from + `" "b/` + to + "\"\n" + rest
 	}
 	return text
 }
@@ -116,7 +117,8 @@ func writeHunks(w *bufio.Writer, a, b text) {
 func writeHunk(w *bufio.Writer, a, b text, edits []edit) {
 	first, last := edits[0], edits[len(edits)-1]
 	lead, trail := min(contextLines, first.oldStart), min(contextLines, a.len()-last.oldEnd)
-	fmt.Fprintf(w, "@@ -%s +%s @@\n", span(first.oldStart-lead, last.oldEnd+trail), span(first.newStart-lead, last.newEnd+trail))
+	fmt.Fprintf(w, "@@ -%s +%s @@\n",
+		span(first.oldStart-lead, last.oldEnd+trail), span(first.newStart-lead, last.newEnd+trail))
 	add := func(op byte, lines []byte) {
 		for line := range bytes.Lines(lines) {
 			_ = w.WriteByte(op)

@@ -3,18 +3,15 @@ package store
 import (
 	"bufio"
 	"cmp"
-	"crypto/rand"
-	"crypto/sha1"
-	"errors"
 	"fmt"
-	"hash"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"sort"
-	"strconv"
 	"strings"
+
+	"agentrun/internal/atomicfile"
+	"agentrun/internal/gitdir"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
@@ -24,18 +21,11 @@ import (
 
 const maxObject = 1 << 30
 
-// NewHash returns the hash that names an object of this type and size, ready for its content.
-func NewHash(kind plumbing.ObjectType, size int64) hash.Hash {
-	h := sha1.New()
-	h.Write([]byte(kind.String() + " " + strconv.FormatInt(size, 10) + "\x00"))
-	return h
-}
-
 // BlobID names data as git does.
 func BlobID(data []byte) plumbing.Hash { return objectID(plumbing.BlobObject, data) }
 
 func objectID(kind plumbing.ObjectType, data []byte) plumbing.Hash {
-	h := NewHash(kind, int64(len(data)))
+	h := gitdir.NewObjectHash(kind, int64(len(data)), false)
 	h.Write(data)
 	return plumbing.Hash(h.Sum(nil))
 }
@@ -69,7 +59,7 @@ func (s *Store) put(kind plumbing.ObjectType, data []byte) (plumbing.Hash, error
 		return id, nil
 	}
 	s.written.Store(true)
-	return id, s.placeWith(s.path(id), func(file io.Writer) error {
+	return id, s.placeWith(s.path(id), func(file *os.File) error {
 		buffered := bufio.NewWriter(file)
 		w := objfile.NewWriter(buffered)
 		err := w.WriteHeader(kind, int64(len(data)))
@@ -92,30 +82,21 @@ func (s *Store) putEncoded(encode func(plumbing.EncodedObject) error) (plumbing.
 
 // place saves a file whole. The temporary file stands at the top, where git doesn't look.
 func (s *Store) place(path string, data []byte) error {
-	return s.placeWith(path, func(file io.Writer) error {
+	return s.placeWith(path, func(file *os.File) error {
 		_, err := file.Write(data)
 		return err
 	})
 }
 
-func (s *Store) placeWith(path string, fill func(io.Writer) error) error {
-	temp := filepath.Join(s.dir, ".agentrun-"+rand.Text()[:10])
-	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
+func (s *Store) placeWith(path string, fill func(*os.File) error) error {
+	// The store's own folder is not made again: if that has gone, the save must fail.
+	if _, err := os.Stat(s.dir); err != nil {
 		return err
 	}
-	if err = errors.Join(fill(file), file.Close()); err == nil {
-		err = os.Rename(temp, path)
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
 	}
-	if errors.Is(err, fs.ErrNotExist) {
-		if err = os.MkdirAll(filepath.Dir(path), 0o777); err == nil {
-			err = os.Rename(temp, path)
-		}
-	}
-	if err != nil {
-		_ = os.Remove(temp)
-	}
-	return err
+	return atomicfile.Via(s.dir, path, 0o666, fill)
 }
 
 func (s *Store) read(kind plumbing.ObjectType, id plumbing.Hash) ([]byte, error) {

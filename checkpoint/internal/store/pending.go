@@ -25,8 +25,8 @@ type Intent struct {
 }
 
 const (
-	intentFormat = "%s %d %x %q\n"
-	pulseFormat  = "pulse %019d\n"
+	intentFormat    = "%s %d %x %q\n"
+	heartbeatFormat = "pulse %019d\n"
 )
 
 // SetPending saves the intent with one write. A checksum tells if that was cut short.
@@ -37,7 +37,7 @@ func (s *Store) SetPending(in Intent) error {
 	}
 	intent := fmt.Appendf(nil, "%08x\n%s\n", crc32.ChecksumIEEE(body), body)
 	s.intent = intent
-	return s.writePending(fmt.Appendf(intent, pulseFormat, in.Began))
+	return s.writePending(fmt.Appendf(intent, heartbeatFormat, in.Began))
 }
 
 // ClearPending ends the action.
@@ -62,12 +62,13 @@ func (s *Store) MendPending() (changed bool, err error) {
 		return true, err
 	}
 	s.pending = nil
-	return true, s.writePending(fmt.Appendf(slices.Clone(s.intent), pulseFormat, time.Now().UnixNano()))
+	return true, s.writePending(fmt.Appendf(slices.Clone(s.intent), heartbeatFormat, time.Now().UnixNano()))
 }
 
 func (s *Store) writePending(data []byte) (err error) {
 	if s.pending == nil {
-		if s.pending, err = os.OpenFile(filepath.Join(s.dir, "pending"), os.O_WRONLY|os.O_CREATE, 0o666); err != nil {
+		s.pending, err = os.OpenFile(filepath.Join(s.dir, "pending"), os.O_WRONLY|os.O_CREATE, 0o666)
+		if err != nil {
 			return err
 		}
 	}
@@ -75,21 +76,21 @@ func (s *Store) writePending(data []byte) (err error) {
 	return err
 }
 
-// Pulse notes that the action is still under way. A lost pulse only makes its end look earlier.
-func (s *Store) Pulse() {
+// Heartbeat notes that the action is still under way. A lost heartbeat only makes its end look earlier.
+func (s *Store) Heartbeat() {
 	if s.pending != nil {
-		_, _ = s.pending.WriteAt(fmt.Appendf(nil, pulseFormat, time.Now().UnixNano()), int64(len(s.intent)))
+		_, _ = s.pending.WriteAt(fmt.Appendf(nil, heartbeatFormat, time.Now().UnixNano()), int64(len(s.intent)))
 	}
 }
 
-// LastPulse is when the action was last known to be under way. The file's own
+// LastHeartbeat is when the action was last known to be under way. The file's own
 // time is only a fallback, since copying the run folder renews it.
-func (s *Store) LastPulse() time.Time {
+func (s *Store) LastHeartbeat() time.Time {
 	path := filepath.Join(s.dir, "pending")
 	data, _ := os.ReadFile(path)
-	_, pulse, _ := strings.Cut(string(data), "\n\n")
+	_, heartbeat, _ := strings.Cut(string(data), "\n\n")
 	var nanoseconds int64
-	if _, err := fmt.Sscanf(pulse, "pulse %d\n", &nanoseconds); err == nil {
+	if _, err := fmt.Sscanf(heartbeat, "pulse %d\n", &nanoseconds); err == nil {
 		return time.Unix(0, nanoseconds)
 	}
 	info, err := os.Stat(path)
@@ -114,7 +115,8 @@ func parseIntent(text string, head plumbing.Hash) *Intent {
 	var in Intent
 	var after string
 	lines := strings.Split(body, "\n")
-	if _, err := fmt.Sscanf(lines[0]+"\n", intentFormat, &after, &in.Began, &in.Workspace, &in.Label); err != nil || after != head.String() {
+	_, err := fmt.Sscanf(lines[0]+"\n", intentFormat, &after, &in.Began, &in.Workspace, &in.Label)
+	if err != nil || after != head.String() {
 		return nil
 	}
 	for _, line := range lines[1:] {

@@ -65,7 +65,6 @@ type Record struct {
 	Label   string
 	Changes []Change
 	Folders []FolderChange
-	Commit  plumbing.Hash
 }
 
 const (
@@ -79,7 +78,8 @@ func (r Record) message() string {
 	text := append(fmt.Appendf(nil, subjectFormat, r.ID, r.Label), '\n')
 	for _, c := range r.Changes {
 		a, b := c.Before, c.After
-		text = fmt.Appendf(text, fileFormat, c.Path, a.Mode, a.ID, a.Size, a.Lost, b.Mode, b.ID, b.Size, b.Lost, c.EOL, c.Unpatchable)
+		text = fmt.Appendf(text, fileFormat, c.Path, a.Mode, a.ID, a.Size, a.Lost, b.Mode, b.ID, b.Size, b.Lost,
+			c.EOL, c.Unpatchable)
 	}
 	for _, f := range r.Folders {
 		text = fmt.Appendf(text, folderFormat, f.Path, f.Before, f.After)
@@ -102,12 +102,14 @@ func parseRecord(message string) (r Record, err error) {
 			var c Change
 			var before, after string
 			a, b := &c.Before, &c.After
-			_, err = fmt.Sscanf(line, fileFormat, &c.Path, &a.Mode, &before, &a.Size, &a.Lost, &b.Mode, &after, &b.Size, &b.Lost, &c.EOL, &c.Unpatchable)
+			_, err = fmt.Sscanf(line, fileFormat, &c.Path, &a.Mode, &before, &a.Size, &a.Lost,
+				&b.Mode, &after, &b.Size, &b.Lost, &c.EOL, &c.Unpatchable)
 			a.ID, b.ID = plumbing.NewHash(before), plumbing.NewHash(after)
 			path, r.Changes = c.Path, append(r.Changes, c)
 		}
 		// ValidPath wants UTF-8, which a file's name need not be.
-		if err == nil && (path == "." || !fs.ValidPath(strings.ToValidUTF8(path, "?")) || strings.Contains("/"+path, "/.git/")) {
+		isLocal := path != "." && fs.ValidPath(strings.ToValidUTF8(path, "?"))
+		if err == nil && (!isLocal || strings.Contains("/"+path, "/.git/")) {
 			err = errors.New("bad path " + strconv.Quote(path))
 		}
 		if err != nil {

@@ -20,7 +20,7 @@ import (
 
 const (
 	version = "1"
-	branch  = plumbing.ReferenceName("refs/heads/main")
+	branch  = "refs/heads/main"
 )
 
 // Base describes the workspace when the run began.
@@ -36,13 +36,13 @@ type Store struct {
 	Head    plumbing.Hash // the latest commit; zero before the first
 	dir     string
 	pending *os.File
-	intent  []byte // as the pending file has it, up to the pulse
-	written atomic.Bool
+	intent  []byte      // as the pending file has it, up to the heartbeat
+	written atomic.Bool // false while there can be no object, which saves the baseline a look for each file
 }
 
 // Create makes an empty store.
 func Create(dir string, base Base) (*Store, error) {
-	if _, err := os.Stat(filepath.Join(dir, "HEAD")); err == nil {
+	if gitdir.IsGitFolder(dir) {
 		return nil, fmt.Errorf("%s already holds checkpoints", dir)
 	}
 	for _, sub := range []string{"objects/info", "refs"} {
@@ -60,7 +60,7 @@ func Create(dir string, base Base) (*Store, error) {
 		}
 	}
 	s := &Store{Base: base, dir: dir}
-	return s, s.setRef(plumbing.NewSymbolicReference(plumbing.HEAD, branch))
+	return s, s.setRef("HEAD", "ref: "+branch)
 }
 
 // Open opens a store. The error wraps fs.ErrNotExist if Create never finished.
@@ -77,7 +77,7 @@ func Open(dir string) (*Store, error) {
 		return nil, fmt.Errorf("the checkpoints in %s have format %q, and this agentrun reads format %s", dir, found, version)
 	}
 	s := &Store{dir: dir, Base: Base{config["agentrun.base"], config["agentrun.prefix"], config.Bool("agentrun.sha256")}}
-	head, err := os.ReadFile(filepath.Join(dir, branch.String()))
+	head, err := os.ReadFile(filepath.Join(dir, branch))
 	if errors.Is(err, fs.ErrNotExist) {
 		return s, nil
 	}
@@ -101,10 +101,11 @@ func refuseLinks(dir string) error {
 
 // Close releases the store's open file.
 func (s *Store) Close() error {
-	file := s.pending
-	if s.pending = nil; file == nil {
+	if s.pending == nil {
 		return nil
 	}
+	file := s.pending
+	s.pending = nil
 	return file.Close()
 }
 
@@ -114,8 +115,8 @@ func (s *Store) damaged(err error) error {
 }
 
 // setRef stands in for go-git's, which truncates first: a kill then would lose every checkpoint.
-func (s *Store) setRef(ref *plumbing.Reference) error {
-	path, content := filepath.Join(s.dir, ref.Name().String()), []byte(ref.Strings()[1]+"\n")
+func (s *Store) setRef(name, value string) error {
+	path, content := filepath.Join(s.dir, name), []byte(value+"\n")
 	if file, err := os.OpenFile(path, os.O_WRONLY, 0); err == nil {
 		_, err = file.Write(content) // one write of the same length can't be torn
 		return errors.Join(err, file.Close())
@@ -142,10 +143,12 @@ func (s *Store) Append(r Record) error {
 	if !s.Head.IsZero() {
 		commit.ParentHashes = []plumbing.Hash{s.Head}
 	}
-	if id, err = s.putEncoded(commit.Encode); err != nil {
+	id, err = s.putEncoded(commit.Encode)
+	if err != nil {
 		return err
 	}
-	if err = s.setRef(plumbing.NewHashReference(branch, id)); err == nil {
+	err = s.setRef(branch, id.String())
+	if err == nil {
 		s.Head = id
 	}
 	return err
@@ -167,10 +170,11 @@ func (s *Store) Records() ([]Record, error) {
 		if err != nil {
 			return nil, s.damaged(err)
 		}
-		record.Commit, id = id, plumbing.ZeroHash
-		if records = append(records, record); len(commit.ParentHashes) > 0 {
-			id = commit.ParentHashes[0]
+		records = append(records, record)
+		if len(commit.ParentHashes) == 0 {
+			break
 		}
+		id = commit.ParentHashes[0]
 	}
 	slices.Reverse(records)
 	return records, nil

@@ -31,9 +31,9 @@ func TestPendingIsWholeOrAbsent(t *testing.T) {
 			t.Fatalf("Pending = %+v, %v", s.Pending(), err)
 		}
 	}
-	before := s.LastPulse().UnixNano()
-	if s.Pulse(); before != 3 || s.LastPulse().UnixNano() <= before || s.Pending() == nil {
-		t.Fatalf("the pulse went from %d to %v, and Pending = %+v", before, s.LastPulse(), s.Pending())
+	before := s.LastHeartbeat().UnixNano()
+	if s.Heartbeat(); before != 3 || s.LastHeartbeat().UnixNano() <= before || s.Pending() == nil {
+		t.Fatalf("the heartbeat went from %d to %v, and Pending = %+v", before, s.LastHeartbeat(), s.Pending())
 	}
 	if err := s.Append(Record{ID: 1}); err != nil || s.Pending() != nil {
 		t.Fatalf("after a commit, Pending = %+v, %v", s.Pending(), err)

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"agentrun/internal/atomicfile"
 	"agentrun/internal/fspath"
 	"agentrun/internal/gitdir"
 )
@@ -133,20 +134,12 @@ func Rewrite(path string, content []byte) error {
 }
 
 func replace(path string, content []byte, like fs.FileInfo) error {
-	f, err := os.CreateTemp(filepath.Dir(path), ".agentrun-")
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(content)
-	// Git trusts the index's entries by comparing their times with the index's own.
-	err = errors.Join(err, keepOwner(f.Name(), like), f.Chmod(like.Mode()), f.Close(), os.Chtimes(f.Name(), time.Time{}, like.ModTime()))
-	if err == nil {
-		err = os.Rename(f.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(f.Name())
-	}
-	return err
+	return atomicfile.Via(filepath.Dir(path), path, 0o600, func(f *os.File) error {
+		_, err := f.Write(content)
+		// Git trusts the index's entries by comparing their times with the index's own.
+		return errors.Join(err, keepOwner(f.Name(), like), f.Chmod(like.Mode()),
+			os.Chtimes(f.Name(), time.Time{}, like.ModTime()))
+	})
 }
 
 func keepOwner(path string, like fs.FileInfo) error {

@@ -30,15 +30,16 @@ type taker struct {
 	to             *disk // nil until the first path
 }
 
-// TakenDir is where Shelve looks, for an Options.Kept. Whoever else takes files out of the workspace may put a
-// folder of them there. Its name up to the last dash then stands in for Shelf.Prefix.
+// TakenDir returns the folder within an Options.Kept that Shelve empties. Other code that takes files out of the
+// workspace may put a folder of them there, named with a prefix such as "protected-" that replaces Shelf.Prefix.
 func TakenDir(kept string) string { return filepath.Join(kept, takenDir) }
 
 // TakenDir is the function of that name, for this Tracker.
 func (t *Tracker) TakenDir() string { return TakenDir(t.kept) }
 
-func (t *Tracker) newTaker(from *disk) *taker {
-	return &taker{from: from, parent: t.TakenDir()}
+// newTaker's prefix is a key of whyTaken. from is nil if the taker will only write.
+func (t *Tracker) newTaker(from *disk, prefix string) *taker {
+	return &taker{from: from, parent: t.TakenDir(), prefix: prefix}
 }
 
 // close leaves no folder behind that holds nothing.
@@ -51,13 +52,14 @@ func (k *taker) close() {
 	}
 }
 
-// take leaves nothing at the path, unless it fails.
+// take moves a path out of the workspace. If it can't, the path stays as it is.
 func (k *taker) take(name string) error {
 	e, err := k.from.stat(name)
 	if err != nil || !e.Exists() {
 		return err
 	}
-	if err = k.makeRoom(name); err == nil {
+	err = k.makeRoom(name)
+	if err == nil {
 		err = transfer(k.from, name, k.to, name)
 	}
 	if err != nil {
@@ -66,12 +68,14 @@ func (k *taker) take(name string) error {
 	return nil
 }
 
+// makeRoom gets k.to ready for the path, and begins a new folder if the present one has that path already.
 func (k *taker) makeRoom(name string) (err error) {
 	if k.to != nil && !k.to.hasRoomFor(name) { // it was saved again meanwhile
 		k.close()
 	}
 	if k.to == nil {
-		if k.to, err = newNumbered(k.parent, k.prefix, 0o700); err != nil {
+		k.to, err = newNumbered(k.parent, k.prefix, 0o700)
+		if err != nil {
 			k.to = nil
 			return err
 		}
@@ -90,13 +94,6 @@ func (k *taker) write(name string, content io.Reader) error {
 	}
 	_, err = io.Copy(file, content)
 	return errors.Join(err, file.Close())
-}
-
-// hasRoomFor reports whether a path is free, with nothing but folders above it.
-func (d *disk) hasRoomFor(name string) bool {
-	_, blocker, err := d.reach(name)
-	e, _ := d.stat(name)
-	return err == nil && blocker == "" && !e.Exists()
 }
 
 // newNumbered makes the first folder of the form parent/prefixN that is not there yet.
@@ -128,7 +125,7 @@ func transfer(from *disk, name string, to *disk, dest string) error {
 	}
 	// A file with other names is copied, or it would go on changing with them.
 	if !e.is(isLinked) {
-		err := from.unlocked(path.Dir(name), func() error { return renameAcross(from, name, to, dest) })
+		err := from.withWriteAccess(path.Dir(name), func() error { return across(from, name, to, dest, unix.Renameat) })
 		if !errors.Is(err, unix.EXDEV) {
 			return err
 		}
@@ -147,11 +144,7 @@ func transfer(from *disk, name string, to *disk, dest string) error {
 			return err
 		}
 	}
-	return from.unlocked(path.Dir(name), func() error { return from.Remove(name) })
-}
-
-func renameAcross(from *disk, name string, to *disk, dest string) error {
-	return across(from, name, to, dest, unix.Renameat)
+	return from.withWriteAccess(path.Dir(name), func() error { return from.Remove(name) })
 }
 
 func linkAcross(from, to *disk, name string) error {

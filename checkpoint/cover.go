@@ -23,20 +23,14 @@ func (s *scope) uncovers(path string, dir bool, by Cover) bool {
 	return s.uncover != nil && s.uncover(path, s.top.name(path), dir, by)
 }
 
-// Prefix is the workspace's path within its repository, with a final slash, or "" at the root.
-func (t *Tracker) Prefix() string { return t.top.above }
-
-// TrackedInRepo is Tracked for a name from the repository's root, which may lie outside the workspace.
-func (t *Tracker) TrackedInRepo(name string) bool { return t.top.Index().Tracks(name) }
-
 // earlierRules are a folder's ignore rules without those that the run has made.
 type earlierRules struct {
 	found      *gitdir.Rules
 	withCaches *gitdir.Rules
 }
 
-// smuggled reports a new, ignored path that only the run's own rules cover, and that is to be watched all the same.
-func (v *visit) smuggled(path string, dir bool, old entry) bool {
+// hiddenByRun reports a new, ignored path that only the run's own rules cover, and that is to be watched all the same.
+func (v *visit) hiddenByRun(path string, dir bool, old entry) bool {
 	if v.purpose != comparing || old.Exists() || v.uncover == nil || v.source != v.top || v.exclude[path] {
 		return false
 	}

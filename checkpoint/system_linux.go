@@ -1,6 +1,10 @@
 package checkpoint
 
-import "golang.org/x/sys/unix"
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
 
 // identity tells a folder from another, even one made later under the same name and inode.
 func identity(dir string) uint64 {
@@ -11,3 +15,6 @@ func identity(dir string) uint64 {
 	}
 	return st.Ino ^ uint64(st.Btime.Sec*1e9+int64(st.Btime.Nsec))
 }
+
+// cloneFile makes an empty file share the blocks of another, where the file system can.
+func cloneFile(file *os.File, source int) error { return unix.IoctlFileClone(int(file.Fd()), source) }

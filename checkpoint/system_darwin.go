@@ -1,6 +1,11 @@
 package checkpoint
 
-import "golang.org/x/sys/unix"
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
 
 // identity tells a folder from another, even one made later under the same name and inode.
 func identity(dir string) uint64 {
@@ -8,3 +13,6 @@ func identity(dir string) uint64 {
 	_ = unix.Stat(dir, &st) // the scan reports a missing workspace
 	return st.Ino ^ uint64(st.Btim.Nano())
 }
+
+// cloneFile fails, since macOS can clone only to a name that is not there yet.
+func cloneFile(*os.File, int) error { return errors.ErrUnsupported }

@@ -1,0 +1,99 @@
+package checkpoint
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"agentrun/checkpoint/internal/store"
+	"agentrun/internal/gitdir"
+)
+
+// classifier decides how a patch can carry a change to git.
+type classifier struct {
+	*Tracker
+	attributes *gitdir.Attributes
+}
+
+func (t *Tracker) newClassifier() *classifier { return &classifier{Tracker: t} }
+
+// classify notes how git treats the path, so that a patch can later be written from the store alone.
+// A path that the run has changed before keeps the answer that it got then.
+func (x *classifier) classify(c Change) store.Change {
+	saved := store.Change{Path: c.Path, Before: c.before, After: c.after.State}
+	if earlier := x.history.paths[c.Path]; earlier != nil && len(earlier.spans) > 0 && !earlier.spans[0].After.IsDir() {
+		saved.EOL, saved.Unpatchable = earlier.spans[0].EOL, earlier.spans[0].Unpatchable
+		return saved
+	}
+	_, name := split(c.Path)
+	if _, nested := x.sourceOf(c.Path); nested {
+		saved.Unpatchable = "it is inside a submodule or nested repository"
+	} else if hasDotGit(c.Path) || c.after.IsLink() && strings.EqualFold(name, ".gitmodules") {
+		saved.Unpatchable = "git refuses this path"
+	} else {
+		saved.EOL, saved.Unpatchable = x.conversion(c)
+	}
+	return saved
+}
+
+func hasDotGit(path string) bool {
+	return slices.ContainsFunc(strings.Split(path, "/"), gitdir.IsDotGit)
+}
+
+// conversion works out what git apply will compare the patch with: the file as git would stage it.
+func (x *classifier) conversion(c Change) (eol, unpatchable string) {
+	if x.attributes == nil {
+		x.attributes = x.top.Attributes()
+	}
+	conversion, _ := x.attributes.Conversion(x.top.name(c.Path))
+	onlyLinks := (c.before.IsLink() || !c.before.Exists()) && (c.after.IsLink() || !c.after.Exists())
+	if conversion == (gitdir.Conversion{}) || c.before.Size > maxPatched || onlyLinks {
+		return "", ""
+	}
+	old, _ := x.content(c.Path, c.before) // if it is lost, that is the reason given
+	switch {
+	case !conversion.Text || !conversion.CRLF && !gitdir.HasCRLF(old): // git apply leaves the bytes alone
+	case conversion.Auto:
+		eol = "auto"
+	default:
+		eol = "text"
+	}
+	filtered := "git rewrites it with " + conversion.Filter + ", which agentrun can't run"
+	if !c.before.Exists() {
+		if conversion.Filter == "" || conversion.Filter == "lfs" || conversion.Filter == "ident" {
+			return eol, "" // these check out new content as it is
+		}
+		return eol, filtered
+	}
+	staged := x.top.entry(c.Path)
+	switch {
+	case x.top.Names(staged, old) && gitdir.HasCRLF(old): // git has it with its CRLF, and leaves that alone
+		return "", ""
+	case x.top.Names(staged, conversion.ToGit(old)):
+		return eol, ""
+	case conversion.Filter != "":
+		return eol, filtered
+	case staged == nil && gitdir.HasCRLF(old) || gitdir.HasCRLF(x.top.Staged(staged)):
+		return "", ""
+	}
+	return eol, ""
+}
+
+// unpatchable says why a patch can't carry the change, or "".
+func unpatchable(c store.Change) string {
+	switch {
+	case c.Unpatchable != "":
+		return c.Unpatchable
+	case c.Before.IsDir() || c.After.IsDir():
+		return "it is a folder that can't be read"
+	case max(c.Before.Size, c.After.Size) > maxPatched:
+		return fmt.Sprintf("it is larger than %d MiB", maxPatched>>20)
+	case c.Before.Same(c.After):
+		return "only permission bits that git doesn't record have changed"
+	case c.Before.Lost:
+		return "no copy of its earlier content could be kept"
+	case c.After.Lost:
+		return "its content could not be read"
+	}
+	return ""
+}
