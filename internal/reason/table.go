@@ -96,6 +96,7 @@ var (
 	DiskFull        = define("disk_full", environment, "The disk is full.")
 	RunFolder       = define("run_folder", environment, "The run folder can't be used.")
 	BatchFolder     = define("batch_folder", environment, "The batch's folder can't be written.")
+	SuiteFailed     = define("suite_failed", environment, "The suite's folder can't be written.")
 	InitFailed      = define("init_failed", environment, "The starter task can't be written.")
 	DoctorFailed    = define("doctor", environment, "Something that doctor tried failed.")
 	InternalError   = define("internal_error", environment, "agentrun has a bug.")

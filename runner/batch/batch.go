@@ -16,7 +16,7 @@ import (
 	"agentrun/internal/fspath"
 	"agentrun/internal/reason"
 	"agentrun/runner"
-	"agentrun/runner/batch/internal/rows"
+	"agentrun/runner/internal/rows"
 	"agentrun/runner/report"
 	"agentrun/runner/task"
 )
@@ -62,10 +62,20 @@ type job struct {
 // An error with no items means that nothing ran. It is as runner.Run's.
 func Run(ctx context.Context, cfg Config) ([]report.Item, error) {
 	b := &batch{Config: cfg}
-	b.Shard = cmp.Or(cfg.Shard, Shard{1, 1})
-	own, items, err := b.readItems()
+	name, items, err := b.readItems()
 	if err != nil {
 		return nil, err
+	}
+	return b.run(ctx, name, items)
+}
+
+// run takes the shard's part of the items through. The folder belongs to the task of that name.
+func (b *batch) run(ctx context.Context, name string, items []item) ([]report.Item, error) {
+	b.Shard = cmp.Or(b.Shard, Shard{1, 1})
+	items = slices.DeleteFunc(items, func(it item) bool { return !b.Shard.owns(it.id) })
+	own := manifest{Task: name, Shard: b.Shard}
+	for _, it := range items {
+		own.Items = append(own.Items, listed{it.id, it.position, it.variant()})
 	}
 	if err := b.findFolder(items); err != nil {
 		return nil, err
@@ -93,7 +103,12 @@ func Run(ctx context.Context, cfg Config) ([]report.Item, error) {
 	b.Run.Pool = agent.NewPool(b.MaxRequests, b.MaxCostUSD)
 	b.Run.Pool.Charge(spent)
 	b.broke.Store(b.MaxCostUSD > 0 && spent >= b.MaxCostUSD)
-	b.Progress.Begin(len(items), len(items)-len(jobs), spent)
+	if earlier := len(items) - len(jobs); earlier > 0 && items[0].entry != nil { // those needn't have passed
+		b.Progress.Note(fmt.Sprintf("runs that were scored earlier: %d", earlier))
+		b.Progress.Begin(len(jobs), 0, spent)
+	} else {
+		b.Progress.Begin(len(items), earlier, spent)
+	}
 
 	b.fitJobs(jobs)
 	var next atomic.Int64
@@ -117,24 +132,24 @@ func Run(ctx context.Context, cfg Config) ([]report.Item, error) {
 	return outcomes, folderTrouble(err)
 }
 
-// readItems checks the whole file, so that every shard refuses it or none does, and returns this shard's part.
-func (b *batch) readItems() (manifest, []item, error) {
+// readItems checks the whole file, so that every shard refuses it or none does.
+func (b *batch) readItems() (taskName string, items []item, err error) {
 	// A fault of the task or a flag is told once, and not for each row.
 	unbound := b.Bind
 	unbound.Unbound, unbound.Publishing = true, false
 	t, err := b.Task.Bind(unbound)
 	if err != nil {
-		return manifest{}, nil, err
+		return "", nil, err
 	}
 	if b.Accept != nil && !strings.Contains(t.Model.Name, "{{") {
 		if err := b.Accept(t); err != nil {
-			return manifest{}, nil, err
+			return "", nil, err
 		}
 	}
 	list := newItemList(&b.Config)
 	rows.Read(b.Items, list)
 	if err := list.err(); err != nil {
-		return manifest{}, nil, err
+		return "", nil, err
 	}
 	for _, note := range list.notes {
 		b.Progress.Note(note)
@@ -142,12 +157,7 @@ func (b *batch) readItems() (manifest, []item, error) {
 	if len(list.unused) > 0 {
 		b.Progress.Note("the task has no variable for these columns: " + strings.Join(list.unused, ", "))
 	}
-	own := manifest{Task: t.Name, Shard: b.Shard}
-	items := slices.DeleteFunc(list.items, func(it item) bool { return !b.Shard.owns(it.id) })
-	for _, it := range items {
-		own.Items = append(own.Items, listed{it.id, it.position})
-	}
-	return own, items, nil
+	return t.Name, list.items, nil
 }
 
 func (b *batch) findFolder(items []item) error {
@@ -170,17 +180,23 @@ func (b *batch) findFolder(items []item) error {
 
 // checkReady finds what would keep every item from starting, such as a missing key.
 func (b *batch) checkReady(items []item) error {
-	first := slices.IndexFunc(items, func(it item) bool { return b.Refresh || !passed(b.folder.item(it.id).Result) })
-	if first < 0 {
-		return nil
-	}
-	t, err := b.bind(items[first])
-	if err != nil {
-		return err
-	}
 	opts := b.Run
 	opts.Workspace = cmp.Or(opts.Workspace, ".") // a workspace that is missing is one item's failure
-	return runner.Ready(t, opts)
+	checked := map[string]bool{}
+	for _, it := range items {
+		if checked[it.variant()] || it.patch() != nil || !b.Refresh && it.isDone(b.folder.item(it.id).Result) {
+			continue
+		}
+		checked[it.variant()] = true
+		t, err := b.bind(it)
+		if err != nil {
+			return err
+		}
+		if err := runner.Ready(t, opts); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // plan finds the items that have to run, and fills in how every item stands.
@@ -272,6 +288,9 @@ func (b *batch) attempt(ctx context.Context, j job) (runner.Outcome, error) {
 		return runner.Outcome{}, folderTrouble(err)
 	}
 	opts.Out, opts.Workspace = b.folder.path(j.id), b.Run.Workspace
+	if patch := j.patch(); patch != nil {
+		return runner.Check(ctx, t, patch, opts)
+	}
 	return runner.Run(ctx, t, opts)
 }
 

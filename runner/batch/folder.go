@@ -59,6 +59,7 @@ type manifest struct {
 type listed struct {
 	ID       string `json:"id"`
 	Position int    `json:"position"`
+	Variant  string `json:"variant,omitempty"`
 }
 
 func (f folder) manifests() ([]manifest, error) {

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"agentrun/internal/spelling"
-	"agentrun/runner/batch/internal/rows"
+	"agentrun/runner/internal/rows"
 	"agentrun/runner/task"
 )
 
@@ -24,6 +24,7 @@ type item struct {
 	id       string
 	position int               // among all the file's items
 	vars     map[string]string // the row's own
+	entry    *Entry            // in place of vars, in an evaluation
 }
 
 // itemList checks the rows of an items file against the task, and keeps the good ones.
@@ -193,6 +194,9 @@ func (l *itemList) checkBinding(line int, it item) {
 
 // bind makes the item's task. An item's own value goes before --var.
 func (cfg *Config) bind(it item) (*task.Task, error) {
+	if it.entry != nil {
+		return it.entry.Task, nil
+	}
 	opts := cfg.Bind
 	opts.Isolate, opts.Vars = true, map[string]string{}
 	maps.Copy(opts.Vars, cfg.Bind.Vars)

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"agentrun/internal/testenv"
-	"agentrun/runner/batch/internal/rows"
+	"agentrun/runner/internal/rows"
 	"agentrun/runner/task"
 )
 

@@ -43,7 +43,9 @@ func Load(dir string) (items []report.Item, missing []Shard, err error) {
 	seen := map[string]bool{}
 	for _, it := range all {
 		if !seen[it.ID] {
-			seen[it.ID], items = true, append(items, f.item(it.ID))
+			item := f.item(it.ID)
+			item.Variant = it.Variant
+			seen[it.ID], items = true, append(items, item)
 		}
 	}
 	for index := 1; len(manifests) > 0 && index <= manifests[0].Shard.Count; index++ {

@@ -35,6 +35,9 @@ func (b *batch) staleness(ctx context.Context, passed []item) []string {
 			reasons[i] = "the task has changed"
 			continue
 		}
+		if it.entry != nil { // its task names its commit
+			continue
+		}
 		w := t.Workspace
 		w.Path = cmp.Or(b.Run.Workspace, w.Path, ".")
 		source := [2]string{cmp.Or(w.Repo, w.Path), w.Ref}

@@ -35,9 +35,9 @@ func standingOf(dir string, it item, t *task.Task) standing {
 	result := resultOf(dir)
 	stopped := !ended(result) || result.Status == event.Cancelled || result.ReasonCode == reason.MaxBatchCost.Code
 	switch {
-	case passed(result):
+	case it.isDone(result):
 		return done
-	case stopped && result.RunID != "" && sameText(stored.Prompt, t.Prompt) && sameText(stored.Instructions, t.Instructions):
+	case stopped && it.patch() == nil && result.RunID != "" && sameText(stored.Prompt, t.Prompt) && sameText(stored.Instructions, t.Instructions):
 		return toResume
 	}
 	return toStart

@@ -29,18 +29,31 @@ func batchCommand() *cli.Command {
 		Flags: slices.Concat([]cli.Flag{
 			&cli.StringFlag{Name: "items", Usage: "read the items from `FILE`: JSON Lines, CSV or YAML rows of an id and the task's variables"},
 			&cli.StringFlag{Name: "out", Usage: "write the items' run folders and results.jsonl to `DIR`"},
-			&cli.IntFlag{Name: "jobs", Value: 4, Usage: "run `N` items at a time"},
-			&cli.IntFlag{Name: "max-requests", Usage: "send at most `N` model requests at a time, over all items", DefaultText: "no limit"},
-			&cli.Float64Flag{Name: "max-cost-usd", Usage: "stop at `DOLLARS` in all, earlier tries included", DefaultText: "no limit"},
-			&cli.StringFlag{Name: "shard", Usage: "run only part `I/N` of the items, counting from 1"},
 			&cli.StringSliceFlag{Name: "ignore-columns", Usage: "pass over these columns, as `NAME,NAME`"},
 			&cli.StringFlag{Name: "format", Usage: "with `swebench`, take that benchmark's rows and also write predictions.jsonl"},
 			&cli.BoolFlag{Name: "refresh", Usage: "also run the items that passed on a base, or under a task, that has since changed", DisableDefaultText: true},
 			publishFlag(),
 			&cli.BoolFlag{Name: "quiet", Usage: "print no progress, and a report only if an item fails", DisableDefaultText: true},
-		}, taskFlags()),
+		}, schedulingFlags(), taskFlags()),
 		Action: runBatch,
 	}
+}
+
+// schedulingFlags are those that batch and eval share.
+func schedulingFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.IntFlag{Name: "jobs", Value: 4, Usage: "run `N` items at a time"},
+		&cli.IntFlag{Name: "max-requests", Usage: "send at most `N` model requests at a time, over all items", DefaultText: "no limit"},
+		&cli.Float64Flag{Name: "max-cost-usd", Usage: "stop at `DOLLARS` in all, earlier tries included", DefaultText: "no limit"},
+		&cli.StringFlag{Name: "shard", Usage: "run only part `I/N` of the items, counting from 1"},
+	}
+}
+
+func batchProgress(c *cli.Context) *report.BatchProgress {
+	if c.Bool("quiet") {
+		return report.NewBatchProgress(io.Discard, report.ProgressOptions{})
+	}
+	return report.NewBatchProgress(os.Stderr, progressOptions())
 }
 
 func runBatch(c *cli.Context) error {
@@ -50,12 +63,7 @@ func runBatch(c *cli.Context) error {
 	}
 	ctx, stop := interruptible(c.Context)
 	defer stop()
-	if c.Bool("quiet") {
-		cfg.Progress = report.NewBatchProgress(io.Discard, report.ProgressOptions{})
-	} else {
-		cfg.Progress = report.NewBatchProgress(os.Stderr, progressOptions())
-	}
-
+	cfg.Progress = batchProgress(c)
 	if c.Bool("publish") {
 		cfg.Publish = &runner.PublishOptions{Notify: cfg.Progress.Note}
 	}
@@ -129,21 +137,30 @@ func batchConfig(c *cli.Context) (cfg batch.Config, err error) {
 	if err != nil {
 		return cfg, err
 	}
-	cfg = batch.Config{
-		Items: c.String("items"), SWEBench: c.IsSet("format"), Refresh: c.Bool("refresh"),
-		Jobs: c.Int("jobs"), MaxRequests: c.Int("max-requests"), MaxCostUSD: c.Float64("max-cost-usd"),
-	}
 	switch {
-	case cfg.Items == "" || c.String("out") == "":
+	case c.String("items") == "" || c.String("out") == "":
 		return cfg, usage("usage: agentrun batch "+c.Command.ArgsUsage, "batch needs --items and --out")
+	case c.IsSet("format") && c.String("format") != "swebench":
+		return cfg, usage("the only one is swebench; the items file's own format is found by itself", "unknown format %q", c.String("format"))
+	}
+	if cfg, err = schedulingConfig(c); err != nil {
+		return cfg, err
+	}
+	cfg.Items, cfg.SWEBench = c.String("items"), c.IsSet("format")
+	cfg.Task, err = task.Open(args[0])
+	return cfg, err
+}
+
+// schedulingConfig reads the flags that batch and eval share.
+func schedulingConfig(c *cli.Context) (cfg batch.Config, err error) {
+	cfg = batch.Config{Refresh: c.Bool("refresh"), Jobs: c.Int("jobs"), MaxRequests: c.Int("max-requests"), MaxCostUSD: c.Float64("max-cost-usd")}
+	switch {
 	case cfg.Jobs < 1 || cfg.Jobs > maxJobs:
 		return cfg, usage("", "--jobs must be from 1 to %d", maxJobs)
 	case c.IsSet("max-requests") && cfg.MaxRequests < 1:
 		return cfg, usage("leave it out for no limit", "--max-requests must be more than 0")
 	case c.IsSet("max-cost-usd") && (cfg.MaxCostUSD <= 0 || math.IsNaN(cfg.MaxCostUSD)):
 		return cfg, usage("leave it out for no limit", "--max-cost-usd must be more than 0")
-	case cfg.SWEBench && c.String("format") != "swebench":
-		return cfg, usage("the only one is swebench; the items file's own format is found by itself", "unknown format %q", c.String("format"))
 	}
 	if err := itemFlags(c, &cfg); err != nil {
 		return cfg, err
@@ -156,9 +173,6 @@ func batchConfig(c *cli.Context) (cfg batch.Config, err error) {
 			return requirePrices(t)
 		}
 		return nil
-	}
-	if cfg.Task, err = task.Open(args[0]); err != nil {
-		return cfg, err
 	}
 	if cfg.Bind, err = taskOptions(c); err != nil {
 		return cfg, err

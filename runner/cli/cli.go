@@ -69,7 +69,7 @@ func newApp() *cli.App {
 			runCommand(), initCommand(), validateCommand(), checkCommand(), schemaCommand(), doctorCommand(), modelsCommand(),
 			policyCommand(),
 			runsCommand(), showCommand(), resumeCommand(), steerCommand(), rollbackCommand(), applyCommand(),
-			publishCommand(), batchCommand(), acpCommand(), completionCommand(),
+			publishCommand(), batchCommand(), mineCommand(), evalCommand(), acpCommand(), completionCommand(),
 		},
 		DisableSliceFlagSeparator: true,
 		ExitErrHandler:            func(*cli.Context, error) {}, // only main exits

@@ -11,13 +11,14 @@ import (
 
 	"agentrun/runner"
 	"agentrun/runner/batch"
+	"agentrun/runner/internal/eval"
 	"agentrun/runner/report"
 	"agentrun/runner/runlog"
 )
 
 func showCommand() *cli.Command {
 	return &cli.Command{
-		Name: "show", Usage: "show a run, or a batch's folder", ArgsUsage: "[RUN]",
+		Name: "show", Usage: "show a run, or the folder of a batch or an evaluation", ArgsUsage: "[RUN]",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "format", Value: "text", Usage: "print `FORMAT`: text, markdown, html or atif"},
 			workspaceFlag(),
@@ -61,6 +62,9 @@ func showBatch(dir, format string) error {
 	}
 	if len(missing) > 0 {
 		fmt.Fprintf(os.Stderr, "agentrun: warning: the folder lacks %d of the batch's %d shards, such as %s\n", len(missing), missing[0].Count, missing[0])
+	}
+	if table, isEval := eval.Tabulate(items); isEval {
+		return showEval(table, format)
 	}
 	out := bufio.NewWriter(os.Stdout)
 	return cmp.Or(render(out, items), out.Flush())

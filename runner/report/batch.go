@@ -18,6 +18,7 @@ type Item struct {
 	ID, Dir string
 	Result  event.Result
 
+	Variant   string            // in an evaluation, what it is a run of
 	Repo      string            // its workspace.repo, if it has one
 	Vars      map[string]string // as its run had them, with secrets masked and long values cut
 	Stale     string            // why a run that passed is out of date

@@ -13,6 +13,8 @@ import (
 var (
 	//go:embed page/page.html
 	pageSource string
+	//go:embed page/eval.html
+	evalSource string
 	//go:embed page/page.css
 	pageStyle string
 	//go:embed page/sort.js
@@ -27,7 +29,7 @@ var (
 			"mark":        tone.mark,
 			"path":        changedPath,
 			"oneLine":     func(s string) string { return oneLine(s, 1000) },
-		}).Parse(pageSource))
+		}).Parse(pageSource + evalSource))
 	})
 )
 
@@ -42,7 +44,7 @@ func contentPolicy() string {
 }
 
 // writePage renders a page that is also safe to print, as it may well be in a CI log.
-func writePage[Page runPage | batchPage](w io.Writer, name string, page Page) error {
+func writePage[Page runPage | batchPage | evalPage](w io.Writer, name string, page Page) error {
 	var b strings.Builder
 	if err := pages().ExecuteTemplate(&b, name, page); err != nil {
 		return err

@@ -75,9 +75,11 @@ const tempPrefix = "agentrun-"
 
 // TempDir names a new folder among the system's temporary files, and notes it
 // first, so that CleanUp finds it even after a kill.
-func TempDir(id string) (string, error) {
+func TempDir(id string) (string, error) { return tempDirIn(os.TempDir(), id) }
+
+func tempDirIn(parent, id string) (string, error) {
 	name := tempPrefix + strings.ToLower(rand.Text()[:10])
-	dir, err := filepath.Abs(filepath.Join(os.TempDir(), name))
+	dir, err := filepath.Abs(filepath.Join(parent, name))
 	if err = errors.Join(err, os.MkdirAll(WorkDir(id), 0o700)); err != nil {
 		return "", err
 	}

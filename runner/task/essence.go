@@ -12,7 +12,7 @@ import (
 // machine, the token in a repository's address, and where it is published.
 func Essence(t Task) string {
 	dir, _ := json.Marshal(filepath.Dir(t.File) + "/")
-	t.File, t.Sources, t.Publish = "", nil, nil
+	t.File, t.Sources, t.Concealed, t.Publish = "", nil, nil, nil
 	t.Workspace.Path, t.Workspace.TokenEnv, t.Workspace.Repo = "", "", gitremote.WithoutCredentials(t.Workspace.Repo)
 	data, _ := json.Marshal(t)
 	return strings.ReplaceAll(string(data), strings.TrimSuffix(string(dir), `"`), `"`)

@@ -64,7 +64,13 @@ type Task struct {
 
 	// Sources are the absolute paths of the other files that the task read.
 	Sources []string `json:"sources,omitzero" is:"derived"`
+
+	// Concealed is set for a run on an item of an evaluation: the folders that may hold the item's answer.
+	Concealed []string `json:"concealed,omitzero" is:"derived"`
 }
+
+// Evaluated reports whether the task is one run of an evaluation.
+func (t *Task) Evaluated() bool { return len(t.Concealed) > 0 }
 
 // Context is a file or a command's output, for the first message. One field is set.
 type Context struct {

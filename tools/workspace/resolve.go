@@ -134,7 +134,7 @@ func (w *Workspace) locate(abs string, dir bool) place {
 	}
 	within := func(folder string) bool { return fspath.Inside(folder, abs) }
 	switch {
-	case slices.ContainsFunc(w.cfg.Concealed, within):
+	case w.isConcealed(abs):
 		p.Zone = policy.Concealed
 	case within(w.cfg.Outputs.Dir):
 		p.Zone = policy.Outputs
@@ -144,6 +144,21 @@ func (w *Workspace) locate(abs string, dir bool) place {
 		p.Zone = policy.Scratch
 	}
 	return p
+}
+
+// isConcealed reports whether abs lies in a concealed folder.
+func (w *Workspace) isConcealed(abs string) bool {
+	return slices.ContainsFunc(w.cfg.Concealed, func(folder string) bool {
+		if !fspath.Inside(folder, abs) {
+			return false
+		}
+		own := []string{w.cfg.Root, w.cfg.Outputs.Dir}
+		if w.cfg.Sandbox != nil {
+			own = append(own, w.cfg.Sandbox.TempDir())
+		}
+		spares := func(dir string) bool { return fspath.Inside(folder, dir) && fspath.Inside(dir, abs) }
+		return !w.cfg.OwnWithinConcealed || !slices.ContainsFunc(own, spares)
+	})
 }
 
 // named is locate for a name that the tracker gave, which holds no links.

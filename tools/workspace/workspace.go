@@ -42,6 +42,9 @@ type Config struct {
 	Protected []string // files and folders that nothing may write
 	Concealed []string // files and folders that nothing may read or write
 	Reverted  string   // the folder that keeps what was undone; "" in a copy that nobody else writes
+
+	// OwnWithinConcealed keeps the workspace, the outputs and the temp folder in reach if a concealed folder holds them.
+	OwnWithinConcealed bool
 }
 
 // Workspace is safe for concurrent use.

@@ -38,16 +38,19 @@ func (r Rules) withTwins(paths []string, root string) []string {
 }
 
 // concealed returns what neither a tool nor a command may read: the model's credentials, the hidden checks'
-// files, and the git objects that hold those.
+// files, the git objects that hold those, and an evaluated run's answer.
 func (r Rules) concealed(root string) []string {
 	var history []string
 	for _, folder := range r.hiddenCheckFolders(r.Workspace) {
 		history = append(history, checkpoint.History(folder)...)
 	}
-	return slices.Concat(r.withTwins(r.Credentials, root), r.hiddenCheckFolders(root), history)
+	return slices.Concat(r.withTwins(r.Credentials, root), r.hiddenCheckFolders(root), history, r.answerPlaces())
 }
 
 func (c *Checkout) warnOfConcealedHistory(ctx context.Context) {
+	if c.spec.Task.Evaluated() { // its copy has objects of its own
+		return
+	}
 	for _, folder := range c.spec.hiddenCheckFolders(c.spec.Workspace) {
 		if checkpoint.RepoRoot(folder) == checkpoint.RepoRoot(c.spec.Workspace) && checkpoint.History(folder) != nil {
 			event.Warn(ctx, "git tracks the hidden check's files in %s, so its objects are hidden too, and git won't work in commands; keep the files outside the repository", folder)

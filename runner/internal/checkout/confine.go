@@ -68,7 +68,7 @@ func (c *Checkout) sandboxConfig(ctx context.Context) (sandbox.Config, error) {
 	if err := errors.Join(os.MkdirAll(s.Outputs.Dir, 0o755), os.MkdirAll(runlog.PrivateRoot(), 0o700)); err != nil {
 		return sandbox.Config{}, err
 	}
-	temp, err := runlog.TempDir(s.RunID)
+	temp, own, err := s.newTemp()
 	if err != nil {
 		return sandbox.Config{}, err
 	}
@@ -76,7 +76,7 @@ func (c *Checkout) sandboxConfig(ctx context.Context) (sandbox.Config, error) {
 	outside, inWorkspace := s.deniedReads(c.Root)
 	cfg := sandbox.Config{
 		Backend: t.Sandbox.Backend, BestEffort: t.Sandbox.BestEffort, Workspace: c.Root, Temp: temp,
-		Readable: append([]string{s.Outputs.Dir, c.Inputs()}, c.borrowed...),
+		Readable: slices.Concat([]string{s.Outputs.Dir, c.Inputs()}, c.borrowed, own),
 		Hide:     append([]string{private}, outside...), HidesInWorkspace: inWorkspace,
 		Networks: s.networks(), Env: env, Unset: s.Unset,
 	}

@@ -57,6 +57,8 @@ func (c *Checkout) enter(ctx context.Context) error {
 	var copied checkpoint.Copied
 	if source := s.Task.Workspace; s.From != nil {
 		copied, err = s.From.copyPrepared(ctx, dst)
+	} else if s.Task.Evaluated() {
+		copied, err = copyAlone(ctx, source, filepath.Join(work, "copy", "repo"))
 	} else if source.Repo != "" {
 		ref := cmp.Or(s.Past.Tally.Result.BaseCommit, source.Ref)
 		address := gitremote.WithToken(source.Repo, os.Getenv(source.RepoTokenEnv()))

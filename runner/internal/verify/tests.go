@@ -38,6 +38,18 @@ func (r *round) oldTests() (edits []layer.Edit) {
 	return append(edits, graftTests(after, before)...)
 }
 
+// withoutOwnTests takes an evaluated patch's tests out of the fork. They could clash with the suite's, or turn those off.
+func (s *session) withoutOwnTests() error {
+	var edits []layer.Edit
+	for _, edit := range testFilesIn(s.subject.Patch, s.task.Tests.Files) {
+		edits = append(edits, s.checkout.Tracker.BaselineEdit(edit.Path))
+	}
+	if !s.task.Evaluated() || len(edits) == 0 {
+		return nil
+	}
+	return s.fork.Edit(edits)
+}
+
 // newTests returns the part of the patch that gives the baseline's code the patch's version of its tests.
 func (r *round) newTests() []layer.Edit {
 	patterns := r.task.Tests.Files

@@ -132,6 +132,9 @@ func (p *Prover) ProveHidden(ctx context.Context, subject Subject) (*event.Endin
 				ran = result{check: check, output: "install failed"}
 				return err
 			}
+			if err := s.withoutOwnTests(); err != nil {
+				return err
+			}
 			if err := s.addHiddenFiles(check.Files); err != nil {
 				return err
 			}

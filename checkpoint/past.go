@@ -1,0 +1,272 @@
+package checkpoint
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+	"github.com/go-git/go-git/v5/plumbing/format/objfile"
+	"github.com/go-git/go-git/v5/plumbing/object"
+	"github.com/go-git/go-git/v5/plumbing/storer"
+
+	"agentrun/checkpoint/internal/patch"
+	"agentrun/internal/gitdir"
+)
+
+// Past reads the commits of a local repository.
+type Past struct {
+	repo   *gitdir.Repo
+	layout gitdir.Layout
+	prefix string
+}
+
+// OpenPast opens the repository that holds dir, or the bare one that dir is. Close it afterwards.
+func OpenPast(dir string) (*Past, error) {
+	repo := cmp.Or(gitdir.At(dir, true), gitdir.Find(dir))
+	switch {
+	case repo.Dir == "":
+		return nil, fmt.Errorf("%s is not in a git repository", dir)
+	case repo.SHA256():
+		return nil, fmt.Errorf("can't read the commits of %s: it is a SHA-256 repository", dir)
+	}
+	return &Past{repo: repo, layout: repo.Layout(), prefix: repo.Prefix(dir)}, nil
+}
+
+// Close releases the repository's files.
+func (p *Past) Close() { p.repo.Close() }
+
+// Prefix is the opened folder's path within the repository: empty, or ending in a slash.
+func (p *Past) Prefix() string { return p.prefix }
+
+// Resolve returns the id of the commit that ref names.
+func (p *Past) Resolve(ref string) (string, error) {
+	_, commit, err := resolve(p.repo, p.layout, ref)
+	return commit, err
+}
+
+func (p *Past) commit(ref string) (*object.Commit, error) {
+	id, err := p.Resolve(ref)
+	if err != nil {
+		return nil, err
+	}
+	return object.GetCommit(objectReader{repo: p.repo}, plumbing.NewHash(id))
+}
+
+// Places lists the folders on this machine that the repository is known to keep its content in:
+// its git folders, those that it borrows from, all its work trees, and the remotes that are local paths.
+func (p *Past) Places() []string {
+	places := []string{p.repo.Root, p.repo.Dir, p.repo.Common}
+	for _, objects := range p.repo.ObjectDirs() {
+		places = append(places, objects)
+		if git := filepath.Dir(objects); filepath.Base(git) == ".git" {
+			places = append(places, filepath.Dir(git))
+		}
+	}
+	worktrees := filepath.Join(p.repo.Common, "worktrees")
+	entries, _ := os.ReadDir(worktrees)
+	for _, entry := range entries {
+		own := filepath.Join(worktrees, entry.Name())
+		if dotGit := strings.TrimSpace(gitdir.ReadRules(filepath.Join(own, "gitdir"))); filepath.IsAbs(dotGit) {
+			places = append(places, filepath.Dir(dotGit))
+		} else if dotGit != "" {
+			places = append(places, filepath.Dir(filepath.Join(own, dotGit)))
+		}
+	}
+	for key, address := range p.repo.Config {
+		path := strings.TrimPrefix(address, "file://")
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(p.repo.Root, path)
+		}
+		if strings.HasPrefix(key, "remote.") && strings.HasSuffix(key, ".url") && gitdir.At(path, true) != nil {
+			places = append(places, strings.TrimSuffix(filepath.Clean(path), "/.git"))
+		}
+	}
+	return sortedSet(places)
+}
+
+// PastCommit is one commit of a Past.
+type PastCommit struct {
+	ID, Message string
+	Parents     []string // those that the repository has
+}
+
+// Log yields the commit that ref names and its ancestors, newest first.
+func (p *Past) Log(ref string) iter.Seq2[PastCommit, error] {
+	return func(yield func(PastCommit, error) bool) {
+		tip, err := p.commit(ref)
+		if err != nil {
+			yield(PastCommit{}, err)
+			return
+		}
+		seen := map[plumbing.Hash]bool{}
+		for queue := []*object.Commit{tip}; len(queue) > 0; {
+			slices.SortStableFunc(queue, func(a, b *object.Commit) int { return b.Committer.When.Compare(a.Committer.When) })
+			commit := PastCommit{ID: queue[0].Hash.String(), Message: queue[0].Message}
+			for _, id := range queue[0].ParentHashes {
+				parent, err := object.GetCommit(objectReader{repo: p.repo}, id)
+				if err != nil { // a shallow clone ends here
+					continue
+				}
+				commit.Parents = append(commit.Parents, id.String())
+				if !seen[id] {
+					seen[id], queue = true, append(queue, parent)
+				}
+			}
+			if !yield(commit, nil) {
+				return
+			}
+			queue = queue[1:]
+		}
+	}
+}
+
+// PastChange is a file that differs between two commits.
+type PastChange struct {
+	Path string // from the repository's root
+	Mode uint32 // afterwards, as git records it; 0 if the file is deleted
+
+	before, after object.TreeEntry
+}
+
+// Changes lists the files that differ between two commits. A renamed one is deleted and added.
+func (p *Past) Changes(ctx context.Context, from, to string) ([]PastChange, error) {
+	before, errBefore := p.tree(from)
+	after, errAfter := p.tree(to)
+	if err := cmp.Or(errBefore, errAfter); err != nil {
+		return nil, err
+	}
+	found, err := object.DiffTreeContext(ctx, before, after)
+	var changes []PastChange
+	for _, c := range found {
+		changes = append(changes, PastChange{cmp.Or(c.To.Name, c.From.Name), uint32(c.To.TreeEntry.Mode), c.From.TreeEntry, c.To.TreeEntry})
+	}
+	return changes, err
+}
+
+// Content returns the file as the change leaves it.
+func (p *Past) Content(change PastChange) ([]byte, error) {
+	side, err := p.side(change.Path, change.after)
+	return side.Data, err
+}
+
+// WritePatch writes the changes as a git diff.
+func (p *Past) WritePatch(w io.Writer, changes []PastChange) error {
+	for _, change := range changes {
+		before, errBefore := p.side(change.Path, change.before)
+		after, errAfter := p.side(change.Path, change.after)
+		if err := cmp.Or(errBefore, errAfter); err != nil {
+			return err
+		}
+		if err := patch.Write(w, before, after, false); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Past) side(path string, entry object.TreeEntry) (patch.Side, error) {
+	switch entry.Mode {
+	case filemode.Empty:
+		return patch.Side{}, nil
+	case filemode.Submodule:
+		return patch.Side{}, fmt.Errorf("no patch can carry the submodule %s", path)
+	}
+	_, data, err := p.repo.Object(entry.Hash)
+	if err != nil {
+		return patch.Side{}, fmt.Errorf("read %s: %w", path, err)
+	}
+	return patch.Side{Path: path, Mode: uint32(entry.Mode), Data: data}, nil
+}
+
+func (p *Past) tree(commit string) (*object.Tree, error) {
+	found, err := object.GetCommit(objectReader{repo: p.repo}, plumbing.NewHash(commit))
+	if err != nil {
+		return nil, fmt.Errorf("read the commit %s: %w", commit, err)
+	}
+	return found.Tree()
+}
+
+// CloneAlone checks out a commit into dst, which is empty or missing, as a shallow repository that has that
+// commit's objects and no others. Nothing in it names the repository that it came from.
+func (p *Past) CloneAlone(ctx context.Context, ref, dst string) (Copied, error) {
+	commit, err := p.commit(ref)
+	if err != nil {
+		return Copied{}, err
+	}
+	if err := makeEmpty(dst); err != nil {
+		return Copied{}, err
+	}
+	id := commit.Hash.String()
+	err = gitdir.Create(dst, gitdir.Layout{
+		Head: "ref: refs/heads/main", Refs: map[string]string{"refs/heads/main": id}, Files: map[string][]byte{"shallow": []byte(id + "\n")},
+	})
+	if err != nil {
+		return Copied{}, err
+	}
+	seen := map[plumbing.Hash]bool{}
+	for queue := []plumbing.Hash{commit.Hash, commit.TreeHash}; len(queue) > 0; queue = queue[1:] {
+		kind, data, err := p.repo.Object(queue[0])
+		if err = cmp.Or(ctx.Err(), err); err != nil {
+			return Copied{}, fmt.Errorf("read the object %s: %w", queue[0], err)
+		}
+		if err := writeLoose(dst, queue[0], kind, data); err != nil {
+			return Copied{}, err
+		}
+		var tree object.Tree
+		if kind == plumbing.TreeObject {
+			if err := tree.Decode(gitdir.Encoded(kind, data)); err != nil {
+				return Copied{}, err
+			}
+		}
+		for _, entry := range tree.Entries {
+			if entry.Mode != filemode.Submodule && !seen[entry.Hash] {
+				seen[entry.Hash], queue = true, append(queue, entry.Hash)
+			}
+		}
+	}
+	clone := gitdir.At(dst, false)
+	defer clone.Close()
+	if err := checkout(ctx, clone, id); err != nil {
+		return Copied{}, err
+	}
+	copied := Copied{Dir: filepath.Join(dst, p.prefix)}
+	if resolved, err := filepath.EvalSymlinks(copied.Dir); err != nil || resolved != copied.Dir {
+		return Copied{}, fmt.Errorf("the commit %.12s has no folder %s", id, p.prefix)
+	}
+	return copied, nil
+}
+
+func writeLoose(root string, id plumbing.Hash, kind plumbing.ObjectType, data []byte) error {
+	var packed bytes.Buffer
+	w := objfile.NewWriter(&packed)
+	if err := w.WriteHeader(kind, int64(len(data))); err != nil {
+		return err
+	}
+	_, err := w.Write(data)
+	dir := filepath.Join(root, ".git", "objects", id.String()[:2])
+	if err := errors.Join(err, w.Close(), os.MkdirAll(dir, 0o777)); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, id.String()[2:]), packed.Bytes(), 0o444)
+}
+
+// objectReader is the one method of a storage that go-git needs to read commits and trees.
+type objectReader struct {
+	storer.EncodedObjectStorer
+	repo *gitdir.Repo
+}
+
+func (r objectReader) EncodedObject(_ plumbing.ObjectType, id plumbing.Hash) (plumbing.EncodedObject, error) {
+	kind, data, err := r.repo.Object(id)
+	return gitdir.Encoded(kind, data), err
+}

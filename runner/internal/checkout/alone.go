@@ -1,0 +1,52 @@
+package checkout
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+
+	"agentrun/checkpoint"
+	"agentrun/internal/fspath"
+	"agentrun/internal/layer"
+	"agentrun/runner/runlog"
+	"agentrun/runner/task"
+)
+
+// copyAlone makes the copy for a run that is being evaluated. It shares nothing with its source, which holds the
+// answer. Without a ref, the source is a plain folder.
+func copyAlone(ctx context.Context, source task.Workspace, dst string) (checkpoint.Copied, error) {
+	if source.Ref == "" {
+		isGit := func(path string) bool { return filepath.Base(path) == ".git" }
+		return checkpoint.Copied{Dir: dst}, layer.Copy(source.Repo, dst, isGit)
+	}
+	past, err := checkpoint.OpenPast(source.Repo)
+	if err != nil {
+		return checkpoint.Copied{}, err
+	}
+	defer past.Close()
+	return past.CloneAlone(ctx, source.Ref, dst)
+}
+
+// answerPlaces lists where an evaluated run could find its answer. Other runs may be at later commits, so that
+// includes their copies and temp folders. The run's own lie within these, and stay in reach.
+func (r Rules) answerPlaces() []string {
+	if !r.Task.Evaluated() {
+		return nil
+	}
+	state, _ := fspath.Real(filepath.Dir(runlog.RunsDir()))
+	return append([]string{state, runlog.EvalTempRoot()}, r.Task.Concealed...)
+}
+
+// newTemp names the sandbox's temp folder, and returns what commands must be able to read within answerPlaces.
+func (s Spec) newTemp() (temp string, readable []string, err error) {
+	if !s.Task.Evaluated() {
+		temp, err = runlog.TempDir(s.RunID)
+		return temp, nil, err
+	}
+	self, err := os.Executable() // it starts each command, and may have been built in the repository
+	if err != nil {
+		return "", nil, err
+	}
+	temp, err = runlog.EvalTempDir(s.RunID)
+	return temp, []string{temp, self}, err
+}

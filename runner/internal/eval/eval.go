@@ -1,0 +1,277 @@
+// Package eval makes suites of past fixes, and compares tasks and models on them.
+//
+// An evaluation is a batch in which each run has an item's tests as hidden checks, and can't read its answer.
+package eval
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"agentrun/internal/atomicfile"
+	"agentrun/internal/fspath"
+	"agentrun/internal/reason"
+	"agentrun/runner"
+	"agentrun/runner/batch"
+	"agentrun/runner/internal/score"
+	"agentrun/runner/internal/verify"
+	"agentrun/runner/report"
+	"agentrun/runner/runlog"
+	"agentrun/runner/task"
+)
+
+const (
+	tableFile = "eval.json"
+	maxRuns   = 100_000
+	maxPatch  = 64 << 20
+
+	// idSeparator parts the item, the variant and the repeat in a run's id. No folderName holds it.
+	idSeparator = "@"
+)
+
+// Config describes an evaluation.
+type Config struct {
+	Batch  batch.Config // without Task and Items; Run.Workspace is the suite's repository
+	Tasks  []*task.Template
+	Models []string // each task runs with each; none leaves it its own
+	Suite  string
+	Repeat int
+	// Controls proves each item's own fix, and an empty patch, in place of running any model.
+	Controls bool
+}
+
+// variant is one task with one model.
+type variant struct {
+	name     string
+	template *task.Template
+	opts     task.Options
+	unbound  *task.Task
+	patchFor func(*suite, item) ([]byte, error) // only for a control
+}
+
+// Run runs what the shard has not scored yet, and returns how each of its runs stands. Its errors are as batch.Run's.
+func Run(ctx context.Context, cfg Config) ([]report.Item, error) {
+	variants, err := cfg.variants()
+	if err != nil {
+		return nil, err
+	}
+	s, err := readSuite(cfg.Suite, repositoryOf(variants[0].unbound, cfg.Batch.Run))
+	if err != nil {
+		return nil, err
+	}
+	if count := len(s.items) * len(variants) * cfg.Repeat; count > maxRuns {
+		return nil, &runner.UsageError{Message: fmt.Sprintf("that makes %d runs, and the limit is %d", count, maxRuns), Hint: "lower --repeat"}
+	}
+	entries, err := cfg.entries(s, variants)
+	if err != nil {
+		return nil, err
+	}
+	cfg.Batch.Run.Workspace = ""
+	ran, err := batch.RunEntries(ctx, cfg.Batch, entries)
+	if ran == nil {
+		return nil, err
+	}
+	return ran, cmp.Or(err, writeTable(cfg.Batch.Run.Out))
+}
+
+func repositoryOf(t *task.Task, opts runner.Options) string {
+	return cmp.Or(opts.Workspace, t.Workspace.Repo, t.Workspace.Path, ".")
+}
+
+func (cfg Config) variants() ([]variant, error) {
+	var all []variant
+	for _, template := range cfg.Tasks {
+		opts := cfg.Batch.Bind
+		opts.BaseURL = ""
+		plain, err := bindWithoutModel(template, opts)
+		if err != nil {
+			return nil, err
+		}
+		opts, models := cfg.Batch.Bind, cfg.Models
+		if plain.Agent != nil || cfg.Controls { // an agent brings its own model
+			opts.BaseURL, models = "", nil
+		}
+		if cfg.Controls {
+			opts.NoModel, opts.NoPrompt = true, true
+			all = append(all,
+				variant{plain.Name + " fix.patch", template, opts, plain, (*suite).fixOf},
+				variant{plain.Name + " empty patch", template, opts, plain, emptyPatch})
+			continue
+		}
+		if len(models) == 0 {
+			models = []string{""}
+		}
+		for _, model := range models {
+			opts.Model = model
+			unbound := opts
+			unbound.Unbound = true
+			t, err := template.Bind(unbound) // a fault of the task or a flag is told once, and not for each item
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, variant{name: strings.TrimSpace(t.Name + " " + model), template: template, opts: opts, unbound: t})
+		}
+	}
+	for i, v := range all {
+		if slices.ContainsFunc(all[:i], func(other variant) bool { return other.name == v.name }) {
+			return nil, &runner.UsageError{
+				Message: fmt.Sprintf("two variants are named %q", v.name), Hint: "give each task a name of its own, and each --model once",
+			}
+		}
+	}
+	return all, nil
+}
+
+// bindWithoutModel binds as much of a task as agentrun check needs.
+func bindWithoutModel(template *task.Template, opts task.Options) (*task.Task, error) {
+	opts.Unbound, opts.NoPrompt, opts.NoModel = true, true, true
+	return template.Bind(opts)
+}
+
+func (s *suite) fixOf(it item) ([]byte, error) {
+	patch, err := runlog.ReadPart(filepath.Join(s.dir, it.id), fixFile, maxPatch)
+	return append([]byte{}, patch...), err
+}
+
+func emptyPatch(*suite, item) ([]byte, error) { return []byte{}, nil }
+
+// entries binds every variant to every item. The variants take turns, so that a budget that runs out leaves pairs.
+func (cfg Config) entries(s *suite, variants []variant) ([]batch.Entry, error) {
+	out, err := fspath.Real(cfg.Batch.Run.Out)
+	if err != nil {
+		return nil, err
+	}
+	concealed := s.concealed(out)
+	var once []batch.Entry
+	for _, it := range s.items {
+		s.requireOneJudge(it, variants)
+		for _, v := range variants {
+			if entry, ok := s.entry(it, v, concealed); ok {
+				once = append(once, entry)
+			}
+		}
+	}
+	if err := s.err(); err != nil {
+		return nil, err
+	}
+	for i, entry := range once {
+		if err := cfg.accept(entry, i < len(variants)); err != nil {
+			return nil, err
+		}
+	}
+	var entries []batch.Entry
+	for repeat := range cfg.Repeat {
+		for _, entry := range once {
+			entry.ID += fmt.Sprint(idSeparator, repeat+1)
+			entries = append(entries, entry)
+		}
+	}
+	return entries, nil
+}
+
+// accept refuses a run that can't be kept blind or within the budget. For a variant's first, it also warns.
+func (cfg Config) accept(entry batch.Entry, first bool) error {
+	if entry.Patch != nil {
+		return nil
+	}
+	if cfg.Batch.Accept != nil {
+		if err := cfg.Batch.Accept(entry.Task); err != nil {
+			return err
+		}
+	}
+	if !first { // no variable reaches the sandbox's settings
+		return nil
+	}
+	t, err := entry.Task.Under(cfg.Batch.Run.Org)
+	if err != nil {
+		return err
+	}
+	if keys := loopholes(t); len(keys) > 0 {
+		cfg.Batch.Progress.Note(entry.Variant + " might get an answer from elsewhere, through " + strings.Join(keys, ", "))
+	}
+	return requireBlind(t)
+}
+
+// requireOneJudge makes sure that all variants face the same hidden checks.
+func (s *suite) requireOneJudge(it item, variants []variant) {
+	checks := verify.Visible(variants[0].unbound)
+	differs := func(v variant) bool {
+		return !slices.EqualFunc(checks, verify.Visible(v.unbound), func(a, b task.Command) bool { return a.Run == b.Run })
+	}
+	if it.checks == nil && (len(checks) == 0 || slices.ContainsFunc(variants, differs)) {
+		s.Fault(it.line, it.id+" has no checks, and the tasks have none in common to stand in", "give it checks: the command that runs its tests")
+	}
+}
+
+// entry reports false if the item doesn't fit the task, and has then noted why.
+func (s *suite) entry(it item, v variant, concealed []string) (batch.Entry, bool) {
+	opts := v.opts
+	opts.Vars = map[string]string{}
+	maps.Copy(opts.Vars, v.opts.Vars)
+	maps.Copy(opts.Vars, it.vars)
+	t, err := v.template.Bind(opts)
+	if problems, ok := errors.AsType[task.Problems](err); ok {
+		for _, p := range problems {
+			if strings.Contains(p.Hint, "--var") {
+				p.Hint = "give the item a value for it, or every item one with --var"
+			}
+			s.Fault(it.line, v.unbound.Name+": "+p.Message, p.Hint)
+		}
+		return batch.Entry{}, false
+	}
+	entry := batch.Entry{ID: it.id + idSeparator + folderName(v.name), Variant: v.name}
+	if err == nil && v.patchFor != nil {
+		entry.Patch, err = v.patchFor(s, it)
+	}
+	if err != nil {
+		s.Fault(it.line, err.Error(), "")
+		return batch.Entry{}, false
+	}
+	entry.Task = onItem(t, it, concealed)
+	if entry.Patch != nil && len(entry.Patch) == 0 {
+		entry.Task = suiteChecksOnly(entry.Task)
+	}
+	return entry, true
+}
+
+// folderName replaces whatever is not a letter, a digit or one of . _ - with a dash.
+func folderName(name string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) || r == '.' || r == '_' {
+			return r
+		}
+		return '-'
+	}, name)
+}
+
+// Tabulate scores a batch's items. It reports false if they are not an evaluation's.
+func Tabulate(items []report.Item) (score.Table, bool) {
+	var runs []score.Run
+	for _, it := range items {
+		if id, _, _ := strings.Cut(it.ID, idSeparator); it.Variant != "" {
+			runs = append(runs, score.Run{ID: it.ID, Item: id, Variant: it.Variant, Dir: it.Dir, Result: it.Result})
+		}
+	}
+	return score.Tabulate(runs), len(runs) > 0
+}
+
+// writeTable writes eval.json, for all shards in the folder.
+func writeTable(dir string) error {
+	items, _, err := batch.Load(dir)
+	if err == nil {
+		table, _ := Tabulate(items)
+		data, _ := json.MarshalIndent(table, "", "  ") // it holds only text and finite numbers
+		err = atomicfile.Write(filepath.Join(dir, tableFile), append(data, '\n'), 0o644)
+	}
+	if err != nil {
+		return reason.BatchFolder.Wrap(err)
+	}
+	return nil
+}

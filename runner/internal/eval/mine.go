@@ -1,0 +1,335 @@
+package eval
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/git-pkgs/gitignore"
+
+	"agentrun/checkpoint"
+	"agentrun/internal/event"
+	"agentrun/internal/fspath"
+	"agentrun/internal/reason"
+	"agentrun/runner"
+	"agentrun/runner/internal/verify"
+	"agentrun/runner/runlog"
+	"agentrun/runner/task"
+)
+
+// issueVariable gets a commit's message.
+const issueVariable = "issue"
+
+// MineConfig describes a search of a repository's history.
+type MineConfig struct {
+	Task *task.Template
+	Bind task.Options
+	Run  runner.Options // Workspace is the repository, and Out the suite's folder
+
+	Commits int // how many to look at
+	Max     int // how many to keep
+	Repeat  int // how often the tests must fail without the fix, and pass with it
+
+	Checking func(Finding) // before a commit's tests run
+	Found    func(Finding)
+}
+
+// Finding is what became of a commit. A dropped one is a line of dropped.jsonl.
+type Finding struct {
+	Commit     string `json:"commit"`
+	Subject    string `json:"subject"`
+	ReasonCode string `json:"reason_code"` // empty if it is kept
+	Reason     string `json:"reason"`
+}
+
+// minedItem is a line of items.jsonl.
+type minedItem struct {
+	ID     string         `json:"id"`
+	Base   string         `json:"base"`
+	Commit string         `json:"commit"`
+	Issue  string         `json:"issue"`
+	Checks []task.Command `json:"checks"`
+}
+
+// dropped is the error of a commit that makes no item.
+type dropped struct{ code, text string }
+
+func (d dropped) Error() string { return d.text }
+
+type miner struct {
+	MineConfig
+	past      *checkpoint.Past
+	repo, out string
+	tests     *gitignore.Matcher
+}
+
+// Mine writes a suite of the commits whose tests fail before and pass after, and returns how many it kept.
+// The suite is whole after each commit, so one that is cut short can be used.
+func Mine(ctx context.Context, cfg MineConfig) (kept int, err error) {
+	m, err := newMiner(cfg)
+	if err != nil {
+		return 0, err
+	}
+	defer m.past.Close()
+	seen := 0
+	for commit, err := range m.past.Log("HEAD") {
+		if err != nil {
+			return kept, &runner.UsageError{Message: fmt.Sprintf("%s has no history: %v", m.repo, err), Hint: "name a repository with -C"}
+		}
+		if seen++; seen > m.Commits || kept == m.Max {
+			break
+		}
+		commit.Message = strings.TrimSpace(strings.ToValidUTF8(strings.ReplaceAll(commit.Message, "\x00", ""), "\uFFFD"))
+		finding := Finding{Commit: commit.ID}
+		finding.Subject, _, _ = strings.Cut(commit.Message, "\n")
+		err = m.examine(ctx, commit, finding)
+		if err != nil {
+			_ = runlog.RemoveTree(filepath.Join(m.out, idOf(commit))) // no line of the suite names it
+		}
+		why, isDropped := errors.AsType[dropped](err)
+		switch {
+		case ctx.Err() != nil && err != nil:
+			return kept, context.Cause(ctx)
+		case isDropped:
+			finding.ReasonCode, finding.Reason = why.code, why.text
+			err = appendLine(filepath.Join(m.out, droppedFile), finding)
+		case err == nil:
+			kept++
+		}
+		if err != nil {
+			return kept, err
+		}
+		m.Found(finding)
+	}
+	return kept, nil
+}
+
+func newMiner(cfg MineConfig) (*miner, error) {
+	t, err := bindWithoutModel(cfg.Task, cfg.Bind)
+	if err != nil {
+		return nil, err
+	}
+	lacks := func(what, hint string) error {
+		return task.Problems{{File: t.File, Message: "to mine a suite, the task needs " + what, Hint: hint}}
+	}
+	switch {
+	case len(t.Tests.Files) == 0:
+		return nil, lacks("tests.files", `add tests: {files: ["*_test.go"]}, with your patterns; agentrun init issue writes such a task`)
+	case !slices.Contains(cfg.Task.Vars(), issueVariable):
+		return nil, lacks("the variable issue", "declare it under vars, and put {{ vars.issue }} in the prompt")
+	}
+	m := &miner{MineConfig: cfg, tests: gitignore.New("")}
+	m.tests.AddPatterns([]byte(strings.Join(t.Tests.Files, "\n")), "")
+	if m.out, err = fspath.Real(cfg.Run.Out); err != nil {
+		return nil, err
+	}
+	// A search that kept nothing leaves only its reasons, and may be made again.
+	entries, _ := os.ReadDir(m.out)
+	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != droppedFile }) {
+		return nil, &runner.UsageError{Message: cfg.Run.Out + " is not empty", Hint: "give --out a new folder"}
+	}
+	if m.repo, err = localFolder(repositoryOf(t, cfg.Run)); err == nil {
+		m.past, err = checkpoint.OpenPast(m.repo)
+	}
+	if err != nil {
+		return nil, &runner.UsageError{Message: err.Error(), Hint: "name a local clone with -C"}
+	}
+	if err := errors.Join(os.MkdirAll(m.out, 0o755), os.RemoveAll(filepath.Join(m.out, droppedFile))); err != nil {
+		m.past.Close()
+		return nil, suiteTrouble(err)
+	}
+	m.Run.Workspace, m.Run.Out = "", ""
+	return m, nil
+}
+
+func idOf(commit checkpoint.PastCommit) string { return commit.ID[:12] }
+
+// examine adds the commit to the suite, unless it returns why not.
+func (m *miner) examine(ctx context.Context, commit checkpoint.PastCommit, finding Finding) error {
+	switch {
+	case len(commit.Parents) == 0:
+		return dropped{"no_parent", "the history has nothing before it"}
+	case len(commit.Parents) > 1:
+		return dropped{"merge", "it is a merge"}
+	case commit.Message == "":
+		return dropped{"no_message", "it has no message to serve as the issue"}
+	}
+	tests, code, err := m.split(ctx, commit)
+	if err != nil {
+		return err
+	}
+	m.Checking(finding)
+	it := item{id: idOf(commit), source: task.Workspace{Repo: m.repo, Ref: commit.Parents[0]}}
+	it.tests = filepath.Join(m.out, it.id, testsDir)
+	if err := m.writeTests(it.tests, tests); err != nil {
+		return err
+	}
+	opts := m.Bind
+	opts.Vars = map[string]string{issueVariable: commit.Message}
+	for name, value := range m.Bind.Vars {
+		opts.Vars[name] = cmp.Or(opts.Vars[name], value)
+	}
+	t, err := bindWithoutModel(m.Task, opts)
+	if err != nil {
+		return err
+	}
+	// The commands see what they will see in an evaluation.
+	fix, err := m.prove(ctx, onItem(t, it, append(m.past.Places(), m.out)), tests, code)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(m.out, it.id, fixFile), fix, 0o644); err != nil {
+		return suiteTrouble(err)
+	}
+	return appendLine(filepath.Join(m.out, itemsFile), minedItem{it.id, it.source.Ref, commit.ID, commit.Message, verify.Visible(t)})
+}
+
+// split parts what the commit changes in the workspace into tests and code.
+func (m *miner) split(ctx context.Context, commit checkpoint.PastCommit) (tests, code []checkpoint.PastChange, err error) {
+	changes, err := m.past.Changes(ctx, commit.Parents[0], commit.ID)
+	if err != nil {
+		return nil, nil, dropped{"unreadable", err.Error()}
+	}
+	for _, change := range changes {
+		if name, inside := strings.CutPrefix(change.Path, m.past.Prefix()); inside && m.tests.MatchPath(name, false) {
+			tests = append(tests, change)
+		} else if inside {
+			code = append(code, change)
+		}
+	}
+	switch {
+	case !slices.ContainsFunc(tests, func(change checkpoint.PastChange) bool { return change.Mode != 0 }):
+		return nil, nil, dropped{"no_tests", "it adds or changes no file of tests.files"}
+	case len(code) == 0:
+		return nil, nil, dropped{"only_tests", "it changes nothing but tests"}
+	}
+	return tests, code, nil
+}
+
+// writeTests stores the test files as the commit has them.
+func (m *miner) writeTests(dir string, tests []checkpoint.PastChange) error {
+	const modeType, modeLink = 0o170000, 0o120000
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return suiteTrouble(err)
+	}
+	root, err := os.OpenRoot(dir) // a commit's paths and links can lead anywhere
+	if err != nil {
+		return suiteTrouble(err)
+	}
+	defer root.Close()
+	for _, change := range tests {
+		if change.Mode == 0 {
+			continue
+		}
+		data, err := m.past.Content(change)
+		if err != nil {
+			return dropped{"unreadable", err.Error()}
+		}
+		name := strings.TrimPrefix(change.Path, m.past.Prefix())
+		err = root.MkdirAll(filepath.Dir(name), 0o755)
+		if err == nil && change.Mode&modeType == modeLink {
+			err = root.Symlink(string(data), name)
+		} else if err == nil {
+			err = root.WriteFile(name, data, fs.FileMode(change.Mode&0o777))
+		}
+		if err != nil {
+			return dropped{"unreadable", err.Error()}
+		}
+	}
+	return nil
+}
+
+// prove returns the patch that solves the item, once the item's tests have shown that they need it, each time.
+func (m *miner) prove(ctx context.Context, t *task.Task, tests, code []checkpoint.PastChange) (fix []byte, err error) {
+	judge := suiteChecksOnly(t)
+	if before, err := m.check(ctx, judge, []byte{}); err != nil {
+		return nil, err
+	} else if before.Status == event.Succeeded {
+		return nil, dropped{"passes_before", "its tests pass without its other changes"}
+	}
+
+	// A task may forbid writing tests, or demand it. The item is fair if it can be solved in either way.
+	whole := slices.Concat(code, tests)
+	candidates := [][]checkpoint.PastChange{code, whole}
+	if t.Expect == "fix" {
+		candidates = candidates[1:]
+	}
+	var after event.Result
+	for _, changes := range candidates {
+		var patch bytes.Buffer
+		if err := m.past.WritePatch(&patch, changes); err != nil {
+			return nil, dropped{"unreadable", err.Error()}
+		}
+		fix = patch.Bytes()
+		if after, err = m.check(ctx, t, fix); err != nil {
+			return nil, err
+		} else if after.Status == event.Succeeded {
+			break
+		} else if after.ReasonCode == reason.HiddenChecksFailed.Code {
+			return nil, dropped{"fails_after", "its tests fail even with its other changes"}
+		}
+	}
+	if after.ReasonCode == reason.ChecksFailed.Code {
+		return nil, dropped{"fails_after", "even with the whole commit, " + after.Reason}
+	} else if after.Status != event.Succeeded {
+		return nil, dropped{"refused", fmt.Sprintf("the task would refuse the commit itself (%s): %s", after.ReasonCode, after.Reason)}
+	}
+
+	for range m.Repeat - 1 {
+		for _, patch := range [][]byte{{}, fix} {
+			again, err := m.check(ctx, judge, patch)
+			if err != nil {
+				return nil, err
+			}
+			if passed := again.Status == event.Succeeded; passed != (len(patch) > 0) {
+				return nil, dropped{"flaky", "its tests both passed and failed on the same files"}
+			}
+		}
+	}
+	return fix, nil
+}
+
+// check proves a patch, and keeps no run folder, which would hold the answer.
+func (m *miner) check(ctx context.Context, t *task.Task, patch []byte) (event.Result, error) {
+	outcome, err := runner.Check(ctx, t, patch, m.Run)
+	if err != nil {
+		return event.Result{}, err
+	}
+	result := outcome.Result
+	_ = runlog.Remove(result.RunID)                                                               // runs prune gets whatever is left
+	hopeless := []string{reason.NoSandbox.Code, reason.NotEnforceable.Code, reason.DiskFull.Code} // for any other commit too
+	switch {
+	case ctx.Err() != nil:
+		return result, ctx.Err()
+	case slices.Contains(hopeless, result.ReasonCode):
+		return result, &event.Ending{Status: result.Status, Code: result.ReasonCode, Reason: result.Reason, Hint: result.Hint}
+	case result.Status == event.EnvironmentError || result.ReasonCode == reason.MaxTime.Code:
+		return result, dropped{"environment", result.Reason}
+	}
+	return result, nil
+}
+
+func appendLine[T Finding | minedItem](path string, value T) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+	if err != nil {
+		return suiteTrouble(err)
+	}
+	encoder := json.NewEncoder(file)
+	encoder.SetEscapeHTML(false)
+	if err := errors.Join(encoder.Encode(value), file.Close()); err != nil {
+		return suiteTrouble(err)
+	}
+	return nil
+}
+
+func suiteTrouble(err error) error {
+	return reason.SuiteFailed.Wrap(fmt.Errorf("write the suite: %w", err)).WithHint("--out must name a folder that can be written")
+}

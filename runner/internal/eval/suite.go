@@ -1,0 +1,243 @@
+package eval
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"agentrun/checkpoint"
+	"agentrun/internal/fspath"
+	"agentrun/runner/internal/rows"
+	"agentrun/runner/task"
+)
+
+// The parts of a suite. Each item has a folder, named by its id, with the last three.
+const (
+	itemsFile   = "items.jsonl"
+	droppedFile = "dropped.jsonl"
+	testsDir    = "tests"
+	startDir    = "start"
+	fixFile     = "fix.patch"
+)
+
+const (
+	maxItems    = 10_000
+	maxProblems = 100
+	maxIDBytes  = 80
+)
+
+// item is one problem of a suite.
+type item struct {
+	id     string
+	line   int
+	vars   map[string]string
+	source task.Workspace // a repository and a commit, or without a ref a plain folder
+	tests  string         // the folder to lay over the copy, if it has one
+	checks []task.Command // nil: the task's own
+}
+
+// suite is a suite as it is read. It implements rows.Sink.
+type suite struct {
+	dir, file string // dir is absolute; file is as the user named it
+	repo      string // of the items that name none
+	items     []item
+
+	lines    map[string]int // where each id is, in lower case
+	pasts    map[string]*checkpoint.Past
+	places   []string // of the items' repositories
+	problems task.Problems
+}
+
+// readSuite reads and checks the suite in a folder, or the one whose items file path is.
+func readSuite(path, repo string) (*suite, error) {
+	s := &suite{file: path, repo: repo, lines: map[string]int{}, pasts: map[string]*checkpoint.Past{}}
+	if isDir(path) {
+		names := []string{itemsFile, "items.yaml", "items.yml", "items.csv", "items.json"}
+		first := slices.IndexFunc(names, func(name string) bool { return fspath.Exists(filepath.Join(path, name)) })
+		s.file = filepath.Join(path, names[max(first, 0)])
+	}
+	var err error
+	if s.dir, err = fspath.Real(filepath.Dir(s.file)); err != nil {
+		return nil, err
+	}
+	rows.Read(s.file, s)
+	for _, past := range s.pasts {
+		s.places = append(s.places, past.Places()...)
+		past.Close()
+	}
+	if len(s.problems) == 0 && len(s.items) == 0 {
+		s.Fault(0, "it has no items", "agentrun mine finds some in a repository's history")
+	}
+	return s, s.err()
+}
+
+func (s *suite) err() error {
+	if len(s.problems) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(s.problems, func(a, b task.Problem) int { return cmp.Compare(a.Line, b.Line) })
+	return s.problems
+}
+
+func (s *suite) IsKey(name string) bool { return strings.EqualFold(name, "id") }
+
+func (s *suite) Note(int, string) {}
+
+func (s *suite) Fault(line int, message, hint string) bool {
+	problem := task.Problem{File: s.file, Line: line, Message: message, Hint: hint}
+	if len(s.problems) < maxProblems && !slices.Contains(s.problems, problem) {
+		s.problems = append(s.problems, problem)
+	}
+	return len(s.problems) < maxProblems
+}
+
+func (s *suite) Row(row rows.Row) bool {
+	if len(s.items) == maxItems {
+		s.Fault(row.Line, "there are more items than the limit of 10,000", "split the suite")
+		return false
+	}
+	it := item{line: row.Line, vars: map[string]string{}}
+	for _, cell := range row.Cells {
+		if _, twice := it.vars[cell.Name]; twice {
+			s.Fault(cell.Line, fmt.Sprintf("the key %.60q occurs twice", cell.Name), "keep one")
+		} else if !cell.Unset {
+			it.vars[cell.Name] = cell.Value
+		}
+	}
+	take := func(key string) string {
+		defer delete(it.vars, key)
+		return strings.TrimSpace(it.vars[key])
+	}
+	id, base, repo, checks := take("id"), take("base"), take("repo"), take("checks")
+	take("commit") // only for the reader
+	if !s.checkID(row.Line, id) {
+		return len(s.problems) < maxProblems
+	}
+	it.id = id
+	it.source = s.locate(it, repo, base)
+	var err error
+	if it.checks, err = parseChecks(checks); err != nil {
+		s.Fault(row.Line, "checks: "+err.Error(), `write a command, or a JSON list such as [{"run": "go test -json ./...", "report": "stdout"}]`)
+	}
+	if tests := filepath.Join(s.dir, id, testsDir); isDir(tests) {
+		it.tests = tests
+	} else if checks == "" {
+		s.Fault(row.Line, "nothing would tell whether "+id+" is solved", "put its tests in the folder "+tests+", or give it checks")
+	}
+	s.items = append(s.items, it)
+	return len(s.problems) < maxProblems
+}
+
+func (s *suite) checkID(line int, id string) bool {
+	first, taken := s.lines[strings.ToLower(id)]
+	switch {
+	case id == "":
+		s.Fault(line, "the item has no id", "give it an id, which names its folder")
+	case id != folderName(id) || len(id) > maxIDBytes || strings.ContainsAny(id[:1], ".-"):
+		s.Fault(line, fmt.Sprintf("the id %.60q can't name a folder", id),
+			fmt.Sprintf("use up to %d bytes of letters and digits, with . _ - between them", maxIDBytes))
+	case taken:
+		s.Fault(line, fmt.Sprintf("duplicate id %q: line %d has it too", id, first), "ids must differ in more than case")
+	default:
+		s.lines[strings.ToLower(id)] = line
+		return true
+	}
+	return false
+}
+
+// locate finds what the item starts from.
+func (s *suite) locate(it item, repo, base string) task.Workspace {
+	start := filepath.Join(s.dir, it.id, startDir)
+	switch {
+	case isDir(start) && base+repo != "":
+		s.Fault(it.line, it.id+" has both a start folder and a base or repo", "keep one of them")
+		return task.Workspace{}
+	case isDir(start):
+		start, _ = fspath.Real(start)
+		s.places = append(s.places, start) // it may be a link that leads out of the suite
+		return task.Workspace{Repo: start}
+	case base == "":
+		s.Fault(it.line, it.id+" has nothing to start from", "name a commit under base, or put its files in the folder "+start)
+		return task.Workspace{}
+	}
+	if repo != "" && !filepath.IsAbs(repo) && !isAddress(repo) {
+		repo = filepath.Join(s.dir, repo)
+	}
+	repo = cmp.Or(repo, s.repo)
+	past, dir, err := s.open(repo)
+	if err != nil {
+		s.Fault(it.line, err.Error(), "name a local clone with -C, or in the item's repo")
+		return task.Workspace{}
+	}
+	commit, err := past.Resolve(base)
+	if err != nil {
+		s.Fault(it.line, fmt.Sprintf("base: in %s, %v", dir, err), "name the suite's repository with -C; a shallow clone needs git fetch --unshallow")
+	}
+	return task.Workspace{Repo: dir, Ref: commit}
+}
+
+func (s *suite) open(repo string) (past *checkpoint.Past, dir string, err error) {
+	if dir, err = localFolder(repo); err != nil || s.pasts[dir] != nil {
+		return s.pasts[dir], dir, err
+	}
+	if past, err = checkpoint.OpenPast(dir); err == nil {
+		s.pasts[dir] = past
+	}
+	return past, dir, err
+}
+
+func localFolder(repo string) (string, error) {
+	if isAddress(repo) { // it isn't repeated, as it may hold a token
+		return "", errors.New("the repository is an address, and its history must be on this machine")
+	}
+	if !isDir(repo) {
+		return "", fmt.Errorf("the repository %s is not a folder", repo)
+	}
+	return fspath.Real(repo)
+}
+
+// parseChecks reads one command, or a JSON list of commands and of mappings such as a task's checks are.
+func parseChecks(text string) ([]task.Command, error) {
+	if text == "" {
+		return nil, nil
+	}
+	// A shell command may start with a bracket too.
+	if rest, isList := strings.CutPrefix(text, "["); !isList || !json.Valid([]byte(text)) && !strings.HasPrefix(strings.TrimSpace(rest), "{") {
+		return []task.Command{{Run: text}}, nil
+	}
+	var list []json.RawMessage
+	if err := json.Unmarshal([]byte(text), &list); err != nil {
+		return nil, err
+	}
+	checks := make([]task.Command, len(list))
+	for i, raw := range list {
+		check := &checks[i]
+		if json.Unmarshal(raw, &check.Run) != nil {
+			decoder := json.NewDecoder(bytes.NewReader(raw))
+			decoder.DisallowUnknownFields()
+			if err := decoder.Decode(check); err != nil {
+				return nil, err
+			}
+		}
+		if strings.TrimSpace(check.Run) == "" || check.Files != "" {
+			return nil, fmt.Errorf("number %d must have run, and no files", i+1)
+		}
+	}
+	if len(checks) == 0 {
+		return nil, errors.New("the list is empty")
+	}
+	return checks, nil
+}
+
+func isAddress(repo string) bool { return strings.Contains(repo, "://") }
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
