@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -53,4 +54,14 @@ func TestRenewedTokensAndStoredSessionsStayClosed(t *testing.T) {
 	if at := strings.Index(log, "private-"); at >= 0 {
 		t.Errorf("the model read %s", log[at:at+16])
 	}
+}
+
+func TestAFallbackStaysInTheModelsRegion(t *testing.T) {
+	t.Parallel()
+	site := newCloudSite(t, signIns(t)["google token file"], 9, modeltest.Options{Replies: []modeltest.Reply{
+		{Stop: modeltest.Refusal, Text: "No."}, {Text: "Done."},
+	}})
+	fallback := fmt.Sprintf("fallback_models: [{provider: vertex, name: gemini-other, base_url: %q}]\n", site.server.URL)
+	site.Run(t, 0, site.Task(t, site.model+fallback+"prompt: Go."), "--out", site.out)
+	requireHolds(t, site.server.Requests()[1].URL, "/projects/dummy/locations/europe-west4/")
 }

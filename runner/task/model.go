@@ -138,6 +138,7 @@ func (b *binding) bindModels() {
 		}
 		m.APIKeyCommand = t.anchored(m.APIKeyCommand)
 	}
+	shareCloud(t.models())
 	if len(t.Attempts.Models) > 0 {
 		t.Model = t.Attempts.Models[0]
 	} else if b.opts.Model == "" && !b.has("model") {
@@ -148,6 +149,18 @@ func (b *binding) bindModels() {
 	}
 	b.applyModelFlags()
 	b.checkModels()
+}
+
+// shareCloud gives a model that names no region or project those of an earlier model of its provider.
+// A fallback would otherwise send the conversation to another region than the task chose.
+func shareCloud(models []placedModel) {
+	for i, m := range models {
+		for _, earlier := range models[:i] {
+			if earlier.Provider == m.Provider {
+				m.Region, m.Project = cmp.Or(m.Region, earlier.Region), cmp.Or(m.Project, earlier.Project)
+			}
+		}
+	}
 }
 
 // anchored spells out the paths in a key's command, which doesn't run in the task's folder.

@@ -73,7 +73,7 @@ func fitToCloud(e *wire.Endpoint, cfg Config, r row) {
 }
 
 // newMessages returns the Messages API as the provider serves it, and sets the headers that go with that.
-func newMessages(e *wire.Endpoint, cfg Config, settings wire.Settings) (wire.Format, error) {
+func newMessages(e *wire.Endpoint, cfg Config, settings wire.Settings) wire.Format {
 	if beta := messages.Beta(settings); beta != "" {
 		e.Header.Add("Anthropic-Beta", beta)
 	}
@@ -94,6 +94,8 @@ func newMessages(e *wire.Endpoint, cfg Config, settings wire.Settings) (wire.For
 func (c *checker) cloud(cfg Config) {
 	c.unless(cfg.Region == "" || isCloud(cfg.Provider), "region", "only bedrock and vertex have a region", "remove it, or set base_url")
 	c.unless(cfg.Project == "" || cfg.Provider == vertexProvider, "project", "only vertex has a project", "remove it")
+	c.unless(!strings.ContainsAny(cfg.Project, "/ ") && !strings.HasPrefix(cfg.Project, "."), "project",
+		fmt.Sprintf("%q is not a project's id", cfg.Project), "give one such as my-project")
 	c.unless(isRegion(cfg.Region), "region", fmt.Sprintf("%q is not a region's name", cfg.Region), "give one such as us-east-1 or global")
 
 	// An ARN doesn't say whose model it stands for.

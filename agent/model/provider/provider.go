@@ -91,12 +91,11 @@ func connect(m *model.Model, cfg Config, r row, known catalogue.Model, getenv fu
 	if SignsIn(cfg) {
 		m.Access = access{cfg.Region, cfg.Project, endpoint.Keeper}
 	}
-	m.Client, err = newClient(cfg, r, known, endpoint)
-	return err
+	m.Client = newClient(cfg, r, known, endpoint)
+	return nil
 }
 
-func newClient(cfg Config, r row, known catalogue.Model, endpoint wire.Endpoint) (model.Client, error) {
-	var err error
+func newClient(cfg Config, r row, known catalogue.Model, endpoint wire.Endpoint) model.Client {
 	api := cmp.Or(cfg.API, r.apis[0])
 	client := &wire.Client{
 		Endpoint: endpoint, Origin: r.name + "/" + api + "/" + cfg.Name, NoImages: known.Is(catalogue.NoImages),
@@ -104,20 +103,20 @@ func newClient(cfg Config, r row, known catalogue.Model, endpoint wire.Endpoint)
 	settings, _ := fitSettings(cfg, known)
 	switch api {
 	case apiMessages:
-		client.Format, err = newMessages(&client.Endpoint, cfg, settings)
+		client.Format = newMessages(&client.Endpoint, cfg, settings)
 	case apiResponses:
 		quirks := responses.Quirks{CacheKey: r.chat.CacheKey, NoReasoning: known.Is(catalogue.NoReasoning)}
-		client.Format, err = responses.New(settings, quirks)
+		client.Format = responses.New(settings, quirks)
 	default:
 		if r.name == vertexProvider && !strings.Contains(cfg.Name, "/") {
 			settings.Model = "google/" + cfg.Name // Vertex wants the publisher too
 		}
 		quirks := r.chat
 		quirks.CacheControl = quirks.CacheControl && strings.HasPrefix(strings.TrimPrefix(cfg.Name, "~"), "anthropic/")
-		client.Format, err = chat.New(settings, quirks)
+		client.Format = chat.New(settings, quirks)
 	}
 	if cfg.ToolCalls == schemaCalls {
-		return onecall.Client{Inner: client}, err
+		return onecall.Client{Inner: client}
 	}
-	return client, err
+	return client
 }

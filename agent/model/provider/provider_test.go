@@ -114,19 +114,46 @@ func TestSettingsOnTheWire(t *testing.T) {
 
 func TestFirstRequestHoldsNothingMore(t *testing.T) {
 	want := map[string]string{
-		modeltest.Chat:      `{"model":"m","stream":true,"stream_options":{"include_usage":true},"messages":[{"role":"system","content":"S"},{"role":"user","content":"<a>"}]}`,
-		modeltest.Responses: `{"model":"m","stream":true,"store":false,"include":["reasoning.encrypted_content"],"instructions":"S","input":[{"type":"message","role":"user","content":"<a>"}]}`,
+		modeltest.Chat:      `{"model":"m","messages":[{"role":"system","content":"S"},{"role":"user","content":"U"}],"stream":true,"stream_options":{"include_usage":true}}`,
+		modeltest.Responses: `{"include":["reasoning.encrypted_content"],"input":[{"type":"message","role":"user","content":"U"}],"instructions":"S","model":"m","store":false,"stream":true}`,
 		modeltest.Messages: `{"model":"m","stream":true,"max_tokens":32000,"system":[{"type":"text","text":"S","cache_control":{"type":"ephemeral"}}],` +
-			`"messages":[{"role":"user","content":[{"type":"text","text":"<a>","cache_control":{"type":"ephemeral"}}]}]}`,
+			`"messages":[{"role":"user","content":[{"type":"text","text":"U","cache_control":{"type":"ephemeral"}}]}]}`,
 	}
 	eachFormat(t, func(t *testing.T, cfg Config) {
 		c := start(t, cfg, options{Replies: replies{{Text: "Hi."}}})
-		c.req = model.Request{System: "S", Messages: []model.Message{{Role: model.User, Text: "<a>"}}}
+		c.req = model.Request{System: "S", Messages: []model.Message{{Role: model.User, Text: "U"}}}
 		c.step()
 		if sent := c.sent(); string(sent.Body) != want[sent.Format] {
 			t.Errorf("sent %s", sent.Body)
 		}
 	})
+}
+
+func TestOnlyTheServerJudgesAModelsName(t *testing.T) {
+	for _, name := range []string{"o3-local", "gpt-6-sol", "curie"} {
+		cfg := Config{Provider: "openai-compatible", Name: name, MaxOutputTokens: 100, Temperature: new(0.5)}
+		c := start(t, cfg, options{Replies: replies{{Text: "Hi."}}})
+		c.step()
+		if sent := c.sent(); sent.Model != name || c.field("max_tokens") != "100" || bytes.Count(sent.Body, []byte(`"model"`)) != 1 {
+			t.Errorf("sent %s", sent.Body)
+		}
+	}
+}
+
+func TestSignaturesFindTheirCallsAmongLookalikes(t *testing.T) {
+	const lookalike = `{"role":"assistant"} {"id":"x"}`
+	c := start(t, Config{Provider: "google", Name: "m"}, options{Dialect: "google", Replies: replies{
+		{Text: lookalike, Calls: []call{{Tool: "read_file", Arguments: `{"id":"x"}`}, readB}, Sticky: true},
+	}})
+	c.req.System = lookalike
+	c.req.Tools[0].Schema = []byte(`{"type":"object","properties":{"id":{"default":{"role":"assistant"}}}}`)
+	for range 3 {
+		c.step()
+	}
+	sent := c.sent()
+	if sent.System != lookalike || bytes.Count(sent.Body, []byte("thought_signature")) != 2 || bytes.Contains(sent.Body, []byte("skip_")) {
+		t.Errorf("sent %s", sent.Body)
+	}
 }
 
 func TestOnlyOpenRouterIsBelievedAboutCost(t *testing.T) {

@@ -46,7 +46,8 @@ func (d *details) add(raw json.RawMessage) (text string) {
 }
 
 func (b *detail) takes(textKey string, fields map[string]json.RawMessage) bool {
-	return textKey != "" && textKey == b.textKey && !filled(b.fields["signature"]) && string(fields["index"]) == string(b.fields["index"])
+	sameBlock := textKey != "" && textKey == b.textKey && string(fields["index"]) == string(b.fields["index"])
+	return sameBlock && !filled(b.fields["signature"])
 }
 
 func filled(value json.RawMessage) bool { return wire.Present(value) && string(value) != `""` }
@@ -54,12 +55,10 @@ func filled(value json.RawMessage) bool { return wire.Present(value) && string(v
 func (d *details) list() []json.RawMessage {
 	var out []json.RawMessage
 	for _, block := range d.blocks {
-		// Neither can fail: one is a string, the other was decoded from JSON.
 		if block.text.Len() > 0 {
-			block.fields[block.textKey], _ = json.Marshal(block.text.String())
+			block.fields[block.textKey] = wire.Marshal(block.text.String())
 		}
-		raw, _ := json.Marshal(block.fields)
-		out = append(out, raw)
+		out = append(out, wire.Marshal(block.fields))
 	}
 	return out
 }

@@ -2,6 +2,7 @@
 package chat
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 
@@ -9,7 +10,6 @@ import (
 
 	"agentrun/agent/model"
 	"agentrun/agent/model/internal/wire"
-	"agentrun/internal/event"
 )
 
 // Quirks are the ways in which a server departs from the common ground.
@@ -30,48 +30,18 @@ type Quirks struct {
 
 // Format implements wire.Format.
 type Format struct {
+	settings    wire.Settings
 	quirks      Quirks
-	params      wire.Params
 	outputLimit int // 0 if unknown
 }
 
 // New returns the format for one model.
-func New(s wire.Settings, quirks Quirks) (*Format, error) {
-	type reasoning struct {
-		Effort string `json:"effort"`
-	}
-	type cacheControl struct {
-		Type string `json:"type"`
-	}
-	fixed := struct {
-		Model               string                `json:"model"`
-		Stream              bool                  `json:"stream"`
-		StreamOptions       *openai.StreamOptions `json:"stream_options,omitempty"`
-		MaxTokens           int                   `json:"max_tokens,omitempty"`
-		MaxCompletionTokens int                   `json:"max_completion_tokens,omitempty"`
-		Temperature         *float64              `json:"temperature,omitempty"`
-		ReasoningEffort     string                `json:"reasoning_effort,omitempty"`
-		Reasoning           reasoning             `json:"reasoning,omitzero"`
-		CacheControl        cacheControl          `json:"cache_control,omitzero"`
-	}{Model: s.Model, Stream: true, Temperature: s.Temperature, MaxTokens: s.MaxOutputTokens, ReasoningEffort: s.Effort}
-	if !quirks.NoStreamOptions {
-		fixed.StreamOptions = &openai.StreamOptions{IncludeUsage: true}
-	}
-	if quirks.MaxCompletionTokens {
-		fixed.MaxTokens, fixed.MaxCompletionTokens = 0, s.MaxOutputTokens
-	}
-	if quirks.ReasoningObject {
-		fixed.ReasoningEffort, fixed.Reasoning.Effort = "", s.Effort
-	}
-	if quirks.CacheControl {
-		fixed.CacheControl.Type = "ephemeral"
-	}
-	params, err := wire.NewParams(fixed, s.ExtraBody)
-	f := &Format{quirks: quirks, params: params}
-	if !params.Overrides("max_tokens") && !params.Overrides("max_completion_tokens") {
+func New(s wire.Settings, quirks Quirks) *Format {
+	f := &Format{settings: s, quirks: quirks}
+	if !s.Overrides("max_tokens") && !s.Overrides("max_completion_tokens") {
 		f.outputLimit = s.MaxOutputTokens
 	}
-	return f, err
+	return f
 }
 
 // ValidID implements wire.Format. It lets punctuation through, which some open models rely on.
@@ -82,10 +52,17 @@ func (f *Format) ValidID(id string) bool {
 	return id != "" && (len(id) <= 40 || !f.quirks.ShortIDs)
 }
 
-// Open implements wire.Format.
-func (*Format) Open(x *wire.Exchange) (wire.Events, error) {
-	ctx, client := x.OpenAI()
-	stream, err := client.CreateChatCompletionStream(ctx, openai.ChatCompletionRequest{})
+// Send implements wire.Format.
+func (f *Format) Send(x *wire.Exchange, req model.Request) (wire.Events, error) {
+	r := f.newRequest(req)
+	ctx, client := x.OpenAI(func(body []byte) []byte { return wire.MergePatch(r.extras.addTo(body), f.settings.ExtraBody) })
+	stream, err := client.CreateChatCompletionStream(ctx, r.ChatCompletionRequest)
+	if err != nil && !x.Posted() {
+		// The library refuses some settings by the model's name. Only the server can judge them,
+		// since a deployment or a local model may be called o3-anything.
+		r.extras.model, r.Model = r.Model, ""
+		stream, err = client.CreateChatCompletionStream(ctx, r.ChatCompletionRequest)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -93,111 +70,92 @@ func (*Format) Open(x *wire.Exchange) (wire.Events, error) {
 }
 
 type request struct {
-	CacheKey string                               `json:"prompt_cache_key,omitempty"`
-	Tools    []tool                               `json:"tools,omitempty"`
-	Format   *openai.ChatCompletionResponseFormat `json:"response_format,omitempty"`
-	Messages []message                            `json:"messages"`
+	openai.ChatCompletionRequest
+	extras extras
 }
 
-type tool struct {
-	Type     openai.ToolType           `json:"type"`
-	Function openai.FunctionDefinition `json:"function"`
-}
-
-type message struct {
-	Role       string `json:"role"`
-	ToolCallID string `json:"tool_call_id,omitempty"`
-	reasoning
-	ToolCalls []toolCall `json:"tool_calls,omitempty"`
-	Content   any        `json:"content"` // a string, a list of parts, or nil beside calls
-}
-
-// reasoning goes back in the field that it came in.
-type reasoning struct {
-	Content *string           `json:"reasoning_content,omitempty"`
-	Text    string            `json:"reasoning,omitempty"`
-	Details []json.RawMessage `json:"reasoning_details,omitempty"`
-	Extra   json.RawMessage   `json:"extra_content,omitempty"`
-}
-
-type toolCall struct {
-	ID       string              `json:"id"`
-	Type     openai.ToolType     `json:"type"`
-	Function openai.FunctionCall `json:"function"`
-	Extra    json.RawMessage     `json:"extra_content,omitempty"`
-}
-
-// opaque is the Data of this format's event.Opaque.
-type opaque struct {
-	reasoning
-	Calls    []json.RawMessage `json:"calls,omitempty"`    // each call's extra_content, or null
-	Thinking string            `json:"thinking,omitempty"` // Mistral's, which is a part of the content
-}
-
-// part is a part of an assistant's content, in Mistral's dialect.
-type part struct {
-	Type     string `json:"type"`
-	Text     string `json:"text,omitempty"`
-	Thinking []part `json:"thinking,omitempty"`
-}
-
-// unsigned is what Gemini documents for calls that it didn't sign.
-const unsigned = `{"google":{"thought_signature":"skip_thought_signature_validator"}}`
-
-// Encode implements wire.Format.
-func (f *Format) Encode(req model.Request) ([]byte, error) {
-	body := request{Messages: f.messages(req)}
-	if f.quirks.CacheKey && !f.params.Overrides("prompt_cache_key") {
-		body.CacheKey = wire.CacheKey(req.CacheKey)
+func (f *Format) newRequest(req model.Request) *request {
+	r := f.withSettings()
+	if f.quirks.CacheKey {
+		r.extras.request.CacheKey = wire.CacheKey(req.CacheKey)
 	}
 	if req.ReplySchema != nil {
-		body.Format = &openai.ChatCompletionResponseFormat{
+		r.ResponseFormat = &openai.ChatCompletionResponseFormat{
 			Type:       openai.ChatCompletionResponseFormatTypeJSONSchema,
 			JSONSchema: &openai.ChatCompletionResponseFormatJSONSchema{Name: "reply", Schema: req.ReplySchema},
 		}
 	}
 	for _, spec := range req.Tools {
-		definition := openai.FunctionDefinition{Name: spec.Name, Description: spec.Description, Parameters: spec.Schema}
-		body.Tools = append(body.Tools, tool{openai.ToolTypeFunction, definition})
+		function := &openai.FunctionDefinition{Name: spec.Name, Description: spec.Description, Parameters: spec.Schema}
+		r.Tools = append(r.Tools, openai.Tool{Type: openai.ToolTypeFunction, Function: function})
 	}
-	return f.params.Body(body)
+	if req.System != "" {
+		r.add(message{Role: openai.ChatMessageRoleSystem, Content: req.System})
+	}
+	f.addHistory(r, req.Messages)
+	return r
 }
 
-func (f *Format) messages(req model.Request) []message {
-	out := make([]message, 0, len(req.Messages)+2)
-	if req.System != "" {
-		out = append(out, message{Role: openai.ChatMessageRoleSystem, Content: req.System})
+// withSettings starts a request with what is the same each time.
+func (f *Format) withSettings() *request {
+	s, r := f.settings, &request{}
+	r.Model = s.Model
+	if !f.quirks.NoStreamOptions {
+		r.StreamOptions = &openai.StreamOptions{IncludeUsage: true}
 	}
+	if f.quirks.MaxCompletionTokens {
+		r.MaxCompletionTokens = s.MaxOutputTokens
+	} else {
+		r.MaxTokens = s.MaxOutputTokens
+	}
+	if f.quirks.ReasoningObject {
+		r.extras.request.Reasoning.Effort = s.Effort
+	} else {
+		r.ReasoningEffort = s.Effort
+	}
+	if f.quirks.CacheControl {
+		r.extras.request.CacheControl.Type = "ephemeral"
+	}
+	r.extras.request.Temperature = s.Temperature
+	return r
+}
+
+type message = openai.ChatCompletionMessage
+
+func (r *request) add(m message) { r.Messages = append(r.Messages, m) }
+
+func (f *Format) addHistory(r *request, history []model.Message) {
 	// Many chat templates insist that roles alternate, so a user's messages in a row become one.
 	var pending []model.Message
 	flush := func() {
 		if len(pending) == 0 {
 			return
 		}
-		if f.quirks.NoUserAfterTool && len(out) > 0 && out[len(out)-1].Role == openai.ChatMessageRoleTool {
-			out = append(out, message{Role: openai.ChatMessageRoleAssistant, Content: "Noted."})
+		afterTool := len(r.Messages) > 0 && r.Messages[len(r.Messages)-1].Role == openai.ChatMessageRoleTool
+		if afterTool && f.quirks.NoUserAfterTool {
+			f.addAssistant(r, model.Message{Text: "Noted."})
 		}
-		out, pending = append(out, userMessage(pending)), nil
+		r.add(userMessage(pending))
+		pending = nil
 	}
-	for i, m := range req.Messages {
+	for i, m := range history {
 		switch m.Role {
 		case model.User:
 			pending = append(pending, m)
 		case model.Tool:
-			out = append(out, message{Role: openai.ChatMessageRoleTool, ToolCallID: m.CallID, Content: m.Text})
-			if len(m.Images) > 0 { // a tool message has no place for them
+			r.add(message{Role: openai.ChatMessageRoleTool, ToolCallID: m.CallID, Content: m.Text})
+			if len(m.Images) > 0 { // A tool's message has no place for them.
 				pending = append(pending, model.Message{Text: "Image from call " + m.CallID + ":", Images: m.Images})
 			}
 		case model.Assistant:
 			flush()
-			out = append(out, f.assistantMessage(m))
-			if wire.Unprompted(req.Messages, i) {
+			f.addAssistant(r, m)
+			if wire.Unprompted(history, i) {
 				pending = append(pending, model.Message{Text: wire.Continue})
 			}
 		}
 	}
 	flush()
-	return out
 }
 
 func userMessage(run []model.Message) message {
@@ -209,49 +167,51 @@ func userMessage(run []model.Message) message {
 			parts = append(parts, openai.ChatMessagePart{Type: openai.ChatMessagePartTypeText, Text: m.Text})
 		}
 		for _, image := range m.Images {
-			parts = append(parts, imagePart(image))
+			url := &openai.ChatMessageImageURL{URL: wire.DataURL(image)}
+			parts = append(parts, openai.ChatMessagePart{Type: openai.ChatMessagePartTypeImageURL, ImageURL: url})
 		}
 	}
 	if len(parts) > len(texts) {
-		return message{Role: openai.ChatMessageRoleUser, Content: parts}
+		return message{Role: openai.ChatMessageRoleUser, MultiContent: parts}
 	}
 	return message{Role: openai.ChatMessageRoleUser, Content: strings.Join(texts, "\n\n")}
 }
 
-func imagePart(image event.Image) openai.ChatMessagePart {
-	return openai.ChatMessagePart{Type: openai.ChatMessagePartTypeImageURL, ImageURL: &openai.ChatMessageImageURL{URL: wire.DataURL(image)}}
-}
+// unsigned is what Gemini documents for calls that it didn't sign.
+const unsigned = `{"google":{"thought_signature":"skip_thought_signature_validator"}}`
 
-func (f *Format) assistantMessage(m model.Message) message {
+func (f *Format) addAssistant(r *request, m model.Message) {
 	var own opaque
 	if m.Opaque != nil && json.Unmarshal(m.Opaque.Data, &own) != nil {
 		own = opaque{}
 	}
-	out := message{Role: openai.ChatMessageRoleAssistant, reasoning: own.reasoning}
-	if f.quirks.NeedsReasoning && out.reasoning.Content == nil {
-		out.reasoning.Content = new(" ")
+	out := message{Role: openai.ChatMessageRoleAssistant, ReasoningContent: own.ReasoningContent}
+	extra := assistantExtras{reasoning: own.reasoning}
+	if f.quirks.NeedsReasoning {
+		out.ReasoningContent = cmp.Or(out.ReasoningContent, " ")
 	}
 	switch {
 	case !wire.Blank(m.Text):
 		out.Content = m.Text
 	case len(m.Calls) == 0:
 		out.Content = wire.NoReply
+	default:
+		extra.Content = json.RawMessage("null") // Not every server lets it be left out.
 	}
 	if own.Thinking != "" {
-		parts := []part{{Type: "thinking", Thinking: []part{{Type: "text", Text: own.Thinking}}}}
-		if text, ok := out.Content.(string); ok {
-			parts = append(parts, part{Type: "text", Text: text})
-		}
-		out.Content = parts
+		extra.Content, out.Content = withThinking(own.Thinking, out.Content), ""
 	}
 	for i, call := range m.Calls {
-		sent := toolCall{ID: call.ID, Type: openai.ToolTypeFunction, Function: openai.FunctionCall{Name: call.Name, Arguments: call.Arguments}}
+		function := openai.FunctionCall{Name: call.Name, Arguments: call.Arguments}
+		out.ToolCalls = append(out.ToolCalls, openai.ToolCall{ID: call.ID, Type: openai.ToolTypeFunction, Function: function})
+		var signature json.RawMessage
 		if i < len(own.Calls) && wire.Present(own.Calls[i]) {
-			sent.Extra = own.Calls[i]
+			signature = own.Calls[i]
 		} else if i == 0 && f.quirks.NeedsSignature {
-			sent.Extra = json.RawMessage(unsigned)
+			signature = json.RawMessage(unsigned)
 		}
-		out.ToolCalls = append(out.ToolCalls, sent)
+		extra.calls = append(extra.calls, callExtras{signature})
 	}
-	return out
+	r.add(out)
+	r.extras.assistants = append(r.extras.assistants, extra)
 }

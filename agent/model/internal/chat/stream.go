@@ -14,35 +14,31 @@ import (
 	"agentrun/internal/event"
 )
 
-// chunk is wider and more lenient than go-openai's, which drops signatures and costs.
+// chunk is go-openai's chunk, widened: the library's own types drop signatures, costs and errors,
+// and fail on the servers that send a list or an object where OpenAI sends a string.
 type chunk struct {
-	Error   json.RawMessage `json:"error"`
-	Object  string          `json:"object"`
+	openai.ChatCompletionStreamResponse
 	Choices []struct {
-		Index        int                 `json:"index"`
-		Delta        delta               `json:"delta"`
-		FinishReason openai.FinishReason `json:"finish_reason"`
-		Error        json.RawMessage     `json:"error"`
+		openai.ChatCompletionStreamChoice
+		Delta delta           `json:"delta"`
+		Error json.RawMessage `json:"error"`
 	} `json:"choices"`
-	Usage *usage `json:"usage"`
+	Error json.RawMessage `json:"error"`
+	Usage *usage          `json:"usage"`
 	Groq  struct {
 		Usage *usage `json:"usage"`
 	} `json:"x_groq"`
 }
 
 type delta struct {
-	Content          json.RawMessage   `json:"content"`
-	Refusal          string            `json:"refusal"`
-	ReasoningContent string            `json:"reasoning_content"`
-	Reasoning        string            `json:"reasoning"`
-	Details          []json.RawMessage `json:"reasoning_details"`
-	Extra            json.RawMessage   `json:"extra_content"`
-	ToolCalls        []callDelta       `json:"tool_calls"`
+	openai.ChatCompletionStreamChoiceDelta
+	reasoning
+	Content   json.RawMessage `json:"content"`
+	ToolCalls []callDelta     `json:"tool_calls"`
 }
 
 type callDelta struct {
-	Index    *int   `json:"index"`
-	ID       string `json:"id"`
+	openai.ToolCall
 	Function struct {
 		Name      string     `json:"name"`
 		Arguments wire.Loose `json:"arguments"`
@@ -51,12 +47,10 @@ type callDelta struct {
 }
 
 type usage struct {
-	Prompt     int `json:"prompt_tokens"`
-	Completion int `json:"completion_tokens"`
-	Total      int `json:"total_tokens"`
-	CacheHit   int `json:"prompt_cache_hit_tokens"` // DeepSeek
-	Details    struct {
-		Cached     int `json:"cached_tokens"`
+	openai.Usage
+	CacheHit int `json:"prompt_cache_hit_tokens"` // DeepSeek
+	Details  struct {
+		openai.PromptTokensDetails
 		CacheWrite int `json:"cache_write_tokens"`
 	} `json:"prompt_tokens_details"`
 	Cost        *float64 `json:"cost"`
@@ -64,6 +58,14 @@ type usage struct {
 	CostDetails struct {
 		Upstream float64 `json:"upstream_inference_cost"`
 	} `json:"cost_details"`
+}
+
+// opaque is the Data of this format's event.Opaque.
+type opaque struct {
+	ReasoningContent string `json:"reasoning_content,omitempty"`
+	reasoning
+	Calls    []json.RawMessage `json:"calls,omitempty"`    // each call's extra_content, or null
+	Thinking string            `json:"thinking,omitempty"` // Mistral's, which is a part of the content
 }
 
 type decoder struct {
@@ -94,7 +96,7 @@ func (d *decoder) Event(data []byte) error {
 	if err := wire.Unmarshal(data, &c); err != nil {
 		return err
 	}
-	if u := cmp.Or(c.Usage, c.Groq.Usage); u != nil && (u.Prompt > 0 || u.Completion > 0) {
+	if u := cmp.Or(c.Usage, c.Groq.Usage); u != nil && (u.PromptTokens > 0 || u.CompletionTokens > 0) {
 		d.reply.Usage = d.usage(u)
 	}
 	if wire.Present(c.Error) || c.Object == "error" {
@@ -120,12 +122,12 @@ func (d *decoder) Event(data []byte) error {
 
 func (d *decoder) usage(u *usage) event.Usage {
 	out := event.Usage{
-		InputTokens:       max(0, u.Prompt),
-		CachedInputTokens: max(0, u.Details.Cached, u.CacheHit),
+		InputTokens:       max(0, u.PromptTokens),
+		CachedInputTokens: max(0, u.Details.CachedTokens, u.CacheHit),
 		CacheWriteTokens:  max(0, u.Details.CacheWrite),
 	}
 	// Gemini and xAI bill reasoning, but count it only in the total.
-	out.OutputTokens = max(0, u.Completion, u.Total-out.InputTokens)
+	out.OutputTokens = max(0, u.CompletionTokens, u.TotalTokens-out.InputTokens)
 	if d.quirks.ReportsCost && u.Cost != nil && *u.Cost >= 0 {
 		out.CostUSD = u.Cost
 		if u.OwnKey { // the cost is then only the router's fee
@@ -138,9 +140,9 @@ func (d *decoder) usage(u *usage) event.Usage {
 func (d *decoder) delta(in delta) {
 	d.reasoningContent.WriteString(in.ReasoningContent)
 	if in.ReasoningContent == "" { // some send both
-		d.reasoning.WriteString(in.Reasoning)
+		d.reasoning.WriteString(in.Text)
 	}
-	d.reply.Reasoning(cmp.Or(in.ReasoningContent, in.Reasoning))
+	d.reply.Reasoning(cmp.Or(in.ReasoningContent, in.Text))
 	for _, detail := range in.Details {
 		d.reply.Count(len(detail))
 		text := d.details.add(detail)
@@ -166,10 +168,7 @@ func (d *decoder) content(raw json.RawMessage) {
 		d.reply.Text(text)
 		return
 	}
-	var parts []struct {
-		Text     string
-		Thinking []struct{ Text string }
-	}
+	var parts []part
 	_ = wire.Unmarshal(raw, &parts) // part of valid JSON
 	for _, part := range parts {
 		for _, thought := range part.Thinking {
@@ -201,39 +200,41 @@ func (d *decoder) call(in callDelta) {
 // continued returns the call that a delta extends, or nil if it starts one.
 // Servers leave out the index or the id, or give every call the same.
 func (d *decoder) continued(in callDelta) *streamedCall {
+	name, arguments := in.Function.Name, string(in.Function.Arguments)
 	for _, call := range slices.Backward(d.calls) {
 		if in.Index != nil && call.index != nil && *in.Index != *call.index {
 			continue
 		}
 		if in.ID != "" && call.ID != "" && in.ID != call.ID {
-			if in.Index != nil && in.Function.Name == "" {
+			if in.Index != nil && name == "" {
 				return call // a fresh id on each fragment
 			}
 			continue
 		}
-		opens := strings.HasPrefix(string(in.Function.Arguments), "{") || in.Function.Arguments == "" && in.ID == "" && in.Index == nil
-		if in.Function.Name != "" && call.Name != "" && (in.Function.Name != call.Name || opens && wire.IsObject(call.Arguments)) {
+		// Some servers repeat the name on each fragment, so the same name starts a call only after a whole one.
+		opens := strings.HasPrefix(arguments, "{") || arguments == "" && in.ID == "" && in.Index == nil
+		if name != "" && call.Name != "" && (name != call.Name || opens && wire.IsObject(call.Arguments)) {
 			return nil
 		}
 		return call
 	}
-	if in.ID == "" && in.Function.Name == "" && in.Function.Arguments == "" && len(d.calls) > 0 {
+	if in.ID == "" && name == "" && arguments == "" && len(d.calls) > 0 {
 		return d.calls[len(d.calls)-1] // Gemini: a signature in a delta of its own
 	}
 	return nil
 }
 
 func (d *decoder) finish(reason openai.FinishReason) error {
-	switch lower := openai.FinishReason(strings.ToLower(string(reason))); {
-	case lower == "", lower == openai.FinishReasonNull:
+	switch lower := strings.ToLower(string(reason)); {
+	case lower == "", lower == "null":
 	case lower == "error", lower == "network_error", lower == "abort", lower == "insufficient_system_resource",
-		strings.Contains(string(lower), "malformed_function_call"):
+		strings.Contains(lower, "malformed_function_call"):
 		return fmt.Errorf("the reply ended with finish_reason %q", reason)
 	case lower == "model_length", lower == "model_context_window_exceeded":
 		return wire.WindowFilled()
-	case d.refused, strings.HasPrefix(string(lower), string(openai.FinishReasonContentFilter)), lower == "refusal", lower == "safety":
+	case d.refused, strings.HasPrefix(lower, "content_filter"), lower == "refusal", lower == "safety":
 		d.reply.Finish(model.StopRefusal)
-	case lower == openai.FinishReasonLength, lower == "max_tokens":
+	case lower == "length", lower == "max_tokens":
 		d.reply.Finish(model.StopLength)
 	default:
 		d.reply.Finish(model.StopEnd)
@@ -263,18 +264,14 @@ func (d *decoder) done() {
 func (d *decoder) Opaque() any {
 	own := opaque{Thinking: d.thinking.String(), reasoning: reasoning{Details: d.details.list(), Extra: d.extra}}
 	if len(own.Details) == 0 && !d.quirks.RejectsReasoning {
-		own.Text = d.reasoning.String()
-		if d.reasoningContent.Len() > 0 {
-			own.Content = new(d.reasoningContent.String())
-		}
+		own.Text, own.ReasoningContent = d.reasoning.String(), d.reasoningContent.String()
 	}
 	if slices.ContainsFunc(d.calls, func(call *streamedCall) bool { return call.extra != nil }) {
 		for _, call := range d.calls {
 			own.Calls = append(own.Calls, call.extra)
 		}
 	}
-	if own.Content == nil && own.Text == "" && own.Details == nil && own.Extra == nil && own.Calls == nil &&
-		own.Thinking == "" {
+	if own.ReasoningContent+own.Text+own.Thinking == "" && own.Details == nil && own.Extra == nil && own.Calls == nil {
 		return nil
 	}
 	return own

@@ -19,8 +19,10 @@ const BetweenTools = "between_tools"
 
 // Format implements wire.Format.
 type Format struct {
-	params wire.Params
-	path   string
+	fixed      request // all but what a model.Request holds
+	path       string
+	extraBody  json.RawMessage
+	marksCache bool
 }
 
 // Cloud is how a cloud serves the API: the path names the model, and the body the version.
@@ -37,20 +39,8 @@ type thinking struct {
 }
 
 // New returns the format for one model. The API requires s.MaxOutputTokens.
-func New(s wire.Settings, cloud Cloud) (*Format, error) {
-	type outputConfig struct {
-		Effort string `json:"effort"`
-	}
-	fixed := struct {
-		Model       string       `json:"model,omitempty"`
-		Version     string       `json:"anthropic_version,omitempty"`
-		Betas       []string     `json:"anthropic_beta,omitempty"`
-		Stream      bool         `json:"stream,omitempty"`
-		MaxTokens   int          `json:"max_tokens"`
-		Temperature *float64     `json:"temperature,omitempty"`
-		Thinking    thinking     `json:"thinking,omitzero"`
-		Output      outputConfig `json:"output_config,omitzero"`
-	}{
+func New(s wire.Settings, cloud Cloud) *Format {
+	fixed := request{
 		Version: cloud.Version, Betas: cloud.Betas, Stream: !cloud.PathStreams,
 		MaxTokens: s.MaxOutputTokens, Temperature: s.Temperature,
 	}
@@ -68,8 +58,9 @@ func New(s wire.Settings, cloud Cloud) (*Format, error) {
 	default:
 		fixed.Thinking.Type, fixed.Output.Effort = "adaptive", strings.Replace(s.Effort, "minimal", "low", 1)
 	}
-	params, err := wire.NewParams(fixed, s.ExtraBody)
-	return &Format{params, cmp.Or(cloud.Path, "/messages")}, err
+	return &Format{
+		fixed: fixed, path: cmp.Or(cloud.Path, "/messages"), extraBody: s.ExtraBody, marksCache: !s.Overrides("cache_control"),
+	}
 }
 
 // ThinksDeeply reports whether the model may think for tens of thousands of tokens, with no budget to stop it.
@@ -110,10 +101,18 @@ func Beta(s wire.Settings) string {
 // ValidID implements wire.Format.
 func (*Format) ValidID(id string) bool { return wire.IsName(id) }
 
-// Open implements wire.Format.
-func (f *Format) Open(x *wire.Exchange) (wire.Events, error) { return x.Post(f.path) }
-
 type request struct {
+	Model       string   `json:"model,omitempty"`
+	Version     string   `json:"anthropic_version,omitempty"`
+	Betas       []string `json:"anthropic_beta,omitempty"`
+	Stream      bool     `json:"stream,omitempty"`
+	MaxTokens   int      `json:"max_tokens"`
+	Temperature *float64 `json:"temperature,omitempty"`
+	Thinking    thinking `json:"thinking,omitzero"`
+	Output      struct {
+		Effort string `json:"effort"`
+	} `json:"output_config,omitzero"`
+
 	Tools    []tool    `json:"tools,omitempty"`
 	System   []*block  `json:"system,omitempty"`
 	Messages []message `json:"messages"`
@@ -151,19 +150,24 @@ type imageSource struct {
 
 const breakpoint = `{"type":"ephemeral"}`
 
-// Encode implements wire.Format.
-func (f *Format) Encode(req model.Request) ([]byte, error) {
-	body := request{Messages: turns(req.Messages)}
+// Send implements wire.Format.
+func (f *Format) Send(x *wire.Exchange, req model.Request) (wire.Events, error) {
+	body := f.fixed
+	body.Messages = turns(req.Messages)
 	for _, spec := range req.Tools {
 		body.Tools = append(body.Tools, tool{spec.Name, spec.Description, spec.Schema})
 	}
 	if !wire.Blank(req.System) {
 		body.System = []*block{{Type: "text", Text: req.System}}
 	}
-	if !f.params.Overrides("cache_control") {
+	if f.marksCache {
 		markForCache(body)
 	}
-	return f.params.Body(body)
+	encoded, err := json.Marshal(body)
+	if err != nil {
+		return nil, err
+	}
+	return x.Post(f.path, wire.MergePatch(encoded, f.extraBody))
 }
 
 // markForCache sets three of the four breakpoints. The system prompt's outlives

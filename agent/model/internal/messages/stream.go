@@ -206,8 +206,7 @@ func (b *streamedBlock) raw() json.RawMessage {
 	case b.kind == "thinking" && len(b.signature) == 0: // cut off by the output limit
 		return nil
 	case b.kind == "thinking":
-		fields["thinking"], _ = json.Marshal(string(b.thinking)) // a string always encodes
-		fields["signature"], _ = json.Marshal(string(b.signature))
+		fields["thinking"], fields["signature"] = wire.Marshal(string(b.thinking)), wire.Marshal(string(b.signature))
 	case len(b.input) > 0:
 		fields["input"] = b.input
 	}

@@ -20,72 +20,67 @@ type Quirks struct {
 
 // Format implements wire.Format.
 type Format struct {
+	settings    wire.Settings
 	quirks      Quirks
-	params      wire.Params
 	outputLimit int // 0 if unknown
 }
 
 // New returns the format for one model.
-func New(s wire.Settings, quirks Quirks) (*Format, error) {
-	type reasoning struct {
-		Effort string `json:"effort"`
-	}
-	fixed := struct {
-		Model           string    `json:"model"`
-		Stream          bool      `json:"stream"`
-		Store           bool      `json:"store"`
-		Include         []string  `json:"include,omitempty"`
-		MaxOutputTokens int       `json:"max_output_tokens,omitempty"`
-		Temperature     *float64  `json:"temperature,omitempty"`
-		Reasoning       reasoning `json:"reasoning,omitzero"`
-	}{Model: s.Model, Stream: true, MaxOutputTokens: s.MaxOutputTokens, Temperature: s.Temperature, Reasoning: reasoning{s.Effort}}
-	if !quirks.NoReasoning {
-		fixed.Include = []string{"reasoning.encrypted_content"}
-	}
-	params, err := wire.NewParams(fixed, s.ExtraBody)
-	f := &Format{quirks: quirks, params: params}
-	if !params.Overrides("max_output_tokens") {
+func New(s wire.Settings, quirks Quirks) *Format {
+	f := &Format{settings: s, quirks: quirks}
+	if !s.Overrides("max_output_tokens") {
 		f.outputLimit = s.MaxOutputTokens
 	}
-	return f, err
+	return f
 }
 
 // ValidID implements wire.Format.
 func (*Format) ValidID(id string) bool { return id != "" && len(id) <= 64 }
 
-// Open implements wire.Format.
-func (*Format) Open(x *wire.Exchange) (wire.Events, error) {
-	ctx, client := x.OpenAI()
-	stream, err := client.CreateResponseStream(ctx, openai.CreateResponseRequest{})
+// Send implements wire.Format.
+func (f *Format) Send(x *wire.Exchange, req model.Request) (wire.Events, error) {
+	ctx, client := x.OpenAI(func(body []byte) []byte {
+		if req.ReplySchema != nil { // The library leaves out a false one.
+			body = wire.MergePatch(body, json.RawMessage(`{"text":{"format":{"strict":false}}}`))
+		}
+		return wire.MergePatch(body, f.settings.ExtraBody)
+	})
+	stream, err := client.CreateResponseStream(ctx, f.newRequest(req))
 	if err != nil {
 		return nil, err
 	}
 	return stream.RecvRaw, nil
 }
 
-type request struct {
-	CacheKey     string     `json:"prompt_cache_key,omitempty"`
-	Instructions string     `json:"instructions,omitempty"`
-	Tools        []tool     `json:"tools,omitempty"`
-	Text         textConfig `json:"text,omitzero"`
-	Input        []any      `json:"input"` // each an *item or a json.RawMessage
-}
-
-type textConfig struct {
-	Format struct {
-		Type   string          `json:"type"`
-		Name   string          `json:"name"`
-		Schema json.RawMessage `json:"schema"`
-		Strict bool            `json:"strict"`
-	} `json:"format"`
-}
-
-type tool struct {
-	Type        openai.ToolType `json:"type"`
-	Name        string          `json:"name"`
-	Description string          `json:"description,omitempty"`
-	Parameters  json.RawMessage `json:"parameters"`
-	Strict      bool            `json:"strict"` // left out, it would make optional parameters required
+func (f *Format) newRequest(req model.Request) openai.CreateResponseRequest {
+	s := f.settings
+	r := openai.CreateResponseRequest{
+		Model: s.Model, Store: new(false), MaxOutputTokens: s.MaxOutputTokens,
+		Instructions: req.System, Input: inputItems(req.Messages),
+	}
+	if s.Temperature != nil {
+		r.Temperature = new(float32(*s.Temperature))
+	}
+	if s.Effort != "" {
+		r.Reasoning = &openai.ResponseReasoning{Effort: s.Effort}
+	}
+	if !f.quirks.NoReasoning {
+		r.Include = []openai.ResponseInclude{openai.ResponseIncludeReasoningEncryptedContent}
+	}
+	if f.quirks.CacheKey {
+		r.PromptCacheKey = wire.CacheKey(req.CacheKey)
+	}
+	if req.ReplySchema != nil {
+		format := &openai.ResponseTextFormat{Type: "json_schema", Name: "reply", Schema: req.ReplySchema}
+		r.Text = &openai.ResponseTextConfig{Format: format}
+	}
+	for _, spec := range req.Tools {
+		function := openai.FunctionDefinition{Name: spec.Name, Description: spec.Description, Parameters: spec.Schema}
+		tool := openai.NewResponseFunctionTool(function)
+		tool.Parameters["strict"] = false // Left out, it would make optional parameters required.
+		r.Tools = append(r.Tools, tool)
+	}
+	return r
 }
 
 type item struct {
@@ -109,32 +104,23 @@ type part struct {
 	Annotations []struct{} `json:"annotations,omitzero"`
 }
 
-// Encode implements wire.Format.
-func (f *Format) Encode(req model.Request) ([]byte, error) {
-	body := request{Instructions: req.System, Input: make([]any, 0, 2*len(req.Messages))}
-	if f.quirks.CacheKey && !f.params.Overrides("prompt_cache_key") {
-		body.CacheKey = wire.CacheKey(req.CacheKey)
-	}
-	if format := &body.Text.Format; req.ReplySchema != nil {
-		format.Type, format.Name, format.Schema = "json_schema", "reply", req.ReplySchema
-	}
-	for _, spec := range req.Tools {
-		body.Tools = append(body.Tools, tool{Type: openai.ToolTypeFunction, Name: spec.Name, Description: spec.Description, Parameters: spec.Schema})
-	}
-	for i, m := range req.Messages {
+// inputItems returns the history as items, each an *item or a json.RawMessage.
+func inputItems(history []model.Message) []any {
+	input := make([]any, 0, 2*len(history))
+	for i, m := range history {
 		switch m.Role {
 		case model.User:
-			body.Input = append(body.Input, &item{Type: "message", Role: "user", Content: content(m)})
+			input = append(input, &item{Type: "message", Role: "user", Content: content(m)})
 		case model.Tool:
-			body.Input = append(body.Input, &item{Type: "function_call_output", CallID: m.CallID, Output: content(m)})
+			input = append(input, &item{Type: "function_call_output", CallID: m.CallID, Output: content(m)})
 		case model.Assistant:
-			body.Input = appendAssistant(body.Input, m)
-			if wire.Unprompted(req.Messages, i) {
-				body.Input = append(body.Input, &item{Type: "message", Role: "user", Content: wire.Continue})
+			input = appendAssistant(input, m)
+			if wire.Unprompted(history, i) {
+				input = append(input, &item{Type: "message", Role: "user", Content: wire.Continue})
 			}
 		}
 	}
-	return f.params.Body(body)
+	return input
 }
 
 func content(m model.Message) any {
@@ -146,7 +132,7 @@ func content(m model.Message) any {
 		parts = append(parts, part{Type: "input_text", Text: m.Text})
 	}
 	for _, image := range m.Images {
-		parts = append(parts, part{Type: "input_image", ImageURL: wire.DataURL(image), Detail: string(openai.ImageURLDetailAuto)})
+		parts = append(parts, part{Type: "input_image", ImageURL: wire.DataURL(image), Detail: "auto"})
 	}
 	return parts
 }
@@ -161,7 +147,8 @@ func appendAssistant(input []any, m model.Message) []any {
 			input = append(input, piece.Raw)
 		case piece.IsCall:
 			call := piece.Call
-			input = append(input, &item{Type: "function_call", ID: piece.ID, CallID: call.ID, Name: call.Name, Arguments: call.Arguments})
+			input = append(input,
+				&item{Type: "function_call", ID: piece.ID, CallID: call.ID, Name: call.Name, Arguments: call.Arguments})
 		default:
 			if !first {
 				piece.Text = strings.TrimPrefix(piece.Text, messageBreak)

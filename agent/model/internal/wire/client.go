@@ -15,10 +15,8 @@ import (
 type Format interface {
 	// ValidID reports whether the API takes this call id. All take nine letters and digits.
 	ValidID(id string) bool
-	// Encode returns the body for a request whose history has been prepared.
-	Encode(req model.Request) ([]byte, error)
-	// Open sends the request.
-	Open(x *Exchange) (Events, error)
+	// Send sends a request whose history has been prepared.
+	Send(x *Exchange, req model.Request) (Events, error)
 	// Decoder returns a reader of one reply.
 	Decoder(reply *Builder) Decoder
 }
@@ -46,15 +44,10 @@ type Client struct {
 // Stream implements model.Client.
 func (c *Client) Stream(ctx context.Context, req model.Request, on func(model.Chunk)) (model.Reply, error) {
 	prepared := c.prepare(req)
-	body, err := c.Format.Encode(prepared)
-	if err != nil {
-		return model.Reply{}, &model.Error{Class: model.Rejected, Message: "cannot encode the request: " + err.Error()}
-	}
 	return c.withCredential(ctx, func(credential *login.Credential) (model.Reply, error) {
-		x := newExchange(ctx, &c.Endpoint, body)
-		x.credential = credential
+		x := newExchange(ctx, &c.Endpoint, credential)
 		defer x.close()
-		return c.send(ctx, x, NewBuilder(req, on), prepared.Messages)
+		return c.send(ctx, x, NewBuilder(req, on), prepared)
 	})
 }
 
@@ -91,8 +84,12 @@ func (c *Client) withCredential(ctx context.Context, send func(*login.Credential
 	}
 }
 
-func (c *Client) send(ctx context.Context, x *Exchange, builder *Builder, sent []model.Message) (model.Reply, error) {
-	reply, err := c.receive(x, builder)
+func (c *Client) send(ctx context.Context, x *Exchange, builder *Builder, req model.Request) (model.Reply, error) {
+	var reply model.Reply
+	next, err := c.Format.Send(x, req)
+	if err == nil {
+		reply, err = Decode(c.Format, c.Origin, builder, next, x.progress)
+	}
 	if err == nil {
 		return reply, nil
 	}
@@ -102,17 +99,9 @@ func (c *Client) send(ctx context.Context, x *Exchange, builder *Builder, sent [
 	}
 	explained := x.explain(err)
 	if _, answered := errors.AsType[*Failure](err); answered {
-		explained = c.refused.learn(explained, sent)
+		explained = c.refused.learn(explained, req.Messages)
 	}
 	return partial, explained
-}
-
-func (c *Client) receive(x *Exchange, builder *Builder) (model.Reply, error) {
-	next, err := c.Format.Open(x)
-	if err != nil {
-		return model.Reply{}, err
-	}
-	return Decode(c.Format, c.Origin, builder, next, x.progress)
 }
 
 // Decode reads a stream to its end. It calls progress after each event that added to the reply.

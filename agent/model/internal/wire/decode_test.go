@@ -16,22 +16,15 @@ import (
 	"agentrun/internal/event"
 )
 
-func format(tb testing.TB, name string) wire.Format {
-	tb.Helper()
-	var f wire.Format
-	var err error
-	switch settings := (wire.Settings{Model: "m", MaxOutputTokens: 100}); name {
+func format(name string) wire.Format {
+	settings := wire.Settings{Model: "m", MaxOutputTokens: 100}
+	switch name {
 	case "chat":
-		f, err = chat.New(settings, chat.Quirks{ReportsCost: true})
+		return chat.New(settings, chat.Quirks{ReportsCost: true})
 	case "responses":
-		f, err = responses.New(settings, responses.Quirks{})
-	default:
-		f, err = messages.New(settings, messages.Cloud{})
+		return responses.New(settings, responses.Quirks{})
 	}
-	if err != nil {
-		tb.Fatal(err)
-	}
-	return f
+	return messages.New(settings, messages.Cloud{})
 }
 
 // decode reads a stream that is given as an event a line.
@@ -121,7 +114,7 @@ var oddStreams = []struct {
 func TestOddStreams(t *testing.T) {
 	for _, tc := range oddStreams {
 		t.Run(tc.name, func(t *testing.T) {
-			f := format(t, tc.format)
+			f := format(tc.format)
 			r, err := decode(f, tc.events, nil)
 			if err != nil || tc.fails != "" {
 				if err == nil || tc.fails == "" || !strings.Contains(err.Error(), tc.fails) {
@@ -146,7 +139,7 @@ func TestOddStreams(t *testing.T) {
 func TestReplySizeLimit(t *testing.T) {
 	data := []byte(`{"choices":[{"delta":{"content":"` + strings.Repeat("x", 1<<20) + `"}}]}`)
 	endless := func() ([]byte, error) { return data, nil }
-	_, err := wire.Decode(format(t, "chat"), "", wire.NewBuilder(model.Request{}, nil), endless, func(bool) {})
+	_, err := wire.Decode(format("chat"), "", wire.NewBuilder(model.Request{}, nil), endless, func(bool) {})
 	if err == nil || !strings.Contains(err.Error(), "16 MiB") {
 		t.Errorf("got %v", err)
 	}
@@ -164,7 +157,7 @@ func fuzzStream(f *testing.F, name string) {
 			f.Add(tc.events)
 		}
 	}
-	wireFormat := format(f, name)
+	wireFormat := format(name)
 	f.Fuzz(func(t *testing.T, events string) {
 		var streamed model.Message
 		r, err := decode(wireFormat, events, func(c model.Chunk) {
@@ -207,7 +200,7 @@ func BenchmarkEncode(b *testing.B) {
 	}
 	for _, name := range []string{"chat", "responses", "messages"} {
 		b.Run(name, func(b *testing.B) {
-			client := &wire.Client{Format: format(b, name)}
+			client := &wire.Client{Format: format(name)}
 			b.ReportAllocs()
 			for b.Loop() {
 				body, err := client.Encode(req)

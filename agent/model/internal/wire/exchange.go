@@ -48,8 +48,7 @@ type Exchange struct {
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
 	endpoint *Endpoint
-	body     []byte
-	path     string
+	path     string // "" until Post is called
 
 	credential *login.Credential // nil without a Keeper
 
@@ -60,8 +59,8 @@ type Exchange struct {
 	hangsUp  bool // the server will close the connection, though it says keep-alive
 }
 
-func newExchange(ctx context.Context, endpoint *Endpoint, body []byte) *Exchange {
-	x := &Exchange{endpoint: endpoint, body: body}
+func newExchange(ctx context.Context, endpoint *Endpoint, credential *login.Credential) *Exchange {
+	x := &Exchange{endpoint: endpoint, credential: credential}
 	x.ctx, x.cancel = context.WithCancelCause(ctx)
 	x.watchdog = time.AfterFunc(endpoint.IdleTimeout, func() { x.cancel(errIdle) })
 	x.progress(false)
@@ -104,11 +103,14 @@ func (x *Exchange) close() {
 	x.cancel(nil)
 }
 
-// Post sends the body to a path under the endpoint.
-func (x *Exchange) Post(path string) (Events, error) {
+// Posted reports whether Post has been called.
+func (x *Exchange) Posted() bool { return x.path != "" }
+
+// Post sends a body to a path under the endpoint.
+func (x *Exchange) Post(path string, body []byte) (Events, error) {
 	target := x.endpoint.URL.JoinPath(path)
 	x.path = target.Path
-	req, err := http.NewRequestWithContext(x.ctx, http.MethodPost, target.String(), bytes.NewReader(x.body))
+	req, err := http.NewRequestWithContext(x.ctx, http.MethodPost, target.String(), bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +118,7 @@ func (x *Exchange) Post(path string) (Events, error) {
 	maps.Copy(req.Header, x.endpoint.Header)
 	req.Host = req.Header.Get("Host")
 	if x.credential != nil {
-		if err := x.endpoint.Sign(req, x.body, x.credential); err != nil {
+		if err := x.endpoint.Sign(req, body, x.credential); err != nil {
 			return nil, err
 		}
 	}
@@ -139,8 +141,8 @@ func (x *Exchange) Post(path string) (Events, error) {
 			return ReadEvents(stream), nil
 		}
 	}
-	body, _ := io.ReadAll(io.LimitReader(stream, maxErrorBytes)) // the status says enough if this fails
-	return nil, &Failure{Status: resp.StatusCode, Header: resp.Header, Body: body}
+	answer, _ := io.ReadAll(io.LimitReader(stream, maxErrorBytes)) // the status says enough if this fails
+	return nil, &Failure{Status: resp.StatusCode, Header: resp.Header, Body: answer}
 }
 
 // isDocument tells JSON and HTML from an event stream, whose Content-Type not every server gets right.

@@ -48,7 +48,7 @@ func TestIdleTimeoutCountsFromProgress(t *testing.T) {
 				endpoint := &Endpoint{URL: &url.URL{Scheme: "http", Host: "localhost"}, HTTP: &http.Client{Transport: ticker{piece: tc.piece}}, IdleTimeout: idle}
 				x, began := newExchange(t.Context(), endpoint, nil), time.Now()
 				defer x.close()
-				next, err := x.Post("/")
+				next, err := x.Post("/", nil)
 				for n := 1; err == nil; n++ {
 					if _, err = next(); err == nil && n <= tc.progress {
 						x.progress(n == tc.finished)

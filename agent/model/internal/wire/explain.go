@@ -35,6 +35,8 @@ func (x *Exchange) explain(err error) *model.Error {
 	if failure, ok := errors.AsType[*Failure](err); ok {
 		failure.Body = []byte(x.redact(string(failure.Body))) // before an excerpt cuts a key in two
 		e = x.explainFailure(failure)
+	} else if !x.Posted() {
+		e = &model.Error{Class: model.Rejected, Message: "cannot encode the request: " + err.Error()}
 	} else if errors.Is(context.Cause(x.ctx), errIdle) {
 		e = x.explainIdle()
 	} else if connect, ok := errors.AsType[*connectError](err); ok {

@@ -10,72 +10,32 @@ import (
 	"agentrun/internal/event"
 )
 
-// Params are the members of a request's body that are the same each time.
-type Params struct {
-	members []byte // without the braces
-	extra   object
-}
-
 type object = map[string]json.RawMessage
 
-// NewParams encodes settings, a struct, and lays the task's extra_body over it
-// as a JSON merge patch (RFC 7386): objects merge, and null removes a key.
-func NewParams(settings any, extra json.RawMessage) (Params, error) {
-	var p Params
-	merged, err := json.Marshal(settings)
-	if err == nil && Present(extra) {
-		if err = json.Unmarshal(extra, &p.extra); err == nil {
-			merged, err = mergePatch(merged, extra)
-		}
+// MergePatch lays a JSON merge patch (RFC 7386) over a body: objects merge, and null removes a key.
+// What the patch doesn't reach keeps its order, which matters in a tool's schema.
+func MergePatch(body, patch json.RawMessage) json.RawMessage {
+	if len(patch) == 0 {
+		return body
 	}
-	if err != nil {
-		return Params{}, fmt.Errorf("cannot encode the model's settings: %w", err)
-	}
-	p.members = merged[1 : len(merged)-1]
-	return p, nil
-}
-
-func mergePatch(base, patch json.RawMessage) (json.RawMessage, error) {
 	var into, from object
-	if !IsObject(base) || !IsObject(patch) {
-		return patch, nil
-	}
-	if err := errors.Join(json.Unmarshal(base, &into), json.Unmarshal(patch, &from)); err != nil {
-		return nil, err
+	if json.Unmarshal(body, &into) != nil || json.Unmarshal(patch, &from) != nil || into == nil {
+		return patch
 	}
 	for key, value := range from {
-		if !Present(value) {
+		if Present(value) {
+			into[key] = MergePatch(into[key], value)
+		} else {
 			delete(into, key)
-			continue
 		}
-		merged, err := mergePatch(into[key], value)
-		if err != nil {
-			return nil, err
-		}
-		into[key] = merged
 	}
-	return json.Marshal(into)
+	return Marshal(into)
 }
 
-// Overrides reports whether extra_body sets or removes the key.
-func (p Params) Overrides(key string) bool {
-	_, ok := p.extra[key]
-	return ok
-}
-
-// Body returns one object of the Params and the members of rest, a struct.
-func (p Params) Body(rest any) ([]byte, error) {
-	var body bytes.Buffer
-	body.WriteByte('{')
-	body.Write(p.members)
-	seam := body.Len()
-	encoder := json.NewEncoder(&body)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(rest); err != nil {
-		return nil, err
-	}
-	body.Bytes()[seam] = ','
-	return bytes.TrimSpace(body.Bytes()), nil
+// Marshal is for values that always encode: strings, what was decoded from JSON, and structs of those.
+func Marshal(value any) json.RawMessage {
+	data, _ := json.Marshal(value)
+	return data
 }
 
 // Unmarshal decodes an event. A field of an unexpected type is left unset:

@@ -10,20 +10,27 @@ import (
 )
 
 // OpenAI returns a go-openai client that makes this exchange, and the context to call it with.
+// amend adds to the request's body what the library's types have no place for.
 //
-// The library's request types drop fields that providers need back, its errors
-// lose Retry-After, and its reader trips over keep-alives. So it sends the
-// exchange's own body, and reads a stream that has been tidied for it.
-func (x *Exchange) OpenAI() (context.Context, *openai.Client) {
+// The exchange is the client's transport, because the library's errors lose Retry-After,
+// it has no idle timeout, and its reader trips over keep-alives.
+func (x *Exchange) OpenAI(amend func(body []byte) []byte) (context.Context, *openai.Client) {
 	config := openai.DefaultConfig("")
-	config.BaseURL, config.HTTPClient = "", doer{x}
+	config.BaseURL, config.HTTPClient = "", openAITransport{x, amend}
 	return x.ctx, openai.NewClientWithConfig(config)
 }
 
-type doer struct{ x *Exchange }
+type openAITransport struct {
+	x     *Exchange
+	amend func([]byte) []byte
+}
 
-func (d doer) Do(req *http.Request) (*http.Response, error) {
-	next, err := d.x.Post(req.URL.Path)
+func (t openAITransport) Do(req *http.Request) (*http.Response, error) {
+	body := make([]byte, req.ContentLength)
+	if _, err := io.ReadFull(req.Body, body); err != nil {
+		return nil, err
+	}
+	next, err := t.x.Post(req.URL.Path, t.amend(body))
 	if err != nil {
 		return nil, err
 	}
@@ -33,7 +40,7 @@ func (d doer) Do(req *http.Request) (*http.Response, error) {
 // Done is the object of the event that stands for a stream's [DONE].
 const Done = "stream.done"
 
-// tidyStream holds one "data:" line per event, and nothing else.
+// tidyStream is a server's stream as the library can read it: one "data:" line for each event, and nothing else.
 type tidyStream struct {
 	next Events
 	line bytes.Buffer

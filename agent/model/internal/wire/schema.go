@@ -35,32 +35,32 @@ func flatSchema(schema json.RawMessage) json.RawMessage {
 	for name, forms := range found.properties {
 		properties[name] = forms[0]
 		if len(forms) > 1 {
-			properties[name] = marshal(map[string][]json.RawMessage{"anyOf": forms})
+			properties[name] = Marshal(map[string][]json.RawMessage{"anyOf": forms})
 		}
 	}
-	flat["type"], flat["properties"] = marshal("object"), marshal(properties)
+	flat["type"], flat["properties"] = Marshal("object"), Marshal(properties)
 	if len(found.required) > 0 {
-		flat["required"] = marshal(slices.Compact(slices.Sorted(slices.Values(found.required))))
+		flat["required"] = Marshal(slices.Compact(slices.Sorted(slices.Values(found.required))))
 	}
 	var description string
 	_ = json.Unmarshal(root["description"], &description) // it may have none
-	flat["description"] = marshal(strings.TrimSpace(description + " The input must also fit: " + string(marshal(rules))))
+	flat["description"] = Marshal(strings.TrimSpace(description + " The input must also fit: " + string(Marshal(rules))))
 	return keepReferences(flat, rules)
 }
 
 // keepReferences encodes flat. If it refers into the rules that were taken out, they stay as a definition.
 func keepReferences(flat, rules object) json.RawMessage {
 	into := regexp.MustCompile(`("\$ref":"#)(/(?:oneOf|anyOf|allOf|not|if|then|else)\b)`)
-	if encoded := marshal(flat); !into.Match(encoded) {
+	if encoded := Marshal(flat); !into.Match(encoded) {
 		return encoded
 	}
 	var definitions object
 	if json.Unmarshal(flat["$defs"], &definitions) != nil || definitions == nil {
 		definitions = object{}
 	}
-	definitions["top"] = marshal(rules)
-	flat["$defs"] = marshal(definitions)
-	return into.ReplaceAll(marshal(flat), []byte(`$1/$$defs/top$2`))
+	definitions["top"] = Marshal(rules)
+	flat["$defs"] = Marshal(definitions)
+	return into.ReplaceAll(Marshal(flat), []byte(`$1/$$defs/top$2`))
 }
 
 // members is what a schema and its branches say of an object's properties.
@@ -78,7 +78,7 @@ func gather(root, schema object, known map[string]members) members {
 		Then, Else          object
 		Ref                 string `json:"$ref"`
 	}
-	_ = Unmarshal(marshal(schema), &own) // valid JSON; a branch that is true or false is left empty
+	_ = Unmarshal(Marshal(schema), &own) // valid JSON; a branch that is true or false is left empty
 	all := members{properties: map[string][]json.RawMessage{}, required: own.Required}
 	for name, form := range own.Properties {
 		all.add(name, form)
@@ -140,10 +140,4 @@ func resolve(root object, ref string) object {
 		root = next
 	}
 	return root
-}
-
-// marshal is for values that were decoded from JSON, and so always encode.
-func marshal(value any) json.RawMessage {
-	data, _ := json.Marshal(value)
-	return data
 }
