@@ -84,8 +84,8 @@ func (h *history) addUser(data *event.UserMessage) {
 	} else {
 		h.add(message, "")
 	}
-	if data.Kind == event.Notice && (data.Text == moreRoomNotice || strings.HasPrefix(data.Text, wrapUpPreface)) {
-		h.wrappingUp = data.Text != moreRoomNotice
+	if data.Code == event.WrapUp || data.Code == event.MoreRoom {
+		h.wrappingUp = data.Code == event.WrapUp
 	}
 	h.state = asking
 }

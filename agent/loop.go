@@ -213,8 +213,8 @@ func (t *thread) warnOfLimits(ctx context.Context) {
 	switch {
 	case reached || t.history.steps == 0:
 	case limit != "" && !t.history.wrappingUp:
-		t.notify(ctx, wrapUpNotice(limit))
+		t.say(ctx, event.UserMessage{Kind: event.Notice, Code: event.WrapUp, Text: wrapUpNotice(limit)})
 	case limit == "" && t.history.wrappingUp:
-		t.notify(ctx, moreRoomNotice)
+		t.say(ctx, event.UserMessage{Kind: event.Notice, Code: event.MoreRoom, Text: moreRoomNotice})
 	}
 }

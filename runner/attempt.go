@@ -64,7 +64,7 @@ func (r *run) newAttempt(number int, prompt event.UserMessage, pool *agent.Pool)
 	p.Task = attemptTask(r.Task, number, len(changed) > 0)
 	p.Exclude = append([]string{r.dir}, r.Exclude...)
 	label := fmt.Sprint("attempt ", number)
-	opts := Options{Version: r.opts.Version, Driver: r.opts.Driver, Pool: pool, Observe: func(e event.Event, _ []byte) { r.journal.relay(label, e) }}
+	opts := Options{Version: r.opts.Version, Driver: r.opts.Driver, Debug: r.opts.Debug, Pool: pool, Observe: func(e event.Event, _ []byte) { r.journal.relay(label, e) }}
 	if r.opts.Replay != "" {
 		opts.Replay = runlog.AttemptDir(r.opts.Replay, number)
 	}

@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 
+	"agentrun/internal/diag"
 	"agentrun/internal/event"
 	"agentrun/internal/reason"
 	"agentrun/runner/internal/checkout"
@@ -44,6 +45,7 @@ func (r *run) check(ctx context.Context) (verify.Verdict, error) {
 }
 
 func (r *run) prove(ctx context.Context, subject verify.Subject) (verify.Verdict, error) {
+	defer diag.Phase(ctx, "prove")()
 	if len(r.Task.Checks) == 0 {
 		return verify.Verdict{}, nil
 	}

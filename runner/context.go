@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentrun/internal/diag"
 	"agentrun/internal/event"
 	"agentrun/internal/excerpt"
 	"agentrun/internal/reason"
@@ -35,6 +36,7 @@ type part struct {
 
 // firstMessage is the task's prompt with its context, and then the failures that call for the model.
 func (r *run) firstMessage(ctx context.Context, failures string) (event.UserMessage, error) {
+	defer diag.Phase(ctx, "context")()
 	message := event.UserMessage{Kind: event.Prompt, Text: r.Task.Prompt}
 	if err := r.requirePrograms(ctx, r.remainingSteps()...); err != nil {
 		return message, err

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentrun/internal/diag"
 	"agentrun/internal/event"
 	"agentrun/internal/reason"
 	"agentrun/internal/spelling"
@@ -23,6 +24,7 @@ type Worker interface {
 
 // converse lets the worker work, and sends it back until the result holds or it is out of tries.
 func (r *run) converse(ctx context.Context, worker Worker) error {
+	defer diag.Phase(ctx, "converse")()
 	repairs, reminders := r.past.Repairs, r.past.Reminders
 	revision := r.checkout.Workspace.Revision()
 	for {
@@ -36,13 +38,17 @@ func (r *run) converse(ctx context.Context, worker Worker) error {
 			return err
 		}
 
-		if lack, err := r.unmetExpectation(); err != nil {
+		unmet, err := r.unmetExpectation()
+		if err != nil {
 			return err
-		} else if lack != nil && slices.Contains(reminders, lack.reminder) {
-			return lack.ending
-		} else if lack != nil {
-			reminders = append(reminders, lack.reminder)
-			worker.Say(ctx, event.UserMessage{Kind: event.Reminder, Text: lack.reminder})
+		}
+		if unmet != nil {
+			code := event.MessageCode(unmet.ending.Code)
+			if slices.Contains(reminders, code) {
+				return unmet.ending
+			}
+			reminders = append(reminders, code)
+			worker.Say(ctx, event.UserMessage{Kind: event.Reminder, Code: code, Text: unmet.reminder})
 			continue
 		}
 
@@ -124,6 +130,7 @@ func (r *run) output() []byte { return r.journal.sofar().Result.Output }
 
 // sweep looks at the whole tree once more, without trusting file notifications.
 func (r *run) sweep(ctx context.Context) error {
+	defer diag.Phase(ctx, "scan")()
 	if r.StartsProcesses() {
 		r.checkout.Tracker.FullScan()
 		if _, err := r.checkout.Workspace.Watch(ctx, func() error { return nil }); err != nil {

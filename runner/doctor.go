@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"agentrun/agent/model"
+	"agentrun/internal/diag"
 	"agentrun/internal/event"
 	"agentrun/internal/reason"
 	"agentrun/runner/internal/checkout"
@@ -31,6 +32,7 @@ func Examine(ctx context.Context, t *task.Task, opts Options) ([]Finding, error)
 	if err != nil {
 		return nil, err
 	}
+	ctx = diag.With(ctx, opts.Debug, p.Mask, "")
 	id := runlog.NewID()
 	defer runlog.CleanUp(id) //nolint:errcheck // it holds only the task's variables
 	observed, err := checkout.Observe(ctx, checkout.Spec{Rules: p.Rules, RunID: id})

@@ -14,6 +14,7 @@ import (
 
 	"agentrun/checkpoint"
 	"agentrun/internal/atomicfile"
+	"agentrun/internal/diag"
 	"agentrun/internal/event"
 	"agentrun/internal/fspath"
 	"agentrun/internal/reason"
@@ -25,6 +26,7 @@ import (
 
 // finish writes the artifacts, result.json last, and lets go of all that the run holds.
 func (r *run) finish(ctx context.Context, workErr error) Outcome {
+	defer diag.Phase(ctx, "finish")()
 	ending := endingOf(ctx, workErr)
 	r.journal.log.MakeRoom()
 	patch, err := r.writePatch()

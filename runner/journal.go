@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"context"
 	"fmt"
 	"sync"
 
@@ -21,12 +22,16 @@ type journal struct {
 	tally runlog.Tally
 }
 
-func (j *journal) record(e event.Event) {
-	if _, err := j.append(e); err != nil {
-		j.stop(reason.LogFailed.Wrap(fmt.Errorf("write the log: %w", err)))
-	}
-	if err := j.veto(e); err != nil {
-		j.stop(err)
+// recorder returns the run's sink. An event that can't be logged, or that the task doesn't allow, stops the run.
+func (j *journal) recorder(ctx context.Context) event.Sink {
+	return func(e event.Event) {
+		debugEvent(ctx, e)
+		if _, err := j.append(e); err != nil {
+			j.stop(reason.LogFailed.Wrap(fmt.Errorf("write the log: %w", err)))
+		}
+		if err := j.veto(e); err != nil {
+			j.stop(err)
+		}
 	}
 }
 
@@ -35,7 +40,7 @@ func (j *journal) append(e event.Event) (_ event.Event, err error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	var line []byte
-	if _, live := e.Data.(*event.Delta); !live {
+	if _, isDelta := e.Data.(*event.Delta); !isDelta {
 		e, line, err = j.log.Append(e)
 		j.tally.Add(e)
 	}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"agentrun/checkpoint"
+	"agentrun/internal/diag"
 	"agentrun/internal/reason"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/internal/verify"
@@ -17,6 +18,7 @@ import (
 
 // openCheckout gives the run its place to work.
 func (r *run) openCheckout(ctx context.Context) error {
+	defer diag.Phase(ctx, "open")()
 	_ = runlog.MoveInboxBack(r.dir, r.id) // in case the run was killed while it was out
 	if err := r.lock(); err != nil {
 		return err

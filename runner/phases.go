@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 
+	"agentrun/internal/diag"
 	"agentrun/internal/event"
 	"agentrun/internal/reason"
 	"agentrun/runner/internal/checkout"
@@ -18,6 +19,7 @@ func (r *run) runBaseline(ctx context.Context) error {
 }
 
 func (r *run) prepare(ctx context.Context) error {
+	defer diag.Phase(ctx, "prepare")()
 	if len(r.Task.Prepare) > 0 && len(r.past.Prepared) == 0 {
 		if err := r.runBaseline(ctx); err != nil {
 			return err

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 
 	"agentrun/checkpoint"
+	"agentrun/internal/diag"
+	"agentrun/internal/secret"
 	"agentrun/runner/internal/publish"
 	"agentrun/runner/report"
 	"agentrun/runner/runlog"
@@ -26,6 +28,7 @@ type PublishOptions struct {
 type Publisher struct {
 	publisher *publish.Publisher
 	opts      Options
+	mask      *secret.Masker // of the forge's token
 }
 
 // NewPublisher settles where things go, and makes no request. item is a batch's item, or "".
@@ -43,7 +46,12 @@ func NewPublisher(t *task.Task, item string, how PublishOptions, opts Options) (
 	if err != nil {
 		return nil, err
 	}
-	return &Publisher{publisher, opts}, nil
+	var tokens []secret.Secret
+	for _, name := range t.TokenVariables() {
+		tokens = append(tokens, secret.Secret{Name: name, Value: os.Getenv(name)})
+	}
+	mask, _ := secret.New(tokens...)
+	return &Publisher{publisher, opts, mask}, nil
 }
 
 // Branch names the branch and the repository that a patch goes to, or is "" if the task has no pull request.
@@ -54,6 +62,7 @@ func (p *Publisher) Skip(reason string) []report.Published { return p.publisher.
 
 // Publish returns an outcome for each thing that the task publishes, up to the first that fails.
 func (p *Publisher) Publish(ctx context.Context, dir string) []report.Published {
+	ctx = diag.With(ctx, p.opts.Debug, p.mask, "")
 	result, patch, err := readPatch(dir, true)
 	if err != nil {
 		return p.publisher.Refuse(err)

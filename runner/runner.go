@@ -7,12 +7,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 	"slices"
 	"syscall"
 	"time"
 
 	"agentrun/agent"
+	"agentrun/internal/diag"
 	"agentrun/internal/event"
 	"agentrun/internal/fspath"
 	"agentrun/internal/reason"
@@ -37,6 +39,8 @@ type Options struct {
 	// Observe gets each event as it is logged, one at a time, and must not keep
 	// line. It also gets each *event.Delta, and the events of attempts, with no line.
 	Observe func(e event.Event, line []byte)
+	// Debug gets diagnostics, as masked lines of JSON. Their fields may change with any version.
+	Debug io.Writer
 	// Deadline is told, before the first event, when limits.time will end the run.
 	// The run can't end while Observe waits, so Observe must give up by then.
 	Deadline func(time.Time)
@@ -147,7 +151,8 @@ func (r *run) live(ctx context.Context, log *runlog.Log, first event.Data) Outco
 
 	r.journal = &journal{log: log, tally: r.past.Tally, observe: r.opts.Observe, stop: stop, veto: r.veto}
 	r.outputs = &spool.Store{Dir: filepath.Join(r.dir, runlog.OutputsDir), Mask: r.Mask}
-	ctx = event.WithSink(ctx, r.journal.record)
+	ctx = diag.With(ctx, r.opts.Debug, r.Mask, r.id)
+	ctx = event.WithSink(ctx, r.journal.recorder(ctx))
 	event.Emit(ctx, first)
 	for _, warning := range r.warnings {
 		event.Warn(ctx, "%s", warning)
@@ -193,7 +198,9 @@ func (r *run) work(ctx context.Context) error {
 		opening = append(opening, prompt)
 	}
 	if len(r.past.Undone) > 0 {
-		opening = append(opening, event.UserMessage{Kind: event.Notice, Text: resume.RollbackNotice + spelling.List(r.past.Undone)})
+		text := "While you were stopped, your work was rolled back. " +
+			"These files are as they were earlier, so look at them again: " + spelling.List(r.past.Undone)
+		opening = append(opening, event.UserMessage{Kind: event.Notice, Code: event.RolledBack, Text: text})
 	}
 	if r.past.FollowUp != "" {
 		opening = append(opening, event.UserMessage{Kind: event.Prompt, Text: r.past.FollowUp})

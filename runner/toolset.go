@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"agentrun/agent"
+	"agentrun/internal/diag"
 	"agentrun/internal/envsubst"
 	"agentrun/internal/event"
 	"agentrun/policy"
@@ -23,6 +24,7 @@ import (
 
 // hire makes the run's worker.
 func (r *run) hire(ctx context.Context) (Worker, error) {
+	defer diag.Phase(ctx, "tools")()
 	if r.Task.Agent != nil {
 		return r.hireAgent()
 	}

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"agentrun/internal/diag"
 )
 
 // probePauses are the waits before a probe that met a passing fault is made again.
@@ -22,12 +24,14 @@ func (s *Sandbox) choose(ctx context.Context, candidates []backend) error {
 			return err
 		}
 		if failure == nil {
+			diag.Log(ctx).Str("backend", b.name()).Msg("sandbox chosen")
 			s.backend = b
 			if len(reasons) > 0 {
 				s.notice = fmt.Sprintf("%s, so commands run under %s, which is weaker; %s", reasons[0], b.name(), hints[0])
 			}
 			return nil
 		}
+		diag.Log(ctx).Str("backend", b.name()).Str("reason", failure.Reason).Msg("sandbox unusable")
 		if fault := passingFault(failure); fault != nil {
 			return &Error{codeFailed, fmt.Sprintf("%s could not be tried: %s", b.name(), fault.what), fault.hint}
 		}

@@ -47,7 +47,7 @@ func TestManualHasEveryEventAndField(t *testing.T) {
 	require("result.json", section("result.json"), fieldsOf(reflect.TypeFor[Result](), true))
 	require("Events", section("Events"), fieldsOf(reflect.TypeFor[Event](), false))
 
-	for _, data := range logged() {
+	for _, data := range Logged() {
 		_, rest, found := strings.Cut(section("Events"), "\n| `"+data.Type()+"` |")
 		if !found {
 			t.Errorf("no row for %s", data.Type())

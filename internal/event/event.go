@@ -51,21 +51,25 @@ func Parse(line []byte) (Event, error) {
 	if err := json.Unmarshal(line, head.Data); err != nil {
 		return Event{}, fmt.Errorf("%s event: %w", head.Type, err)
 	}
+	if message, ok := head.Data.(*UserMessage); ok {
+		message.inferCode()
+	}
 	return head.Event, nil
 }
 
-// logged returns a blank of each type that a log can hold.
-func logged() []Data {
+// Logged returns a blank of each type that a log can hold.
+func Logged() []Data {
 	return []Data{
 		new(RunStarted), new(RunResumed), new(Copy), new(Baseline), new(Command), new(Warning),
 		new(ThreadStarted), new(ToolsChanged), new(UserMessage), new(ModelRequest), new(AssistantMessage),
 		new(ToolStarted), new(Permission), new(Checkpoint), new(ToolFinished),
-		new(Retry), new(RequestFailed), new(Output), new(Fallback), new(Compaction), new(Check), new(Proof), new(Attempt), new(AttemptChosen), new(Rollback), new(Result),
+		new(Retry), new(RequestFailed), new(Output), new(Fallback), new(Compaction),
+		new(Check), new(Proof), new(Attempt), new(AttemptChosen), new(Rollback), new(Result),
 	}
 }
 
 func blank(name string) Data {
-	for _, data := range logged() {
+	for _, data := range Logged() {
 		if data.Type() == name {
 			return data
 		}

@@ -16,27 +16,6 @@ type ToolsChanged struct {
 	Tools []ToolSpec `json:"tools"`
 }
 
-// UserMessage is text for the model that is not a tool's result.
-type UserMessage struct {
-	Kind MessageKind `json:"kind"`
-	Text string      `json:"text"`
-	// Attached and Images are the task's context. Unlike Text, compaction may drop them.
-	Attached string  `json:"attached,omitempty"`
-	Images   []Image `json:"images,omitempty"`
-}
-
-// MessageKind says who wrote a UserMessage, and why.
-type MessageKind string
-
-// Prompts and steering are a person's words, and survive compaction verbatim.
-const (
-	Prompt   MessageKind = "prompt"   // the task's prompt, or a follow-up
-	Steer    MessageKind = "steer"    // sent to a live run
-	Repair   MessageKind = "repair"   // the output of failed checks
-	Reminder MessageKind = "reminder" // an unmet expect or output_schema
-	Notice   MessageKind = "notice"   // the loop's own nudges
-)
-
 // ModelRequest is one attempt to get a reply.
 type ModelRequest struct {
 	Step            int    `json:"step"` // counted per thread, from 1
@@ -151,7 +130,6 @@ type Opaque struct {
 
 func (*ThreadStarted) Type() string    { return "thread_started" }
 func (*ToolsChanged) Type() string     { return "tools_changed" }
-func (*UserMessage) Type() string      { return "user_message" }
 func (*ModelRequest) Type() string     { return "model_request" }
 func (*AssistantMessage) Type() string { return "assistant_message" }
 func (*Delta) Type() string            { return "delta" }

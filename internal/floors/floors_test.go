@@ -11,7 +11,7 @@ import (
 // floors, and from its own internal/. A sub-package that isn't listed stands with its parent.
 var floors = [][]string{
 	{"internal/event", "internal/secret", "internal/atomicfile", "internal/textfile", "internal/netguard", "internal/envsubst", "internal/spelling", "internal/fspath", "internal/gitremote"},
-	{"internal/spool", "internal/diskspace", "internal/gitdir", "internal/excerpt"},
+	{"internal/diag", "runner/event", "internal/spool", "internal/diskspace", "internal/gitdir", "internal/excerpt"},
 	{"internal/reason", "internal/layer"},
 	{"policy", "sandbox", "checkpoint"},
 	{"tools/workspace"},

@@ -19,8 +19,8 @@ func acpCommand() *cli.Command {
 		Name: "acp", Usage: "serve a task to an editor, over the Agent Client Protocol on stdio", ArgsUsage: "TASK",
 		Description: "The client names the workspace, and its prompts stand in for the task's. Each conversation is a run.",
 		Flags: slices.Concat(varFlags(), overrideFlags(), []cli.Flag{
-			policyFlag(),
-			&cli.BoolFlag{Name: "isolate", Usage: "work on a copy, and leave the workspace untouched", DisableDefaultText: true},
+			policyFlag(), debugFlag(),
+			switchFlag("isolate", "work on a copy, and leave the workspace untouched"),
 		}),
 		Action: serveACP,
 	}

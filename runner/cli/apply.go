@@ -16,7 +16,7 @@ func applyCommand() *cli.Command {
 		Description: "For a privileged job. It trusts nothing in the run folder, runs nothing, stages nothing, and needs no model, key or variables.",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "task", Usage: "the `TASK` whose policy and limits the patch must keep to"},
-			&cli.BoolFlag{Name: "allow-failed", Usage: "take the patch of a run that did not succeed", DisableDefaultText: true},
+			switchFlag("allow-failed", "take the patch of a run that did not succeed"),
 			workspaceFlag(), policyFlag(),
 		},
 		Action: apply,

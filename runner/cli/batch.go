@@ -31,9 +31,9 @@ func batchCommand() *cli.Command {
 			&cli.StringFlag{Name: "out", Usage: "write the items' run folders and results.jsonl to `DIR`"},
 			&cli.StringSliceFlag{Name: "ignore-columns", Usage: "pass over these columns, as `NAME,NAME`"},
 			&cli.StringFlag{Name: "format", Usage: "with `swebench`, take that benchmark's rows and also write predictions.jsonl"},
-			&cli.BoolFlag{Name: "refresh", Usage: "also run the items that passed on a base, or under a task, that has since changed", DisableDefaultText: true},
+			switchFlag("refresh", "also run the items that passed on a base, or under a task, that has since changed"),
 			publishFlag(),
-			&cli.BoolFlag{Name: "quiet", Usage: "print no progress, and a report only if an item fails", DisableDefaultText: true},
+			switchFlag("quiet", "print no progress, and a report only if an item fails"),
 		}, schedulingFlags(), taskFlags()),
 		Action: runBatch,
 	}
@@ -53,7 +53,7 @@ func batchProgress(c *cli.Context) *report.BatchProgress {
 	if c.Bool("quiet") {
 		return report.NewBatchProgress(io.Discard, report.ProgressOptions{})
 	}
-	return report.NewBatchProgress(os.Stderr, progressOptions())
+	return report.NewBatchProgress(os.Stderr, progressOptions(c))
 }
 
 func runBatch(c *cli.Context) error {

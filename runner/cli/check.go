@@ -25,8 +25,8 @@ func checkCommand() *cli.Command {
 		Flags: slices.Concat([]cli.Flag{
 			&cli.StringFlag{Name: "patch", Usage: "judge and prove the git diff in `FILE`, which is not applied yet; - is stdin"},
 			&cli.StringFlag{Name: "out", Usage: "leave a run folder in `DIR`"},
-			&cli.BoolFlag{Name: "isolate", Usage: "work on a copy, so that setup and install don't touch the workspace", DisableDefaultText: true},
-		}, varFlags(), []cli.Flag{sandboxFlag(), workspaceFlag(), policyFlag()}, outputFlags()),
+			switchFlag("isolate", "work on a copy, so that setup and install don't touch the workspace"),
+		}, varFlags(), []cli.Flag{sandboxFlag(), workspaceFlag(), policyFlag(), debugFlag()}, outputFlags()),
 		Action: reported(check),
 	}
 }

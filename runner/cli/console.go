@@ -26,11 +26,14 @@ const maxShownPatch = 1 << 20
 
 func underGitHub() bool { return os.Getenv("GITHUB_ACTIONS") == "true" }
 
-func progressOptions() report.ProgressOptions {
+func progressOptions(c *cli.Context) report.ProgressOptions {
 	fd := int(os.Stderr.Fd())
-	live := term.IsTerminal(fd) && os.Getenv("TERM") != "dumb"
+	terminal := term.IsTerminal(fd) && os.Getenv("TERM") != "dumb"
 	width, _, _ := term.GetSize(fd)
-	return report.ProgressOptions{Live: live, Color: live && os.Getenv("NO_COLOR") == "", GitHub: underGitHub(), Width: width}
+	return report.ProgressOptions{
+		Live:  terminal && !c.Bool("json") && !c.Bool("debug"), // their lines would land in the status line
+		Color: terminal && os.Getenv("NO_COLOR") == "", GitHub: underGitHub(), Width: width,
+	}
 }
 
 // launcher begins or resumes a run.
@@ -42,10 +45,10 @@ func watch(c *cli.Context, opts runner.Options, start launcher) error {
 	defer stop()
 
 	stdout, stderr := outlets(&opts)
+	opts.Debug = debugOutput(c, stderr)
 	var progress *report.Progress
 	if !c.Bool("quiet") {
-		options := progressOptions()
-		options.Live = options.Live && !c.Bool("json") // the log's lines, or jq's, would land in the status line
+		options := progressOptions(c)
 		options.Outputs = c.Command.Name == "check"
 		progress = report.NewProgress(stderr, options)
 	}

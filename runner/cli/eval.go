@@ -32,10 +32,10 @@ func evalCommand() *cli.Command {
 			&cli.StringSliceFlag{Name: "model", Usage: "run each task with `PROVIDER/NAME`; give it once for each model"},
 			&cli.StringFlag{Name: "base-url", Usage: "send the models' requests to `URL`"},
 			&cli.IntFlag{Name: "repeat", Value: 1, Usage: "run each variant `N` times on each item"},
-			&cli.BoolFlag{Name: "controls", Usage: "test the suite: score each item's fix.patch and an empty patch, with no model", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "refresh", Usage: "also run again what was scored under a task that has since changed", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "quiet", Usage: "print no progress", DisableDefaultText: true},
-		}, schedulingFlags(), varFlags(), []cli.Flag{sandboxFlag(), workspaceFlag(), policyFlag()}),
+			switchFlag("controls", "test the suite: score each item's fix.patch and an empty patch, with no model"),
+			switchFlag("refresh", "also run again what was scored under a task that has since changed"),
+			switchFlag("quiet", "print no progress"),
+		}, schedulingFlags(), varFlags(), []cli.Flag{sandboxFlag(), workspaceFlag(), policyFlag(), debugFlag()}),
 		Action: runEval,
 	}
 }

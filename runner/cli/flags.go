@@ -21,6 +21,11 @@ const (
 	policyVariable = "AGENTRUN_POLICY"
 )
 
+// switchFlag is a flag without a value, whose help doesn't say "default: false".
+func switchFlag(name, usage string) cli.Flag {
+	return &cli.BoolFlag{Name: name, Usage: usage, DisableDefaultText: true}
+}
+
 // The flags that several commands share.
 
 func workspaceFlag() cli.Flag {
@@ -52,13 +57,13 @@ func sandboxFlag() cli.Flag {
 
 // taskFlags are those that bind a task to a place and a model.
 func taskFlags() []cli.Flag {
-	return slices.Concat(varFlags(), overrideFlags(), []cli.Flag{workspaceFlag(), policyFlag()})
+	return slices.Concat(varFlags(), overrideFlags(), []cli.Flag{workspaceFlag(), policyFlag(), debugFlag()})
 }
 
 func outputFlags() []cli.Flag {
 	return []cli.Flag{
-		&cli.BoolFlag{Name: "json", Usage: "print the event log on stdout, in place of the answer", DisableDefaultText: true},
-		&cli.BoolFlag{Name: "quiet", Usage: "print no progress, unless the run fails", DisableDefaultText: true},
+		switchFlag("json", "print the event log on stdout, in place of the answer"),
+		switchFlag("quiet", "print no progress, unless the run fails"),
 	}
 }
 
@@ -116,6 +121,7 @@ func readText(path string) ([]byte, error) {
 // runOptions reads whichever of a run's other flags the command has.
 func runOptions(c *cli.Context) (opts runner.Options, err error) {
 	opts = runner.Options{Workspace: c.String("C"), Out: c.String("out"), Version: c.App.Version, Driver: acp.Driver()}
+	opts.Debug = debugOutput(c, os.Stderr)
 	if file := c.String("policy"); file != "" {
 		if opts.Org, err = task.LoadOrg(file); err != nil {
 			return opts, err

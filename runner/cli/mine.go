@@ -25,8 +25,8 @@ func mineCommand() *cli.Command {
 			&cli.IntFlag{Name: "commits", Value: 200, Usage: "look at the latest `N` commits"},
 			&cli.IntFlag{Name: "max", Value: 50, Usage: "stop once `N` are kept"},
 			&cli.IntFlag{Name: "repeat", Value: 3, Usage: "run a commit's tests `N` times before and after, to find flaky ones"},
-			&cli.BoolFlag{Name: "quiet", Usage: "print no progress", DisableDefaultText: true},
-		}, varFlags(), []cli.Flag{sandboxFlag(), workspaceFlag(), policyFlag()}),
+			switchFlag("quiet", "print no progress"),
+		}, varFlags(), []cli.Flag{sandboxFlag(), workspaceFlag(), policyFlag(), debugFlag()}),
 		Action: mine,
 	}
 }

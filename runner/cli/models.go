@@ -23,7 +23,7 @@ func modelsCommand() *cli.Command {
 		Name: "models", Usage: "list the models whose windows and prices are known", ArgsUsage: "[WORD]",
 		Description: "WORD keeps those whose name holds it. " + catalogue.Variable + " names a file of further models.",
 		Flags: []cli.Flag{
-			&cli.BoolFlag{Name: "json", Usage: "print a line of JSON for each model", DisableDefaultText: true},
+			switchFlag("json", "print a line of JSON for each model"),
 		},
 		Action: listModels,
 	}

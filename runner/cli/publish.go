@@ -25,19 +25,19 @@ func publishCommand() *cli.Command {
 		Flags: slices.Concat([]cli.Flag{
 			&cli.StringFlag{Name: "task", Usage: "the `TASK` that says where things go, and whose policy the patch must keep to"},
 			&cli.StringFlag{Name: "items", Usage: "RUN is a batch's folder: publish the items in `FILE`"},
-			&cli.BoolFlag{Name: "dry-run", Usage: "say what would happen and how each pull request stands", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "json", Usage: "print a line of JSON for each thing published", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "allow-failed", Usage: "open a draft for the patch of a run that did not succeed", DisableDefaultText: true},
+			switchFlag("dry-run", "say what would happen and how each pull request stands"),
+			switchFlag("json", "print a line of JSON for each thing published"),
+			switchFlag("allow-failed", "open a draft for the patch of a run that did not succeed"),
 			&cli.StringFlag{Name: "shard", Usage: "with --items: publish only part `I/N` of them"},
 			&cli.StringSliceFlag{Name: "ignore-columns", Usage: "with --items: pass over these columns, as `NAME,NAME`"},
-			workspaceFlag(), policyFlag(),
+			workspaceFlag(), policyFlag(), debugFlag(),
 		}, varFlags()),
 		Action: publish,
 	}
 }
 
 func publishFlag() cli.Flag {
-	return &cli.BoolFlag{Name: "publish", Usage: "then publish, as the task's publish section says", DisableDefaultText: true}
+	return switchFlag("publish", "then publish, as the task's publish section says")
 }
 
 func publishOptions(c *cli.Context) runner.PublishOptions {

@@ -20,7 +20,7 @@ func resumeCommand() *cli.Command {
 			&cli.StringFlag{Name: "message", Usage: "follow up with `TEXT`"},
 			&cli.StringFlag{Name: "from", Usage: "fork a new run at a `CHECKPOINT` that show lists"},
 			&cli.StringFlag{Name: "out", Usage: "with --from: write the new run folder to `DIR`"},
-			workspaceFlag(), policyFlag(),
+			workspaceFlag(), policyFlag(), debugFlag(),
 			&cli.IntFlag{Name: "max-steps", Usage: "set limits.steps to `N`", DefaultText: stored},
 			&cli.DurationFlag{Name: "max-time", Usage: "set limits.time to `DURATION`", DefaultText: stored},
 			&cli.IntFlag{Name: "max-repairs", Usage: "set limits.repairs to `N`", DefaultText: stored},

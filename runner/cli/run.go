@@ -16,7 +16,7 @@ func runCommand() *cli.Command {
 		Name: "run", Usage: "run a task; the word run may be left out", ArgsUsage: "TASK",
 		Flags: slices.Concat(taskFlags(), []cli.Flag{
 			&cli.StringFlag{Name: "out", Usage: "write the run folder to `DIR`"},
-			&cli.BoolFlag{Name: "isolate", Usage: "work on a copy, and leave the workspace untouched", DisableDefaultText: true},
+			switchFlag("isolate", "work on a copy, and leave the workspace untouched"),
 			&cli.StringFlag{Name: "replay", Usage: "play the replies of a past `RUN` in place of the model"},
 			publishFlag(),
 		}, outputFlags()),

@@ -24,11 +24,11 @@ func runsCommand() *cli.Command {
 		Name: "runs", Usage: "list or sum up this workspace's runs, or those in a folder, newest first", ArgsUsage: "[FOLDER]",
 		Flags: []cli.Flag{
 			workspaceFlag(),
-			&cli.BoolFlag{Name: "all", Usage: "list the runs of every workspace", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "json", Usage: "print a line of JSON for each run, or for each task", DisableDefaultText: true},
+			switchFlag("all", "list the runs of every workspace"),
+			switchFlag("json", "print a line of JSON for each run, or for each task"),
 			&cli.StringFlag{Name: "since", Usage: "only the runs that began after `WHEN`: an age such as 7d, or a date"},
 			&cli.StringFlag{Name: "task", Usage: "only the runs of the task with this `NAME`"},
-			&cli.BoolFlag{Name: "summary", Usage: "give each task's runs, success rate, failures and cost", DisableDefaultText: true},
+			switchFlag("summary", "give each task's runs, success rate, failures and cost"),
 		},
 		Action: runs,
 		Subcommands: []*cli.Command{{
@@ -37,7 +37,7 @@ func runsCommand() *cli.Command {
 			Flags: []cli.Flag{
 				&cli.StringFlag{Name: "older-than", Value: "30d", Usage: "delete runs that began more than `AGE` ago, such as 12h or 7d"},
 				&cli.IntFlag{Name: "keep", Usage: "keep the `N` newest runs of each workspace, however old"},
-				&cli.BoolFlag{Name: "dry-run", Usage: "only say what would go", DisableDefaultText: true},
+				switchFlag("dry-run", "only say what would go"),
 				workspaceFlag(),
 			},
 			Action: prune,

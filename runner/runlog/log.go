@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
+	"strings"
 	"syscall"
 	"time"
 
@@ -142,38 +144,54 @@ func (l *Log) write(line []byte) error {
 func (l *Log) MakeRoom() { l.reserve.Release() }
 
 // encode puts the event's line in l.line: the header, then the data's fields beside it.
+// If that took a secret out, it returns the event without it too.
 func (l *Log) encode(e event.Event) (event.Event, error) {
-	var data bytes.Buffer
-	encoder := json.NewEncoder(&data)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(e.Data); err != nil {
-		return e, err
-	}
-	// The history is masked before it gets here. This catches the rest, such
-	// as a provider's error that quotes the key.
-	text := data.String()
-	fields := l.mask.JSON(text)
-	leaked := fields != text
-
 	l.line.Reset()
 	logger := zerolog.New(&l.line)
-	entry := logger.Log().Int("v", event.Version).Int("seq", e.Seq).Str("time", e.Time.Format(timeFormat)).Str("type", e.Data.Type())
+	line := logger.Log()
+	if line == nil {
+		return e, errors.New("zerolog's global level is Disabled")
+	}
+	line.Int("v", event.Version).Int("seq", e.Seq).Str("time", e.Time.Format(timeFormat)).Str("type", e.Data.Type())
 	for _, field := range [][2]string{{"thread", e.Thread}, {"call_id", e.CallID}, {"tool", e.Tool}} {
 		if field[1] != "" {
-			entry.Str(field[0], field[1])
+			line.Str(field[0], field[1])
 		}
 	}
-	entry.Send()
-	l.line.Truncate(l.line.Len() - len("}\n"))
-	l.line.WriteByte(',')
-	l.line.WriteString(fields[len("{"):]) // every Data has a field that is never omitted
-
-	if leaked {
+	masked, err := l.addFields(line, e.Data)
+	if err != nil {
+		return e, err
+	}
+	line.Send()
+	if masked {
 		if clean, err := event.Parse(l.line.Bytes()); err == nil {
 			return clean, nil
 		}
 	}
 	return e, nil
+}
+
+// addFields adds the fields of data as its JSON tags say. The history is masked before it gets here.
+// Masking each value again catches the rest, such as a provider's error that quotes the key.
+func (l *Log) addFields(line *zerolog.Event, data event.Data) (masked bool, err error) {
+	var encoded strings.Builder
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	for field, value := range reflect.ValueOf(data).Elem().Fields() {
+		name, option, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if option == "omitempty" && (value.IsZero() || value.Kind() == reflect.Slice && value.Len() == 0) {
+			continue
+		}
+		encoded.Reset()
+		if err := encoder.Encode(value.Interface()); err != nil {
+			return false, err
+		}
+		text := strings.TrimSuffix(encoded.String(), "\n")
+		clean := l.mask.JSON(text)
+		masked = masked || clean != text
+		line.RawJSON(name, []byte(clean))
+	}
+	return masked, nil
 }
 
 // Close ends the run's life.

@@ -1,11 +1,19 @@
 package runlog
 
 import (
+	"encoding/json"
 	"errors"
+	"math/rand"
 	"os"
 	"path/filepath"
+	"reflect"
+	"slices"
 	"strings"
 	"testing"
+	"testing/quick"
+	"time"
+
+	"github.com/rs/zerolog"
 
 	"agentrun/internal/event"
 	"agentrun/internal/secret"
@@ -89,4 +97,63 @@ func FuzzLoad(f *testing.F) {
 			t.Errorf("loaded %+v", run)
 		}
 	})
+}
+
+// encoding/json is the oracle: a line is its encoding of the data, with the header in front.
+func TestALineIsTheHeaderAndTheDataAsJSON(t *testing.T) {
+	at := time.Date(2030, 1, 31, 12, 0, 0, 0, time.UTC)
+	random := rand.New(rand.NewSource(1))
+	for _, data := range slices.Repeat(event.Logged(), 20) {
+		fill(reflect.ValueOf(data).Elem(), random)
+		var want strings.Builder
+		encoder := json.NewEncoder(&want)
+		encoder.SetEscapeHTML(false)
+		var log Log
+		_, err := log.encode(event.Event{Seq: 3, Time: at, CallID: "c", Data: data})
+		if err := errors.Join(err, encoder.Encode(data)); err != nil {
+			t.Fatal(err)
+		}
+		header := `{"v":1,"seq":3,"time":"2030-01-31T12:00:00.000Z","type":"` + data.Type() + `","call_id":"c",`
+		if got, want := log.line.String(), header+want.String()[1:]; got != want {
+			t.Fatalf("got  %swant %s", got, want)
+		}
+	}
+}
+
+// fill gives v a random value, in which zero values and empty lists are common.
+func fill(v reflect.Value, random *rand.Rand) {
+	v.SetZero()
+	switch kind := v.Kind(); {
+	case kind == reflect.Struct:
+		for _, field := range v.Fields() {
+			fill(field, random)
+		}
+	case random.Intn(3) == 0:
+	case v.Type() == reflect.TypeFor[json.RawMessage]():
+		v.SetBytes([]byte("{ \"a\":\n[1, \"<\"] }"))
+	case kind == reflect.String:
+		v.SetString("<é>\"\\\n\x00\x7f\xff\u2028")
+	case kind == reflect.Pointer:
+		v.Set(reflect.New(v.Type().Elem()))
+		fill(v.Elem(), random)
+	case kind == reflect.Slice:
+		v.Set(reflect.MakeSlice(v.Type(), random.Intn(3), 2))
+		for i := range v.Len() {
+			fill(v.Index(i), random)
+		}
+	default:
+		value, _ := quick.Value(v.Type(), random)
+		v.Set(value)
+	}
+}
+
+func TestALogThatZerologWouldDropIsAnError(t *testing.T) {
+	defer zerolog.SetGlobalLevel(zerolog.GlobalLevel())
+	for level, fails := range map[zerolog.Level]bool{zerolog.PanicLevel: false, zerolog.Disabled: true} {
+		zerolog.SetGlobalLevel(level)
+		var log Log
+		if _, err := log.encode(event.Event{Data: &event.Warning{}}); (err != nil) != fails || (log.line.Len() == 0) != fails {
+			t.Errorf("at the level %s: %q, %v", level, &log.line, err)
+		}
+	}
 }

@@ -5,15 +5,11 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"agentrun/internal/event"
 	"agentrun/runner/runlog"
 )
-
-// RollbackNotice opens the message that tells the model of a rollback.
-const RollbackNotice = "While you were stopped, your work was rolled back. These files are as they were earlier, so look at them again: "
 
 // Past is what a run's earlier parts did. A new run's is the zero value.
 type Past struct {
@@ -36,7 +32,7 @@ type Past struct {
 	// Since the last prompt:
 	Elapsed   time.Duration
 	Repairs   int
-	Reminders []string
+	Reminders []event.MessageCode // since the last repair too
 
 	workspace    string   // of the part that is being read
 	promptedAt   int64    // how long the run had worked by its last prompt, in milliseconds
@@ -130,13 +126,13 @@ func (p *Past) addMessage(message *event.UserMessage) {
 		}
 		p.Prompted, p.Repairs, p.Reminders = true, 0, nil
 	case event.Notice:
-		if strings.HasPrefix(message.Text, RollbackNotice) {
+		if message.Code == event.RolledBack {
 			p.Undone = nil
 		}
 	case event.Repair:
 		p.Repairs, p.Reminders = p.Repairs+1, nil
 	case event.Reminder:
-		p.Reminders = append(p.Reminders, message.Text)
+		p.Reminders = append(p.Reminders, message.Code)
 	}
 }
 

@@ -19,7 +19,7 @@ func ran(phase, command string, exitCode int) event.Event {
 var (
 	prompt   = data(&event.UserMessage{Kind: event.Prompt})
 	repair   = data(&event.UserMessage{Kind: event.Repair})
-	reminder = data(&event.UserMessage{Kind: event.Reminder, Text: "change something"})
+	reminder = data(&event.UserMessage{Kind: event.Reminder, Code: "no_changes"})
 )
 
 func made(id string) event.Event { return data(&event.Checkpoint{ID: id}) }
@@ -74,13 +74,13 @@ func TestRecall(t *testing.T) {
 		},
 		{
 			name:   "it hears of it once",
-			events: []event.Event{prompt, undo, data(&event.UserMessage{Kind: event.Notice, Text: RollbackNotice + "a, b"})},
+			events: []event.Event{prompt, undo, data(&event.UserMessage{Kind: event.Notice, Code: event.RolledBack})},
 			want:   Past{Prompted: true, Checkpoint: "0"},
 		},
 		{
 			name:   "a repair forgets the reminders before it",
 			events: []event.Event{prompt, reminder, repair, repair, reminder},
-			want:   Past{Prompted: true, Repairs: 2, Reminders: []string{"change something"}},
+			want:   Past{Prompted: true, Repairs: 2, Reminders: []event.MessageCode{"no_changes"}},
 		},
 		{
 			name:   "a subagent's prompt resets nothing",

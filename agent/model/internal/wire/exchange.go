@@ -13,6 +13,7 @@ import (
 
 	"agentrun/agent/model"
 	"agentrun/agent/model/internal/login"
+	"agentrun/internal/diag"
 )
 
 const (
@@ -122,7 +123,9 @@ func (x *Exchange) Post(path string, body []byte) (Events, error) {
 			return nil, err
 		}
 	}
+	began := time.Now()
 	resp, err := x.endpoint.HTTP.Do(req) //nolint:bodyclose // by x.close
+	diag.Request(x.ctx, req, resp, err, began)
 	if err != nil {
 		return nil, &connectError{err}
 	}

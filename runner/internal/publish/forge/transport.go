@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"agentrun/internal/diag"
 )
 
 const (
@@ -80,7 +82,9 @@ func Sleep(ctx context.Context, d time.Duration) error {
 func send(request *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(request.Context())
 	body := &watchedBody{cancel: cancel, timer: time.AfterFunc(maxSilence, func() { cancel(errSilent) })}
+	began := time.Now()
 	response, err := http.DefaultTransport.RoundTrip(request.WithContext(ctx))
+	diag.Request(ctx, request, response, err, began)
 	if err != nil {
 		body.stop()
 		return nil, &networkError{err}
