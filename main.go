@@ -5,12 +5,8 @@ import (
 	"os"
 
 	"agentrun/runner/cli"
-	"agentrun/sandbox"
 )
 
 func main() {
-	if code, isHelper := sandbox.Helper(os.Args); isHelper {
-		os.Exit(code)
-	}
 	os.Exit(cli.Main(os.Args))
 }

@@ -15,8 +15,12 @@ import (
 type Judge struct {
 	plan     *plan
 	checkout *checkout.Checkout
+
+	// For confine:
+	ctx      context.Context
+	runDir   string
+	confined sync.Once
 	id       string
-	confine  func() // gives the checkout its sandbox, once
 }
 
 // NewJudge needs no key and no variables. runDir, if given, is protected as a run's own folder is.
@@ -29,17 +33,18 @@ func NewJudge(ctx context.Context, t *task.Task, opts Options, runDir string) (*
 	if err != nil {
 		return nil, err
 	}
-	j := &Judge{plan: p, checkout: observed}
-	j.confine = sync.OnceFunc(func() {
-		j.id = runlog.NewID()
-		confined, err := checkout.Observe(ctx, checkout.Spec{Rules: p.Rules, RunDir: runDir, RunID: j.id})
-		if err == nil {
-			observed.Close()
-			j.checkout = confined
-			_ = confined.Confine(ctx) // with no sandbox, there is no scratch folder
-		}
-	})
-	return j, nil
+	return &Judge{plan: p, checkout: observed, ctx: ctx, runDir: runDir}, nil
+}
+
+// confine swaps the checkout for one that has a sandbox.
+func (j *Judge) confine() {
+	j.id = runlog.NewID()
+	confined, err := checkout.Observe(j.ctx, checkout.Spec{Rules: j.plan.Rules, RunDir: j.runDir, RunID: j.id})
+	if err == nil {
+		j.checkout.Close()
+		j.checkout = confined
+		_ = confined.Confine(j.ctx) // with no sandbox, there is no scratch folder
+	}
 }
 
 // Action resolves a subject of the given kind: a path, a command line, a URL or server:tool.
@@ -47,7 +52,7 @@ func (j *Judge) Action(kind policy.Kind, subject string) (policy.Action, error) 
 	// Where the scratch folder is depends on the backend, which is worth probing only for this.
 	namesTmp := strings.Contains(strings.ReplaceAll(subject, j.checkout.Root, ""), "/tmp")
 	if namesTmp || kind != policy.Terminal && strings.Contains(subject, "TMPDIR") {
-		j.confine()
+		j.confined.Do(j.confine)
 	}
 	switch kind {
 	case policy.Terminal:

@@ -1,0 +1,3 @@
+replies:
+  - calls: [{tool: write_file, input: {path: hello.txt, content: "Hello\n"}}]
+  - text: Done.
