@@ -41,6 +41,11 @@ func subject(tool, arguments string) string {
 	return oneLine(cmp.Or(text, arguments), subjectLimit)
 }
 
+// refusal names the reason why a round failed, and the tests that were lost in it.
+func refusal(proof *event.Proof) string {
+	return proof.Refused + prefixed(": ", head(spelling.List(proof.Tests.Lost), 1000))
+}
+
 // remark words the events that take a sentence and nothing more.
 func remark(e event.Event) (tone, string) {
 	switch data := e.Data.(type) {
@@ -52,7 +57,7 @@ func remark(e event.Event) (tone, string) {
 		return neutral, fmt.Sprintf("taking the patch of attempt %d", data.Number)
 	case *event.Proof:
 		if data.Refused != "" && data.Refused != reason.ChecksFailed.Code { // which the lines before it show
-			return bad, "the proof fails: " + data.Refused + prefixed(": ", head(spelling.List(data.Tests.Lost), 1000))
+			return bad, "the proof fails: " + refusal(data)
 		}
 	case *event.Retry:
 		return caution, fmt.Sprintf("retry %d in %s: %s", data.Attempt, millis(data.DelayMS), oneLine(cmp.Or(data.Error, data.Class), 300))

@@ -199,8 +199,11 @@ func (v timelineViewer) row(e event.Event) rowView {
 		return rowView{}
 	}
 	row := rowView{Tone: t, Subject: text, Prose: true}
-	if compaction, ok := e.Data.(*event.Compaction); ok {
-		row.Sections = v.section("Summary", compaction.Summary)
+	switch data := e.Data.(type) {
+	case *event.Compaction:
+		row.Sections = v.section("Summary", data.Summary)
+	case *event.Proof:
+		row.Name, row.Subject = "proof", "refused: "+refusal(data)
 	}
 	return row
 }

@@ -26,7 +26,8 @@ func (r *round) addNotes() {
 		r.note("The checks passed before the patch too, so they show only that it breaks none of them.")
 	}
 	if len(r.refusals) > 0 {
-		r.note("%s of checks failed before this one: %s.", spelling.Count(len(r.refusals), "round"), spelling.List(r.refusals))
+		r.note("The proof refused the model's work in %s: %s.",
+			spelling.Count(len(r.refusals), "earlier round"), spelling.List(r.refusals))
 	}
 	r.notePatch()
 	r.noteSurroundings()
