@@ -179,7 +179,7 @@ func (v *visit) hugeFile(name string, old, now entry, clean bool) entry {
 	return now
 }
 
-// verbatim reports whether git stores the file's bytes as they are.
+// verbatim reports whether git is known to store the file's bytes as they are.
 func (v *visit) verbatim(staged *gitdir.Entry) bool {
 	if v.conversions == nil {
 		shared, ok := v.attributes.Load(v.source)
@@ -192,8 +192,11 @@ func (v *visit) verbatim(staged *gitdir.Entry) bool {
 	if filtered || conversion.Filter != "" {
 		return false
 	}
-	// Converting line endings can't keep the size.
-	return !conversion.Text || v.source.PackedSize(staged.ID) == int64(staged.Size)
+	// Converting line endings can't keep the size. But go-git looks sizes up one at a time, so a small file
+	// is quicker to read.
+	const worthAsking = 64 << 10
+	return !conversion.Text ||
+		staged.Size >= worthAsking && v.source.Size(plumbing.Hash([]byte(staged.ID))) == int64(staged.Size)
 }
 
 // readAt hashes a file or link into e.ID, and then calls use with the content.

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-git/go-git/v5/plumbing"
+
 	"agentrun/internal/testenv"
 )
 
@@ -33,7 +35,7 @@ func TestIndexAgreesWithGit(t *testing.T) {
 	}
 }
 
-func TestPackedSizesAgreeWithGit(t *testing.T) {
+func TestSizesAgreeWithGit(t *testing.T) {
 	files := map[string]string{}
 	for i := range 100 {
 		files[fmt.Sprint(i)] = strings.Repeat("a line that is much alike\n", i*i) + fmt.Sprint(i)
@@ -43,11 +45,11 @@ func TestPackedSizesAgreeWithGit(t *testing.T) {
 		testenv.Git(t, dir, "-c", "repack.useDeltaBaseOffset="+offsets, "repack", "-adfq")
 		repo := Find(dir)
 		for _, e := range repo.Index().Entries {
-			if got := repo.PackedSize(e.ID); got != int64(len(files[e.Path])) {
+			if got := repo.Size(plumbing.Hash([]byte(e.ID))); got != int64(len(files[e.Path])) {
 				t.Fatalf("%s has size %d, want %d", e.Path, got, len(files[e.Path]))
 			}
 		}
-		if got := repo.PackedSize(strings.Repeat("x", 20)); got != -1 {
+		if got := repo.Size(plumbing.Hash{1}); got != -1 {
 			t.Errorf("a missing object has size %d", got)
 		}
 		repo.Close()

@@ -145,7 +145,6 @@ func (o *objects) close() {
 
 // Close releases the pack files.
 func (r *Repo) Close() {
-	r.packs.close()
 	r.objects.mu.Lock()
 	defer r.objects.mu.Unlock()
 	r.objects.close()
@@ -166,6 +165,18 @@ func (r *Repo) Keeps(entry *Entry) bool {
 		return false
 	}
 	return !r.partial || r.Has(plumbing.Hash([]byte(entry.ID)))
+}
+
+// Size returns an object's size without reading its content, or -1.
+func (r *Repo) Size(id plumbing.Hash) (size int64) {
+	err := r.find(func(storage *filesystem.ObjectStorage) (err error) {
+		size, err = storage.EncodedObjectSize(id)
+		return err
+	})
+	if err != nil {
+		return -1
+	}
+	return size
 }
 
 // Has reports whether Object can read the object.

@@ -34,7 +34,6 @@ type Repo struct {
 	Index    func() *Index // read once; empty if it is missing or unreadable
 	indexErr atomic.Pointer[error]
 	objects  objects
-	packs    packs
 	partial  bool
 	sha256   bool
 }
