@@ -2,10 +2,10 @@ package checkpoint
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"agentrun/checkpoint/internal/store"
+	"agentrun/internal/fspath"
 	"agentrun/internal/gitdir"
 )
 
@@ -28,16 +28,12 @@ func (x *classifier) classify(c Change) store.Change {
 	_, name := split(c.Path)
 	if _, nested := x.sourceOf(c.Path); nested {
 		saved.Unpatchable = "it is inside a submodule or nested repository"
-	} else if hasDotGit(c.Path) || c.after.IsLink() && strings.EqualFold(name, ".gitmodules") {
+	} else if fspath.HasDotGit(c.Path) || c.after.IsLink() && strings.EqualFold(name, ".gitmodules") {
 		saved.Unpatchable = "git refuses this path"
 	} else {
 		saved.EOL, saved.Unpatchable = x.conversion(c)
 	}
 	return saved
-}
-
-func hasDotGit(path string) bool {
-	return slices.ContainsFunc(strings.Split(path, "/"), gitdir.IsDotGit)
 }
 
 // conversion works out what git apply will compare the patch with: the file as git would stage it.

@@ -16,6 +16,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"golang.org/x/sys/unix"
 
+	"agentrun/internal/fspath"
 	"agentrun/internal/gitdir"
 	"agentrun/internal/gitremote"
 )
@@ -189,7 +190,7 @@ func makeFolders(ctx context.Context, repo *gitdir.Repo, id plumbing.Hash, prefi
 	for _, e := range tree {
 		path, mode := prefix+e.Name, uint32(e.Mode)
 		isPlain := filepath.IsLocal(e.Name) && e.Name != "." && !strings.Contains(e.Name, "/")
-		if !isPlain || gitdir.IsDotGit(e.Name) || strings.Count(prefix, "/") > maxTreeDepth {
+		if !isPlain || fspath.HasDotGit(e.Name) || strings.Count(prefix, "/") > maxTreeDepth {
 			return nil, fmt.Errorf("the repository holds the unsafe path %q", path)
 		}
 		if mode == unix.S_IFDIR || mode == gitdir.ModeGitlink {

@@ -15,7 +15,6 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
-	"github.com/go-git/go-git/v5/plumbing/format/objfile"
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/plumbing/storer"
 
@@ -148,7 +147,8 @@ func (p *Past) Changes(ctx context.Context, from, to string) ([]PastChange, erro
 	found, err := object.DiffTreeContext(ctx, before, after)
 	var changes []PastChange
 	for _, c := range found {
-		changes = append(changes, PastChange{cmp.Or(c.To.Name, c.From.Name), uint32(c.To.TreeEntry.Mode), c.From.TreeEntry, c.To.TreeEntry})
+		path, mode := cmp.Or(c.To.Name, c.From.Name), uint32(c.To.TreeEntry.Mode)
+		changes = append(changes, PastChange{path, mode, c.From.TreeEntry, c.To.TreeEntry})
 	}
 	return changes, err
 }
@@ -208,7 +208,8 @@ func (p *Past) CloneAlone(ctx context.Context, ref, dst string) (Copied, error) 
 	}
 	id := commit.Hash.String()
 	err = gitdir.Create(dst, gitdir.Layout{
-		Head: "ref: refs/heads/main", Refs: map[string]string{"refs/heads/main": id}, Files: map[string][]byte{"shallow": []byte(id + "\n")},
+		Head: "ref: refs/heads/main", Refs: map[string]string{"refs/heads/main": id},
+		Files: map[string][]byte{"shallow": []byte(id + "\n")},
 	})
 	if err != nil {
 		return Copied{}, err
@@ -248,13 +249,8 @@ func (p *Past) CloneAlone(ctx context.Context, ref, dst string) (Copied, error) 
 
 func writeLoose(root string, id plumbing.Hash, kind plumbing.ObjectType, data []byte) error {
 	var packed bytes.Buffer
-	w := objfile.NewWriter(&packed)
-	if err := w.WriteHeader(kind, int64(len(data))); err != nil {
-		return err
-	}
-	_, err := w.Write(data)
 	dir := filepath.Join(root, ".git", "objects", id.String()[:2])
-	if err := errors.Join(err, w.Close(), os.MkdirAll(dir, 0o777)); err != nil {
+	if err := errors.Join(gitdir.WriteLoose(&packed, kind, data), os.MkdirAll(dir, 0o777)); err != nil {
 		return err
 	}
 	return os.WriteFile(filepath.Join(dir, id.String()[2:]), packed.Bytes(), 0o444)

@@ -16,6 +16,7 @@ import (
 	"agentrun/checkpoint/internal/patch"
 	"agentrun/checkpoint/internal/store"
 	"agentrun/internal/event"
+	"agentrun/internal/fspath"
 	"agentrun/internal/gitdir"
 )
 
@@ -107,7 +108,7 @@ func (p *planner) checkPath(name string) error {
 	case name == "":
 	case !isPlain || strings.Contains(name, "\x00"):
 		return refuse(ErrUnsafe, name, "is not a plain path inside the workspace")
-	case hasDotGit(name):
+	case fspath.HasDotGit(name):
 		return refuse(ErrUnsafe, name, "is under .git")
 	case len(name) > maxPathSize || slices.ContainsFunc(strings.Split(name, "/"), tooLong):
 		return refuse(ErrUnsafe, name[:maxNameSize], "is too long a path")

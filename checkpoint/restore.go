@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"agentrun/checkpoint/internal/store"
+	"agentrun/internal/fspath"
 	"agentrun/internal/gitdir"
 )
 
@@ -159,7 +160,7 @@ func (t *Tracker) planMove(d *disk, c store.Change) move {
 	m := move{Change: c, want: c.After}
 	now, err := t.stateOf(d, c.Path, c.Before, c.After)
 	touchesGit := path.Base(c.Path) == ".git" && (now.Exists() || c.After.Exists())
-	if touchesGit || runtime.GOOS != "linux" && hasDotGit(c.Path) {
+	if touchesGit || runtime.GOOS != "linux" && fspath.HasDotGit(c.Path) {
 		// A .git may hold commits by now, and a store that came from elsewhere could name the user's own.
 		m.blocked = true
 		return m

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 
+	"agentrun/internal/fspath"
 	"agentrun/internal/secret"
 	"agentrun/internal/spelling"
 )
@@ -142,7 +143,7 @@ func (s Shelf) put(from *disk, name string, shared, withheld *destination) error
 		return err
 	}
 	target, masked := shared, s.Mask.String(name)
-	if found != "" || masked != name || hasDotGit(name) || s.Private(name) {
+	if found != "" || masked != name || fspath.HasDotGit(name) || s.Private(name) {
 		target = withheld
 	}
 	// A .git is renamed, so that git never takes a folder of the run for a repository.

@@ -33,7 +33,9 @@ func (a automaton) mayMatch(text string) bool { return a.run(text, true) }
 // mustMatch reports whether the text matches with each gap falling within a ".*".
 func (a automaton) mustMatch(text string) bool { return a.run(text, false) }
 
-func (a automaton) run(text string, hopeful bool) bool {
+// run steps through the text with every state that the expression can be in. With anyFilling a gap may stand for
+// whatever helps the match. Without it, only a ".*" gets past a gap.
+func (a automaton) run(text string, anyFilling bool) bool {
 	seen := make([]bool, len(a.prog.Inst))
 	states, waiting := []uint32{uint32(a.prog.Start)}, []uint32(nil)
 	for before := rune(edge); len(states) > 0; {
@@ -41,14 +43,14 @@ func (a automaton) run(text string, hopeful bool) bool {
 		if size == 0 {
 			r = edge
 		}
-		flags := assertions(before, r, hopeful)
+		flags := assertions(before, r, anyFilling)
 		waiting = a.follow(waiting[:0], states, flags, false, seen)
 		switch {
 		case r == edge:
 			return slices.ContainsFunc(waiting, func(pc uint32) bool { return a.prog.Inst[pc].Op == syntax.InstMatch })
-		case r == gap && hopeful:
+		case r == gap && anyFilling:
 			states = a.follow(nil, waiting, flags, true, seen)
-		case r == wordsGap && hopeful:
+		case r == wordsGap && anyFilling:
 			states = append(a.follow(nil, a.step(nil, waiting, ' '), flags, true, seen), waiting...)
 		case r == gap:
 			states = slices.DeleteFunc(append(states[:0], waiting...), func(pc uint32) bool { return !a.isStar(pc, seen) })
@@ -62,13 +64,13 @@ func (a automaton) run(text string, hopeful bool) bool {
 }
 
 // assertions returns which of ^, $ and \b hold between two characters.
-func assertions(before, after rune, hopeful bool) syntax.EmptyOp {
+func assertions(before, after rune, anyFilling bool) syntax.EmptyOp {
 	flags := syntax.EmptyOpContext(before, after)
 	if before != gap && before != wordsGap && after != gap && after != wordsGap {
 		return flags
 	}
 	const inner = syntax.EmptyWordBoundary | syntax.EmptyNoWordBoundary
-	if hopeful {
+	if anyFilling {
 		return flags | inner | syntax.EmptyBeginLine | syntax.EmptyEndLine
 	}
 	return flags &^ inner
@@ -93,13 +95,15 @@ func (a automaton) visit(out []uint32, pc uint32, flags syntax.EmptyOp, skip boo
 			out = a.visit(out, inst.Arg, flags, skip, seen)
 		case syntax.InstCapture, syntax.InstNop:
 		case syntax.InstEmptyWidth:
-			if out = append(out, pc); syntax.EmptyOp(inst.Arg)&^flags != 0 {
+			out = append(out, pc)
+			if syntax.EmptyOp(inst.Arg)&^flags != 0 {
 				return out
 			}
 		case syntax.InstMatch, syntax.InstFail:
 			return append(out, pc)
 		default:
-			if out = append(out, pc); !skip {
+			out = append(out, pc)
+			if !skip {
 				return out
 			}
 		}

@@ -24,7 +24,7 @@ type commandRule struct {
 	regular    bool        // the pattern is re:…, and words sees the variable prefix too
 	env        []automaton // the variable prefix, an assignment each
 	words      automaton
-	climbs     bool // the pattern itself holds "../"
+	hasDotDot  bool // the pattern itself holds "../"
 }
 
 // compileAllowedOrGroup is compileAllowed for terminal.allow.
@@ -88,14 +88,15 @@ func compileRegular(expr, frame string) (commandRule, error) {
 	if err == nil {
 		a, err = newAutomaton(fmt.Sprintf(frame, expr))
 	}
-	return commandRule{regular: true, words: a, climbs: strings.Contains(expr, `\.\./`)}, err
+	return commandRule{regular: true, words: a, hasDotDot: strings.Contains(expr, `\.\./`)}, err
 }
 
 func compileWords(env, words []string, programFlags string) (r commandRule, err error) {
 	stars := func(word string) string { return strings.ReplaceAll(regexp.QuoteMeta(word), `\*`, ".*") }
 	r.env = make([]automaton, len(env))
 	for i, assignment := range env {
-		if r.env[i], err = newAutomaton(stars(assignment)); err != nil {
+		r.env[i], err = newAutomaton(stars(assignment))
+		if err != nil {
 			return r, err
 		}
 	}
@@ -105,7 +106,7 @@ func compileWords(env, words []string, programFlags string) (r commandRule, err 
 		case i == 0:
 			expr.WriteString("(?:" + programFlags + stars(word) + ")")
 			r.everything = len(env) == 0 && len(words) == 1 && word != "" && strings.Trim(word, "*") == ""
-			r.climbs = strings.Contains(word, "../")
+			r.hasDotDot = strings.Contains(word, "../")
 		case word == "*":
 			expr.WriteString("(?: .*)?")
 		default:
@@ -122,7 +123,7 @@ func (r commandRule) allows(c shell.Command) bool {
 		return r.everything || c.OnlyReads()
 	}
 	// ./scripts/* must not cover ./scripts/../../bin/rm.
-	if len(c.Args) > 0 && (!c.Args[0].Known() || strings.Contains(c.Args[0].Text, "../") && !r.climbs) {
+	if len(c.Args) > 0 && (!c.Args[0].Known() || strings.Contains(c.Args[0].Text, "../") && !r.hasDotDot) {
 		return false
 	}
 	var words []string
@@ -130,7 +131,7 @@ func (r commandRule) allows(c shell.Command) bool {
 		for _, assignment := range c.Env {
 			words = append(words, strings.ReplaceAll(assignment, " ", innerSpace))
 		}
-	} else if !r.spellsOut(c.Env) {
+	} else if !r.matchesEnv(c.Env) {
 		return false
 	}
 	for i, arg := range c.Args {
@@ -142,8 +143,8 @@ func (r commandRule) allows(c shell.Command) bool {
 	return r.words.mustMatch(strings.Join(words, " "))
 }
 
-// spellsOut reports whether the rule's variable prefix is the command's, in any order.
-func (r commandRule) spellsOut(env []string) bool {
+// matchesEnv reports whether the rule's variable prefix is the command's, in any order.
+func (r commandRule) matchesEnv(env []string) bool {
 	for _, assignment := range env {
 		if !slices.ContainsFunc(r.env, func(a automaton) bool { return a.mustMatch(assignment) }) {
 			return false

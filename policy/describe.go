@@ -3,6 +3,8 @@ package policy
 import (
 	"slices"
 	"strings"
+
+	"agentrun/internal/excerpt"
 )
 
 // Describe sums up the policy in a few lines for the system prompt.
@@ -21,8 +23,8 @@ func (p *Policy) Describe() string {
 		}
 		lines = append(lines, "- "+string(kind)+": "+strings.Join(parts, "; and of that, "))
 	}
-	lines = append(lines, "Unless named above, paths outside the workspace, untracked .env files, git's config and writes to "+
-		".github/workflows/ are denied. A .git is never written.")
+	lines = append(lines, "Unless named above, paths outside the workspace, untracked .env files, "+
+		"git's config and writes to .github/workflows/ are denied. A .git is never written.")
 	if p.CanAllow(Terminal) {
 		note := "Redirections count as reads and writes; put scratch files in $TMPDIR, with any tool."
 		if slices.ContainsFunc(p.layers, func(l *layer) bool { return !l.sections[Terminal].allowsTheRest() }) {
@@ -61,10 +63,4 @@ func quoteAll(patterns []string) string { return "`" + strings.Join(patterns, "`
 const readingCommands = "commands that only read (ls, cat, grep, find, sed -n, git diff, git log and their like)"
 
 // shorten keeps a subject from filling a message.
-func shorten(subject string) string {
-	const limit = 200
-	if len(subject) <= limit {
-		return subject
-	}
-	return strings.ToValidUTF8(subject[:limit], "") + "…"
-}
+func shorten(subject string) string { return excerpt.Head(subject, 200) }

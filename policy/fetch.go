@@ -14,16 +14,17 @@ import (
 type hostRule struct{ host, port string }
 
 func compileHost(pattern string) (hostRule, error) {
+	const notAHost = "not a host; write example.com, *.example.com or localhost:8080, "
 	if addr, err := netip.ParseAddr(pattern); err == nil {
 		return hostRule{host: addr.Unmap().String()}, nil
 	}
 	u, err := url.Parse("//" + pattern)
 	if err != nil || u.Host != pattern || strings.HasSuffix(pattern, ":") {
-		return hostRule{}, errors.New("not a host; write example.com, *.example.com or localhost:8080, with no scheme or path")
+		return hostRule{}, errors.New(notAHost + "with no scheme or path")
 	}
 	host, port, ok := hostAndPort(u)
 	if !ok || host != "*" && !isHost(strings.TrimPrefix(host, "*.")) {
-		return hostRule{}, errors.New("not a host; write example.com, *.example.com or localhost:8080, in ASCII (xn--) form")
+		return hostRule{}, errors.New(notAHost + "in ASCII (xn--) form")
 	}
 	return hostRule{host, port}, nil
 }
@@ -71,11 +72,13 @@ func (r hostRule) matches(host, port string) bool {
 func (p *Policy) decideFetch(address string) Decision {
 	u, err := url.Parse(address)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" {
-		return denied(Fetch, address, "builtin: not an http or https URL", "Give a whole URL, such as https://example.com/page.")
+		return denied(Fetch, address, "builtin: not an http or https URL",
+			"Give a whole URL, such as https://example.com/page.")
 	}
 	host, port, ok := hostAndPort(u)
 	if !ok || !isHost(host) {
-		return denied(Fetch, address, "builtin: not a valid host", "Give a host name in ASCII (xn--) form, or a plain IP address.")
+		return denied(Fetch, address, "builtin: not a valid host",
+			"Give a host name in ASCII (xn--) form, or a plain IP address.")
 	}
 	if u.Scheme == "https" {
 		port = cmp.Or(port, "443")
@@ -83,8 +86,8 @@ func (p *Policy) decideFetch(address string) Decision {
 	port = cmp.Or(port, "80")
 	matches := func(r hostRule) bool { return r.matches(host, port) }
 	names := func(r hostRule) bool { return r.host == host && matches(r) }
-	d := p.unanimous(func(l *layer) Decision {
-		return l.sections[Fetch].decide(address, slices.IndexFunc(l.hosts.deny, matches), slices.IndexFunc(l.hosts.allow, matches))
+	d := p.askEveryLayer(func(l *layer) Decision {
+		return l.hosts.decide(l.sections[Fetch], address, matches)
 	})
 	d.NamedHost = d.Allowed && slices.ContainsFunc(p.task().hosts.allow, names)
 	return d

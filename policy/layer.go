@@ -22,6 +22,11 @@ type layer struct {
 // lists are a section's compiled patterns, in the order of its Allow and Deny.
 type lists[R any] struct{ allow, deny []R }
 
+// decide gives the section's verdict on a subject that the rules for which matches is true apply to.
+func (l lists[R]) decide(s *section, subject string, matches func(R) bool) Decision {
+	return s.decide(subject, slices.IndexFunc(l.deny, matches), slices.IndexFunc(l.allow, matches))
+}
+
 // A section is a Section with its default settled and its rules named.
 type section struct {
 	Section
@@ -68,7 +73,8 @@ func compileList[R any](patterns, names []string, compile func(string) (R, error
 	rules := make([]R, len(patterns))
 	for i, pattern := range patterns {
 		var err error
-		if rules[i], err = compile(pattern); err != nil {
+		rules[i], err = compile(pattern)
+		if err != nil {
 			*errs = append(*errs, fmt.Errorf("%s: %w", names[i], err))
 		}
 	}

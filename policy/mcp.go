@@ -2,7 +2,6 @@ package policy
 
 import (
 	"errors"
-	"slices"
 	"strings"
 )
 
@@ -23,7 +22,7 @@ func compileTool(pattern string) (toolRule, error) {
 func (l *layer) decideTool(name string) Decision {
 	server, tool, _ := strings.Cut(name, ":")
 	matches := func(r toolRule) bool { return matchStars(r.server, server) && matchStars(r.tool, tool) }
-	return l.sections[MCP].decide(name, slices.IndexFunc(l.tools.deny, matches), slices.IndexFunc(l.tools.allow, matches))
+	return l.tools.decide(l.sections[MCP], name, matches)
 }
 
 func matchStars(pattern, text string) bool {

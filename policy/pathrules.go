@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"agentrun/internal/fspath"
-
 	"github.com/git-pkgs/gitignore"
+
+	"agentrun/internal/fspath"
 )
 
 // pathRules are the patterns of the read or the write section.
@@ -63,6 +63,8 @@ func newMatcher(lines []string) *gitignore.Matcher {
 	return m
 }
 
+// newPathRules sorts the deny patterns by where they hold: in the workspace, outside it, or under ~/.
+// Each matcher gets a line for every pattern, blank if it doesn't hold there, so a line's number names its pattern.
 func newPathRules(s *section) pathRules {
 	n := len(s.Deny)
 	inside, outside, home := make([]string, n), make([]string, n), make([]string, n)
@@ -82,7 +84,8 @@ func newPathRules(s *section) pathRules {
 		var a allowedPath
 		a.text, a.negated = strings.CutPrefix(pattern, "!")
 		line := a.text
-		if a.home = strings.HasPrefix(line, "~/"); a.home {
+		a.home = strings.HasPrefix(line, "~/")
+		if a.home {
 			line = fromHome(line)
 		}
 		a.matcher = newMatcher([]string{line})
@@ -98,13 +101,14 @@ func fromHome(pattern string) string {
 	return pattern[len("~"):]
 }
 
+// anyDepth reports whether a gitignore pattern matches in every folder, and not only from the top.
 func anyDepth(pattern string) bool {
 	return strings.HasPrefix(pattern, "**/") || !strings.Contains(strings.TrimSuffix(pattern, "/"), "/")
 }
 
-// spellsOutside reports whether a pattern is an absolute path. "/src" and "/*.go" are
+// namesOutside reports whether a pattern is an absolute path. "/src" and "/*.go" are
 // gitignore's way to name the top of the workspace, and must not open the top of the disk.
-func spellsOutside(pattern string) bool {
+func namesOutside(pattern string) bool {
 	first, rest, _ := strings.Cut(strings.TrimPrefix(pattern, "/"), "/")
 	return strings.HasPrefix(pattern, "~/") ||
 		strings.HasPrefix(pattern, "/") && rest != "" && !strings.ContainsAny(first, "*?[")
@@ -169,7 +173,7 @@ func (a *allowedPath) covers(file Path, home string) bool {
 		name, ok = fspath.Rel(home, name)
 	default:
 		name, ok = strings.CutPrefix(name, "/")
-		ok = ok && (a.negated || spellsOutside(a.text))
+		ok = ok && (a.negated || namesOutside(a.text))
 	}
 	if !file.outside() && file.InRepo != "" && inWorkflows(a.text) && a.covers(file.fromRoot(), home) {
 		return true // a workspace in .github has no other way to spell that folder out

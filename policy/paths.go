@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"agentrun/internal/fspath"
 )
 
 const (
@@ -28,7 +30,7 @@ var guards = [...]guard{
 		rule:      "guarded: outside the workspace",
 		advice:    "Stay in the workspace; commands can keep scratch files in $TMPDIR.",
 		applies:   func(_ Kind, p Path) bool { return p.outside() },
-		spelledBy: spellsOutside,
+		spelledBy: namesOutside,
 	},
 	{
 		rule:      "guarded: untracked .env",
@@ -50,8 +52,8 @@ var guards = [...]guard{
 	},
 }
 
-// openers returns a test for the allow patterns that open the guard for a file. The workspace's own
-// path may give the first part of the spelling, as .github does for workflows/, but never all of it.
+// openers returns a test of whether an allow pattern spells the guarded path out. The workspace's own path may supply
+// the start of that spelling, as a workspace in .github does for the pattern workflows/, but never all of it.
 func (g *guard) openers(file Path) func(pattern string) bool {
 	above, _ := strings.CutSuffix(file.InRepo, file.Name)
 	return func(pattern string) bool {
@@ -68,7 +70,7 @@ func (p *Policy) decidePath(kind Kind, file Path, home string) Decision {
 	if d, ok := builtinPath(kind, file); ok {
 		return d
 	}
-	d := p.unanimous(func(l *layer) Decision { return l.decidePath(kind, file, home) })
+	d := p.askEveryLayer(func(l *layer) Decision { return l.decidePath(kind, file, home) })
 	if d.Allowed && kind == Write && file.Target != nil {
 		if refusal := p.decideLink(file, *file.Target); !refusal.Allowed {
 			return refusal
@@ -79,7 +81,7 @@ func (p *Policy) decidePath(kind Kind, file Path, home string) Decision {
 
 // decideLink judges where a link leads. Whoever takes the patch will follow it, and has no sandbox.
 func (p *Policy) decideLink(link, target Path) Decision {
-	if target.outside() || inGitDir(target.Name) {
+	if target.outside() || fspath.HasDotGit(target.Name) {
 		return denied(Write, link.Name, ruleLink, "A link must be relative, and lead to the "+
 			"workspace's own files and not to .git. Make a virtualenv or the like in $TMPDIR, or in an ignored folder.")
 	}
@@ -96,11 +98,11 @@ func (p *Policy) decideLink(link, target Path) Decision {
 	return Decision{Allowed: true}
 }
 
-// DecideFolder denies a folder that a write.deny pattern or a guard names, or that such a name leads through.
-// Patterns for any depth and the defaults are about single files, and don't count.
+// DecideFolder denies a folder that a write.deny pattern or a guard names, or that lies above one that they name.
+// Patterns that match at any depth, and the defaults, are about single files and don't count here.
 func (p *Policy) DecideFolder(dir Path) Decision {
 	dir.Dir, dir.Target = true, nil
-	return p.unanimous(func(l *layer) Decision {
+	return p.askEveryLayer(func(l *layer) Decision {
 		seen, s := l.sees(dir), l.write.section
 		i := l.denying(Write, dir, "")
 		if i < 0 {
@@ -118,9 +120,9 @@ func (p *Policy) DecideFolder(dir Path) Decision {
 	})
 }
 
-// workflowsBelow returns a guarded folder that the folder is, or would hold.
+// workflowsBelow returns the workflows folder that p is, lies in or would hold, and whether there is one.
 func (p Path) workflowsBelow() (Path, bool) {
-	if sameName(path.Base(p.fromRoot().Name), ".github") {
+	if fspath.SameName(path.Base(p.fromRoot().Name), ".github") {
 		p.Name = path.Join(p.Name, "workflows")
 		if p.InRepo != "" {
 			p.InRepo += "/workflows"
@@ -138,7 +140,7 @@ func (p *Policy) MayDenyBelow(dir Path) bool {
 // builtinPath returns the decision that no rule can change, if there is one.
 func builtinPath(kind Kind, file Path) (Decision, bool) {
 	switch {
-	case kind == Write && inGitDir(file.fromRoot().Name):
+	case kind == Write && fspath.HasDotGit(file.fromRoot().Name):
 		return denied(kind, file.Name, ruleGit, "No rule can allow that; change the working files only."), true
 	case kind == Write && (file.Zone == Protected || file.Zone == Outputs):
 		return denied(kind, file.Name, ruleProtected, "No rule can allow that."), true

@@ -3,6 +3,7 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -45,7 +46,7 @@ func New(task Config, org *Config) (*Policy, error) {
 // built-in rules, the organisation's, and the guards that the task has not opened.
 func (p *Policy) Firm() *Policy {
 	own := p.task().sections
-	guardsOnly, _ := newLayer(Config{ // its patterns have compiled before
+	guardsOnly, _ := newLayer(Config{ // these patterns have compiled once, so there is no error
 		Default: Allow, Read: Section{Allow: own[Read].Allow}, Write: Section{Allow: own[Write].Allow},
 	}, false)
 	return &Policy{layers: append(slices.Clone(p.layers[:len(p.layers)-1]), guardsOnly)}
@@ -61,15 +62,16 @@ func (p *Policy) Decide(a Action) Decision {
 	case a.Kind == Fetch:
 		return p.decideFetch(a.URL)
 	case a.Kind == MCP:
-		return p.unanimous(func(l *layer) Decision { return l.decideTool(a.Tool) })
+		return p.askEveryLayer(func(l *layer) Decision { return l.decideTool(a.Tool) })
 	}
 	return denied(a.Kind, a.Subject(), "builtin: incomplete action", "")
 }
 
-// unanimous returns the first denial, or else the task's decision.
-func (p *Policy) unanimous(decide func(*layer) Decision) (d Decision) {
+// askEveryLayer returns the first denial, or else the task's decision.
+func (p *Policy) askEveryLayer(decide func(*layer) Decision) (d Decision) {
 	for _, l := range p.layers {
-		if d = decide(l); !d.Allowed {
+		d = decide(l)
+		if !d.Allowed {
 			break
 		}
 	}
@@ -106,17 +108,8 @@ func allowed(subject, rule string) Decision {
 }
 
 func denied(kind Kind, subject, rule, advice string) Decision {
-	verb := "calling"
-	switch kind {
-	case Read:
-		verb = "reading"
-	case Write:
-		verb = "writing"
-	case Terminal:
-		verb = "running"
-	case Fetch:
-		verb = "fetching"
-	}
+	verbs := map[Kind]string{Read: "reading", Write: "writing", Terminal: "running", Fetch: "fetching"}
+	verb := cmp.Or(verbs[kind], "calling")
 	message := fmt.Sprintf("%s `%s` is denied by the policy (%s).", verb, shorten(subject), rule)
 	if advice != "" {
 		message += " " + advice

@@ -19,13 +19,13 @@ func (p *Policy) decideLine(a *Action) Decision {
 	if d, ok := builtinDenial(a, line); ok {
 		return d
 	}
-	d := p.unanimous(func(l *layer) Decision { return l.decideLine(a.Command, line) })
+	d := p.askEveryLayer(func(l *layer) Decision { return l.decideLine(a.Command, line) })
 	if !d.Allowed {
 		return d
 	}
 	for _, r := range line.Redirects {
 		if d := p.decidePath(redirectKind(r), a.file(r.Path), a.Home); !d.Allowed {
-			d.Message = "the redirection " + r.Text + ": " + d.Message + doubtAdvice(r.OneOfSeveral)
+			d.Message = "the redirection " + r.Text + ": " + d.Message + cdAdvice(r.OneOfSeveral)
 			return d
 		}
 	}
@@ -40,7 +40,7 @@ func redirectKind(r shell.Redirect) Kind {
 	return Read
 }
 
-func doubtAdvice(oneOfSeveral bool) string {
+func cdAdvice(oneOfSeveral bool) string {
 	if oneOfSeveral {
 		return " A cd before it may fail or be skipped; `cd DIR && …` settles the folder."
 	}
@@ -50,7 +50,8 @@ func doubtAdvice(oneOfSeveral bool) string {
 func builtinDenial(a *Action, line shell.Line) (Decision, bool) {
 	for _, r := range line.Removals {
 		if rule := removalRule(a, r); rule != "" {
-			return denied(Terminal, r.Text, rule, "No rule can allow that; name what is to go."+doubtAdvice(r.OneOfSeveral)), true
+			advice := "No rule can allow that; name what is to go." + cdAdvice(r.OneOfSeveral)
+			return denied(Terminal, r.Text, rule, advice), true
 		}
 	}
 	for _, r := range line.Redirects {
@@ -73,7 +74,7 @@ func removalRule(a *Action, r shell.Removal) string {
 			return ruleRemoval
 		}
 	}
-	if name, ok := fspath.Rel(a.Workspace, path.Join(resolved, r.Pattern)); ok && inGitDir(name) {
+	if name, ok := fspath.Rel(a.Workspace, path.Join(resolved, r.Pattern)); ok && fspath.HasDotGit(name) {
 		return ruleGit
 	}
 	if dir.Zone == Protected || dir.Zone == Outputs {
@@ -82,6 +83,7 @@ func removalRule(a *Action, r shell.Removal) string {
 	return ""
 }
 
+// decideLine applies the deny rules, then refuses what can't be resolved, and last needs every command to be allowed.
 func (l *layer) decideLine(text string, line shell.Line) Decision {
 	s := l.sections[Terminal]
 	if len(s.Deny) > 0 {

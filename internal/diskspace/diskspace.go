@@ -35,7 +35,8 @@ type Reserve struct {
 // Release gives the room back, and reports whether there was any.
 func (r *Reserve) Release() bool {
 	file := r.file
-	if r.file = nil; file == nil {
+	r.file = nil
+	if file == nil {
 		return false
 	}
 	// Closing is not enough while a child between fork and exec shares the descriptor.

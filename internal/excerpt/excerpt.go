@@ -7,6 +7,14 @@ import (
 	"strings"
 )
 
+// Head returns s, or if that is longer than limit bytes its start and an ellipsis. It splits no character.
+func Head(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	return strings.ToValidUTF8(s[:limit], "") + "…"
+}
+
 // Buffer collects a text. Mask it on the way in: a cut could leave half of a secret.
 type Buffer struct {
 	keep       int

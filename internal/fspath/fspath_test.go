@@ -75,3 +75,14 @@ func TestRemoveTreeOpensClosedFoldersAndFollowsNoLink(t *testing.T) {
 		t.Errorf("the link's target was changed: %v, %v", info, err)
 	}
 }
+
+func TestHasDotGit(t *testing.T) {
+	for path, want := range map[string]bool{
+		".git": true, "a/.GIT/config": true, `a\.git`: true, "GIT~1": true, ".git. ": true, ".git::$INDEX_ALLOCATION": true,
+		".g\u200cit": true, "": false, ".gitignore": false, "a.git/b": false, "git": false,
+	} {
+		if HasDotGit(path) != want {
+			t.Errorf("HasDotGit(%q) = %v", path, !want)
+		}
+	}
+}

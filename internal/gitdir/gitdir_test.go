@@ -1,7 +1,6 @@
 package gitdir
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -54,15 +53,6 @@ func TestSizesAgreeWithGit(t *testing.T) {
 		}
 		repo.Close()
 	}
-}
-
-func FuzzPack(f *testing.F) {
-	f.Add([]byte(packIndexMagic+strings.Repeat("\x00\x00\x00\x01", 256)+strings.Repeat("\x00", 28)), []byte("\xe1\x01\x01x\x9c"))
-	f.Fuzz(func(t *testing.T, index, content []byte) {
-		if size := (pack{index, bytes.NewReader(content)}).size(strings.Repeat("\x00", 20)); size < -1 {
-			t.Fatalf("size %d", size)
-		}
-	})
 }
 
 func FuzzIndex(f *testing.F) {

@@ -1,6 +1,8 @@
 package gitdir
 
 import (
+	"bufio"
+	"cmp"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -19,6 +21,7 @@ import (
 	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/cache"
+	"github.com/go-git/go-git/v5/plumbing/format/objfile"
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/storage/filesystem"
 	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
@@ -190,6 +193,17 @@ func Encoded(kind plumbing.ObjectType, data []byte) plumbing.EncodedObject {
 	encoded.SetType(kind)
 	_, _ = encoded.Write(data) // memory can't fail
 	return &encoded
+}
+
+// WriteLoose writes an object as git keeps it in a file of its own.
+func WriteLoose(file io.Writer, kind plumbing.ObjectType, data []byte) error {
+	buffered := bufio.NewWriter(file)
+	w := objfile.NewWriter(buffered)
+	err := w.WriteHeader(kind, int64(len(data)))
+	if err == nil {
+		_, err = w.Write(data)
+	}
+	return cmp.Or(err, w.Close(), buffered.Flush())
 }
 
 // NewObjectHash returns the hash that names an object of this type and size, ready for its content.

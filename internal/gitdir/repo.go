@@ -194,23 +194,3 @@ func ReadRules(path string) string {
 	data, _, _ := fspath.ReadRegular(path, syscall.O_NOFOLLOW, maxSmallFile)
 	return string(data)
 }
-
-// IsDotGit reports whether some file system would take name for ".git".
-func IsDotGit(name string) bool {
-	for part := range strings.SplitSeq(name, `\`) {
-		part, _, _ = strings.Cut(part, ":") // an NTFS stream
-		part = strings.TrimRight(strings.Map(dropInvisible, part), ". ")
-		if strings.EqualFold(part, ".git") || strings.EqualFold(part, "git~1") {
-			return true
-		}
-	}
-	return false
-}
-
-// dropInvisible drops the characters that HFS+ ignores in a name.
-func dropInvisible(c rune) rune {
-	if c >= 0x200c && c <= 0x200f || c >= 0x202a && c <= 0x202e || c >= 0x206a && c <= 0x206f || c == 0xfeff {
-		return -1
-	}
-	return c
-}

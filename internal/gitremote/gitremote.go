@@ -8,9 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/go-git/go-billy/v5/osfs"
@@ -183,7 +185,8 @@ func (r *Remote) Push(ctx context.Context, branch string, from, to plumbing.Hash
 		_ = request.Capabilities.Set(capability.Sideband64k) // as above
 	}
 	if !to.IsZero() {
-		if request.Packfile, err = packOf(objects); err != nil {
+		request.Packfile, err = packOf(objects)
+		if err != nil {
 			return err
 		}
 	}
@@ -210,12 +213,8 @@ func cause(err error) error {
 }
 
 func packOf(objects *memory.Storage) (io.ReadCloser, error) {
-	var ids []plumbing.Hash
-	for id := range objects.Objects {
-		ids = append(ids, id)
-	}
 	var pack bytes.Buffer
-	_, err := packfile.NewEncoder(&pack, objects, false).Encode(ids, 0)
+	_, err := packfile.NewEncoder(&pack, objects, false).Encode(slices.Collect(maps.Keys(objects.Objects)), 0)
 	return io.NopCloser(&pack), err
 }
 

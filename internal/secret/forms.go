@@ -55,7 +55,8 @@ func formsOf(s Secret) []form {
 // innocent files hold them too.
 func keyLines(value string) []string {
 	const shortest = 20
-	if value = strings.ReplaceAll(value, `\n`, "\n"); !strings.Contains(value, "\n") { // JSON may hold a key
+	value = strings.ReplaceAll(value, `\n`, "\n") // JSON may hold a key
+	if !strings.Contains(value, "\n") {
 		return nil
 	}
 	stretches := strings.FieldsFunc(value, func(r rune) bool {

@@ -21,7 +21,7 @@ const (
 // mayStartGap is true of the first byte of every gap, and of every kind of space but the plain one.
 func mayStartGap(c byte) bool { return c < ' ' || c == '\\' || c == '\x7f' || c >= 0xc2 }
 
-// gapLen measures the gap that s starts with, where the form goes on with rest.
+// gapLen measures the gap that s starts with, if any. rest is the part of the secret that is still to be matched.
 // ended says that more text could change the answer.
 func gapLen[T text](s T, rest string) (length int, ended bool) {
 	if s[0] == escape {

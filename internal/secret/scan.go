@@ -23,7 +23,8 @@ func (s *pairSet) addStart(f form) {
 func nextStart[T text](starts *pairSet, s T) int {
 	pair := uint16(s[0])
 	for i := 1; i < len(s); i++ {
-		if pair = pair<<8 | uint16(s[i]); starts[pair/64]&(1<<(pair%64)) != 0 {
+		pair = pair<<8 | uint16(s[i])
+		if starts[pair/64]&(1<<(pair%64)) != 0 {
 			return i - 1
 		}
 	}
@@ -85,7 +86,7 @@ func match[T text](f *form, s T, final bool) (length int, ended bool) {
 		}
 		n, taken, ended := 0, false, false
 		if c := s[at]; mayStartGap(c) || c == ' ' {
-			n, taken, ended = loosely(f, i, s[at:])
+			n, taken, ended = matchLoosely(f, i, s[at:])
 		}
 		switch {
 		case ended && !final:
@@ -103,9 +104,9 @@ func match[T text](f *form, s T, final bool) (length int, ended bool) {
 	return at, false
 }
 
-// loosely measures what s starts with, if that is a gap before the form's byte i, or can be taken for that byte.
-// Reports put text on one line, so a space in a secret stands for any amount of white space.
-func loosely[T text](f *form, i int, s T) (length int, taken, ended bool) {
+// matchLoosely measures a gap or a space at the start of s. taken says that it stands for the form's byte i, and is not
+// just skipped. Reports put text on one line, so a space in a secret stands for any amount of white space.
+func matchLoosely[T text](f *form, i int, s T) (length int, taken, ended bool) {
 	space, ended := spaceLen(s)
 	switch {
 	case space > 0 && f.text[i] == ' ':

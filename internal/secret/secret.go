@@ -152,7 +152,8 @@ func nextString(text string, from int) (start, end int) {
 
 // HasMask reports whether s holds one of this masker's masks.
 func (m *Masker) HasMask(s string) bool {
-	return m != nil && slices.ContainsFunc(m.current().secrets, func(c Secret) bool { return strings.Contains(s, c.mask()) })
+	shows := func(c Secret) bool { return strings.Contains(s, c.mask()) }
+	return m != nil && slices.ContainsFunc(m.current().secrets, shows)
 }
 
 // MaxLen is the length of the longest text that one form of a secret can take up, without gaps such as colour codes.

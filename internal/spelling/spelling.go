@@ -1,5 +1,11 @@
-// Package spelling finds the word that someone meant, and spells plurals.
+// Package spelling finds the word that someone meant, and words counts and lists for messages.
 package spelling
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
 
 // Nearest returns the choice that word most likely misspells, or "".
 func Nearest(word string, choices []string) string {
@@ -36,4 +42,23 @@ func Distance(a, b string) int {
 		}
 	}
 	return row[len(b)]
+}
+
+// Count returns "1 file" or "2 files", for a noun whose plural ends in a plain s.
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
+
+// MaxListed is how many names List spells out.
+const MaxListed = 10
+
+// List joins the first few names, and counts the rest.
+func List(names []string) string {
+	if len(names) > MaxListed {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:MaxListed], ", "), len(names)-MaxListed)
+	}
+	return strings.Join(names, ", ")
 }

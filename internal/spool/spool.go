@@ -21,9 +21,9 @@ import (
 const (
 	// Limit is the longest text that a model gets from one call.
 	Limit = 16 << 10
-	// whole is the longest output that a Spool leaves uncut. The rest of Limit
+	// maxUncut is the longest output that a Spool leaves uncut. The rest of Limit
 	// is room for what a tool says around it.
-	whole    = 14 << 10
+	maxUncut = 14 << 10
 	headSize = 5 << 10
 	tailSize = 8 << 10
 	fileCap  = 16 << 20  // kept of one output
@@ -46,7 +46,8 @@ type Output struct {
 
 // Fit masks text, and cuts it if it is over Limit.
 func (s *Store) Fit(text string) (Output, error) {
-	if text = s.Clean(text); len(text) <= Limit {
+	text = s.Clean(text)
+	if len(text) <= Limit {
 		return Output{Text: text}, nil
 	}
 	spool := s.New()
@@ -91,7 +92,7 @@ func (p *Spool) Write(data []byte) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.total += int64(len(data))
-	if p.masked == nil && p.total > whole {
+	if p.masked == nil && p.total > maxUncut {
 		p.kept.open(p.store)
 		p.masked = p.store.Mask.Writer(&p.kept)
 		_, _ = p.masked.Write(p.tail)
@@ -122,8 +123,8 @@ func (p *Spool) Close() (Output, error) {
 
 	// The tail may begin inside a secret, where the masker can't know it.
 	tail := []byte(p.store.Mask.String(string(p.tail)))
-	tail = fromLine(tail[min(len(tail), p.store.Mask.MaxLen()):])
-	head := toLine(p.kept.head)
+	tail = trimStart(tail[min(len(tail), p.store.Mask.MaxLen()):])
+	head := trimEnd(p.kept.head)
 	note := fmt.Sprintf("%d of %d bytes left out", max(0, p.total-int64(len(head)+len(tail))), p.total)
 
 	var out Output
@@ -152,7 +153,8 @@ type keeper struct {
 func (k *keeper) open(store *Store) {
 	k.store = store
 	if store.size.Load() < storeCap {
-		if k.file, k.err = store.create(); k.err == nil {
+		k.file, k.err = store.create()
+		if k.err == nil {
 			k.room = fileCap
 		}
 	}
@@ -165,15 +167,16 @@ func (k *keeper) Write(data []byte) (int, error) {
 	if n := min(len(data), k.room); n > 0 {
 		k.room -= n
 		k.store.size.Add(int64(n))
-		if _, k.err = k.file.Write(data[:n]); k.err != nil {
+		_, k.err = k.file.Write(data[:n])
+		if k.err != nil {
 			k.room = 0
 		}
 	}
 	return len(data), nil
 }
 
-// toLine ends text at a line's end if one is near, else at a character's.
-func toLine(text []byte) []byte {
+// trimEnd ends text at a line's end if one is near, else at a character's.
+func trimEnd(text []byte) []byte {
 	if i := bytes.LastIndexByte(text, '\n'); i > len(text)*3/4 {
 		return text[:i]
 	}
@@ -185,8 +188,8 @@ func toLine(text []byte) []byte {
 	return text
 }
 
-// fromLine is toLine for the start of text.
-func fromLine(text []byte) []byte {
+// trimStart is trimEnd for the start of text.
+func trimStart(text []byte) []byte {
 	if i := bytes.IndexByte(text, '\n'); i >= 0 && i < len(text)/4 {
 		return text[i+1:]
 	}

@@ -35,7 +35,8 @@ func explain(data []byte, err error) *Error {
 		line := strings.TrimLeft(string(lines[i-1]), " \t")
 		switch {
 		case strings.HasPrefix(line, "\u00a0"), strings.Contains(line, ":\u00a0"):
-			fault = &Error{Line: i, Message: "this line has a no-break space where YAML needs a space", Hint: "type its spaces again"}
+			const message = "this line has a no-break space where YAML needs a space"
+			fault = &Error{Line: i, Message: message, Hint: "type its spaces again"}
 		case strings.HasPrefix(line, "//"):
 			fault = &Error{Line: i, Message: "// doesn't start a comment", Hint: "use #, or remove the line"}
 		}

@@ -131,7 +131,8 @@ func fromUTF16(data []byte, order binary.ByteOrder) ([]byte, error) {
 				return nil, errBinary
 			}
 			data = data[2:]
-			if r = utf16.DecodeRune(r, rune(order.Uint16(data))); r == utf8.RuneError {
+			r = utf16.DecodeRune(r, rune(order.Uint16(data)))
+			if r == utf8.RuneError {
 				return nil, errBinary
 			}
 		}

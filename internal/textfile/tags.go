@@ -28,7 +28,8 @@ func checkTags(top *yaml.Node, data []byte) error {
 func (f *tagFinder) check(node *yaml.Node) error {
 	custom := node.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(node.Tag, "!!")
 	if custom || node.Kind == yaml.ScalarNode && node.Style&yaml.TaggedStyle == 0 && f.startsWithBang(node) {
-		return &Error{Line: node.Line, Message: "YAML reads the ! that starts this value as a tag, and drops it", Hint: "put the value in quotes"}
+		const message = "YAML reads the ! that starts this value as a tag, and drops it"
+		return &Error{Line: node.Line, Message: message, Hint: "put the value in quotes"}
 	}
 	for _, inner := range node.Content {
 		if err := f.check(inner); err != nil {

@@ -46,18 +46,17 @@ func YAML(data []byte) (*yaml.Node, error) {
 	if err != nil {
 		return nil, explain(data, err)
 	}
-	switch len(documents) {
-	case 0:
+	if len(documents) == 0 {
 		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Line: 1, Column: 1}, nil
-	case 1:
-	default:
-		return nil, &Error{Line: documents[1].Line, Message: "a second YAML document starts here", Hint: "keep one document in a file: remove the --- line"}
+	} else if len(documents) > 1 {
+		const hint = "keep one document in a file: remove the --- line"
+		return nil, &Error{Line: documents[1].Line, Message: "a second YAML document starts here", Hint: hint}
 	}
 	top := documents[0].Content[0]
 	if err := checkTags(top, data); err != nil {
 		return nil, err
 	}
-	var x expander
+	x := expander{anchors: map[*yaml.Node]extent{}}
 	if _, err := x.expand(top, 1); err != nil {
 		return nil, err
 	}
@@ -85,6 +84,7 @@ func parse(data []byte) ([]*yaml.Node, error) {
 // extent is the size of a node once its aliases are written out.
 type extent struct{ nodes, bytes, depth int }
 
+// An expander replaces aliases by what they name, and counts how much that adds.
 type expander struct {
 	anchors map[*yaml.Node]extent // those whose end has been reached
 	added   extent
@@ -110,9 +110,6 @@ func (x *expander) expand(node *yaml.Node, depth int) (extent, error) {
 		size = extent{size.nodes + inner.nodes, size.bytes + inner.bytes, max(size.depth, inner.depth+1)}
 	}
 	if node.Anchor != "" {
-		if x.anchors == nil {
-			x.anchors = map[*yaml.Node]extent{}
-		}
 		x.anchors[node] = size
 	}
 	if node.Kind == yaml.MappingNode {
@@ -127,7 +124,7 @@ func (x *expander) follow(alias *yaml.Node, depth int) (extent, error) {
 	x.added.bytes += size.bytes
 	switch {
 	case !complete:
-		return size, &Error{Line: alias.Line, Message: fmt.Sprintf("the alias *%s is inside the value that it names", alias.Value)}
+		return size, &Error{Line: alias.Line, Message: "the alias *" + alias.Value + " is inside the value that it names"}
 	case depth+size.depth > maxDepth:
 		return size, tooDeep(alias.Line)
 	case x.added.nodes > maxAliasNodes || x.added.bytes > maxAliasBytes:

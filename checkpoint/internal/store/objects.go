@@ -1,8 +1,6 @@
 package store
 
 import (
-	"bufio"
-	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -59,15 +57,7 @@ func (s *Store) put(kind plumbing.ObjectType, data []byte) (plumbing.Hash, error
 		return id, nil
 	}
 	s.written.Store(true)
-	return id, s.placeWith(s.path(id), func(file *os.File) error {
-		buffered := bufio.NewWriter(file)
-		w := objfile.NewWriter(buffered)
-		err := w.WriteHeader(kind, int64(len(data)))
-		if err == nil {
-			_, err = w.Write(data)
-		}
-		return cmp.Or(err, w.Close(), buffered.Flush())
-	})
+	return id, s.placeWith(s.path(id), func(file *os.File) error { return gitdir.WriteLoose(file, kind, data) })
 }
 
 func (s *Store) putEncoded(encode func(plumbing.EncodedObject) error) (plumbing.Hash, error) {

@@ -5,11 +5,11 @@ import (
 	"strings"
 )
 
-// hasMeaning reports whether the walker relies on what a name does, so that no function may take it.
-func hasMeaning(name string) bool {
-	const names = ": . alias break builtin cd command command_not_found_handle continue date declare eval exec exit export " +
-		"find getopts head id let local mapfile nproc popd pushd read readarray readonly return seq set shift source " +
-		"tail times trap type typeset unset wait wc"
+// isReserved reports whether the walker relies on what a name does, so that no function may take it.
+func isReserved(name string) bool {
+	const names = ": . alias break builtin cd command command_not_found_handle continue date declare eval " +
+		"exec exit export find getopts head id let local mapfile nproc popd pushd read readarray readonly return " +
+		"seq set shift source tail times trap type typeset unset wait wc"
 	_, isWrapper := wrapperNamed(name)
 	return isWrapper || isShell(name) || isHarmless(name) || slices.Contains(strings.Fields(names), name) ||
 		strings.ContainsAny(name, `/\=`)
@@ -58,7 +58,7 @@ func (w *walker) builtin(c call) (outcome, bool) {
 		}
 		free = false
 	case "alias", "hash", "enable", "fc", "let", "compgen", "complete", "bind", "jobs", "history":
-		if slices.ContainsFunc(args, func(arg Word) bool { return !slices.Contains([]string{"-r", "-l"}, arg.Text) }) || name == "fc" {
+		if name == "fc" || slices.ContainsFunc(args, func(arg Word) bool { return arg.Text != "-r" && arg.Text != "-l" }) {
 			w.unresolved(c.text(), "a built-in that can run or rename commands")
 		}
 		free = false
@@ -111,7 +111,7 @@ func (w *walker) evaluate(c call) {
 	if len(args) > 0 && args[0].Text == "--" {
 		args = args[1:]
 	}
-	carried := w.behind(c.env, func() {
+	carried := w.withPrefix(c.env, func() {
 		if c.args[0].Text == "eval" {
 			w.anywhereIn(func() { w.code(c, joinWords(args), w.dialect) })
 			return
@@ -151,7 +151,8 @@ func (w *walker) printf(c call) (free bool) {
 	if !ok && len(c.args) > 1 && c.args[1].Known() && !strings.HasPrefix(c.args[1].Text, "-v") {
 		return true // bash refuses the option
 	}
-	if !ok || len(operands) > 0 && !operands[0].Known() && operands[0].mayBeOption() && (len(operands) > 1 || !operands[0].single()) {
+	formatMayBeOption := len(operands) > 0 && !operands[0].Known() && operands[0].mayBeOption()
+	if !ok || formatMayBeOption && (len(operands) > 1 || !operands[0].single()) {
 		w.unresolved(c.text(), "an option that may name a variable")
 		return false
 	}
@@ -223,7 +224,8 @@ func (w *walker) set(c call) (free bool) {
 	return free
 }
 
-// optionLetter sorts the names that follow -o: as harmless as -e, as -a in need of a rule, or as -k not to be followed.
+// optionLetter returns a letter that is judged as the name after -o should be: e if it is harmless,
+// a if it needs a rule, and k if it changes how the line is read.
 func optionLetter(name Word) string {
 	switch name.Text {
 	case "errexit", "errtrace", "nounset", "xtrace", "verbose", "noglob", "noclobber", "pipefail":

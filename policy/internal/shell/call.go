@@ -30,7 +30,7 @@ func (c call) text() string {
 	for _, word := range slices.Concat(c.env, c.args) {
 		words = append(words, word.written)
 	}
-	return shown(strings.Join(words, " "))
+	return forDisplay(strings.Join(words, " "))
 }
 
 func (w *walker) simple(node *syntax.CallExpr, input *Word) outcome {
@@ -53,6 +53,7 @@ func (w *walker) simple(node *syntax.CallExpr, input *Word) outcome {
 	return w.run(c)
 }
 
+// emit adds a command to the line. See Command.Free for free.
 func (w *walker) emit(c call, free bool) {
 	command := Command{Text: c.text(), Args: c.args, Free: free}
 	for _, assignment := range c.env {
@@ -71,11 +72,13 @@ func (w *walker) run(c call) outcome {
 		w.unresolved(c.text(), "a program that is only known at run time")
 		return w.stay()
 	}
-	if program.Text == "--" || program.Text == "-p" || program.Text != "time" && program.Text != "[[" && syntax.IsKeyword(program.Text) {
+	isKeyword := program.Text != "time" && program.Text != "[[" && syntax.IsKeyword(program.Text)
+	if isKeyword || program.Text == "--" || program.Text == "-p" { // bash takes the last two for a part of "time"
 		w.unresolved(c.text(), "a keyword out of place")
 	}
 	if f := w.functions[program.Text]; f != nil && c.via == direct {
-		if w.callFunction(f); f.certain {
+		w.callFunction(f)
+		if f.certain {
 			w.emit(c, len(c.env) == 0)
 			return w.stay()
 		}
@@ -85,7 +88,7 @@ func (w *walker) run(c call) outcome {
 			return result
 		}
 	}
-	plain := program.Text == base
+	plain := program.Text == base // no path, which could lead to any program
 	switch wrap, isWrapper := wrapperNamed(base); {
 	case isWrapper:
 		w.subshell(func() { w.wrapped(c, wrap, plain) })
@@ -104,9 +107,9 @@ func (w *walker) run(c call) outcome {
 	return w.stay()
 }
 
-// behind walks what a wrapper starts, with the wrapper's variable prefix. It reports whether there was
+// withPrefix walks what a wrapper starts, with the wrapper's variable prefix. It reports whether there was
 // a command to carry that prefix: if not, the wrapper has to answer for it.
-func (w *walker) behind(env []Word, visit func()) (carried bool) {
+func (w *walker) withPrefix(env []Word, visit func()) (carried bool) {
 	first := len(w.line.Commands)
 	w.nested(visit)
 	if len(env) == 0 {
@@ -116,7 +119,7 @@ func (w *walker) behind(env []Word, visit func()) (carried bool) {
 		inner := &w.line.Commands[i]
 		for _, assignment := range slices.Backward(env) {
 			inner.Env = append([]string{assignment.Text}, inner.Env...)
-			inner.Text = shown(assignment.written) + " " + inner.Text
+			inner.Text = forDisplay(assignment.written) + " " + inner.Text
 		}
 		inner.Free = false
 	}

@@ -28,9 +28,11 @@ func (w *walker) find(c call) {
 			continue
 		}
 		// Were this word a test's value, find would refuse the program's name after it.
-		inCommand = arg.Known() && len(rest[0].Text) > 1 && (i == 0 || !args[i-1].mayBe("-fprintf") || isTestValue(args, i-1))
+		inCommand = arg.Known() && len(rest[0].Text) > 1 &&
+			(i == 0 || !args[i-1].mayBe("-fprintf") || isTestValue(args, i-1))
 		w.subshell(func() {
-			if w.piped = false; elsewhere {
+			w.piped = false
+			if elsewhere {
 				w.dirs = folders{unknownFolder}
 			}
 			command := withHoles(rest[:end], literalWord("{}"), end < len(rest) && rest[end].Text == "+")

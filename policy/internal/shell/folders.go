@@ -47,7 +47,7 @@ func (w *walker) locate(name string) (paths []string, sure bool) {
 		case strings.HasPrefix(abs, tempFolder):
 			sure = sure && strings.HasPrefix(path.Clean(abs)+"/", tempFolder+"/")
 		default:
-			paths = append(paths, shown(abs))
+			paths = append(paths, forDisplay(abs))
 		}
 	}
 	return paths, sure

@@ -1,4 +1,8 @@
 // Package shell works out, without running it, what a bash command line may run, open and remove.
+//
+// A walker visits the line's syntax tree, every branch whether or not it would be taken. It looks through wrappers
+// such as env and xargs, and into the code given to sh -c or eval. Text that is only known at run time becomes a
+// Hole, and whatever the walker can't follow for sure is listed as Unresolved, for the policy to refuse.
 package shell
 
 import (

@@ -36,7 +36,8 @@ func (s optionSet) parse(args []Word) (found options, operands []Word, ok bool) 
 	found = options{}
 	for len(args) > 0 && strings.HasPrefix(args[0].Text, "-") && args[0].Text != "-" {
 		arg := args[0]
-		if args = args[1:]; arg.Text == "--" {
+		args = args[1:]
+		if arg.Text == "--" {
 			break
 		}
 		name, value, wanted, ok := s.option(arg.Text, found)
@@ -44,7 +45,8 @@ func (s optionSet) parse(args []Word) (found options, operands []Word, ok bool) 
 		if wanted && len(args) > 0 {
 			word, args, wanted = args[0], args[1:], false
 		}
-		if _, twice := found[name]; !ok || wanted || !arg.single() || !word.single() || twice && name != "u" && word.Text != "" {
+		_, twice := found[name] // only env's -u may be repeated with a value
+		if !ok || wanted || !arg.single() || !word.single() || twice && name != "u" && word.Text != "" {
 			return nil, nil, false
 		}
 		found[name] = word

@@ -49,7 +49,7 @@ func Parse(text, dir, home string) Line {
 	}
 	text = strings.ReplaceAll(text, "\r", carriageReturn)
 	w := walk(text, dir, home, false)
-	if slices.ContainsFunc(placeVariables, w.vars.changed) {
+	if slices.ContainsFunc(placeVariables, w.vars.changed) { // then ~ and cd were read wrongly, so walk again
 		w = walk(text, dir, home, true)
 	}
 	return w.line
@@ -57,7 +57,8 @@ func Parse(text, dir, home string) Line {
 
 func walk(text, dir, home string, placesChanged bool) *walker {
 	start := folders{strings.TrimSuffix(dir, "/") + "/"}
-	w := &walker{home: home, dirs: start, visited: start, vars: newVariables(placesChanged), functions: map[string]*function{}}
+	w := &walker{home: home, dirs: start, visited: start, functions: map[string]*function{}}
+	w.vars = newVariables(placesChanged)
 	w.script(text, syntax.LangBash)
 	w.checkVariables()
 	return w
@@ -81,15 +82,15 @@ func (w *walker) script(src string, dialect syntax.LangVariant) {
 	}
 	w.list(stmts)
 	if err != nil && len(stmts) > 0 {
-		w.salvage(w.src[min(int(stmts[len(stmts)-1].End().Offset()), len(w.src)):])
+		w.findRemovals(w.src[min(int(stmts[len(stmts)-1].End().Offset()), len(w.src)):])
 	} else if err != nil {
-		w.salvage(w.src)
+		w.findRemovals(w.src)
 	}
 }
 
-// salvage looks for an rm in text that the parser gave up on. Bash may accept it, and the
+// findRemovals looks for an rm in text that the parser gave up on. Bash may accept it, and the
 // built-in rule on rm holds even where everything is allowed.
-func (w *walker) salvage(rest string) {
+func (w *walker) findRemovals(rest string) {
 	for piece := range strings.FieldsFuncSeq(rest, func(r rune) bool { return strings.ContainsRune(";&|()\n", r) }) {
 		if strings.Contains(piece, "rm ") && len(piece) < len(w.src) {
 			w.nested(func() { w.script(piece, w.dialect) })
@@ -150,7 +151,8 @@ func (w *walker) endComments() {
 
 // spend counts work, and reports whether the walk may go on.
 func (w *walker) spend(work int) bool {
-	if w.work += work + 1; w.work > maxWork && w.line.Refusal == "" {
+	w.work += work + 1
+	if w.work > maxWork && w.line.Refusal == "" {
 		w.line.Refusal = tooComplex
 	}
 	return w.line.Refusal == ""
@@ -169,7 +171,7 @@ func (w *walker) nested(visit func()) {
 }
 
 func (w *walker) unresolved(text, reason string) {
-	w.line.Unresolved = append(w.line.Unresolved, Unresolved{Text: shown(text), Reason: reason})
+	w.line.Unresolved = append(w.line.Unresolved, Unresolved{Text: forDisplay(text), Reason: reason})
 }
 
 // source returns a node as it is written.
@@ -180,7 +182,7 @@ func (w *walker) between(from, to syntax.Pos) string {
 	return w.src[min(int(from.Offset()), end):end]
 }
 
-// shown makes a text of the walker's fit for people.
-func shown(text string) string {
+// forDisplay turns the walker's stand-ins for carriage returns and holes into what a person can read.
+func forDisplay(text string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(text, carriageReturn, "\r"), hole, "…")
 }

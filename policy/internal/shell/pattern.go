@@ -27,12 +27,14 @@ func SplitPattern(pattern string) (env, words []string, err error) {
 		case r == '\'' || r == '"':
 			quote, inWord = r, true
 		case strings.ContainsRune("|&;<>`", r):
-			return nil, nil, fmt.Errorf("a rule matches one command, so it never sees %q; give each command its own rule, or quote the character", r)
+			return nil, nil, fmt.Errorf("a rule matches one command, so it never sees %q; "+
+				"give each command its own rule, or quote the character", r)
 		case r != ' ' && r != '\t' && r != '\n':
 			word.WriteRune(r)
 			inWord = true
 		case inWord:
-			if name, _, ok := strings.Cut(word.String(), "="); ok && len(words) == 0 && syntax.ValidName(strings.ReplaceAll(name, "*", "_")) {
+			name, _, ok := strings.Cut(word.String(), "=")
+			if ok && len(words) == 0 && syntax.ValidName(strings.ReplaceAll(name, "*", "_")) {
 				env = append(env, word.String())
 			} else {
 				words = append(words, word.String())

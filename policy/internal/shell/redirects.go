@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"path"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -64,25 +63,26 @@ func (w *walker) open(text string, targets []Word, read, write bool) {
 		paths, all := w.locate(target.value)
 		sure = sure && all && !target.guessed
 		for _, abs := range paths {
-			r := Redirect{Text: shown(text), Path: abs, OneOfSeveral: len(paths) > 1}
+			r := Redirect{Text: forDisplay(text), Path: abs, OneOfSeveral: len(paths) > 1}
 			if read {
 				w.line.Redirects = append(w.line.Redirects, r)
 			}
-			if r.Write = true; write {
+			r.Write = true
+			if write {
 				w.line.Redirects = append(w.line.Redirects, r)
 			}
 		}
 	}
 	if !sure {
 		w.line.Unresolved = append(w.line.Unresolved,
-			Unresolved{Text: shown(text), Reason: "a file that is only known at run time", Redirect: true})
+			Unresolved{Text: forDisplay(text), Reason: "a file that is only known at run time", Redirect: true})
 	}
 }
 
 func (w *walker) hereDocument(r *syntax.Redirect) Word {
 	const reason = "a here-document whose end is unclear"
 	head, written := w.between(r.Pos(), r.Word.End()), w.source(r.Word)
-	if strings.ContainsAny(written, "$`\n") || len(r.Word.Parts) > 1 || strings.Contains(strings.TrimPrefix(written, `\`), `\`) {
+	if strings.ContainsAny(strings.TrimPrefix(written, `\`), "$`\n\\") || len(r.Word.Parts) > 1 {
 		w.unresolved(head, reason)
 	}
 	if r.Hdoc == nil {
@@ -103,63 +103,11 @@ func (w *walker) hereDocument(r *syntax.Redirect) Word {
 		if r.Op == syntax.DashHdoc {
 			line = strings.TrimLeft(line, "\t")
 		}
-		if rest, ok := strings.CutPrefix(line, delimiter); ok && (rest == "\n" || w.depth > 1 && strings.Contains(rest, ")")) {
+		rest, ok := strings.CutPrefix(line, delimiter)
+		if ok && (rest == "\n" || w.depth > 1 && strings.Contains(rest, ")")) {
 			w.unresolved(head, reason)
 			break
 		}
 	}
 	return text
-}
-
-// removals notes the operands of an rm, if it may be recursive.
-func (w *walker) removals(c call) {
-	var operands []Word
-	recursive, options := false, true
-	for _, arg := range c.args[1:] {
-		switch {
-		case options && arg.value == "--":
-			options = false
-		case options && strings.HasPrefix(arg.value, "--"):
-			recursive = recursive || strings.HasPrefix(arg.value, "--r") || !arg.Known()
-		case options && strings.HasPrefix(arg.value, "-"):
-			recursive = recursive || strings.ContainsAny(arg.value, "rR"+hole)
-		default:
-			recursive = recursive || options && arg.splits && arg.value == hole
-			operands = append(operands, arg)
-		}
-	}
-	if !recursive {
-		return
-	}
-	text := c.text()
-	for _, operand := range operands {
-		if operand.value == "" || strings.Contains(operand.value, hole) {
-			continue
-		}
-		dir, pattern := splitOperand(operand)
-		paths, _ := w.locate(dir)
-		for _, abs := range paths {
-			w.line.Removals = append(w.line.Removals, Removal{Text: text, Dir: abs, Pattern: pattern, OneOfSeveral: len(paths) > 1})
-		}
-	}
-}
-
-// splitOperand cuts an operand where rm stops following symlinks, or where its first glob begins.
-func splitOperand(operand Word) (dir, pattern string) {
-	name := operand.value
-	if i := strings.IndexAny(name, "*?["); operand.many && i >= 0 {
-		dir, _ = path.Split(name[:i])
-		if pattern = path.Clean(name[len(dir):]); pattern == "." || strings.HasPrefix(pattern, "..") {
-			return dir + pattern, ""
-		}
-		return dir, pattern
-	}
-	dir, base := path.Split(name)
-	if base == "." || base == ".." || strings.HasPrefix(name, tempFolder) {
-		return name, ""
-	}
-	for _, special := range []string{`\`, "*", "?", "["} {
-		base = strings.ReplaceAll(base, special, `\`+special)
-	}
-	return dir, base
 }

@@ -18,7 +18,7 @@ func (w *walker) shell(c call, name string, plain bool) {
 		functions := w.functions
 		w.functions = map[string]*function{}
 		defer func() { w.functions = functions }()
-		return w.behind(c.env, func() {
+		return w.withPrefix(c.env, func() {
 			if name == "bash" {
 				w.code(c, script, syntax.LangBash)
 			} else {

@@ -219,7 +219,7 @@ func (w *walker) define(c *syntax.FuncDecl) {
 		return
 	}
 	name := c.Name.Value
-	if hasMeaning(name) {
+	if isReserved(name) {
 		w.unresolved(name+"()", "a function that replaces a built-in or a wrapper")
 	}
 	if w.functions[name] == nil {

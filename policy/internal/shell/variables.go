@@ -12,9 +12,14 @@ var (
 	// placeVariables decide what ~, cd and the paths that the walker fills in mean.
 	placeVariables = []string{"HOME", "PWD", "OLDPWD", "TMPDIR", "CDPATH", "DIRSTACK"}
 	// codeVariables hold text that bash runs.
-	codeVariables = []string{"BASH_ENV", "BASH_ALIASES", "BASH_CMDS", "PROMPT_COMMAND", "PS0", "PS4", "SHELLOPTS", "BASHOPTS"}
+	codeVariables = []string{
+		"BASH_ENV", "BASH_ALIASES", "BASH_CMDS", "PROMPT_COMMAND", "PS0", "PS4", "SHELLOPTS", "BASHOPTS",
+	}
 	// numberVariables are bash's own integers: what they are given is evaluated as arithmetic.
-	numberVariables = []string{"RANDOM", "SRANDOM", "SECONDS", "LINENO", "OPTIND", "HISTCMD", "BASHPID", "EPOCHSECONDS", "PPID", "UID", "EUID", "PIPESTATUS"}
+	numberVariables = []string{
+		"RANDOM", "SRANDOM", "SECONDS", "LINENO", "OPTIND", "HISTCMD", "BASHPID",
+		"EPOCHSECONDS", "PPID", "UID", "EUID", "PIPESTATUS",
+	}
 )
 
 // variables is what the whole line does with variables, in any order.
@@ -45,7 +50,8 @@ func (v variables) changed(name string) bool {
 // isPrivate reports whether a variable is the line's own: by convention, neither the shell's nor inherited.
 func isPrivate(name string) bool {
 	lower := strings.ToLower(name)
-	if strings.HasSuffix(lower, "_proxy") || strings.HasPrefix(lower, "npm_") || name == "histchars" || name == "auto_resume" {
+	readByTools := strings.HasSuffix(lower, "_proxy") || strings.HasPrefix(lower, "npm_")
+	if readByTools || name == "histchars" || name == "auto_resume" {
 		return false
 	}
 	return len(name) == 1 || name[0] >= 'a' && name[0] <= 'z'
@@ -85,7 +91,7 @@ func (w *walker) assign(text, name string, value Word, number bool) {
 	}
 	w.note(text, name, value, number)
 	if !isPrivate(name) {
-		w.line.Commands = append(w.line.Commands, Command{Text: shown(text), Env: []string{name + "=" + value.Text}})
+		w.line.Commands = append(w.line.Commands, Command{Text: forDisplay(text), Env: []string{name + "=" + value.Text}})
 	}
 }
 

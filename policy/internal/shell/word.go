@@ -30,6 +30,7 @@ func (w Word) Known() bool { return !strings.Contains(w.Text, hole) }
 // MayVanish reports whether the word may turn out to be anything, or no argument at all.
 func (w Word) MayVanish() bool { return w.splits && strings.Trim(w.Text, hole) == "" }
 
+// single reports whether the word is sure to be exactly one argument.
 func (w Word) single() bool { return !w.splits && !w.many }
 
 // mayBe reports whether the word may turn out to be, or to hold, the argument.
@@ -136,7 +137,7 @@ func (b *builder) parts(parts []syntax.WordPart, q quoting) {
 			b.literal(p.Value, q)
 			// The parser leaves a $ alone that bash joins to what follows a line continuation.
 			if i+1 < len(parts) && endsInDollar(p.Value) {
-				b.unresolved(p.Value, reasonMissed)
+				b.unresolved(p.Value, reasonUnclear)
 			}
 		case *syntax.SglQuoted:
 			text := p.Value
@@ -172,23 +173,34 @@ func (b *builder) parts(parts []syntax.WordPart, q quoting) {
 	}
 }
 
-const reasonMissed = "a $ or backquote whose meaning is unclear"
+const reasonUnclear = "a $ or backquote whose meaning is unclear"
 
 func endsInDollar(text string) bool {
 	before, ok := strings.CutSuffix(text, "$")
 	return ok && (len(before)-len(strings.TrimRight(before, `\`)))%2 == 0
 }
 
+// escapes reports whether a backslash before the character quotes it.
+func (q quoting) escapes(c byte) bool {
+	return q == unquoted || strings.IndexByte("$`\\\n", c) >= 0 || q == inDoubleQuotes && c == '"'
+}
+
+// startsExpansion reports whether bash may expand a $ that stands before the text.
+func startsExpansion(text string) bool {
+	return strings.ContainsAny(text[:1], "({[") || strings.HasPrefix(text, "\\\n") || syntax.ValidName(text[:1])
+}
+
 func (b *builder) literal(text string, q quoting) {
 	for i := 0; i < len(text); i++ {
 		c, rest := text[i:i+1], text[i+1:]
 		switch {
-		case c == `\` && rest != "" && (q == unquoted || strings.ContainsAny(rest[:1], "$`\\\n") || q == inDoubleQuotes && rest[0] == '"'):
-			if i++; rest[0] != '\n' {
+		case c == `\` && rest != "" && q.escapes(rest[0]):
+			i++
+			if rest[0] != '\n' {
 				b.add(rest[:1], rest[:1])
 			}
-		case c == "`" || c == "$" && rest != "" && (strings.ContainsAny(rest[:1], "({[") || strings.HasPrefix(rest, "\\\n") || syntax.ValidName(rest[:1])):
-			b.unresolved(text, reasonMissed)
+		case c == "`" || c == "$" && rest != "" && startsExpansion(rest):
+			b.unresolved(text, reasonUnclear)
 			b.add(hole, hole)
 		case q == unquoted && (c == "*" || c == "?"):
 			b.add(hole, c)
@@ -229,7 +241,8 @@ func (w *walker) backquotes(p *syntax.CmdSubst, q quoting) {
 	i := 1
 	for ; i < len(written) && written[i] != '`'; i++ {
 		if written[i] == '\\' && i+1 < len(written) {
-			if i++; !strings.ContainsAny(written[i:i+1], "$`\\") && (q != inDoubleQuotes || written[i] != '"') {
+			i++
+			if !strings.ContainsAny(written[i:i+1], "$`\\") && (q != inDoubleQuotes || written[i] != '"') {
 				code.WriteByte('\\')
 			}
 		}

@@ -10,20 +10,24 @@ const reasonWrapper = "a wrapper whose command can't be told from its options"
 // A wrapper is a program that runs its operands as a command.
 type wrapper struct {
 	optionSet
-	skip    int  // operands before the command, such as timeout's duration
-	free    bool // it does nothing else, so the command behind it is all that needs a rule
-	assigns bool // NAME=VALUE may stand before the command
-	joins   bool // the operands are joined and given to sh
-	refills bool // it adds words from its input
+	skip      int  // operands before the command, such as timeout's duration
+	free      bool // it does nothing else, so the command behind it is all that needs a rule
+	assigns   bool // NAME=VALUE may stand before the command
+	joins     bool // the operands are joined and given to sh
+	addsInput bool // it adds words from its input
 }
 
 func wrapperNamed(name string) (wrapper, bool) {
 	var w wrapper
 	switch name {
 	case "env":
-		w = wrapper{free: true, assigns: true, optionSet: optionSet{flags: "iv", valued: "uC", long: "ignore-environment unset= chdir="}}
+		w = wrapper{free: true, assigns: true, optionSet: optionSet{
+			flags: "iv", valued: "uC", long: "ignore-environment unset= chdir=",
+		}}
 	case "timeout", "gtimeout":
-		w = wrapper{free: true, skip: 1, optionSet: optionSet{flags: "vfp", valued: "ks", long: "foreground preserve-status verbose kill-after= signal="}}
+		w = wrapper{free: true, skip: 1, optionSet: optionSet{
+			flags: "vfp", valued: "ks", long: "foreground preserve-status verbose kill-after= signal=",
+		}}
 	case "nice":
 		w = wrapper{free: true, optionSet: optionSet{flags: "0123456789", valued: "n", long: "adjustment="}}
 	case "ionice":
@@ -35,9 +39,11 @@ func wrapperNamed(name string) (wrapper, bool) {
 	case "stdbuf":
 		w = wrapper{free: true, optionSet: optionSet{valued: "ioe", long: "input= output= error="}}
 	case "time":
-		w = wrapper{free: true, optionSet: optionSet{flags: "alpqv", valued: "fo", long: "append portability quiet verbose format= output="}}
+		w = wrapper{free: true, optionSet: optionSet{
+			flags: "alpqv", valued: "fo", long: "append portability quiet verbose format= output=",
+		}}
 	case "xargs":
-		w = wrapper{free: true, refills: true, optionSet: optionSet{
+		w = wrapper{free: true, addsInput: true, optionSet: optionSet{
 			flags: "0rtx", valued: "adEILnPs", attached: "eil",
 			long: "null no-run-if-empty verbose exit replace arg-file= delimiter= max-args= max-procs= max-chars=",
 		}}
@@ -49,7 +55,9 @@ func wrapperNamed(name string) (wrapper, bool) {
 	case "doas":
 		w = wrapper{optionSet: optionSet{flags: "n", valued: "u"}}
 	case "flock":
-		w = wrapper{skip: 1, optionSet: optionSet{flags: "sexnoFu", valued: "wE", long: "shared exclusive nonblock close timeout= wait="}}
+		w = wrapper{skip: 1, optionSet: optionSet{
+			flags: "sexnoFu", valued: "wE", long: "shared exclusive nonblock close timeout= wait=",
+		}}
 	case "taskset":
 		w = wrapper{skip: 1, optionSet: optionSet{flags: "ac", long: "cpu-list"}}
 	case "chrt":
@@ -99,19 +107,19 @@ func (w *walker) wrapped(c call, wrap wrapper, plain bool) {
 			w.dirs = w.destinations(dir, true)
 		}
 	}
-	if wrap.refills {
-		inner = w.refill(inner, options)
+	if wrap.addsInput {
+		inner = w.addInput(inner, options)
 	}
 	switch {
 	case len(inner.args) == 0:
 	case strings.HasPrefix(inner.args[0].Text, "-"):
 		w.unresolved(c.text(), reasonWrapper)
 	case wrap.joins:
-		w.behind(c.env, func() { w.posixCode(c, joinWords(inner.args)) })
+		w.withPrefix(c.env, func() { w.posixCode(c, joinWords(inner.args)) })
 	default:
 		w.nested(func() { w.run(inner) })
 	}
-	opensFile := wrap.refills && options.any("a", "arg-file") || c.args[0].Text == "time" && options.any("o", "output")
+	opensFile := wrap.addsInput && options.any("a", "arg-file") || c.args[0].Text == "time" && options.any("o", "output")
 	unsets := wrap.assigns && options.any("i", "u", "ignore-environment", "unset")
 	w.emit(c, wrap.free && plain && len(inner.args) > 0 && !opensFile && !unsets)
 }
@@ -130,8 +138,8 @@ func (w *walker) takeAssignments(c call) call {
 	return c
 }
 
-// refill puts holes where xargs puts its input.
-func (w *walker) refill(c call, options options) call {
+// addInput puts holes where xargs puts its input.
+func (w *walker) addInput(c call, options options) call {
 	c.input, w.piped = nil, false
 	if len(c.args) == 0 {
 		c.args = []Word{literalWord("echo")}

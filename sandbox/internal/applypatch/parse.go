@@ -1,6 +1,7 @@
 package applypatch
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -115,10 +116,7 @@ func (h hunk) body() []string {
 	}
 	body := make([]string, len(lines))
 	for i, line := range lines {
-		body[i] = line
-		if line == "" {
-			body[i] = " "
-		}
+		body[i] = cmp.Or(line, " ")
 	}
 	return body
 }

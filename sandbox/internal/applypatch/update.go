@@ -21,7 +21,7 @@ func withoutEnding(line string) string {
 	return strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
 }
 
-// A form is how a file stores its text.
+// A form is how a file stores its text. Package textfile is of no use here, since it converts what it reads.
 type form struct {
 	mark, ending string
 	isUTF8       bool
@@ -68,7 +68,8 @@ func replace(content string, hunks []hunk) (string, error) {
 	return f.mark + strings.TrimPrefix(out.String(), f.mark), nil
 }
 
-// update applies hunks to a file's content. The lines that stay keep every byte, and new ones get the file's line ending.
+// update applies hunks to a file's content. The lines that stay keep every byte,
+// and new ones get the file's line ending.
 func update(content string, hunks []hunk) (string, error) {
 	f, err := formOf(content)
 	if err != nil {

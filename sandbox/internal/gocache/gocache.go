@@ -52,7 +52,8 @@ func Serve(in io.Reader, out io.Writer, shared, private string) error {
 		}
 		switch req.Command {
 		case "get":
-			if res = get(private, req.ActionID); res.Miss {
+			res = get(private, req.ActionID)
+			if res.Miss {
 				res = get(shared, req.ActionID)
 			}
 		case "put":

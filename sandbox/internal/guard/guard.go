@@ -30,7 +30,7 @@ type Targets struct {
 	Bounds []string // the folders in which a command could swap a target's parents for links
 
 	Keep string // if set, gets a new folder with what is removed or overwritten
-	Base string // the folder from which paths are named there
+	Base string // a kept file goes by its path from this folder
 }
 
 // A Guard keeps one set of targets. Its zero value is ready.
@@ -46,7 +46,8 @@ func (g *Guard) Begin(targets Targets) (restore func() ([]string, error), err er
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.running == 0 {
-		if g.before, err = take(targets, g.before); err != nil {
+		g.before, err = takeSnapshot(targets, g.before)
+		if err != nil {
 			return nil, fmt.Errorf("cannot note the state of protected files: %w", err)
 		}
 	}
@@ -83,12 +84,12 @@ func reopen(dirs []string) (closeAgain func()) {
 type snapshot struct {
 	nodes map[string]*node // nil: absent
 	whole map[string]bool  // the folders in which nothing new may appear
-	gits  []string
-	busy  []string
-	older *snapshot // while it is taken: content to reuse
+	gits  []string         // the git folders, which a command may rename
+	busy  []string         // as in Targets
+	older *snapshot        // only while this one is taken, to reuse the content of untouched files
 }
 
-func take(targets Targets, older *snapshot) (*snapshot, error) {
+func takeSnapshot(targets Targets, older *snapshot) (*snapshot, error) {
 	s := &snapshot{nodes: map[string]*node{}, whole: map[string]bool{}, busy: targets.Busy, older: older}
 	defer func() { s.older = nil }()
 	bounds := slices.Clone(targets.Bounds)
@@ -117,6 +118,7 @@ func take(targets Targets, older *snapshot) (*snapshot, error) {
 	return s, nil
 }
 
+// under reports whether path lies in one of the folders, and is not that folder itself.
 func under(dirs []string, path string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return strings.HasPrefix(path, dir+"/") })
 }
@@ -153,6 +155,7 @@ func (s *snapshot) addTree(path string) error {
 	return err
 }
 
+// restore puts every path back, removes what was added, and returns the paths that had changed.
 func (s *snapshot) restore(k *keeper) (changed []string, err error) {
 	for _, git := range s.gits {
 		if moved := s.nodes[git].renamedTo(git); moved != "" {
@@ -163,7 +166,8 @@ func (s *snapshot) restore(k *keeper) (changed []string, err error) {
 	// Parents come first, so nothing is written through a link that took a folder's place.
 	for _, path := range slices.Sorted(maps.Keys(s.nodes)) {
 		differed, failure := s.nodes[path].restore(path, k)
-		if err = errors.Join(err, failure); differed {
+		err = errors.Join(err, failure)
+		if differed {
 			changed = append(changed, path)
 		}
 		if !s.whole[path] || failure != nil {

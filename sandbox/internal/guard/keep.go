@@ -18,7 +18,7 @@ type keeper struct {
 	err          error
 }
 
-// keep may move a folder away. Its failure is reported, but must not keep a protected file from coming back.
+// keep saves what is at path, by moving it away if it is a folder. A failure is noted, but doesn't stop the restore.
 func (k *keeper) keep(path string) {
 	if k.parent == "" {
 		return
@@ -33,7 +33,8 @@ func (k *keeper) save(path string) (err error) {
 		if err := os.MkdirAll(k.parent, 0o700); err != nil {
 			return err
 		}
-		if k.dir, err = os.MkdirTemp(k.parent, "protected-"); err != nil {
+		k.dir, err = os.MkdirTemp(k.parent, "protected-")
+		if err != nil {
 			return err
 		}
 	}

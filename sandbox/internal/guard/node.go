@@ -45,7 +45,7 @@ func readContent(path string, info fs.FileInfo) ([]byte, error) {
 	return nil, nil
 }
 
-// restore reports whether path differed in a way that matters.
+// restore gives path the content and mode of the node, and reports whether it differed. A nil node is an absent path.
 func (n *node) restore(path string, k *keeper) (differed bool, err error) {
 	now, err := os.Lstat(path)
 	switch {
@@ -81,7 +81,8 @@ func (n *node) restore(path string, k *keeper) (differed bool, err error) {
 	return differed, n.create(path)
 }
 
-// renamedTo finds a git folder that now has another name beside its old one. Its objects are in no snapshot.
+// renamedTo returns the new path of a git folder that a command has renamed in place, or "".
+// It must be renamed back, since a snapshot doesn't hold its objects.
 func (n *node) renamedTo(git string) string {
 	if now, err := os.Lstat(git); n == nil || err == nil && os.SameFile(n.info, now) {
 		return ""

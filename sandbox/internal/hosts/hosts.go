@@ -37,7 +37,8 @@ func Parse(entry string) (Rule, error) {
 	} else {
 		rule.Host = strings.TrimSuffix(rule.Host, ".")
 		if !validName(strings.TrimPrefix(rule.Host, "*.")) {
-			return Rule{}, fmt.Errorf("%q is not a host: use example.com, *.example.com, example.com:8443 or localhost:PORT", entry)
+			return Rule{}, fmt.Errorf("%q is not a host: "+
+				"use example.com, *.example.com, example.com:8443 or localhost:PORT", entry)
 		}
 		rule.Host = strings.ToLower(rule.Host)
 	}

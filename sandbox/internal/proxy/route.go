@@ -52,7 +52,8 @@ func (p *Proxy) route(ctx context.Context, to hosts.Rule, tunnel bool) (route, e
 		target.Scheme = "https"
 	}
 	var err error
-	if r.via, err = p.upstream(&http.Request{URL: target}); err != nil {
+	r.via, err = p.upstream(&http.Request{URL: target})
+	if err != nil {
 		return r, errors.New("the runner's own proxy setting is not a URL") // err would show its password
 	}
 	addrs, err := p.lookup(ctx, to.Host)
@@ -116,15 +117,18 @@ func (r route) dial(ctx context.Context) (net.Conn, error) {
 
 // connect asks the upstream proxy for a tunnel.
 func (r route) connect(conn net.Conn) error {
-	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: r.to.String()}, Host: r.to.String(), Header: http.Header{}}
+	to := r.to.String()
+	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: to}, Host: to, Header: http.Header{}}
 	if user := r.via.User; user != nil {
 		password, _ := user.Password()
-		req.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+		login := base64.StdEncoding.EncodeToString([]byte(user.Username() + ":" + password))
+		req.Header.Set("Proxy-Authorization", "Basic "+login)
 	}
 	if err := req.Write(conn); err != nil {
 		return err
 	}
-	res, err := http.ReadResponse(bufio.NewReader(byteByByte{io.LimitReader(conn, 64<<10)}), req) //nolint:bodyclose // the body is the tunnel
+	header := bufio.NewReader(byteByByte{io.LimitReader(conn, 64<<10)})
+	res, err := http.ReadResponse(header, req) //nolint:bodyclose // the body is the tunnel
 	if err == nil && res.StatusCode != http.StatusOK {
 		err = fmt.Errorf("the upstream proxy answered %s", res.Status)
 	}

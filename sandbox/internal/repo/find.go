@@ -1,4 +1,5 @@
-// Package repo finds a workspace's git folders, and the tokens in their configuration.
+// Package repo finds a workspace's git folders, keeps the tokens in their configuration from commands,
+// and makes the copies of them that commands may change.
 package repo
 
 import (

@@ -25,7 +25,8 @@ func TokenFiles(gits []string) []string {
 // UserTokenFiles is TokenFiles for the user's own configuration.
 func UserTokenFiles() []string {
 	home := os.Getenv("HOME")
-	return withTokens([]string{filepath.Join(home, ".gitconfig"), filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), home+"/.config"), "git", "config")})
+	config := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), home+"/.config")
+	return withTokens([]string{filepath.Join(home, ".gitconfig"), filepath.Join(config, "git", "config")})
 }
 
 func withTokens(queue []string) (found []string) {
@@ -119,10 +120,10 @@ func (r Redaction) Undo() error {
 }
 
 // withheld is for the whole process, since sandboxes can share a repository.
-var withheld struct {
+var withheld = struct {
 	sync.Mutex
 	files map[string]*withholding
-}
+}{files: map[string]*withholding{}}
 
 type withholding struct {
 	Redaction
@@ -148,9 +149,6 @@ func Withhold(path string) (r Redaction, giveBack func() error, err error) {
 		if err != nil {
 			return Redaction{}, nil, err
 		}
-		if withheld.files == nil {
-			withheld.files = map[string]*withholding{}
-		}
 		w = &withholding{Redaction: redaction}
 		withheld.files[path] = w
 	}
@@ -158,7 +156,8 @@ func Withhold(path string) (r Redaction, giveBack func() error, err error) {
 	return w.Redaction, func() error {
 		withheld.Lock()
 		defer withheld.Unlock()
-		if w.users--; w.users > 0 {
+		w.users--
+		if w.users > 0 {
 			return nil
 		}
 		delete(withheld.files, path)
