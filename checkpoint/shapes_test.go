@@ -116,6 +116,7 @@ func TestBlobsThatDifferFromFilesAreNeverRestored(t *testing.T) {
 		"a filter that keeps the size": {`git config filter.up.clean 'tr a-z A-Z'; git config filter.up.smudge 'tr A-Z a-z'
 			echo '[attr]shout filter=up' > .gitattributes; echo 'a.* shout' >> .gitattributes; git add --renormalize .`, "M a.txt !"},
 		"mixed line endings, packed": {`echo '* text=auto' > .git/info/attributes; printf 'x\r\ny\n' > a.txt; git commit -qam x 2>/dev/null; git gc -q`, "M a.txt"},
+		"mixed line endings, large":  {`echo '* text=auto' > .git/info/attributes; (seq 20000; printf 'x\r\n') > a.txt; git commit -qam x 2>/dev/null; git gc -q`, "M a.txt"},
 		"a filter that is gone":      {`echo 'a.txt filter=up' > .gitattributes; git -c filter.up.clean='tr a-z A-Z' add --renormalize .`, "M a.txt"},
 		"mixed line endings":         {`echo '* text' > .git/info/attributes; printf 'x\r\ny\n' > a.txt; git add a.txt 2>/dev/null`, "M a.txt"},
 		"an autocrlf that is gone":   {`rm a.txt; git -c core.autocrlf=true checkout -q a.txt`, "M a.txt"},
