@@ -12,6 +12,15 @@ import (
 	"agentrun/runner/internal/score"
 )
 
+// An EvalTable is an evaluation's scores, as its eval.json holds them. The other types are its parts.
+type (
+	EvalTable      = score.Table
+	EvalVariant    = score.Variant
+	EvalComparison = score.Comparison
+	EvalRun        = score.Run
+	EvalOutcome    = score.Outcome
+)
+
 // significance is the chance below which a difference is called unlikely to be luck.
 const significance = 0.05
 
