@@ -9,17 +9,16 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"syscall"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"agentrun/checkpoint/internal/store"
 	"agentrun/internal/gitdir"
+	"agentrun/internal/layer"
 )
 
 // Copied is a copy of a workspace.
@@ -41,6 +40,11 @@ type item struct {
 // Copy copies the repository that holds src into dst, which is empty or missing. Uncommitted work is
 // included; ignored files and the absolute folders in exclude are not.
 func Copy(ctx context.Context, src, dst string, exclude ...string) (Copied, error) {
+	return CopyWith(ctx, &layer.Copier{}, src, dst, exclude...)
+}
+
+// CopyWith is Copy by a Copier that may reuse the files of an earlier copy. Every .git is made anew.
+func CopyWith(ctx context.Context, copier *layer.Copier, src, dst string, exclude ...string) (Copied, error) {
 	repo := gitdir.Find(src)
 	defer repo.Close()
 	exclude = append(slices.Clip(exclude), dst)
@@ -48,7 +52,7 @@ func Copy(ctx context.Context, src, dst string, exclude ...string) (Copied, erro
 	if err != nil {
 		return Copied{}, err
 	}
-	return copyWorkspace(ctx, repo, src, dst, items, exclude)
+	return copyWorkspace(ctx, copier, repo, src, dst, items, exclude)
 }
 
 // CopyBaseline is Copy of the workspace as it was before the run, and before others' edits since.
@@ -87,7 +91,7 @@ func (t *Tracker) CopyBaseline(ctx context.Context, dst string) (Copied, error) 
 			}})
 		}
 	}
-	return copyWorkspace(ctx, t.top.Repo, t.dir, dst, items, append(slices.Clip(t.excluded), dst))
+	return copyWorkspace(ctx, &layer.Copier{}, t.top.Repo, t.dir, dst, items, append(slices.Clip(t.excluded), dst))
 }
 
 // survey lists what is in dir and not ignored.
@@ -104,7 +108,9 @@ func survey(ctx context.Context, repo *gitdir.Repo, dir string, exclude []string
 }
 
 // copyWorkspace copies the workspace's items, and the rest of the repository around them.
-func copyWorkspace(ctx context.Context, repo *gitdir.Repo, src, dst string, items []item, exclude []string) (Copied, error) {
+func copyWorkspace(
+	ctx context.Context, copier *layer.Copier, repo *gitdir.Repo, src, dst string, items []item, exclude []string,
+) (Copied, error) {
 	prefix := repo.Prefix(src)
 	alone := standsAlone(repo, src)
 	if prefix != "" && !alone {
@@ -119,7 +125,10 @@ func copyWorkspace(ctx context.Context, repo *gitdir.Repo, src, dst string, item
 		return Copied{}, err
 	}
 	copied := Copied{Dir: filepath.Join(dst, prefix)}
-	if err := copyItems(ctx, repo.Root, dst, prefix, items); err != nil {
+	if err := copyItems(ctx, copier, repo.Root, dst, items); err != nil {
+		return Copied{}, err
+	}
+	if err := os.MkdirAll(copied.Dir, 0o777); err != nil { // a workspace may hold no item
 		return Copied{}, err
 	}
 	repos := map[string]*gitdir.Repo{}
@@ -218,42 +227,27 @@ var owner = sync.OnceValue(func() (o struct{ uid, gid int }) {
 	return o
 })
 
-// copyItems makes every folder first, so that no file is written through a link that it made.
-func copyItems(ctx context.Context, src, dst, prefix string, items []item) error {
-	made := map[string]bool{"": true}
-	makeFolder := func(prefix string) error {
-		if made[prefix] {
-			return nil
-		}
-		made[prefix] = true
-		return os.MkdirAll(dst+"/"+prefix, 0o777)
-	}
-	err := makeFolder(prefix)
-	for _, it := range items {
-		if above, _ := split(it.path); it.isFolder() {
-			err = errors.Join(err, makeFolder(it.path+"/"))
-		} else {
-			err = errors.Join(err, makeFolder(above))
+// copyItems copies the folders, files and links among the items, and notes in each file's item what it saw.
+func copyItems(ctx context.Context, copier *layer.Copier, src, dst string, items []item) error {
+	wanted, copies := make([]*item, 0, len(items)), make([]layer.Item, 0, len(items))
+	for i := range items {
+		if it := &items[i]; it.isFile() || it.isFolder() {
+			wanted, copies = append(wanted, it), append(copies, layer.Item{Path: it.path, IsDir: it.isFolder()})
 		}
 	}
-	if err != nil {
-		return err
+	err := copier.Copy(ctx, src, dst, copies, func(i int) error {
+		return wanted[i].copy(src+"/"+wanted[i].path, dst+"/"+wanted[i].path)
+	})
+	for i, copied := range copies {
+		if copied.Reused {
+			wanted[i].from, wanted[i].to = stampedEntry(copied.Source), stampedEntry(copied.Copy)
+		}
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(min(runtime.GOMAXPROCS(0), 8))
-	for chunk := range slices.Chunk(items, 256) {
-		group.Go(func() error {
-			for i := range chunk {
-				if it := &chunk[i]; it.isFile() && ctx.Err() == nil {
-					if err := it.copy(src+"/"+it.path, dst+"/"+it.path); err != nil {
-						return fmt.Errorf("copy %s: %w", it.path, err)
-					}
-				}
-			}
-			return ctx.Err()
-		})
-	}
-	return group.Wait()
+	return err
+}
+
+func stampedEntry(st layer.Stat) entry {
+	return entry{State: store.State{Mode: st.Mode, Size: st.Size}, stamp: stamp{st.Ctime, st.Mtime, st.Ino}}
 }
 
 func (it *item) copy(from, to string) error {

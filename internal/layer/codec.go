@@ -10,7 +10,7 @@ import (
 // is written out here because encoding/gob would add to every start of the program.
 type row struct {
 	name     string
-	was, now stat
+	was, now Stat
 	offset   int64 // in the pack; notKept, or 0 for content that is in the row
 	unsure   bool
 	content  []byte
@@ -19,12 +19,12 @@ type row struct {
 var errDamaged = errors.New("it is damaged")
 
 // numbers lists a stat's fields in the order in which a row has them.
-func (st stat) numbers() []int64 {
+func (st Stat) numbers() []int64 {
 	return []int64{int64(st.Mode), int64(st.UID), int64(st.GID), st.Size, st.Mtime, st.Ctime, int64(st.Ino)}
 }
 
-func statOf(n []int64) stat {
-	return stat{Mode: uint32(n[0]), UID: uint32(n[1]), GID: uint32(n[2]), Size: n[3], Mtime: n[4], Ctime: n[5], Ino: uint64(n[6])}
+func statOf(n []int64) Stat {
+	return Stat{Mode: uint32(n[0]), UID: uint32(n[1]), GID: uint32(n[2]), Size: n[3], Mtime: n[4], Ctime: n[5], Ino: uint64(n[6])}
 }
 
 func (r row) writeTo(out io.Writer) error {

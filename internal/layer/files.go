@@ -8,32 +8,52 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"agentrun/internal/fspath"
 
 	"golang.org/x/sys/unix"
 )
 
-// stat is what tells that a path is as it was. Its zero value is an absent path.
-type stat struct {
+// Stat is enough of a path's metadata to tell that it has not changed. Its zero value is an absent path.
+type Stat struct {
 	Mode, UID, GID     uint32
 	Size, Mtime, Ctime int64
 	Ino                uint64
 }
 
-func lstat(path string) stat { return lstatAt(unix.AT_FDCWD, path) }
+// A file system's clock advances in ticks. These are upper bounds for one that keeps nanoseconds, and one that doesn't.
+const fineTick, coarseTick = 25 * time.Millisecond, 2100 * time.Millisecond
 
-func lstatAt(dir int, name string) stat {
+func (st Stat) isCoarse() bool { return st.Ctime%1e7 == 0 }
+
+// recent reports whether the file could be written again without its stat changing.
+func (st Stat) recent(now time.Time) bool {
+	tick := fineTick
+	if st.isCoarse() {
+		tick = coarseTick
+	}
+	return st.Ctime >= now.Add(-tick).UnixNano()
+}
+
+// IsReadable reports whether this user can read the file, link or folder.
+func IsReadable(path string) bool {
+	return isLink(lstat(path).Mode) || unix.Access(path, unix.R_OK) == nil
+}
+
+func lstat(path string) Stat { return lstatAt(unix.AT_FDCWD, path) }
+
+func lstatAt(dir int, name string) Stat {
 	var st unix.Stat_t
 	err := error(unix.EINTR)
 	for errors.Is(err, unix.EINTR) {
 		err = unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW)
 	}
 	if err != nil {
-		return stat{}
+		return Stat{}
 	}
 	mode := uint32(st.Mode) //nolint:unconvert // 16 bits on macOS
-	return stat{Mode: mode, UID: st.Uid, GID: st.Gid, Size: st.Size, Mtime: st.Mtim.Nano(), Ctime: st.Ctim.Nano(), Ino: st.Ino}
+	return Stat{Mode: mode, UID: st.Uid, GID: st.Gid, Size: st.Size, Mtime: st.Mtim.Nano(), Ctime: st.Ctim.Nano(), Ino: st.Ino}
 }
 
 // open reads a file's content, or a link's target.
@@ -127,7 +147,7 @@ func chmod(path string, mode uint32) error {
 }
 
 // chown gives path the owner of like. Only root can, and only root needs to.
-func chown(path string, like stat) {
+func chown(path string, like Stat) {
 	if like.Mode != 0 && os.Geteuid() == 0 {
 		_ = os.Lchown(path, int(like.UID), int(like.GID))
 	}

@@ -58,7 +58,7 @@ const defaultDirMode = syscall.S_IFDIR | 0o755
 // A step is an edit that fits the folder as it is: its parents are folders once the steps before it are made.
 type step struct {
 	Edit
-	was     stat // what the path holds now
+	was     Stat // what the path holds now
 	through bool // the path is a folder, and stays one
 }
 

@@ -10,12 +10,10 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 )
 
@@ -39,9 +37,9 @@ type Snapshot struct {
 
 // record is one path of a Snapshot.
 type record struct {
-	Was    stat
+	Was    Stat
 	Offset int64 // of its content in the pack, or notKept
-	Unsure bool  // the stat proves nothing, so the content has to be compared
+	Unsure bool  // the Stat proves nothing, so the content has to be compared
 }
 
 const notKept = -1
@@ -64,21 +62,12 @@ func Take(ctx context.Context, source Source, roots []string, budget int64) (*Sn
 	offsets, end := place(found, budget)
 	err = s.fill(ctx, found, offsets)
 	for i, f := range found {
-		s.records[f.name] = record{Was: f.stat, Offset: offsets[i], Unsure: offsets[i] != notKept && f.recent(began)}
+		s.records[f.name] = record{Was: f.Stat, Offset: offsets[i], Unsure: offsets[i] != notKept && f.recent(began)}
 	}
 	if err = cmp.Or(err, s.inherit(end), s.saveManifest()); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
-}
-
-// recent reports whether the file could be written again without its stat changing.
-func (st stat) recent(now time.Time) bool {
-	tick := 25 * time.Millisecond
-	if st.Ctime%1e7 == 0 {
-		tick = 2100 * time.Millisecond
-	}
-	return st.Ctime >= now.Add(-tick).UnixNano()
 }
 
 // place gives an offset in the pack to each file that fits the budget, and returns the pack's size.
@@ -116,8 +105,7 @@ func (s *Snapshot) fill(ctx context.Context, files []found, offsets []int64) err
 	}
 	defer top.Close()
 	fd := int(top.Fd())
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(min(runtime.GOMAXPROCS(0), 8))
+	group := newGroup()
 	for start := 0; start < len(files); start += chunk {
 		group.Go(func() error {
 			var out *bufio.Writer
@@ -198,17 +186,17 @@ type Difference struct {
 	Edits  []Edit   // they lead back to it; sorted
 	Unkept []string // changed files whose content it lacks; the edits remove them
 
-	now map[string]stat
+	now map[string]Stat
 }
 
 // Diff compares the Snapshot's trees, and the further ones at roots, with what is there now.
 func (s *Snapshot) Diff(ctx context.Context, roots []string) (Difference, error) {
 	// A folder that is new is removed whole, so there is no need to look inside.
-	return s.diff(ctx, roots, func(name string) bool { return isDir(s.records[name].Was.Mode) })
+	return s.diff(ctx, roots, func(f found) bool { return isDir(f.Mode) && isDir(s.records[f.name].Was.Mode) })
 }
 
 // diff enters only the folders that enter names, if it is given.
-func (s *Snapshot) diff(ctx context.Context, roots []string, enter func(name string) bool) (Difference, error) {
+func (s *Snapshot) diff(ctx context.Context, roots []string, enter func(found) bool) (Difference, error) {
 	for name := range s.records {
 		if _, below := s.records[path.Dir(name)]; !below {
 			roots = append(roots, name)
@@ -218,9 +206,9 @@ func (s *Snapshot) diff(ctx context.Context, roots []string, enter func(name str
 	if err != nil {
 		return Difference{}, err
 	}
-	d := Difference{now: make(map[string]stat, len(found))}
+	d := Difference{now: make(map[string]Stat, len(found))}
 	for _, f := range found {
-		d.now[f.name] = f.stat
+		d.now[f.name] = f.Stat
 		if _, known := s.records[f.name]; !known {
 			d.Edits = append(d.Edits, Edit{Path: f.name, Ignored: true})
 		}

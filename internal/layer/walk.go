@@ -8,31 +8,29 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 )
 
 // found is a path that a walk came upon.
 type found struct {
 	name string
-	stat
+	Stat
 }
 
-// walk lists the trees at roots, each path once. It enters only the folders that enter names, if it is given.
+// walk lists the trees at roots, each path once. If enter is given, it is called for every path, concurrently,
+// and says whether to look inside.
 // What can't be read is passed over: a check can't read it either.
-func (s Source) walk(ctx context.Context, roots []string, enter func(name string) bool) ([]found, error) {
+func (s Source) walk(ctx context.Context, roots []string, enter func(found) bool) ([]found, error) {
 	dir := s.Dir
 	var (
-		group errgroup.Group
+		group = newGroup()
 		mu    sync.Mutex
 		all   []found
 	)
-	group.SetLimit(min(runtime.GOMAXPROCS(0), 8))
 	var add func(entries []found) error
 	list := func(name string) error {
 		folder, err := os.OpenFile(dir+"/"+name, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
@@ -56,7 +54,7 @@ func (s Source) walk(ctx context.Context, roots []string, enter func(name string
 		all = append(all, entries...)
 		mu.Unlock()
 		for _, f := range entries {
-			if !isDir(f.Mode) || enter != nil && !enter(f.name) || group.TryGo(func() error { return list(f.name) }) {
+			if enter != nil && !enter(f) || !isDir(f.Mode) || group.TryGo(func() error { return list(f.name) }) {
 				continue
 			}
 			if err := cmp.Or(ctx.Err(), list(f.name)); err != nil {

@@ -16,6 +16,7 @@ import (
 	"agentrun/internal/fspath"
 	"agentrun/internal/reason"
 	"agentrun/runner"
+	"agentrun/runner/internal/checkout"
 	"agentrun/runner/internal/rows"
 	"agentrun/runner/report"
 	"agentrun/runner/task"
@@ -121,6 +122,7 @@ func (b *batch) run(ctx context.Context, name string, items []item) ([]report.It
 		})
 	}
 	workers.Wait()
+	checkout.TrimKeptCopies()
 	predictions := b.SWEBench || fspath.Exists(b.folder.path(predictionsFile)) // never left stale
 	err = b.folder.rewrite(nil, predictions, b.Progress.Note)
 	if b.Publish != nil {

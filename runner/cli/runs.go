@@ -173,6 +173,23 @@ func prune(c *cli.Context) error {
 			say("deleted %s", oneLine(id))
 		}
 	}
+	if !c.IsSet("C") {
+		workspace = ""
+	}
+	return pruneKeptCopies(workspace, c.Bool("dry-run"))
+}
+
+// pruneKeptCopies deletes the copies that isolated runs have kept, however new: they only save time.
+func pruneKeptCopies(workspace string, dryRun bool) error {
+	for _, dir := range checkout.KeptCopies(workspace) {
+		if dryRun {
+			say("would delete the kept copy %s", oneLine(dir))
+		} else if err := checkout.RemoveKeptCopy(dir); err != nil {
+			return reason.PruneFailed.End("%v", err)
+		} else {
+			say("deleted the kept copy %s", oneLine(dir))
+		}
+	}
 	return nil
 }
 

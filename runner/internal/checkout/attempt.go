@@ -36,7 +36,9 @@ func (c *Checkout) carryTemp(context.Context) error {
 	}
 	from := c.spec.From.Sandbox.TempDir()
 	// Python's bytecode is filed by its source's path, and the rest is cheaper to make again.
-	skip := func(path string) bool { return path == filepath.Join(from, ".cache", "python") || !isReadable(path) }
+	skip := func(path string) bool {
+		return path == filepath.Join(from, ".cache", "python") || !layer.IsReadable(path)
+	}
 	for _, name := range namesIn(from) {
 		if err := layer.Copy(filepath.Join(from, name), filepath.Join(c.Sandbox.TempDir(), name), skip); err != nil {
 			return reason.CopyFailed.Wrap(fmt.Errorf("copy the temp folder: %w", err))

@@ -13,6 +13,7 @@ import (
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
 	"agentrun/internal/fspath"
+	"agentrun/internal/layer"
 	"agentrun/internal/reason"
 	"agentrun/internal/spool"
 	"agentrun/runner/runlog"
@@ -29,6 +30,7 @@ type Checkout struct {
 
 	spec      Spec
 	borrowed  []string // the git objects that a copy reads from its original
+	copier    layer.Copier
 	originals []original
 	concealed []string
 	sealed    *sealed // nil until Seal
@@ -45,7 +47,8 @@ type Checkout struct {
 // takes the baseline. For a resumed run it brings the files to the last checkpoint.
 func Open(ctx context.Context, spec Spec) (*Checkout, error) {
 	c := &Checkout{spec: spec}
-	if err := c.open(ctx, c.enter, c.checkBase, c.confine, c.setUp, c.carryIgnored, c.carryTemp, c.install, c.track); err != nil {
+	err := c.open(ctx, c.enter, c.checkBase, c.confine, c.setUp, c.carryIgnored, c.dropKeptCopy, c.carryTemp, c.install, c.track)
+	if err != nil {
 		return nil, err
 	}
 	event.Emit(ctx, &event.Baseline{BaseCommit: c.Tracker.BaseCommit(), Sandbox: c.SandboxReport(), Folder: folderID(c.Root)})

@@ -118,7 +118,7 @@ func (f *Fork) fewFilesIn(names []string) (files []string) {
 	for _, top := range names {
 		err := filepath.WalkDir(filepath.Join(f.c.Root, top), func(file string, entry fs.DirEntry, err error) error {
 			name := strings.TrimPrefix(file, f.c.Root+"/")
-			if err != nil || !entry.Type().IsRegular() || !isReadable(file) || f.expected[name].HeldAt(file) {
+			if err != nil || !entry.Type().IsRegular() || !layer.IsReadable(file) || f.expected[name].HeldAt(file) {
 				return nil
 			}
 			if info, err := entry.Info(); err == nil {

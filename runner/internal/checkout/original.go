@@ -3,13 +3,9 @@ package checkout
 import (
 	"context"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"golang.org/x/sys/unix"
 
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
@@ -95,38 +91,42 @@ func (c *Checkout) HidesOriginal() bool {
 func (c *Checkout) carryIgnored(ctx context.Context) error {
 	t := c.spec.Task
 	wanted := t.Verify != verifyClean && t.Verify != verifyWorkspace && len(t.Checks) > 0 || c.spec.From != nil
-	if !wanted || WorkedIn(c.spec.Past, c.Root) {
+	if !wanted || len(c.originals) == 0 || WorkedIn(c.spec.Past, c.Root) {
 		return nil
 	}
-	for _, o := range c.originals[:min(len(c.originals), 1)] { // an attempt's further one is its run's own original
-		private := slices.Concat(o.hidden, c.spec.excluded(c.spec.Workspace))
-		skip := func(path string) bool {
-			// Outside the workspace no rule says what may be read, so a .env stays behind there too.
-			isEnv := strings.HasPrefix(filepath.Base(path), ".env") && !fspath.Inside(c.spec.Workspace, path)
-			return ctx.Err() != nil || isEnv || slices.Contains(private, path)
+	o := c.originals[0] // an attempt's further one is its run's own original
+	private := slices.Concat(o.hidden, c.spec.excluded(c.spec.Workspace))
+	skip := func(path string) bool {
+		// Outside the workspace no rule says what may be read, so a .env stays behind there too.
+		isEnv := strings.HasPrefix(filepath.Base(path), ".env") && !fspath.Inside(c.spec.Workspace, path)
+		return isEnv || slices.Contains(private, path)
+	}
+	room := int64(maxCarried)
+	var items []layer.Item
+	var tooLarge []string
+	for _, name := range o.ignored {
+		to := filepath.Join(o.Copy, name)
+		if fspath.Exists(to) || isCache(filepath.Join(o.Dir, name)) || !hasNoLinks(filepath.Dir(to)) {
+			continue
 		}
-		room := int64(maxCarried)
-		var tooLarge []string
-		for _, name := range o.ignored {
-			from, to := filepath.Join(o.Dir, name), filepath.Join(o.Copy, name)
-			if fspath.Exists(to) || isCache(from) || !hasNoLinks(filepath.Dir(to)) {
-				continue
-			}
-			size := sizeUpTo(from, room)
-			if size > room {
-				tooLarge = append(tooLarge, name)
-				continue
-			}
-			room -= size
-			if err := layer.Copy(from, to, func(path string) bool { return skip(path) || !isReadable(path) }); err != nil {
-				return reason.CopyFailed.Wrap(fmt.Errorf("copy the ignored %s: %w", name, err))
-			}
-		}
-		if len(tooLarge) > 0 {
-			event.Warn(ctx, "the copy lacks the ignored %s: it takes at most %d GiB of ignored files along", spelling.List(tooLarge), maxCarried>>30)
+		tree, size, err := layer.List(ctx, o.Dir, name, room, skip)
+		switch {
+		case err != nil:
+			return reason.CopyFailed.Wrap(fmt.Errorf("list the ignored %s: %w", name, err))
+		case size > room:
+			tooLarge = append(tooLarge, name)
+		default:
+			items, room = append(items, tree...), room-size
 		}
 	}
-	return ctx.Err()
+	if err := c.copier.CopyExactly(ctx, o.Dir, o.Copy, items); err != nil {
+		return reason.CopyFailed.Wrap(fmt.Errorf("take the ignored files along: %w", err))
+	}
+	if len(tooLarge) > 0 {
+		event.Warn(ctx, "the copy lacks the ignored %s: it takes at most %d GiB of ignored files along",
+			spelling.List(tooLarge), maxCarried>>30)
+	}
+	return nil
 }
 
 // isCache recognises a folder that its tool fills again, such as Cargo's target.
@@ -138,26 +138,4 @@ func isCache(dir string) bool {
 func hasNoLinks(path string) bool {
 	resolved, err := filepath.EvalSymlinks(path)
 	return err == nil && resolved == path
-}
-
-func isReadable(path string) bool {
-	info, err := os.Lstat(path)
-	return err == nil && (info.Mode()&fs.ModeSymlink != 0 || unix.Access(path, unix.R_OK) == nil)
-}
-
-// sizeUpTo adds up a tree's files, and stops once they exceed the limit.
-func sizeUpTo(root string, limit int64) (size int64) {
-	_ = filepath.WalkDir(root, func(_ string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return nil
-		}
-		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
-			size += info.Size()
-		}
-		if size > limit {
-			return fs.SkipAll
-		}
-		return nil
-	})
-	return size
 }

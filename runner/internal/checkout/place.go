@@ -68,7 +68,8 @@ func (c *Checkout) enter(ctx context.Context) error {
 				WithHint("if it is private, put a token that can read it in %s; workspace.token_env names the variable", source.RepoTokenEnv())
 		}
 	} else {
-		copied, err = checkpoint.Copy(ctx, s.Workspace, dst, s.excluded(s.Workspace)...)
+		c.takeKeptCopy(dst)
+		copied, err = checkpoint.CopyWith(ctx, &c.copier, s.Workspace, dst, s.excluded(s.Workspace)...)
 	}
 	if err != nil {
 		return reason.CopyFailed.Wrap(fmt.Errorf("copy the workspace: %w", err))

@@ -91,7 +91,11 @@ func (c *Checkout) recordIgnored(ctx context.Context, s *sealed, keepContent boo
 	return nil
 }
 
+// unsettled reports whether an action was left unfinished, so that resume will need the folder as it is.
 func (c *Checkout) unsettled() bool {
+	if c.Tracker == nil {
+		return false
+	}
 	_, pending := c.Tracker.Pending()
 	return pending
 }
