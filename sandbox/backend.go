@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 	"fmt"
-	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -49,7 +48,8 @@ type job struct {
 	env            variables
 	dir            string
 	findsLeftovers bool // LeftProcesses is worth an extra process
-	stdio          [3]*os.File
+	mayUseSpare    bool // it needs nothing that a sandbox built in advance can't have
+	streams        *streams
 
 	view     view
 	open     bool         // network: all

@@ -29,6 +29,7 @@ type bubblewrap struct {
 	path     string
 	sockets  socketFinder
 	watchdog *watchdog
+	spares   spares
 }
 
 // The descriptors that bwrap gets, after listenFD.
@@ -37,6 +38,7 @@ const (
 	filterFD
 	statusFD
 	leftoversFD
+	gateFD
 )
 
 // leftoversScript runs its arguments, and then writes to leftoversFD if the PID namespace holds
@@ -70,6 +72,7 @@ func (b *bubblewrap) probe(ctx context.Context, s *Sandbox) *Error {
 		if b.watchdog, err = startWatchdog(); err != nil {
 			return &Error{codeNoSandbox, fmt.Sprintf("bubblewrap needs a shell (%v)", err), "install /bin/sh"}
 		}
+		s.onClose(b.spares.close)
 		s.onClose(b.watchdog.stop)
 	}
 	if err := b.try(ctx, append(isolation(false, false), "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")); err != nil {
@@ -121,19 +124,26 @@ func isolation(openNetwork, anyOwner bool) []string {
 // optionFiles returns the files for optionsFD and filterFD. Options go in a
 // file so that ps doesn't show the command's variables.
 func optionFiles(options []string) ([]*os.File, error) {
-	var files []*os.File
-	for _, content := range [][]byte{[]byte(strings.Join(options, "\x00") + "\x00"), confine.Limits{Internet: true, Unix: true}.Program()} {
-		fd, err := unix.MemfdCreate("bwrap", unix.MFD_CLOEXEC)
-		if err == nil {
-			files = append(files, os.NewFile(uintptr(fd), "bwrap"))
-			_, err = files[len(files)-1].WriteAt(content, 0)
-		}
-		if err != nil {
-			closeFiles(files...)
-			return nil, err
-		}
+	list, listErr := memoryFile([]byte(strings.Join(options, "\x00") + "\x00"))
+	filter, filterErr := memoryFile(confine.Limits{Internet: true, Unix: true}.Program())
+	if err := cmp.Or(listErr, filterErr); err != nil {
+		closeFiles(list, filter)
+		return nil, err
 	}
-	return files, nil
+	return []*os.File{list, filter}, nil
+}
+
+// memoryFile returns a file without a name that holds the content.
+func memoryFile(content []byte) (*os.File, error) {
+	fd, err := unix.MemfdCreate("bwrap", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	file := os.NewFile(uintptr(fd), "bwrap")
+	if _, err := file.WriteAt(content, 0); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
 }
 
 func (b *bubblewrap) start(j *job) (tree, error) {
@@ -146,57 +156,66 @@ func (b *bubblewrap) start(j *job) (tree, error) {
 	for _, name := range slices.Sorted(maps.Keys(j.env)) {
 		options = append(options, "--setenv", name, j.env[name])
 	}
+	t, err := b.spares.start(b, j, options)
+	if err != nil {
+		return nil, &setupError{err.Error()}
+	}
+	return t, nil
+}
+
+// launch starts bwrap. Given a gate, bwrap sets the sandbox up and then waits until it can read from that.
+func (b *bubblewrap) launch(j *job, options []string, gate *os.File) (_ *bwrapTree, err error) {
 	files, err := optionFiles(options)
 	if err != nil {
-		return nil, &setupError{err.Error()}
+		return nil, err
 	}
-	defer closeFiles(files...)
-	status, statusOut, err := os.Pipe()
-	if err != nil {
-		return nil, &setupError{err.Error()}
-	}
-	defer closeFiles(statusOut)
-
-	t := &bwrapTree{status: status, reports: json.NewDecoder(status), init: -1, exited: make(chan struct{})}
+	t := &bwrapTree{init: -1, exited: make(chan struct{})}
 	t.diagnose = func() error { return b.try(context.Background(), options) }
-	argv := append([]string{j.path}, j.argv[1:]...)
-	var handover, leftovers *os.File
-	if j.findsLeftovers {
-		t.leftovers, leftovers, err = os.Pipe()
+	var handover, status, leftovers *os.File // bwrap's ends
+	defer func() {
+		closeFiles(files[0], files[1], handover, status, leftovers)
 		if err != nil {
-			closeFiles(status)
-			return nil, &setupError{err.Error()}
+			closeFiles(t.status, t.leftovers)
 		}
-		defer closeFiles(leftovers)
+	}()
+	t.status, status, err = os.Pipe()
+	if err == nil && j.findsLeftovers {
+		t.leftovers, leftovers, err = os.Pipe()
+	}
+	if err == nil && j.proxy != nil {
+		handover, t.listening, err = receiveListeners(j)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	args := []string{"bwrap", "--json-status-fd", strconv.Itoa(statusFD), "--args", strconv.Itoa(optionsFD)}
+	argv := append([]string{j.path}, j.argv[1:]...)
+	if gate != nil {
+		args = append(args, "--block-fd", strconv.Itoa(gateFD))
+	} else if j.findsLeftovers {
 		argv = append([]string{"/bin/sh", "-c", leftoversScript, "sh"}, argv...)
 	}
 	if j.proxy != nil {
-		if handover, t.listening, err = receiveListeners(j); err != nil {
-			closeFiles(status, t.leftovers)
-			return nil, &setupError{err.Error()}
-		}
-		defer closeFiles(handover)
 		ports, _ := json.Marshal(j.hosts.LocalPorts())
 		argv = append([]string{executable(), helperFlag, helperListen, j.ownProxyAddress(), string(ports), argv[0]}, argv...)
 	}
+	stdio := j.streams.child
 	t.cmd = &exec.Cmd{
-		Path: b.path, Env: []string{}, Dir: "/",
-		Args:  append([]string{"bwrap", "--json-status-fd", strconv.Itoa(statusFD), "--args", strconv.Itoa(optionsFD), "--"}, argv...),
-		Stdin: j.stdio[0], Stdout: j.stdio[1], Stderr: j.stdio[2],
-		ExtraFiles:  []*os.File{handover, files[0], files[1], statusOut, leftovers},
+		Path: b.path, Args: slices.Concat(args, []string{"--"}, argv), Env: []string{}, Dir: "/",
+		Stdin: stdio[0], Stdout: stdio[1], Stderr: stdio[2],
+		ExtraFiles:  []*os.File{handover, files[0], files[1], status, leftovers, gate},
 		SysProcAttr: b.watchdog.group(),
 	}
 	if j.view.overlay != "" {
-		err = underOverlay(t.cmd, j.view.workspace, j.view.overlay)
+		if err := underOverlay(t.cmd, j.view.workspace, j.view.overlay); err != nil {
+			return nil, err
+		}
 	}
-	if err == nil {
-		err = t.run()
+	if err := t.run(); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		closeFiles(status, t.leftovers)
-		return nil, &setupError{err.Error()}
-	}
-	closeFiles(statusOut)
+	closeFiles(status) // so that findInit sees the end if bwrap fails
 	t.findInit(b.watchdog)
 	return t, nil
 }
@@ -240,6 +259,7 @@ func (t *bwrapTree) run() error {
 }
 
 func (t *bwrapTree) findInit(w *watchdog) {
+	t.reports = json.NewDecoder(t.status)
 	var report bwrapReport
 	if t.reports.Decode(&report) == nil && report.Init > 0 {
 		t.forget = w.watch(report.Init)

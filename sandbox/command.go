@@ -132,9 +132,9 @@ func (s *Sandbox) Start(ctx context.Context, cmd Command) (*Process, error) {
 		return nil, p.err
 	}
 	go func() {
-		spare := context.AfterFunc(life, run.tree.Kill)
+		cancelKill := context.AfterFunc(life, run.tree.Kill)
 		code, err := run.tree.Wait()
-		killed := !spare()
+		killed := !cancelKill()
 		err = cmp.Or(err, run.streams.drain(life))
 		if killed {
 			code, err = exitKilled, ctx.Err()
@@ -202,13 +202,18 @@ func (s *Sandbox) launch(cmd Command, run *launch) error {
 			return err
 		}
 	}
-	if run.streams, err = openStreams(cmd); err != nil {
+	run.streams, err = openStreams(cmd)
+	if err != nil {
 		return err
 	}
-	run.after(run.streams.close)
-	j.stdio = run.streams.child
+	run.after(func() error { run.streams.close(); return nil })
+	j.streams = run.streams
+	j.mayUseSpare = j.findsLeftovers && j.proxy == nil && cmd.Overlay == "" && cmd.Stdin == nil && run.streams.hasOnePipe()
 	run.tree, err = b.start(j)
 	run.streams.closeChild()
+	if err == nil {
+		run.streams.startCopying()
+	}
 	return err
 }
 

@@ -79,7 +79,7 @@ var executable = sync.OnceValue(func() string {
 func startSupervised(j *job, spec supervise.Spec) (tree, error) {
 	spec.Path, spec.Argv, spec.Env, spec.Dir, spec.Withheld = j.path, j.argv, j.env.list(), j.dir, j.withheld
 	spec.Guarded, spec.FindsLeftovers = j.guarded, j.findsLeftovers
-	p, err := supervise.Start(selfPath(), []string{executable(), helperFlag, helperSupervise}, spec, j.stdio)
+	p, err := supervise.Start(selfPath(), []string{executable(), helperFlag, helperSupervise}, spec, j.streams.child)
 	if err != nil {
 		return nil, err
 	}

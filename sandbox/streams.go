@@ -19,6 +19,7 @@ type streams struct {
 	lent    []*os.File // ours to close once the child has them
 	input   *os.File
 	outputs []*os.File
+	writers []io.Writer // one for each of the outputs
 	copied  chan error
 }
 
@@ -33,7 +34,8 @@ func openStreams(cmd Command) (*streams, error) {
 	}
 	if err := cmp.Or(errs[:]...); err != nil {
 		s.closeChild()
-		return nil, errors.Join(err, s.close())
+		s.close()
+		return nil, err
 	}
 	return s, nil
 }
@@ -74,17 +76,36 @@ func (s *streams) collect(to io.Writer) (*os.File, error) {
 	case *os.File:
 		return to, nil
 	}
+	return s.pipe(to)
+}
+
+// pipe returns a file whose content goes to the writer, from startCopying on.
+func (s *streams) pipe(to io.Writer) (*os.File, error) {
 	r, w, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	s.lent, s.outputs = append(s.lent, w), append(s.outputs, r)
-	go func() {
-		err := copyOutput(to, r)
-		_ = r.Close() // a command that still writes gets SIGPIPE
-		s.copied <- err
-	}()
+	s.lent, s.outputs, s.writers = append(s.lent, w), append(s.outputs, r), append(s.writers, to)
 	return w, nil
+}
+
+// hasOnePipe reports whether both of the command's outputs go to the same pipe of ours.
+func (s *streams) hasOnePipe() bool { return len(s.outputs) == 1 && s.child[1] == s.child[2] }
+
+// adoptOutput replaces the one pipe with that of a process which was started in advance.
+func (s *streams) adoptOutput(other *streams) {
+	_ = s.outputs[0].Close()
+	s.outputs = other.outputs
+}
+
+func (s *streams) startCopying() {
+	for i, pipe := range s.outputs {
+		go func() {
+			err := copyOutput(s.writers[i], pipe)
+			_ = pipe.Close() // a command that still writes gets SIGPIPE
+			s.copied <- err
+		}()
+	}
 }
 
 // copyOutput copies until the pipe's end or, past its deadline, until it is empty.
@@ -139,9 +160,8 @@ func (s *streams) drain(ctx context.Context) error {
 	return first
 }
 
-func (s *streams) close() error {
+func (s *streams) close() {
 	for _, f := range append(s.outputs, s.input) {
 		_ = f.Close() // most are closed already
 	}
-	return nil
 }
