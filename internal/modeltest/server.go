@@ -34,6 +34,10 @@ type Options struct {
 	Dialect  string // adds a provider's rules to Chat Completions: openai, google, mistral, deepseek, groq, openrouter
 	NoRecord bool   // Requests stays empty
 	TLS      *tls.Config
+
+	// Unchecked accepts any request without parsing it, so that a benchmark times its client alone.
+	// Of the fields that come from the body, a Request then has only Body.
+	Unchecked bool
 }
 
 // Server is a running model server.
@@ -177,7 +181,10 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 
 // admit numbers, checks and records a request.
 func (s *Server) admit(f format, req *Request) (rejection Reply, rejected bool) {
-	fault := f.parse(req)
+	var fault error
+	if !s.options.Unchecked {
+		fault = f.parse(req)
+	}
 	if fault == nil {
 		fault = req.checkCalls()
 	}
