@@ -75,7 +75,7 @@ func benchmarkCheckpoints(b *testing.B, large *e2e.Site, policy string) {
 			}
 			f.add(prefix+"finish-ms", ms(t.wall-t.requests[len(steps)].at))
 			f.add(prefix+"folder-KiB", folderKiB(b, t.dir))
-			f.add(prefix+"MiB", t.peakMiB())
+			f.add(prefix+"MiB", t.peakMiB)
 			clean(b, site)
 		}
 	}

@@ -40,7 +40,7 @@ func longSteps(count int) (steps []step) {
 func BenchmarkLong(b *testing.B) {
 	b.Run("flat", func(b *testing.B) {
 		t := run(b, newSite(b, longFiles()), open, longSteps(*stepCount))
-		f := figures{"s": {t.wall.Seconds()}, "peak-MiB": {t.peakMiB()}, "folder-MiB": {folderKiB(b, t.dir) / 1024}}
+		f := figures{"s": {t.wall.Seconds()}, "peak-MiB": {t.peakMiB}, "folder-MiB": {folderKiB(b, t.dir) / 1024}}
 		tenth := *stepCount / 10
 		for prefix, from := range map[string]int{"early-": tenth, "late-": 9 * tenth} {
 			f.add(prefix+"ms/step", ms(t.requests[from+tenth].at-t.requests[from].at)/float64(tenth))

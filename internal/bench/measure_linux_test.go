@@ -116,18 +116,19 @@ func serve(tb testing.TB, steps []step, observe func(done int, req modeltest.Req
 const open = "write: allow, terminal: allow"
 
 // taskText is a task under bubblewrap, in a window of 16,000 tokens.
-func taskText(server *modeltest.Server, policy string) string {
+func taskText(server *modeltest.Server, policy string, writable ...string) string {
 	return fmt.Sprintf(`prompt: Do the scripted task.
 model: {provider: openai-compatible, name: test, base_url: %q, api_key_env: %s, context_window: 16000}
 policy: {%s}
-sandbox: {backend: bubblewrap}
+sandbox: {backend: bubblewrap, write: [%s]}
 limits: {steps: 100000}
-`, server.URL, e2e.KeyVariable, policy)
+`, server.URL, e2e.KeyVariable, policy, strings.Join(writable, ", "))
 }
 
 // A trace is one run of the binary.
 type trace struct {
 	wall     time.Duration
+	peakMiB  float64
 	requests []request
 	dir      string
 	events   []event.Event
@@ -135,10 +136,9 @@ type trace struct {
 
 // request is the moment at which the model has read a request.
 type request struct {
-	at            time.Duration // since the process started
-	bytes         int
-	cpu           time.Duration // agentrun's own, so far
-	resident, top float64       // agentrun's own memory in MiB: now, and at most so far
+	at       time.Duration // since the process started
+	cpu      time.Duration // agentrun's own, so far
+	resident float64       // agentrun's own memory, in MiB
 }
 
 func run(b *testing.B, site *e2e.Site, policy string, steps []step) trace {
@@ -151,11 +151,11 @@ func runWith(b *testing.B, site *e2e.Site, policy, keys string, steps []step, fl
 	var cmd *exec.Cmd
 	var began time.Time
 	var mu sync.Mutex
-	server := serve(b, steps, func(_ int, req modeltest.Request) {
+	server := serve(b, steps, func(int, modeltest.Request) {
 		mu.Lock()
 		defer mu.Unlock()
-		r := request{at: time.Since(began), bytes: len(req.Body), cpu: ownCPU(cmd.Process.Pid)}
-		r.resident, r.top = memory(cmd.Process.Pid)
+		r := request{at: time.Since(began), cpu: ownCPU(cmd.Process.Pid)}
+		r.resident, _ = memory(cmd.Process.Pid)
 		t.requests = append(t.requests, r)
 	})
 	defer server.Close()
@@ -167,8 +167,9 @@ func runWith(b *testing.B, site *e2e.Site, policy, keys string, steps []step, fl
 	began = time.Now()
 	err := cmd.Start()
 	mu.Unlock()
-	if err != nil || cmd.Wait() != nil {
-		b.Fatalf("%v, %v\n%s", err, cmd.ProcessState, &stderr)
+	check(b, err)
+	if t.peakMiB, err = waitForPeak(cmd); err != nil {
+		b.Fatalf("%v\n%s", err, &stderr)
 	}
 	t.wall = time.Since(began)
 	t.events, err = runlog.Read(t.dir)
@@ -184,7 +185,20 @@ func (t trace) turns(from, to int) (took []time.Duration) {
 	return took
 }
 
-func (t trace) peakMiB() float64 { return t.requests[len(t.requests)-1].top }
+// waitForPeak waits for a started command, and returns its own peak memory in MiB, as last seen.
+func waitForPeak(cmd *exec.Cmd) (peak float64, err error) {
+	ended := make(chan error)
+	go func() { ended <- cmd.Wait() }()
+	for tick := time.Tick(10 * time.Millisecond); ; {
+		_, top := memory(cmd.Process.Pid)
+		peak = max(peak, top)
+		select {
+		case err := <-ended:
+			return peak, err
+		case <-tick:
+		}
+	}
+}
 
 // memory asks /proc, since a child's rusage starts from its parent's peak.
 func memory(pid int) (resident, top float64) {

@@ -2,49 +2,89 @@ package bench
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"agentrun/internal/e2e"
 	"agentrun/internal/fspath"
 	"agentrun/internal/testenv"
+	"agentrun/runner/runlog"
 )
 
 // BenchmarkProof sets a whole checked run beside git status, in a large repository that also has installed dependencies.
 // The run makes one edit, and its check costs nothing, so all that is measured is agentrun's.
 func BenchmarkProof(b *testing.B) {
-	site := repository(b, *fileCount)
-	addIgnored(b, site, *fileCount*2/5)
+	site := withIgnored(b)
 	for _, mode := range []struct{ name, keys, flag string }{
+		{"no proof", "verify: workspace", "--sandbox=bubblewrap"},
 		{"overlay", "", "--sandbox=bubblewrap"},
 		{"in place", "", "--sandbox=landlock"},
-		{"no proof", "verify: workspace", "--sandbox=bubblewrap"},
 		{"isolate", "", "--isolate"},
 	} {
 		b.Run(mode.name, func(b *testing.B) {
-			const rounds = 5
-			var ours, theirs []time.Duration
-			for range rounds {
-				theirs = append(theirs, timed(b, site, 0, "git", "status", "--short"))
-				steps := []step{shell("echo new >> d0/p0/f0.go", "exit status 0")}
-				ours = append(ours, runWith(b, site, open, "checks: [grep -q new d0/p0/f0.go]\n"+mode.keys, steps, mode.flag).wall)
-				clean(b, site)
+			const rounds = 7
+			once := func() time.Duration {
+				defer clean(b, site)
+				return runWith(b, site, open, editCheck+mode.keys, []step{editStep}, mode.flag).wall
 			}
-			ratio := float64(median(ours)) / float64(median(theirs))
-			figures{"ms": {ms(median(ours))}, "git-status-ms": {ms(median(theirs))}, "times-git-status": {ratio}}.report(b)
+			f := figures{}
+			if mode.name == "isolate" {
+				f.add("first-ms", ms(once()))
+				syscall.Sync() // or writing the copy to disk would slow the later runs
+			}
+			for range rounds {
+				f.add("git-status-ms", ms(timed(b, site, 0, "git", "status", "--short")))
+				f.add("ms", ms(once()))
+			}
+			f.add("x-git-status", median(f["ms"])/median(f["git-status-ms"]))
+			f.report(b)
 		})
 	}
 }
 
-func addIgnored(b *testing.B, site *e2e.Site, count int) {
+const editCheck = "checks: [grep -q new d0/p0/f0.go]\n"
+
+var editStep = shell("echo new >> d0/p0/f0.go", "exit status 0")
+
+// BenchmarkProofMemory takes the peak memory of whole checked runs whose patch is large. It fails above the bound.
+func BenchmarkProofMemory(b *testing.B) {
+	for _, files := range []int{1, 10} { // a file adds 10 MB to the patch
+		command := fmt.Sprintf("for i in $(seq %d); do seq $i 1250000 > f$i; done", files)
+		for _, mode := range []struct{ name, keys, flag string }{
+			{"overlay", "", "--sandbox=bubblewrap"},
+			{"in place", "", "--sandbox=landlock"},
+			{"clean", "verify: clean", "--sandbox=bubblewrap"},
+		} {
+			b.Run(fmt.Sprint(10*files, " MB/", mode.name), func(b *testing.B) {
+				site := newSite(b, map[string]string{"a": "a\n"})
+				t := runWith(b, site, open, "checks: [test -s f1]\n"+mode.keys, []step{shell(command, "exit status 0")}, mode.flag)
+				patch, err := os.Stat(filepath.Join(t.dir, runlog.PatchFile))
+				check(b, err)
+				patchMiB := float64(patch.Size()) / (1 << 20)
+				figures{"patch-MiB": {patchMiB}, "MiB": {t.peakMiB}}.report(b)
+				if bound := 3*patchMiB + 50; t.peakMiB > bound {
+					b.Errorf("a patch of %.0f MiB took %.0f MiB, and the bound is %.0f", patchMiB, t.peakMiB, bound)
+				}
+			})
+		}
+	}
+}
+
+// withIgnored returns a large repository with two ignored files for every five tracked ones.
+func withIgnored(b *testing.B) *e2e.Site {
+	site := repository(b, *fileCount)
 	if fspath.Exists(filepath.Join(site.Workspace, "build")) {
-		return
+		return site
 	}
 	files := map[string]string{}
-	for i := range count {
+	for i := range *fileCount * 2 / 5 {
 		files[fmt.Sprintf("build/m%d/p%d/f%d.js", i/400, i/20%20, i%20)] = strings.Repeat(fmt.Sprintln("module", i), 180)
 	}
 	testenv.WriteFiles(b, site.Workspace, files)
+	syscall.Sync()
+	return site
 }

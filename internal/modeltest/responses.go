@@ -164,7 +164,7 @@ func (responsesFormat) content(s *stream, req Request, reply Reply) {
 		if reply.Stop == Refusal {
 			part, deltaEvent = object{"type": "refusal", "refusal": reply.Text}, "response.refusal.delta"
 		}
-		send("msg", object{"type": "message", "role": "assistant"}, object{"status": "completed", "content": []object{part}}, deltaEvent, reply.Text)
+		send("msg", object{"type": "message", "role": "assistant", "content": []object{}}, object{"status": "completed", "content": []object{part}}, deltaEvent, reply.Text)
 	}
 	for i, call := range reply.Calls {
 		rest := object{"arguments": call.Arguments, "status": "completed"}
@@ -176,7 +176,7 @@ func (responsesFormat) content(s *stream, req Request, reply Reply) {
 }
 
 func (responsesFormat) finish(s *stream, reply Reply) {
-	status, response := "completed", object{"output": s.items}
+	status, response := "completed", object{"id": "resp_1", "output": s.items}
 	switch {
 	case reply.Stop == MaxTokens:
 		status, response["incomplete_details"] = "incomplete", object{"reason": "max_output_tokens"}
@@ -185,7 +185,7 @@ func (responsesFormat) finish(s *stream, reply Reply) {
 	}
 	if u := reply.Usage; !reply.NoUsage {
 		response["usage"] = object{
-			"input_tokens": u.Input, "output_tokens": u.Output,
+			"input_tokens": u.Input, "output_tokens": u.Output, "total_tokens": u.Input + u.Output,
 			"input_tokens_details": object{"cached_tokens": u.Cached, "cache_write_tokens": u.CacheWrite},
 		}
 	}

@@ -184,9 +184,9 @@ func (s *Server) admit(f format, req *Request) (rejection Reply, rejected bool) 
 	var fault error
 	if !s.options.Unchecked {
 		fault = f.parse(req)
-	}
-	if fault == nil {
-		fault = req.checkCalls()
+		if fault == nil {
+			fault = req.checkCalls()
+		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -259,6 +259,9 @@ func (s *Server) choose(f format, req Request) Reply {
 		if s.played++; !reply.Sticky && s.played >= reply.Times {
 			s.next, s.played = s.next+1, 0
 		}
+	}
+	if s.options.Unchecked {
+		return reply
 	}
 	if key := req.sign(""); reply.Reasoning != "" || s.reasoned[key] != nil {
 		if req.Format != Chat || !rejectsReasoning(s.options.Dialect) || s.options.Dialect == "mistral" {
