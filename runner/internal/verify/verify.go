@@ -125,32 +125,25 @@ func (p *Prover) Prove(ctx context.Context, subject Subject) (Verdict, error) {
 // ProveHidden runs the hidden checks on a patch that Prove has passed. It returns the ending if one fails.
 func (p *Prover) ProveHidden(ctx context.Context, subject Subject) (*event.Ending, error) {
 	var failed []result
-	for _, check := range p.hidden {
-		var ran result
-		err := p.onPatch(ctx, subject, p.checkout.Glance, func(s *session) error {
-			if broken, err := s.install(ctx); err != nil || broken != nil {
-				ran = result{check: check, output: "install failed"}
-				return err
-			}
-			if err := s.withoutOwnTests(); err != nil {
-				return err
-			}
-			if err := s.addHiddenFiles(check.Files); err != nil {
-				return err
-			}
-			var err error
-			ran, err = s.run(ctx, check)
-			return err
-		})
+	for rest := p.hidden; len(rest) > 0; {
+		// A suite's checks were a task's visible ones, of which one may build what the next tests. So they share a fork.
+		together := 1
+		for p.task.Evaluated() && together < len(rest) && rest[together].Files == rest[0].Files {
+			together++
+		}
+		results, err := p.runHidden(ctx, subject, rest[:together])
 		if err != nil {
 			return nil, err
 		}
-		if problem := ran.reportProblem(); ran.passed && problem != "" {
-			ran.passed, ran.output = false, ran.output+"\n"+problem
-		}
-		p.log(ctx, ran, subject)
-		if !ran.passed {
-			failed = append(failed, ran)
+		rest = rest[together:]
+		for _, ran := range results {
+			if problem := ran.reportProblem(); ran.passed && problem != "" {
+				ran.passed, ran.output = false, ran.output+"\n"+problem
+			}
+			p.log(ctx, ran, subject)
+			if !ran.passed {
+				failed = append(failed, ran)
+			}
 		}
 	}
 	if len(failed) == 0 {
@@ -158,6 +151,26 @@ func (p *Prover) ProveHidden(ctx context.Context, subject Subject) (*event.Endin
 	}
 	return reason.HiddenChecksFailed.End(
 		"the patch passes the checks that the model knew of, and fails these hidden ones: %s", names(failed)), nil
+}
+
+// runHidden runs, on one fork, hidden checks that have the same files.
+func (p *Prover) runHidden(ctx context.Context, subject Subject, checks []task.Command) (results []result, err error) {
+	err = p.onPatch(ctx, subject, p.checkout.Glance, func(s *session) error {
+		if broken, err := s.install(ctx); err != nil || broken != nil {
+			results = []result{{check: checks[0], output: "install failed"}}
+			return err
+		}
+		if err := s.withoutOwnTests(); err != nil {
+			return err
+		}
+		if err := s.addHiddenFiles(checks[0].Files); err != nil {
+			return err
+		}
+		var err error
+		results, err = s.runAll(ctx, checks, "")
+		return err
+	})
+	return results, err
 }
 
 // Failing runs the visible checks on the work as it stands, and describes their failures for the model.
