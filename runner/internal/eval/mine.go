@@ -25,8 +25,11 @@ import (
 	"agentrun/runner/task"
 )
 
-// issueVariable gets a commit's message.
-const issueVariable = "issue"
+const (
+	issueVariable = "issue" // it gets a commit's message
+	failsAfter    = "fails_after"
+	maxOutput     = 2000
+)
 
 // MineConfig describes a search of a repository's history.
 type MineConfig struct {
@@ -48,6 +51,7 @@ type Finding struct {
 	Subject    string `json:"subject"`
 	ReasonCode string `json:"reason_code"` // empty if it is kept
 	Reason     string `json:"reason"`
+	Output     string `json:"output,omitempty"` // the end of what a failing check printed
 }
 
 // minedItem is a line of items.jsonl.
@@ -69,6 +73,7 @@ type miner struct {
 	past      *checkpoint.Past
 	repo, out string
 	tests     *gitignore.Matcher
+	printed   string // by the last check that failed
 }
 
 // Mine writes a suite of the commits whose tests fail before and pass after, and returns how many it kept.
@@ -100,6 +105,9 @@ func Mine(ctx context.Context, cfg MineConfig) (kept int, err error) {
 			return kept, context.Cause(ctx)
 		case isDropped:
 			finding.ReasonCode, finding.Reason = why.code, why.text
+			if why.code == failsAfter {
+				finding.Output = strings.ToValidUTF8(m.printed[max(0, len(m.printed)-maxOutput):], "")
+			}
 			err = appendLine(filepath.Join(m.out, droppedFile), finding)
 		case err == nil:
 			kept++
@@ -147,6 +155,11 @@ func newMiner(cfg MineConfig) (*miner, error) {
 		return nil, suiteTrouble(err)
 	}
 	m.Run.Workspace, m.Run.Out = "", ""
+	m.Run.Observe = func(e event.Event, _ []byte) {
+		if check, ok := e.Data.(*event.Check); ok && !check.Passed {
+			m.printed = check.Output
+		}
+	}
 	return m, nil
 }
 
@@ -274,11 +287,11 @@ func (m *miner) prove(ctx context.Context, t *task.Task, tests, code []checkpoin
 		} else if after.Status == event.Succeeded {
 			break
 		} else if after.ReasonCode == reason.HiddenChecksFailed.Code {
-			return nil, dropped{"fails_after", "its tests fail even with its other changes"}
+			return nil, dropped{failsAfter, "its tests fail even with its other changes"}
 		}
 	}
 	if after.ReasonCode == reason.ChecksFailed.Code {
-		return nil, dropped{"fails_after", "even with the whole commit, " + after.Reason}
+		return nil, dropped{failsAfter, "even with the whole commit, " + after.Reason}
 	} else if after.Status != event.Succeeded {
 		return nil, dropped{"refused", fmt.Sprintf("the task would refuse the commit itself (%s): %s", after.ReasonCode, after.Reason)}
 	}
