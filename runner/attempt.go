@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"agentrun/agent"
 	"agentrun/internal/event"
@@ -30,11 +31,13 @@ func (r *run) loadAttempt(number int) (a attempted, started bool) {
 	if err != nil {
 		return attempted{number: number}, false
 	}
-	var tally runlog.Tally
+	a = attempted{number: number, result: stored.Result}
 	for _, e := range stored.Events {
-		tally.Add(e)
+		if check, ok := e.Data.(*event.Check); ok {
+			earlierRound := func(other event.Check) bool { return other.Round != check.Round }
+			a.checks = append(slices.DeleteFunc(a.checks, earlierRound), *check)
+		}
 	}
-	a = attempted{number: number, result: stored.Result, failed: tally.FailedChecks}
 	if !fspath.Exists(filepath.Join(stored.Dir, runlog.ResultFile)) {
 		a.result.Status = event.Interrupted
 	}
@@ -52,7 +55,9 @@ func (r *run) runAttempt(ctx context.Context, number int, prompt event.UserMessa
 		return attempted{}, reason.RunFolder.Wrap(fmt.Errorf("attempt %d: %w", number, err))
 	}
 	outcome := child.live(ctx, log, first)
-	return attempted{number: number, result: outcome.Result, failed: child.journal.sofar().FailedChecks}, nil
+	a, _ := r.loadAttempt(number)
+	a.result = outcome.Result // which is known even if the disk was too full for it
+	return a, nil
 }
 
 func (r *run) newAttempt(number int, prompt event.UserMessage, pool *agent.Pool) (*run, error) {

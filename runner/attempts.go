@@ -19,10 +19,12 @@ import (
 type attempted struct {
 	number int
 	result event.Result
-	failed []event.Check // of its last round
+	checks []event.Check // of its last round
 }
 
 func (a attempted) won() bool { return a.result.Status == event.Succeeded }
+
+func (a attempted) denied() bool { return a.result.Status == event.Denied }
 
 // cutShort reports whether what stopped the attempt stops the whole run, and leaves the attempt to be resumed.
 func (a attempted) cutShort() bool {
@@ -53,17 +55,21 @@ func (r *run) makeAttempts(ctx context.Context, opening []event.UserMessage) err
 	if len(done) == 0 {
 		return cmp.Or(err, ctx.Err())
 	}
-	best := slices.MaxFunc(done, func(a, b attempted) int { return cmp.Or(slices.Compare(nearness(a), nearness(b)), a.number-b.number) })
-	if i := slices.IndexFunc(done, attempted.won); i >= 0 {
-		best = done[i]
-	}
+	best := r.choose(done)
 	// Even a run that is out of time leaves its best patch.
-	if err := cmp.Or(r.adopt(context.WithoutCancel(ctx), best), err); err != nil {
+	if err := cmp.Or(r.adopt(context.WithoutCancel(ctx), best, done), err); err != nil {
 		return err
 	}
+	if i := slices.IndexFunc(done, attempted.denied); i >= 0 && best.won() { // it was under way when the other passed
+		return done[i].ending()
+	}
 	if !best.won() {
-		for _, check := range best.failed {
-			event.Emit(event.WithCall(ctx, "", event.PhaseChecks), &check)
+		ctx := event.WithCall(ctx, "", event.PhaseChecks)
+		for _, check := range best.checks {
+			event.Emit(ctx, &check)
+		}
+		if best.result.Proof != nil {
+			event.Emit(ctx, best.result.Proof)
 		}
 		if i := slices.IndexFunc(done, attempted.cutShort); i >= 0 {
 			return done[i].ending()
@@ -82,6 +88,22 @@ func (r *run) makeAttempts(ctx context.Context, opening []event.UserMessage) err
 		return verdict.Ending
 	}
 	return r.accept(ctx)
+}
+
+// choose returns the winner, or else the nearest miss.
+func (r *run) choose(done []attempted) attempted {
+	// Two may pass side by side. If a resume took the other, the hidden checks could choose among them.
+	for _, earlier := range r.past.Tally.Result.Attempts {
+		if i := slices.IndexFunc(done, func(a attempted) bool { return a.number == earlier.Number && a.won() }); i >= 0 && earlier.Chosen {
+			return done[i]
+		}
+	}
+	if i := slices.IndexFunc(done, attempted.won); i >= 0 {
+		return done[i]
+	}
+	return slices.MaxFunc(done, func(a, b attempted) int {
+		return cmp.Or(slices.Compare(nearness(a), nearness(b)), a.number-b.number)
+	})
 }
 
 // nearness orders the attempts that failed: the further one got, the greater.
@@ -125,6 +147,11 @@ func (r *run) runAttempts(ctx context.Context) (done []attempted, err error) {
 	}
 	reports := make(chan report)
 	over := slices.ContainsFunc(done, attempted.won)
+	if over { // no other goes on, so the copy that a kill left of one is of no more use
+		for _, number := range waiting {
+			_ = runlog.CleanUp(runlog.AttemptID(r.id, number)) // runs prune gets whatever is left
+		}
+	}
 	for running := 0; ; running-- {
 		for ; !over && ctx.Err() == nil && len(waiting) > 0 && running < max(r.Task.Attempts.Parallel, 1); running++ {
 			number, prompt := waiting[0], withEarlierFailures(r.past.Prompt, done)
@@ -147,6 +174,8 @@ func (r *run) runAttempts(ctx context.Context) (done []attempted, err error) {
 		over = over || stopped.won() || stopped.cutShort()
 		if stopped.won() {
 			stop(reason.Outrun.End("attempt %d passed first", stopped.number))
+		} else if stopped.denied() {
+			stop(reason.Cancelled.End("attempt %d met a denial, and on_deny is fail", stopped.number))
 		}
 	}
 }
@@ -177,9 +206,9 @@ func withEarlierFailures(prompt event.UserMessage, earlier []attempted) event.Us
 			paths = append(paths, change.Path)
 		}
 		fmt.Fprintf(&text, "\n\nAttempt %d changed %s. It ended so: %.400s", a.number, cmp.Or(spelling.List(paths), "nothing"), a.result.Reason)
-		if len(a.failed) > 0 {
-			output := a.failed[0].Output
-			fmt.Fprintf(&text, "\n$ %s\n%s", a.failed[0].Command, strings.ToValidUTF8(output[max(0, len(output)-outputSize):], ""))
+		if i := slices.IndexFunc(a.checks, func(check event.Check) bool { return !check.Passed }); i >= 0 {
+			output := a.checks[i].Output
+			fmt.Fprintf(&text, "\n$ %s\n%s", a.checks[i].Command, strings.ToValidUTF8(output[max(0, len(output)-outputSize):], ""))
 		}
 	}
 	prompt.Attached = strings.TrimSpace(prompt.Attached + "\n\n" + text.String())
@@ -187,8 +216,12 @@ func withEarlierFailures(prompt event.UserMessage, earlier []attempted) event.Us
 }
 
 // adopt brings an attempt's patch into the run's own checkout, where it is judged and saved like any other change.
-func (r *run) adopt(ctx context.Context, a attempted) error {
-	event.Emit(ctx, &event.AttemptChosen{Number: a.number, Message: a.result.Message, Output: a.result.Output, Denials: a.result.Denials})
+func (r *run) adopt(ctx context.Context, a attempted, all []attempted) error {
+	chosen := event.AttemptChosen{Number: a.number, Message: a.result.Message, Output: a.result.Output}
+	for _, other := range all { // a reviewer should also know what a loser tried
+		chosen.Denials = append(chosen.Denials, other.result.Denials...)
+	}
+	event.Emit(ctx, &chosen)
 	for _, change := range a.result.Unpatched {
 		event.Warn(ctx, "attempt %d's change to %s is not in its patch: %s", a.number, change.Path, change.Reason)
 	}

@@ -59,7 +59,7 @@ func (r *run) converse(ctx context.Context, worker Worker) error {
 		switch {
 		case err != nil:
 			return err
-		case verdict.Ending == nil && len(runlog.Waiting(r.dir)) == 0:
+		case verdict.Ending == nil && len(runlog.Waiting(r.steered())) == 0:
 			return r.accept(ctx)
 		case verdict.Ending == nil: // someone steered while the checks ran
 		case verdict.Repair == "":

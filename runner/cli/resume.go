@@ -97,7 +97,7 @@ func setLimit[T ~int | ~int64 | ~float64](c *cli.Context, flag string, get func(
 
 // requirePrices refuses a budget in dollars that could not be kept.
 func requirePrices(t *task.Task) error {
-	models := append([]task.Model{t.Model}, t.FallbackModels...)
+	models := slices.Concat([]task.Model{t.Model}, t.FallbackModels, t.Attempts.Models)
 	if t.Compaction.Model != nil {
 		models = append(models, *t.Compaction.Model)
 	}

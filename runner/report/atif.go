@@ -65,7 +65,7 @@ type (
 		Arguments json.RawMessage `json:"arguments"`
 	}
 	atifResult struct {
-		CallID    string          `json:"source_call_id"`
+		CallID    string          `json:"source_call_id,omitempty"`
 		Content   string          `json:"content"`
 		Subagents []atifReference `json:"subagent_trajectory_ref,omitempty"`
 		Extra     struct {
@@ -93,7 +93,7 @@ type (
 // ATIF writes the run as an ATIF v1.7 trajectory, with its subagents' embedded.
 func ATIF(w io.Writer, run *runlog.Run) error {
 	root := runTrajectory(run)
-	root.Subagents = append(root.Subagents, attemptTrajectories(run)...)
+	addAttempts(&root, run)
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)

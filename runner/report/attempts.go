@@ -46,14 +46,19 @@ func attemptViews(run *runlog.Run) (views []attemptView) {
 	return views
 }
 
-// attemptTrajectories returns a trajectory for each attempt whose folder can be read.
-func attemptTrajectories(run *runlog.Run) (all []atifTrajectory) {
+// addAttempts embeds a trajectory for each attempt whose folder can be read, with a step that refers to it.
+func addAttempts(root *atifTrajectory, run *runlog.Run) {
 	for _, a := range run.Result.Attempts {
-		if own, err := runlog.Load(runlog.AttemptDir(run.Dir, a.Number)); err == nil {
-			one := runTrajectory(own)
-			one.TrajectoryID = fmt.Sprint("attempt-", a.Number)
-			all = append(all, one)
+		own, err := runlog.Load(runlog.AttemptDir(run.Dir, a.Number))
+		if err != nil {
+			continue
 		}
+		embedded := runTrajectory(own)
+		embedded.TrajectoryID = fmt.Sprint("attempt-", a.Number)
+		step := atifStep{ID: len(root.Steps) + 1, Time: own.Events[0].Time, Source: "system"}
+		step.Message, step.Extra.Kind = fmt.Sprintf("Attempt %d: %s", a.Number, a.Model), "attempt"
+		step.Observation.Results = []atifResult{{Content: attemptLine(a), Subagents: []atifReference{{embedded.TrajectoryID}}}}
+		root.Steps, root.Subagents = append(root.Steps, step), append(root.Subagents, embedded)
 	}
-	return all
+	root.FinalMetrics.Steps = len(root.Steps)
 }

@@ -1,7 +1,9 @@
 package runlog
 
 import (
+	"cmp"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -27,6 +29,24 @@ func attemptsWithState(id string) (ids []string) {
 		}
 	}
 	return ids
+}
+
+// addAttemptsIn counts the attempts of a run that has not ended. Its own log tells of one only once that has stopped.
+func (t *Tally) addAttemptsIn(dir string) {
+	entries, _ := os.ReadDir(filepath.Dir(AttemptDir(dir, 1)))
+	for _, entry := range entries {
+		number, _ := strconv.Atoi(entry.Name())
+		own := AttemptDir(dir, number)
+		var tally Tally
+		if _, err := scan(own, func(e event.Event) bool { tally.Add(e); return true }); err != nil {
+			continue
+		}
+		result := tally.Result
+		t.attempt(event.Attempt{
+			Number: number, Model: result.Model, Status: cmp.Or(result.Status, unfinished(own)), ReasonCode: result.ReasonCode,
+			Steps: result.Steps, Usage: result.Usage,
+		})
+	}
 }
 
 // attempt keeps the run's totals the sum of its attempts'.

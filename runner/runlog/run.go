@@ -52,11 +52,11 @@ func Load(dir string) (*Run, error) {
 	for _, e := range events {
 		tally.Add(e)
 	}
-	run := &Run{Dir: dir, Events: events, Result: tally.Result}
-	if run.Result.Status == "" {
-		run.Result.Status = unfinished(dir)
+	if tally.Result.Status == "" {
+		tally.addAttemptsIn(dir)
+		tally.Result.Status = unfinished(dir)
 	}
-	return run, nil
+	return &Run{Dir: dir, Events: events, Result: tally.Result}, nil
 }
 
 func unfinished(dir string) event.Status {
