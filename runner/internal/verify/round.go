@@ -29,9 +29,8 @@ type round struct {
 }
 
 // fail refuses the patch. repair is for the model, and the ending's reason and hint for the task's author.
-func (r *round) fail(why reason.Reason, repair, format string, args ...any) *event.Ending {
-	r.verdict.Ending, r.verdict.Repair = why.End(format, args...), repair
-	return r.verdict.Ending
+func (r *round) fail(repair string, ending *event.Ending) {
+	r.verdict.Repair, r.verdict.Ending = repair, ending
 }
 
 // runChecks runs the visible checks on the patch.
@@ -169,10 +168,10 @@ var missesFile = sync.OnceValue(func() *regexp.Regexp {
 
 // explainFailure finds out whether the checks fail for want of something that the patch can't carry.
 func (r *round) explainFailure(ctx context.Context, failed []result) error {
-	r.verdict.Ending, r.verdict.Repair = checksFailed(failed), describeFailures(failed)
+	r.fail(describeFailures(failed), checksFailed(failed))
 	if r.checkout.HidesOriginal() && missesFile().MatchString(outputsOf(failed)) {
-		r.verdict.Ending.WithHint("the checks ran on a copy, and can't read its original; " +
-			"if they need an editable install, let the task's install make it, or use bubblewrap")
+		r.verdict.Ending.Hint = "the checks ran on a copy, and can't read its original; " +
+			"if they need an editable install, let the task's install make it, or use bubblewrap"
 	}
 	if r.inWorkspace(r.subject) {
 		return nil
@@ -201,8 +200,8 @@ func (r *round) explainFailure(ctx context.Context, failed []result) error {
 	repair := r.verdict.Repair + "\n\nThe checks pass in your folder, but they run on the baseline plus your patch, " +
 		"and a patch can't carry what you wrote to " + paths + ". " +
 		"Make the change in files that git doesn't ignore, or call give_up."
-	r.fail(reason.NotInPatch, repair, "the checks pass only with changes that the patch can't carry: %s", paths).
-		WithHint("if those are dependencies, let the task's install put them there; if they belong to the change, don't ignore them")
+	r.fail(repair, reason.NotInPatch.End("the checks pass only with changes that the patch can't carry: %s", paths).
+		WithHint("if those are dependencies, let the task's install put them there; if they belong to the change, don't ignore them"))
 	return nil
 }
 
@@ -249,8 +248,8 @@ func (r *round) checkAltered(ctx context.Context) error {
 	repair := "The task is not done: the checks rewrite " + paths + " as they run, which they don't without your changes. " +
 		"So they passed on other files than yours. If a check formats or generates a file, " +
 		"bring it into that state yourself. If your code writes it, stop that."
-	r.fail(reason.AlteredByChecks, repair, "the checks passed only after they had rewritten %s", paths).
-		WithHint("a formatter or a generator belongs under finalize, whose changes join the patch")
+	r.fail(repair, reason.AlteredByChecks.End("the checks passed only after they had rewritten %s", paths).
+		WithHint("a formatter or a generator belongs under finalize, whose changes join the patch"))
 	return nil
 }
 
@@ -271,8 +270,8 @@ func (r *round) checkFlaky(ctx context.Context) error {
 		}
 		if failed := failures(again); len(failed) > 0 {
 			r.note("Flaky: %s both failed and passed on this patch.", names(failed))
-			r.fail(reason.Flaky, "", "these checks are flaky: they both failed and passed on one patch: %s", names(failed)).
-				WithHint("make them reliable, or leave them out of the task")
+			r.fail("", reason.Flaky.End("these checks are flaky: they both failed and passed on one patch: %s", names(failed)).
+				WithHint("make them reliable, or leave them out of the task"))
 			return nil
 		}
 	}

@@ -96,9 +96,9 @@ func (r *round) checkLost(context.Context) error {
 	for _, ran := range r.results {
 		if problem := ran.reportProblem(); problem != "" {
 			repair := "The task is not done: this check exits 0, but " + problem + ". The tests must run and pass.\n"
-			ending := r.fail(reason.TestsLost, repair+outputsOf([]result{ran}), "%s passed, but %s", ran.check.Name, problem)
+			r.fail(repair+outputsOf([]result{ran}), reason.TestsLost.End("%s passed, but %s", ran.check.Name, problem))
 			if r.before.tests().total() == 0 {
-				ending.WithHint("no test ran on the baseline either: agentrun check shows what the check prints")
+				r.verdict.Ending.Hint = "no test ran on the baseline either: agentrun check shows what the check prints"
 			}
 			return nil
 		}
@@ -125,8 +125,8 @@ func (r *round) failIfLost(lost []string) {
 		lines = append(lines, fmt.Sprintf("… and %d more", len(lost)-most))
 	}
 	repair := strings.Join(lines, "\n")
-	r.fail(reason.TestsLost, repair, "tests that ran on the baseline are absent or skipped: %s", spelling.List(lost)).
-		WithHint("list those that may go under tests.may_remove")
+	r.fail(repair, reason.TestsLost.End("tests that ran on the baseline are absent or skipped: %s", spelling.List(lost)).
+		WithHint("list those that may go under tests.may_remove"))
 }
 
 // checkOldTests makes the patched code pass the tests as they were, if the patch changes them.
@@ -160,8 +160,8 @@ func (r *round) checkOldTests(ctx context.Context) error {
 		"With those files as they were, they fail. You may add tests, but your code must also pass the old ones. " +
 		"Fix the code, or call give_up.\n" + outputsOf(failed)
 	const format = "the patch changes %s, and with the baseline's version these checks fail: %s"
-	r.fail(reason.TestsChanged, repair, format, files, names(failed)).
-		WithHint("if the task is meant to change what the tests expect, set tests.may_change")
+	r.fail(repair, reason.TestsChanged.End(format, files, names(failed)).
+		WithHint("if the task is meant to change what the tests expect, set tests.may_change"))
 	return nil
 }
 
@@ -180,7 +180,7 @@ func (r *round) checkReproduced(ctx context.Context) error {
 	if r.task.Tests.Files != nil {
 		repair += " These count as test files: " + strings.Join(r.task.Tests.Files, " ")
 	}
-	r.fail(reason.NotReproduced, repair, "expect is fix, and no test fails without the fix")
+	r.fail(repair, reason.NotReproduced.End("expect is fix, and no test fails without the fix"))
 	return nil
 }
 
