@@ -132,7 +132,7 @@ func (s *scope) sourceOf(path string) (in *source, nested bool) {
 
 // Tracked reports whether the path is in the user's index, or that of a repository nested there.
 func (t *Tracker) Tracked(path string) bool {
-	if t.top.Index().Tracks(t.top.name(path)) {
+	if t.TrackedInRepo(t.top.name(path)) {
 		return true
 	}
 	in, nested := t.sourceOf(path)

@@ -53,7 +53,7 @@ func (t *Tracker) Discarded(path string) bool {
 	if !before.IsRegular() || before.ID == after.ID {
 		return false
 	}
-	if staged := t.top.Index().Find(t.top.name(path)); staged != nil {
+	if staged := t.top.entry(path); staged != nil {
 		return staged.ID == string(after.ID[:])
 	}
 	return !after.Exists() && !t.Tracked(path)

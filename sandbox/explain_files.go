@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"agentrun/internal/fspath"
-
 	"golang.org/x/sys/unix"
+
+	"agentrun/internal/fspath"
 )
 
 // pathOf returns the file that a word of a command or of its output may name.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 
+	"agentrun/internal/spelling"
 	"agentrun/tools/workspace"
 )
 
@@ -37,45 +38,26 @@ func explainPath(ctx context.Context, w *workspace.Workspace, name string, err e
 // nearNames returns the files whose base name is like name's, nearest first.
 func nearNames(name string, files []string) []string {
 	type candidate struct {
-		file            string
-		spelling, place int
+		file         string
+		edits, place int
 	}
 	stem := func(base string) string { return strings.TrimSuffix(base, path.Ext(base)) }
 	want := strings.ToLower(path.Base(name))
 	tolerance := min(2, len(stem(want))/2)
 	var near []candidate
 	for _, file := range files {
-		base, spelling := strings.ToLower(path.Base(file)), tolerance+1
+		base, edits := strings.ToLower(path.Base(file)), tolerance+1
 		if max(len(base)-len(want), len(want)-len(base)) <= tolerance {
-			spelling = distance(want, base)
+			edits = spelling.Distance(want, base)
 		}
-		if spelling <= tolerance || stem(base) == stem(want) && stem(base) != "" {
-			near = append(near, candidate{file, spelling, distance(path.Dir(name), path.Dir(file))})
+		if edits <= tolerance || stem(base) == stem(want) && stem(base) != "" {
+			near = append(near, candidate{file, edits, spelling.Distance(path.Dir(name), path.Dir(file))})
 		}
 	}
-	slices.SortStableFunc(near, func(a, b candidate) int { return cmp.Or(a.spelling-b.spelling, a.place-b.place) })
+	slices.SortStableFunc(near, func(a, b candidate) int { return cmp.Or(a.edits-b.edits, a.place-b.place) })
 	var names []string
 	for _, c := range near[:min(len(near), maxSuggestions)] {
 		names = append(names, showPath(c.file))
 	}
 	return names
-}
-
-// distance is Levenshtein's, over bytes.
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

@@ -78,7 +78,7 @@ func TestRemoveTreeOpensClosedFoldersAndFollowsNoLink(t *testing.T) {
 
 func TestHasDotGit(t *testing.T) {
 	for path, want := range map[string]bool{
-		".git": true, "a/.GIT/config": true, `a\.git`: true, "GIT~1": true, ".git. ": true, ".git::$INDEX_ALLOCATION": true,
+		".git": true, "a/.GIT/config": true, `a\.git`: true, "GIT~1": true, ".git. /a": true, ".git::$INDEX_ALLOCATION": true,
 		".g\u200cit": true, "": false, ".gitignore": false, "a.git/b": false, "git": false,
 	} {
 		if HasDotGit(path) != want {

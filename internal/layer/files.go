@@ -10,9 +10,9 @@ import (
 	"syscall"
 	"time"
 
-	"agentrun/internal/fspath"
-
 	"golang.org/x/sys/unix"
+
+	"agentrun/internal/fspath"
 )
 
 // Stat is enough of a path's metadata to tell that it has not changed. Its zero value is an absent path.

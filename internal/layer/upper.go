@@ -12,9 +12,9 @@ import (
 	"syscall"
 	"time"
 
-	"agentrun/internal/fspath"
-
 	"golang.org/x/sys/unix"
+
+	"agentrun/internal/fspath"
 )
 
 // Upper is the upper folder of an overlay mount: what differs from the lower one.

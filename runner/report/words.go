@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"agentrun/internal/event"
+	"agentrun/internal/excerpt"
 	"agentrun/internal/reason"
 	"agentrun/internal/spelling"
 	"agentrun/runner/runlog"
@@ -214,16 +215,7 @@ func oneLine(s string, limit int) string {
 	return head(flat, limit)
 }
 
-// head keeps the first limit bytes of s, and marks a cut.
-func head(s string, limit int) string {
-	if len(s) <= limit {
-		return s
-	}
-	for limit > 0 && !utf8.RuneStart(s[limit]) {
-		limit--
-	}
-	return s[:limit] + "…"
-}
+func head(s string, limit int) string { return excerpt.Head(s, limit) }
 
 // tail returns the last n lines of a command's output, where failures are told.
 func tail(output string, n int) []string {

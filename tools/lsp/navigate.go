@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentrun/internal/fspath"
 	"agentrun/internal/spelling"
 	"agentrun/tools"
 )
@@ -69,7 +70,7 @@ func (c *Clients) list(ctx context.Context, found locations) (string, error) {
 			outside++
 		} else if name, ok := c.w.Readable(abs); ok {
 			places = append(places, place{name, l.Range.Start.Line})
-		} else if strings.HasPrefix(abs, c.w.Root()+"/") {
+		} else if fspath.Inside(c.w.Root(), abs) {
 			denied++
 		} else {
 			outside++

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"agentrun/internal/event"
+	"agentrun/internal/fspath"
 	"agentrun/tools"
 	"agentrun/tools/workspace"
 )
@@ -127,7 +128,7 @@ func (s *session) planRename(ctx context.Context, doc *document, at position, ne
 func (s *session) nameToChange(ctx context.Context, uri string) (string, error) {
 	abs, isFile := filePath(uri)
 	name, readable := s.w.Readable(abs)
-	if !isFile || filepath.IsAbs(name) || !readable && !strings.HasPrefix(abs, s.w.Root()+"/") {
+	if !isFile || filepath.IsAbs(name) || !readable && !fspath.Inside(s.w.Root(), abs) {
 		return "", errors.New("it would change a file outside the workspace")
 	}
 	if readable {

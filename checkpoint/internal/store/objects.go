@@ -8,13 +8,13 @@ import (
 	"sort"
 	"strings"
 
-	"agentrun/internal/atomicfile"
-	"agentrun/internal/gitdir"
-
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/format/objfile"
 	"github.com/go-git/go-git/v5/plumbing/object"
+
+	"agentrun/internal/atomicfile"
+	"agentrun/internal/gitdir"
 )
 
 const maxObject = 1 << 30

@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"agentrun/internal/fspath"
 )
 
 const (
@@ -50,8 +51,8 @@ type File struct{ Name, Text string }
 
 // Covers reports whether the rule holds for the file or folder at an absolute path.
 func (r Rule) Covers(abs string) bool {
-	name, err := filepath.Rel(r.dir, abs)
-	if err != nil || !filepath.IsLocal(name) {
+	name, inside := fspath.Rel(r.dir, abs)
+	if !inside {
 		return false
 	}
 	return r.globs == nil || slices.ContainsFunc(r.globs, func(glob string) bool {

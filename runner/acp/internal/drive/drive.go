@@ -18,6 +18,7 @@ import (
 	"github.com/coder/acp-go-sdk"
 
 	"agentrun/internal/event"
+	"agentrun/internal/excerpt"
 	"agentrun/internal/reason"
 	"agentrun/runner"
 	"agentrun/tools/workspace"
@@ -203,10 +204,4 @@ func paragraphs(parts ...string) string {
 }
 
 // clip shortens text. Mask it first, since half of a secret would not be recognised.
-func clip(text string, size int) string {
-	text = strings.TrimSpace(text)
-	if len(text) > size {
-		return strings.ToValidUTF8(text[:size], "") + "…"
-	}
-	return text
-}
+func clip(text string, size int) string { return excerpt.Head(strings.TrimSpace(text), size) }
