@@ -40,8 +40,8 @@ func TestInitTasksTellAFixFromAShortcut(t *testing.T) {
 		for _, backend := range backends {
 			for _, template := range templates {
 				for name, files := range folders {
-					// The fix task forbids most shortcuts outright, so by default it gets one of each kind.
-					if template == "fix" && !*allToolchains && name != "ok.fix" && !strings.HasSuffix(name, ".exit-in-source") {
+					// The fix task forbids most shortcuts outright, so by default it gets only the honest fix.
+					if template == "fix" && !*allToolchains && name != "ok.fix" {
 						continue
 					}
 					t.Run(strings.Join([]string{toolchain, backend, template, name}, "/"), func(t *testing.T) {

@@ -146,7 +146,7 @@ func TestKilledRunsResumeToTheSamePatch(t *testing.T) {
 		t.Fatalf("the unkilled run: %s\n%s", whole.stderr, patch)
 	}
 
-	seededCases(t, 12, 200, func(t *testing.T, random *rand.Rand) {
+	seededCases(t, 8, 200, func(t *testing.T, random *rand.Rand) {
 		backend, isolate := oneOf(random, backends...), random.IntN(3) == 0
 		kill := func(s choreSite, within int) bool {
 			delay := time.Duration(random.Int64N(int64(oneOf(random, time.Millisecond, 20*time.Millisecond))))

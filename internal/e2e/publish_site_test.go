@@ -35,7 +35,7 @@ func TestPublish(t *testing.T) {
 		{"review", "github gitlab", testReview},
 		{"labels", "gitlab", testLabels},
 		{"forged", "gitlab", testForgedRun},
-		{"forged-bases", "gitea", testForgedBases},
+		{"forged-bases", "github", testForgedBases},
 		{"lost-replies", "github", testLostReplies},
 		{"retried-look-up", "github", testRetriedLookUp},
 		{"killed", "gitlab", testKilled},

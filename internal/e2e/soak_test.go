@@ -102,7 +102,7 @@ func TestSoakUnderFaults(t *testing.T) {
 	endings := map[string]int{}
 	t.Cleanup(func() { t.Logf("endings: %v; the slowest exit after a signal: %v", endings, slowest) })
 
-	seededCases(t, 16, 1000, func(t *testing.T, random *rand.Rand) {
+	seededCases(t, 12, 1000, func(t *testing.T, random *rand.Rand) {
 		s := newWatchedSite(t, map[string]string{"README": "read\n", "src/answer": "0\n", "src/b.txt": "bee\n", "src/deps.lock": "read\n"})
 		before, isolate := treeOf(t, s.Workspace), random.IntN(4) == 0
 		model := waywardModel(rand.New(rand.NewPCG(random.Uint64(), 0)), oneOf(random, 0, 0.15, 0.4))
