@@ -48,7 +48,7 @@ func (p *Pattern) Find(ctx context.Context, src Source, limit int) ([]Match, err
 	var workers sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), maxWorkers, len(batches)) {
 		workers.Go(func() {
-			w := worker{scanner: p.newScanner(), src: src, limit: limit, buf: make([]byte, 0, 64<<10)}
+			w := worker{dfa: newDFA(p.prog), src: src, limit: limit, buf: make([]byte, 0, 64<<10)}
 			for found.Load() < int64(limit) {
 				i := int(taken.Add(1)) - 1
 				if i >= len(batches) || ctx.Err() != nil {
@@ -74,7 +74,7 @@ func (p *Pattern) Find(ctx context.Context, src Source, limit int) ([]Match, err
 }
 
 type worker struct {
-	*scanner
+	*dfa
 	src   Source
 	limit int
 	buf   []byte

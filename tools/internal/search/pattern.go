@@ -1,6 +1,7 @@
-// Package search finds the lines that match a regular expression, in many
-// files at once. Literals that every match must hold rule out most lines, and
-// a lazily built DFA decides the rest: package regexp is too slow for a tree.
+// Package search finds the lines that match a regular expression, in many files at once.
+//
+// A lazily built DFA decides each line, because package regexp is too slow for a tree:
+// BenchmarkMatch compares the two.
 package search
 
 import (
@@ -16,10 +17,7 @@ const (
 )
 
 // Pattern is a compiled regular expression, in the syntax of package regexp.
-type Pattern struct {
-	prog   *syntax.Prog
-	filter *filter // nil if no literals are required
-}
+type Pattern struct{ prog *syntax.Prog }
 
 // Compile parses expr, which is matched against one line at a time.
 func Compile(expr string, caseSensitive bool) (*Pattern, error) {
@@ -34,60 +32,25 @@ func Compile(expr string, caseSensitive bool) (*Pattern, error) {
 	if err != nil {
 		return nil, err
 	}
-	re = re.Simplify()
-	prog, err := syntax.Compile(re)
+	prog, err := syntax.Compile(re.Simplify())
 	if err != nil {
 		return nil, err
 	}
 	if len(prog.Inst) > maxInstructions {
 		return nil, errors.New("it repeats too much")
 	}
-	return &Pattern{prog: prog, filter: newFilter(re)}, nil
-}
-
-// scanner holds what one goroutine reuses from file to file.
-type scanner struct {
-	dfa    *dfa
-	finder *finder
-}
-
-func (p *Pattern) newScanner() *scanner {
-	s := &scanner{dfa: newDFA(p.prog)}
-	if p.filter != nil {
-		s.finder = &finder{filter: p.filter, next: make([]int, len(p.filter.literals))}
-	}
-	return s
+	return &Pattern{prog: prog}, nil
 }
 
 // scan calls found, until it returns false, with each matching line less its
 // ending, and the offset in it at which the earliest match ends.
-func (s *scanner) scan(data []byte, found func(number int, line []byte, end int) bool) {
-	if s.finder != nil {
-		s.finder.reset(data)
-	}
-	number, counted := 1, 0
-	for start := 0; start < len(data); {
-		if s.finder != nil {
-			hit := s.finder.find(start)
-			if hit < 0 {
-				return
-			}
-			start += bytes.LastIndexByte(data[start:hit], '\n') + 1
+func (d *dfa) scan(data []byte, found func(number int, line []byte, end int) bool) {
+	number := 0
+	for line := range bytes.Lines(data) {
+		number++
+		line = bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))
+		if end := d.match(line); end >= 0 && !found(number, line, end) {
+			return
 		}
-		line := data[start:]
-		if i := bytes.IndexByte(line, '\n'); i >= 0 {
-			line = line[:i]
-		}
-		next := start + len(line) + 1
-		if n := len(line); n > 0 && line[n-1] == '\r' {
-			line = line[:n-1]
-		}
-		if end := s.dfa.match(line); end >= 0 {
-			number, counted = number+bytes.Count(data[counted:start], []byte{'\n'}), start
-			if !found(number, line, end) {
-				return
-			}
-		}
-		start = next
 	}
 }

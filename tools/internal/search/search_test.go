@@ -1,8 +1,11 @@
 package search
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -98,28 +101,6 @@ func TestAPatternWithTooManyStatesStaysRight(t *testing.T) {
 	}
 }
 
-func TestRequiredLiterals(t *testing.T) {
-	for expr, want := range map[string]string{
-		`func \w+Handler\(`: "Handler(",
-		`(?i)TODO`:          "todo",
-		`foo|bar|baz`:       "foo bar baz",
-		`(get|put)Value\b`:  "getValue putValue",
-		`\w+\d`:             "",
-		`needle|\d+x?`:      "",
-	} {
-		pattern, _ := Compile(expr, true)
-		var got []string
-		if pattern.filter != nil {
-			for _, l := range pattern.filter.literals {
-				got = append(got, string(l.text))
-			}
-		}
-		if strings.Join(got, " ") != want {
-			t.Errorf("%s: got %q, want %q", expr, got, want)
-		}
-	}
-}
-
 func TestFindStopsOnceItHasEnough(t *testing.T) {
 	pattern, _ := Compile("x", true)
 	src, reads := source(slices.Repeat([]string{"x\n"}, 5000)...)
@@ -139,3 +120,33 @@ func TestFindKnowsEncodings(t *testing.T) {
 }
 
 func same(a, b Match) bool { return a.Path == b.Path && a.Line == b.Line && a.Text == b.Text }
+
+// BenchmarkMatch searches this module's own source, in any case, with the DFA and with package regexp.
+func BenchmarkMatch(b *testing.B) {
+	var text []byte
+	paths, _ := filepath.Glob("../../../*/*.go")
+	for _, path := range paths {
+		content, _ := os.ReadFile(path)
+		text = append(text, content...)
+	}
+	for name, expr := range map[string]string{
+		"literal": "parseRequest", "no literal": `\w+\d{5}`, "keywords": "class|def|func|type|struct|interface|enum|trait|impl",
+	} {
+		pattern, _ := Compile(expr, false)
+		matcher, re := newDFA(pattern.prog), regexp.MustCompile("(?i)"+expr)
+		b.Run(name+"/dfa", func(b *testing.B) {
+			b.SetBytes(int64(len(text)))
+			for b.Loop() {
+				matcher.scan(text, func(int, []byte, int) bool { return true })
+			}
+		})
+		b.Run(name+"/regexp", func(b *testing.B) {
+			b.SetBytes(int64(len(text)))
+			for b.Loop() {
+				for line := range bytes.Lines(text) {
+					re.Match(line)
+				}
+			}
+		})
+	}
+}
