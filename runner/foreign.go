@@ -102,7 +102,7 @@ func (p *plan) agentBriefing() string {
 	return strings.TrimSpace(strings.Join(append(parts, p.Task.Instructions), "\n\n"))
 }
 
-func (r *run) hireAgent() (Worker, error) {
+func (r *run) newAgentWorker() (Worker, error) {
 	job, err := r.assignment()
 	if err != nil {
 		return nil, err

@@ -213,7 +213,7 @@ func (r *run) work(ctx context.Context) error {
 	if r.Task.Attempts.Total() > 0 {
 		return r.makeAttempts(ctx, opening)
 	}
-	worker, err := r.hire(ctx)
+	worker, err := r.newWorker(ctx)
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 	"agentrun/internal/diag"
 	"agentrun/internal/envsubst"
 	"agentrun/internal/event"
-	"agentrun/policy"
+	"agentrun/runner/internal/builtin"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/internal/resume"
 	"agentrun/runner/internal/verify"
@@ -22,16 +22,18 @@ import (
 	"agentrun/tools/mcp"
 )
 
-// hire makes the run's worker.
-func (r *run) hire(ctx context.Context) (Worker, error) {
+// newWorker makes the run's worker.
+func (r *run) newWorker(ctx context.Context) (Worker, error) {
 	defer diag.Phase(ctx, "tools")()
 	if r.Task.Agent != nil {
-		return r.hireAgent()
+		return r.newAgentWorker()
 	}
 	var project tools.Project
 	if r.Task.ProjectRules {
 		var err error
-		if project, err = tools.LoadProjectFor(event.WithCall(ctx, "", event.PhaseContext), r.checkout.Workspace, r.models[0].ContextWindow); err != nil {
+		loading := event.WithCall(ctx, "", event.PhaseContext)
+		project, err = tools.LoadProjectFor(loading, r.checkout.Workspace, r.models[0].ContextWindow)
+		if err != nil {
 			return nil, err
 		}
 		for _, warning := range project.Warnings {
@@ -56,10 +58,13 @@ func (r *run) hire(ctx context.Context) (Worker, error) {
 	}
 	r.past.Events = nil // the agent keeps what it needs
 	cfg := agent.Config{
-		RunID: r.id, Models: r.models, Prefer: r.opts.Prefer, Summarizer: r.summarizer, Threshold: r.Task.Compaction.Threshold,
-		Briefing: briefing, Tools: set.offered, Withheld: set.withheld, Subagents: r.Offers("spawn_agent"), OutputSchema: r.Task.OutputSchema,
-		Limits: agent.Limits{Steps: limits.Steps, Tokens: limits.Tokens, CostUSD: limits.CostUSD, Time: limits.Time.Duration},
-		Pool:   r.opts.Pool, Outputs: r.outputs,
+		RunID: r.id, Models: r.models, Prefer: r.opts.Prefer, Summarizer: r.summarizer,
+		Threshold: r.Task.Compaction.Threshold, Briefing: briefing, OutputSchema: r.Task.OutputSchema,
+		Tools: set.offered, Withheld: set.withheld, Subagents: r.Offers("spawn_agent"),
+		Limits: agent.Limits{
+			Steps: limits.Steps, Tokens: limits.Tokens, CostUSD: limits.CostUSD, Time: limits.Time.Duration,
+		},
+		Pool: r.opts.Pool, Outputs: r.outputs,
 		Steering: func(take func(string)) { runlog.Deliver(r.steered(), take) },
 	}
 	if len(briefing.Checks) > 0 {
@@ -88,28 +93,19 @@ type toolset struct {
 
 func (r *run) openTools(ctx context.Context, project tools.Project) (*toolset, error) {
 	set := &toolset{listed: r.Task.Tools}
-	add := func(kind policy.Kind, all ...tools.Tool) {
-		for _, tool := range all {
-			if r.Offers(tool.Spec.Name) {
-				set.local = append(set.local, tool)
-			} else if kind != "" && !r.Policy.CanAllow(kind) {
-				set.denied = append(set.denied, tool)
-			}
+	for _, row := range builtin.Tools {
+		switch {
+		case row.New == nil:
+		case r.Offers(row.Name):
+			set.local = append(set.local, row.New(r.checkout.Workspace))
+		case !r.Policy.CanAllow(row.Needs):
+			set.denied = append(set.denied, row.New(r.checkout.Workspace))
 		}
 	}
-	w := r.checkout.Workspace
-	add(policy.Read, tools.ReadFile(w), tools.ListDirectory(w), tools.FindPath(w), tools.Grep(w))
-	add(policy.Write, tools.EditFile(w), tools.WriteFile(w), tools.DeletePath(w), tools.MovePath(w))
-	add(policy.Terminal, tools.Terminal(w))
-	add(policy.Fetch, tools.Fetch(w))
-	if search := r.Task.WebSearch; search != nil {
-		add("", tools.WebSearch(w, search.Provider, search.URL, os.Getenv(search.APIKeyEnv)))
-	}
-	if skill, ok := project.SkillTool(); ok {
-		add("", skill)
-	}
-	if len(r.Task.LSP) > 0 {
-		add("", r.languageServers().Tools()...)
+	for _, tool := range r.configuredTools(project) {
+		if r.Offers(tool.Spec.Name) {
+			set.local = append(set.local, tool)
+		}
 	}
 	for _, key := range r.unlisted() {
 		event.Warn(ctx, "the task has %s, but tools lists nothing of it, so the model can't use it", key)
@@ -118,28 +114,48 @@ func (r *run) openTools(ctx context.Context, project tools.Project) (*toolset, e
 		return set, nil
 	}
 
-	var err error
-	if set.servers, err = r.mcpServers(ctx); err != nil {
+	servers, err := r.mcpServers(ctx)
+	if err != nil {
 		return nil, err
 	}
+	set.servers = servers
 	offered := set.offered(ctx)
 	for _, name := range set.listed {
-		if strings.Contains(name, "__") && !slices.ContainsFunc(offered, func(tool tools.Tool) bool { return tool.Spec.Name == name }) {
+		if strings.Contains(name, "__") && !slices.ContainsFunc(offered, named(name)) {
 			event.Warn(ctx, "tools lists %s, which its server doesn't offer", name)
 		}
 	}
 	return set, nil
 }
 
+// configuredTools returns the built-in tools that come from a section of the task, or from the project.
+func (r *run) configuredTools(project tools.Project) (all []tools.Tool) {
+	if search := r.Task.WebSearch; search != nil {
+		all = append(all, tools.WebSearch(r.checkout.Workspace, search.Provider, search.URL, os.Getenv(search.APIKeyEnv)))
+	}
+	if skill, ok := project.SkillTool(); ok {
+		all = append(all, skill)
+	}
+	if len(r.Task.LSP) > 0 {
+		all = append(all, r.languageServers().Tools()...)
+	}
+	return all
+}
+
 // unlisted names the services that the task sets up, and that its list of tools then leaves out.
 func (p *plan) unlisted() (keys []string) {
 	t := p.Task
 	lacks := func(match func(name string) bool) bool { return t.Tools != nil && !slices.ContainsFunc(t.Tools, match) }
-	if t.WebSearch != nil && lacks(func(name string) bool { return name == "web_search" }) {
+	from := func(section string) func(string) bool {
+		return func(name string) bool {
+			tool, _ := builtin.Find(name)
+			return tool.Section == section
+		}
+	}
+	if t.WebSearch != nil && lacks(from("web_search")) {
 		keys = append(keys, "web_search")
 	}
-	languageTools := []string{"diagnostics", "go_to_definition", "find_references", "rename_symbol"}
-	if len(t.LSP) > 0 && lacks(func(name string) bool { return slices.Contains(languageTools, name) }) {
+	if len(t.LSP) > 0 && lacks(from("lsp")) {
 		keys = append(keys, "lsp")
 	}
 	for _, server := range slices.Sorted(maps.Keys(t.MCP)) {
@@ -181,13 +197,18 @@ func (r *run) mcpServers(ctx context.Context) (*mcp.Clients, error) {
 	return clients, err
 }
 
+func named(name string) func(tools.Tool) bool {
+	return func(tool tools.Tool) bool { return tool.Spec.Name == name }
+}
+
 func (s *toolset) offered(ctx context.Context) []tools.Tool {
 	if s.servers == nil {
 		return s.local
 	}
 	all := slices.Clone(s.local)
 	for _, tool := range s.servers.Tools(ctx) {
-		if name := tool.Spec.Name; s.listed == nil || slices.Contains(s.listed, name) || slices.Contains(s.listed, s.servers.ServerOf(name)) {
+		name := tool.Spec.Name
+		if s.listed == nil || slices.Contains(s.listed, name) || slices.Contains(s.listed, s.servers.ServerOf(name)) {
 			all = append(all, tool)
 		}
 	}
@@ -195,7 +216,7 @@ func (s *toolset) offered(ctx context.Context) []tools.Tool {
 }
 
 func (s *toolset) withheld(name string) (tools.Tool, bool) {
-	if i := slices.IndexFunc(s.denied, func(tool tools.Tool) bool { return tool.Spec.Name == name }); i >= 0 {
+	if i := slices.IndexFunc(s.denied, named(name)); i >= 0 {
 		return s.denied[i], true
 	}
 	if s.servers != nil {

@@ -18,7 +18,7 @@ var floors = [][]string{
 	{"tools", "agent/model"},
 	{"tools/mcp", "tools/lsp", "agent/model/script", "agent/model/internal", "internal/catalogue"},
 	{"agent/model/provider"},
-	{"agent"},
+	{"agent", "runner/internal/builtin"},
 	{"runner/task", "runner/runlog", "runner/internal/rows"},
 	{"runner/internal/score"},
 	{"runner/report", "runner/internal/resume", "runner/internal/programs"},

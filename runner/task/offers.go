@@ -4,14 +4,15 @@ import (
 	"slices"
 
 	"agentrun/policy"
+	"agentrun/runner/internal/builtin"
 )
 
 // Offers reports whether the model gets a built-in tool, given the policy of
 // the task and its organisation.
 func (t *Task) Offers(name string, judge *policy.Policy) bool {
-	tool, ok := findBuiltin(name)
+	tool, ok := builtin.Find(name)
 	switch {
-	case !ok, tool.kind != "" && !judge.CanAllow(tool.kind):
+	case !ok, tool.Needs != "" && !judge.CanAllow(tool.Needs):
 		return false
 	case t.Tools != nil:
 		return slices.Contains(t.Tools, name)

@@ -6,51 +6,14 @@ import (
 	"strings"
 
 	"agentrun/policy"
+	"agentrun/runner/internal/builtin"
 )
-
-// builtin is a tool of agentrun's own, and what a task needs for it to work.
-type builtin struct {
-	name    string
-	kind    policy.Kind // what the policy must be able to allow, or ""
-	section string      // the key that must be in the task, or ""
-	profile string      // the smallest profile that holds it, or ""
-}
-
-var builtins = []builtin{
-	{name: "read_file", kind: policy.Read, profile: "ask"},
-	{name: "list_directory", kind: policy.Read, profile: "ask"},
-	{name: "find_path", kind: policy.Read, profile: "ask"},
-	{name: "grep", kind: policy.Read, profile: "ask"},
-	{name: "edit_file", kind: policy.Write, profile: "write"},
-	{name: "write_file", kind: policy.Write, profile: "write"},
-	{name: "delete_path", kind: policy.Write, profile: "write"},
-	{name: "move_path", kind: policy.Write, profile: "write"},
-	{name: "terminal", kind: policy.Terminal, profile: "write"},
-	{name: "fetch", kind: policy.Fetch},
-	{name: "web_search", section: "web_search"},
-	{name: "diagnostics", kind: policy.Read, section: "lsp"},
-	{name: "go_to_definition", kind: policy.Read, section: "lsp"},
-	{name: "find_references", kind: policy.Read, section: "lsp"},
-	{name: "rename_symbol", kind: policy.Write, section: "lsp"},
-	{name: "skill"},
-	{name: "spawn_agent"},
-	{name: "give_up"},
-	{name: "submit_result", section: "output_schema"},
-}
-
-func findBuiltin(name string) (builtin, bool) {
-	i := slices.IndexFunc(builtins, func(b builtin) bool { return b.name == name })
-	if i < 0 {
-		return builtin{}, false
-	}
-	return builtins[i], true
-}
 
 // toolNames lists the profiles and the built-in tools.
 func toolNames() []string {
 	names := []string{"ask", "write"}
-	for _, tool := range builtins {
-		names = append(names, tool.name)
+	for _, tool := range builtin.Tools {
+		names = append(names, tool.Name)
 	}
 	return names
 }
@@ -64,7 +27,8 @@ func (t *Template) canAllow(kind policy.Kind) bool {
 func (t *Template) checkTools() {
 	if !t.broken("policy") {
 		var err error
-		if t.judge, err = policy.New(t.doc.Policy.Config, nil); err != nil {
+		t.judge, err = policy.New(t.doc.Policy.Config, nil)
+		if err != nil {
 			t.add("policy", "policy: "+err.Error(), "")
 		}
 	}
@@ -91,7 +55,7 @@ func (t *Template) checkTools() {
 func (t *Template) expandTool(path, name string) []string {
 	before := len(t.problems)
 	tools := []string{name}
-	tool, isBuiltin := findBuiltin(name)
+	tool, isBuiltin := builtin.Find(name)
 	_, isServer := t.doc.MCP[name]
 	switch {
 	case isServer && slices.Contains(toolNames(), name):
@@ -100,12 +64,12 @@ func (t *Template) expandTool(path, name string) []string {
 		tools = t.expandProfile(path, name)
 	case !isBuiltin:
 		t.checkMCPTool(path, name)
-	case tool.section != "" && !t.has(tool.section) || tool.section == "lsp" && len(t.doc.LSP) == 0 && !t.broken("lsp"):
-		t.add(path, "tools lists "+name+", but the task has no "+tool.section, "add "+tool.section+", or remove the tool")
+	case tool.Section != "" && !t.has(tool.Section) || tool.Section == "lsp" && len(t.doc.LSP) == 0 && !t.broken("lsp"):
+		t.add(path, "tools lists "+name+", but the task has no "+tool.Section, "add "+tool.Section+", or remove the tool")
 	case name == "skill" && !t.doc.ProjectRules && !t.broken("project_rules"):
 		t.add(path, "tools lists skill, but project_rules: false loads no skills", "remove one of the two")
-	case !t.canAllow(tool.kind):
-		t.addNeverAllowed(path, name, tool.kind)
+	case !t.canAllow(tool.Needs):
+		t.addNeverAllowed(path, name, tool.Needs)
 	}
 	if len(t.problems) > before {
 		t.markBroken(path)
@@ -116,9 +80,9 @@ func (t *Template) expandTool(path, name string) []string {
 // expandProfile leaves out the tools that the policy never allows, so long as the profile keeps its point.
 func (t *Template) expandProfile(path, profile string) []string {
 	var tools []string
-	for _, tool := range builtins {
-		if (tool.profile == "ask" || tool.profile == profile) && t.canAllow(tool.kind) {
-			tools = append(tools, tool.name)
+	for _, tool := range builtin.Tools {
+		if (tool.Profile == "ask" || tool.Profile == profile) && t.canAllow(tool.Needs) {
+			tools = append(tools, tool.Name)
 		}
 	}
 	switch {
@@ -131,7 +95,8 @@ func (t *Template) expandProfile(path, profile string) []string {
 }
 
 func (t *Template) addNeverAllowed(path, name string, kind policy.Kind) {
-	t.add(path, "tools lists "+name+", which the policy can never allow", "allow something under policy."+string(kind)+", or remove the tool")
+	t.add(path, "tools lists "+name+", which the policy can never allow",
+		"allow something under policy."+string(kind)+", or remove the tool")
 }
 
 func (t *Template) checkMCPTool(path, name string) {
@@ -173,13 +138,15 @@ func (b *binding) checkExpect() {
 		return
 	}
 	changesFiles := func(name string) bool {
-		tool, isBuiltin := findBuiltin(name)
-		return !isBuiltin || tool.kind == policy.Write || tool.kind == policy.Terminal
+		tool, isBuiltin := builtin.Find(name)
+		return !isBuiltin || tool.Needs == policy.Write || tool.Needs == policy.Terminal
 	}
 	switch {
 	case !b.judge.CanAllow(policy.Write):
-		b.add("expect", "expect is "+t.Expect+", but the policy allows no write", `allow some, as in policy: {write: {allow: ["src/"]}}`)
+		b.add("expect", "expect is "+t.Expect+", but the policy allows no write",
+			`allow some, as in policy: {write: {allow: ["src/"]}}`)
 	case t.Tools != nil && !slices.ContainsFunc(t.Tools, changesFiles):
-		b.add("expect", "expect is "+t.Expect+", but none of the tools can change a file", "add edit_file, or the profile write")
+		b.add("expect", "expect is "+t.Expect+", but none of the tools can change a file",
+			"add edit_file, or the profile write")
 	}
 }

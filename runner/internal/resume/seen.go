@@ -1,10 +1,10 @@
 package resume
 
 import (
-	"slices"
 	"time"
 
 	"agentrun/internal/event"
+	"agentrun/runner/internal/builtin"
 )
 
 // FilesSeen says when the model last read or wrote each file. The log holds no
@@ -13,7 +13,7 @@ func FilesSeen(events []event.Event) map[string]time.Time {
 	type call struct{ thread, id string }
 	paths, seen := map[call]string{}, map[string]time.Time{}
 	for _, e := range events {
-		if !slices.Contains([]string{"read_file", "edit_file", "write_file"}, e.Tool) {
+		if tool, _ := builtin.Find(e.Tool); !tool.ShowsFile {
 			continue
 		}
 		switch data := e.Data.(type) {

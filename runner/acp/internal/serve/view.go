@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -16,6 +15,7 @@ import (
 
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
+	"agentrun/runner/internal/builtin"
 	"agentrun/runner/runlog"
 )
 
@@ -198,21 +198,11 @@ func (v *view) finishCall(e event.Event, result *event.ToolFinished) {
 	v.send(acp.UpdateToolCall(call.id, acp.WithUpdateStatus(status(!result.IsError)), acp.WithUpdateContent(call.diffs)))
 }
 
-// toolsByKind sorts agentrun's tools into the protocol's kinds. A hosted agent's calls are logged under their kinds.
-var toolsByKind = map[acp.ToolKind][]string{
-	acp.ToolKindRead:    {"read_file", "list_directory", "skill", "diagnostics"},
-	acp.ToolKindSearch:  {"grep", "find_path", "go_to_definition", "find_references"},
-	acp.ToolKindEdit:    {"edit_file", "write_file", "rename_symbol"},
-	acp.ToolKindDelete:  {"delete_path"},
-	acp.ToolKindMove:    {"move_path"},
-	acp.ToolKindExecute: {"terminal"},
-	acp.ToolKindFetch:   {"web_search"},
-}
-
-func kindOf(tool string) acp.ToolKind {
-	for kind, tools := range toolsByKind {
-		if tool == string(kind) || slices.Contains(tools, tool) {
-			return kind
+// kindOf returns the protocol's kind for a tool. A hosted agent's calls are logged under their kinds.
+func kindOf(name string) acp.ToolKind {
+	for _, tool := range builtin.Tools {
+		if tool.Verb != "" && (name == tool.Name || name == tool.Verb) {
+			return acp.ToolKind(tool.Verb)
 		}
 	}
 	return acp.ToolKindOther
