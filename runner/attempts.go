@@ -147,8 +147,8 @@ func (r *run) runAttempts(ctx context.Context) (done []attempted, err error) {
 	}
 	reports := make(chan report)
 	over := slices.ContainsFunc(done, attempted.won)
-	if over { // no other goes on, so the copy that a kill left of one is of no more use
-		for _, number := range waiting {
+	for number := 1; number <= r.Task.Attempts.Total() && r.past.HasBaseline; number++ {
+		if over || !slices.Contains(waiting, number) { // it won't go on, and a kill may have left its copy
 			_ = runlog.CleanUp(runlog.AttemptID(r.id, number)) // runs prune gets whatever is left
 		}
 	}
