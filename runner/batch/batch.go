@@ -51,6 +51,11 @@ type batch struct {
 	broke  atomic.Bool // the budget is spent, so no further item starts
 }
 
+func newBatch(cfg Config) *batch {
+	cfg.Shard = cmp.Or(cfg.Shard, Shard{1, 1})
+	return &batch{Config: cfg}
+}
+
 // job is an item that has to run.
 type job struct {
 	item
@@ -62,7 +67,7 @@ type job struct {
 //
 // An error with no items means that nothing ran. It is as runner.Run's.
 func Run(ctx context.Context, cfg Config) ([]report.Item, error) {
-	b := &batch{Config: cfg}
+	b := newBatch(cfg)
 	name, items, err := b.readItems()
 	if err != nil {
 		return nil, err
@@ -72,8 +77,7 @@ func Run(ctx context.Context, cfg Config) ([]report.Item, error) {
 
 // run takes the shard's part of the items through. The folder belongs to the task of that name.
 func (b *batch) run(ctx context.Context, name string, items []item) ([]report.Item, error) {
-	b.Shard = cmp.Or(b.Shard, Shard{1, 1})
-	items = slices.DeleteFunc(items, func(it item) bool { return !b.Shard.owns(it.id) })
+	items = b.Shard.pick(items)
 	own := manifest{Task: name, Shard: b.Shard}
 	for _, it := range items {
 		own.Items = append(own.Items, listed{it.id, it.position, it.variant()})

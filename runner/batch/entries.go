@@ -39,7 +39,7 @@ func RunEntries(ctx context.Context, cfg Config, entries []Entry) ([]report.Item
 		}
 		taken[folderKey(entry.ID)], items[i] = true, item{id: entry.ID, position: i, entry: &entries[i]}
 	}
-	return (&batch{Config: cfg}).run(ctx, evaluationName, items)
+	return newBatch(cfg).run(ctx, evaluationName, items)
 }
 
 // isDone reports whether a run with this result is the item's last.

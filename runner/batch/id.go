@@ -69,4 +69,9 @@ func (s Shard) owns(id string) bool {
 	return binary.BigEndian.Uint64(sum[:])%uint64(s.Count) == uint64(s.Index-1)
 }
 
+// pick returns the shard's part of the items.
+func (s Shard) pick(items []item) []item {
+	return slices.DeleteFunc(items, func(it item) bool { return !s.owns(it.id) })
+}
+
 func (s Shard) fileName() string { return fmt.Sprintf("shard-%d-of-%d", s.Index, s.Count) }

@@ -22,12 +22,12 @@ const publishedDir = "published"
 // Publish publishes the runs in the batch's folder, and passes each item's outcomes to done. Where they
 // go comes from the task and the items file, never from the folder. cfg.Publish must be set.
 func Publish(ctx context.Context, cfg Config, done func([]report.Published)) error {
-	b := &batch{Config: cfg}
-	b.Shard = cmp.Or(cfg.Shard, Shard{1, 1})
+	b := newBatch(cfg)
 	_, items, err := b.readItems()
 	if err != nil {
 		return err
 	}
+	items = b.Shard.pick(items)
 	dir, err := fspath.Real(b.Run.Out)
 	if err != nil {
 		return err
