@@ -146,18 +146,11 @@ func (w *Workspace) locate(abs string, dir bool) place {
 	return p
 }
 
-// isConcealed reports whether abs lies in a concealed folder.
+// isConcealed reports whether abs lies in a concealed folder, and in no part of it that is spared.
 func (w *Workspace) isConcealed(abs string) bool {
 	return slices.ContainsFunc(w.cfg.Concealed, func(folder string) bool {
-		if !fspath.Inside(folder, abs) {
-			return false
-		}
-		own := []string{w.cfg.Root, w.cfg.Outputs.Dir}
-		if w.cfg.Sandbox != nil {
-			own = append(own, w.cfg.Sandbox.TempDir())
-		}
 		spares := func(dir string) bool { return fspath.Inside(folder, dir) && fspath.Inside(dir, abs) }
-		return !w.cfg.OwnWithinConcealed || !slices.ContainsFunc(own, spares)
+		return fspath.Inside(folder, abs) && !slices.ContainsFunc(w.cfg.Spared, spares)
 	})
 }
 

@@ -41,10 +41,8 @@ type Config struct {
 	Original  string   // if Root is in a copy of the user's repository, that repository's root
 	Protected []string // files and folders that nothing may write
 	Concealed []string // files and folders that nothing may read or write
+	Spared    []string // folders within those that are not concealed after all
 	Reverted  string   // the folder that keeps what was undone; "" in a copy that nobody else writes
-
-	// OwnWithinConcealed keeps the workspace, the outputs and the temp folder in reach if a concealed folder holds them.
-	OwnWithinConcealed bool
 }
 
 // Workspace is safe for concurrent use.

@@ -48,5 +48,19 @@ func (s Spec) newTemp() (temp string, readable []string, err error) {
 		return "", nil, err
 	}
 	temp, err = runlog.EvalTempDir(s.RunID)
-	return temp, []string{temp, self}, err
+	return temp, []string{temp, self, s.workDir()}, err
+}
+
+// ownPlaces lists what the tools of an evaluated run must be able to reach within answerPlaces.
+func (c *Checkout) ownPlaces() []string {
+	if !c.spec.Task.Evaluated() || c.Sandbox == nil {
+		return nil
+	}
+	return []string{c.spec.workDir(), c.spec.Outputs.Dir, c.Sandbox.TempDir()}
+}
+
+// workDir holds the whole copy, of which the workspace may be a subfolder.
+func (s Spec) workDir() string {
+	dir, _ := fspath.Real(runlog.WorkDir(s.RunID))
+	return dir
 }

@@ -182,8 +182,7 @@ func (c *Checkout) workspaceConfig() workspace.Config {
 		Protected: slices.Concat(s.protectedPaths(c.Root), s.withCopies(s.Links, c.Root)),
 		Concealed: c.concealed,
 		SetupEnv:  s.SignedOut,
-
-		OwnWithinConcealed: s.Task.Evaluated(),
+		Spared:    c.ownPlaces(),
 	}
 	if c.parent == nil { // nobody else writes a clean copy
 		cfg.Reverted = filepath.Join(s.RunDir, runlog.RevertedDir)
