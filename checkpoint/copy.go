@@ -27,6 +27,13 @@ type Copied struct {
 	Borrowed []string // the object folders that its git folders read
 }
 
+// The types that CopyWith takes.
+type (
+	Copier     = layer.Copier
+	CopierItem = layer.Item
+	CopierStat = layer.Stat
+)
+
 // item is one path of a copy, relative to the repository's root.
 type item struct {
 	path string
@@ -34,7 +41,7 @@ type item struct {
 	// content, if set, is used unless the file on disk still has the entry's stamp.
 	content func() ([]byte, error)
 
-	from, to entry // what copying saw
+	from, to entry // the original and the copy, as they were once copied
 }
 
 // Copy copies the repository that holds src into dst, which is empty or missing. Uncommitted work is
@@ -44,7 +51,7 @@ func Copy(ctx context.Context, src, dst string, exclude ...string) (Copied, erro
 }
 
 // CopyWith is Copy by a Copier that may reuse the files of an earlier copy. Every .git is made anew.
-func CopyWith(ctx context.Context, copier *layer.Copier, src, dst string, exclude ...string) (Copied, error) {
+func CopyWith(ctx context.Context, copier *Copier, src, dst string, exclude ...string) (Copied, error) {
 	repo := gitdir.Find(src)
 	defer repo.Close()
 	exclude = append(slices.Clip(exclude), dst)
@@ -157,13 +164,14 @@ func copyWorkspace(
 	return copied, nil
 }
 
-// standsAlone reports a folder with nothing tracked. It is no part of the repository above it, which may be a whole home folder.
+// standsAlone reports whether dir is a subfolder with nothing tracked. It is then copied without the repository
+// above it, which may be a whole home folder.
 func standsAlone(repo *gitdir.Repo, dir string) bool {
 	prefix := repo.Prefix(dir)
 	return prefix != "" && len(repo.Index().Under(prefix).Entries) == 0
 }
 
-// LeftOut returns the folder that a copy of src is a copy of, and the outermost ignored paths in it, which the copy lacks.
+// LeftOut returns the folder that Copy would copy for src, and the outermost ignored paths in it, which a copy lacks.
 func LeftOut(ctx context.Context, src string, exclude ...string) (top string, ignored []string, err error) {
 	repo := gitdir.Find(src)
 	defer repo.Close()
@@ -199,16 +207,20 @@ func makeEmpty(dir string) error {
 	return os.MkdirAll(dir, 0o777)
 }
 
-// freshIndex vouches for the copies of the files that the index vouched for, so that neither git nor
-// a baseline has to read them.
+// freshIndex returns the index for a copy. Where the original's showed a file to be unchanged, this one shows the
+// same of its copy, so that neither git nor a baseline has to read it. With skipAll, git misses no other file.
 func freshIndex(index *gitdir.Index, prefix string, items []item, skipAll bool) []gitdir.Entry {
 	entries := slices.Clone(index.Entries)
+	byPath := func(it item, path string) int { return strings.Compare(it.path, path) }
 	for i := range entries {
 		e := &entries[i]
-		n, found := slices.BinarySearchFunc(items, prefix+e.Path, func(it item, path string) int { return strings.Compare(it.path, path) })
+		n, found := slices.BinarySearchFunc(items, prefix+e.Path, byPath)
 		if found && items[n].from.matches(e, index) {
 			e.Stat = items[n].to.indexStat()
-		} else if e.Stat = (gitdir.Stat{}); skipAll {
+			continue
+		}
+		e.Stat = gitdir.Stat{}
+		if skipAll {
 			e.SkipWorktree()
 		}
 	}
@@ -263,12 +275,14 @@ func (it *item) copy(from, to string) error {
 		return nil
 	case now.IsLink():
 		var target string
-		if target, err = os.Readlink(from); err == nil {
+		target, err = os.Readlink(from)
+		if err == nil {
 			err = os.Symlink(target, to)
 		}
 	case now.IsRegular():
 		var file *os.File
-		if file, err = os.OpenFile(from, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0); err == nil {
+		file, err = os.OpenFile(from, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+		if err == nil {
 			err = errors.Join(create(to, now.Mode&^0o6000, true, file), file.Close())
 		}
 	}
@@ -290,7 +304,8 @@ func create(path string, mode uint32, exact bool, content io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if _, err = io.Copy(file, content); err == nil && exact {
+	_, err = io.Copy(file, content)
+	if err == nil && exact {
 		err = file.Chmod(permissions(mode))
 	}
 	return errors.Join(err, file.Close())
