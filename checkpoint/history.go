@@ -81,16 +81,9 @@ func upTo(records []store.Record, id string) (int, error) {
 	}
 	i := slices.IndexFunc(records, func(r store.Record) bool { return strconv.Itoa(r.ID) == id })
 	if i < 0 {
-		return 0, fmt.Errorf("%w: %q; this run has 0 to %d", errNoCheckpoint, id, lastID(records))
+		return 0, fmt.Errorf("%w: %q; this run has 0 to %d", errNoCheckpoint, id, historyOf(records).last)
 	}
 	return i + 1, nil
-}
-
-func lastID(records []store.Record) (last int) {
-	for _, record := range records {
-		last = max(last, record.ID)
-	}
-	return last
 }
 
 func (h *history) sortedPaths() []string { return slices.Sorted(maps.Keys(h.paths)) }

@@ -69,7 +69,7 @@ func (t *Tracker) Rollback(ctx context.Context, to string) (restored, conflicts 
 	for _, f := range since.folders {
 		folders = append(folders, store.FolderChange{Path: f.Path, Before: f.After, After: f.Before})
 	}
-	record := store.Record{Label: "rollback to " + strconv.Itoa(lastID(records[:n]))}
+	record := store.Record{Label: "rollback to " + strconv.Itoa(historyOf(records[:n]).last)}
 	record.Folders, err = t.makeMoves(ctx, d, moves, folders)
 	for _, m := range moves {
 		switch {

@@ -46,18 +46,7 @@ type Config struct {
 }
 
 func (c Config) section(kind Kind) Section {
-	switch kind {
-	case Read:
-		return c.Read
-	case Write:
-		return c.Write
-	case Terminal:
-		return c.Terminal
-	case Fetch:
-		return c.Fetch
-	default:
-		return c.MCP
-	}
+	return map[Kind]Section{Read: c.Read, Write: c.Write, Terminal: c.Terminal, Fetch: c.Fetch, MCP: c.MCP}[kind]
 }
 
 func (v Verdict) check(key string) error {

@@ -3,15 +3,15 @@ package textfile
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"syscall"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
 )
 
 // Read returns a file's text as UTF-8 with LF line ends, whether it was saved
@@ -39,9 +39,9 @@ func Decode(data []byte) ([]byte, error) {
 	var err error
 	switch {
 	case bytes.HasPrefix(data, []byte("\xff\xfe")), len(data) > 1 && data[0] != 0 && data[1] == 0:
-		data, err = fromUTF16(data, binary.LittleEndian)
+		data, err = fromUTF16(data, unicode.LittleEndian)
 	case bytes.HasPrefix(data, []byte("\xfe\xff")), len(data) > 1 && data[0] == 0 && data[1] != 0:
-		data, err = fromUTF16(data, binary.BigEndian)
+		data, err = fromUTF16(data, unicode.BigEndian)
 	}
 	if err != nil {
 		return nil, err
@@ -119,24 +119,12 @@ func tooLarge(limit int64) error {
 	return fmt.Errorf("it is larger than the limit of %d %s", size, unit)
 }
 
-func fromUTF16(data []byte, order binary.ByteOrder) ([]byte, error) {
-	if len(data)%2 != 0 {
+// fromUTF16 takes data for binary if it is not valid UTF-16, which shows in its not encoding back to the same.
+func fromUTF16(data []byte, order unicode.Endianness) ([]byte, error) {
+	codec := unicode.UTF16(order, unicode.IgnoreBOM)
+	text, _ := codec.NewDecoder().Bytes(data) // it replaces what is invalid
+	if again, _ := codec.NewEncoder().Bytes(text); !bytes.Equal(again, data) {
 		return nil, errBinary
-	}
-	text := make([]byte, 0, len(data))
-	for ; len(data) > 0; data = data[2:] {
-		r := rune(order.Uint16(data))
-		if utf16.IsSurrogate(r) {
-			if len(data) < 4 {
-				return nil, errBinary
-			}
-			data = data[2:]
-			r = utf16.DecodeRune(r, rune(order.Uint16(data)))
-			if r == utf8.RuneError {
-				return nil, errBinary
-			}
-		}
-		text = utf8.AppendRune(text, r)
 	}
 	return text, nil
 }
