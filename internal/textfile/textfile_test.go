@@ -196,3 +196,17 @@ func FuzzYAML(f *testing.F) {
 		}
 	})
 }
+
+func TestBrokenUTF16IsBinary(t *testing.T) {
+	for data, want := range map[string]string{ // want is empty for what must be refused
+		"\xff\xfe\x3d\xd8\x00\xde": "😀",
+		"\xff\xfe\xfd\xff":         "\ufffd",
+		"\xff\xfea\x00b":           "",
+		"\xff\xfe\x3d\xd8":         "",
+		"\xff\xfe\x00\xdea\x00":    "",
+	} {
+		if got, err := textfile.Decode([]byte(data)); string(got) != want || (err != nil) != (want == "") {
+			t.Errorf("Decode(%q) = %q, %v", data, got, err)
+		}
+	}
+}
