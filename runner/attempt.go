@@ -15,6 +15,7 @@ import (
 	"agentrun/internal/fspath"
 	"agentrun/internal/reason"
 	"agentrun/runner/internal/resume"
+	"agentrun/runner/internal/statedir"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
 )
@@ -78,7 +79,7 @@ func (r *run) newAttempt(number int, prompt event.UserMessage, pool *agent.Pool)
 	}
 	p.warnings = nil // the run has given them
 	return &run{
-		plan: p, opts: opts, id: runlog.AttemptID(r.id, number), dir: runlog.AttemptDir(r.dir, number),
+		plan: p, opts: opts, id: statedir.AttemptID(r.id, number), dir: runlog.AttemptDir(r.dir, number),
 		attempt: &attemptOf{parent: r, prompt: prompt},
 	}, nil
 }

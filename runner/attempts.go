@@ -12,6 +12,7 @@ import (
 	"agentrun/internal/event"
 	"agentrun/internal/reason"
 	"agentrun/internal/spelling"
+	"agentrun/runner/internal/statedir"
 	"agentrun/runner/runlog"
 )
 
@@ -149,7 +150,7 @@ func (r *run) runAttempts(ctx context.Context) (done []attempted, err error) {
 	over := slices.ContainsFunc(done, attempted.won)
 	for number := 1; number <= r.Task.Attempts.Total() && r.past.HasBaseline; number++ {
 		if over || !slices.Contains(waiting, number) { // it won't go on, and a kill may have left its copy
-			_ = runlog.CleanUp(runlog.AttemptID(r.id, number)) // runs prune gets whatever is left
+			_ = statedir.CleanUp(statedir.AttemptID(r.id, number)) // runs prune gets whatever is left
 		}
 	}
 	for running := 0; ; running-- {

@@ -10,7 +10,7 @@ import (
 	"agentrun/internal/event"
 	"agentrun/internal/reason"
 	"agentrun/internal/spelling"
-	"agentrun/runner/runlog"
+	"agentrun/runner/internal/inbox"
 )
 
 // Worker does a run's work: agentrun's own agent, or someone else's.
@@ -59,7 +59,7 @@ func (r *run) converse(ctx context.Context, worker Worker) error {
 		switch {
 		case err != nil:
 			return err
-		case verdict.Ending == nil && len(runlog.Waiting(r.steered())) == 0:
+		case verdict.Ending == nil && len(inbox.Waiting(r.steered())) == 0:
 			return r.accept(ctx)
 		case verdict.Ending == nil: // someone steered while the checks ran
 		case verdict.Repair == "":

@@ -13,6 +13,7 @@ import (
 	"agentrun/internal/event"
 	"agentrun/internal/reason"
 	"agentrun/runner/internal/checkout"
+	"agentrun/runner/internal/statedir"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
 )
@@ -34,7 +35,7 @@ func Examine(ctx context.Context, t *task.Task, opts Options) ([]Finding, error)
 	}
 	ctx = diag.With(ctx, opts.Debug, p.Mask, "")
 	id := runlog.NewID()
-	defer runlog.CleanUp(id) //nolint:errcheck // it holds only the task's variables
+	defer statedir.CleanUp(id) //nolint:errcheck // it holds only the task's variables
 	observed, err := checkout.Observe(ctx, checkout.Spec{Rules: p.Rules, RunID: id})
 	if err != nil {
 		return nil, err

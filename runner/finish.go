@@ -20,6 +20,8 @@ import (
 	"agentrun/internal/reason"
 	"agentrun/internal/secret"
 	"agentrun/internal/spelling"
+	"agentrun/runner/internal/inbox"
+	"agentrun/runner/internal/statedir"
 	"agentrun/runner/report"
 	"agentrun/runner/runlog"
 )
@@ -48,7 +50,7 @@ func (r *run) finish(ctx context.Context, workErr error) Outcome {
 		event.Warn(ctx, "the model left changes in git's stash, so they are not in the files; "+
 			"if uncommitted work was among them, agentrun rollback brings it back")
 	}
-	if waiting := len(runlog.Waiting(r.dir)); waiting > 0 {
+	if waiting := len(inbox.Waiting(r.dir)); waiting > 0 {
 		event.Warn(ctx, "steering messages that came too late: %d; resume delivers them", waiting)
 	}
 
@@ -76,7 +78,7 @@ func (r *run) finish(ctx context.Context, workErr error) Outcome {
 	settled := !r.unsettled()
 	r.cleanUp()
 	if settled {
-		_ = runlog.CleanUp(r.id) // runs prune gets whatever is left
+		_ = statedir.CleanUp(r.id) // runs prune gets whatever is left
 	}
 	_ = r.journal.log.Close()
 	return Outcome{Dir: r.dir, Result: result}
@@ -84,7 +86,7 @@ func (r *run) finish(ctx context.Context, workErr error) Outcome {
 
 func (r *run) unsettled() bool {
 	if r.checkout == nil { // an earlier part may have left one
-		return r.past.HasBaseline && fspath.Exists(runlog.PrivateDir(r.id))
+		return r.past.HasBaseline && fspath.Exists(statedir.Private(r.id))
 	}
 	_, pending := r.checkout.Tracker.Pending()
 	return pending

@@ -13,8 +13,9 @@ import (
 	"agentrun/internal/reason"
 	"agentrun/internal/spool"
 	"agentrun/runner/internal/checkout"
+	"agentrun/runner/internal/inbox"
+	"agentrun/runner/internal/statedir"
 	"agentrun/runner/internal/verify"
-	"agentrun/runner/runlog"
 	"agentrun/tools/workspace"
 )
 
@@ -71,7 +72,7 @@ func replayable(events []event.Event) error {
 
 // assignment gives the agent a home among the run's private files, which no other command sees.
 func (r *run) assignment() (Assignment, error) {
-	home, _ := fspath.Real(filepath.Join(runlog.PrivateDir(r.id), "agent"))
+	home, _ := fspath.Real(filepath.Join(statedir.Private(r.id), "agent"))
 	if err := os.MkdirAll(home, 0o700); err != nil {
 		return Assignment{}, reason.AgentHome.Wrap(fmt.Errorf("make the agent's home folder: %w", err))
 	}
@@ -83,7 +84,7 @@ func (r *run) assignment() (Assignment, error) {
 		Model: r.modelID(), Version: r.opts.Version, Workspace: r.checkout.Workspace, Outputs: r.outputs,
 		Program:  workspace.Server{Argv: agent.Command, Env: env, Network: agent.Network, Write: []string{home}},
 		Briefing: r.agentBriefing(), Mode: agent.Mode, Steps: r.Task.Limits.Steps, IdleTimeout: agent.IdleTimeout.Duration,
-		Past: r.past.Events, Steering: func(take func(string)) { runlog.Deliver(r.steered(), take) },
+		Past: r.past.Events, Steering: func(take func(string)) { inbox.Deliver(r.steered(), take) },
 	}, nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"agentrun/internal/reason"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/internal/resume"
+	"agentrun/runner/internal/statedir"
 	"agentrun/runner/runlog"
 )
 
@@ -48,7 +49,7 @@ func (r *run) fork(ctx context.Context, stored *runlog.Run, from string) (*runlo
 		_, err = rollBack(ctx, stored, r.Task, r.Workspace, from)
 	}
 	if err == nil {
-		err = checkpoint.ShareLargeFiles(runlog.KeptDir(stored.Started().RunID), runlog.KeptDir(r.id))
+		err = checkpoint.ShareLargeFiles(statedir.Kept(stored.Started().RunID), statedir.Kept(r.id))
 	}
 	if err != nil {
 		_ = errors.Join(log.Close(), os.RemoveAll(r.dir), runlog.Remove(r.id))

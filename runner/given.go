@@ -10,6 +10,7 @@ import (
 
 	"agentrun/internal/event"
 	"agentrun/internal/reason"
+	"agentrun/runner/internal/statedir"
 	"agentrun/runner/internal/verify"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
@@ -127,7 +128,7 @@ func (r *run) judgeGiven() (verify.Subject, error) {
 	if len(patch) == 0 && (r.Task.Expect == "changes" || r.Task.Expect == "fix") {
 		return verify.Subject{}, reason.NoChanges.End("expect is %s, and the patch is empty", r.Task.Expect)
 	}
-	edits, err := plan.Edits(filepath.Join(runlog.PrivateDir(r.id), "given"))
+	edits, err := plan.Edits(filepath.Join(statedir.Private(r.id), "given"))
 	if err != nil {
 		return verify.Subject{}, reason.ApplyFailed.Wrap(fmt.Errorf("apply the patch: %w", err))
 	}
@@ -141,7 +142,7 @@ func (r *run) judgeGiven() (verify.Subject, error) {
 // It does nothing if the run keeps files that it has undone.
 func Forget(outcome Outcome) error {
 	id := outcome.Result.RunID
-	for _, dir := range []string{filepath.Join(outcome.Dir, runlog.RevertedDir), runlog.KeptDir(id)} {
+	for _, dir := range []string{filepath.Join(outcome.Dir, runlog.RevertedDir), statedir.Kept(id)} {
 		if kept, _ := os.ReadDir(dir); len(kept) > 0 {
 			return nil
 		}

@@ -7,6 +7,7 @@ import (
 
 	"agentrun/policy"
 	"agentrun/runner/internal/checkout"
+	"agentrun/runner/internal/statedir"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
 )
@@ -73,6 +74,6 @@ func (j *Judge) Decide(action policy.Action) policy.Decision { return j.plan.Pol
 func (j *Judge) Close() {
 	j.checkout.Close()
 	if j.id != "" {
-		_ = runlog.CleanUp(j.id) // runs prune gets whatever is left
+		_ = statedir.CleanUp(j.id) // runs prune gets whatever is left
 	}
 }

@@ -12,7 +12,9 @@ import (
 	"agentrun/internal/event"
 	"agentrun/internal/fspath"
 	"agentrun/internal/reason"
+	"agentrun/runner/internal/inbox"
 	"agentrun/runner/internal/resume"
+	"agentrun/runner/internal/statedir"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
 )
@@ -46,7 +48,7 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 		return Outcome{}, &UsageError{Message: "a resumed run stays in its folder", Hint: "--out goes with --from, which makes a new run"}
 	}
 	if how.Message == "" && how.From == "" && complete(stored) {
-		_ = runlog.CleanUp(stored.Started().RunID) // it may have been killed in its last instant
+		_ = statedir.CleanUp(stored.Started().RunID) // it may have been killed in its last instant
 		return Outcome{Dir: dir, Result: stored.Result}, nil
 	}
 	last, err := lastSettings(stored)
@@ -108,7 +110,7 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 // complete reports whether the run ended well, and nothing has happened to it since.
 func complete(stored *runlog.Run) bool {
 	_, finishedLast := stored.Events[len(stored.Events)-1].Data.(*event.Result)
-	return finishedLast && stored.Result.ExitCode == 0 && fspath.Exists(filepath.Join(stored.Dir, runlog.ResultFile)) && len(runlog.Waiting(stored.Dir)) == 0
+	return finishedLast && stored.Result.ExitCode == 0 && fspath.Exists(filepath.Join(stored.Dir, runlog.ResultFile)) && len(inbox.Waiting(stored.Dir)) == 0
 }
 
 // reopen takes the workspace, then the log: the run's own, or a fork's. It

@@ -14,6 +14,7 @@ import (
 	"agentrun/internal/spelling"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/internal/resume"
+	"agentrun/runner/internal/statedir"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
 )
@@ -79,7 +80,7 @@ func rollBack(ctx context.Context, stored *runlog.Run, t *task.Task, workspace, 
 		return nil, reason.RollbackFailed.Wrap(err)
 	}
 	tracker, err := checkpoint.Reopen(ctx, checkpoint.Options{
-		Dir: workspace, Store: store, Private: runlog.PrivateDir(id), Kept: runlog.KeptDir(id),
+		Dir: workspace, Store: store, Private: statedir.Private(id), Kept: statedir.Kept(id),
 		Ignore: t.Workspace.Ignore, Exclude: checkout.Excluded(workspace, stored.Dir),
 	})
 	if err != nil {

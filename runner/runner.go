@@ -22,6 +22,7 @@ import (
 	"agentrun/internal/spool"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/internal/resume"
+	"agentrun/runner/internal/statedir"
 	"agentrun/runner/internal/verify"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
@@ -114,7 +115,7 @@ func Run(ctx context.Context, t *task.Task, opts Options) (Outcome, error) {
 func (r *run) createFolder() (log *runlog.Log, err error) {
 	dir := r.opts.Out
 	if dir == "" {
-		dir = filepath.Join(runlog.RunsDir(), r.id)
+		dir = filepath.Join(statedir.Runs(), r.id)
 	}
 	if r.dir, err = fspath.Real(dir); err != nil {
 		return nil, err

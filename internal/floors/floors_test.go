@@ -19,6 +19,8 @@ var floors = [][]string{
 	{"tools/mcp", "tools/lsp", "agent/model/script", "agent/model/internal", "internal/catalogue"},
 	{"agent/model/provider"},
 	{"agent", "runner/internal/builtin"},
+	{"runner/internal/statedir"},
+	{"runner/internal/flock", "runner/internal/inbox"},
 	{"runner/task", "runner/runlog", "runner/internal/rows"},
 	{"runner/internal/score"},
 	{"runner/report", "runner/internal/resume", "runner/internal/programs"},

@@ -2,12 +2,10 @@ package runlog
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"agentrun/internal/event"
 )
@@ -15,20 +13,6 @@ import (
 // AttemptDir is the run folder of an attempt of the run in dir.
 func AttemptDir(dir string, number int) string {
 	return filepath.Join(dir, "attempts", strconv.Itoa(number))
-}
-
-// AttemptID is the id of an attempt of a run. It is in no list of runs.
-func AttemptID(id string, number int) string { return fmt.Sprintf("%s-attempt-%d", id, number) }
-
-// attemptsWithState returns the ids of a run's attempts that have left something in the state folder.
-func attemptsWithState(id string) (ids []string) {
-	for _, dir := range []string{WorkDir(id), PrivateDir(id), KeptDir(id)} {
-		found, _ := filepath.Glob(dir + "-attempt-*")
-		for _, path := range found {
-			ids = append(ids, id+strings.TrimPrefix(path, dir))
-		}
-	}
-	return ids
 }
 
 // addAttemptsIn counts the attempts of a run that has not ended. Its own log tells of one only once that has stopped.

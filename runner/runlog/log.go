@@ -18,6 +18,7 @@ import (
 	"agentrun/internal/diskspace"
 	"agentrun/internal/event"
 	"agentrun/internal/secret"
+	"agentrun/runner/internal/flock"
 )
 
 const timeFormat = "2006-01-02T15:04:05.000Z07:00"
@@ -41,7 +42,7 @@ type Log struct {
 
 // Create starts the log of a new run in dir, which must be empty or missing.
 func Create(dir string, mask *secret.Masker) (*Log, error) {
-	if stillborn(dir) {
+	if hasNoEvents(dir) {
 		_, _ = os.Remove(filepath.Join(dir, PatchFile)), os.Remove(filepath.Join(dir, EventsFile))
 	}
 	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
@@ -53,11 +54,13 @@ func Create(dir string, mask *secret.Masker) (*Log, error) {
 	return open(dir, os.O_CREATE|os.O_EXCL, mask)
 }
 
-// stillborn reports whether dir holds only a run that a kill or a full disk kept from logging anything.
-func stillborn(dir string) bool {
+// hasNoEvents reports whether dir holds only a run that a kill or a full disk kept from logging anything.
+func hasNoEvents(dir string) bool {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		if info, err := entry.Info(); entry.Name() != EventsFile && (entry.Name() != PatchFile || err != nil || info.Size() > 0) {
+		info, err := entry.Info()
+		emptyPatch := err == nil && entry.Name() == PatchFile && info.Size() == 0
+		if entry.Name() != EventsFile && !emptyPatch {
 			return false
 		}
 	}
@@ -90,7 +93,7 @@ func open(dir string, flags int, mask *secret.Masker) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !lock(file, syscall.LOCK_EX) {
+	if !flock.Take(file, syscall.LOCK_EX) {
 		return nil, errors.Join(ErrLive, file.Close())
 	}
 	return &Log{file: file, mask: mask, reserve: diskspace.Hold(dir)}, nil
@@ -103,7 +106,7 @@ func Live(dir string) bool {
 		return false
 	}
 	defer file.Close()
-	return !tryLock(file, syscall.LOCK_SH)
+	return !flock.Try(file, syscall.LOCK_SH)
 }
 
 // Append numbers the event, stamps it if it has no time, and writes it. It
@@ -119,11 +122,13 @@ func (l *Log) Append(e event.Event) (event.Event, []byte, error) {
 		return e, nil, fmt.Errorf("encode a %s event: %w", e.Data.Type(), err)
 	}
 	line := l.line.Bytes()
-	if _, ending := e.Data.(*event.Result); l.lost != nil && (!ending || l.seq == 0) {
+	// After a gap, only the result is still worth writing, and only to a log that has a beginning.
+	if _, isResult := e.Data.(*event.Result); l.lost != nil && (!isResult || l.seq == 0) {
 		return e, line, l.lost
 	}
-	// The reserve lets the run end in good order. The error still says that it must end.
-	if err = l.write(line); err != nil && (!l.reserve.Release() || l.write(line) != nil) {
+	// On a full disk, the reserve makes room for a second try. The first error is returned all the same, to end the run.
+	err = l.write(line)
+	if err != nil && (!l.reserve.Release() || l.write(line) != nil) {
 		l.lost = err
 	}
 	return e, line, err
@@ -134,7 +139,9 @@ func (l *Log) write(line []byte) error {
 		// Half a line in the middle would spoil the log if space comes back.
 		return errors.Join(err, l.file.Truncate(l.length))
 	}
-	if l.seq, l.length = l.seq+1, l.length+int64(len(line)); l.copy != nil {
+	l.seq++
+	l.length += int64(len(line))
+	if l.copy != nil {
 		l.copy.Write(line)
 	}
 	return nil
@@ -194,8 +201,8 @@ func (l *Log) addFields(line *zerolog.Event, data event.Data) (masked bool, err 
 	return masked, nil
 }
 
-// Close ends the run's life.
+// Close unlocks the log, after which the run no longer counts as live.
 func (l *Log) Close() error {
 	l.MakeRoom()
-	return unlock(l.file)
+	return flock.Release(l.file)
 }

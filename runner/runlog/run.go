@@ -1,9 +1,9 @@
-// Package runlog is the run folder: its files, its event log, and the place
-// where a machine keeps its runs.
+// Package runlog is the run folder: its files, its event log, and the list of a user's runs.
 package runlog
 
 import (
 	"bufio"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -24,7 +24,6 @@ const (
 	CheckpointsDir = "checkpoints"
 	OutputsDir     = "outputs"
 	RevertedDir    = "reverted"
-	inboxDir       = "inbox"
 )
 
 // Running is the status shown for a run that has no result yet and is still alive.
@@ -131,4 +130,36 @@ func readLine(reader *bufio.Reader) ([]byte, error) {
 		parts = append(parts, slices.Clone(part))
 	}
 	return nil, fmt.Errorf("the line is longer than %d MiB", maxLine>>20)
+}
+
+// ReadResult reads result.json alone.
+func ReadResult(dir string) (event.Result, error) {
+	data, err := ReadPart(dir, ResultFile, 64<<20)
+	if err != nil {
+		return event.Result{}, err
+	}
+	var result event.Result
+	if err := json.Unmarshal(data, &result); err != nil {
+		return event.Result{}, fmt.Errorf("%s: %w", filepath.Join(dir, ResultFile), err)
+	}
+	if result.Version != event.Version {
+		return event.Result{}, fmt.Errorf("%s has format version %d, and this agentrun reads version %d",
+			filepath.Join(dir, ResultFile), result.Version, event.Version)
+	}
+	return result, nil
+}
+
+// ReadPart reads a file of a run folder that may come from anywhere: it must
+// be a regular file, within the limit.
+func ReadPart(dir, name string, limit int64) ([]byte, error) {
+	path := filepath.Join(dir, name)
+	switch info, err := os.Lstat(path); {
+	case err != nil:
+		return nil, err
+	case info.Mode()&fs.ModeType != 0:
+		return nil, fmt.Errorf("%s is not a regular file", path)
+	case info.Size() > limit:
+		return nil, fmt.Errorf("%s is larger than %d MiB", path, limit>>20)
+	}
+	return os.ReadFile(path)
 }

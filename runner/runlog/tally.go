@@ -59,7 +59,7 @@ func (t *Tally) Add(e event.Event) {
 		}
 	case *event.Command:
 		if e.Tool == event.PhaseSkipIf {
-			r.SkipIf = failedEnd(*data)
+			r.SkipIf = failureTail(*data)
 		}
 	case *event.Warning:
 		if data.ContextGap {
@@ -80,7 +80,8 @@ func (t *Tally) Add(e event.Event) {
 	case *event.Rollback:
 		return // it comes after the run, perhaps by days
 	case *event.Result:
-		if *r = *data; string(r.Output) == "null" {
+		*r = *data
+		if string(r.Output) == "null" {
 			r.Output = nil
 		}
 		return
@@ -96,8 +97,8 @@ func (t *Tally) addGap(gap string) {
 	}
 }
 
-// failedEnd returns a command that failed, with only the end of its output, or else nil.
-func failedEnd(command event.Command) *event.Command {
+// failureTail returns a command that failed, with only the end of its output, or else nil.
+func failureTail(command event.Command) *event.Command {
 	const kept = 2000
 	if command.ExitCode == 0 {
 		return nil

@@ -8,7 +8,7 @@ import (
 	"agentrun/checkpoint"
 	"agentrun/internal/fspath"
 	"agentrun/internal/layer"
-	"agentrun/runner/runlog"
+	"agentrun/runner/internal/statedir"
 	"agentrun/runner/task"
 )
 
@@ -33,21 +33,21 @@ func (r Rules) answerPlaces() []string {
 	if !r.Task.Evaluated() {
 		return nil
 	}
-	state, _ := fspath.Real(filepath.Dir(runlog.RunsDir()))
-	return append([]string{state, runlog.EvalTempRoot()}, r.Task.Concealed...)
+	state, _ := fspath.Real(filepath.Dir(statedir.Runs()))
+	return append([]string{state, statedir.EvalTempRoot()}, r.Task.Concealed...)
 }
 
 // newTemp names the sandbox's temp folder, and returns what commands must be able to read within answerPlaces.
 func (s Spec) newTemp() (temp string, readable []string, err error) {
 	if !s.Task.Evaluated() {
-		temp, err = runlog.TempDir(s.RunID)
+		temp, err = statedir.Temp(s.RunID)
 		return temp, nil, err
 	}
 	self, err := os.Executable() // it starts each command, and may have been built in the repository
 	if err != nil {
 		return "", nil, err
 	}
-	temp, err = runlog.EvalTempDir(s.RunID)
+	temp, err = statedir.EvalTemp(s.RunID)
 	return temp, []string{temp, self, s.workDir()}, err
 }
 
@@ -61,6 +61,6 @@ func (c *Checkout) ownPlaces() []string {
 
 // workDir holds the whole copy, of which the workspace may be a subfolder.
 func (s Spec) workDir() string {
-	dir, _ := fspath.Real(runlog.WorkDir(s.RunID))
+	dir, _ := fspath.Real(statedir.Work(s.RunID))
 	return dir
 }

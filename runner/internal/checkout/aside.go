@@ -8,7 +8,7 @@ import (
 
 	"agentrun/checkpoint"
 	"agentrun/internal/layer"
-	"agentrun/runner/runlog"
+	"agentrun/runner/internal/statedir"
 )
 
 // asideDir holds what is in the way of a run's fork in place, in one numbered folder for each swap.
@@ -19,7 +19,7 @@ func (c *Checkout) asideDir() string {
 	if c.parent != nil {
 		return asideDir(cleanPrivateDir(c.spec.RunID))
 	}
-	return asideDir(runlog.KeptDir(c.spec.RunID))
+	return asideDir(statedir.Kept(c.spec.RunID))
 }
 
 // removeAsideDir leaves the folders that still hold something.
@@ -30,17 +30,17 @@ func (c *Checkout) removeAsideDir() {
 }
 
 // HasFilesAside reports whether a run was killed with files of its workspace set aside, and nothing has put them back.
-func HasFilesAside(runID string) bool { return len(namesIn(asideDir(runlog.KeptDir(runID)))) > 0 }
+func HasFilesAside(runID string) bool { return len(namesIn(asideDir(statedir.Kept(runID)))) > 0 }
 
 // PutBack returns to their places the files that a killed run had set aside for its checks.
 // One whose place has been taken since is left to be shelved.
 func PutBack(runID string) error {
-	return putBack(asideDir(runlog.KeptDir(runID)), runID)
+	return putBack(asideDir(statedir.Kept(runID)), runID)
 }
 
 // putBack leaves what can't go back to the shelf of the run that is named.
 func putBack(aside, runID string) error {
-	strand := strandIn(checkpoint.TakenDir(runlog.KeptDir(runID)))
+	strand := strandIn(checkpoint.TakenDir(statedir.Kept(runID)))
 	for _, name := range slices.Backward(namesIn(aside)) {
 		if err := layer.Recover(filepath.Join(aside, name), strand); err != nil {
 			return err
@@ -53,8 +53,8 @@ func putBack(aside, runID string) error {
 // putBackForOthers is PutBack for every run that was killed in the workspace, or this one would take the state
 // of their checks for its baseline. It needs the workspace's lock, and reports whether there was such a run.
 func (s Spec) putBackForOthers() (found bool, err error) {
-	for _, name := range namesIn(runlog.PrivateRoot()) {
-		aside := asideDir(filepath.Join(runlog.PrivateRoot(), name))
+	for _, name := range namesIn(statedir.PrivateRoot()) {
+		aside := asideDir(filepath.Join(statedir.PrivateRoot(), name))
 		ofWorkspace := func(swap string) bool { return layer.SwappedDir(filepath.Join(aside, swap)) == s.Workspace }
 		if slices.ContainsFunc(namesIn(aside), ofWorkspace) {
 			found, err = true, errors.Join(err, putBack(aside, s.RunID))

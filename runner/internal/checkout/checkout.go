@@ -16,6 +16,7 @@ import (
 	"agentrun/internal/layer"
 	"agentrun/internal/reason"
 	"agentrun/internal/spool"
+	"agentrun/runner/internal/statedir"
 	"agentrun/runner/runlog"
 	"agentrun/sandbox"
 	"agentrun/tools/workspace"
@@ -147,7 +148,7 @@ func (c *Checkout) makeScratch() (string, error) {
 	if c.spec.RunID == "" {
 		return os.MkdirTemp("", "agentrun-")
 	}
-	dir, err := runlog.TempDir(c.spec.RunID)
+	dir, err := statedir.Temp(c.spec.RunID)
 	if err != nil {
 		return "", err
 	}

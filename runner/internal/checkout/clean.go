@@ -12,10 +12,10 @@ import (
 	"agentrun/internal/event"
 	"agentrun/internal/fspath"
 	"agentrun/internal/layer"
-	"agentrun/runner/runlog"
+	"agentrun/runner/internal/statedir"
 )
 
-func cleanPrivateDir(runID string) string { return filepath.Join(runlog.PrivateDir(runID), "verify") }
+func cleanPrivateDir(runID string) string { return filepath.Join(statedir.Private(runID), "verify") }
 
 // forkClean makes the fork on a fresh copy of the baseline. The patch comes after setup, which is unsandboxed.
 func (c *Checkout) forkClean(ctx context.Context, patch []layer.Edit, use func(*Fork) error) error {
@@ -38,7 +38,7 @@ func (c *Checkout) forkClean(ctx context.Context, patch []layer.Edit, use func(*
 }
 
 func (c *Checkout) cleanCopy(ctx context.Context, written []string) (*Checkout, error) {
-	scratch, _ := fspath.Real(filepath.Join(runlog.WorkDir(c.spec.RunID), "verify"))
+	scratch, _ := fspath.Real(filepath.Join(statedir.Work(c.spec.RunID), "verify"))
 	private := cleanPrivateDir(c.spec.RunID)
 	clean := &Checkout{spec: c.spec, parent: c, written: written}
 	clean.onClose(func() { _ = errors.Join(fspath.RemoveTree(scratch), fspath.RemoveTree(private)) })

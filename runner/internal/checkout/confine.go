@@ -15,7 +15,7 @@ import (
 	"agentrun/internal/fspath"
 	"agentrun/internal/reason"
 	"agentrun/policy"
-	"agentrun/runner/runlog"
+	"agentrun/runner/internal/statedir"
 	"agentrun/sandbox"
 	"agentrun/tools/workspace"
 )
@@ -65,14 +65,14 @@ func (c *Checkout) sandboxConfig(ctx context.Context) (sandbox.Config, error) {
 		return sandbox.Config{}, err
 	}
 	// A folder must exist to be shown, or hidden, inside.
-	if err := errors.Join(os.MkdirAll(s.Outputs.Dir, 0o755), os.MkdirAll(runlog.PrivateRoot(), 0o700)); err != nil {
+	if err := errors.Join(os.MkdirAll(s.Outputs.Dir, 0o755), os.MkdirAll(statedir.PrivateRoot(), 0o700)); err != nil {
 		return sandbox.Config{}, err
 	}
 	temp, own, err := s.newTemp()
 	if err != nil {
 		return sandbox.Config{}, err
 	}
-	private, _ := fspath.Real(runlog.PrivateRoot())
+	private, _ := fspath.Real(statedir.PrivateRoot())
 	outside, inWorkspace := s.deniedReads(c.Root)
 	cfg := sandbox.Config{
 		Backend: t.Sandbox.Backend, BestEffort: t.Sandbox.BestEffort, Workspace: c.Root, Temp: temp,

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"agentrun/internal/fspath"
-	"agentrun/runner/runlog"
+	"agentrun/runner/internal/statedir"
 	"agentrun/runner/task"
 )
 
@@ -17,7 +17,7 @@ const maxVarEnv = 32 << 10
 
 // Inputs is the folder of the files that commands may read but not change.
 func (c *Checkout) Inputs() string {
-	dir, _ := fspath.Real(filepath.Join(runlog.WorkDir(c.spec.RunID), "inputs"))
+	dir, _ := fspath.Real(filepath.Join(statedir.Work(c.spec.RunID), "inputs"))
 	return dir
 }
 

@@ -17,6 +17,7 @@ import (
 	"agentrun/internal/fspath"
 	"agentrun/internal/layer"
 	"agentrun/internal/reason"
+	"agentrun/runner/internal/statedir"
 	"agentrun/runner/runlog"
 )
 
@@ -35,7 +36,7 @@ const (
 var minKeptPaths = 1000
 
 // keptCopiesDir is among the private files, which no command can see.
-func keptCopiesDir() string { return filepath.Join(runlog.PrivateRoot(), "copies") }
+func keptCopiesDir() string { return filepath.Join(statedir.PrivateRoot(), "copies") }
 
 // keptPrefix starts the name of each kept copy of the workspace's repository. A time follows it.
 func keptPrefix(workspace string) string {
@@ -96,7 +97,7 @@ func (c *Checkout) takeKeptCopy(dst string) {
 }
 
 func (c *Checkout) takenCopyDir() string {
-	return filepath.Join(runlog.PrivateDir(c.spec.RunID), "earlier-copy")
+	return filepath.Join(statedir.Private(c.spec.RunID), "earlier-copy")
 }
 
 // copySalt names what else decides whether an old file is as good as a new one: the boot, since a power cut

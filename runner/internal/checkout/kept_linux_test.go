@@ -16,7 +16,7 @@ import (
 	"agentrun/internal/fspath"
 	"agentrun/internal/layer"
 	"agentrun/internal/testenv"
-	"agentrun/runner/runlog"
+	"agentrun/runner/internal/statedir"
 )
 
 // changes are what a run may do to its copy, or a person to the original. $F is a file and $D a folder.
@@ -91,7 +91,7 @@ func TestACopyMadeFromAKeptOneEqualsAFreshOne(t *testing.T) {
 		calm = now
 		change(t, random, c.Root, 8, append(changesToCopy, changes...))
 		c.Close()
-		must(t, runlog.CleanUp(spec.RunID))
+		must(t, statedir.CleanUp(spec.RunID))
 		change(t, random, spec.Workspace, 2, changes)
 	}
 	if kept := KeptCopies(spec.Workspace); reused < 2*(rounds-2) || len(kept) != 1 {

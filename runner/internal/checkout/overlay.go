@@ -11,7 +11,7 @@ import (
 	"agentrun/internal/event"
 	"agentrun/internal/fspath"
 	"agentrun/internal/layer"
-	"agentrun/runner/runlog"
+	"agentrun/runner/internal/statedir"
 	"agentrun/tools/workspace"
 )
 
@@ -66,7 +66,7 @@ const probeMode = 0o040755
 
 // overlayDir is among the private files, which no command can see by their own path.
 func (c *Checkout) overlayDir() string {
-	dir, _ := fspath.Real(filepath.Join(runlog.PrivateDir(c.spec.RunID), "overlay"))
+	dir, _ := fspath.Real(filepath.Join(statedir.Private(c.spec.RunID), "overlay"))
 	return dir
 }
 

@@ -14,7 +14,7 @@ import (
 	"agentrun/internal/gitremote"
 	"agentrun/internal/reason"
 	"agentrun/internal/spelling"
-	"agentrun/runner/runlog"
+	"agentrun/runner/internal/statedir"
 	"agentrun/tools/workspace"
 )
 
@@ -34,14 +34,14 @@ func (c *Checkout) enter(ctx context.Context) error {
 		}
 	}
 	// What a killed part took out must be told of, even if this one gets no further.
-	for _, shelved := range s.Shelf(s.RunDir).Fill(runlog.KeptDir(s.RunID)) {
+	for _, shelved := range s.Shelf(s.RunDir).Fill(statedir.Kept(s.RunID)) {
 		event.Warn(ctx, "%s", shelved)
 	}
 	if !s.Isolated() {
 		c.Root = s.Workspace
 		return nil
 	}
-	work, err := fspath.Real(runlog.WorkDir(s.RunID))
+	work, err := fspath.Real(statedir.Work(s.RunID))
 	if err != nil {
 		return reason.CopyFailed.Wrap(err)
 	}
@@ -51,7 +51,7 @@ func (c *Checkout) enter(ctx context.Context) error {
 		return nil
 	}
 	dst := filepath.Join(work, "copy", filepath.Base(checkpoint.RepoRoot(s.Workspace)))
-	if err := errors.Join(runlog.CleanUp(s.RunID), os.MkdirAll(filepath.Dir(dst), 0o700)); err != nil {
+	if err := errors.Join(statedir.CleanUp(s.RunID), os.MkdirAll(filepath.Dir(dst), 0o700)); err != nil {
 		return reason.CopyFailed.Wrap(err)
 	}
 	var copied checkpoint.Copied
@@ -121,8 +121,8 @@ func (c *Checkout) runSetup(ctx context.Context, done int) error {
 // track takes the baseline, or takes up the run's checkpoints again, and opens the workspace.
 func (c *Checkout) track(ctx context.Context) error {
 	s := c.spec
-	opts := c.trackerOptions(s.store(), runlog.PrivateDir(s.RunID))
-	opts.ReadOnly, opts.Kept = !s.ChangesFiles(), runlog.KeptDir(s.RunID)
+	opts := c.trackerOptions(s.store(), statedir.Private(s.RunID))
+	opts.ReadOnly, opts.Kept = !s.ChangesFiles(), statedir.Kept(s.RunID)
 	resumed := s.Past.HasBaseline && !opts.ReadOnly
 	start := startAfresh
 	if resumed {

@@ -11,7 +11,7 @@ import (
 	"agentrun/internal/fspath"
 	"agentrun/internal/layer"
 	"agentrun/internal/reason"
-	"agentrun/runner/runlog"
+	"agentrun/runner/internal/statedir"
 )
 
 // maxSealed is how much content is kept of the ignored files, and again of the temp folder.
@@ -22,7 +22,7 @@ type sealed struct {
 	ignored, temp *layer.Snapshot
 }
 
-func ignoredStore(runID string) string { return filepath.Join(runlog.KeptDir(runID), "ignored") }
+func ignoredStore(runID string) string { return filepath.Join(statedir.Kept(runID), "ignored") }
 
 // Seal records the ignored files and the temp folder as the task's own commands left them.
 // From then on a fork shows nothing that was written to them. Only the first call does anything.
@@ -74,7 +74,7 @@ func (c *Checkout) recordIgnored(ctx context.Context, s *sealed, keepContent boo
 	}
 	budget := int64(0)
 	if keepContent {
-		budget = affordable(runlog.PrivateRoot())
+		budget = affordable(statedir.PrivateRoot())
 	}
 	if s.ignored, err = layer.Take(ctx, source, roots, budget); err != nil {
 		return err
@@ -116,8 +116,8 @@ func (c *Checkout) recordTemp(ctx context.Context, s *sealed) (err error) {
 			return err
 		}
 	}
-	source := layer.Source{Dir: c.Sandbox.TempDir(), Store: filepath.Join(runlog.PrivateDir(c.spec.RunID), "temp")}
-	if s.temp, err = layer.Take(ctx, source, namesIn(source.Dir), affordable(runlog.PrivateRoot())); err != nil {
+	source := layer.Source{Dir: c.Sandbox.TempDir(), Store: filepath.Join(statedir.Private(c.spec.RunID), "temp")}
+	if s.temp, err = layer.Take(ctx, source, namesIn(source.Dir), affordable(statedir.PrivateRoot())); err != nil {
 		return err
 	}
 	c.onClose(func() { _ = s.temp.Close() })
@@ -160,9 +160,9 @@ func (c *Checkout) IgnoredWrites(ctx context.Context) ([]string, error) {
 
 // InheritSeal lets a run that branches off another know which ignored files that one wrote.
 func InheritSeal(fromRunID, toRunID string) error {
-	if err := os.MkdirAll(runlog.KeptDir(toRunID), 0o700); err != nil {
+	if err := os.MkdirAll(statedir.Kept(toRunID), 0o700); err != nil {
 		return err
 	}
-	defer os.Remove(runlog.KeptDir(toRunID)) // if it stays empty
+	defer os.Remove(statedir.Kept(toRunID)) // if it stays empty
 	return layer.Copy(ignoredStore(fromRunID), ignoredStore(toRunID), nil)
 }

@@ -9,6 +9,7 @@ import (
 	"agentrun/internal/spool"
 	"agentrun/policy"
 	"agentrun/runner/internal/resume"
+	"agentrun/runner/internal/statedir"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
 	"agentrun/sandbox"
@@ -94,7 +95,7 @@ func (r Rules) ownCommands() []task.Command {
 
 // Excluded lists agentrun's own folders and the given ones, which may lie in root but are no part of it.
 func Excluded(root string, dirs ...string) []string {
-	state, _ := fspath.Real(filepath.Dir(runlog.RunsDir()))
+	state, _ := fspath.Real(filepath.Dir(statedir.Runs()))
 	return slices.DeleteFunc(append([]string{state}, dirs...), func(dir string) bool {
 		return dir == "" || fspath.Inside(dir, root)
 	})

@@ -14,8 +14,8 @@ import (
 	"agentrun/runner"
 	"agentrun/runner/batch"
 	"agentrun/runner/internal/score"
+	"agentrun/runner/internal/statedir"
 	"agentrun/runner/internal/verify"
-	"agentrun/runner/runlog"
 	"agentrun/runner/task"
 )
 
@@ -52,9 +52,9 @@ func suiteChecksOnly(t *task.Task) *task.Task {
 func (s *suite) concealed(out string) []string {
 	folders := slices.Concat([]string{s.dir, out}, s.places, checkpoint.History(s.dir))
 	// An earlier evaluation, or any other batch, may hold a patch that solved the item.
-	runs, _ := os.ReadDir(runlog.RunsDir())
+	runs, _ := os.ReadDir(statedir.Runs())
 	for _, run := range runs {
-		dir, err := os.Readlink(filepath.Join(runlog.RunsDir(), run.Name()))
+		dir, err := os.Readlink(filepath.Join(statedir.Runs(), run.Name()))
 		if err == nil && batch.ItemAt(dir) == filepath.Base(dir) {
 			folders = append(folders, filepath.Dir(dir))
 		}
@@ -78,7 +78,7 @@ func requireBlind(t *task.Task) error {
 		return refuse("it has policy.terminal.unsandboxed", "evaluate a copy of the task without that key")
 	}
 	home, _ := os.UserHomeDir()
-	state, _ := fspath.Real(filepath.Dir(runlog.RunsDir()))
+	state, _ := fspath.Real(filepath.Dir(statedir.Runs()))
 	for _, written := range t.Sandbox.Write {
 		path := written
 		if rest, ok := strings.CutPrefix(written+"/", "~/"); ok {
@@ -90,7 +90,7 @@ func requireBlind(t *task.Task) error {
 			return refuse("sandbox.write names "+written+", beside its copy", "name a folder by its whole path")
 		}
 		path, _ = fspath.Real(path)
-		for _, folder := range append([]string{state, runlog.EvalTempRoot()}, t.Concealed...) {
+		for _, folder := range append([]string{state, statedir.EvalTempRoot()}, t.Concealed...) {
 			if fspath.Inside(path, folder) || fspath.Inside(folder, path) {
 				return refuse("sandbox.write names "+written+", which overlaps "+folder, "name a folder apart from it")
 			}

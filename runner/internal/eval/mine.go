@@ -97,7 +97,7 @@ func Mine(ctx context.Context, cfg MineConfig) (kept int, err error) {
 		finding.Subject, _, _ = strings.Cut(commit.Message, "\n")
 		err = m.examine(ctx, commit, finding)
 		if err != nil {
-			_ = runlog.RemoveTree(filepath.Join(m.out, idOf(commit))) // no line of the suite names it
+			_ = fspath.RemoveTree(filepath.Join(m.out, idOf(commit))) // no line of the suite names it
 		}
 		why, isDropped := errors.AsType[dropped](err)
 		switch {

@@ -15,6 +15,7 @@ import (
 
 	"agentrun/internal/reason"
 	"agentrun/runner"
+	"agentrun/runner/internal/statedir"
 	"agentrun/runner/report"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
@@ -191,7 +192,7 @@ func (s *server) reopen(id acp.SessionId, replay bool, asked sessionRequest) ([]
 }
 
 func load(id acp.SessionId) (*runlog.Run, error) {
-	dir, err := runlog.Find(filepath.Join(runlog.RunsDir(), string(id)), "")
+	dir, err := runlog.Find(filepath.Join(statedir.Runs(), string(id)), "")
 	if name := string(id); err != nil || filepath.Base(name) != name || !filepath.IsLocal(name) || name == "." {
 		return nil, acp.NewRequestError(codeNotFound, fmt.Sprintf("there is no session %q", id), nil)
 	}

@@ -16,6 +16,7 @@ import (
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
 	"agentrun/runner/internal/builtin"
+	"agentrun/runner/internal/statedir"
 	"agentrun/runner/runlog"
 )
 
@@ -218,7 +219,7 @@ func (v *view) absolute(path string) string {
 // diffs takes both sides from the checkpoint store, so that a command's changes show, and a replay shows the same.
 func (v *view) diffs(made *event.Checkpoint) (diffs []acp.ToolCallContent) {
 	if v.revisions == nil || !v.replay {
-		store := filepath.Join(cmp.Or(v.dir, filepath.Join(runlog.RunsDir(), string(v.id))), runlog.CheckpointsDir)
+		store := filepath.Join(cmp.Or(v.dir, filepath.Join(statedir.Runs(), string(v.id))), runlog.CheckpointsDir)
 		v.revisions, _ = checkpoint.Revisions(store, maxDiffFile)
 	}
 	var files []checkpoint.Revised
