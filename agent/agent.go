@@ -56,7 +56,7 @@ type Limits struct {
 // Agent is the main thread, and what it shares with its subagents.
 type Agent struct {
 	cfg    Config
-	roster roster
+	models modelChain
 	budget budget
 	main   *thread
 
@@ -70,7 +70,7 @@ func New(cfg Config, past []event.Event) *Agent {
 	if cfg.Pool == nil {
 		cfg.Pool = NewPool(0, 0)
 	}
-	a := &Agent{cfg: cfg, roster: roster{models: cfg.Models, prefer: cfg.Prefer}, labels: map[string]bool{}}
+	a := &Agent{cfg: cfg, models: modelChain{models: cfg.Models, prefer: cfg.Prefer}, labels: map[string]bool{}}
 	a.budget.limits, a.budget.pool = cfg.Limits, cfg.Pool
 	a.main = &thread{agent: a}
 
@@ -82,9 +82,9 @@ func New(cfg Config, past []event.Event) *Agent {
 			a.cutOff = append(a.cutOff, threads[e.Thread])
 		}
 		threads[e.Thread].history.apply(e)
-		a.budget.apply(e, amount{})
+		a.budget.apply(e, spending{})
 		if reply, ok := e.Data.(*event.AssistantMessage); ok {
-			a.roster.choose(reply.Model)
+			a.models.choose(reply.Model)
 		}
 	}
 	return a
@@ -102,7 +102,7 @@ func (a *Agent) Recover(ctx context.Context, effects string) error {
 	if len(a.main.history.open) == 0 {
 		return nil
 	}
-	return a.main.runCalls(ctx, a.main.newBatch(ctx, a.main.toolbox(ctx)))
+	return a.main.runCalls(ctx, a.main.newCallGroup(ctx, a.main.toolbox(ctx)))
 }
 
 // Say adds a message to the main thread.

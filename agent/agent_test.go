@@ -333,11 +333,11 @@ func TestRepeats(t *testing.T) {
 		var r repeats
 		got := 0
 		for step := range strings.FieldsSeq(steps) {
-			var signatures []signature
+			var fingerprints []fingerprint
 			for _, call := range step {
-				signatures = append(signatures, sign(string(call)))
+				fingerprints = append(fingerprints, fingerprintOf(string(call)))
 			}
-			got = r.add(signatures)
+			got = r.add(fingerprints)
 		}
 		if got != want {
 			t.Errorf("%q counts as %d, want %d", steps, got, want)

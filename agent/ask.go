@@ -25,7 +25,7 @@ type listener func() func(model.Chunk)
 
 // ask gets a whole reply, from the model in use or else from its fallbacks.
 // Its error is a *model.Error only if the request is too long.
-func (t *thread) ask(ctx context.Context, models *roster, req model.Request, tokens int, listen listener) (model.Reply, *model.Model, error) {
+func (t *thread) ask(ctx context.Context, models *modelChain, req model.Request, tokens int, listen listener) (model.Reply, *model.Model, error) {
 	for {
 		m := models.current()
 		reply, err := t.askWithRetries(ctx, m, req, tokens, listen)
@@ -33,7 +33,7 @@ func (t *thread) ask(ctx context.Context, models *roster, req model.Request, tok
 		if !ok || failure.Class == model.Overflow {
 			return reply, m, err
 		}
-		next := models.dismiss(m)
+		next := models.markFailed(m)
 		switch {
 		case next != nil:
 			t.record(ctx, &event.Fallback{From: m.ID, To: next.ID, Reason: failure.Message})
@@ -67,7 +67,7 @@ func (t *thread) askWithRetries(ctx context.Context, m *model.Model, req model.R
 			return reply, failure
 		}
 		if failure.Class == model.RateLimited {
-			t.agent.cfg.Pool.hold(m.ID, delay)
+			t.agent.cfg.Pool.pause(m.ID, delay)
 		}
 		t.record(ctx, &event.Retry{Attempt: attempt, Class: string(failure.Class), Error: failure.Message, DelayMS: delay.Milliseconds(), Usage: reply.Usage})
 		if err := sleep(ctx, delay); err != nil {
@@ -80,11 +80,11 @@ func (t *thread) askWithRetries(ctx context.Context, m *model.Model, req model.R
 // is filled in and priced, also when the attempt fails.
 func (t *thread) attempt(ctx context.Context, m *model.Model, req model.Request, tokens int, listen listener) (model.Reply, error) {
 	// The slot is given back before any tool runs, or a subagent would wait for it for ever.
-	leave, err := t.agent.cfg.Pool.enter(ctx, m.ID)
+	release, err := t.agent.cfg.Pool.acquire(ctx, m.ID)
 	if err != nil {
 		return model.Reply{}, err
 	}
-	defer leave()
+	defer release()
 	reserved, err := t.agent.budget.reserve(m, tokens, !req.Compaction)
 	if err != nil {
 		return model.Reply{}, err

@@ -19,26 +19,26 @@ type budget struct {
 	pool   *Pool
 
 	mu    sync.Mutex
-	spent amount // with the requests that are under way
+	spent spending // with the requests that are under way
 }
 
-type amount struct {
+type spending struct {
 	steps, tokens int
 	cost          float64
 }
 
-func (a *amount) add(b amount, times int) {
+func (a *spending) add(b spending, times int) {
 	a.steps += b.steps * times
 	a.tokens += b.tokens * times
 	a.cost += b.cost * float64(times)
 }
 
-// apply counts an event in place of what was reserved for it, in one move, so that no other thread sees room between the two.
-func (b *budget) apply(e event.Event, reserved amount) {
+// apply replaces a reservation with what the event cost. It is one step, or another thread could take the room.
+func (b *budget) apply(e event.Event, reserved spending) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.spent.add(reserved, -1)
-	b.spent.add(amountOf(e.Spent()), 1)
+	b.spent.add(spendingOf(e.Spent()), 1)
 	switch data := e.Data.(type) {
 	case *event.AssistantMessage:
 		b.spent.steps++
@@ -49,9 +49,9 @@ func (b *budget) apply(e event.Event, reserved amount) {
 	}
 }
 
-// price is what a request costs before its reply, if none of it is cached.
-func price(m *model.Model, tokens int, step bool) amount {
-	next := amount{tokens: tokens}
+// leastSpending is what a request costs before its reply, if none of it is cached.
+func leastSpending(m *model.Model, tokens int, step bool) spending {
+	next := spending{tokens: tokens}
 	if step {
 		next.steps = 1
 	}
@@ -62,15 +62,15 @@ func price(m *model.Model, tokens int, step bool) amount {
 }
 
 // reserve holds room for a request, so that parallel threads can't all take the last of it.
-func (b *budget) reserve(m *model.Model, tokens int, step bool) (amount, error) {
+func (b *budget) reserve(m *model.Model, tokens int, step bool) (spending, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	next := price(m, tokens, step)
+	next := leastSpending(m, tokens, step)
 	if ending := b.exceeded(next, 1); ending != nil {
-		return amount{}, ending
+		return spending{}, ending
 	}
 	if err := b.pool.reserve(next); err != nil {
-		return amount{}, err
+		return spending{}, err
 	}
 	b.spent.add(next, 1)
 	return next, nil
@@ -83,7 +83,7 @@ func (b *budget) hasStep() bool {
 }
 
 // exceeded returns the limit that so many more requests would break.
-func (b *budget) exceeded(next amount, requests int) *event.Ending {
+func (b *budget) exceeded(next spending, requests int) *event.Ending {
 	total := b.spent
 	total.add(next, requests)
 	switch limits := b.limits; {
@@ -104,7 +104,7 @@ func (b *budget) exceeded(next amount, requests int) *event.Ending {
 func (b *budget) near(ctx context.Context, m *model.Model, tokens int) (limit string, reached bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	next := price(m, tokens, true)
+	next := leastSpending(m, tokens, true)
 	if ending := b.exceeded(next, lastRequests+1); ending != nil {
 		return ending.Code[len("max_"):], b.exceeded(next, 1) != nil
 	}

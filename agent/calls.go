@@ -20,9 +20,9 @@ import (
 // maxParallel is how many calls of one reply run at once.
 const maxParallel = 8
 
-// batch runs the calls of one reply. Those that change nothing run side by
+// callGroup runs the calls of one reply. Those that change nothing run side by
 // side. One that can change files runs alone, after all before it.
-type batch struct {
+type callGroup struct {
 	box    toolbox
 	ctx    context.Context // of the early reads
 	cancel context.CancelFunc
@@ -41,19 +41,20 @@ type call struct {
 	result tools.Result
 	err    error
 	took   time.Duration
-	// shown makes what it has read count as seen, which is so once the model gets to answer its result.
-	shown func()
+	// markSeen makes what it has read count as seen, which is so once the model gets to answer its result.
+	markSeen func()
 }
 
-func (t *thread) newBatch(ctx context.Context, box toolbox) *batch {
-	b := &batch{box: box, slots: make(chan struct{}, maxParallel)}
+func (t *thread) newCallGroup(ctx context.Context, box toolbox) *callGroup {
+	b := &callGroup{box: box, slots: make(chan struct{}, maxParallel)}
 	b.ctx, b.cancel = context.WithCancel(ctx)
 	return b
 }
 
 // startEarly starts a call while its reply still streams, if that is harmless.
-func (b *batch) startEarly(request event.ToolCall) {
-	if b.closed = b.closed || b.box.access(request) != tools.Reads; b.closed {
+func (b *callGroup) startEarly(request event.ToolCall) {
+	b.closed = b.closed || b.box.access(request) != tools.Reads
+	if b.closed {
 		return
 	}
 	c := &call{ToolCall: request, ended: make(chan struct{})}
@@ -62,7 +63,7 @@ func (b *batch) startEarly(request event.ToolCall) {
 }
 
 // drop stops the early reads that nobody has asked for.
-func (b *batch) drop() {
+func (b *callGroup) drop() {
 	if b == nil {
 		return
 	}
@@ -72,12 +73,13 @@ func (b *batch) drop() {
 	}
 }
 
-func (b *batch) run(ctx context.Context, c *call) {
+func (b *callGroup) run(ctx context.Context, c *call) {
 	defer close(c.ended)
-	ctx, c.shown = workspace.HoldReads(ctx)
+	ctx, c.markSeen = workspace.HoldReads(ctx)
 	b.slots <- struct{}{}
 	defer func() { <-b.slots }()
-	if c.err = ctx.Err(); c.err != nil {
+	c.err = ctx.Err()
+	if c.err != nil {
 		return
 	}
 	began := time.Now()
@@ -92,7 +94,7 @@ func (b *batch) run(ctx context.Context, c *call) {
 }
 
 // runCalls gives each open call exactly one result, in order.
-func (t *thread) runCalls(ctx context.Context, b *batch) error {
+func (t *thread) runCalls(ctx context.Context, b *callGroup) error {
 	defer b.drop()
 	var running []*call
 	var failure error
@@ -127,7 +129,7 @@ func (t *thread) runCalls(ctx context.Context, b *batch) error {
 	}
 	collect()
 	for _, c := range b.done {
-		c.shown()
+		c.markSeen()
 	}
 	t.closeCalls(ctx, func(openCall) bool { return true }, notRun)
 	if err := cmp.Or(failure, ctx.Err()); err != nil {
@@ -189,16 +191,16 @@ func (t *thread) closeCalls(ctx context.Context, chosen func(openCall) bool, tex
 	}
 }
 
-// signatures identifies each finished call with its result.
-func (b *batch) signatures() []signature {
-	var all []signature
+// fingerprints identifies each finished call with its result.
+func (b *callGroup) fingerprints() []fingerprint {
+	var all []fingerprint
 	for _, c := range b.done {
-		all = append(all, c.signature())
+		all = append(all, c.fingerprint())
 	}
 	return all
 }
 
-func (c *call) signature() signature { return sign(c.Name, c.Arguments, c.output()) }
+func (c *call) fingerprint() fingerprint { return fingerprintOf(c.Name, c.Arguments, c.output()) }
 
 // output is the call's result without the name of the file that holds all of it, which differs each time.
 func (c *call) output() string {

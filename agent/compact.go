@@ -19,7 +19,7 @@ const (
 )
 
 func (t *thread) compactIfNeeded(ctx context.Context) error {
-	window := t.agent.roster.window(t.agent.roster.current())
+	window := t.agent.models.window(t.agent.models.current())
 	if window == 0 || float64(t.history.tokens()) <= t.agent.cfg.Threshold*float64(window) {
 		return nil
 	}
@@ -35,14 +35,15 @@ func (t *thread) compactIfNeeded(ctx context.Context) error {
 func (t *thread) compactAfterOverflow(ctx context.Context, m *model.Model, tooLong *model.Error) error {
 	// The window is counted in our own estimate, which has just proved too low or absent.
 	window := t.history.tokens() * 9 / 10
-	for _, known := range []int{tooLong.Window, t.agent.roster.window(m)} {
+	for _, known := range []int{tooLong.Window, t.agent.models.window(m)} {
 		if known > 0 {
 			window = min(window, known)
 		}
 	}
-	t.agent.roster.learnWindow(m, window)
+	t.agent.models.learnWindow(m, window)
 
-	if t.overflow++; t.overflow <= maxOverflows {
+	t.overflow++
+	if t.overflow <= maxOverflows {
 		if freed, err := t.compact(ctx, window); freed || err != nil {
 			return err
 		}
@@ -104,14 +105,16 @@ func (h *history) planCompaction(limit int) plan {
 		return tokens
 	}
 	for clip := bytesIn(room); size(p.clipBytes) > room-p.summaryTokens; clip = clip * 3 / 4 {
-		if p.clipBytes = clip; clip < minClipBytes { // the model's own words are too long
+		p.clipBytes = clip
+		if clip < minClipBytes { // the model's own words are too long
 			p.replace, p.clipBytes = last, 0
 			break
 		}
 	}
 
 	old := estimate(h.messages[:p.replace]...) - tokensIn(len(strings.Join(h.verbatim[:p.replace], "")))
-	if p.frees = size(0) - size(p.clipBytes); old > p.summaryTokens+tokensIn(len(summaryPreface))+messageTokens*p.replace {
+	p.frees = size(0) - size(p.clipBytes)
+	if old > p.summaryTokens+tokensIn(len(summaryPreface))+messageTokens*p.replace {
 		p.frees += old - p.summaryTokens
 	} else {
 		p.replace = 0 // a summary would be no shorter
@@ -142,13 +145,13 @@ func clip(text string, limit int) string {
 
 // summarize fills in the compaction's summary of the messages.
 func (t *thread) summarize(ctx context.Context, messages []model.Message, summaryTokens int, compaction *event.Compaction) error {
-	models := &t.agent.roster
+	models := &t.agent.models
 	if own := t.agent.cfg.Summarizer; own != nil {
-		models = &roster{models: []*model.Model{own, models.current()}}
+		models = &modelChain{models: []*model.Model{own, models.current()}}
 	}
 	system := summaryPrompt(summaryTokens)
 	room := estimate(messages...) * 2
-	if window := t.agent.roster.window(models.current()); window > 0 {
+	if window := t.agent.models.window(models.current()); window > 0 {
 		room = min(room, window*4/5-summaryTokens-tokensIn(len(system)))
 	}
 	for range maxOverflows {

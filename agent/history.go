@@ -17,11 +17,11 @@ type history struct {
 	// verbatim has, for each message, the part that is a person's own words, if any.
 	verbatim []string
 
-	state  state
-	steps  int
-	open   []openCall // the calls of the last reply that have no result yet
-	answer string     // the model's last words, or its reason for giving up
-	begun  string     // the start of an answer that the output limit cut
+	state         state
+	steps         int
+	open          []openCall // the calls of the last reply that have no result yet
+	answer        string     // the model's last words, or its reason for giving up
+	partialAnswer string     // the start of an answer that the output limit cut
 
 	wrappingUp bool // it has been told that a limit is near
 
@@ -80,7 +80,7 @@ func (h *history) addUser(data *event.UserMessage) {
 	}
 	if data.Kind == event.Prompt || data.Kind == event.Steer {
 		h.add(message, data.Text)
-		h.begun = ""
+		h.partialAnswer = ""
 	} else {
 		h.add(message, "")
 	}
@@ -102,12 +102,12 @@ func (h *history) addReply(data *event.AssistantMessage) {
 		h.add(model.Message{Role: model.Tool, CallID: call.ID}, "")
 	}
 
-	h.answer, h.begun = h.begun+data.Text, ""
+	h.answer, h.partialAnswer = h.partialAnswer+data.Text, ""
 	switch stop := model.Stop(data.StopReason); {
 	case len(data.ToolCalls) > 0, stop == model.StopPause:
 		h.state = asking
 	case stop == model.StopLength:
-		h.state, h.begun = cutShort, h.answer
+		h.state, h.partialAnswer = cutShort, h.answer
 	case strings.TrimSpace(h.answer) == "" && data.Reasoning != "":
 		h.state = silent
 	case writesCall(h.answer, h.tools):

@@ -20,13 +20,13 @@ type thread struct {
 	label    string // empty for the main thread
 	readOnly bool
 
-	own       []tools.Tool // the tools that steer it
-	history   history
-	repeats   repeats
-	overflow  int    // requests in a row that were too long
-	fruitless int    // replies in a row that came to nothing
-	textCalls int    // replies in a row that wrote a call as text
-	reserved  amount // for its request, until the event that says how that went
+	own          []tools.Tool // give_up and the others that act on the thread itself
+	history      history
+	repeats      repeats
+	overflow     int      // requests in a row that were too long
+	emptyReplies int      // replies in a row that came to nothing
+	textCalls    int      // replies in a row that wrote a call as text
+	reserved     spending // for its request, until the event that says how that went
 }
 
 // state is what a thread does next. The history alone decides it.
@@ -80,14 +80,14 @@ func (t *thread) step(ctx context.Context) error {
 
 	// Reads begin while the reply streams. An attempt that breaks is dropped
 	// whole, reads included, so no effect can happen twice.
-	var calls *batch
-	var words liveWords
+	var calls *callGroup
+	var deltas deltaStream
 	began := time.Now()
-	reply, m, err := t.ask(ctx, &t.agent.roster, t.request(), t.history.tokens(), func() func(model.Chunk) {
+	reply, m, err := t.ask(ctx, &t.agent.models, t.request(), t.history.tokens(), func() func(model.Chunk) {
 		calls.drop()
-		calls = t.newBatch(ctx, box)
-		words = newLiveWords(t.agent.cfg.Outputs.Mask)
-		return func(chunk model.Chunk) { t.onChunk(ctx, calls, words, chunk) }
+		calls = t.newCallGroup(ctx, box)
+		deltas = newDeltaStream(t.agent.cfg.Outputs.Mask)
+		return func(chunk model.Chunk) { t.onChunk(ctx, calls, deltas, chunk) }
 	})
 	defer calls.drop()
 	if tooLong, ok := errors.AsType[*model.Error](err); ok {
@@ -96,20 +96,20 @@ func (t *thread) step(ctx context.Context) error {
 		return err
 	}
 	t.overflow = 0
-	words.end(ctx)
+	deltas.end(ctx)
 	t.recordReply(ctx, m, reply, time.Since(began))
 
 	if reply.Stop == model.StopLength {
 		t.closeCalls(ctx, func(openCall) bool { return true }, cutShortResult)
 		return t.checkProgress(reply)
 	}
-	if t.history.state == silent {
+	switch t.history.state {
+	case silent:
 		return t.checkSilence()
-	}
-	if t.history.state == wroteCall {
+	case wroteCall:
 		return t.checkTextCalls()
 	}
-	t.fruitless, t.textCalls = 0, 0
+	t.emptyReplies, t.textCalls = 0, 0
 	if err := t.runCalls(ctx, calls); err != nil {
 		return err
 	}
@@ -123,12 +123,12 @@ func (t *thread) request() model.Request {
 	}
 }
 
-func (t *thread) onChunk(ctx context.Context, calls *batch, words liveWords, chunk model.Chunk) {
+func (t *thread) onChunk(ctx context.Context, calls *callGroup, deltas deltaStream, chunk model.Chunk) {
 	if chunk.Call != nil {
 		calls.startEarly(t.cleanCall(*chunk.Call))
 		return
 	}
-	words.show(ctx, chunk)
+	deltas.show(ctx, chunk)
 }
 
 // record is the only way in which a live thread changes.
@@ -143,7 +143,7 @@ func (t *thread) record(ctx context.Context, data event.Data) {
 func (t *thread) settle(e event.Event) {
 	t.agent.budget.apply(e, t.reserved)
 	t.agent.cfg.Pool.settle(e.Spent(), t.reserved)
-	t.reserved = amount{}
+	t.reserved = spending{}
 }
 
 // clean masks text as it enters the history, so that the model and the log see the same.
@@ -209,7 +209,7 @@ func (t *thread) offer(ctx context.Context, specs []event.ToolSpec) {
 
 // warnOfLimits tells the model when a limit comes near, and when it no longer is, as after a resume.
 func (t *thread) warnOfLimits(ctx context.Context) {
-	limit, reached := t.agent.budget.near(ctx, t.agent.roster.current(), t.history.tokens())
+	limit, reached := t.agent.budget.near(ctx, t.agent.models.current(), t.history.tokens())
 	switch {
 	case reached || t.history.steps == 0:
 	case limit != "" && !t.history.wrappingUp:

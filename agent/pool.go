@@ -15,8 +15,8 @@ type Pool struct {
 	slots   chan struct{} // nil if there is no limit
 	maxCost float64
 
-	// Of a share:
-	whole     *Pool
+	// These are set for a pool that Share made.
+	parent    *Pool
 	maxTokens int
 
 	mu        sync.Mutex
@@ -34,31 +34,31 @@ func NewPool(requests int, maxCostUSD float64) *Pool {
 	return p
 }
 
-// Share returns a pool within p, which may be nil, for runs that have one limits.tokens and one limits.cost_usd between them.
+// Share returns a pool within p, which may be nil, for runs that share one limits.tokens and one limits.cost_usd.
 func (p *Pool) Share(maxTokens int, maxCostUSD float64) *Pool {
 	if p == nil {
 		p = NewPool(0, 0)
 	}
-	return &Pool{whole: p, maxTokens: maxTokens, maxCost: maxCostUSD}
+	return &Pool{parent: p, maxTokens: maxTokens, maxCost: maxCostUSD}
 }
 
 // Charge counts money that was spent before the pool existed.
-func (p *Pool) Charge(costUSD float64) { p.add(amount{cost: costUSD}) }
+func (p *Pool) Charge(costUSD float64) { p.add(spending{cost: costUSD}) }
 
-// ChargeShare is Charge for a share. The pool that it is within has counted that already.
-func (p *Pool) ChargeShare(usage event.Usage) { p.add(amountOf(usage)) }
+// ChargeShare counts earlier usage in a pool that Share made, but not in its parent, which has counted it already.
+func (p *Pool) ChargeShare(usage event.Usage) { p.add(spendingOf(usage)) }
 
-// enter waits for a free slot, and for the end of the model's pause.
-func (p *Pool) enter(ctx context.Context, modelID string) (leave func(), err error) {
-	if p.whole != nil {
-		return p.whole.enter(ctx, modelID)
+// acquire waits for a free slot, and for the end of the model's pause.
+func (p *Pool) acquire(ctx context.Context, modelID string) (release func(), err error) {
+	if p.parent != nil {
+		return p.parent.acquire(ctx, modelID)
 	}
 	for {
-		leave = func() {}
+		release = func() {}
 		if p.slots != nil {
 			select {
 			case p.slots <- struct{}{}:
-				leave = func() { <-p.slots }
+				release = func() { <-p.slots }
 			case <-ctx.Done():
 				return nil, ctx.Err()
 			}
@@ -67,19 +67,19 @@ func (p *Pool) enter(ctx context.Context, modelID string) (leave func(), err err
 		wait := time.Until(p.notBefore[modelID])
 		p.mu.Unlock()
 		if wait <= 0 {
-			return leave, nil
+			return release, nil
 		}
-		leave()
+		release()
 		if err := sleep(ctx, wait); err != nil {
 			return nil, err
 		}
 	}
 }
 
-// hold keeps everyone's requests from a model that has asked for a pause.
-func (p *Pool) hold(modelID string, d time.Duration) {
-	if p.whole != nil {
-		p.whole.hold(modelID, d)
+// pause keeps everyone's requests from a model that has asked for a pause.
+func (p *Pool) pause(modelID string, d time.Duration) {
+	if p.parent != nil {
+		p.parent.pause(modelID, d)
 		return
 	}
 	p.mu.Lock()
@@ -89,19 +89,19 @@ func (p *Pool) hold(modelID string, d time.Duration) {
 	}
 }
 
-func (p *Pool) reserve(next amount) error {
+func (p *Pool) reserve(next spending) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.whole == nil && p.maxCost > 0 && p.cost+next.cost > p.maxCost {
+	if p.parent == nil && p.maxCost > 0 && p.cost+next.cost > p.maxCost {
 		return reason.MaxBatchCost.End("the batch has spent $%.4f, and the next request would pass its $%g", p.cost, p.maxCost).
 			WithHint("run the batch again with a higher --max-cost-usd")
 	}
-	if p.whole != nil {
-		shared := budget{limits: Limits{Tokens: p.maxTokens, CostUSD: p.maxCost}, spent: amount{tokens: p.tokens, cost: p.cost}}
+	if p.parent != nil {
+		shared := budget{limits: Limits{Tokens: p.maxTokens, CostUSD: p.maxCost}, spent: spending{tokens: p.tokens, cost: p.cost}}
 		if ending := shared.exceeded(next, 1); ending != nil {
 			return ending
 		}
-		if err := p.whole.reserve(next); err != nil {
+		if err := p.parent.reserve(next); err != nil {
 			return err
 		}
 	}
@@ -110,23 +110,23 @@ func (p *Pool) reserve(next amount) error {
 }
 
 // settle counts what a request spent, in place of what was reserved for it.
-func (p *Pool) settle(usage event.Usage, reserved amount) {
-	change := amountOf(usage)
+func (p *Pool) settle(usage event.Usage, reserved spending) {
+	change := spendingOf(usage)
 	change.add(reserved, -1)
-	for ; p != nil; p = p.whole {
+	for ; p != nil; p = p.parent {
 		p.add(change)
 	}
 }
 
-func amountOf(usage event.Usage) amount {
-	spent := amount{tokens: usage.Tokens()}
+func spendingOf(usage event.Usage) spending {
+	spent := spending{tokens: usage.Tokens()}
 	if usage.CostUSD != nil {
 		spent.cost = *usage.CostUSD
 	}
 	return spent
 }
 
-func (p *Pool) add(spent amount) {
+func (p *Pool) add(spent spending) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.cost, p.tokens = p.cost+spent.cost, p.tokens+spent.tokens

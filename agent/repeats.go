@@ -17,39 +17,41 @@ import (
 )
 
 const (
-	nudgeAt     = 3  // times the same call has had the same result
-	stuckAt     = 5  // likewise
+	nudgeAt     = 3  // after the same call has had the same result so many times, the model is told
+	stuckAt     = 5  // and after so many, the run ends
 	rememberFor = 16 // calls, so that a short cycle counts as repeating too
-	lostAt      = 6  // steps in a row in which every call failed, however they differed
+	allFailedAt = 6  // steps in a row in which every call failed, however they differed
 )
 
 const (
 	failureNotice = "The same call has now failed %d times. Running it again as it is won't help: " +
 		"read its output, then change the code or use another command."
-	lostNotice       = "Your last calls have all failed. Step back, and read what they said."
+	allFailedNotice  = "Your last calls have all failed. Step back, and read what they said."
 	checksPassNotice = "The task's checks were just run on your work, and they pass. If the task is done, finish now."
 )
 
-// signature stands for a call together with its result.
-type signature [sha256.Size]byte
+// fingerprint stands for a call together with its result.
+type fingerprint [sha256.Size]byte
 
-func sign(parts ...string) signature { return sha256.Sum256([]byte(strings.Join(parts, "\x00"))) }
+func fingerprintOf(parts ...string) fingerprint {
+	return sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+}
 
 // repeats counts the steps since the model last learned or did something new.
 type repeats struct {
-	recent []signature
-	counts map[signature]int
+	recent []fingerprint
+	counts map[fingerprint]int
 
-	failures map[signature]failure // by the call alone
-	changes  int                   // how many new calls that can change files have succeeded
-	failing  int                   // steps in a row in which every call failed
+	failures map[fingerprint]failure // by the call alone
+	changes  int                     // how many new calls that can change files have succeeded
+	failing  int                     // steps in a row in which every call failed
 }
 
 // failure is the last of a call's failures in a row.
 type failure struct {
 	count   int
-	output  signature // without what differs from run to run
-	changes int       // of its repeats, at the time
+	output  fingerprint // without what differs from run to run
+	changes int         // what repeats.changes was at the time
 }
 
 // noise is what differs between two runs of a test that fails in the same way: times, addresses and temporary names.
@@ -60,18 +62,18 @@ var noise = sync.OnceValue(func() *regexp.Regexp {
 
 // addFailures takes one step's calls, and returns the most times that one of them has now failed to no purpose.
 // A failure counts on if it reads the same as the last, or if nothing that could mend it was done in between.
-func (r *repeats) addFailures(b *batch) int {
+func (r *repeats) addFailures(b *callGroup) int {
 	if r.failures == nil {
-		r.failures = map[signature]failure{}
+		r.failures = map[fingerprint]failure{}
 	}
 	r.failing++
-	most, seen := 0, map[signature]bool{}
+	most, seen := 0, map[fingerprint]bool{}
 	for _, c := range b.done {
-		key := sign(c.Name, c.Arguments)
+		key := fingerprintOf(c.Name, c.Arguments)
 		if !c.result.IsError {
 			r.failing = 0
 			delete(r.failures, key)
-			if b.box.access(c.ToolCall) == tools.Changes && !slices.Contains(r.recent, c.signature()) {
+			if b.box.access(c.ToolCall) == tools.Changes && !slices.Contains(r.recent, c.fingerprint()) {
 				r.changes++
 			}
 			continue
@@ -81,7 +83,7 @@ func (r *repeats) addFailures(b *batch) int {
 		}
 		seen[key] = true
 		last := r.failures[key]
-		next := failure{count: 1, output: sign(noise().ReplaceAllString(c.output(), "")), changes: r.changes}
+		next := failure{count: 1, output: fingerprintOf(noise().ReplaceAllString(c.output(), "")), changes: r.changes}
 		if next.output == last.output || next.changes == last.changes {
 			next.count += last.count
 		}
@@ -92,9 +94,9 @@ func (r *repeats) addFailures(b *batch) int {
 }
 
 // add takes one step's calls, and returns how often the most repeated one has now come.
-func (r *repeats) add(step []signature) int {
-	if slices.ContainsFunc(step, func(s signature) bool { return !slices.Contains(r.recent, s) }) {
-		r.counts = map[signature]int{}
+func (r *repeats) add(step []fingerprint) int {
+	if slices.ContainsFunc(step, func(s fingerprint) bool { return !slices.Contains(r.recent, s) }) {
+		r.counts = map[fingerprint]int{}
 	}
 	most := 0
 	for i, s := range step {
@@ -110,9 +112,9 @@ func (r *repeats) add(step []signature) int {
 	return most
 }
 
-func (t *thread) checkRepeats(ctx context.Context, calls *batch) error {
+func (t *thread) checkRepeats(ctx context.Context, calls *callGroup) error {
 	failures := t.repeats.addFailures(calls) // first, while this step's calls are not yet recent
-	count := t.repeats.add(calls.signatures())
+	count := t.repeats.add(calls.fingerprints())
 	switch {
 	case t.history.state == finished || t.history.state == gaveUp:
 		// What the model does after a repair message or a follow-up is a new attempt.
@@ -125,8 +127,8 @@ func (t *thread) checkRepeats(ctx context.Context, calls *batch) error {
 	case failures > 0 && failures%nudgeAt == 0:
 		// This never ends the run: a command may fail many times, and still get further each time.
 		return t.nudge(ctx, fmt.Sprintf(failureNotice, failures))
-	case t.repeats.failing == lostAt && t.canCheck():
-		return t.nudge(ctx, lostNotice)
+	case t.repeats.failing == allFailedAt && t.canCheck():
+		return t.nudge(ctx, allFailedNotice)
 	}
 	return nil
 }
@@ -150,10 +152,13 @@ func (t *thread) nudge(ctx context.Context, notice string) error {
 
 // checkProgress takes a reply that hit the output limit. An answer may come in any number of pieces, but a call can't.
 func (t *thread) checkProgress(reply model.Reply) error {
-	if len(reply.Calls) == 0 && strings.TrimSpace(reply.Text) != "" && t.repeats.add([]signature{sign(reply.Text)}) == 1 {
-		t.fruitless = 0
-	} else if t.fruitless++; t.fruitless >= stuckAt {
-		return reason.Stuck.End("%d replies in a row hit the output limit before they got anywhere", t.fruitless).
+	t.emptyReplies++
+	onlyText := len(reply.Calls) == 0 && strings.TrimSpace(reply.Text) != ""
+	if onlyText && t.repeats.add([]fingerprint{fingerprintOf(reply.Text)}) == 1 {
+		t.emptyReplies = 0
+	}
+	if t.emptyReplies >= stuckAt {
+		return reason.Stuck.End("%d replies in a row hit the output limit before they got anywhere", t.emptyReplies).
 			WithHint("raise the model's max_output_tokens, or lower its reasoning")
 	}
 	return nil
@@ -161,8 +166,9 @@ func (t *thread) checkProgress(reply model.Reply) error {
 
 // checkSilence takes a reply that held only reasoning.
 func (t *thread) checkSilence() error {
-	if t.fruitless++; t.fruitless >= stuckAt {
-		return reason.Stuck.End("%d replies in a row held no answer and no tool call", t.fruitless).
+	t.emptyReplies++
+	if t.emptyReplies >= stuckAt {
+		return reason.Stuck.End("%d replies in a row held no answer and no tool call", t.emptyReplies).
 			WithHint("lower the model's reasoning, or check that its server parses this model's tool calls")
 	}
 	return nil

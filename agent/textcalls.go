@@ -76,7 +76,8 @@ func callOf(spec event.ToolSpec) *regexp.Regexp {
 
 // checkTextCalls takes a reply that wrote a call as text. The model is told once.
 func (t *thread) checkTextCalls() error {
-	if t.textCalls++; t.textCalls < maxTextCalls {
+	t.textCalls++
+	if t.textCalls < maxTextCalls {
 		return nil
 	}
 	return reason.CallAsText.End("the model writes its tool calls as text, so none of them runs").

@@ -24,7 +24,7 @@ func (t *thread) toolbox(ctx context.Context) toolbox {
 		box.offered = slices.DeleteFunc(box.offered, func(tool tools.Tool) bool { return tool.Access == tools.Changes })
 	}
 	if t.own == nil {
-		t.own = t.steeringTools()
+		t.own = t.controlTools()
 	}
 	box.offered = append(box.offered, t.own...)
 	return box

@@ -38,7 +38,8 @@ func EditFile(w *workspace.Workspace) Tool {
 				return err
 			}
 			var after []byte
-			if after, applied, err = applyMasked(before, in.Edits, w.Masker()); err != nil {
+			after, applied, err = applyMasked(before, in.Edits, w.Masker())
+			if err != nil {
 				return fmt.Errorf("nothing was changed in %s: %w", in.Path, err)
 			}
 			form = formNote(before, after)
@@ -61,7 +62,8 @@ func applyMasked(content []byte, edits []replacement, mask *secret.Masker) ([]by
 	if err != nil || bytes.Equal(masked, content) {
 		return after, applied, err
 	}
-	if after, applied, err = applyAll(content, edits); err != nil {
+	after, applied, err = applyAll(content, edits)
+	if err != nil {
 		return nil, nil, errors.New("old_text reaches into a [secret:…], which only stands for a value. Leave that part out of the edit")
 	}
 	return after, applied, nil
@@ -71,7 +73,8 @@ func applyAll(before []byte, edits []replacement) ([]byte, []edit.Applied, error
 	content, applied := before, make([]edit.Applied, len(edits))
 	for i, r := range edits {
 		var err error
-		if content, applied[i], err = edit.Apply(content, r.OldText, r.NewText); err != nil {
+		content, applied[i], err = edit.Apply(content, r.OldText, r.NewText)
+		if err != nil {
 			if len(edits) > 1 {
 				err = fmt.Errorf("edit %d of %d failed, so send them all again: %w", i+1, len(edits), err)
 			}
@@ -88,7 +91,8 @@ func describeEdits(path string, applied []edit.Applied) string {
 	var places []string
 	note := ""
 	for _, a := range applied {
-		if places = append(places, fmt.Sprintf("line %d", a.Line)); a.Loose {
+		places = append(places, fmt.Sprintf("line %d", a.Line))
+		if a.Loose {
 			note = " The white space of old_text differed from the file's, so new_text was indented like the file."
 		}
 	}

@@ -41,14 +41,16 @@ func (l *lineWindow) fill(ctx context.Context, r io.Reader, mask *secret.Masker,
 		if err := ctx.Err(); err != nil {
 			return false, err
 		}
-		if l.endless = l.open() && l.lineSize > maxCounted && !toEnd; l.endless {
+		l.endless = l.open() && l.lineSize > maxCounted && !toEnd
+		if l.endless {
 			l.endLine()
 			break
 		}
 		n, err := r.Read(buf)
 		_, _ = masked.Write(buf[:n]) // l takes everything
 		if errors.Is(err, io.EOF) {
-			if err = masked.Close(); l.lineSize > 0 {
+			err = masked.Close()
+			if l.lineSize > 0 {
 				l.endLine()
 			}
 			return true, err
@@ -71,7 +73,8 @@ func (l *lineWindow) open() bool { return l.lines+1 >= l.first && !l.closed() }
 
 func (l *lineWindow) Write(p []byte) (int, error) {
 	for piece := range bytes.Lines(p) {
-		if l.lineSize += len(piece); l.open() {
+		l.lineSize += len(piece)
+		if l.open() {
 			l.line = append(l.line, piece[:min(len(piece), l.budget+1-len(l.line))]...)
 		}
 		if piece[len(piece)-1] == '\n' {
@@ -93,7 +96,8 @@ func (l *lineWindow) endLine() {
 			line = fmt.Sprintf("%s… [line %d is cut here: it has %s. Use grep to look into it]\n",
 				chars.Head(line, longLineHead), l.lines+1, size)
 		}
-		if l.full = l.text.Len()+len(line) > l.budget; !l.full {
+		l.full = l.text.Len()+len(line) > l.budget
+		if !l.full {
 			l.text.WriteString(line)
 			l.shown = l.lines + 1
 		}

@@ -18,7 +18,8 @@ const pageBytes = spool.Limit - 1024
 func page(lines []string, most int) (text string, shown int) {
 	size := 0
 	for shown < min(len(lines), most) {
-		if size += len(lines[shown]) + 1; size > pageBytes && shown > 0 {
+		size += len(lines[shown]) + 1
+		if size > pageBytes && shown > 0 {
 			break
 		}
 		shown++

@@ -17,6 +17,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"agentrun/agent/model"
+	"agentrun/internal/textfile"
 )
 
 // Variable names a file of further models.
@@ -60,20 +61,12 @@ type addition struct {
 }
 
 func readFile(path string, providers []string) (map[string]Model, error) {
-	file, err := os.Open(path)
+	data, err := textfile.Read(path, maxFileBytes)
 	if err != nil {
-		return nil, errors.Unwrap(err) // the caller names the path
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(data) > maxFileBytes {
-		return nil, fmt.Errorf("it is over the limit of %d MiB", maxFileBytes>>20)
+		return nil, errors.Unwrap(err) // The caller names the path.
 	}
 	if bytes.Contains(data, []byte(`"litellm_provider"`)) {
-		return readLiteLLM(bytes.TrimPrefix(data, []byte("\ufeff")))
+		return readLiteLLM(data)
 	}
 
 	var additions map[string]addition

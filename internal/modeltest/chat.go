@@ -105,7 +105,7 @@ func (f chatFormat) parse(req *Request) error {
 		if err := f.parseMessage(req, raw, i == 0); err != nil {
 			return fmt.Errorf("messages[%d]: %w", i, err)
 		}
-		req.absorb(raw)
+		req.addToDigest(raw)
 	}
 	if req.Last().Role == "assistant" && len(req.Last().Calls) == 0 {
 		return errors.New("the last message must be from a user or a tool")
@@ -170,7 +170,8 @@ func (f chatFormat) checkAssistant(req *Request, in chatMessage, m *Message) err
 		m.Reasoning = *reasoning
 	}
 	for _, detail := range in.Details {
-		if m.Reasoning += detail.Text; detail.Signature != signature(req.Model, detail.Text) {
+		m.Reasoning += detail.Text
+		if detail.Signature != signature(req.Model, detail.Text) {
 			return errors.New("invalid signature in reasoning_details")
 		}
 	}

@@ -105,7 +105,8 @@ func (i *Issuer) Authorize(req Request) (status int, message string) {
 	}
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	if i.used[credential]++; i.used[credential] > i.uses {
+	i.used[credential]++
+	if i.used[credential] > i.uses {
 		return status, "The security token included in the request is expired: " + credential
 	}
 	return 0, ""

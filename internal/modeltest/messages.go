@@ -124,7 +124,7 @@ func (f messagesFormat) parseMessage(req *Request, role string, content json.Raw
 		if err := f.parseBlock(req, role, block, raw); err != nil {
 			return err
 		}
-		req.absorb(raw)
+		req.addToDigest(raw)
 	}
 	if block.Type == "thinking" {
 		return errors.New("the final block in an assistant message cannot be thinking")

@@ -103,11 +103,11 @@ func uncached(raw []byte) []byte {
 func (r *Request) begin(model string, system, tools, history json.RawMessage) {
 	r.Model, r.history, r.digest = model, history, sha256.New()
 	r.fixed = bytes.Join([][]byte{[]byte(model), system, tools}, []byte("\n"))
-	r.absorb(r.fixed)
+	r.addToDigest(r.fixed)
 }
 
-// absorb adds a piece of the conversation to the digest that signatures are bound to.
-func (r *Request) absorb(raw []byte) { r.digest.Write(uncached(raw)) }
+// addToDigest adds a piece of the conversation to the digest that signatures are bound to.
+func (r *Request) addToDigest(raw []byte) { r.digest.Write(uncached(raw)) }
 
 // sign binds text to the conversation so far.
 func (r *Request) sign(text string) string { return signature(string(r.digest.Sum(nil)), text) }

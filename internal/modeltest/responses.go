@@ -68,7 +68,7 @@ func (f responsesFormat) parse(req *Request) error {
 		if err != nil {
 			return fmt.Errorf("input[%d]: %w", i, err)
 		}
-		req.absorb(raw)
+		req.addToDigest(raw)
 		previous = item
 	}
 	if previous.Type == "reasoning" {

@@ -54,7 +54,7 @@ type Server struct {
 	next, played int
 	requests     []Request
 	faults       []error
-	reasoned     map[string][]string // by conversation, once one of its answers had reasoning: that of each
+	reasoned     map[string][]string // by a conversation's digest: the reasoning of each reply to it, once one had any
 }
 
 // format is one API's rules and spelling.
@@ -93,8 +93,8 @@ func Start(options Options) *Server {
 	s := &Server{options: options, closing: make(chan struct{}), reasoned: map[string][]string{}}
 	s.http = httptest.NewUnstartedServer(http.HandlerFunc(s.serve))
 	s.http.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError) // failed handshakes are under test
-	if s.http.TLS = options.TLS; options.TLS != nil {
-		s.http.EnableHTTP2 = true
+	if options.TLS != nil {
+		s.http.TLS, s.http.EnableHTTP2 = options.TLS, true
 		s.http.StartTLS()
 	} else {
 		s.http.Start()
@@ -166,12 +166,13 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	var err error
-	if req.Body, err = io.ReadAll(r.Body); err != nil {
+	req.Body, err = io.ReadAll(r.Body)
+	if err != nil {
 		return
 	}
 	req.Tokens = len(req.Body) / 4
 
-	reply, rejected := s.admit(f, &req)
+	reply, rejected := s.checkRequest(f, &req)
 	if !rejected {
 		reply = s.choose(f, req)
 	}
@@ -179,8 +180,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	out.play(f, req, reply.filled(req))
 }
 
-// admit numbers, checks and records a request.
-func (s *Server) admit(f format, req *Request) (rejection Reply, rejected bool) {
+// checkRequest numbers, checks and records a request.
+func (s *Server) checkRequest(f format, req *Request) (rejection Reply, rejected bool) {
 	var fault error
 	if !s.options.Unchecked {
 		fault = f.parse(req)
@@ -256,7 +257,8 @@ func (s *Server) choose(f format, req Request) Reply {
 			return Reply{Status: http.StatusBadRequest, Body: encode(f.failure(http.StatusBadRequest, message))}
 		}
 		reply = s.options.Replies[s.next]
-		if s.played++; !reply.Sticky && s.played >= reply.Times {
+		s.played++
+		if !reply.Sticky && s.played >= reply.Times {
 			s.next, s.played = s.next+1, 0
 		}
 	}

@@ -16,8 +16,8 @@ import (
 // maxFailures is how often a server may crash, hang or fail to start in a run.
 const maxFailures = 3
 
-// patience says how long to wait for a server.
-type patience struct {
+// timeouts says how long to wait for a server.
+type timeouts struct {
 	call  time.Duration // for a whole tool call, start-up included
 	busy  time.Duration // for a piece of work that it reports, such as indexing
 	echo  time.Duration // for an answer that takes no thought
@@ -25,24 +25,24 @@ type patience struct {
 	quiet time.Duration // for more of those, since they come in stages
 }
 
-var defaultPatience = patience{call: 2 * time.Minute, busy: time.Minute, echo: 5 * time.Second, push: 15 * time.Second, quiet: time.Second}
+var defaultTimeouts = timeouts{call: 2 * time.Minute, busy: time.Minute, echo: 5 * time.Second, push: 15 * time.Second, quiet: time.Second}
 
 // client is one server, across its restarts.
 type client struct {
 	Server
 	w        *workspace.Workspace
-	patience patience
+	timeouts timeouts
 	alive    context.Context // ends at close
 	end      context.CancelFunc
 
-	turn        chan struct{} // a lock on the rest, which a waiter can give up on
+	lock        chan struct{} // a lock on the rest, which a waiter can give up on
 	session     *session
 	failures    int
 	lastFailure error
 }
 
 func newClient(w *workspace.Workspace, server Server) *client {
-	c := &client{Server: server, w: w, patience: defaultPatience, turn: make(chan struct{}, 1)}
+	c := &client{Server: server, w: w, timeouts: defaultTimeouts, lock: make(chan struct{}, 1)}
 	c.alive, c.end = context.WithCancel(context.Background())
 	return c
 }
@@ -51,8 +51,8 @@ func newClient(w *workspace.Workspace, server Server) *client {
 // server is killed: nothing else frees a write to one that has stopped reading.
 func (c *client) use(ctx context.Context, ask func(context.Context, *session) error) error {
 	select {
-	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
+	case c.lock <- struct{}{}:
+		defer func() { <-c.lock }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -66,7 +66,7 @@ func (c *client) use(ctx context.Context, ask func(context.Context, *session) er
 		return fmt.Errorf("gave up on the language server after %d failures, so use grep and edit_file instead. The last: %w", maxFailures, c.lastFailure)
 	}
 
-	call, cancel := context.WithTimeout(ctx, c.patience.call)
+	call, cancel := context.WithTimeout(ctx, c.timeouts.call)
 	defer cancel()
 	defer context.AfterFunc(c.alive, cancel)()
 	if c.session == nil {
@@ -75,22 +75,22 @@ func (c *client) use(ctx context.Context, ask func(context.Context, *session) er
 		}
 	}
 	s := c.session
-	spare := context.AfterFunc(call, s.kill)
+	cancelKill := context.AfterFunc(call, s.kill)
 	err := s.initialize(call)
 	if err == nil {
 		err = ask(call, s)
 	}
-	spare()
+	cancelKill()
 
 	switch {
-	case err == nil, ends(err):
+	case err == nil, endsRun(err):
 		return err
 	case ctx.Err() != nil:
 		s.kill()
 		c.session = nil
 		return ctx.Err()
 	case call.Err() != nil:
-		return c.fail(fmt.Errorf("did not answer within %s", c.patience.call))
+		return c.fail(fmt.Errorf("did not answer within %s", c.timeouts.call))
 	case !s.initialized:
 		return c.fail(c.startProblem(err))
 	case errors.Is(err, errGone):
@@ -99,7 +99,7 @@ func (c *client) use(ctx context.Context, ask func(context.Context, *session) er
 	return err
 }
 
-func ends(err error) bool {
+func endsRun(err error) bool {
 	_, ok := errors.AsType[*event.Ending](err)
 	return ok
 }
@@ -113,7 +113,7 @@ func (c *client) spawn(ctx context.Context) error {
 	case err == nil:
 		c.session = newSession(c, process)
 		return nil
-	case ends(err), ctx.Err() != nil:
+	case endsRun(err), ctx.Err() != nil:
 		return err
 	}
 	return c.fail(c.startProblem(err))
@@ -146,8 +146,8 @@ func (c *client) fail(what error) error {
 
 func (c *client) close() {
 	c.end()
-	c.turn <- struct{}{}
-	defer func() { <-c.turn }()
+	c.lock <- struct{}{}
+	defer func() { <-c.lock }()
 	if c.session != nil {
 		c.session.shutDown()
 		c.session = nil

@@ -30,7 +30,8 @@ func (codec) ReadObject(stream *bufio.Reader, v any) error {
 		}
 		// Other lines are passed over, a wrapper script's chatter among them.
 		if strings.EqualFold(name, "Content-Length") {
-			if length, err = strconv.Atoi(strings.TrimSpace(value)); err != nil || length > maxMessage {
+			length, err = strconv.Atoi(strings.TrimSpace(value))
+			if err != nil || length > maxMessage {
 				return fmt.Errorf("the length %q is no number up to %d", value, maxMessage)
 			}
 		}

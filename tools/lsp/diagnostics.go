@@ -34,7 +34,7 @@ func (c *Clients) diagnostics(ctx context.Context, in diagnosticsInput) (result 
 // and pyright both answer without saying so.
 func (s *session) diagnose(ctx context.Context, doc *document) ([]diagnostic, error) {
 	found, err := s.pull(ctx, doc)
-	if _, refused := errors.AsType[*refusal](err); !refused {
+	if _, refused := errors.AsType[*serverError](err); !refused {
 		return found, err
 	}
 	return s.awaitPush(ctx, doc)
@@ -46,7 +46,7 @@ func (s *session) pull(ctx context.Context, doc *document) ([]diagnostic, error)
 		return nil, err
 	}
 	if report == nil {
-		return nil, &refusal{method: "textDocument/diagnostic"}
+		return nil, &serverError{method: "textDocument/diagnostic"}
 	}
 	return report.Items, nil
 }
@@ -54,7 +54,7 @@ func (s *session) pull(ctx context.Context, doc *document) ([]diagnostic, error)
 // awaitPush opens the document anew, which makes a server publish even what has
 // not changed, and takes only what it publishes for that opening.
 func (s *session) awaitPush(ctx context.Context, doc *document) ([]diagnostic, error) {
-	if err := s.hide(ctx, doc); err != nil {
+	if err := s.closeDocument(ctx, doc); err != nil {
 		return nil, err
 	}
 	// The empty list that follows a closing must be behind us.
@@ -62,20 +62,20 @@ func (s *session) awaitPush(ctx context.Context, doc *document) ([]diagnostic, e
 		return nil, err
 	}
 	s.inbox.expect(doc.uri, s.clock+1)
-	if _, _, err := s.show(ctx, doc.name, doc.mark+doc.body); err != nil {
+	if _, _, err := s.sendText(ctx, doc.name, doc.mark+doc.body); err != nil {
 		return nil, err
 	}
 
-	seen, deadline := 0, time.Now().Add(s.patience.push)
+	seen, deadline := 0, time.Now().Add(s.timeouts.push)
 	for {
 		if err := s.awaitIdle(ctx); err != nil {
 			return nil, err
 		}
-		found, arrived, news := s.inbox.published()
+		found, arrived, updated := s.inbox.published()
 		if arrived > seen {
-			seen, deadline = arrived, time.Now().Add(s.patience.quiet)
+			seen, deadline = arrived, time.Now().Add(s.timeouts.quiet)
 		}
-		came, err := s.await(ctx, news, time.Until(deadline))
+		came, err := s.await(ctx, updated, time.Until(deadline))
 		switch {
 		case err != nil:
 			return nil, err
@@ -83,7 +83,7 @@ func (s *session) awaitPush(ctx context.Context, doc *document) ([]diagnostic, e
 		case arrived > 0:
 			return found, nil
 		default:
-			return nil, fmt.Errorf("the language server said nothing about %s within %s, so it may or may not have problems", doc.name, s.patience.push)
+			return nil, fmt.Errorf("the language server said nothing about %s within %s, so it may or may not have problems", doc.name, s.timeouts.push)
 		}
 	}
 }

@@ -56,8 +56,8 @@ func checkText(name string, data []byte) error {
 	return nil
 }
 
-// peek reads a file for the server's eyes alone, so it is judged but not logged.
-func (s *session) peek(name string) (content string, ok bool) {
+// readUnlogged reads a file for the server's eyes alone, so it is judged but not logged.
+func (s *session) readUnlogged(name string) (content string, ok bool) {
 	if _, ok := s.w.Readable(name); !ok || filepath.IsAbs(name) {
 		return "", false
 	}
@@ -79,10 +79,10 @@ func (s *session) catchUp(ctx context.Context) error {
 	byAge := slices.SortedFunc(maps.Values(s.open), func(a, b *document) int { return cmp.Compare(a.used, b.used) })
 	for i, doc := range byAge {
 		var err error
-		if content, ok := s.peek(doc.name); !ok || i < len(byAge)-maxOpen {
-			err = s.hide(ctx, doc)
+		if content, ok := s.readUnlogged(doc.name); !ok || i < len(byAge)-maxOpen {
+			err = s.closeDocument(ctx, doc)
 		} else if !doc.equals(content) {
-			_, _, err = s.show(ctx, doc.name, content)
+			_, _, err = s.sendText(ctx, doc.name, content)
 		}
 		if err != nil {
 			return err
@@ -119,8 +119,8 @@ func (s *session) catchUp(ctx context.Context) error {
 		return err
 	}
 	for _, name := range fresh {
-		if content, ok := s.peek(name); ok {
-			if _, _, err := s.show(ctx, name, content); err != nil {
+		if content, ok := s.readUnlogged(name); ok {
+			if _, _, err := s.sendText(ctx, name, content); err != nil {
 				return err
 			}
 		}
@@ -134,24 +134,25 @@ func (s *session) catchUp(ctx context.Context) error {
 func (s *session) load(ctx context.Context, name, content string) (*document, error) {
 	awaited := s.open[name] == nil && s.pushes
 	s.inbox.expect(s.uri(name), s.clock+1)
-	doc, _, err := s.show(ctx, name, content)
+	doc, _, err := s.sendText(ctx, name, content)
 	if err != nil {
 		return nil, err
 	}
-	for deadline := time.Now().Add(s.patience.push); awaited && s.pushes; {
-		_, arrived, news := s.inbox.published()
+	for deadline := time.Now().Add(s.timeouts.push); awaited && s.pushes; {
+		_, arrived, updated := s.inbox.published()
 		if arrived > 0 {
 			break
 		}
-		if s.pushes, err = s.await(ctx, news, time.Until(deadline)); err != nil {
+		s.pushes, err = s.await(ctx, updated, time.Until(deadline))
+		if err != nil {
 			return nil, err
 		}
 	}
 	return doc, s.awaitIdle(ctx)
 }
 
-// show makes content the server's text of the file, and reports whether it had to be sent.
-func (s *session) show(ctx context.Context, name, content string) (doc *document, sent bool, err error) {
+// sendText makes content the server's text of the file, and reports whether it had to be sent.
+func (s *session) sendText(ctx context.Context, name, content string) (doc *document, sent bool, err error) {
 	s.clock++
 	old := s.open[name]
 	if old != nil && old.equals(content) {
@@ -173,7 +174,7 @@ func (s *session) show(ctx context.Context, name, content string) (doc *document
 	return doc, true, err
 }
 
-func (s *session) hide(ctx context.Context, doc *document) error {
+func (s *session) closeDocument(ctx context.Context, doc *document) error {
 	delete(s.open, doc.name)
 	return s.notify(ctx, "textDocument/didClose", doc.params())
 }

@@ -145,6 +145,6 @@ func startFake(t *testing.T, fault string, rules policy.Config, files map[string
 		t.Fatal(err)
 	}
 	f := start(t, rules, files, Server{Name: "fake", Command: []string{self, serveFlag, fault}, Files: []string{"*.txt"}})
-	f.clients[0].patience.quiet = 50 * time.Millisecond
+	f.clients[0].timeouts.quiet = 50 * time.Millisecond
 	return f
 }

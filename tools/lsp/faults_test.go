@@ -37,7 +37,7 @@ func TestPushedDiagnosticsAreNeverStale(t *testing.T) {
 
 func TestSilenceIsNotACleanBill(t *testing.T) {
 	f := startFake(t, "mute", allowAll, answering(""))
-	f.clients[0].patience.push = 50 * time.Millisecond
+	f.clients[0].timeouts.push = 50 * time.Millisecond
 	f.fails("diagnostics", file("a.txt"), "said nothing")
 }
 
@@ -62,7 +62,7 @@ func TestRestartsAreBounded(t *testing.T) {
 	f.succeeds("go_to_definition", one, "found no definition")
 
 	f.write("answer.json", "hang")
-	f.clients[0].patience.call = 200 * time.Millisecond
+	f.clients[0].timeouts.call = 200 * time.Millisecond
 	f.fails("go_to_definition", one, "did not answer within 200ms")
 	f.fails("go_to_definition", one, "did not answer within 200ms")
 	f.write("answer.json", "null")

@@ -18,14 +18,14 @@ type inbox struct {
 	root folder
 
 	mu      sync.Mutex
-	news    chan struct{}        // closed and replaced at every change of the rest
+	updated chan struct{}        // closed and replaced at every change of the rest
 	work    map[string]time.Time // when each unfinished piece of work began, by token
 	awaited publication          // the document whose diagnostics are wanted
 	arrived int                  // how often they have come
 }
 
 func newInbox(root folder) *inbox {
-	return &inbox{root: root, news: make(chan struct{}), work: map[string]time.Time{}}
+	return &inbox{root: root, updated: make(chan struct{}), work: map[string]time.Time{}}
 }
 
 // Handle implements jsonrpc2.Handler. It runs on the reading goroutine, in order.
@@ -104,12 +104,12 @@ func (in *inbox) note(method string, params json.RawMessage) {
 	default:
 		return
 	}
-	close(in.news)
-	in.news = make(chan struct{})
+	close(in.updated)
+	in.updated = make(chan struct{})
 }
 
 // busySince returns when the newest unfinished work began, or the zero time.
-func (in *inbox) busySince() (since time.Time, news <-chan struct{}) {
+func (in *inbox) busySince() (since time.Time, updated <-chan struct{}) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	for _, began := range in.work {
@@ -117,7 +117,7 @@ func (in *inbox) busySince() (since time.Time, news <-chan struct{}) {
 			since = began
 		}
 	}
-	return since, in.news
+	return since, in.updated
 }
 
 // expect forgets all diagnostics, and from now on keeps those of this version.
@@ -127,8 +127,8 @@ func (in *inbox) expect(uri string, version int) {
 	in.awaited, in.arrived = publication{URI: uri, Version: version}, 0
 }
 
-func (in *inbox) published() (latest []diagnostic, arrived int, news <-chan struct{}) {
+func (in *inbox) published() (latest []diagnostic, arrived int, updated <-chan struct{}) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	return in.awaited.Diagnostics, in.arrived, in.news
+	return in.awaited.Diagnostics, in.arrived, in.updated
 }

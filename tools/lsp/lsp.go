@@ -106,7 +106,7 @@ func (c *Clients) withFile(ctx context.Context, file string, ask func(context.Co
 		if err := s.catchUp(ctx); err != nil {
 			return err
 		}
-		if fresh, ok := s.peek(name); ok {
+		if fresh, ok := s.readUnlogged(name); ok {
 			content = fresh // the wait for the server may have been long
 		}
 		doc, err := s.load(ctx, name, content)

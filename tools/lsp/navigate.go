@@ -84,7 +84,7 @@ func (c *Clients) list(ctx context.Context, found locations) (string, error) {
 	for i, p := range places[:min(len(places), maxPlaces)] {
 		if i == 0 || p.name != places[i-1].name {
 			_, content, err := read(ctx, c.w, p.name)
-			if ends(err) {
+			if endsRun(err) {
 				return "", err
 			}
 			if err != nil {

@@ -21,7 +21,7 @@ type plan struct {
 	byName  map[string]*plannedFile
 	moves   []move
 	removed []removal
-	idle    bool // set by carryOut: there was nothing to change
+	idle    bool // set by apply: there was nothing to change
 }
 
 type plannedFile struct {
@@ -120,7 +120,7 @@ func (p *plan) presentName(name string) (string, bool) {
 	return name, !slices.ContainsFunc(p.removed, func(r removal) bool { return r.name == name })
 }
 
-func (p *plan) carryOut(ctx context.Context, w *workspace.Workspace, e *workspace.Edit) error {
+func (p *plan) apply(ctx context.Context, w *workspace.Workspace, e *workspace.Edit) error {
 	p.idle = len(p.moves)+len(p.removed) == 0
 	for _, file := range p.files {
 		wrote, err := file.write(e)
@@ -160,7 +160,8 @@ func (f *plannedFile) write(e *workspace.Edit) (wrote bool, err error) {
 		return false, fmt.Errorf("it would create %s, which exists", f.name)
 	}
 	for _, edits := range f.rounds {
-		if content, err = newText(content).apply(edits); err != nil {
+		content, err = newText(content).apply(edits)
+		if err != nil {
 			return false, fmt.Errorf("the language server's edit does not fit %s: %w", f.name, err)
 		}
 	}

@@ -35,7 +35,8 @@ func (l *location) UnmarshalJSON(data []byte) error {
 		Range, TargetSelectionRange span
 	}
 	err := json.Unmarshal(data, &either)
-	if *l = (location{either.URI, either.Range}); either.TargetURI != "" {
+	*l = location{either.URI, either.Range}
+	if either.TargetURI != "" {
 		*l = location{either.TargetURI, either.TargetSelectionRange}
 	}
 	return err

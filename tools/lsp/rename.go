@@ -42,7 +42,7 @@ func (c *Clients) rename(ctx context.Context, in renameInput) (tools.Result, err
 	})
 	var changes []event.Change
 	if err == nil {
-		changes, err = c.w.Edit(ctx, func(e *workspace.Edit) error { return p.carryOut(ctx, c.w, e) })
+		changes, err = c.w.Edit(ctx, func(e *workspace.Edit) error { return p.apply(ctx, c.w, e) })
 	}
 	if err != nil {
 		return tools.Result{}, fmt.Errorf("nothing was renamed: %w", err)
@@ -105,10 +105,11 @@ func (s *session) planRename(ctx context.Context, doc *document, at position, ne
 			if file.created {
 				continue
 			}
-			if _, file.before, err = read(ctx, s.w, file.name); err != nil {
+			_, file.before, err = read(ctx, s.w, file.name)
+			if err != nil {
 				return nil, err
 			}
-			_, sent, err := s.show(ctx, file.name, file.before)
+			_, sent, err := s.sendText(ctx, file.name, file.before)
 			if err != nil {
 				return nil, err
 			}
@@ -135,7 +136,7 @@ func (s *session) nameToChange(ctx context.Context, uri string) (string, error) 
 		return name, nil
 	}
 	// This logs the denial, whose own words would name the file.
-	if _, _, err := read(ctx, s.w, abs); ends(err) {
+	if _, _, err := read(ctx, s.w, abs); endsRun(err) {
 		return "", err
 	}
 	return "", errors.New("it would change a file that the policy does not let you read")

@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// farewell is how long a server gets to end by itself.
-	farewell = 300 * time.Millisecond
+	// exitGrace is how long a server gets to end by itself.
+	exitGrace = 300 * time.Millisecond
 	// maxAttempts bounds a request that the server drops because it is catching up.
 	maxAttempts = 6
 )
@@ -47,11 +47,11 @@ const capabilities = `{
 	}
 }`
 
-// session is one process of a server. Only its inbox is used outside the client's turn.
+// session is one process of a server. Only its inbox is used without the client's lock.
 type session struct {
 	server   Server
 	w        *workspace.Workspace
-	patience patience
+	timeouts timeouts
 	process  *workspace.Process
 	conn     *jsonrpc2.Conn
 	inbox    *inbox
@@ -68,7 +68,7 @@ type session struct {
 func newSession(c *client, process *workspace.Process) *session {
 	root := c.w.Root()
 	s := &session{
-		server: c.Server, w: c.w, patience: c.patience, process: process,
+		server: c.Server, w: c.w, timeouts: c.timeouts, process: process,
 		inbox:    newInbox(folder{URI: fileURI(root), Name: filepath.Base(root)}),
 		revision: c.w.Revision(), open: map[string]*document{},
 	}
@@ -114,7 +114,7 @@ func (s *session) initialize(ctx context.Context) error {
 // roundTrip returns once the server has read all that was sent. The protocol
 // has it refuse an unknown "$/" request; one that stays silent is not waited for long.
 func (s *session) roundTrip(ctx context.Context) error {
-	brief, cancel := context.WithTimeout(ctx, s.patience.echo)
+	brief, cancel := context.WithTimeout(ctx, s.timeouts.echo)
 	defer cancel()
 	var ignored json.RawMessage
 	if err := s.call(brief, "$/agentrun/ping", struct{}{}, &ignored); errors.Is(err, errGone) {
@@ -123,13 +123,13 @@ func (s *session) roundTrip(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// refusal is a server's answer that it can't do what was asked.
-type refusal struct {
+// serverError is a server's answer that it can't do what was asked.
+type serverError struct {
 	method string
 	answer *jsonrpc2.Error // nil if it answered with nothing
 }
 
-func (r *refusal) Error() string {
+func (r *serverError) Error() string {
 	if r.answer == nil || r.answer.Code == jsonrpc2.CodeMethodNotFound {
 		return "this language server does not offer " + r.method
 	}
@@ -151,7 +151,7 @@ func (s *session) call(ctx context.Context, method string, params, result any) e
 			return s.gone(ctx)
 		}
 		if answer.Code < codeServerCancelled || answer.Code > codeRequestCancelled || attempt == maxAttempts {
-			return &refusal{method, answer}
+			return &serverError{method, answer}
 		}
 		if _, err := s.await(ctx, nil, 25*time.Millisecond<<attempt); err != nil {
 			return err
@@ -172,7 +172,7 @@ func (s *session) gone(ctx context.Context) error {
 	}
 	select {
 	case <-s.process.Done(): // its last words are in
-	case <-time.After(farewell):
+	case <-time.After(exitGrace):
 	}
 	return errGone
 }
@@ -188,9 +188,9 @@ func (s *session) dead() bool {
 }
 
 // await waits for news, and reports whether it came within the limit.
-func (s *session) await(ctx context.Context, news <-chan struct{}, limit time.Duration) (bool, error) {
+func (s *session) await(ctx context.Context, updated <-chan struct{}, limit time.Duration) (bool, error) {
 	select {
-	case <-news:
+	case <-updated:
 		return true, nil
 	case <-time.After(limit):
 		return false, nil
@@ -205,12 +205,12 @@ func (s *session) await(ctx context.Context, news <-chan struct{}, limit time.Du
 // a project, many servers give answers that are silently incomplete.
 func (s *session) awaitIdle(ctx context.Context) error {
 	for start := time.Now(); ; {
-		since, news := s.inbox.busySince()
-		left := s.patience.busy - max(time.Since(since), time.Since(start))
+		since, updated := s.inbox.busySince()
+		left := s.timeouts.busy - max(time.Since(since), time.Since(start))
 		if since.IsZero() || left <= 0 {
 			return nil
 		}
-		if _, err := s.await(ctx, news, left); err != nil {
+		if _, err := s.await(ctx, updated, left); err != nil {
 			return err
 		}
 	}
@@ -219,7 +219,7 @@ func (s *session) awaitIdle(ctx context.Context) error {
 // shutDown lets the server save its caches, but does not wait long for it.
 func (s *session) shutDown() {
 	defer s.kill()
-	ctx, cancel := context.WithTimeout(context.Background(), farewell)
+	ctx, cancel := context.WithTimeout(context.Background(), exitGrace)
 	defer cancel()
 	context.AfterFunc(ctx, s.kill)
 	if s.conn.Call(ctx, "shutdown", nil, nil) == nil && s.conn.Notify(ctx, "exit", nil) == nil {

@@ -32,13 +32,13 @@ func (s *session) locate(ctx context.Context, doc *document, in symbolInput) (po
 		return position{}, errors.New("symbol is empty; give the name as it is written on the line")
 	}
 	if in.Line < 1 || in.Line > doc.lines() {
-		return position{}, fmt.Errorf("%s has no line %d: it has %s%s", doc.name, in.Line, spelling.Count(doc.lines(), "line"), elsewhere(doc.text, symbol, in.Line))
+		return position{}, fmt.Errorf("%s has no line %d: it has %s%s", doc.name, in.Line, spelling.Count(doc.lines(), "line"), nearestLineHint(doc.text, symbol, in.Line))
 	}
 	found := occurrences(doc.line(in.Line-1), symbol)
 	shown := excerpt(s.w.Masker(), doc.text, in.Line-1)
 	switch {
 	case len(found) == 0:
-		return position{}, fmt.Errorf("%q is not on line %d of %s, which reads %q%s", symbol, in.Line, doc.name, shown, elsewhere(doc.text, symbol, in.Line))
+		return position{}, fmt.Errorf("%q is not on line %d of %s, which reads %q%s", symbol, in.Line, doc.name, shown, nearestLineHint(doc.text, symbol, in.Line))
 	case in.Occurrence < 0 || in.Occurrence > len(found):
 		return position{}, fmt.Errorf("there is no occurrence %d: line %d of %s has %q %s", in.Occurrence, in.Line, doc.name, symbol, spelling.Count(len(found), "time"))
 	case in.Occurrence > 0 || len(found) == 1:
@@ -55,7 +55,7 @@ func (s *session) locate(ctx context.Context, doc *document, in symbolInput) (po
 	for _, index := range found {
 		at := doc.position(in.Line-1, index)
 		defined, err := s.definitions(ctx, doc, at)
-		if _, refused := errors.AsType[*refusal](err); err != nil && !refused {
+		if _, refused := errors.AsType[*serverError](err); err != nil && !refused {
 			return position{}, err
 		}
 		switch {
@@ -103,8 +103,8 @@ func inWord(r rune) bool {
 	return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r)
 }
 
-// elsewhere names the line with the symbol that is nearest to the one given.
-func elsewhere(t *text, symbol string, near int) string {
+// nearestLineHint names the line with the symbol that is nearest to the one given.
+func nearestLineHint(t *text, symbol string, near int) string {
 	near = min(max(near, 1), t.lines())
 	for distance := range t.lines() {
 		for _, n := range [...]int{near - distance, near + distance} {

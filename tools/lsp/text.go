@@ -84,7 +84,8 @@ func (t *text) offset(p position) (int, error) {
 		if units == p.Character {
 			return t.starts[p.Line] + i, nil
 		}
-		if units += utf16.RuneLen(r); units > p.Character {
+		units += utf16.RuneLen(r)
+		if units > p.Character {
 			return 0, fmt.Errorf("line %d, column %d is inside a character", p.Line+1, p.Character+1)
 		}
 	}
@@ -95,7 +96,8 @@ func (t *text) offset(p position) (int, error) {
 func (t *text) column(p position) int {
 	column, units := 1, 0
 	for _, r := range t.line(p.Line) {
-		if units += utf16.RuneLen(r); units > p.Character {
+		units += utf16.RuneLen(r)
+		if units > p.Character {
 			break
 		}
 		column++

@@ -112,7 +112,8 @@ func (c *client) relist(ctx context.Context) error {
 	s, err := c.current(ctx)
 	if err == nil {
 		var listed []*sdk.Tool
-		if listed, err = s.list(ctx); err == nil {
+		listed, err = s.list(ctx)
+		if err == nil {
 			c.listed = listed
 			return nil
 		}
@@ -129,18 +130,20 @@ func (s *session) list(ctx context.Context) ([]*sdk.Tool, error) {
 	s.unlisted.Store(false)
 	for range maxPages {
 		page, err := request(ctx, s, func() (page *sdk.ListToolsResult, err error) {
-			s.tap.during(func() { page, err = s.rpc.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor}) })
+			s.recorder.during(func() { page, err = s.rpc.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor}) })
 			return page, err
 		})
 		if err != nil {
 			s.unlisted.Store(true)
 			return nil, err
 		}
-		if listed = append(listed, page.Tools...); len(listed) > maxTools {
+		listed = append(listed, page.Tools...)
+		if len(listed) > maxTools {
 			break
 		}
-		if cursor = page.NextCursor; cursor == "" {
-			listed = slices.DeleteFunc(listed, func(tool *sdk.Tool) bool { return s.tap.needsTask(tool.Name) })
+		cursor = page.NextCursor
+		if cursor == "" {
+			listed = slices.DeleteFunc(listed, func(tool *sdk.Tool) bool { return s.recorder.needsTask(tool.Name) })
 			slices.SortStableFunc(listed, func(a, b *sdk.Tool) int { return cmp.Compare(a.Name, b.Name) })
 			return slices.CompactFunc(listed, func(a, b *sdk.Tool) bool { return a.Name == b.Name }), nil
 		}
@@ -180,7 +183,7 @@ func (c *client) call(ctx context.Context, tool string, arguments json.RawMessag
 	defer cancel()
 	s, err := c.current(ctx)
 	if err != nil {
-		return failure("the MCP server %q can't be reached: %v", c.Name, err)
+		return errorResult("the MCP server %q can't be reached: %v", c.Name, err)
 	}
 	send := func() (*sdk.CallToolResult, error) {
 		// Over HTTP, some arguments must be headers too, and the SDK learns which from its copy of the list.
@@ -198,15 +201,15 @@ func (c *client) call(ctx context.Context, tool string, arguments json.RawMessag
 	case err == nil:
 		return render(answer)
 	case errors.Is(err, context.DeadlineExceeded):
-		return failure("the MCP server %q did not answer within %s (mcp.%s.timeout). The call was cancelled, but may have had its effect.", c.Name, c.Timeout, c.Name)
+		return errorResult("the MCP server %q did not answer within %s (mcp.%s.timeout). The call was cancelled, but may have had its effect.", c.Name, c.Timeout, c.Name)
 	case s.lost.Load() && c.URL == "":
-		return failure("the MCP server %q has stopped, and its tools won't work again in this run: %v", c.Name, err)
+		return errorResult("the MCP server %q has stopped, and its tools won't work again in this run: %v", c.Name, err)
 	case s.lost.Load():
-		return failure("the session with the MCP server %q was lost, and the next call opens a new one: %v", c.Name, err)
+		return errorResult("the session with the MCP server %q was lost, and the next call opens a new one: %v", c.Name, err)
 	}
-	return failure("the MCP server %q failed: %v", c.Name, err)
+	return errorResult("the MCP server %q failed: %v", c.Name, err)
 }
 
-func failure(format string, args ...any) tools.Result {
+func errorResult(format string, args ...any) tools.Result {
 	return tools.Result{IsError: true, Text: fmt.Sprintf(format, args...)}
 }

@@ -14,27 +14,27 @@ import (
 
 const maxRedirects = 5
 
-// httpLink is a streamable HTTP endpoint.
-type httpLink struct {
+// httpConnection is a streamable HTTP endpoint.
+type httpConnection struct {
 	endpoint *url.URL
 	headers  map[string]string
 	base     *http.Transport
-	tap      *tap
-	alive    context.Context // ends every request when the link is cut
+	recorder *listRecorder
+	alive    context.Context // ends every request when the connection is shut down
 	end      context.CancelFunc
 }
 
-func newHTTPLink(endpoint string, headers map[string]string, t *tap) (link, error) {
+func newHTTPConnection(endpoint string, headers map[string]string, t *listRecorder) (connection, error) {
 	u, err := url.Parse(endpoint)
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errors.New("its url is not an http or https address")
 	}
-	l := &httpLink{endpoint: u, headers: headers, tap: t, base: &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true}}
+	l := &httpConnection{endpoint: u, headers: headers, recorder: t, base: &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true}}
 	l.alive, l.end = context.WithCancel(context.Background())
 	return l, nil
 }
 
-func (l *httpLink) transport() sdk.Transport {
+func (l *httpConnection) transport() sdk.Transport {
 	return &sdk.StreamableClientTransport{
 		Endpoint:     l.endpoint.String(),
 		HTTPClient:   &http.Client{Transport: l, CheckRedirect: l.checkRedirect},
@@ -45,7 +45,7 @@ func (l *httpLink) transport() sdk.Transport {
 
 // checkRedirect keeps the headers, the session's id and the arguments with the
 // one origin that the task names.
-func (l *httpLink) checkRedirect(next *http.Request, via []*http.Request) error {
+func (l *httpConnection) checkRedirect(next *http.Request, via []*http.Request) error {
 	if next.URL.Scheme != l.endpoint.Scheme || !strings.EqualFold(next.URL.Host, l.endpoint.Host) {
 		return fmt.Errorf("it redirects to %s://%s, and a redirect to another host, port or scheme is not followed", next.URL.Scheme, next.URL.Host)
 	}
@@ -56,7 +56,7 @@ func (l *httpLink) checkRedirect(next *http.Request, via []*http.Request) error 
 }
 
 // RoundTrip adds the task's headers, and bounds the reply in size and lifetime.
-func (l *httpLink) RoundTrip(req *http.Request) (*http.Response, error) {
+func (l *httpConnection) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancel(req.Context())
 	unwatch := context.AfterFunc(l.alive, cancel)
 	release := func() { unwatch(); cancel() }
@@ -72,19 +72,19 @@ func (l *httpLink) RoundTrip(req *http.Request) (*http.Response, error) {
 	if resp.StatusCode != http.StatusOK || !strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
 		resp.Body = http.MaxBytesReader(nil, resp.Body, maxMessage)
 	}
-	resp.Body = &body{resp.Body, release, l.tap}
+	resp.Body = &body{resp.Body, release, l.recorder}
 	return resp, nil
 }
 
 type body struct {
 	io.ReadCloser
-	release func()
-	tap     *tap
+	release  func()
+	recorder *listRecorder
 }
 
 func (b *body) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	b.tap.record(b, p[:n])
+	b.recorder.record(b, p[:n])
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		err = errTooLarge
 	}
@@ -96,10 +96,10 @@ func (b *body) Close() error {
 	return b.ReadCloser.Close()
 }
 
-func (l *httpLink) gone(err error) bool { return errors.Is(err, sdk.ErrSessionMissing) }
+func (l *httpConnection) gone(err error) bool { return errors.Is(err, sdk.ErrSessionMissing) }
 
 // explain leaves out the URL, whose path or query often holds a token.
-func (l *httpLink) explain(err error) error {
+func (l *httpConnection) explain(err error) error {
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		return failed.Err
 	}
@@ -109,7 +109,7 @@ func (l *httpLink) explain(err error) error {
 	return err
 }
 
-func (l *httpLink) cut(context.Context) {
+func (l *httpConnection) shutDown(context.Context) {
 	l.end()
 	l.base.CloseIdleConnections()
 }

@@ -14,25 +14,25 @@ import (
 const (
 	// maxMessage is the most that a server may send at once.
 	maxMessage = 16 << 20
-	// farewell is how long a server gets to end by itself.
-	farewell = 300 * time.Millisecond
+	// exitGrace is how long a server gets to end by itself.
+	exitGrace = 300 * time.Millisecond
 )
 
-// link carries one session, over a process's pipes or over HTTP.
-type link interface {
+// connection carries one session, over a process's pipes or over HTTP.
+type connection interface {
 	transport() sdk.Transport
-	// explain words err with what the link knows, such as the server's stderr.
+	// explain words err with what the connection knows, such as the server's stderr.
 	explain(err error) error
 	// gone reports whether err, from a request, means that no other can succeed.
 	gone(err error) bool
-	// cut ends the link, after giving the server until ctx ends to go by itself.
-	cut(ctx context.Context)
+	// shutDown ends the connection, after giving the server until ctx ends to go by itself.
+	shutDown(ctx context.Context)
 }
 
 type session struct {
 	rpc      *sdk.ClientSession
-	link     link
-	tap      tap
+	conn     connection
+	recorder listRecorder
 	lost     atomic.Bool
 	unlisted atomic.Bool // the SDK has dropped its copy of the list
 	closing  sync.Once
@@ -40,9 +40,9 @@ type session struct {
 
 func (c *client) open(ctx context.Context, version string) (*session, error) {
 	s := &session{}
-	l, err := c.dial(ctx, &s.tap)
+	l, err := c.dial(ctx, &s.recorder)
 	if err != nil && ctx.Err() != nil {
-		return nil, silence{ctx.Err()}
+		return nil, timeoutError{ctx.Err()}
 	} else if err != nil {
 		return nil, err
 	}
@@ -53,14 +53,14 @@ func (c *client) open(ctx context.Context, version string) (*session, error) {
 			c.stale.Store(true)
 		},
 	})
-	s.link = l
+	s.conn = l
 	s.rpc, err = request(ctx, s, func() (*sdk.ClientSession, error) {
 		return peer.Connect(ctx, l.transport(), &sdk.ClientSessionOptions{ProtocolVersion: version})
 	})
 	if err != nil {
 		now, cancel := context.WithCancel(ctx)
 		cancel()
-		l.cut(now)
+		l.shutDown(now)
 		return nil, err
 	}
 	go func() {
@@ -70,11 +70,11 @@ func (c *client) open(ctx context.Context, version string) (*session, error) {
 	return s, nil
 }
 
-func (c *client) dial(ctx context.Context, t *tap) (link, error) {
+func (c *client) dial(ctx context.Context, t *listRecorder) (connection, error) {
 	if c.URL != "" {
-		return newHTTPLink(c.URL, c.Headers, t)
+		return newHTTPConnection(c.URL, c.Headers, t)
 	}
-	return newStdioLink(ctx, c.w, c.Command, c.Env, t)
+	return newStdioConnection(ctx, c.w, c.Command, c.Env, t)
 }
 
 func identity() *sdk.Implementation {
@@ -87,37 +87,37 @@ func identity() *sdk.Implementation {
 
 func (s *session) close() {
 	s.closing.Do(func() {
-		ctx, cancel := context.WithTimeout(context.Background(), farewell)
+		ctx, cancel := context.WithTimeout(context.Background(), exitGrace)
 		defer cancel()
-		_, _ = bounded(ctx, func() (struct{}, error) { return struct{}{}, s.rpc.Close() })
-		s.link.cut(ctx)
+		_, _ = abandonOnCancel(ctx, func() (struct{}, error) { return struct{}{}, s.rpc.Close() })
+		s.conn.shutDown(ctx)
 	})
 }
 
 // request runs one exchange of the session, and words its failure.
 func request[T any](ctx context.Context, s *session, exchange func() (T, error)) (T, error) {
-	answer, err := bounded(ctx, exchange)
+	answer, err := abandonOnCancel(ctx, exchange)
 	if err == nil {
 		return answer, nil
 	}
 	if ctx.Err() != nil {
-		return answer, s.link.explain(silence{ctx.Err()})
+		return answer, s.conn.explain(timeoutError{ctx.Err()})
 	}
-	if errors.Is(err, sdk.ErrConnectionClosed) || s.link.gone(err) {
+	if errors.Is(err, sdk.ErrConnectionClosed) || s.conn.gone(err) {
 		s.lost.Store(true)
 	}
-	return answer, s.link.explain(err)
+	return answer, s.conn.explain(err)
 }
 
-// silence is the context's error, as people would say it.
-type silence struct{ error }
+// timeoutError is the context's error, as people would say it.
+type timeoutError struct{ error }
 
-func (silence) Error() string   { return "it did not answer in time" }
-func (s silence) Unwrap() error { return s.error }
+func (timeoutError) Error() string   { return "it did not answer in time" }
+func (s timeoutError) Unwrap() error { return s.error }
 
-// bounded returns when ctx ends even if f does not. The SDK ignores the context
-// while it writes to a full pipe or opens an event stream; cutting the link frees it.
-func bounded[T any](ctx context.Context, f func() (T, error)) (T, error) {
+// abandonOnCancel returns when ctx ends even if f does not. The SDK ignores the context
+// while it writes to a full pipe or opens an event stream; shutting the connection down frees it.
+func abandonOnCancel[T any](ctx context.Context, f func() (T, error)) (T, error) {
 	type outcome struct {
 		value T
 		err   error

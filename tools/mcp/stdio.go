@@ -20,17 +20,17 @@ import (
 
 var errTooLarge = fmt.Errorf("it sent a message of more than %d MiB", maxMessage>>20)
 
-// stdioLink is a server's process, outside the sandbox but supervised.
-type stdioLink struct {
+// stdioConnection is a server's process, outside the sandbox but supervised.
+type stdioConnection struct {
 	process  *workspace.Process
 	lines    *bufio.Scanner
-	tap      *tap
+	recorder *listRecorder
 	pending  []byte
 	ended    atomic.Bool // its stdout has
 	overflow atomic.Bool
 }
 
-func newStdioLink(ctx context.Context, w *workspace.Workspace, argv, env []string, t *tap) (link, error) {
+func newStdioConnection(ctx context.Context, w *workspace.Workspace, argv, env []string, t *listRecorder) (connection, error) {
 	if len(argv) == 0 {
 		return nil, errors.New("it has neither a command nor a url")
 	}
@@ -38,18 +38,18 @@ func newStdioLink(ctx context.Context, w *workspace.Workspace, argv, env []strin
 	if err != nil {
 		return nil, err
 	}
-	l := &stdioLink{process: process, tap: t, lines: bufio.NewScanner(process.Stdout)}
+	l := &stdioConnection{process: process, recorder: t, lines: bufio.NewScanner(process.Stdout)}
 	l.lines.Buffer(nil, maxMessage)
 	return l, nil
 }
 
-func (l *stdioLink) transport() sdk.Transport {
+func (l *stdioConnection) transport() sdk.Transport {
 	return &sdk.IOTransport{Reader: io.NopCloser(l), Writer: l.process.Stdin, MaxLineLength: -1}
 }
 
 // Read passes on the protocol's lines alone. Many servers also print banners
 // and logs to stdout, and the SDK would end the session at the first.
-func (l *stdioLink) Read(p []byte) (int, error) {
+func (l *stdioConnection) Read(p []byte) (int, error) {
 	for len(l.pending) == 0 {
 		if !l.lines.Scan() {
 			l.overflow.Store(errors.Is(l.lines.Err(), bufio.ErrTooLong))
@@ -58,7 +58,7 @@ func (l *stdioLink) Read(p []byte) (int, error) {
 		}
 		if line := bytes.TrimSpace(l.lines.Bytes()); bytes.Contains(line, []byte(`"jsonrpc"`)) && json.Valid(line) {
 			l.pending = append(bytes.Clone(line), '\n')
-			l.tap.record(l, l.pending)
+			l.recorder.record(l, l.pending)
 		}
 	}
 	n := copy(p, l.pending)
@@ -66,7 +66,7 @@ func (l *stdioLink) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-func (l *stdioLink) gone(err error) bool {
+func (l *stdioConnection) gone(err error) bool {
 	if _, answered := errors.AsType[*jsonrpc.Error](err); answered {
 		return false
 	}
@@ -74,16 +74,16 @@ func (l *stdioLink) gone(err error) bool {
 	select {
 	case <-l.process.Done():
 		return true
-	case <-time.After(farewell):
+	case <-time.After(exitGrace):
 		return l.ended.Load()
 	}
 }
 
-func (l *stdioLink) explain(err error) error {
+func (l *stdioConnection) explain(err error) error {
 	if _, answered := errors.AsType[*jsonrpc.Error](err); answered {
 		return err
 	}
-	if _, silent := errors.AsType[silence](err); !silent && l.gone(err) {
+	if _, silent := errors.AsType[timeoutError](err); !silent && l.gone(err) {
 		err = errors.New("it exited or closed its output")
 	}
 	if l.overflow.Load() {
@@ -95,7 +95,7 @@ func (l *stdioLink) explain(err error) error {
 	return err
 }
 
-func (l *stdioLink) cut(ctx context.Context) {
+func (l *stdioConnection) shutDown(ctx context.Context) {
 	_ = l.process.Stdin.Close() // the protocol's way to ask it to exit
 	select {
 	case <-l.process.Done():

@@ -10,7 +10,8 @@ import (
 	"agentrun/policy"
 )
 
-// A workspace may be one folder of a repository. The organisation's rules and the guards hold in the rest of it too.
+// This file is for a workspace that is one folder of a repository.
+// The organisation's rules and the guards hold in the rest of the repository too.
 
 // repoRoot returns the root of the repository that holds the workspace, or the workspace's own.
 func (cfg Config) repoRoot() string {

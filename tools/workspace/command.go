@@ -119,7 +119,7 @@ func (w *Workspace) Prepare(ctx context.Context, cmd Command) (Outcome, error) {
 }
 
 func (w *Workspace) change(ctx context.Context, cmd Command, bare bool) (outcome Outcome, err error) {
-	effects, err := w.act(ctx, commandLabel, keepAllowed, func() (err error) {
+	effects, err := w.runAction(ctx, commandLabel, keepAllowed, func() (err error) {
 		outcome, err = w.run(ctx, cmd, sandbox.Command{Bare: bare}, nil)
 		if err == nil && outcome.lostStash {
 			outcome.Notes = append(outcome.Notes, lostStashNote)

@@ -10,7 +10,7 @@ import (
 //
 // Deprecated: Use WithTrial.
 func (w *Workspace) Trial(ctx context.Context, act func() error) (touched []string, err error) {
-	effects, err := w.act(ctx, trialLabel, keepNone, act)
+	effects, err := w.runAction(ctx, trialLabel, keepNone, act)
 	for _, change := range effects.undone {
 		if change.Status != "added" && !change.IsFolder() {
 			touched = append(touched, change.Path)

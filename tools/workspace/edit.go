@@ -27,11 +27,11 @@ type Edit struct {
 	read  map[string]bool
 	paths []string // those in the workspace, for the checkpoint
 	steps []func() error
-	seen  map[string]sighting
+	seen  map[string]seenFile
 }
 
 func (w *Workspace) newEdit(ctx context.Context) *Edit {
-	return &Edit{w: w, ctx: ctx, read: map[string]bool{}, seen: map[string]sighting{}}
+	return &Edit{w: w, ctx: ctx, read: map[string]bool{}, seen: map[string]seenFile{}}
 }
 
 // Edit makes the changes that plan asks for, all of them or none, as one checkpoint.
@@ -45,7 +45,7 @@ func (w *Workspace) Edit(ctx context.Context, plan func(*Edit) error) ([]event.C
 	if len(e.paths) == 0 { // the tracker would take that for the whole tree
 		return nil, e.apply()
 	}
-	if err := w.begin(ctx, editLabel, e.paths...); err != nil {
+	if err := w.beginAction(ctx, editLabel, e.paths...); err != nil {
 		return nil, err
 	}
 	failure := e.apply()
@@ -53,7 +53,7 @@ func (w *Workspace) Edit(ctx context.Context, plan func(*Edit) error) ([]event.C
 	if failure != nil {
 		mode = keepNone
 	}
-	effects, err := w.settle(ctx, mode)
+	effects, err := w.finishAction(ctx, mode)
 	switch {
 	case err != nil:
 		return nil, err
@@ -65,7 +65,7 @@ func (w *Workspace) Edit(ctx context.Context, plan func(*Edit) error) ([]event.C
 		return nil, &Denied{effects.refused[0]}
 	}
 	for name, s := range e.seen {
-		w.seen.note(viewerOf(ctx, name), s)
+		w.seen.note(threadFileOf(ctx, name), s)
 	}
 	return effects.Changes, nil
 }
@@ -79,7 +79,7 @@ func (e *Edit) apply() error {
 	return nil
 }
 
-func (e *Edit) add(step func() error, touched ...place) {
+func (e *Edit) add(step func() error, touched ...resolvedPath) {
 	e.steps = append(e.steps, step)
 	for _, p := range touched {
 		if p.inside() {
@@ -104,7 +104,7 @@ func (e *Edit) Read(path string) ([]byte, error) {
 		return nil, err
 	}
 	e.read[p.Name] = true
-	return slurp(file, info, p.Name, nil)
+	return readAll(file, info, p.Name, nil)
 }
 
 // Write creates or replaces a file.
@@ -134,7 +134,7 @@ func (e *Edit) Replace(path string, compose func(Existing) ([]byte, error)) erro
 	if err != nil {
 		return err
 	}
-	unread, stale := e.w.seen.recall(viewerOf(e.ctx, p.Name), old, info)
+	unread, stale := e.w.seen.recall(threadFileOf(e.ctx, p.Name), old, info)
 	if stale && !e.read[p.Name] {
 		return fmt.Errorf("%s has changed since you read it, so it was not overwritten: read it again first", p.Name)
 	}
@@ -154,33 +154,33 @@ func (e *Edit) Replace(path string, compose func(Existing) ([]byte, error)) erro
 		unread = nil // the model wrote every line
 	}
 	if !stale { // an edit shows the model only its own part of what changed
-		e.seen[p.Name] = sighting{sum: sha256.Sum256(content), unread: unread, order: e.w.seen.tick()}
+		e.seen[p.Name] = seenFile{sum: sha256.Sum256(content), unread: unread, order: e.w.seen.tick()}
 	}
 	if info == nil || !bytes.Equal(old, content) {
-		e.add(func() error { return plain(p, e.w.save(e.ctx, p, content, info)) }, p)
+		e.add(func() error { return describeError(p, e.w.save(e.ctx, p, content, info)) }, p)
 	}
 	return nil
 }
 
 // existing returns the file that a write replaces, if there is one.
-func (e *Edit) existing(p place) ([]byte, fs.FileInfo, error) {
+func (e *Edit) existing(p resolvedPath) ([]byte, fs.FileInfo, error) {
 	file, err := e.w.files(p).OpenFile(p.Name, readFlags, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, nil
 	} else if err != nil {
-		return nil, nil, plain(p, err)
+		return nil, nil, describeError(p, err)
 	}
 	info, err := regular(file, p.Name)
 	if err != nil {
 		return nil, nil, err
 	}
-	content, err := slurp(file, info, p.Name, nil)
+	content, err := readAll(file, info, p.Name, nil)
 	return content, info, err
 }
 
 // save goes through a temporary file, so that a full disk or a crash leaves
 // the old content, and nothing is written through a hard link.
-func (w *Workspace) save(ctx context.Context, p place, content []byte, old fs.FileInfo) error {
+func (w *Workspace) save(ctx context.Context, p resolvedPath, content []byte, old fs.FileInfo) error {
 	files, dir := w.files(p), filepath.Dir(p.Name)
 	if err := files.MkdirAll(dir, 0o777); err != nil {
 		return err
@@ -199,7 +199,8 @@ func (w *Workspace) save(ctx context.Context, p place, content []byte, old fs.Fi
 	if err == nil {
 		_, err = file.Write(content)
 	}
-	if err = errors.Join(err, file.Close()); err == nil {
+	err = errors.Join(err, file.Close())
+	if err == nil {
 		err = w.overwrite(ctx, p, func() error { return files.Rename(temp, p.Name) })
 	}
 	if err != nil {
@@ -214,13 +215,13 @@ func (e *Edit) Delete(path string) error {
 	if err != nil {
 		return err
 	}
-	err = e.each(p, func(member place, _ string) error {
+	err = e.each(p, func(member resolvedPath, _ string) error {
 		_, err := e.w.Permit(e.ctx, member.action(policy.Write))
 		return err
 	})
 	if err == nil {
 		remove := func() error { return e.w.files(p).RemoveAll(p.Name) }
-		e.add(func() error { return plain(p, e.w.overwrite(e.ctx, p, remove)) }, p)
+		e.add(func() error { return describeError(p, e.w.overwrite(e.ctx, p, remove)) }, p)
 	}
 	return err
 }
@@ -235,12 +236,12 @@ func (e *Edit) Move(source, destination string) error {
 	if err != nil {
 		return err
 	}
-	err = e.each(from, func(member place, rest string) error {
+	err = e.each(from, func(member resolvedPath, rest string) error {
 		// A new name could be readable where the old one isn't.
 		if err := e.w.permitRead(e.ctx, member); err != nil {
 			return err
 		}
-		for _, p := range []place{member, e.w.locate(filepath.Join(to.abs, rest), member.Dir)} {
+		for _, p := range []resolvedPath{member, e.w.locate(filepath.Join(to.abs, rest), member.Dir)} {
 			if _, err := e.w.Permit(e.ctx, p.action(policy.Write)); err != nil {
 				return err
 			}
@@ -258,7 +259,7 @@ func (e *Edit) Move(source, destination string) error {
 	}
 	e.add(func() error {
 		if err := e.w.files(to).MkdirAll(filepath.Dir(to.Name), 0o777); err != nil {
-			return plain(to, err)
+			return describeError(to, err)
 		}
 		if from.inside() && to.inside() {
 			return e.w.overwrite(e.ctx, to, func() error { return e.w.root.Rename(from.Name, to.Name) })
@@ -270,7 +271,7 @@ func (e *Edit) Move(source, destination string) error {
 
 // each calls judge for p, or if that is a folder for every file and empty
 // folder in it, with the path from p.
-func (e *Edit) each(p place, judge func(member place, rest string) error) error {
+func (e *Edit) each(p resolvedPath, judge func(member resolvedPath, rest string) error) error {
 	holdsRoot := fspath.Inside(p.abs, e.w.cfg.Root)
 	if holdsRoot || e.w.cfg.Sandbox != nil && p.abs == e.w.cfg.Sandbox.TempDir() {
 		return record(e.ctx, p.action(policy.Write), policy.Decision{Rule: rootRule, Subject: p.Name,
@@ -282,17 +283,17 @@ func (e *Edit) each(p place, judge func(member place, rest string) error) error 
 			return err
 		}
 		_, err := e.w.files(p).Lstat(p.Name)
-		return plain(p, err)
+		return describeError(p, err)
 	}
 	entries, err := os.ReadDir(p.abs)
 	if err != nil {
-		return plain(p, err)
+		return describeError(p, err)
 	}
 	if len(entries) == 0 {
 		return judge(p, "")
 	}
 	for _, entry := range entries {
-		err := e.each(e.w.locate(filepath.Join(p.abs, entry.Name()), entry.IsDir()), func(member place, rest string) error {
+		err := e.each(e.w.locate(filepath.Join(p.abs, entry.Name()), entry.IsDir()), func(member resolvedPath, rest string) error {
 			return judge(member, filepath.Join(entry.Name(), rest))
 		})
 		if err != nil {

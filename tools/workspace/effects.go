@@ -45,14 +45,14 @@ type Effects struct {
 	Changes []event.Change // those that were kept
 	Notes   []string       // for the model: what was put back, and why
 
-	refused []policy.Decision
-	undone  []checkpoint.Change
-	stuck   []string // paths that could not be put back, for want of a copy
+	refused   []policy.Decision
+	undone    []checkpoint.Change
+	notUndone []string // paths that could not be put back, for want of a copy
 }
 
 // Watch runs act as one action, and judges whatever it changed.
 func (w *Workspace) Watch(ctx context.Context, act func() error) (notes []string, err error) {
-	effects, err := w.act(ctx, commandLabel, keepAllowed, func() error {
+	effects, err := w.runAction(ctx, commandLabel, keepAllowed, func() error {
 		defer w.cfg.Tracker.AcceptHead() // a server outside the sandbox may check out a branch
 		return act()
 	})
@@ -68,16 +68,17 @@ func (w *Workspace) Recover(ctx context.Context) (Effects, error) {
 		w.shelve(ctx, label, keepNone) // the crash may have come between undoing and shelving
 		return Effects{}, nil
 	case label == trialLabel:
-		return w.settle(ctx, keepNone)
+		return w.finishAction(ctx, keepNone)
 	default:
-		return w.settle(ctx, keepAllowed)
+		return w.finishAction(ctx, keepAllowed)
 	}
 }
 
-func (w *Workspace) act(ctx context.Context, label string, mode keep, act func() error) (Effects, error) {
+// runAction calls act between a checkpoint and the judging of what it changed. One action runs at a time.
+func (w *Workspace) runAction(ctx context.Context, label string, mode keep, act func() error) (Effects, error) {
 	w.acting.Lock()
 	defer w.acting.Unlock()
-	if err := w.begin(ctx, label); err != nil {
+	if err := w.beginAction(ctx, label); err != nil {
 		return Effects{}, err
 	}
 	failure := act()
@@ -96,14 +97,14 @@ func (w *Workspace) act(ctx context.Context, label string, mode keep, act func()
 	if errors.Is(failure, errUndo) {
 		mode, failure = keepNone, nil
 	}
-	effects, err := w.settle(ctx, mode)
+	effects, err := w.finishAction(ctx, mode)
 	if full && len(effects.undone) > 0 {
 		ending.Reason += "; the command's changes were undone"
 	}
 	return effects, cmp.Or(err, failure)
 }
 
-func (w *Workspace) begin(ctx context.Context, label string, paths ...string) error {
+func (w *Workspace) beginAction(ctx context.Context, label string, paths ...string) error {
 	if err := ctx.Err(); err != nil { // also when the log could not take the intent
 		return err
 	}
@@ -116,8 +117,8 @@ func (w *Workspace) begin(ctx context.Context, label string, paths ...string) er
 	return environmentError(ctx, reason.CheckpointFailed, w.cfg.Tracker.Begin(ctx, label, paths...))
 }
 
-// settle ends an action: it puts back what may not stay, and commits the rest.
-func (w *Workspace) settle(ctx context.Context, mode keep) (effects Effects, err error) {
+// finishAction ends an action: it puts back what may not stay, and commits the rest.
+func (w *Workspace) finishAction(ctx context.Context, mode keep) (effects Effects, err error) {
 	ctx = context.WithoutCancel(ctx) // a cancelled action has effects too
 	defer func() { err = environmentError(ctx, reason.CheckpointFailed, err) }()
 	label, _ := w.cfg.Tracker.Pending()
@@ -131,7 +132,7 @@ func (w *Workspace) settle(ctx context.Context, mode keep) (effects Effects, err
 		if err != nil {
 			return effects, err
 		}
-		changes = slices.DeleteFunc(changes, func(c checkpoint.Change) bool { return slices.Contains(effects.stuck, c.Path) })
+		changes = slices.DeleteFunc(changes, func(c checkpoint.Change) bool { return slices.Contains(effects.notUndone, c.Path) })
 		found := slices.Concat(w.cfg.Tracker.FolderModes(), changes)
 		undo := found
 		if mode != keepNone {
@@ -149,9 +150,9 @@ func (w *Workspace) settle(ctx context.Context, mode keep) (effects Effects, err
 			if err := w.commit(ctx, mode, changes, &effects); err != nil {
 				return effects, err
 			}
-			return effects, reportUnkept(ctx, mode, changes, effects.stuck)
+			return effects, reportUnkept(ctx, mode, changes, effects.notUndone)
 		}
-		undo = effects.withoutStuck(undo)
+		undo = effects.onlyUndoable(undo)
 		if err := w.cfg.Tracker.Undo(undo); err != nil {
 			return effects, fmt.Errorf("put back a change: %w", err)
 		}
@@ -234,7 +235,8 @@ func (w *Workspace) secretIn(change checkpoint.Change) (string, error) {
 			return "", err
 		}
 		name, err := mask.Find(content)
-		if err = errors.Join(err, content.Close()); name != "" || err != nil {
+		err = errors.Join(err, content.Close())
+		if name != "" || err != nil {
 			return name, err
 		}
 	}
@@ -264,7 +266,7 @@ func (w *Workspace) commit(ctx context.Context, mode keep, changes []checkpoint.
 	defer w.mu.Unlock()
 	w.revision++
 	for _, change := range changes {
-		w.changed[change.Path] = revised{event.Change{Path: change.Path, Status: change.Status}, w.revision}
+		w.changed[change.Path] = latestChange{event.Change{Path: change.Path, Status: change.Status}, w.revision}
 	}
 	return nil
 }

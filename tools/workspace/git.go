@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"agentrun/internal/event"
+	"agentrun/internal/spelling"
 	"agentrun/sandbox"
 )
 
@@ -44,6 +45,6 @@ func (w *Workspace) reportDiscarded(ctx context.Context, line string, changes []
 	if len(paths) == 0 {
 		return ""
 	}
-	event.Warn(ctx, "the model's git discarded uncommitted work in %s; agentrun rollback brings it back", someOf(paths))
-	return "That also discarded the user's uncommitted work in " + someOf(paths) + ". Put it back if you can, and say so."
+	event.Warn(ctx, "the model's git discarded uncommitted work in %s; agentrun rollback brings it back", spelling.List(paths))
+	return "That also discarded the user's uncommitted work in " + spelling.List(paths) + ". Put it back if you can, and say so."
 }

@@ -114,14 +114,14 @@ func (w *Workspace) LinkAction(name string, look Look) policy.Action {
 	action := w.ChangeAction(name)
 	_, written := look(name)
 	action.Path.Target = &policy.Path{Name: written, Zone: policy.Outside}
-	if target, dir, inside := followWithin(name, look); inside && !climbsLate(written) {
+	if target, dir, inside := followWithin(name, look); inside && !hasDotDotAfterName(written) {
 		*action.Path.Target = w.locate(filepath.Join(w.cfg.Root, target), dir).Path
 	}
 	return action
 }
 
-// climbsLate reports a ".." after a name. Where that leads would change if the name later became a link.
-func climbsLate(target string) bool {
+// hasDotDotAfterName reports a ".." after a name. Where that leads would change if the name later became a link.
+func hasDotDotAfterName(target string) bool {
 	descended := false
 	for part := range strings.SplitSeq(target, "/") {
 		if part == ".." && descended {

@@ -12,7 +12,7 @@ import (
 	"agentrun/policy"
 )
 
-func hardLinkDenial(p place) policy.Decision {
+func hardLinkDenial(p resolvedPath) policy.Decision {
 	return policy.Decision{Rule: hardLinkRule, Subject: p.Name, Message: fmt.Sprintf(
 		"denied by %s: %s is a hard link to a file that may not be read, or to one outside the workspace", hardLinkRule, p.Name)}
 }
@@ -32,10 +32,10 @@ func inodeOf(info fs.FileInfo) (id inode, links uint64) {
 	return inode{uint64(stat.Dev), stat.Ino}, uint64(stat.Nlink) //nolint:unconvert // the types differ by platform
 }
 
-// aliased reports whether the file is, by a hard link, one that may not be read.
+// linksToHidden reports whether the file is, by a hard link, one that may not be read.
 // A name that can't be found counts as such, unless the file is tracked or
 // ignored: checkouts and package managers share those with a store on purpose.
-func (w *Workspace) aliased(ctx context.Context, p place, info fs.FileInfo) bool {
+func (w *Workspace) linksToHidden(ctx context.Context, p resolvedPath, info fs.FileInfo) bool {
 	id, links := inodeOf(info)
 	if links < 2 || !p.inside() {
 		return false
@@ -45,11 +45,11 @@ func (w *Workspace) aliased(ctx context.Context, p place, info fs.FileInfo) bool
 }
 
 func (w *Workspace) hardLinks(ctx context.Context) map[inode]linkCount {
-	w.hider.linksMu.Lock()
-	defer w.hider.linksMu.Unlock()
+	w.hidden.linksMu.Lock()
+	defer w.hidden.linksMu.Unlock()
 	revision := w.Revision()
-	if w.hider.links != nil && w.hider.linksFor == revision {
-		return w.hider.links
+	if w.hidden.links != nil && w.hidden.linksFor == revision {
+		return w.hidden.links
 	}
 	// If a scan fails no name is found, which denies more and not less.
 	files, _ := w.cfg.Tracker.Files(ctx)
@@ -73,6 +73,6 @@ func (w *Workspace) hardLinks(ctx context.Context) map[inode]linkCount {
 			links[id] = count
 		}
 	}
-	w.hider.links, w.hider.linksFor = links, revision
+	w.hidden.links, w.hidden.linksFor = links, revision
 	return links
 }

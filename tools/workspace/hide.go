@@ -13,15 +13,15 @@ import (
 	"agentrun/policy"
 )
 
-// hider remembers what is slow to work out about the files that read denies.
-type hider struct {
+// hiddenCache remembers what is slow to work out about the files that read denies.
+type hiddenCache struct {
 	mu      sync.Mutex
 	ignored map[string][]string // the denied paths in each ignored folder, walked once
 	around  func() []string     // and those in the rest of the repository
 
-	siftMu   sync.Mutex
-	sifted   []string // the tracker's latest list
-	suspects []string // those of it that are denied, or are once git stops tracking them
+	scanMu     sync.Mutex
+	scanned    []string // the tracker's latest list
+	candidates []string // those of it that are denied, or are once git stops tracking them
 
 	linksMu  sync.Mutex
 	links    map[inode]linkCount // files with several names
@@ -38,7 +38,7 @@ func (w *Workspace) Hidden(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	deniedFiles := w.deniedAmong(files)
+	deniedFiles := w.unreadableAmong(files)
 	denied, allowed := slices.Clone(deniedFiles), []string(nil)
 	for _, name := range ignored {
 		if dir, ok := strings.CutSuffix(name, "/"); ok {
@@ -54,7 +54,7 @@ func (w *Workspace) Hidden(ctx context.Context) ([]string, error) {
 	holdsAllowed := func(dir string) bool {
 		return countBelow(dir, files) > countBelow(dir, deniedFiles) || countBelow(dir, allowed) > 0
 	}
-	paths := slices.Clone(w.hider.around())
+	paths := slices.Clone(w.hidden.around())
 	for _, name := range denied {
 		for dir := path.Dir(name); dir != "." && !holdsAllowed(dir) && !w.Allows(w.named(dir, true).action(policy.Read)); dir = path.Dir(dir) {
 			name = dir
@@ -65,16 +65,16 @@ func (w *Workspace) Hidden(ctx context.Context) ([]string, error) {
 	return slices.Compact(paths), nil
 }
 
-// deniedAmong returns those of the tracker's files that may not be read, sorted.
+// unreadableAmong returns those of the tracker's files that may not be read, sorted.
 // It runs before every command, so it doesn't ask twice about a name that is always readable.
-func (w *Workspace) deniedAmong(files []string) []string {
-	h := &w.hider
-	h.siftMu.Lock()
-	defer h.siftMu.Unlock()
+func (w *Workspace) unreadableAmong(files []string) []string {
+	h := &w.hidden
+	h.scanMu.Lock()
+	defer h.scanMu.Unlock()
 	// The tracker never changes a list that it has handed out.
-	if len(files) != len(h.sifted) || len(files) > 0 && &files[0] != &h.sifted[0] {
-		h.suspects = slices.DeleteFunc(h.suspects, func(name string) bool { return !listed(files, name) })
-		known := h.sifted
+	if len(files) != len(h.scanned) || len(files) > 0 && &files[0] != &h.scanned[0] {
+		h.candidates = slices.DeleteFunc(h.candidates, func(name string) bool { return !listed(files, name) })
+		known := h.scanned
 		for _, name := range files {
 			for len(known) > 0 && known[0] < name {
 				known = known[1:]
@@ -82,13 +82,13 @@ func (w *Workspace) deniedAmong(files []string) []string {
 			if len(known) > 0 && known[0] == name {
 				known = known[1:]
 			} else if mayBeGuarded(name) || w.unreadable(name) {
-				h.suspects = append(h.suspects, name)
+				h.candidates = append(h.candidates, name)
 			}
 		}
-		h.sifted = files
-		slices.Sort(h.suspects)
+		h.scanned = files
+		slices.Sort(h.candidates)
 	}
-	return slices.DeleteFunc(slices.Clone(h.suspects), func(name string) bool { return !w.unreadable(name) })
+	return slices.DeleteFunc(slices.Clone(h.candidates), func(name string) bool { return !w.unreadable(name) })
 }
 
 func listed(sorted []string, name string) bool {
@@ -98,9 +98,9 @@ func listed(sorted []string, name string) bool {
 
 // deniedInIgnored looks below the top of a folder such as node_modules only if the task has rules of its own for reading.
 func (w *Workspace) deniedInIgnored(dir string) []string {
-	w.hider.mu.Lock()
-	defer w.hider.mu.Unlock()
-	if denied, ok := w.hider.ignored[dir]; ok {
+	w.hidden.mu.Lock()
+	defer w.hidden.mu.Unlock()
+	if denied, ok := w.hidden.ignored[dir]; ok {
 		return denied
 	}
 	var denied []string
@@ -116,9 +116,9 @@ func (w *Workspace) deniedInIgnored(dir string) []string {
 		}
 		return nil
 	})
-	if w.hider.ignored == nil {
-		w.hider.ignored = map[string][]string{}
+	if w.hidden.ignored == nil {
+		w.hidden.ignored = map[string][]string{}
 	}
-	w.hider.ignored[dir] = denied
+	w.hidden.ignored[dir] = denied
 	return denied
 }

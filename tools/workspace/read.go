@@ -40,23 +40,23 @@ func (w *Workspace) Open(ctx context.Context, path string) (*File, error) {
 	return &File{File: file, Path: p.Name}, nil
 }
 
-func (w *Workspace) open(ctx context.Context, p place) (*os.File, fs.FileInfo, error) {
+func (w *Workspace) open(ctx context.Context, p resolvedPath) (*os.File, fs.FileInfo, error) {
 	if err := w.permitRead(ctx, p); err != nil {
 		return nil, nil, err
 	}
 	file, err := w.files(p).OpenFile(p.Name, readFlags, 0)
 	if err != nil {
-		return nil, nil, plain(p, err)
+		return nil, nil, describeError(p, err)
 	}
 	info, err := regular(file, p.Name)
 	return file, info, err
 }
 
 // permitRead judges a read, by the path and by the file's other names.
-func (w *Workspace) permitRead(ctx context.Context, p place) error {
+func (w *Workspace) permitRead(ctx context.Context, p resolvedPath) error {
 	action := p.action(policy.Read)
 	decision := w.cfg.Policy.Decide(action)
-	if info, err := w.files(p).Lstat(p.Name); err == nil && decision.Allowed && w.aliased(ctx, p, info) {
+	if info, err := w.files(p).Lstat(p.Name); err == nil && decision.Allowed && w.linksToHidden(ctx, p, info) {
 		decision = hardLinkDenial(p)
 	}
 	return record(ctx, action, decision)
@@ -78,8 +78,8 @@ func regular(file *os.File, name string) (fs.FileInfo, error) {
 	return nil, err
 }
 
-// slurp reads the whole file into buf, and closes it.
-func slurp(file *os.File, info fs.FileInfo, name string, buf []byte) ([]byte, error) {
+// readAll reads the whole file into buf, and closes it.
+func readAll(file *os.File, info fs.FileInfo, name string, buf []byte) ([]byte, error) {
 	defer file.Close()
 	if info.Size() > maxWhole {
 		return nil, fmt.Errorf("%s is larger than %d MiB", name, maxWhole>>20)
@@ -104,13 +104,13 @@ func (w *Workspace) List(ctx context.Context, path string) ([]Entry, error) {
 	}
 	// Under rules such as allow: [src/*.go] a folder is never allowed by name,
 	// yet the way to the allowed files must be visible.
-	leads := func(place) bool { return false }
+	leads := func(resolvedPath) bool { return false }
 	if w.cfg.Policy.RestrictsReads() {
 		files, err := w.Files(ctx)
 		if err != nil {
 			return nil, err
 		}
-		leads = func(dir place) bool { return dir.Dir && countBelow(dir.Name, files) > 0 }
+		leads = func(dir resolvedPath) bool { return dir.Dir && countBelow(dir.Name, files) > 0 }
 	}
 	if !leads(p) {
 		if _, err := w.Permit(ctx, p.action(policy.Read)); err != nil {
@@ -119,12 +119,12 @@ func (w *Workspace) List(ctx context.Context, path string) ([]Entry, error) {
 	}
 	dir, err := w.files(p).OpenFile(p.Name, readFlags|syscall.O_DIRECTORY, 0)
 	if err != nil {
-		return nil, plain(p, err)
+		return nil, describeError(p, err)
 	}
 	defer dir.Close()
 	found, err := dir.ReadDir(-1)
 	if err != nil {
-		return nil, plain(p, err)
+		return nil, describeError(p, err)
 	}
 
 	var entries []Entry
@@ -161,7 +161,7 @@ func (w *Workspace) Files(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, environmentError(ctx, reason.ScanFailed, err)
 	}
-	denied := w.deniedAmong(files)
+	denied := w.unreadableAmong(files)
 	if len(denied) == 0 {
 		return files, nil
 	}
@@ -203,7 +203,7 @@ func (w *Workspace) ReadListed(name string, buf []byte) ([]byte, error) {
 	}
 	if stat.Nlink > 1 {
 		p := w.named(name, false)
-		if info, err := os.Lstat(path); err != nil || w.aliased(context.Background(), p, info) {
+		if info, err := os.Lstat(path); err != nil || w.linksToHidden(context.Background(), p, info) {
 			return nil, &Denied{hardLinkDenial(p)}
 		}
 	}
@@ -226,7 +226,7 @@ func (w *Workspace) Readable(path string) (name string, ok bool) {
 	if err != nil || !w.Allows(p.action(policy.Read)) {
 		return "", false
 	}
-	if info, err := w.files(p).Lstat(p.Name); err == nil && w.aliased(context.Background(), p, info) {
+	if info, err := w.files(p).Lstat(p.Name); err == nil && w.linksToHidden(context.Background(), p, info) {
 		return "", false
 	}
 	return p.Name, true

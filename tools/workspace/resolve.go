@@ -18,8 +18,8 @@ const maxLinks = 40 // as in the kernel
 
 var errTooManyLinks = errors.New("the path has too many levels of symbolic links")
 
-// place is a resolved path: the one that the policy judges is the one that is used.
-type place struct {
+// resolvedPath is a resolved path: the one that the policy judges is the one that is used.
+type resolvedPath struct {
 	policy.Path
 	abs  string
 	home string // for a path outside the workspace, which a ~/ pattern may name
@@ -27,32 +27,32 @@ type place struct {
 	viaTmp bool // it is in the scratch folder, and was named by way of /tmp
 }
 
-func (p place) inside() bool { return !filepath.IsAbs(p.Name) }
+func (p resolvedPath) inside() bool { return !filepath.IsAbs(p.Name) }
 
-func (p place) action(kind policy.Kind) policy.Action {
+func (p resolvedPath) action(kind policy.Kind) policy.Action {
 	return policy.Action{Kind: kind, Path: &p.Path, Home: p.home}
 }
 
 // resolve follows every link in path. With link set, a link at the end stands for itself.
-func (w *Workspace) resolve(path string, link bool) (place, error) {
+func (w *Workspace) resolve(path string, link bool) (resolvedPath, error) {
 	if path == "" || strings.ContainsRune(path, 0) {
-		return place{}, fmt.Errorf("%q is not a path: give one relative to the workspace, such as src/main.go", path)
+		return resolvedPath{}, fmt.Errorf("%q is not a path: give one relative to the workspace, such as src/main.go", path)
 	}
 	path, err := w.expand(path)
 	if err != nil {
-		return place{}, err
+		return resolvedPath{}, err
 	}
 	if !filepath.IsAbs(path) {
 		path = w.cfg.Root + "/" + path
 	}
 	if device(path) {
-		return place{Path: policy.Path{Name: path, Zone: policy.Scratch}, abs: path}, nil
+		return resolvedPath{Path: policy.Path{Name: path, Zone: policy.Scratch}, abs: path}, nil
 	}
 	// A link in the scratch folder can lead back into /tmp.
 	for detours := range maxLinks {
 		abs, dir, err := follow(path, link)
 		if err != nil {
-			return place{}, err
+			return resolvedPath{}, err
 		}
 		p := w.locate(abs, dir)
 		scratch, ok := w.inScratch(p)
@@ -62,7 +62,7 @@ func (w *Workspace) resolve(path string, link bool) (place, error) {
 		}
 		path = scratch
 	}
-	return place{}, errTooManyLinks
+	return resolvedPath{}, errTooManyLinks
 }
 
 // device reports the paths that name a command's own streams. Resolved here, they would name the runner's.
@@ -77,16 +77,18 @@ func follow(path string, link bool) (abs string, dir bool, err error) {
 	rest := strings.Split(strings.TrimRight(path, "/"), "/")
 	for links := 0; len(rest) > 0; {
 		part := rest[0]
-		if rest = rest[1:]; part == "" || part == "." {
+		rest = rest[1:]
+		if part == "" || part == "." {
 			continue
 		}
-		next := filepath.Join(abs, spelling(abs, part))
+		next := filepath.Join(abs, nameOnDisk(abs, part))
 		info, err := os.Lstat(next)
 		if err != nil || info.Mode()&fs.ModeSymlink == 0 || link && len(rest) == 0 {
 			abs, dir = next, err == nil && info.IsDir()
 			continue
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			return "", false, errTooManyLinks
 		}
 		target, err := os.Readlink(next)
@@ -101,8 +103,8 @@ func follow(path string, link bool) (abs string, dir bool, err error) {
 	return abs, dir, nil
 }
 
-// spelling returns name as the folder spells it. macOS ignores case, and rules don't.
-func spelling(dir, name string) string {
+// nameOnDisk returns name as the folder spells it. macOS ignores case, and rules don't.
+func nameOnDisk(dir, name string) string {
 	if runtime.GOOS != "darwin" {
 		return name
 	}
@@ -122,8 +124,8 @@ func spelling(dir, name string) string {
 }
 
 // locate gathers the facts about a resolved path.
-func (w *Workspace) locate(abs string, dir bool) place {
-	p := place{Path: policy.Path{Name: abs, Zone: policy.Outside, Dir: dir}, abs: abs}
+func (w *Workspace) locate(abs string, dir bool) resolvedPath {
+	p := resolvedPath{Path: policy.Path{Name: abs, Zone: policy.Outside, Dir: dir}, abs: abs}
 	if name, ok := fspath.Rel(w.cfg.Root, abs); ok {
 		p.Name, p.Zone, p.Tracked = name, policy.Inside, w.cfg.Tracker.Tracked(name)
 	} else {
@@ -155,7 +157,7 @@ func (w *Workspace) isConcealed(abs string) bool {
 }
 
 // named is locate for a name that the tracker gave, which holds no links.
-func (w *Workspace) named(name string, dir bool) place {
+func (w *Workspace) named(name string, dir bool) resolvedPath {
 	return w.locate(strings.TrimSuffix(w.cfg.Root, "/")+"/"+name, dir)
 }
 
@@ -201,28 +203,28 @@ type fileSystem interface {
 	RemoveAll(name string) error
 }
 
-// anywhere reaches the paths outside the workspace that the policy allows.
-type anywhere struct{}
+// hostFS reaches the paths outside the workspace that the policy allows.
+type hostFS struct{}
 
-func (anywhere) OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error) {
+func (hostFS) OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error) {
 	return os.OpenFile(name, flag, perm)
 }
-func (anywhere) Lstat(name string) (fs.FileInfo, error)       { return os.Lstat(name) }
-func (anywhere) MkdirAll(name string, perm fs.FileMode) error { return os.MkdirAll(name, perm) }
-func (anywhere) Rename(from, to string) error                 { return os.Rename(from, to) }
-func (anywhere) RemoveAll(name string) error                  { return os.RemoveAll(name) }
+func (hostFS) Lstat(name string) (fs.FileInfo, error)       { return os.Lstat(name) }
+func (hostFS) MkdirAll(name string, perm fs.FileMode) error { return os.MkdirAll(name, perm) }
+func (hostFS) Rename(from, to string) error                 { return os.Rename(from, to) }
+func (hostFS) RemoveAll(name string) error                  { return os.RemoveAll(name) }
 
 // files returns the way to p.Name. In the workspace that is an os.Root, so
 // that a link swapped in after the decision can't lead out.
-func (w *Workspace) files(p place) fileSystem {
+func (w *Workspace) files(p resolvedPath) fileSystem {
 	if p.inside() {
 		return w.root
 	}
-	return anywhere{}
+	return hostFS{}
 }
 
-// plain words an error for the model: the name that it knows, and no system call.
-func plain(p place, err error) error {
+// describeError words an error for the model: the name that it knows, and no system call.
+func describeError(p resolvedPath, err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return fmt.Errorf("%s: %w", p.Name, pathErr.Err)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"agentrun/internal/event"
 	"agentrun/internal/fspath"
+	"agentrun/internal/spelling"
 	"agentrun/policy"
 )
 
@@ -39,7 +40,7 @@ func (w *Workspace) expand(path string) (string, error) {
 
 // inScratch returns the path in the scratch folder that commands see at a resolved path in /tmp.
 // What the host has there, and what the policy opens by name, keeps its own path.
-func (w *Workspace) inScratch(p place) (string, bool) {
+func (w *Workspace) inScratch(p resolvedPath) (string, bool) {
 	rest, ok := fspath.Rel("/tmp", p.abs)
 	if !ok || p.Zone != policy.Outside || w.cfg.Sandbox == nil || !w.cfg.Sandbox.SharesTmp() {
 		return "", false
@@ -64,7 +65,7 @@ func (w *Workspace) NewFilesNote(changes []event.Change) string {
 		return ""
 	}
 	slices.Sort(added)
-	note := fmt.Sprintf("New in the patch, unless you delete it: %s.", someOf(added))
+	note := fmt.Sprintf("New in the patch, unless you delete it: %s.", spelling.List(added))
 	if w.cfg.Sandbox != nil {
 		note += " Scratch files go in $TMPDIR."
 	}

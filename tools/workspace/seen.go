@@ -13,37 +13,37 @@ import (
 // Lines is a range of a file's lines, counted from 1. It includes Last.
 type Lines struct{ First, Last int }
 
-// sighting is what a model knows of a file.
-type sighting struct {
+// seenFile is what a model knows of a file.
+type seenFile struct {
 	sum    [sha256.Size]byte
 	unread []Lines
 	order  int // among the run's reads and writes
 }
 
-// viewer names a file as one thread sees it. What a subagent has read, its parent has not.
-type viewer struct{ thread, path string }
+// threadFile names a file as one thread sees it. What a subagent has read, its parent has not.
+type threadFile struct{ thread, path string }
 
-func viewerOf(ctx context.Context, path string) viewer {
-	return viewer{event.New(ctx, nil).Thread, path}
+func threadFileOf(ctx context.Context, path string) threadFile {
+	return threadFile{event.New(ctx, nil).Thread, path}
 }
 
-// memory is what the models have seen, so that no write replaces what they haven't.
-type memory struct {
+// seenFiles is what the models have seen, so that no write replaces what they haven't.
+type seenFiles struct {
 	mu      sync.Mutex
-	files   map[viewer]sighting
+	files   map[threadFile]seenFile
 	earlier map[string]time.Time // when each file was last seen in the run's earlier parts
 	clock   int
 }
 
-func (m *memory) tick() int {
+func (m *seenFiles) tick() int {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.clock++
 	return m.clock
 }
 
-// note adds a sighting. Parts of the same content add up, and of two contents the later stands.
-func (m *memory) note(v viewer, s sighting) {
+// note records what a thread has seen. Parts of the same content add up, and of two contents the later stands.
+func (m *seenFiles) note(v threadFile, s seenFile) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch old, known := m.files[v]; {
@@ -56,7 +56,7 @@ func (m *memory) note(v viewer, s sighting) {
 }
 
 // recall says which lines of a file the model has yet to read, and whether it has changed since the model read it.
-func (m *memory) recall(v viewer, content []byte, info fs.FileInfo) (unread []Lines, stale bool) {
+func (m *seenFiles) recall(v threadFile, content []byte, info fs.FileInfo) (unread []Lines, stale bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if info == nil {
@@ -82,7 +82,7 @@ func intersect(a, b []Lines) (both []Lines) {
 
 type heldReadsKey struct{}
 
-// heldReads are sightings that don't count yet.
+// heldReads are reads that don't count yet.
 type heldReads struct {
 	mu    sync.Mutex
 	notes []func()
@@ -104,8 +104,8 @@ func HoldReads(ctx context.Context) (held context.Context, release func()) {
 
 // Showed notes that the model is given the file at File.Path, which has that SHA-256, less the unread lines.
 func (w *Workspace) Showed(ctx context.Context, path string, sum [sha256.Size]byte, unread []Lines) {
-	s := sighting{sum: sum, unread: unread, order: w.seen.tick()}
-	note := func() { w.seen.note(viewerOf(ctx, path), s) }
+	s := seenFile{sum: sum, unread: unread, order: w.seen.tick()}
+	note := func() { w.seen.note(threadFileOf(ctx, path), s) }
 	h, held := ctx.Value(heldReadsKey{}).(*heldReads)
 	if !held {
 		note()

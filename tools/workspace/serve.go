@@ -70,7 +70,8 @@ func (w *Workspace) Serve(ctx context.Context, server Server) (*Process, error) 
 	}
 	go func() {
 		defer close(p.done)
-		if p.result, p.err = p.process.Wait(); p.err != nil && !errors.Is(p.err, context.Canceled) {
+		p.result, p.err = p.process.Wait()
+		if p.err != nil && !errors.Is(p.err, context.Canceled) {
 			_, _ = io.WriteString(stderr, "\n"+p.err.Error())
 		}
 		_ = stderr.Close()
@@ -80,6 +81,9 @@ func (w *Workspace) Serve(ctx context.Context, server Server) (*Process, error) 
 
 // Done is closed once the server and its descendants are gone.
 func (p *Process) Done() <-chan struct{} { return p.done }
+
+// ExitCode returns how the server ended, once Done is closed.
+func (p *Process) ExitCode() int { return p.result.ExitCode }
 
 // Stderr returns the end of what the server has written there, masked.
 func (p *Process) Stderr() string {

@@ -28,7 +28,7 @@ var errNoTrial = errors.New("a command's changes would be neither judged nor und
 // WithTrial calls act, and then undoes whatever has changed. Some of that may be a person's work, so it is
 // kept under Config.Reverted, and a warning says where. The Trial runs nothing once act has returned.
 func (w *Workspace) WithTrial(ctx context.Context, act func(*Trial) error) error {
-	_, err := w.act(ctx, trialLabel, keepNone, func() error {
+	_, err := w.runAction(ctx, trialLabel, keepNone, func() error {
 		trial := &Trial{w: w}
 		defer trial.closed.Store(true)
 		return act(trial)

@@ -2,12 +2,11 @@ package workspace
 
 import (
 	"context"
-	"fmt"
-	"strings"
 
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
 	"agentrun/internal/reason"
+	"agentrun/internal/spelling"
 )
 
 // shelve moves what was undone to the run folder, and says where it is. A denial needs no warning if its
@@ -28,18 +27,18 @@ func (w *Workspace) shelve(ctx context.Context, label string, mode keep) {
 }
 
 // overwrite makes a change that replaces or removes a path, and keeps what someone saves there at that moment.
-func (w *Workspace) overwrite(ctx context.Context, p place, change func() error) error {
+func (w *Workspace) overwrite(ctx context.Context, p resolvedPath, change func() error) error {
 	if !p.inside() {
 		return change()
 	}
 	return w.cfg.Tracker.Overwrite(ctx, p.Name, change)
 }
 
-// withoutStuck sets apart the changes that can't be undone. They stay on the disk, and out of the checkpoint.
-func (e *Effects) withoutStuck(changes []checkpoint.Change) (undoable []checkpoint.Change) {
+// onlyUndoable sets apart the changes that can't be undone. They stay on the disk, and out of the checkpoint.
+func (e *Effects) onlyUndoable(changes []checkpoint.Change) (undoable []checkpoint.Change) {
 	for _, change := range changes {
 		if change.Unkept {
-			e.stuck = append(e.stuck, change.Path)
+			e.notUndone = append(e.notUndone, change.Path)
 		} else {
 			undoable = append(undoable, change)
 		}
@@ -48,7 +47,7 @@ func (e *Effects) withoutStuck(changes []checkpoint.Change) (undoable []checkpoi
 }
 
 // reportUnkept tells of content that is gone. A denied change that stays ends the run.
-func reportUnkept(ctx context.Context, mode keep, committed []checkpoint.Change, stuck []string) error {
+func reportUnkept(ctx context.Context, mode keep, committed []checkpoint.Change, notUndone []string) error {
 	const why = "agentrun has no copy of the earlier content, which was too large or could not be read"
 	var overwritten []string
 	for _, change := range committed {
@@ -57,15 +56,15 @@ func reportUnkept(ctx context.Context, mode keep, committed []checkpoint.Change,
 		}
 	}
 	if len(overwritten) > 0 {
-		event.Warn(ctx, "rollback won't be able to restore %s: %s", someOf(overwritten), why)
+		event.Warn(ctx, "rollback won't be able to restore %s: %s", spelling.List(overwritten), why)
 	}
 	switch {
-	case len(stuck) == 0:
+	case len(notUndone) == 0:
 	case mode == keepNone:
-		event.Warn(ctx, "%s changed, and could not be put back: %s", someOf(stuck), why)
+		event.Warn(ctx, "%s changed, and could not be put back: %s", spelling.List(notUndone), why)
 	default:
 		return reason.CheckpointFailed.End("the denied change to %s could not be undone: %s",
-			someOf(stuck), why).WithHint("restore it yourself, then resume the run")
+			spelling.List(notUndone), why).WithHint("restore it yourself, then resume the run")
 	}
 	return nil
 }
@@ -79,12 +78,4 @@ func (w *Workspace) stopAtSwitch() error {
 	return reason.BaseChanged.End("someone checked out %s while the run was working; "+
 		"whatever a command was changing at that moment is left as it is", to).
 		WithHint("check out the commit that the run began at, and resume it; or use --isolate to work beside a run")
-}
-
-// someOf joins the first few paths.
-func someOf(paths []string) string {
-	if len(paths) > maxNotes {
-		return fmt.Sprintf("%s and %d more", strings.Join(paths[:maxNotes], ", "), len(paths)-maxNotes)
-	}
-	return strings.Join(paths, ", ")
 }

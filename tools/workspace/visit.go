@@ -24,7 +24,7 @@ type Visit struct {
 // of the program, and judges the effects. work must wait for its own calls on the Visit.
 func (w *Workspace) Host(ctx context.Context, program Server, work func(*Visit, *Process) error) (Effects, error) {
 	var notes []string
-	effects, err := w.act(ctx, commandLabel, keepAllowed, func() error {
+	effects, err := w.runAction(ctx, commandLabel, keepAllowed, func() error {
 		program.guard = true
 		process, err := w.Serve(ctx, program)
 		if err != nil {
@@ -69,6 +69,3 @@ func (v *Visit) Shell(ctx context.Context, cmd Command, output io.Writer) (run f
 	cmd.Tee = output
 	return func(ctx context.Context) (Outcome, error) { return v.w.run(ctx, cmd, sandbox.Command{}, nil) }, nil
 }
-
-// ExitCode returns how the server ended, once Done is closed.
-func (p *Process) ExitCode() int { return p.result.ExitCode }

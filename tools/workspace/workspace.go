@@ -51,21 +51,21 @@ type Workspace struct {
 	root    *os.Root
 	home    string
 	repo    string            // the root of the repository that holds it
-	firm    *policy.Policy    // what holds in all of that
+	firm    *policy.Policy    // the organisation's rules and the guards, which hold in all of the repository
 	reserve diskspace.Reserve // for putting files back after a command has filled the disk
 
 	acting   sync.Mutex  // held through each action that can change files, by all threads
-	rootMode fs.FileMode // when that action began
-	seen     memory
+	rootMode fs.FileMode // the root's mode when that action began
+	seen     seenFiles
 
 	mu       sync.Mutex
-	changed  map[string]revised
+	changed  map[string]latestChange
 	revision int
-	hider    hider
+	hidden   hiddenCache
 }
 
-// revised is the latest change to a path.
-type revised struct {
+// latestChange is the latest change to a path.
+type latestChange struct {
 	event.Change
 	revision int
 }
@@ -80,9 +80,9 @@ func Open(cfg Config) (*Workspace, error) {
 	if resolved, err := filepath.EvalSymlinks(home); err == nil {
 		home = resolved
 	}
-	w := &Workspace{cfg: cfg, root: root, home: home, seen: memory{files: map[viewer]sighting{}}, changed: map[string]revised{}}
+	w := &Workspace{cfg: cfg, root: root, home: home, seen: seenFiles{files: map[threadFile]seenFile{}}, changed: map[string]latestChange{}}
 	w.repo, w.firm = cfg.repoRoot(), cfg.Policy.Firm()
-	w.hider.around = sync.OnceValue(w.hiddenAround)
+	w.hidden.around = sync.OnceValue(w.hiddenAround)
 	if cfg.Sandbox != nil {
 		w.reserve = diskspace.Hold(cfg.Root)
 	}

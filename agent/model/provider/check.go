@@ -34,7 +34,7 @@ func Check(cfg Config) []Problem {
 
 type checker struct{ problems []Problem }
 
-func (c *checker) unless(ok bool, key, message, hint string) {
+func (c *checker) require(ok bool, key, message, hint string) {
 	if !ok {
 		c.problems = append(c.problems, Problem{key, message, hint})
 	}
@@ -47,14 +47,14 @@ func checkSettings(cfg Config) []Problem {
 	}
 	var c checker
 	if _, err := catalogue.Current(Names()); err != nil {
-		c.unless(false, "name", err.Error(), "mend the file, or unset the variable")
+		c.require(false, "name", err.Error(), "mend the file, or unset the variable")
 	}
-	c.unless(cfg.ContextWindow >= 0, "context_window", "context_window is negative", "give a number of tokens")
-	c.unless(cfg.MaxOutputTokens >= 0, "max_output_tokens", "max_output_tokens is negative", "give a number of tokens")
-	c.unless(cfg.IdleTimeout >= 0, "idle_timeout", "idle_timeout is negative", "give a duration such as 5m")
-	c.unless(cfg.MaxRetries == nil || *cfg.MaxRetries >= 0, "max_retries", "max_retries is negative", "0 turns retries off")
+	c.require(cfg.ContextWindow >= 0, "context_window", "context_window is negative", "give a number of tokens")
+	c.require(cfg.MaxOutputTokens >= 0, "max_output_tokens", "max_output_tokens is negative", "give a number of tokens")
+	c.require(cfg.IdleTimeout >= 0, "idle_timeout", "idle_timeout is negative", "give a duration such as 5m")
+	c.require(cfg.MaxRetries == nil || *cfg.MaxRetries >= 0, "max_retries", "max_retries is negative", "0 turns retries off")
 	if p := cfg.Price; p != nil {
-		c.unless(min(p.Input, p.CachedInput, p.CacheWrite, p.HourCacheWrite, p.Output) >= 0, "price",
+		c.require(min(p.Input, p.CachedInput, p.CacheWrite, p.HourCacheWrite, p.Output) >= 0, "price",
 			"a price is negative", "give USD per million tokens")
 	}
 	c.cloud(cfg)
@@ -85,7 +85,7 @@ func providerHint(name string) string {
 }
 
 func (c *checker) script(cfg Config) {
-	c.unless(cfg.Script != "", "script", "provider script needs a file of replies", "set script to the file's path")
+	c.require(cfg.Script != "", "script", "provider script needs a file of replies", "set script to the file's path")
 	for _, setting := range []struct {
 		key   string
 		unset bool
@@ -96,17 +96,17 @@ func (c *checker) script(cfg Config) {
 		{"extra_body", len(cfg.ExtraBody) == 0}, {"idle_timeout", cfg.IdleTimeout == 0},
 		{"tool_calls", cfg.ToolCalls != schemaCalls}, {"api_key_command", len(cfg.APIKeyCommand) == 0},
 	} {
-		c.unless(setting.unset, setting.key, "provider script sends no requests, so "+setting.key+" has no effect", "remove it")
+		c.require(setting.unset, setting.key, "provider script sends no requests, so "+setting.key+" has no effect", "remove it")
 	}
 }
 
 func (c *checker) endpoint(cfg Config, r row) {
-	c.unless(cfg.Script == "", "script", "only provider script plays a file of replies", "remove script, or set provider: script")
-	c.unless(strings.TrimSpace(cfg.Name) != "", "name", "the model has no name", "write "+r.name+"/NAME, or set name")
-	c.unless(cfg.API == "" || slices.Contains(r.apis, cfg.API), "api",
+	c.require(cfg.Script == "", "script", "only provider script plays a file of replies", "remove script, or set provider: script")
+	c.require(strings.TrimSpace(cfg.Name) != "", "name", "the model has no name", "write "+r.name+"/NAME, or set name")
+	c.require(cfg.API == "" || slices.Contains(r.apis, cfg.API), "api",
 		fmt.Sprintf("provider %s has no api %q", r.name, cfg.API), "use "+strings.Join(r.apis, " or ")+", or leave api out")
 	// The value stays out of the message: it may be the key itself.
-	c.unless(cfg.APIKeyEnv == "" || envsubst.IsName(cfg.APIKeyEnv), "api_key_env",
+	c.require(cfg.APIKeyEnv == "" || envsubst.IsName(cfg.APIKeyEnv), "api_key_env",
 		"api_key_env is not the name of a variable", "give a name such as MY_KEY, with no $, and put the key in that variable")
 
 	example := "http://localhost:8080/v1"
@@ -114,14 +114,14 @@ func (c *checker) endpoint(cfg Config, r row) {
 		example = "https://RESOURCE.openai.azure.com"
 	}
 	if cfg.BaseURL == "" {
-		c.unless(r.origin != "" || isCloud(r.name), "base_url", "provider "+r.name+" needs base_url", "set base_url or --base-url, such as "+example)
+		c.require(r.origin != "" || isCloud(r.name), "base_url", "provider "+r.name+" needs base_url", "set base_url or --base-url, such as "+example)
 	} else if _, err := baseURL(cfg, r); err != nil {
-		c.unless(false, "base_url", err.Error(), "give an address such as "+example+"; credentials go in api_key_env or headers")
+		c.require(false, "base_url", err.Error(), "give an address such as "+example+"; credentials go in api_key_env or headers")
 	}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Headers)) {
-		c.unless(name != "" && !strings.ContainsFunc(name, notInHeaderName), "headers",
+		c.require(name != "" && !strings.ContainsFunc(name, notInHeaderName), "headers",
 			fmt.Sprintf("%q is not a header's name", name), "use letters, digits and hyphens")
-		c.unless(!strings.ContainsFunc(cfg.Headers[name], unicode.IsControl), "headers",
+		c.require(!strings.ContainsFunc(cfg.Headers[name], unicode.IsControl), "headers",
 			fmt.Sprintf("header %q holds a line break or another control character", name), "put its value on one line")
 	}
 }
@@ -132,30 +132,30 @@ func notInHeaderName(r rune) bool {
 
 func (c *checker) request(cfg Config, r row) {
 	efforts := []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"}
-	c.unless(cfg.Reasoning == "" || slices.Contains(efforts, cfg.Reasoning), "reasoning",
+	c.require(cfg.Reasoning == "" || slices.Contains(efforts, cfg.Reasoning), "reasoning",
 		fmt.Sprintf("unknown reasoning effort %q", cfg.Reasoning), "use one of "+strings.Join(efforts, ", "))
 	if t := cfg.Temperature; t != nil {
-		c.unless(*t >= 0 && *t <= 2, "temperature", "temperature is not between 0 and 2", "give a number such as 0.2")
+		c.require(*t >= 0 && *t <= 2, "temperature", "temperature is not between 0 and 2", "give a number such as 0.2")
 	}
 	if r.apis[0] == apiMessages && cfg.Reasoning != "" && cfg.Reasoning != "none" {
-		c.unless(cfg.Temperature == nil || *cfg.Temperature == 1, "temperature", "anthropic takes no temperature together with reasoning", "remove one of them")
-		c.unless(cfg.MaxOutputTokens <= 0 || cfg.MaxOutputTokens >= 2048, "max_output_tokens", "max_output_tokens leaves no room for reasoning", "allow at least 2048")
+		c.require(cfg.Temperature == nil || *cfg.Temperature == 1, "temperature", "anthropic takes no temperature together with reasoning", "remove one of them")
+		c.require(cfg.MaxOutputTokens <= 0 || cfg.MaxOutputTokens >= 2048, "max_output_tokens", "max_output_tokens leaves no room for reasoning", "allow at least 2048")
 	}
-	c.unless(slices.Contains([]string{"", nativeCalls, schemaCalls}, cfg.ToolCalls), "tool_calls",
+	c.require(slices.Contains([]string{"", nativeCalls, schemaCalls}, cfg.ToolCalls), "tool_calls",
 		fmt.Sprintf("unknown tool_calls %q", cfg.ToolCalls), "use native or schema")
-	c.unless(cfg.ToolCalls != schemaCalls || r.apis[0] != apiMessages, "tool_calls",
+	c.require(cfg.ToolCalls != schemaCalls || r.apis[0] != apiMessages, "tool_calls",
 		"tool_calls: schema is not for the Messages API", "remove it, or reach a local server as openai-compatible")
 	if len(cfg.ExtraBody) == 0 {
 		return
 	}
 	var extra map[string]json.RawMessage
-	c.unless(json.Unmarshal(cfg.ExtraBody, &extra) == nil, "extra_body", "extra_body is not a mapping", "write {KEY: VALUE}")
+	c.require(json.Unmarshal(cfg.ExtraBody, &extra) == nil, "extra_body", "extra_body is not a mapping", "write {KEY: VALUE}")
 	written := []string{"model", "stream", "messages", "input", "system", "instructions", "tools"}
 	if cfg.ToolCalls == schemaCalls {
 		written = append(written, "response_format", "text")
 	}
 	for _, key := range written {
 		_, set := extra[key]
-		c.unless(!set, "extra_body", "extra_body may not set "+key+", which agentrun writes", "remove it")
+		c.require(!set, "extra_body", "extra_body may not set "+key+", which agentrun writes", "remove it")
 	}
 }

@@ -53,7 +53,8 @@ func newEndpoint(cfg Config, r row, getenv func(string) string) (wire.Endpoint, 
 	if base.Scheme == "https" {
 		caFile = getenv("SSL_CERT_FILE")
 	}
-	if e.HTTP, err = wire.HTTPClient(caFile); err != nil {
+	e.HTTP, err = wire.HTTPClient(caFile)
+	if err != nil {
 		return wire.Endpoint{}, fmt.Errorf("cannot use SSL_CERT_FILE: %w", err)
 	}
 	return e, nil
@@ -98,7 +99,8 @@ func baseURL(cfg Config, r row) (*url.URL, error) {
 	path := strings.TrimRight(u.Path, "/")
 	whole := false
 	for _, suffix := range []string{"/chat/completions", "/responses", "/messages"} {
-		if path, whole = strings.CutSuffix(path, suffix); whole {
+		if rest, ok := strings.CutSuffix(path, suffix); ok {
+			path, whole = rest, true
 			break
 		}
 	}

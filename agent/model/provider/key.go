@@ -20,7 +20,7 @@ func addKey(e *wire.Endpoint, cfg Config, r row, getenv func(string) string) err
 	variable := cmp.Or(cfg.APIKeyEnv, r.keyVariable)
 	switch {
 	case len(cfg.APIKeyCommand) > 0:
-		e.Keeper = login.Command(cfg.APIKeyCommand, min(login.Timeout, e.IdleTimeout))
+		e.Credentials = login.Command(cfg.APIKeyCommand, min(login.Timeout, e.IdleTimeout))
 		e.Sign, e.AuthHint = commandSigner(cfg, r), "check the key that model.api_key_command prints"
 	// Credentials in the task's headers, such as an Entra token, replace the usual key.
 	case e.Header.Get(header) != "", cfg.APIKeyEnv == "" && e.Header.Get("Authorization") != "":
@@ -29,10 +29,10 @@ func addKey(e *wire.Endpoint, cfg Config, r row, getenv func(string) string) err
 			e.AuthHint += ", from " + strings.Join(variables, " and ")
 		}
 	case r.name == bedrockProvider && cfg.APIKeyEnv == "" && getenv(variable) == "":
-		e.Keeper, e.Sign = bedrock.Keeper(cfg.Region), bedrock.Signer(cfg.Region)
+		e.Credentials, e.Sign = bedrock.Credentials(cfg.Region), bedrock.Signer(cfg.Region)
 		e.AuthHint = "check the AWS credentials; aws sts get-caller-identity says whose they are"
 	case r.name == vertexProvider && variable == "":
-		e.Keeper, e.Sign = vertex.Keeper(getenv), signAsBearer
+		e.Credentials, e.Sign = vertex.Credentials(getenv), signAsBearer
 		e.AuthHint = "check the application default credentials"
 	case variable == "":
 		e.AuthHint = "no key was sent; name its variable in model.api_key_env"
@@ -74,10 +74,10 @@ func (c *checker) keyCommand(cfg Config, r row) {
 	if len(cfg.APIKeyCommand) == 0 {
 		return
 	}
-	c.unless(cfg.APIKeyCommand[0] != "", "api_key_command", "api_key_command names no program", "its first item is the program")
-	c.unless(cfg.APIKeyEnv == "", "api_key_command", "api_key_command and api_key_env are both given", "keep one of them")
+	c.require(cfg.APIKeyCommand[0] != "", "api_key_command", "api_key_command names no program", "its first item is the program")
+	c.require(cfg.APIKeyEnv == "", "api_key_command", "api_key_command and api_key_env are both given", "keep one of them")
 	for _, name := range slices.Sorted(maps.Keys(cfg.Headers)) {
 		taken := strings.EqualFold(name, r.keyHeader) || strings.EqualFold(name, "Authorization") && r.name != "anthropic"
-		c.unless(!taken, "headers", "header "+name+" would take the place of the key from api_key_command", "keep one of them")
+		c.require(!taken, "headers", "header "+name+" would take the place of the key from api_key_command", "keep one of them")
 	}
 }

@@ -89,7 +89,7 @@ func connect(m *model.Model, cfg Config, r row, known catalogue.Model, getenv fu
 		return err
 	}
 	if SignsIn(cfg) {
-		m.Access = access{cfg.Region, cfg.Project, endpoint.Keeper}
+		m.Access = access{cfg.Region, cfg.Project, endpoint.Credentials}
 	}
 	m.Client = newClient(cfg, r, known, endpoint)
 	return nil

@@ -41,7 +41,7 @@ func SignedOutEnv(cfg Config) []string {
 // access is what the environment has settled, which a task doesn't show.
 type access struct {
 	region, project string
-	keeper          *login.Keeper
+	cache           *login.Cache
 }
 
 // Describe implements model.Access.
@@ -52,10 +52,10 @@ func (a access) Describe(ctx context.Context) string {
 	} else if a.region != "" {
 		parts = append(parts, "in "+a.region)
 	}
-	if a.keeper == nil {
+	if a.cache == nil {
 		return strings.Join(append(parts, "with a fixed key"), ", ")
 	}
-	if credential, err := a.keeper.Get(ctx, nil); err == nil {
+	if credential, err := a.cache.Get(ctx, nil); err == nil {
 		parts = append(parts, "with "+credential.Source)
 		if left := time.Until(credential.Expires); left > 0 {
 			parts = append(parts, "good for "+left.Round(time.Second).String())
@@ -70,7 +70,7 @@ func KeyProgram(cfg Config) string { return login.Program(cfg.APIKeyCommand) }
 // CloudCredentials finds the variables and files with which this machine signs in to any cloud.
 // The ledger holds their secrets, and will hold each credential that a model of this process gets.
 func CloudCredentials(getenv func(string) string) (variables, files []string, secrets *secret.Ledger) {
-	found := login.Survey(getenv)
-	found.Learn()
+	found := login.Discover(getenv)
+	found.MaskSecrets()
 	return found.Variables, found.Files, &login.Issued
 }

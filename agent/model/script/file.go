@@ -31,7 +31,8 @@ func parse(path string, text []byte) (model.Client, error) {
 		return nil, located(path, err)
 	}
 	p := &parser{path: path, replies: map[position]reply{}}
-	if p.script(root); len(p.problems) > 0 {
+	p.script(root)
+	if len(p.problems) > 0 {
 		return nil, errors.Join(p.problems...)
 	}
 	return &player{source: path, replies: p.replies, hint: "add a reply to the script; one with text and no calls ends the work"}, nil

@@ -68,7 +68,8 @@ func (p *parser) reply(n *yaml.Node) reply {
 	}
 	if delay := fields["delay"]; delay != nil {
 		var err error
-		if r.delay, err = time.ParseDuration(delay.Value); err != nil || r.delay < 0 {
+		r.delay, err = time.ParseDuration(delay.Value)
+		if err != nil || r.delay < 0 {
 			p.problem(delay.Line, "delay must be a duration such as 100ms")
 		}
 	}

@@ -19,7 +19,8 @@ const maxProblems = 5
 
 // Check returns the arguments as the tool should get them, or the mistakes in them.
 func (c *Checker) Check(text string) (json.RawMessage, error) {
-	if text = strings.TrimSpace(text); text == "" || text == "null" {
+	text = strings.TrimSpace(text)
+	if text == "" || text == "null" {
 		text = "{}"
 	}
 	value, err := decode(text)

@@ -137,7 +137,8 @@ func (d *document) replace(at span, lines []line) ([]byte, error) {
 			out = append(out, reg.lines[l.old].body...)
 		} else {
 			var err error
-			if out, err = d.encode(out, l.text, reg.spelling); err != nil {
+			out, err = d.encode(out, l.text, reg.spelling)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -122,7 +122,8 @@ func quote(line string) string {
 func nearest(lines, want []string) (start int, ok bool) {
 	scores, perfect := make([]float64, len(lines)), 0.0
 	for i, w := range want {
-		if w = trim(w); len(w) < 2 {
+		w = trim(w)
+		if len(w) < 2 {
 			continue
 		}
 		var pairs [1 << 16]bool

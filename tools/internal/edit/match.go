@@ -76,7 +76,8 @@ func matchLines(lines, want []string, partial bool) (span, bool) {
 		default:
 			return span{}, false
 		}
-		if at.end += end; i < last {
+		at.end += end
+		if i < last {
 			at.end++
 		}
 	}

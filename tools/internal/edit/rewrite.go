@@ -43,7 +43,10 @@ func Rewrite(old []byte, text string) ([]byte, error) {
 		ending := usual
 		if same := known[line]; len(same) > 0 {
 			out, ending, known[line] = append(out, same[0].body...), same[0].ending, same[1:]
-		} else if out, err = d.encode(out, line, spelling); err != nil {
+		} else {
+			out, err = d.encode(out, line, spelling)
+		}
+		if err != nil {
 			return nil, err
 		}
 		if ended {

@@ -79,7 +79,8 @@ func yamlValues(entry string) (values []string, ok bool) {
 // looseValues takes text as its writer meant it, such as "Use when: releasing" or "*.ts".
 func looseValues(text string) (values []string) {
 	for line := range strings.Lines(text) {
-		if line = strings.TrimPrefix(strings.TrimSpace(line), "- "); line != "" {
+		line = strings.TrimPrefix(strings.TrimSpace(line), "- ")
+		if line != "" {
 			values = append(values, line)
 		}
 	}

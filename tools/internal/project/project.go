@@ -59,17 +59,17 @@ func Load(ctx context.Context, w *workspace.Workspace, budget int) (Project, err
 	return l.Project, ctx.Err()
 }
 
-// foreign are the folders whose rules were written for some other project.
-var foreign = []string{"node_modules", "vendor", "third_party", "testdata", "fixtures", "__fixtures__"}
+// vendoredFolders are the folders whose rules were written for some other project.
+var vendoredFolders = []string{"node_modules", "vendor", "third_party", "testdata", "fixtures", "__fixtures__"}
 
 // foldersBelow returns the workspace's subfolders that may have rules or skills, sorted.
 func foldersBelow(ctx context.Context, w *workspace.Workspace) ([]string, error) {
 	files, err := w.Files(ctx)
 	var dirs []string
 	for _, file := range files {
-		dir, ok := guidedFolder(file)
-		isForeign := func(part string) bool { return slices.Contains(foreign, part) }
-		if ok && dir != "" && !slices.ContainsFunc(strings.Split(dir, "/"), isForeign) {
+		dir, ok := owningFolder(file)
+		isVendored := func(part string) bool { return slices.Contains(vendoredFolders, part) }
+		if ok && dir != "" && !slices.ContainsFunc(strings.Split(dir, "/"), isVendored) {
 			dirs = append(dirs, path.Clean(dir))
 		}
 	}
@@ -77,17 +77,17 @@ func foldersBelow(ctx context.Context, w *workspace.Workspace) ([]string, error)
 	return slices.Compact(dirs), err
 }
 
-// toolPlaces begin the names of what coding agents keep in a folder.
-var toolPlaces = []string{
+// agentPaths begin the names of what coding agents keep in a folder.
+var agentPaths = []string{
 	".agents/", ".claude/", ".cursor/", ".github/instructions/", ".github/skills/", ".github/copilot-instructions.md",
 }
 
-// guidedFolder reports whether a file lies where rules or skills are kept, and for which folder.
-func guidedFolder(file string) (dir string, ok bool) {
+// owningFolder reports whether a file lies where rules or skills are kept, and for which folder.
+func owningFolder(file string) (dir string, ok bool) {
 	start := 0
 	for part := range strings.SplitAfterSeq(file, "/") {
-		isPlace := func(place string) bool { return strings.HasPrefix(file[start:], place) }
-		if slices.ContainsFunc(toolPlaces, isPlace) || slices.Contains(ruleFiles, part) {
+		isAgentPath := func(place string) bool { return strings.HasPrefix(file[start:], place) }
+		if slices.ContainsFunc(agentPaths, isAgentPath) || slices.Contains(ruleFiles, part) {
 			return file[:start], true
 		}
 		start += len(part)
@@ -128,7 +128,7 @@ func (l *loader) read(ctx context.Context, name string, limit int) (document, er
 		return document{}, err
 	}
 	defer file.Close()
-	if l.leadsAstray(name, file.Path) {
+	if l.isStrayLink(name, file.Path) {
 		return document{}, errors.New("it is a link out of the workspace, to what is no rule or skill; read.allow can name that")
 	}
 	enc, bom := chars.DetectAt(file, int64(limit))
@@ -153,14 +153,14 @@ func (l *loader) read(ctx context.Context, name string, limit int) (document, er
 	return doc, err
 }
 
-// leadsAstray reports whether a link in the workspace, which anyone may have made, opens
+// isStrayLink reports whether a link in the workspace, which anyone may have made, opens
 // a file of the wider repository that is neither meant for agents nor allowed by the policy.
-func (l *loader) leadsAstray(name, target string) bool {
+func (l *loader) isStrayLink(name, target string) bool {
 	if Above(name) || !filepath.IsAbs(target) {
 		return false
 	}
 	up := l.w.UpToRepository()
-	_, isGuidance := guidedFolder(strings.TrimPrefix(target, l.abs(up[len(up)-1])))
+	_, isGuidance := owningFolder(strings.TrimPrefix(target, l.abs(up[len(up)-1])))
 	_, isAllowed := l.w.Readable(name)
 	return !isGuidance && !isAllowed && path.Base(target) != "SKILL.md"
 }

@@ -136,7 +136,8 @@ func splitGlobs(values []string) (globs []string) {
 			depth += strings.Count(string(r), "{") - strings.Count(string(r), "}")
 			return r == ',' && depth == 0
 		}) {
-			if glob = strings.Trim(glob, ` "'`); glob != "" {
+			glob = strings.Trim(glob, ` "'`)
+			if glob != "" {
 				globs = append(globs, glob)
 			}
 		}

@@ -110,7 +110,8 @@ func (d *dfa) step(s *state, r rune) *state {
 	var waiting []uint32
 	for stack := append(slices.Clone(s.waiting), uint32(d.prog.Start)); len(stack) > 0; {
 		pc := stack[len(stack)-1]
-		if stack = stack[:len(stack)-1]; d.seen[pc] {
+		stack = stack[:len(stack)-1]
+		if d.seen[pc] {
 			continue
 		}
 		d.seen[pc] = true

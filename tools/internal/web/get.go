@@ -168,7 +168,8 @@ func dialAny(ctx context.Context, network string, addrs []netip.Addr, port strin
 			dialer.Timeout = 3 * time.Second // leave time for the others
 		}
 		var conn net.Conn
-		if conn, err = dialer.DialContext(ctx, network, net.JoinHostPort(addr.Unmap().String(), port)); err == nil {
+		conn, err = dialer.DialContext(ctx, network, net.JoinHostPort(addr.Unmap().String(), port))
+		if err == nil {
 			return conn, nil
 		}
 	}

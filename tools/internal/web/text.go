@@ -72,7 +72,8 @@ func (p *Page) decode(label string, isHTML bool) string {
 	}
 	encoding, name := charset.Lookup(label)
 	if encoding == nil && isHTML && !utf8.Valid(p.Body) {
-		if encoding, name, _ = charset.DetermineEncoding(p.Body, ""); name == "windows-1252" {
+		encoding, name, _ = charset.DetermineEncoding(p.Body, "")
+		if name == "windows-1252" {
 			encoding = nil // only a guess, and chars.String guesses character by character
 		}
 	}
@@ -119,7 +120,8 @@ func prepare(n *html.Node, depth, indents int) bool {
 		return false
 	}
 	for child := range n.ChildNodes() {
-		if children++; child.Type == html.ElementNode {
+		children++
+		if child.Type == html.ElementNode {
 			elements++
 		}
 		if children > maxChildren || n.DataAtom == atom.Tr && elements > maxColumns || !prepare(child, depth+1, indents) {
@@ -138,7 +140,8 @@ func plainText(page string) string {
 		case html.ErrorToken:
 			lines := []string{"[The page is too large or too deeply nested for Markdown. This is its plain text.]"}
 			for line := range strings.Lines(text.String()) {
-				if line = strings.TrimSpace(line); line != "" {
+				line = strings.TrimSpace(line)
+				if line != "" {
 					lines = append(lines, line)
 				}
 			}

@@ -49,12 +49,12 @@ func DefaultRegion(getenv func(string) string) string {
 	return profile.Region
 }
 
-// Keeper returns the keeper of the credentials from AWS's usual chain.
-func Keeper(region string) *login.Keeper {
+// Credentials returns the cache of the credentials from AWS's usual chain.
+func Credentials(region string) *login.Cache {
 	return login.Shared("AWS_CREDENTIALS", []string{region}, func(ctx context.Context) (*login.Credential, error) {
 		ctx, cancel := context.WithTimeout(ctx, login.Timeout)
 		defer cancel()
-		login.Survey(os.Getenv).Learn() // token files are replaced as they expire
+		login.Discover(os.Getenv).MaskSecrets() // token files are replaced as they expire
 		// The files too are read anew each time, since a tool such as aws sso login may have rewritten them.
 		cfg, err := loadConfig(ctx, region)
 		if err != nil {

@@ -30,19 +30,12 @@ type Quirks struct {
 
 // Format implements wire.Format.
 type Format struct {
-	settings    wire.Settings
-	quirks      Quirks
-	outputLimit int // 0 if unknown
+	settings wire.Settings
+	quirks   Quirks
 }
 
 // New returns the format for one model.
-func New(s wire.Settings, quirks Quirks) *Format {
-	f := &Format{settings: s, quirks: quirks}
-	if !s.Overrides("max_tokens") && !s.Overrides("max_completion_tokens") {
-		f.outputLimit = s.MaxOutputTokens
-	}
-	return f
-}
+func New(s wire.Settings, quirks Quirks) *Format { return &Format{s, quirks} }
 
 // ValidID implements wire.Format. It lets punctuation through, which some open models rely on.
 func (f *Format) ValidID(id string) bool {

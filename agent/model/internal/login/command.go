@@ -21,11 +21,11 @@ import (
 const (
 	commandName    = "api_key_command"
 	maxOutputBytes = 64 << 10
-	maxComplaint   = 600
+	maxLastWords   = 600
 )
 
-// Command returns the keeper of the keys that a program prints.
-func Command(argv []string, timeout time.Duration) *Keeper {
+// Command returns the cache of the keys that a program prints.
+func Command(argv []string, timeout time.Duration) *Cache {
 	program := Program(argv) // now, before a model can put another on the PATH
 	return Shared(commandName, argv, func(ctx context.Context) (*Credential, error) {
 		credential, err := runCommand(ctx, program, argv[1:], timeout)
@@ -59,7 +59,7 @@ func runCommand(ctx context.Context, program string, args []string, timeout time
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 
-	var stdout, stderr head
+	var stdout, stderr limitedBuffer
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &stdout, &stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // with no terminal, a prompt fails at once
@@ -67,7 +67,7 @@ func runCommand(ctx context.Context, program string, args []string, timeout time
 	cmd.WaitDelay = time.Second // an agent that it leaves running may keep the pipes open
 	err = cmd.Run()
 
-	Survey(os.Getenv).Learn() // it may have renewed a token file, and its complaint may quote one
+	Discover(os.Getenv).MaskSecrets() // it may have renewed a token file, and its stderr may quote one
 	credential, unusable := parseKey(stdout.data, time.Now())
 	if unusable == nil {
 		Issued.Add(commandName, credential.Key) // even if it then failed
@@ -78,27 +78,27 @@ func runCommand(ctx context.Context, program string, args []string, timeout time
 	case err == nil, errors.Is(err, exec.ErrWaitDelay):
 		return credential, unusable
 	case ctx.Err() != nil:
-		return nil, fmt.Errorf("did not finish within %s%s", timeout, complaint(stderr.data))
+		return nil, fmt.Errorf("did not finish within %s%s", timeout, lastWords(stderr.data))
 	}
-	return nil, fmt.Errorf("failed with %w%s", err, complaint(stderr.data))
+	return nil, fmt.Errorf("failed with %w%s", err, lastWords(stderr.data))
 }
 
-// head keeps the start of an output: one byte more than the limit, to show that there was more.
-type head struct{ data []byte }
+// limitedBuffer keeps the start of an output: one byte more than the limit, to show that there was more.
+type limitedBuffer struct{ data []byte }
 
-func (h *head) Write(p []byte) (int, error) {
+func (h *limitedBuffer) Write(p []byte) (int, error) {
 	h.data = append(h.data, p[:min(len(p), maxOutputBytes+1-len(h.data))]...)
 	return len(p), nil
 }
 
-// complaint returns the last words of stderr. None is cut, since half a secret would escape its mask.
-func complaint(stderr []byte) string {
+// lastWords returns the last words of stderr. None is cut, since half a secret would escape its mask.
+func lastWords(stderr []byte) string {
 	words := strings.Fields(string(stderr))
 	if len(stderr) > maxOutputBytes && len(words) > 0 {
 		words = words[:len(words)-1]
 	}
 	first, size := len(words), 0
-	for ; first > 0 && size < maxComplaint; first-- {
+	for ; first > 0 && size < maxLastWords; first-- {
 		size += len(words[first-1]) + 1
 	}
 	if size == 0 {
@@ -122,7 +122,8 @@ func parseKey(output []byte, now time.Time) (*Credential, error) {
 			ExpiresOn json.Number `json:"expires_on"`
 		}
 		err := json.Unmarshal(output, &token)
-		if c.Key = cmp.Or(token.OAuth, token.Azure); err != nil || c.Key == "" {
+		c.Key = cmp.Or(token.OAuth, token.Azure)
+		if err != nil || c.Key == "" {
 			return nil, errors.New("printed JSON that is not a token: it needs access_token, and any expiry in seconds")
 		}
 		if seconds, _ := token.ExpiresOn.Int64(); seconds > 0 {

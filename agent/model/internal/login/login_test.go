@@ -20,8 +20,8 @@ type source struct {
 	broken  bool
 }
 
-func (s *source) keeper() *Keeper {
-	return &Keeper{name: "TEST", turn: make(chan struct{}, 1), fetch: func(ctx context.Context) (*Credential, error) {
+func (s *source) cache() *Cache {
+	return &Cache{name: "TEST", lock: make(chan struct{}, 1), fetch: func(ctx context.Context) (*Credential, error) {
 		s.fetches++
 		select {
 		case <-time.After(time.Second):
@@ -37,13 +37,13 @@ func (s *source) keeper() *Keeper {
 func TestKeeperRenewsOnceForAll(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var s source
-		keeper := s.keeper()
+		cache := s.cache()
 		crowd := func(refused *Credential, want string, fetches int) {
 			t.Helper()
 			var callers sync.WaitGroup
 			for range 8 {
 				callers.Go(func() {
-					c, err := keeper.Get(t.Context(), refused)
+					c, err := cache.Get(t.Context(), refused)
 					if err == nil && c.Key != want || err != nil && err.Error() != want {
 						t.Errorf("got %v, %v, want %s", c, err, want)
 					}
@@ -58,7 +58,7 @@ func TestKeeperRenewsOnceForAll(t *testing.T) {
 		crowd(nil, "1", 1)
 		time.Sleep(2 * time.Minute)
 		crowd(nil, "2", 2)
-		crowd(keeper.current, "3", 3)
+		crowd(cache.current, "3", 3)
 
 		s.broken = true
 		time.Sleep(56 * time.Minute)
@@ -73,16 +73,16 @@ func TestKeeperRenewsOnceForAll(t *testing.T) {
 
 func TestOneCallerLeavingFailsNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		keeper := new(source).keeper()
+		cache := new(source).cache()
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second/2)
 		defer cancel()
 		go func() {
-			if _, err := keeper.Get(ctx, nil); !errors.Is(err, context.DeadlineExceeded) {
+			if _, err := cache.Get(ctx, nil); !errors.Is(err, context.DeadlineExceeded) {
 				t.Errorf("the caller that left got %v", err)
 			}
 		}()
 		synctest.Wait()
-		if _, err := keeper.Get(t.Context(), nil); err != nil {
+		if _, err := cache.Get(t.Context(), nil); err != nil {
 			t.Error(err)
 		}
 	})

@@ -181,7 +181,8 @@ func markForCache(body request) {
 	for _, m := range slices.Backward(body.Messages) {
 		if last, ok := m.Content[len(m.Content)-1].(*block); ok && m.Role == model.User {
 			last.Cache = json.RawMessage(breakpoint)
-			if left--; left == 0 {
+			left--
+			if left == 0 {
 				return
 			}
 		}

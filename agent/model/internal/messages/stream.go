@@ -187,7 +187,8 @@ func (d *decoder) Opaque() any {
 	for _, block := range d.blocks {
 		slot := wire.Slot{TextBytes: block.textBytes, IsCall: block.call != nil}
 		if block.kind != "text" && block.call == nil {
-			if slot.Raw = block.raw(); slot.Raw == nil {
+			slot.Raw = block.raw()
+			if slot.Raw == nil {
 				continue
 			}
 		}

@@ -20,19 +20,12 @@ type Quirks struct {
 
 // Format implements wire.Format.
 type Format struct {
-	settings    wire.Settings
-	quirks      Quirks
-	outputLimit int // 0 if unknown
+	settings wire.Settings
+	quirks   Quirks
 }
 
 // New returns the format for one model.
-func New(s wire.Settings, quirks Quirks) *Format {
-	f := &Format{settings: s, quirks: quirks}
-	if !s.Overrides("max_output_tokens") {
-		f.outputLimit = s.MaxOutputTokens
-	}
-	return f
-}
+func New(s wire.Settings, quirks Quirks) *Format { return &Format{s, quirks} }
 
 // ValidID implements wire.Format.
 func (*Format) ValidID(id string) bool { return id != "" && len(id) <= 64 }

@@ -65,7 +65,7 @@ type decoder struct {
 
 // Decoder implements wire.Format.
 func (f *Format) Decoder(reply *wire.Builder) wire.Decoder {
-	return &decoder{reply: reply, limit: f.outputLimit}
+	return &decoder{reply: reply, limit: f.settings.OutputLimit("max_output_tokens")}
 }
 
 func (d *decoder) Opaque() any { return d.layout.Opaque() }
@@ -154,7 +154,8 @@ func (d *decoder) reasoning(it outputItem, raw json.RawMessage) {
 	}
 	d.sawReasoning = false
 	// Without its content the item is only a reference, to something that wasn't stored.
-	if d.keepIDs = it.Encrypted != "" || len(it.Content) > 0; d.keepIDs {
+	d.keepIDs = it.Encrypted != "" || len(it.Content) > 0
+	if d.keepIDs {
 		d.reply.Count(len(raw))
 		d.layout.Slots = append(d.layout.Slots, wire.Slot{Raw: raw})
 	}

@@ -22,13 +22,13 @@ const scope = "https://www.googleapis.com/auth/cloud-platform"
 
 var errNoCredentials = errors.New("found no application default credentials")
 
-// Keeper returns the keeper of the tokens from Google's application default credentials.
-func Keeper(getenv func(string) string) *login.Keeper {
+// Credentials returns the cache of the tokens from Google's application default credentials.
+func Credentials(getenv func(string) string) *login.Cache {
 	path := login.GoogleFile(getenv)
 	return login.Shared("GOOGLE_ACCESS_TOKEN", []string{path}, func(ctx context.Context) (*login.Credential, error) {
 		ctx, cancel := context.WithTimeout(ctx, login.Timeout)
 		defer cancel()
-		login.Survey(getenv).Learn() // token files are replaced as they expire
+		login.Discover(getenv).MaskSecrets() // token files are replaced as they expire
 		watch := &watchedTransport{ctx: ctx}
 		token, source, err := fetchToken(context.WithValue(ctx, oauth2.HTTPClient, &http.Client{Transport: watch}), path, getenv)
 		if err == nil {

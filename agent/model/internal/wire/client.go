@@ -38,7 +38,7 @@ type Client struct {
 	Origin   string // provider, API and model: who may get opaque data back
 	NoImages bool   // the model is known to take none
 
-	refused refusals
+	rejected rejections
 }
 
 // Stream implements model.Client.
@@ -56,11 +56,11 @@ const maxRenewals = 3
 
 // withCredential sends a request, and sends it again with a new credential if the server refuses the old.
 func (c *Client) withCredential(ctx context.Context, send func(*login.Credential) (model.Reply, error)) (model.Reply, error) {
-	keeper := c.Endpoint.Keeper
-	if keeper == nil {
+	cache := c.Endpoint.Credentials
+	if cache == nil {
 		return send(nil)
 	}
-	credential, err := keeper.Get(ctx, nil)
+	credential, err := cache.Get(ctx, nil)
 	if err != nil {
 		return model.Reply{}, err
 	}
@@ -75,7 +75,8 @@ func (c *Client) withCredential(ctx context.Context, send func(*login.Credential
 			return reply, failure
 		}
 		refused := credential
-		if credential, err = keeper.Get(ctx, refused); err != nil {
+		credential, err = cache.Get(ctx, refused)
+		if err != nil {
 			return reply, err
 		}
 		if credential.Key == refused.Key && credential.SessionToken == refused.SessionToken {
@@ -99,7 +100,7 @@ func (c *Client) send(ctx context.Context, x *Exchange, builder *Builder, req mo
 	}
 	explained := x.explain(err)
 	if _, answered := errors.AsType[*Failure](err); answered {
-		explained = c.refused.learn(explained, req.Messages)
+		explained = c.rejected.learn(explained, req.Messages)
 	}
 	return partial, explained
 }

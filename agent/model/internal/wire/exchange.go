@@ -35,9 +35,9 @@ type Endpoint struct {
 	Secrets     []string // kept out of error messages, should a server echo them
 	AuthHint    string
 
-	// Keeper, if set, has the credentials that expire, and Sign puts one on a request.
-	Keeper *login.Keeper
-	Sign   func(req *http.Request, body []byte, credential *login.Credential) error
+	// Credentials, if set, has the credentials that expire, and Sign puts one on a request.
+	Credentials *login.Cache
+	Sign        func(req *http.Request, body []byte, credential *login.Credential) error
 	// Frames, if set, reads a stream that is binary.
 	Frames func(*bufio.Reader) Events
 	// Advise, if set, may correct a failure's class and hint.
@@ -51,7 +51,7 @@ type Exchange struct {
 	endpoint *Endpoint
 	path     string // "" until Post is called
 
-	credential *login.Credential // nil without a Keeper
+	credential *login.Credential // nil unless the endpoint has Credentials
 
 	watchdog *time.Timer
 	deadline time.Time // for the next piece of the reply, whatever else arrives
@@ -70,11 +70,12 @@ func newExchange(ctx context.Context, endpoint *Endpoint, credential *login.Cred
 
 // progress notes that the reply grew.
 func (x *Exchange) progress(finished bool) {
-	patience := max(x.endpoint.IdleTimeout, keepAliveFactor*x.endpoint.IdleTimeout) // even if that overflows
-	if x.finished = finished; finished {
-		patience = usageGrace
+	limit := max(x.endpoint.IdleTimeout, keepAliveFactor*x.endpoint.IdleTimeout) // The product may overflow.
+	x.finished = finished
+	if finished {
+		limit = usageGrace
 	}
-	x.deadline = time.Now().Add(patience)
+	x.deadline = time.Now().Add(limit)
 }
 
 // Read reads the response. The watchdog runs only here, so a slow consumer is not taken for a slow server.
@@ -97,7 +98,7 @@ func (x *Exchange) close() {
 		}
 		x.response.Close()
 	}
-	if x.hangsUp { // or a request that follows at once is lost with it
+	if x.hangsUp { // The next request would otherwise reuse the closing connection, and fail.
 		x.endpoint.HTTP.CloseIdleConnections()
 	}
 	x.watchdog.Stop()

@@ -32,18 +32,21 @@ func (e *connectError) Unwrap() error { return e.err }
 // explain turns whatever ended the exchange into a class, a message and a hint.
 func (x *Exchange) explain(err error) *model.Error {
 	var e *model.Error
-	if failure, ok := errors.AsType[*Failure](err); ok {
+	failure, answered := errors.AsType[*Failure](err)
+	connect, unconnected := errors.AsType[*connectError](err)
+	switch {
+	case answered:
 		failure.Body = []byte(x.redact(string(failure.Body))) // before an excerpt cuts a key in two
 		e = x.explainFailure(failure)
-	} else if !x.Posted() {
+	case !x.Posted():
 		e = &model.Error{Class: model.Rejected, Message: "cannot encode the request: " + err.Error()}
-	} else if errors.Is(context.Cause(x.ctx), errIdle) {
+	case errors.Is(context.Cause(x.ctx), errIdle):
 		e = x.explainIdle()
-	} else if connect, ok := errors.AsType[*connectError](err); ok {
+	case unconnected:
 		e = x.explainConnect(connect)
-	} else if errors.Is(err, io.ErrUnexpectedEOF) {
+	case errors.Is(err, io.ErrUnexpectedEOF):
 		e = &model.Error{Class: model.Broken, Message: errUnfinished.Error()}
-	} else {
+	default:
 		e = &model.Error{Class: model.Broken, Message: err.Error()}
 	}
 	if x.endpoint.Advise != nil {

@@ -28,8 +28,8 @@ func (f *Failure) Error() string { return string(f.Body) }
 // StreamFailure wraps an event that reports an error.
 func StreamFailure(data []byte) error { return &Failure{Body: bytes.Clone(data)} }
 
-// complaint covers the many shapes of an error object.
-type complaint struct {
+// errorBody covers the many shapes of an error object.
+type errorBody struct {
 	Error    json.RawMessage `json:"error"`
 	Message  Loose           `json:"message"`
 	Detail   Loose           `json:"detail"`
@@ -42,7 +42,7 @@ type complaint struct {
 	} `json:"metadata"`
 }
 
-func parseComplaint(body []byte) (c complaint, found bool) {
+func parseErrorBody(body []byte) (c errorBody, found bool) {
 	var list []json.RawMessage
 	if json.Unmarshal(body, &list) == nil && len(list) > 0 { // Gemini
 		body = list[0]
@@ -51,7 +51,7 @@ func parseComplaint(body []byte) (c complaint, found bool) {
 		return c, false
 	}
 	if inner := c.Error; IsObject(inner) {
-		c = complaint{}
+		c = errorBody{}
 		return c, Unmarshal(inner, &c) == nil
 	} else if Present(inner) && c.Message == "" {
 		_ = c.Message.UnmarshalJSON(inner) // part of valid JSON
@@ -61,7 +61,7 @@ func parseComplaint(body []byte) (c complaint, found bool) {
 }
 
 func (f *Failure) classify() *model.Error {
-	c, found := parseComplaint(f.Body)
+	c, found := parseErrorBody(f.Body)
 	if f.Status/100 == 2 && !found {
 		return &model.Error{
 			Class:   model.Rejected,
@@ -97,7 +97,7 @@ func (f *Failure) classify() *model.Error {
 }
 
 // impliedStatus is the status that an error would have had, had it come before the stream began.
-func (c complaint) impliedStatus() int {
+func (c errorBody) impliedStatus() int {
 	if status, err := strconv.Atoi(string(c.Code)); err == nil && status >= 400 && status < 600 {
 		return status
 	}

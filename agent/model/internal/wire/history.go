@@ -42,7 +42,7 @@ func (c *Client) prepare(req model.Request) model.Request {
 		c.dropImages(m)
 		switch m.Role {
 		case model.Assistant:
-			if m.Opaque != nil && (m.Opaque.Origin != c.Origin || c.refused.has(m.Opaque.Data)) {
+			if m.Opaque != nil && (m.Opaque.Origin != c.Origin || c.rejected.has(m.Opaque.Data)) {
 				m.Opaque = nil
 			}
 			m.Calls = c.prepareCalls(m.Calls, taken)
@@ -68,7 +68,7 @@ func (c *Client) dropImages(m *model.Message) {
 		return
 	}
 	kept := slices.DeleteFunc(slices.Clone(m.Images), func(image event.Image) bool {
-		return c.NoImages || c.refused.has(image.Data)
+		return c.NoImages || c.rejected.has(image.Data)
 	})
 	if len(kept) < len(m.Images) {
 		m.Text = strings.TrimPrefix(m.Text+"\n"+noImage, "\n")
@@ -88,7 +88,8 @@ func (c *Client) prepareCalls(calls []event.ToolCall, taken map[string]bool) []e
 			call.Name = "unknown_tool"
 		}
 		// The call's result tells the model what was wrong with them.
-		if call.Arguments = validUTF8(call.Arguments); !IsObject([]byte(call.Arguments)) {
+		call.Arguments = validUTF8(call.Arguments)
+		if !IsObject([]byte(call.Arguments)) {
 			call.Arguments = "{}"
 		}
 	}

@@ -51,7 +51,7 @@ func Pieces(m model.Message) (pieces []Piece, paused bool) {
 		layout = Layout{}
 	}
 	text, calls := m.Text, m.Calls
-	settled := 0 // the pieces before this are no orphans, or are marked
+	settled := 0 // whether the pieces before this index are orphans is decided
 	for _, slot := range fitText(layout.Slots, len(text)) {
 		piece, filled := Piece{Slot: slot}, false
 		switch {
@@ -87,7 +87,8 @@ func fitText(slots []Slot, size int) []Slot {
 	left := size
 	for _, slot := range slots {
 		if slot.isText() && left >= 0 {
-			if left -= slot.TextBytes; slot.TextBytes < 0 {
+			left -= slot.TextBytes
+			if slot.TextBytes < 0 {
 				left = -1
 			}
 		}
@@ -97,7 +98,8 @@ func fitText(slots []Slot, size int) []Slot {
 	}
 	first := slices.IndexFunc(slots, Slot.isText)
 	if first < 0 {
-		if first = slices.IndexFunc(slots, func(s Slot) bool { return s.IsCall }); first < 0 {
+		first = slices.IndexFunc(slots, func(s Slot) bool { return s.IsCall })
+		if first < 0 {
 			first = len(slots)
 		}
 		slots = slices.Insert(slots, first, Slot{})

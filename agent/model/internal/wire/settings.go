@@ -1,6 +1,9 @@
 package wire
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"slices"
+)
 
 // Settings are a task's choices, which each format spells in its own way.
 type Settings struct {
@@ -11,9 +14,17 @@ type Settings struct {
 	ExtraBody       json.RawMessage // a merge patch for each request
 }
 
-// Overrides reports whether ExtraBody sets or removes the key.
-func (s Settings) Overrides(key string) bool {
+// Overrides reports whether ExtraBody sets or removes any of the keys.
+func (s Settings) Overrides(keys ...string) bool {
 	var extra object
 	_ = json.Unmarshal(s.ExtraBody, &extra) // There may be none.
-	return extra[key] != nil
+	return slices.ContainsFunc(keys, func(key string) bool { return extra[key] != nil })
+}
+
+// OutputLimit returns the limit that is sent under one of the keys, or 0 if that is not known.
+func (s Settings) OutputLimit(keys ...string) int {
+	if s.Overrides(keys...) {
+		return 0
+	}
+	return s.MaxOutputTokens
 }

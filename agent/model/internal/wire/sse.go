@@ -38,7 +38,8 @@ func (s *eventScanner) next() ([]byte, error) {
 				value = fmt.Appendf(nil, `{"error":%s}`, value)
 			}
 		}
-		if value = bytes.TrimSpace(value); isData && len(value) > 0 {
+		value = bytes.TrimSpace(value)
+		if isData && len(value) > 0 {
 			if len(s.data)+len(value) > MaxEventBytes {
 				return nil, ErrEventTooLarge
 			}

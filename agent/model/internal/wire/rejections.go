@@ -8,21 +8,21 @@ import (
 	"agentrun/agent/model"
 )
 
-// refusals remembers the images and opaque data that a server rejected. A run
+// rejections remembers the images and opaque data that a server rejected. A run
 // can do without either, so later requests leave them out instead of failing for good.
-type refusals struct {
+type rejections struct {
 	mu     sync.RWMutex
 	seed   maphash.Seed
 	hashes map[uint64]bool
 }
 
-func (r *refusals) has(data []byte) bool {
+func (r *rejections) has(data []byte) bool {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	return len(r.hashes) > 0 && r.hashes[maphash.Bytes(r.seed, data)]
 }
 
-func (r *refusals) add(data []byte) {
+func (r *rejections) add(data []byte) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.hashes == nil {
@@ -32,7 +32,7 @@ func (r *refusals) add(data []byte) {
 }
 
 // learn makes a failure transient if it blames something that the next attempt can leave out.
-func (r *refusals) learn(err *model.Error, sent []model.Message) *model.Error {
+func (r *rejections) learn(err *model.Error, sent []model.Message) *model.Error {
 	_, words, _ := strings.Cut(strings.ToLower(err.Message), ": ") // past the server's address
 	// llama.cpp and Ollama refuse images with a 500.
 	if err.Class != model.Rejected && (err.Class != model.Unavailable || !ContainsAny(words, "support", "image input")) {

@@ -20,7 +20,7 @@ const (
 	maxMargin = 5 * time.Minute
 )
 
-// Issued holds every credential that this process has come by. It is shared, as the keepers are.
+// Issued holds every credential that this process has come by. It is shared, as the caches are.
 var Issued secret.Ledger
 
 // Credential is a key, and how long it lasts.
@@ -38,11 +38,11 @@ type Credential struct {
 // Fetch gets a new credential. A failure is a *model.Error.
 type Fetch func(ctx context.Context) (*Credential, error)
 
-// Keeper hands out one credential until that nears its end or is refused.
-type Keeper struct {
+// Cache hands out one credential until that nears its end or is refused.
+type Cache struct {
 	name  string // for the credential's mask
 	fetch Fetch
-	turn  chan struct{} // a lock that a caller can give up waiting for
+	lock  chan struct{} // a lock that a caller can give up waiting for
 
 	current  *Credential
 	renewAt  time.Time
@@ -50,59 +50,59 @@ type Keeper struct {
 	failedAt time.Time
 }
 
-var keepers sync.Map
+var caches sync.Map
 
-// Shared returns the process's keeper for a source, so that one renewal serves all threads and a batch's items.
+// Shared returns the process's cache for a source, so that one renewal serves all threads and a batch's items.
 // The details tell sources of one name apart.
-func Shared(name string, details []string, fetch Fetch) *Keeper {
-	fresh := &Keeper{name: name, fetch: fetch, turn: make(chan struct{}, 1)}
-	keeper, _ := keepers.LoadOrStore(fmt.Sprintf("%s %q", name, details), fresh)
-	return keeper.(*Keeper)
+func Shared(name string, details []string, fetch Fetch) *Cache {
+	fresh := &Cache{name: name, fetch: fetch, lock: make(chan struct{}, 1)}
+	cache, _ := caches.LoadOrStore(fmt.Sprintf("%s %q", name, details), fresh)
+	return cache.(*Cache)
 }
 
 // Get returns a credential to use now. refused is one that a server has just turned down, or nil.
 // A failure is a *model.Error, or the context's error.
-func (k *Keeper) Get(ctx context.Context, refused *Credential) (*Credential, error) {
+func (c *Cache) Get(ctx context.Context, refused *Credential) (*Credential, error) {
 	asked := time.Now()
 	select {
-	case k.turn <- struct{}{}:
-		defer func() { <-k.turn }()
+	case c.lock <- struct{}{}:
+		defer func() { <-c.lock }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	if k.current == refused {
-		k.current = nil
+	if c.current == refused {
+		c.current = nil
 	}
-	if k.current != nil && (k.renewAt.IsZero() || time.Now().Before(k.renewAt)) {
-		return k.current, nil
+	if c.current != nil && (c.renewAt.IsZero() || time.Now().Before(c.renewAt)) {
+		return c.current, nil
 	}
-	if k.failedAt.After(asked) { // while this caller waited
-		return nil, new(k.failure)
+	if c.failedAt.After(asked) { // while this caller waited
+		return nil, new(c.failure)
 	}
 
-	fresh, err := k.fetch(ctx)
+	fresh, err := c.fetch(ctx)
 	switch {
 	case err == nil:
-		Issued.Add(k.name, fresh.Key, fresh.SessionToken)
-		k.keep(fresh)
+		Issued.Add(c.name, fresh.Key, fresh.SessionToken)
+		c.keep(fresh)
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
-	case k.current != nil && time.Now().Before(k.current.Expires):
-		k.keep(k.current) // it serves a little longer, and there is time for another try
+	case c.current != nil && time.Now().Before(c.current.Expires):
+		c.keep(c.current) // it serves a little longer, and there is time for another try
 	default:
 		if failure, ok := errors.AsType[*model.Error](err); ok {
-			k.failure, k.failedAt = *failure, time.Now()
+			c.failure, c.failedAt = *failure, time.Now()
 		}
 		return nil, err
 	}
-	return k.current, nil
+	return c.current, nil
 }
 
 // keep plans the renewal. A credential that seems to have expired already is left for the server to judge,
 // since this machine's clock may be wrong.
-func (k *Keeper) keep(c *Credential) {
-	k.current, k.renewAt = c, time.Time{}
-	if left := time.Until(c.Expires); left > 0 {
-		k.renewAt = c.Expires.Add(-min(maxMargin, left/4)).Round(0) // by the wall clock, which counts a suspension
+func (c *Cache) keep(credential *Credential) {
+	c.current, c.renewAt = credential, time.Time{}
+	if left := time.Until(credential.Expires); left > 0 {
+		c.renewAt = credential.Expires.Add(-min(maxMargin, left/4)).Round(0) // by the wall clock, which counts a suspension
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"sync"
 )
 
-// tap reads lists of tools as the server sent them, since the SDK drops the field execution.
-type tap struct {
+// listRecorder reads lists of tools as the server sent them, since the SDK drops the field execution.
+type listRecorder struct {
 	mu       sync.Mutex
 	open     int // lists under way
 	streams  map[io.Reader][]byte
@@ -16,7 +16,7 @@ type tap struct {
 }
 
 // record keeps what was read from a stream, while a list is under way.
-func (t *tap) record(stream io.Reader, data []byte) {
+func (t *listRecorder) record(stream io.Reader, data []byte) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.open > 0 && len(t.streams[stream]) < 2*maxMessage {
@@ -25,7 +25,7 @@ func (t *tap) record(stream io.Reader, data []byte) {
 }
 
 // during learns from what arrives while list runs.
-func (t *tap) during(list func()) {
+func (t *listRecorder) during(list func()) {
 	t.mu.Lock()
 	if t.streams == nil {
 		t.streams, t.taskOnly = map[io.Reader][]byte{}, map[string]bool{}
@@ -47,7 +47,7 @@ func (t *tap) during(list func()) {
 }
 
 // learn takes JSON messages, bare or as server-sent events.
-func (t *tap) learn(data []byte) {
+func (t *listRecorder) learn(data []byte) {
 	if !bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) {
 		var payload []byte
 		for line := range bytes.Lines(data) {
@@ -75,7 +75,7 @@ func (t *tap) learn(data []byte) {
 	}
 }
 
-func (t *tap) needsTask(name string) bool {
+func (t *listRecorder) needsTask(name string) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.taskOnly[name]

@@ -45,7 +45,7 @@ func (w *Workspace) OpenGuidance(ctx context.Context, name string) (*File, error
 	}
 	file, err := w.files(p).OpenFile(p.Name, readFlags, 0)
 	if err != nil {
-		return nil, plain(p, err)
+		return nil, describeError(p, err)
 	}
 	if _, err := regular(file, p.Name); err != nil {
 		return nil, err

@@ -51,46 +51,46 @@ func (v Variables) Names() []string {
 	return strings.Fields(v.secrets + " " + v.files + " " + v.pointers)
 }
 
-// Holdings are the cloud credentials that a machine has.
-type Holdings struct {
+// Findings are the cloud credentials that a machine has.
+type Findings struct {
 	Variables []string // those that are set
 	Files     []string // those that exist, and the files and folders in which the clouds' CLIs keep their sessions
 	Secrets   []secret.Secret
 }
 
-// Survey looks through the environment, the files that it leads to, and those at the usual places.
-func Survey(getenv func(string) string) *Holdings {
-	h := &Holdings{}
+// Discover looks through the environment, the files that it leads to, and those at the usual places.
+func Discover(getenv func(string) string) *Findings {
+	f := &Findings{}
 	for _, v := range []Variables{AWS, Google, Azure, Job} {
 		for _, name := range v.Names() {
 			if getenv(name) != "" {
-				h.Variables = append(h.Variables, name)
+				f.Variables = append(f.Variables, name)
 			}
 		}
 		for name := range strings.FieldsSeq(v.secrets) {
-			h.note(name, getenv(name))
+			f.note(name, getenv(name))
 		}
 		for name := range strings.FieldsSeq(v.files) {
-			h.read(name, getenv(name))
+			f.read(name, getenv(name))
 		}
 	}
-	h.read("AWS_SHARED_CREDENTIALS_FILE", inHome(getenv, ".aws/credentials"))
-	h.read("AWS_CONFIG_FILE", inHome(getenv, ".aws/config"))
-	h.read("GOOGLE_APPLICATION_CREDENTIALS", GoogleFile(getenv))
+	f.read("AWS_SHARED_CREDENTIALS_FILE", inHome(getenv, ".aws/credentials"))
+	f.read("AWS_CONFIG_FILE", inHome(getenv, ".aws/config"))
+	f.read("GOOGLE_APPLICATION_CREDENTIALS", GoogleFile(getenv))
 
-	h.addSessions(inHome(getenv, ".aws"), "sso/cache", "cli/cache", "login/cache")
-	h.addSessions(gcloudDir(getenv), "credentials.db", "access_tokens.db", "legacy_credentials",
+	f.addSessions(inHome(getenv, ".aws"), "sso/cache", "cli/cache", "login/cache")
+	f.addSessions(gcloudDir(getenv), "credentials.db", "access_tokens.db", "legacy_credentials",
 		"application_default_credentials.json")
-	h.addSessions(cmp.Or(getenv("AZURE_CONFIG_DIR"), inHome(getenv, ".azure")),
+	f.addSessions(cmp.Or(getenv("AZURE_CONFIG_DIR"), inHome(getenv, ".azure")),
 		"msal_token_cache.json", "service_principal_entries.json", "accessTokens.json")
-	return h
+	return f
 }
 
-func (h *Holdings) addSessions(dir string, names ...string) {
+func (f *Findings) addSessions(dir string, names ...string) {
 	for _, name := range names {
 		path := filepath.Join(dir, name)
-		if _, err := os.Stat(path); err == nil && !slices.Contains(h.Files, path) {
-			h.Files = append(h.Files, path)
+		if _, err := os.Stat(path); err == nil && !slices.Contains(f.Files, path) {
+			f.Files = append(f.Files, path)
 		}
 	}
 }
@@ -103,9 +103,9 @@ func gcloudDir(getenv func(string) string) string {
 	return cmp.Or(getenv("CLOUDSDK_CONFIG"), inHome(getenv, ".config/gcloud"))
 }
 
-// Learn has the secrets masked from now on.
-func (h *Holdings) Learn() {
-	for _, s := range h.Secrets {
+// MaskSecrets has the secrets masked from now on.
+func (f *Findings) MaskSecrets() {
+	for _, s := range f.Secrets {
 		Issued.Add(s.Name, s.Value)
 	}
 }
@@ -116,20 +116,21 @@ func GoogleFile(getenv func(string) string) string {
 	return cmp.Or(getenv("GOOGLE_APPLICATION_CREDENTIALS"), usual)
 }
 
-func (h *Holdings) note(name, value string) {
-	if value = strings.TrimSpace(value); value != "" {
-		h.Secrets = append(h.Secrets, secret.Secret{Name: name, Value: value})
+func (f *Findings) note(name, value string) {
+	value = strings.TrimSpace(value)
+	if value != "" {
+		f.Secrets = append(f.Secrets, secret.Secret{Name: name, Value: value})
 	}
 }
 
 // read notes a file and the secrets in it, under the name of the variable that led to it.
-func (h *Holdings) read(name, path string) {
+func (f *Findings) read(name, path string) {
 	const maxBytes = 1 << 20
 	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() || slices.Contains(h.Files, path) {
+	if err != nil || !info.Mode().IsRegular() || slices.Contains(f.Files, path) {
 		return
 	}
-	h.Files = append(h.Files, path)
+	f.Files = append(f.Files, path)
 	if info.Size() > maxBytes {
 		return
 	}
@@ -137,22 +138,22 @@ func (h *Holdings) read(name, path string) {
 	var file googleFile
 	switch {
 	case name == "AWS_SHARED_CREDENTIALS_FILE", name == "AWS_CONFIG_FILE":
-		h.readProfiles(name, string(data))
+		f.readProfiles(name, string(data))
 	case json.Unmarshal(data, &file) == nil:
-		h.readGoogle(name, &file)
+		f.readGoogle(name, &file)
 	default:
-		h.note(name, string(data))
+		f.note(name, string(data))
 	}
 }
 
-func (h *Holdings) readProfiles(name, text string) {
+func (f *Findings) readProfiles(name, text string) {
 	for line := range strings.Lines(text) {
 		key, value, _ := strings.Cut(line, "=")
 		switch strings.ToLower(strings.TrimSpace(key)) {
 		case "aws_secret_access_key", "aws_session_token", "aws_security_token":
-			h.note(name, value)
+			f.note(name, value)
 		case "web_identity_token_file":
-			h.read("AWS_WEB_IDENTITY_TOKEN_FILE", strings.TrimSpace(value))
+			f.read("AWS_WEB_IDENTITY_TOKEN_FILE", strings.TrimSpace(value))
 		}
 	}
 }
@@ -174,18 +175,18 @@ type googleFile struct {
 	Impersonator *googleFile `json:"source_credentials"`
 }
 
-func (h *Holdings) readGoogle(name string, file *googleFile) {
+func (f *Findings) readGoogle(name string, file *googleFile) {
 	for _, value := range []string{file.PrivateKey, file.ClientSecret, file.RefreshToken, file.AccessToken, file.IDToken} {
-		h.note(name, value)
+		f.note(name, value)
 	}
 	for header, value := range file.Source.Headers {
 		if strings.EqualFold(header, "Authorization") {
-			h.note(name, value[strings.LastIndexByte(value, ' ')+1:])
+			f.note(name, value[strings.LastIndexByte(value, ' ')+1:])
 		}
 	}
-	h.read(name, file.Source.File)
-	h.read(name, file.Source.Executable.Output)
+	f.read(name, file.Source.File)
+	f.read(name, file.Source.Executable.Output)
 	if file.Impersonator != nil {
-		h.readGoogle(name, file.Impersonator)
+		f.readGoogle(name, file.Impersonator)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"agentrun/internal/event"
@@ -23,7 +24,7 @@ const (
 	spawnAgentName   = "spawn_agent"
 )
 
-func (t *thread) steeringTools() []tools.Tool {
+func (t *thread) controlTools() []tools.Tool {
 	var own []tools.Tool
 	if cfg := t.agent.cfg; t.label == "" {
 		if cfg.Subagents {
@@ -112,7 +113,9 @@ func (a *Agent) spawnAgent() tools.Tool {
 		sub.say(ctx, event.UserMessage{Kind: event.Prompt, Text: in.Message})
 		answer, err := sub.turn(ctx)
 		// These end the subagent alone. Its parent may know another way.
-		if ending, ok := errors.AsType[*event.Ending](err); ok && (ending.Status == event.Failed || ending.Code == reason.Stuck.Code || ending.Code == reason.ContextExhausted.Code) {
+		ownFault := []string{reason.Stuck.Code, reason.ContextExhausted.Code}
+		ending, ok := errors.AsType[*event.Ending](err)
+		if ok && (ending.Status == event.Failed || slices.Contains(ownFault, ending.Code)) {
 			return tools.Result{IsError: true, Text: "The subagent failed: " + ending.Reason}, nil
 		}
 		return tools.Result{Text: answer}, err
