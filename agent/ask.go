@@ -25,7 +25,9 @@ type listener func() func(model.Chunk)
 
 // ask gets a whole reply, from the model in use or else from its fallbacks.
 // Its error is a *model.Error only if the request is too long.
-func (t *thread) ask(ctx context.Context, models *modelChain, req model.Request, tokens int, listen listener) (model.Reply, *model.Model, error) {
+func (t *thread) ask(
+	ctx context.Context, models *modelChain, req model.Request, tokens int, listen listener,
+) (model.Reply, *model.Model, error) {
 	for {
 		m := models.current()
 		reply, err := t.askWithRetries(ctx, m, req, tokens, listen)
@@ -40,12 +42,16 @@ func (t *thread) ask(ctx context.Context, models *modelChain, req model.Request,
 		case failure.Class == refusal:
 			return reply, m, reason.Refusal.End("%s: %s", m.ID, failure.Message)
 		default:
-			return reply, m, &event.Ending{Status: event.ProviderError, Code: string(failure.Class), Reason: m.ID + ": " + failure.Message, Hint: failure.Hint}
+			return reply, m, &event.Ending{
+				Status: event.ProviderError, Code: string(failure.Class), Reason: m.ID + ": " + failure.Message, Hint: failure.Hint,
+			}
 		}
 	}
 }
 
-func (t *thread) askWithRetries(ctx context.Context, m *model.Model, req model.Request, tokens int, listen listener) (model.Reply, error) {
+func (t *thread) askWithRetries(
+	ctx context.Context, m *model.Model, req model.Request, tokens int, listen listener,
+) (model.Reply, error) {
 	for attempt := 1; ; attempt++ {
 		reply, err := t.attempt(ctx, m, req, tokens, listen)
 		failure, ok := errors.AsType[*model.Error](err)
@@ -78,7 +84,9 @@ func (t *thread) askWithRetries(ctx context.Context, m *model.Model, req model.R
 
 // attempt makes one request, if the budget has room for it. The reply's usage
 // is filled in and priced, also when the attempt fails.
-func (t *thread) attempt(ctx context.Context, m *model.Model, req model.Request, tokens int, listen listener) (model.Reply, error) {
+func (t *thread) attempt(
+	ctx context.Context, m *model.Model, req model.Request, tokens int, listen listener,
+) (model.Reply, error) {
 	// The slot is given back before any tool runs, or a subagent would wait for it for ever.
 	release, err := t.agent.cfg.Pool.acquire(ctx, m.ID)
 	if err != nil {
@@ -115,7 +123,9 @@ func (t *thread) attempt(ctx context.Context, m *model.Model, req model.Request,
 	case err != nil && !classified:
 		err = &model.Error{Class: model.Rejected, Message: err.Error()}
 	case err == nil && reply.Stop == model.StopRefusal:
-		err = &model.Error{Class: refusal, Message: "the model refused: " + cmp.Or(clip(t.clean(reply.Text), 1000), "it gave no reason")}
+		err = &model.Error{
+			Class: refusal, Message: "the model refused: " + cmp.Or(clip(t.clean(reply.Text), 1000), "it gave no reason"),
+		}
 	}
 	return reply, err
 }
@@ -140,10 +150,8 @@ func backoff(attempt int) time.Duration {
 }
 
 func sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
 	select {
-	case <-timer.C:
+	case <-time.After(d):
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()

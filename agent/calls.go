@@ -148,7 +148,8 @@ func (t *thread) giveRules(ctx context.Context, calls []*call) {
 	for _, c := range calls {
 		for _, rules := range rulesFor(c.Arguments) {
 			text := t.clean(rules)
-			if !slices.ContainsFunc(t.history.messages, func(m model.Message) bool { return m.Role == model.User && m.Text == text }) {
+			given := func(m model.Message) bool { return m.Role == model.User && m.Text == text }
+			if !slices.ContainsFunc(t.history.messages, given) {
 				t.notify(ctx, text)
 			}
 		}
@@ -191,15 +192,7 @@ func (t *thread) closeCalls(ctx context.Context, chosen func(openCall) bool, tex
 	}
 }
 
-// fingerprints identifies each finished call with its result.
-func (b *callGroup) fingerprints() []fingerprint {
-	var all []fingerprint
-	for _, c := range b.done {
-		all = append(all, c.fingerprint())
-	}
-	return all
-}
-
+// fingerprint identifies a finished call with its result.
 func (c *call) fingerprint() fingerprint { return fingerprintOf(c.Name, c.Arguments, c.output()) }
 
 // output is the call's result without the name of the file that holds all of it, which differs each time.

@@ -48,7 +48,8 @@ func (t *thread) compactAfterOverflow(ctx context.Context, m *model.Model, tooLo
 			return err
 		}
 	}
-	return reason.ContextExhausted.End("the request doesn't fit the context window of %s, and compaction frees nothing: %s", m.ID, tooLong.Message).
+	return reason.ContextExhausted.End("the request doesn't fit the context window of %s, "+
+		"and compaction frees nothing: %s", m.ID, tooLong.Message).
 		WithHint("shorten the prompt, the instructions or the list of tools, or use a model with a larger window")
 }
 
@@ -144,7 +145,9 @@ func clip(text string, limit int) string {
 }
 
 // summarize fills in the compaction's summary of the messages.
-func (t *thread) summarize(ctx context.Context, messages []model.Message, summaryTokens int, compaction *event.Compaction) error {
+func (t *thread) summarize(
+	ctx context.Context, messages []model.Message, summaryTokens int, compaction *event.Compaction,
+) error {
 	models := &t.agent.models
 	if own := t.agent.cfg.Summarizer; own != nil {
 		models = &modelChain{models: []*model.Model{own, models.current()}}

@@ -42,13 +42,15 @@ type giveUpInput struct {
 }
 
 func giveUp() tools.Tool {
-	return tools.New(giveUpName, "Stop and report failure. Only for a task that cannot be done; never after finishing it.", tools.Changes,
+	const description = "Stop and report failure. Only for a task that cannot be done; never after finishing it."
+	return tools.New(giveUpName, description, tools.Changes,
 		func(context.Context, giveUpInput) (tools.Result, error) { return tools.Result{Text: "Noted."}, nil })
 }
 
 func submitResult(schema json.RawMessage) tools.Tool {
 	schema, wrapped := asObject(schema)
-	spec := event.ToolSpec{Name: submitResultName, Description: "Hand in the task's result, which ends your work. Call it last.", Schema: schema}
+	const description = "Hand in the task's result, which ends your work. Call it last."
+	spec := event.ToolSpec{Name: submitResultName, Description: description, Schema: schema}
 	return tools.FromSchema(spec, tools.Changes, func(ctx context.Context, value json.RawMessage) (tools.Result, error) {
 		if wrapped {
 			var outer struct {
@@ -104,22 +106,24 @@ type spawnInput struct {
 
 func (a *Agent) spawnAgent() tools.Tool {
 	const description = "Give a self-contained job to a subagent with a fresh context, and get its final answer."
-	return tools.New(spawnAgentName, description, tools.Changes, func(ctx context.Context, in spawnInput) (tools.Result, error) {
-		if strings.TrimSpace(in.Message) == "" {
-			return tools.Result{}, errors.New("message is empty: describe the job in full")
-		}
-		sub := &thread{agent: a, label: a.uniqueLabel(in.Label), readOnly: in.ReadOnly}
-		ctx = event.WithThread(ctx, sub.label)
-		sub.say(ctx, event.UserMessage{Kind: event.Prompt, Text: in.Message})
-		answer, err := sub.turn(ctx)
-		// These end the subagent alone. Its parent may know another way.
-		ownFault := []string{reason.Stuck.Code, reason.ContextExhausted.Code}
-		ending, ok := errors.AsType[*event.Ending](err)
-		if ok && (ending.Status == event.Failed || slices.Contains(ownFault, ending.Code)) {
-			return tools.Result{IsError: true, Text: "The subagent failed: " + ending.Reason}, nil
-		}
-		return tools.Result{Text: answer}, err
-	})
+	return tools.New(spawnAgentName, description, tools.Changes, a.runSubagent)
+}
+
+func (a *Agent) runSubagent(ctx context.Context, in spawnInput) (tools.Result, error) {
+	if strings.TrimSpace(in.Message) == "" {
+		return tools.Result{}, errors.New("message is empty: describe the job in full")
+	}
+	sub := &thread{agent: a, label: a.uniqueLabel(in.Label), readOnly: in.ReadOnly}
+	ctx = event.WithThread(ctx, sub.label)
+	sub.say(ctx, event.UserMessage{Kind: event.Prompt, Text: in.Message})
+	answer, err := sub.turn(ctx)
+	// These end the subagent alone. Its parent may know another way.
+	ownFault := []string{reason.Stuck.Code, reason.ContextExhausted.Code}
+	ending, ok := errors.AsType[*event.Ending](err)
+	if ok && (ending.Status == event.Failed || slices.Contains(ownFault, ending.Code)) {
+		return tools.Result{IsError: true, Text: "The subagent failed: " + ending.Reason}, nil
+	}
+	return tools.Result{Text: answer}, err
 }
 
 func (a *Agent) uniqueLabel(wanted string) string {

@@ -92,7 +92,9 @@ func (h *history) addUser(data *event.UserMessage) {
 
 func (h *history) addReply(data *event.AssistantMessage) {
 	h.steps = data.Step
-	h.add(model.Message{Role: model.Assistant, Text: data.Text, Reasoning: data.Reasoning, Calls: data.ToolCalls, Opaque: data.Opaque}, "")
+	h.add(model.Message{
+		Role: model.Assistant, Text: data.Text, Reasoning: data.Reasoning, Calls: data.ToolCalls, Opaque: data.Opaque,
+	}, "")
 	if !data.Usage.Estimated {
 		h.counted, h.countedUpTo = data.Usage.Tokens(), len(h.messages)
 	}

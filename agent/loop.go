@@ -201,7 +201,9 @@ func (t *thread) offer(ctx context.Context, specs []event.ToolSpec) {
 	}
 	switch briefing := t.agent.cfg.Briefing; {
 	case t.history.system == "":
-		t.record(ctx, &event.ThreadStarted{System: t.clean(t.systemPrompt(specs)), Tools: specs, Rules: briefing.Rules, Skills: briefing.Skills})
+		t.record(ctx, &event.ThreadStarted{
+			System: t.clean(t.systemPrompt(specs)), Tools: specs, Rules: briefing.Rules, Skills: briefing.Skills,
+		})
 	case !slices.EqualFunc(specs, t.history.tools, same):
 		t.record(ctx, &event.ToolsChanged{Tools: specs})
 	}

@@ -20,8 +20,7 @@ type Pool struct {
 	maxTokens int
 
 	mu        sync.Mutex
-	cost      float64
-	tokens    int
+	spent     spending             // with the requests that are under way
 	notBefore map[string]time.Time // by model
 }
 
@@ -92,12 +91,12 @@ func (p *Pool) pause(modelID string, d time.Duration) {
 func (p *Pool) reserve(next spending) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.parent == nil && p.maxCost > 0 && p.cost+next.cost > p.maxCost {
-		return reason.MaxBatchCost.End("the batch has spent $%.4f, and the next request would pass its $%g", p.cost, p.maxCost).
+	if p.parent == nil && p.maxCost > 0 && p.spent.cost+next.cost > p.maxCost {
+		return reason.MaxBatchCost.End("the batch has spent $%.4f, and the next request would pass its $%g", p.spent.cost, p.maxCost).
 			WithHint("run the batch again with a higher --max-cost-usd")
 	}
 	if p.parent != nil {
-		shared := budget{limits: Limits{Tokens: p.maxTokens, CostUSD: p.maxCost}, spent: spending{tokens: p.tokens, cost: p.cost}}
+		shared := budget{limits: Limits{Tokens: p.maxTokens, CostUSD: p.maxCost}, spent: p.spent}
 		if ending := shared.exceeded(next, 1); ending != nil {
 			return ending
 		}
@@ -105,7 +104,7 @@ func (p *Pool) reserve(next spending) error {
 			return err
 		}
 	}
-	p.cost, p.tokens = p.cost+next.cost, p.tokens+next.tokens
+	p.spent.add(next, 1)
 	return nil
 }
 
@@ -129,5 +128,5 @@ func spendingOf(usage event.Usage) spending {
 func (p *Pool) add(spent spending) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.cost, p.tokens = p.cost+spent.cost, p.tokens+spent.tokens
+	p.spent.add(spent, 1)
 }

@@ -114,7 +114,11 @@ func (r *repeats) add(step []fingerprint) int {
 
 func (t *thread) checkRepeats(ctx context.Context, calls *callGroup) error {
 	failures := t.repeats.addFailures(calls) // first, while this step's calls are not yet recent
-	count := t.repeats.add(calls.fingerprints())
+	var step []fingerprint
+	for _, c := range calls.done {
+		step = append(step, c.fingerprint())
+	}
+	count := t.repeats.add(step)
 	switch {
 	case t.history.state == finished || t.history.state == gaveUp:
 		// What the model does after a repair message or a follow-up is a new attempt.

@@ -53,7 +53,8 @@ func (b toolbox) find(name string) tools.Tool {
 		}
 	}
 	return tools.Tool{Access: tools.Reads, Run: func(context.Context, string) (tools.Result, error) {
-		return tools.Result{IsError: true, Text: fmt.Sprintf("There is no tool named %q. The tools are: %s.", name, strings.Join(names, ", "))}, nil
+		return tools.Result{IsError: true, Text: fmt.Sprintf("There is no tool named %q. The tools are: %s.",
+			name, strings.Join(names, ", "))}, nil
 	}}
 }
 

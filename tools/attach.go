@@ -23,7 +23,9 @@ func Attach(ctx context.Context, w *workspace.Workspace, path string) (Result, e
 
 // AttachWithin reads a file for the task's context. Of text that is longer than room it keeps
 // the start and the end. lack says what the model doesn't get, if anything.
-func AttachWithin(ctx context.Context, w *workspace.Workspace, path string, room int) (result Result, lack string, err error) {
+func AttachWithin(
+	ctx context.Context, w *workspace.Workspace, path string, room int,
+) (result Result, lack string, err error) {
 	file, err := openContent(ctx, w, path)
 	if err != nil {
 		return Result{}, "", err

@@ -28,7 +28,8 @@ func EditFile(w *workspace.Workspace) Tool {
 	const description = "Change a file by replacing text. Edits apply in order; if one fails, none applies."
 	return New("edit_file", description, Changes, func(ctx context.Context, in editFileInput) (Result, error) {
 		if len(in.Edits) == 0 {
-			return Result{}, fmt.Errorf(`edits is empty. A right call is {"path": %q, "edits": [{"old_text": "a - b", "new_text": "a + b"}]}`, in.Path)
+			return Result{}, fmt.Errorf(`edits is empty. `+
+				`A right call is {"path": %q, "edits": [{"old_text": "a - b", "new_text": "a + b"}]}`, in.Path)
 		}
 		var applied []edit.Applied
 		var form string
@@ -64,7 +65,8 @@ func applyMasked(content []byte, edits []replacement, mask *secret.Masker) ([]by
 	}
 	after, applied, err = applyAll(content, edits)
 	if err != nil {
-		return nil, nil, errors.New("old_text reaches into a [secret:…], which only stands for a value. Leave that part out of the edit")
+		return nil, nil, errors.New("old_text reaches into a [secret:…], which only stands for a value. " +
+			"Leave that part out of the edit")
 	}
 	return after, applied, nil
 }
@@ -82,7 +84,8 @@ func applyAll(before []byte, edits []replacement) ([]byte, []edit.Applied, error
 		}
 	}
 	if bytes.Equal(content, before) {
-		return nil, nil, errors.New("new_text is what the file already has. Put the present text in old_text, and the changed text in new_text")
+		return nil, nil, errors.New("new_text is what the file already has. " +
+			"Put the present text in old_text, and the changed text in new_text")
 	}
 	return content, applied, nil
 }

@@ -33,14 +33,16 @@ func Fetch(w *workspace.Workspace) Tool {
 			event.Emit(ctx, &event.Permission{Kind: string(policy.Fetch), Subject: url, Rule: "builtin: private address"})
 		},
 	}
-	return New("fetch", "Get an http or https URL. A web page comes as Markdown.", Asks, func(ctx context.Context, in fetchInput) (Result, error) {
+	const description = "Get an http or https URL. A web page comes as Markdown."
+	return New("fetch", description, Asks, func(ctx context.Context, in fetchInput) (Result, error) {
 		page, err := client.Get(ctx, strings.TrimSpace(in.URL))
 		if err != nil {
 			return Result{}, err
 		}
 		text, err := page.Text(ctx, w.Masker().String)
 		if page.Status/100 != 2 {
-			return Result{IsError: true, Text: strings.TrimSpace(fmt.Sprintf("%s answered HTTP %d %s\n%s", page.URL, page.Status, http.StatusText(page.Status), text))}, ctx.Err()
+			text = fmt.Sprintf("%s answered HTTP %d %s\n%s", page.URL, page.Status, http.StatusText(page.Status), text)
+			return Result{IsError: true, Text: strings.TrimSpace(text)}, ctx.Err()
 		}
 		if page.Cut {
 			text += fmt.Sprintf("\n[The page is cut here: only its first %s were read.]", showSize(web.MaxBytes))

@@ -35,7 +35,8 @@ func FindPath(w *workspace.Workspace) Tool {
 		}
 		text, shown := page(lines, pathsPerPage)
 		if next := in.Offset + shown; next < len(files) {
-			text += fmt.Sprintf("\n[Files %d-%d of %d. For more, call again with \"offset\": %d.]", in.Offset+1, next, len(files), next)
+			text += fmt.Sprintf("\n[Files %d-%d of %d. For more, call again with \"offset\": %d.]",
+				in.Offset+1, next, len(files), next)
 		}
 		return Result{Text: text}, nil
 	})

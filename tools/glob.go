@@ -40,7 +40,8 @@ func globFiles(ctx context.Context, w *workspace.Workspace, glob string) ([]stri
 		if anyDepth {
 			name = path.Base(file)
 		}
-		if name == glob || strings.HasPrefix(file, folder) || anyDepth && strings.Contains(file, nested) || doublestar.MatchUnvalidated(glob, name) {
+		if name == glob || strings.HasPrefix(file, folder) || anyDepth && strings.Contains(file, nested) ||
+			doublestar.MatchUnvalidated(glob, name) {
 			matches = append(matches, file)
 		}
 	}
@@ -48,5 +49,6 @@ func globFiles(ctx context.Context, w *workspace.Workspace, glob string) ([]stri
 }
 
 func noFileMatches(glob string) Result {
-	return Result{Text: fmt.Sprintf("No file matches %q. * stays within a name and ** crosses folders, as in *name* or src/**/*.go. Files that git ignores are left out.", glob)}
+	return Result{Text: fmt.Sprintf("No file matches %q. * stays within a name and ** crosses folders, "+
+		"as in *name* or src/**/*.go. Files that git ignores are left out.", glob)}
 }

@@ -34,7 +34,8 @@ type grepInput struct {
 
 // Grep returns the tool grep.
 func Grep(w *workspace.Workspace) Tool {
-	return New("grep", "Search the files' content. Returns path:line:text.", Reads, func(ctx context.Context, in grepInput) (Result, error) {
+	const description = "Search the files' content. Returns path:line:text."
+	return New("grep", description, Reads, func(ctx context.Context, in grepInput) (Result, error) {
 		if err := checkOffset(in.Offset); err != nil {
 			return Result{}, err
 		}
@@ -46,7 +47,8 @@ func Grep(w *workspace.Workspace) Tool {
 		}
 		pattern, err := search.Compile(in.Regex, in.CaseSensitive)
 		if err != nil {
-			return Result{}, fmt.Errorf(`regex is not valid: %w. It is RE2, with no look-around. Escape punctuation that is meant as text, as in {"regex": "add\\("}`, err)
+			return Result{}, fmt.Errorf(`regex is not valid: %w. It is RE2, with no look-around. `+
+				`Escape punctuation that is meant as text, as in {"regex": "add\\("}`, err)
 		}
 		src, err := grepSource(ctx, w, in.Include)
 		if err != nil {
@@ -86,7 +88,8 @@ func watchSizes(src *search.Source) func() string {
 			return ""
 		}
 		slices.Sort(large)
-		return fmt.Sprintf("\n[Not searched: %s over %s, such as %s.]", spelling.Count(len(large), "file"), showSize(maxCounted), large[0])
+		return fmt.Sprintf("\n[Not searched: %s over %s, such as %s.]",
+			spelling.Count(len(large), "file"), showSize(maxCounted), large[0])
 	}
 }
 
@@ -151,7 +154,8 @@ func describeMatches(in grepInput, matches []search.Match) string {
 		text += fmt.Sprintf("\n[context is at most %d. read_file shows more.]", maxContext)
 	}
 	if next := in.Offset + shown; next < len(matches) {
-		text += fmt.Sprintf("\n[Matches %d-%d. For more, call again with \"offset\": %d, or narrow the search.]", in.Offset+1, next, next)
+		text += fmt.Sprintf("\n[Matches %d-%d. For more, call again with \"offset\": %d, or narrow the search.]",
+			in.Offset+1, next, next)
 	}
 	return text
 }

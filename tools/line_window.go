@@ -63,7 +63,8 @@ func (l *lineWindow) fill(ctx context.Context, r io.Reader, mask *secret.Masker,
 
 // unread returns the lines that text lacks, once all are counted.
 func (l *lineWindow) unread() []workspace.Lines {
-	all := slices.Concat([]workspace.Lines{{First: 1, Last: l.first - 1}}, l.cut, []workspace.Lines{{First: l.shown + 1, Last: l.lines}})
+	before, after := workspace.Lines{First: 1, Last: l.first - 1}, workspace.Lines{First: l.shown + 1, Last: l.lines}
+	all := append(append([]workspace.Lines{before}, l.cut...), after)
 	return slices.DeleteFunc(all, func(lines workspace.Lines) bool { return lines.First > lines.Last })
 }
 

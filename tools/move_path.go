@@ -14,7 +14,8 @@ type movePathInput struct {
 
 // MovePath returns the tool move_path.
 func MovePath(w *workspace.Workspace) Tool {
-	return New("move_path", "Move or rename a file or folder.", Changes, func(ctx context.Context, in movePathInput) (Result, error) {
+	const description = "Move or rename a file or folder."
+	return New("move_path", description, Changes, func(ctx context.Context, in movePathInput) (Result, error) {
 		if _, err := w.Edit(ctx, func(e *workspace.Edit) error { return e.Move(in.Source, in.Destination) }); err != nil {
 			return Result{}, explainPath(ctx, w, in.Source, err)
 		}

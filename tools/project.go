@@ -69,7 +69,8 @@ func describeRule(rule project.Rule) string {
 	if rule.Scope != "" {
 		text.WriteString(" for " + showPath(rule.Scope))
 	}
-	fmt.Fprintf(&text, ", from %s. Follow them unless the task says otherwise.\n<project_rules>\n", showPath(rule.Files[0].Name))
+	fmt.Fprintf(&text, ", from %s. Follow them unless the task says otherwise.\n<project_rules>\n",
+		showPath(rule.Files[0].Name))
 	text.WriteString(rule.Files[0].Text)
 	for _, file := range rule.Files[1:] {
 		fmt.Fprintf(&text, "\n\n[From %s:]\n%s", showPath(file.Name), file.Text)
@@ -81,7 +82,8 @@ func (p *Project) scopesPrompt() string {
 	if len(p.scoped) == 0 {
 		return ""
 	}
-	lines := []string{"Some files have further rules, which outrank the general ones. You get them when a call names such a file:"}
+	lines := []string{"Some files have further rules, which outrank the general ones. " +
+		"You get them when a call names such a file:"}
 	for _, rule := range p.scoped[:min(len(p.scoped), maxScopesListed)] {
 		lines = append(lines, fmt.Sprintf("- %s: %s", showPath(rule.Scope), showPath(rule.Files[0].Name)))
 	}

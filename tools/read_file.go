@@ -45,7 +45,8 @@ func ReadFile(w *workspace.Workspace) Tool {
 			window.last = in.EndLine
 		}
 		if in.StartLine < 0 || window.last < window.first {
-			return Result{}, fmt.Errorf(`lines count from 1, and end_line can't come before start_line. A right call is {"path": %q, "start_line": 10, "end_line": 40}`, in.Path)
+			return Result{}, fmt.Errorf(`lines count from 1, and end_line can't come before start_line. `+
+				`A right call is {"path": %q, "start_line": 10, "end_line": 40}`, in.Path)
 		}
 		return read(ctx, w, in.Path, window)
 	})
@@ -100,7 +101,8 @@ func (c *content) describe() (Result, error) {
 	if c.isImage() {
 		return readImage(c.bytes, c.Path, c.mediaType, c.size)
 	}
-	return Result{Text: fmt.Sprintf("%s is a binary file (%s, %s), so it is not shown.", c.Path, c.mediaType, showSize(c.size))}, nil
+	return Result{Text: fmt.Sprintf("%s is a binary file (%s, %s), so it is not shown.",
+		c.Path, c.mediaType, showSize(c.size))}, nil
 }
 
 func read(ctx context.Context, w *workspace.Workspace, path string, window lineWindow) (Result, error) {
@@ -124,7 +126,8 @@ func read(ctx context.Context, w *workspace.Workspace, path string, window lineW
 		w.Showed(ctx, file.Path, [sha256.Size]byte(file.sum.Sum(nil)), window.unread())
 	}
 	if file.enc.Unsure {
-		result.Text = fmt.Sprintf("%s\n[The file is not UTF-8. It is shown as %s, which is a guess.]", strings.TrimSuffix(result.Text, "\n"), file.enc.Name)
+		result.Text = fmt.Sprintf("%s\n[The file is not UTF-8. It is shown as %s, which is a guess.]",
+			strings.TrimSuffix(result.Text, "\n"), file.enc.Name)
 	}
 	return result, nil
 }
@@ -137,7 +140,8 @@ func describeWindow(path string, window *lineWindow, whole bool, size int64) (Re
 	case window.lines == 0:
 		return Result{Text: "[" + path + " is empty]"}, nil
 	case window.shown == 0:
-		return Result{}, fmt.Errorf("start_line is %d, but %s has only %s", window.first, path, spelling.Count(window.lines, "line"))
+		return Result{}, fmt.Errorf("start_line is %d, but %s has only %s",
+			window.first, path, spelling.Count(window.lines, "line"))
 	case window.first == 1 && window.shown == window.lines:
 		return Result{Text: window.text.String()}, nil
 	}
@@ -158,8 +162,10 @@ func readImage(content io.Reader, path, mediaType string, size int64) (Result, e
 	}
 	// A screenshot of a whole page is small in bytes, and a provider's refusal would end the run.
 	if _, header, ok := bytes.Cut(data[:min(len(data), 24)], []byte("IHDR")); ok && len(header) == 8 {
-		if width, height := binary.BigEndian.Uint32(header), binary.BigEndian.Uint32(header[4:]); max(width, height) > maxImageSide {
-			return Result{}, fmt.Errorf("%s is an image of %d by %d pixels, over the limit of %d a side", path, width, height, maxImageSide)
+		width, height := binary.BigEndian.Uint32(header), binary.BigEndian.Uint32(header[4:])
+		if max(width, height) > maxImageSide {
+			return Result{}, fmt.Errorf("%s is an image of %d by %d pixels, over the limit of %d a side",
+				path, width, height, maxImageSide)
 		}
 	}
 	return Result{

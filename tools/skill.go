@@ -22,10 +22,13 @@ func (p Project) SkillTool() (Tool, bool) {
 	if len(p.skills) == 0 {
 		return Tool{}, false
 	}
-	return New("skill", "Get the instructions of one of the listed skills.", Reads, func(_ context.Context, in skillInput) (Result, error) {
+	const description = "Get the instructions of one of the listed skills."
+	return New("skill", description, Reads, func(_ context.Context, in skillInput) (Result, error) {
 		i := slices.Index(p.Skills, in.Name)
 		if i < 0 {
-			i = slices.IndexFunc(p.skills, func(s project.Skill) bool { return s.ID == in.Name || strings.EqualFold(s.Name, in.Name) })
+			i = slices.IndexFunc(p.skills, func(s project.Skill) bool {
+				return s.ID == in.Name || strings.EqualFold(s.Name, in.Name)
+			})
 		}
 		if i < 0 {
 			return Result{}, fmt.Errorf("there is no skill %q. The skills are: %s", in.Name, strings.Join(p.Skills, ", "))

@@ -18,7 +18,8 @@ type terminalInput struct {
 
 // Terminal returns the tool terminal.
 func Terminal(w *workspace.Workspace) Tool {
-	const description = "Run a shell command; get its output and exit status. Each call is a new shell with no input. Background processes end with it."
+	const description = "Run a shell command; get its output and exit status. " +
+		"Each call is a new shell with no input. Background processes end with it."
 	return New("terminal", description, Changes, func(ctx context.Context, in terminalInput) (Result, error) {
 		if strings.TrimSpace(in.Command) == "" {
 			return Result{}, errors.New(`command is empty. A right call is {"command": "git status"}`)

@@ -61,14 +61,17 @@ func FromSchema(spec event.ToolSpec, access Access, run func(context.Context, js
 	return checked(spec, access, arguments.FromSchema(spec.Schema), run)
 }
 
-func checked(spec event.ToolSpec, access Access, checker *arguments.Checker, run func(context.Context, json.RawMessage) (Result, error)) Tool {
+type runFunc = func(context.Context, json.RawMessage) (Result, error)
+
+func checked(spec event.ToolSpec, access Access, checker *arguments.Checker, run runFunc) Tool {
 	return Tool{Spec: spec, Access: access, Run: func(ctx context.Context, text string) (Result, error) {
 		if err := ctx.Err(); err != nil {
 			return Result{}, err
 		}
 		raw, err := checker.Check(text)
 		if err != nil {
-			return Result{IsError: true, Text: fmt.Sprintf("%s did not run: %v.\nA right call has the form %s", spec.Name, err, checker.Example())}, nil
+			return Result{IsError: true, Text: fmt.Sprintf("%s did not run: %v.\nA right call has the form %s",
+				spec.Name, err, checker.Example())}, nil
 		}
 		result, err := run(ctx, raw)
 		if err == nil {

@@ -22,7 +22,8 @@ type webSearchInput struct {
 // Configuring it is what allows it, so only an organisation's policy has a say in where it goes.
 func WebSearch(w *workspace.Workspace, provider, url, key string) Tool {
 	engine := web.Engine{Provider: provider, URL: url, Key: key, Timeout: webTimeout, Redirect: w.PermitService}
-	return New("web_search", "Search the web. Returns titles, URLs and snippets.", Asks, func(ctx context.Context, in webSearchInput) (Result, error) {
+	const description = "Search the web. Returns titles, URLs and snippets."
+	return New("web_search", description, Asks, func(ctx context.Context, in webSearchInput) (Result, error) {
 		if strings.TrimSpace(in.Query) == "" {
 			return Result{}, errors.New(`query is empty. A right call is {"query": "go context timeout"}`)
 		}
@@ -36,7 +37,8 @@ func WebSearch(w *workspace.Workspace, provider, url, key string) Tool {
 		}
 		var text strings.Builder
 		for i, hit := range hits[:min(len(hits), maxHits)] {
-			fmt.Fprintf(&text, "%d. %s\n%s\n%s\n\n", i+1, hit.Title, hit.URL, chars.Head(w.Masker().String(hit.Snippet), maxSnippetBytes))
+			fmt.Fprintf(&text, "%d. %s\n%s\n%s\n\n",
+				i+1, hit.Title, hit.URL, chars.Head(w.Masker().String(hit.Snippet), maxSnippetBytes))
 		}
 		return Result{Text: strings.TrimSpace(text.String())}, nil
 	})

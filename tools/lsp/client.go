@@ -25,7 +25,9 @@ type timeouts struct {
 	quiet time.Duration // for more of those, since they come in stages
 }
 
-var defaultTimeouts = timeouts{call: 2 * time.Minute, busy: time.Minute, echo: 5 * time.Second, push: 15 * time.Second, quiet: time.Second}
+var defaultTimeouts = timeouts{
+	call: 2 * time.Minute, busy: time.Minute, echo: 5 * time.Second, push: 15 * time.Second, quiet: time.Second,
+}
 
 // client is one server, across its restarts.
 type client struct {
@@ -63,7 +65,8 @@ func (c *client) use(ctx context.Context, ask func(context.Context, *session) er
 		return fmt.Errorf("the language server %q has been shut down", c.Name)
 	}
 	if c.failures >= maxFailures {
-		return fmt.Errorf("gave up on the language server after %d failures, so use grep and edit_file instead. The last: %w", maxFailures, c.lastFailure)
+		return fmt.Errorf("gave up on the language server after %d failures, so use grep and edit_file instead. The last: %w",
+			maxFailures, c.lastFailure)
 	}
 
 	call, cancel := context.WithTimeout(ctx, c.timeouts.call)
@@ -125,7 +128,8 @@ func (c *client) startProblem(err error) error {
 		program = filepath.Join(c.w.Root(), program)
 	}
 	if _, missing := exec.LookPath(program); missing != nil {
-		return fmt.Errorf("did not start: the program %s was not found. Install it, for instance in setup, or correct lsp.%s.command", c.Command[0], c.Name)
+		return fmt.Errorf("did not start: the program %s was not found. "+
+			"Install it, for instance in setup, or correct lsp.%s.command", c.Command[0], c.Name)
 	}
 	return fmt.Errorf("did not start: %w", err)
 }

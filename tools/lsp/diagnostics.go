@@ -83,7 +83,8 @@ func (s *session) awaitPush(ctx context.Context, doc *document) ([]diagnostic, e
 		case arrived > 0:
 			return found, nil
 		default:
-			return nil, fmt.Errorf("the language server said nothing about %s within %s, so it may or may not have problems", doc.name, s.timeouts.push)
+			return nil, fmt.Errorf("the language server said nothing about %s within %s, so it may or may not have problems",
+				doc.name, s.timeouts.push)
 		}
 	}
 }
@@ -94,7 +95,9 @@ func describeProblems(doc *document, found []diagnostic) string {
 		return "No errors or warnings in " + doc.name + "."
 	}
 	slices.SortStableFunc(found, func(a, b diagnostic) int {
-		return cmp.Or(cmp.Compare(max(a.Severity, severityError), max(b.Severity, severityError)), comparePositions(a.Range.Start, b.Range.Start))
+		from, to := a.Range.Start, b.Range.Start
+		return cmp.Or(cmp.Compare(max(a.Severity, severityError), max(b.Severity, severityError)),
+			cmp.Compare(from.Line, to.Line), cmp.Compare(from.Character, to.Character))
 	})
 	lines := make([]string, len(found))
 	for i, d := range found {
@@ -107,8 +110,4 @@ func describeProblems(doc *document, found []diagnostic) string {
 		}
 	}
 	return strings.Join(slices.Compact(lines), "\n")
-}
-
-func comparePositions(a, b position) int {
-	return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Character, b.Character))
 }

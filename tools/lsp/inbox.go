@@ -43,7 +43,9 @@ func (in *inbox) Handle(ctx context.Context, conn *jsonrpc2.Conn, req *jsonrpc2.
 		if result, known := in.answer(req.Method, params); known {
 			_ = conn.Reply(ctx, req.ID, result)
 		} else {
-			_ = conn.ReplyWithError(ctx, req.ID, &jsonrpc2.Error{Code: jsonrpc2.CodeMethodNotFound, Message: "agentrun does not offer " + req.Method})
+			_ = conn.ReplyWithError(ctx, req.ID, &jsonrpc2.Error{
+				Code: jsonrpc2.CodeMethodNotFound, Message: "agentrun does not offer " + req.Method,
+			})
 		}
 	}()
 }
@@ -60,7 +62,8 @@ func (in *inbox) answer(method string, params json.RawMessage) (result any, know
 		return json.RawMessage(`{"applied":false,"failureReason":"agentrun changes files only when the model asks"}`), true
 	case "window/showDocument":
 		return json.RawMessage(`{"success":false}`), true
-	case "client/registerCapability", "client/unregisterCapability", "window/workDoneProgress/create", "window/showMessageRequest":
+	case "client/registerCapability", "client/unregisterCapability",
+		"window/workDoneProgress/create", "window/showMessageRequest":
 		return nil, true
 	}
 	return nil, strings.HasSuffix(method, "/refresh")
@@ -96,7 +99,8 @@ func (in *inbox) note(method string, params json.RawMessage) {
 		}
 	case "textDocument/publishDiagnostics":
 		var p publication
-		if json.Unmarshal(params, &p) != nil || !sameFile(p.URI, in.awaited.URI) || p.Version != 0 && p.Version != in.awaited.Version {
+		if json.Unmarshal(params, &p) != nil || !sameFile(p.URI, in.awaited.URI) ||
+			p.Version != 0 && p.Version != in.awaited.Version {
 			return
 		}
 		in.awaited.Diagnostics = p.Diagnostics

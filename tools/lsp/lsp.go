@@ -55,9 +55,11 @@ func (c *Clients) Tools() []tools.Tool {
 		return nil
 	}
 	return []tools.Tool{
-		tools.New("diagnostics", "List the errors and warnings in a file as it is now. For "+c.globs()+".", tools.Asks, c.diagnostics),
+		tools.New("diagnostics", "List the errors and warnings in a file as it is now. For "+c.globs()+".",
+			tools.Asks, c.diagnostics),
 		tools.New("go_to_definition", "Find where a symbol is defined, from a line that uses it.", tools.Asks, c.definition),
-		tools.New("find_references", "List the lines that declare or use a symbol, from one line that has it.", tools.Asks, c.references),
+		tools.New("find_references", "List the lines that declare or use a symbol, from one line that has it.",
+			tools.Asks, c.references),
 		tools.New("rename_symbol", "Rename a symbol wherever it is used. Every file changes, or none.", tools.Changes, c.rename),
 	}
 }

@@ -37,7 +37,9 @@ func (s *session) references(ctx context.Context, doc *document, at position) (f
 	return found, err
 }
 
-func (c *Clients) navigate(ctx context.Context, in symbolInput, noun string, find func(*session, context.Context, *document, position) (locations, error)) (tools.Result, error) {
+type finder func(*session, context.Context, *document, position) (locations, error)
+
+func (c *Clients) navigate(ctx context.Context, in symbolInput, noun string, find finder) (tools.Result, error) {
 	var found locations
 	err := c.withFile(ctx, in.Path, func(ctx context.Context, s *session, doc *document) error {
 		at, err := s.locate(ctx, doc, in)
@@ -94,14 +96,13 @@ func (c *Clients) list(ctx context.Context, found locations) (string, error) {
 		}
 		lines = append(lines, strings.TrimSpace(fmt.Sprintf("%s:%d: %s", p.name, p.line+1, excerpt(c.w.Masker(), file, p.line))))
 	}
-	if len(places) > maxPlaces {
-		lines = append(lines, fmt.Sprintf("Not shown: %s past the limit of %d.", spelling.Count(len(places)-maxPlaces, "line"), maxPlaces))
+	notShown := func(n int, noun, why string) {
+		if n > 0 {
+			lines = append(lines, fmt.Sprintf("Not shown: %s %s.", spelling.Count(n, noun), why))
+		}
 	}
-	if denied > 0 {
-		lines = append(lines, fmt.Sprintf("Not shown: %s in files that the policy does not let you read.", spelling.Count(denied, "result")))
-	}
-	if outside > 0 {
-		lines = append(lines, fmt.Sprintf("Not shown: %s outside the workspace, such as in a library.", spelling.Count(outside, "result")))
-	}
+	notShown(len(places)-maxPlaces, "line", fmt.Sprint("past the limit of ", maxPlaces))
+	notShown(denied, "result", "in files that the policy does not let you read")
+	notShown(outside, "result", "outside the workspace, such as in a library")
 	return strings.Join(lines, "\n"), ctx.Err()
 }

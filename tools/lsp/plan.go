@@ -72,7 +72,9 @@ func (p *plan) add(change documentChange, nameOf func(uri string) (string, error
 			file.rounds = append(file.rounds, change.Edits)
 		}
 	case "create":
-		*p.file(present) = plannedFile{name: present, created: true, overwrite: change.Options.Overwrite, ifFresh: change.Options.IgnoreIfExists}
+		*p.file(present) = plannedFile{
+			name: present, created: true, overwrite: change.Options.Overwrite, ifFresh: change.Options.IgnoreIfExists,
+		}
 	case "rename":
 		to, err := nameOf(change.NewURI)
 		if err != nil {

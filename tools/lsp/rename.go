@@ -82,7 +82,8 @@ func (c *Clients) leftovers(ctx context.Context, server Server, symbol string) s
 	if len(found) > maxLeftovers {
 		found[maxLeftovers] = "and more"
 	}
-	return fmt.Sprintf("\nThe word %s remains, as something else or as a use that the server missed, in: %s", word, strings.Join(found, ", "))
+	return fmt.Sprintf("\nThe word %s remains, as something else or as a use that the server missed, in: %s",
+		word, strings.Join(found, ", "))
 }
 
 // planRename asks until every file in the answer was open when it asked. Only

@@ -76,7 +76,8 @@ func newSession(c *client, process *workspace.Process) *session {
 		io.Reader
 		io.WriteCloser
 	}{process.Stdout, process.Stdin}
-	s.conn = jsonrpc2.NewConn(context.Background(), jsonrpc2.NewBufferedStream(pipes, codec{}), s.inbox, jsonrpc2.SetLogger(log.New(io.Discard, "", 0)))
+	quiet := jsonrpc2.SetLogger(log.New(io.Discard, "", 0))
+	s.conn = jsonrpc2.NewConn(context.Background(), jsonrpc2.NewBufferedStream(pipes, codec{}), s.inbox, quiet)
 	s.kill = sync.OnceFunc(func() {
 		process.Stop()
 		_ = s.conn.Close()

@@ -32,20 +32,24 @@ func (s *session) locate(ctx context.Context, doc *document, in symbolInput) (po
 		return position{}, errors.New("symbol is empty; give the name as it is written on the line")
 	}
 	if in.Line < 1 || in.Line > doc.lines() {
-		return position{}, fmt.Errorf("%s has no line %d: it has %s%s", doc.name, in.Line, spelling.Count(doc.lines(), "line"), nearestLineHint(doc.text, symbol, in.Line))
+		return position{}, fmt.Errorf("%s has no line %d: it has %s%s",
+			doc.name, in.Line, spelling.Count(doc.lines(), "line"), nearestLineHint(doc.text, symbol, in.Line))
 	}
 	found := occurrences(doc.line(in.Line-1), symbol)
 	shown := excerpt(s.w.Masker(), doc.text, in.Line-1)
 	switch {
 	case len(found) == 0:
-		return position{}, fmt.Errorf("%q is not on line %d of %s, which reads %q%s", symbol, in.Line, doc.name, shown, nearestLineHint(doc.text, symbol, in.Line))
+		return position{}, fmt.Errorf("%q is not on line %d of %s, which reads %q%s",
+			symbol, in.Line, doc.name, shown, nearestLineHint(doc.text, symbol, in.Line))
 	case in.Occurrence < 0 || in.Occurrence > len(found):
-		return position{}, fmt.Errorf("there is no occurrence %d: line %d of %s has %q %s", in.Occurrence, in.Line, doc.name, symbol, spelling.Count(len(found), "time"))
+		return position{}, fmt.Errorf("there is no occurrence %d: line %d of %s has %q %s",
+			in.Occurrence, in.Line, doc.name, symbol, spelling.Count(len(found), "time"))
 	case in.Occurrence > 0 || len(found) == 1:
 		return doc.position(in.Line-1, found[max(in.Occurrence, 1)-1]), nil
 	}
 
-	ambiguous := fmt.Errorf("line %d of %s has %q %d times, and they may be different things: %q. Call again with occurrence set to 1 for the first, 2 for the second, and so on",
+	ambiguous := fmt.Errorf("line %d of %s has %q %d times, and they may be different things: %q. "+
+		"Call again with occurrence set to 1 for the first, 2 for the second, and so on",
 		in.Line, doc.name, symbol, len(found), shown)
 	if len(found) > maxCompared {
 		return position{}, ambiguous

@@ -132,7 +132,7 @@ func (t *text) apply(edits []textEdit) (string, error) {
 		splices[i] = splice{start, end, edit.NewText}
 	}
 	// Stable, since insertions at one place keep their order.
-	slices.SortStableFunc(splices, func(a, b splice) int { return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.end, b.end)) })
+	slices.SortStableFunc(splices, func(a, b splice) int { return cmp.Or(a.start-b.start, a.end-b.end) })
 
 	var out strings.Builder
 	out.WriteString(t.mark)

@@ -64,7 +64,8 @@ func (c *client) start(ctx context.Context) error {
 	case c.URL != "":
 		return ending.WithHint("check mcp.%s.url and its headers; the server must speak streamable HTTP", c.Name)
 	}
-	return ending.WithHint("check that the program of mcp.%s.command is installed (setup can do that), and that env and pass_env give it the variables it needs", c.Name)
+	return ending.WithHint("check that the program of mcp.%s.command is installed (setup can do that), "+
+		"and that env and pass_env give it the variables it needs", c.Name)
 }
 
 // connect replaces c.session. The caller holds c.mu, or is alone.
@@ -201,7 +202,8 @@ func (c *client) call(ctx context.Context, tool string, arguments json.RawMessag
 	case err == nil:
 		return render(answer)
 	case errors.Is(err, context.DeadlineExceeded):
-		return errorResult("the MCP server %q did not answer within %s (mcp.%s.timeout). The call was cancelled, but may have had its effect.", c.Name, c.Timeout, c.Name)
+		return errorResult("the MCP server %q did not answer within %s (mcp.%s.timeout). "+
+			"The call was cancelled, but may have had its effect.", c.Name, c.Timeout, c.Name)
 	case s.lost.Load() && c.URL == "":
 		return errorResult("the MCP server %q has stopped, and its tools won't work again in this run: %v", c.Name, err)
 	case s.lost.Load():

@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/binary"
 	"encoding/json"
@@ -16,6 +15,7 @@ import (
 
 	"agentrun/internal/event"
 	"agentrun/tools"
+	"agentrun/tools/internal/arguments"
 )
 
 const (
@@ -30,7 +30,9 @@ const (
 // specOf describes a server's tool in a form that providers take: they refuse
 // a whole request for one schema that is not an object with properties.
 func specOf(name string, tool *sdk.Tool) event.ToolSpec {
-	spec := event.ToolSpec{Name: name, Description: cmp.Or(tool.Description, tool.Title, tool.Name), Schema: []byte(anyArguments)}
+	spec := event.ToolSpec{
+		Name: name, Description: cmp.Or(tool.Description, tool.Title, tool.Name), Schema: []byte(anyArguments),
+	}
 	if len(spec.Description) > maxDescription {
 		spec.Description = strings.ToValidUTF8(spec.Description[:maxDescription], "") + "…"
 	}
@@ -41,18 +43,9 @@ func specOf(name string, tool *sdk.Tool) event.ToolSpec {
 			schema["properties"] = struct{}{}
 		}
 		maps.DeleteFunc(schema, func(keyword string, value any) bool { return keyword == "required" && value == nil })
-		spec.Schema = encode(schema)
+		spec.Schema = []byte(arguments.Compact(schema))
 	}
 	return spec
-}
-
-// encode writes a value that came from JSON, and so can't fail to.
-func encode(value any) []byte {
-	var b bytes.Buffer
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value)
-	return bytes.TrimSpace(b.Bytes())
 }
 
 // rendering is a server's answer on its way to becoming a Result.
@@ -67,7 +60,7 @@ func render(answer *sdk.CallToolResult) tools.Result {
 		r.add(content)
 	}
 	if value := answer.StructuredContent; value != nil && !repeats(answer.Content, value) {
-		r.parts = append(r.parts, string(encode(value)))
+		r.parts = append(r.parts, arguments.Compact(value))
 	}
 	return tools.Result{Text: cmp.Or(strings.Join(r.parts, "\n"), "(no content)"), Images: r.images, IsError: answer.IsError}
 }
@@ -82,19 +75,19 @@ func repeats(content []sdk.Content, value any) bool {
 	var texts, decoded []any
 	for _, item := range content {
 		if text, ok := item.(*sdk.TextContent); ok {
-			texts, decoded = append(texts, text.Text), append(decoded, decode([]byte(text.Text)))
+			texts, decoded = append(texts, text.Text), append(decoded, decode(text.Text))
 		}
 	}
 	// A list may also come as a text for each item, or be the content itself.
-	forms := slices.Concat(texts, decoded, []any{texts, decoded, decode(encode(content))})
+	forms := slices.Concat(texts, decoded, []any{texts, decoded, decode(arguments.Compact(content))})
 	return slices.ContainsFunc(values, func(value any) bool {
 		return value != nil && slices.ContainsFunc(forms, func(form any) bool { return reflect.DeepEqual(form, value) })
 	})
 }
 
 // decode returns nil for what is not JSON.
-func decode(data []byte) (value any) {
-	_ = json.Unmarshal(data, &value)
+func decode(text string) (value any) {
+	_ = json.Unmarshal([]byte(text), &value)
 	return value
 }
 

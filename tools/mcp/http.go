@@ -29,7 +29,8 @@ func newHTTPConnection(endpoint string, headers map[string]string, t *listRecord
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errors.New("its url is not an http or https address")
 	}
-	l := &httpConnection{endpoint: u, headers: headers, recorder: t, base: &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true}}
+	base := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true}
+	l := &httpConnection{endpoint: u, headers: headers, recorder: t, base: base}
 	l.alive, l.end = context.WithCancel(context.Background())
 	return l, nil
 }
@@ -47,7 +48,8 @@ func (l *httpConnection) transport() sdk.Transport {
 // one origin that the task names.
 func (l *httpConnection) checkRedirect(next *http.Request, via []*http.Request) error {
 	if next.URL.Scheme != l.endpoint.Scheme || !strings.EqualFold(next.URL.Host, l.endpoint.Host) {
-		return fmt.Errorf("it redirects to %s://%s, and a redirect to another host, port or scheme is not followed", next.URL.Scheme, next.URL.Host)
+		return fmt.Errorf("it redirects to %s://%s, and a redirect to another host, port or scheme is not followed",
+			next.URL.Scheme, next.URL.Host)
 	}
 	if len(via) > maxRedirects {
 		return fmt.Errorf("it redirects more than %d times", maxRedirects)

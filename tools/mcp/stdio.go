@@ -30,7 +30,9 @@ type stdioConnection struct {
 	overflow atomic.Bool
 }
 
-func newStdioConnection(ctx context.Context, w *workspace.Workspace, argv, env []string, t *listRecorder) (connection, error) {
+func newStdioConnection(
+	ctx context.Context, w *workspace.Workspace, argv, env []string, t *listRecorder,
+) (connection, error) {
 	if len(argv) == 0 {
 		return nil, errors.New("it has neither a command nor a url")
 	}

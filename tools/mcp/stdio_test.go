@@ -90,7 +90,7 @@ func TestCloseEndsTheProcess(t *testing.T) {
 	f := connect(t, allowAll, local(t, "deaf"))
 	f.Close()
 	select {
-	case <-f.clients[0].session.connection.(*stdioConnection).process.Done():
+	case <-f.clients[0].session.conn.(*stdioConnection).process.Done():
 	default:
 		t.Error("the server outlived Close")
 	}

@@ -51,12 +51,13 @@ func (w *Workspace) Hidden(ctx context.Context) ([]string, error) {
 	}
 
 	// One mount for a folder is cheaper than one for each of its files.
-	holdsAllowed := func(dir string) bool {
-		return countBelow(dir, files) > countBelow(dir, deniedFiles) || countBelow(dir, allowed) > 0
+	closedWhole := func(dir string) bool {
+		holdsAllowed := countBelow(dir, files) > countBelow(dir, deniedFiles) || countBelow(dir, allowed) > 0
+		return !holdsAllowed && !w.Allows(w.named(dir, true).action(policy.Read))
 	}
 	paths := slices.Clone(w.hidden.around())
 	for _, name := range denied {
-		for dir := path.Dir(name); dir != "." && !holdsAllowed(dir) && !w.Allows(w.named(dir, true).action(policy.Read)); dir = path.Dir(dir) {
+		for dir := path.Dir(name); dir != "." && closedWhole(dir); dir = path.Dir(dir) {
 			name = dir
 		}
 		paths = append(paths, filepath.Join(w.cfg.Root, name))

@@ -67,7 +67,8 @@ func (w *Workspace) resolve(path string, link bool) (resolvedPath, error) {
 
 // device reports the paths that name a command's own streams. Resolved here, they would name the runner's.
 func device(path string) bool {
-	return slices.Contains([]string{"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd/0", "/dev/fd/1", "/dev/fd/2"}, path)
+	name, ok := strings.CutPrefix(path, "/dev/")
+	return ok && slices.Contains([]string{"null", "stdin", "stdout", "stderr", "fd/0", "fd/1", "fd/2"}, name)
 }
 
 // follow resolves an absolute path part by part, as the kernel would, but

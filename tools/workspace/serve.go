@@ -61,7 +61,8 @@ func (w *Workspace) Serve(ctx context.Context, server Server) (*Process, error) 
 	p := &Process{Stdin: stdin, Stdout: stdout, done: make(chan struct{})}
 	stderr := w.Masker().Writer(&p.stderr)
 	p.process, err = w.cfg.Sandbox.Start(context.WithoutCancel(ctx), sandbox.Command{
-		Argv: server.Argv, Dir: w.cfg.Root, Env: server.Env, Network: server.Network, Hide: hidden, Bare: server.Bare, ReadOnlyWorkspace: server.ReadOnly,
+		Argv: server.Argv, Dir: w.cfg.Root, Env: server.Env, Network: server.Network,
+		Hide: hidden, Bare: server.Bare, ReadOnlyWorkspace: server.ReadOnly,
 		Write: server.Write, Guard: server.guard, FromModel: server.guard, Keep: w.cfg.Tracker.TakenDir(),
 		Stdin: theirStdin, Stdout: theirStdout, Stderr: stderr,
 	})

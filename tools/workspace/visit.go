@@ -62,7 +62,9 @@ func (v *Visit) Write(ctx context.Context, path string, content []byte) error {
 // Shell judges a command as Workspace.Shell does, and returns the function that
 // runs it. output gets what it prints, unmasked. It never runs outside the
 // sandbox, since the files that it would find there are not judged yet.
-func (v *Visit) Shell(ctx context.Context, cmd Command, output io.Writer) (run func(context.Context) (Outcome, error), err error) {
+func (v *Visit) Shell(
+	ctx context.Context, cmd Command, output io.Writer,
+) (run func(context.Context) (Outcome, error), err error) {
 	if _, err := v.w.permitCommand(ctx, &cmd); err != nil {
 		return nil, err
 	}

@@ -101,7 +101,8 @@ func (c *checker) script(cfg Config) {
 }
 
 func (c *checker) endpoint(cfg Config, r row) {
-	c.require(cfg.Script == "", "script", "only provider script plays a file of replies", "remove script, or set provider: script")
+	c.require(cfg.Script == "", "script", "only provider script plays a file of replies",
+		"remove script, or set provider: script")
 	c.require(strings.TrimSpace(cfg.Name) != "", "name", "the model has no name", "write "+r.name+"/NAME, or set name")
 	c.require(cfg.API == "" || slices.Contains(r.apis, cfg.API), "api",
 		fmt.Sprintf("provider %s has no api %q", r.name, cfg.API), "use "+strings.Join(r.apis, " or ")+", or leave api out")
@@ -114,7 +115,8 @@ func (c *checker) endpoint(cfg Config, r row) {
 		example = "https://RESOURCE.openai.azure.com"
 	}
 	if cfg.BaseURL == "" {
-		c.require(r.origin != "" || isCloud(r.name), "base_url", "provider "+r.name+" needs base_url", "set base_url or --base-url, such as "+example)
+		c.require(r.origin != "" || isCloud(r.name), "base_url", "provider "+r.name+" needs base_url",
+			"set base_url or --base-url, such as "+example)
 	} else if _, err := baseURL(cfg, r); err != nil {
 		c.require(false, "base_url", err.Error(), "give an address such as "+example+"; credentials go in api_key_env or headers")
 	}
@@ -138,8 +140,10 @@ func (c *checker) request(cfg Config, r row) {
 		c.require(*t >= 0 && *t <= 2, "temperature", "temperature is not between 0 and 2", "give a number such as 0.2")
 	}
 	if r.apis[0] == apiMessages && cfg.Reasoning != "" && cfg.Reasoning != "none" {
-		c.require(cfg.Temperature == nil || *cfg.Temperature == 1, "temperature", "anthropic takes no temperature together with reasoning", "remove one of them")
-		c.require(cfg.MaxOutputTokens <= 0 || cfg.MaxOutputTokens >= 2048, "max_output_tokens", "max_output_tokens leaves no room for reasoning", "allow at least 2048")
+		c.require(cfg.Temperature == nil || *cfg.Temperature == 1, "temperature",
+			"anthropic takes no temperature together with reasoning", "remove one of them")
+		c.require(cfg.MaxOutputTokens <= 0 || cfg.MaxOutputTokens >= 2048, "max_output_tokens",
+			"max_output_tokens leaves no room for reasoning", "allow at least 2048")
 	}
 	c.require(slices.Contains([]string{"", nativeCalls, schemaCalls}, cfg.ToolCalls), "tool_calls",
 		fmt.Sprintf("unknown tool_calls %q", cfg.ToolCalls), "use native or schema")

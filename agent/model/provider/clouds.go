@@ -92,11 +92,13 @@ func newMessages(e *wire.Endpoint, cfg Config, settings wire.Settings) wire.Form
 }
 
 func (c *checker) cloud(cfg Config) {
-	c.require(cfg.Region == "" || isCloud(cfg.Provider), "region", "only bedrock and vertex have a region", "remove it, or set base_url")
+	c.require(cfg.Region == "" || isCloud(cfg.Provider), "region",
+		"only bedrock and vertex have a region", "remove it, or set base_url")
 	c.require(cfg.Project == "" || cfg.Provider == vertexProvider, "project", "only vertex has a project", "remove it")
 	c.require(!strings.ContainsAny(cfg.Project, "/ ") && !strings.HasPrefix(cfg.Project, "."), "project",
 		fmt.Sprintf("%q is not a project's id", cfg.Project), "give one such as my-project")
-	c.require(isRegion(cfg.Region), "region", fmt.Sprintf("%q is not a region's name", cfg.Region), "give one such as us-east-1 or global")
+	c.require(isRegion(cfg.Region), "region", fmt.Sprintf("%q is not a region's name", cfg.Region),
+		"give one such as us-east-1 or global")
 
 	// An ARN doesn't say whose model it stands for.
 	otherMaker := strings.Contains(cfg.Name, ".") && !wire.ContainsAny(cfg.Name, "anthropic", "claude", "arn:")

@@ -74,7 +74,8 @@ func (c *checker) keyCommand(cfg Config, r row) {
 	if len(cfg.APIKeyCommand) == 0 {
 		return
 	}
-	c.require(cfg.APIKeyCommand[0] != "", "api_key_command", "api_key_command names no program", "its first item is the program")
+	c.require(cfg.APIKeyCommand[0] != "", "api_key_command",
+		"api_key_command names no program", "its first item is the program")
 	c.require(cfg.APIKeyEnv == "", "api_key_command", "api_key_command and api_key_env are both given", "keep one of them")
 	for _, name := range slices.Sorted(maps.Keys(cfg.Headers)) {
 		taken := strings.EqualFold(name, r.keyHeader) || strings.EqualFold(name, "Authorization") && r.name != "anthropic"

@@ -30,19 +30,26 @@ type row struct {
 
 func table() []row {
 	chatOnly, chatFirst, responsesFirst := []string{apiChat}, []string{apiChat, apiResponses}, []string{apiResponses, apiChat}
-	openAI := chat.Quirks{MaxCompletionTokens: true, CacheKey: true, ShortIDs: true}
 	gemini := chat.Quirks{NeedsSignature: true, RejectsReasoning: true}
 	return []row{
 		{name: "openai-compatible", apis: chatFirst},
-		{name: "openai", origin: "https://api.openai.com", path: "/v1", apis: responsesFirst, keyVariable: "OPENAI_API_KEY", chat: openAI},
-		{name: "anthropic", origin: "https://api.anthropic.com", path: "/v1", apis: []string{apiMessages}, keyVariable: "ANTHROPIC_API_KEY", keyHeader: "X-Api-Key"},
-		{name: "google", origin: "https://generativelanguage.googleapis.com", path: "/v1beta/openai", apis: chatOnly, keyVariable: "GEMINI_API_KEY", chat: gemini},
-		{name: "azure", path: "/openai/v1", apis: responsesFirst, keyVariable: "AZURE_OPENAI_API_KEY", keyHeader: "Api-Key", chat: chat.Quirks{MaxCompletionTokens: true, ShortIDs: true}},
+		{name: "openai", origin: "https://api.openai.com", path: "/v1", apis: responsesFirst,
+			keyVariable: "OPENAI_API_KEY", chat: chat.Quirks{MaxCompletionTokens: true, CacheKey: true, ShortIDs: true}},
+		{name: "anthropic", origin: "https://api.anthropic.com", path: "/v1", apis: []string{apiMessages},
+			keyVariable: "ANTHROPIC_API_KEY", keyHeader: "X-Api-Key"},
+		{name: "google", origin: "https://generativelanguage.googleapis.com", path: "/v1beta/openai", apis: chatOnly,
+			keyVariable: "GEMINI_API_KEY", chat: gemini},
+		{name: "azure", path: "/openai/v1", apis: responsesFirst, keyVariable: "AZURE_OPENAI_API_KEY", keyHeader: "Api-Key",
+			chat: chat.Quirks{MaxCompletionTokens: true, ShortIDs: true}},
 		{name: "xai", origin: "https://api.x.ai", path: "/v1", apis: chatFirst, keyVariable: "XAI_API_KEY"},
-		{name: "mistral", origin: "https://api.mistral.ai", path: "/v1", apis: chatOnly, keyVariable: "MISTRAL_API_KEY", chat: chat.Quirks{NineCharacterIDs: true, NoUserAfterTool: true, NoStreamOptions: true, RejectsReasoning: true}},
-		{name: "openrouter", origin: "https://openrouter.ai", path: "/api/v1", apis: chatOnly, keyVariable: "OPENROUTER_API_KEY", chat: chat.Quirks{ReportsCost: true, ReasoningObject: true, CacheControl: true}},
-		{name: "deepseek", origin: "https://api.deepseek.com", apis: chatOnly, keyVariable: "DEEPSEEK_API_KEY", chat: chat.Quirks{NeedsReasoning: true}},
-		{name: "groq", origin: "https://api.groq.com", path: "/openai/v1", apis: chatOnly, keyVariable: "GROQ_API_KEY", chat: chat.Quirks{MaxCompletionTokens: true, RejectsReasoning: true}},
+		{name: "mistral", origin: "https://api.mistral.ai", path: "/v1", apis: chatOnly, keyVariable: "MISTRAL_API_KEY",
+			chat: chat.Quirks{NineCharacterIDs: true, NoUserAfterTool: true, NoStreamOptions: true, RejectsReasoning: true}},
+		{name: "openrouter", origin: "https://openrouter.ai", path: "/api/v1", apis: chatOnly,
+			keyVariable: "OPENROUTER_API_KEY", chat: chat.Quirks{ReportsCost: true, ReasoningObject: true, CacheControl: true}},
+		{name: "deepseek", origin: "https://api.deepseek.com", apis: chatOnly, keyVariable: "DEEPSEEK_API_KEY",
+			chat: chat.Quirks{NeedsReasoning: true}},
+		{name: "groq", origin: "https://api.groq.com", path: "/openai/v1", apis: chatOnly, keyVariable: "GROQ_API_KEY",
+			chat: chat.Quirks{MaxCompletionTokens: true, RejectsReasoning: true}},
 		{name: "ollama", origin: "http://localhost:11434", path: "/v1", apis: chatFirst, free: true},
 		{name: "lmstudio", origin: "http://localhost:1234", path: "/v1", apis: chatFirst, free: true},
 		{name: bedrockProvider, apis: []string{apiMessages}, keyVariable: "AWS_BEARER_TOKEN_BEDROCK"},

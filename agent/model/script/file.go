@@ -35,7 +35,9 @@ func parse(path string, text []byte) (model.Client, error) {
 	if len(p.problems) > 0 {
 		return nil, errors.Join(p.problems...)
 	}
-	return &player{source: path, replies: p.replies, hint: "add a reply to the script; one with text and no calls ends the work"}, nil
+	return &player{
+		source: path, replies: p.replies, hint: "add a reply to the script; one with text and no calls ends the work",
+	}, nil
 }
 
 func located(path string, err error) error {

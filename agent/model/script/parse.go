@@ -60,7 +60,9 @@ func (p *parser) thread(label string, n *yaml.Node) {
 func (p *parser) reply(n *yaml.Node) reply {
 	before := len(p.problems)
 	fields := p.fields(n, "a reply", "text", "calls", "delay")
-	r := reply{Reply: model.Reply{Message: model.Message{Role: model.Assistant, Text: p.text(fields["text"], "text")}, Stop: model.StopEnd}}
+	r := reply{Reply: model.Reply{
+		Message: model.Message{Role: model.Assistant, Text: p.text(fields["text"], "text")}, Stop: model.StopEnd,
+	}}
 	if calls := fields["calls"]; calls != nil {
 		for _, call := range p.list(calls, "calls") {
 			r.Calls = append(r.Calls, p.call(call))

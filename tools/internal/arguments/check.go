@@ -33,7 +33,7 @@ func (c *Checker) Check(text string) (json.RawMessage, error) {
 		return nil, errors.New(strings.Join(w.problems[:min(len(w.problems), maxProblems)], "; "))
 	}
 	if w.changed {
-		text = compact(value)
+		text = Compact(value)
 	}
 	if resolved := c.resolved(); resolved != nil {
 		var plain any // the validator takes a json.Number for a string
@@ -44,7 +44,8 @@ func (c *Checker) Check(text string) (json.RawMessage, error) {
 			resolved = cmp.Or(withExactMultiples(c.schema(), plain), resolved)
 		}
 		if err := resolved.Validate(plain); err != nil {
-			return nil, errors.New(strings.ReplaceAll(strings.TrimPrefix(err.Error(), "validating root: "), "validating /properties/", ""))
+			return nil, errors.New(strings.ReplaceAll(strings.TrimPrefix(err.Error(), "validating root: "),
+				"validating /properties/", ""))
 		}
 	}
 	return json.RawMessage(text), nil
@@ -56,7 +57,8 @@ func decode(text string) (any, error) {
 	var value any
 	err := decoder.Decode(&value)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
-		return nil, errors.New("the arguments are not valid JSON: they are cut off before their end. If they were long, send less in each call")
+		return nil, errors.New("the arguments are not valid JSON: they are cut off before their end. " +
+			"If they were long, send less in each call")
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		end := min(int(syntax.Offset), len(text))
@@ -117,7 +119,7 @@ func (w *walk) object(s *jsonschema.Schema, object map[string]any, path string) 
 		path += "."
 	}
 	closed := s.AdditionalProperties != nil && s.AdditionalProperties.Not != nil &&
-		compact(s.AdditionalProperties) == "false" && s.PatternProperties == nil
+		Compact(s.AdditionalProperties) == "false" && s.PatternProperties == nil
 	for _, name := range slices.Sorted(maps.Keys(object)) {
 		property, known := s.Properties[name]
 		switch {

@@ -28,7 +28,7 @@ func withExactMultiples(schema *jsonschema.Schema, value any) *jsonschema.Resolv
 		}
 	})
 	var tree any
-	_ = json.Unmarshal([]byte(compact(schema)), &tree) // compact writes valid JSON
+	_ = json.Unmarshal([]byte(Compact(schema)), &tree) // Compact writes valid JSON
 	visit(tree, func(v any) {
 		node, _ := v.(map[string]any)
 		step, ok := node["multipleOf"].(float64)
@@ -43,7 +43,7 @@ func withExactMultiples(schema *jsonschema.Schema, value any) *jsonschema.Resolv
 		}
 	})
 	var exact jsonschema.Schema
-	if json.Unmarshal([]byte(compact(tree)), &exact) != nil {
+	if json.Unmarshal([]byte(Compact(tree)), &exact) != nil {
 		return nil
 	}
 	resolved, _ := exact.Resolve(nil)

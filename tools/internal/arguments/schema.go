@@ -64,9 +64,9 @@ func writePortable(w *strings.Builder, s *jsonschema.Schema) {
 	if len(s.Types) == 1 {
 		s.Type, s.Types = s.Types[0], nil
 	}
-	w.WriteString(`{"type":` + compact(s.Type))
+	w.WriteString(`{"type":` + Compact(s.Type))
 	if s.Description != "" {
-		w.WriteString(`,"description":` + compact(s.Description))
+		w.WriteString(`,"description":` + Compact(s.Description))
 	}
 	if s.Items != nil {
 		w.WriteString(`,"items":`)
@@ -78,13 +78,13 @@ func writePortable(w *strings.Builder, s *jsonschema.Schema) {
 			if i > 0 {
 				w.WriteByte(',')
 			}
-			w.WriteString(compact(name) + ":")
+			w.WriteString(Compact(name) + ":")
 			writePortable(w, s.Properties[name])
 		}
 		w.WriteByte('}')
 	}
 	if len(s.Required) > 0 {
-		w.WriteString(`,"required":` + compact(s.Required))
+		w.WriteString(`,"required":` + Compact(s.Required))
 	}
 	w.WriteByte('}')
 }
@@ -109,7 +109,7 @@ func example(s *jsonschema.Schema) string {
 	case s == nil:
 		return "..."
 	case len(s.Enum) > 0:
-		return compact(s.Enum[0])
+		return Compact(s.Enum[0])
 	case s.Type == "string":
 		return `"..."`
 	case s.Type == "integer", s.Type == "number":
@@ -121,15 +121,15 @@ func example(s *jsonschema.Schema) string {
 	case s.Type == "object", s.Properties != nil:
 		var fields []string
 		for _, name := range s.Required {
-			fields = append(fields, compact(name)+": "+example(s.Properties[name]))
+			fields = append(fields, Compact(name)+": "+example(s.Properties[name]))
 		}
 		return "{" + strings.Join(fields, ", ") + "}"
 	}
 	return "..."
 }
 
-// compact encodes a value that came from JSON, and so can't fail to.
-func compact(value any) string {
+// Compact encodes a value that came from JSON, and so can't fail to.
+func Compact(value any) string {
 	var b strings.Builder
 	encoder := json.NewEncoder(&b)
 	encoder.SetEscapeHTML(false)

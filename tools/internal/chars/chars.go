@@ -32,8 +32,8 @@ var (
 	Latin1 = Encoding{Name: "Latin-1 (Windows-1252)"}
 	Binary = Encoding{Name: "binary"}
 
-	utf16LE = Encoding{Name: "UTF-16", codec: unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), order: binary.LittleEndian}
-	utf16BE = Encoding{Name: "UTF-16", codec: unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), order: binary.BigEndian}
+	utf16LE = Encoding{"UTF-16", false, unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), binary.LittleEndian}
+	utf16BE = Encoding{"UTF-16", false, unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), binary.BigEndian}
 )
 
 // Reader turns r into the encoding Bytes.

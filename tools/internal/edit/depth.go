@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"agentrun/tools/internal/chars"
 )
 
 // In Python or YAML, a line at the wrong depth is often valid and means
@@ -60,12 +62,13 @@ func nextIndent(lines []string) (string, bool) {
 }
 
 func unclearDepth(text string, at span) error {
-	return fmt.Errorf("old_text matches at line %d, but its indentation is not the file's, so the depth of the new lines would be a guess. "+
-		"Copy whole lines with their indentation into old_text, and indent new_text to fit. That line is:\n%s", lineAt(text, at.start), lineOf(text, at.start))
+	return fmt.Errorf("old_text matches at line %d, but its indentation is not the file's, so the depth of the new "+
+		"lines would be a guess. Copy whole lines with their indentation into old_text, and indent new_text to fit. "+
+		"That line is:\n%s", lineAt(text, at.start), chars.Head(lineOf(text, at.start), 200))
 }
 
-// lineOf returns the start of the line that holds the offset.
+// lineOf returns the line that holds the offset.
 func lineOf(text string, offset int) string {
 	line, _, _ := strings.Cut(text[strings.LastIndexByte(text[:offset], '\n')+1:], "\n")
-	return strings.ToValidUTF8(line[:min(len(line), 200)], "")
+	return line
 }

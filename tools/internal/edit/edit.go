@@ -22,7 +22,8 @@ func Apply(content []byte, oldText, newText string) ([]byte, Applied, error) {
 	}
 	oldText, newText = doc.normalise(oldText), doc.normalise(newText)
 	if oldText == "" && doc.text != "" {
-		return nil, Applied{}, errors.New("old_text is empty. To insert, put a neighbouring line in old_text, and that line with the addition in new_text")
+		return nil, Applied{}, errors.New("old_text is empty. " +
+			"To insert, put a neighbouring line in old_text, and that line with the addition in new_text")
 	}
 
 	spans, loose := findExact(doc.text, oldText), false

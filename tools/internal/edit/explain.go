@@ -30,8 +30,7 @@ func manyMatches(text string, spans []span) error {
 	for _, at := range spans[:min(len(spans), maxListed)] {
 		start := at.end - len(strings.TrimLeft(text[at.start:at.end], blanks+"\n"))
 		if n := lineAt(text, start); n != previous {
-			line, _, _ := strings.Cut(text[strings.LastIndexByte(text[:start], '\n')+1:], "\n")
-			fmt.Fprintf(&b, "\nline %d: %s", n, quote(line))
+			fmt.Fprintf(&b, "\nline %d: %s", n, quote(lineOf(text, start)))
 			previous = n
 		}
 	}

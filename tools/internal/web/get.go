@@ -62,7 +62,8 @@ func (c *Client) Get(ctx context.Context, address string) (*Page, error) {
 	for redirects := range maxRedirects + 1 {
 		switch {
 		case target.Scheme != "http" && target.Scheme != "https" || target.Hostname() == "":
-			return nil, fmt.Errorf("can't fetch %q: only http and https URLs work, such as https://example.com/page", target.Redacted())
+			return nil, fmt.Errorf("can't fetch %q: only http and https URLs work, such as https://example.com/page",
+				target.Redacted())
 		case target.User != nil:
 			return nil, fmt.Errorf("can't fetch %s: a URL may not hold a user name or password", target.Redacted())
 		}

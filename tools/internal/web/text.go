@@ -115,7 +115,8 @@ func prepare(n *html.Node, depth, indents int) bool {
 	case atom.Ul, atom.Ol, atom.Blockquote, atom.Table:
 		indents++
 	}
-	longRun := n.Type == html.TextNode && len(n.Data) > maxRun && !slices.Contains([]atom.Atom{atom.Pre, atom.Code, atom.Script, atom.Style}, n.Parent.DataAtom)
+	longRun := n.Type == html.TextNode && len(n.Data) > maxRun &&
+		!slices.Contains([]atom.Atom{atom.Pre, atom.Code, atom.Script, atom.Style}, n.Parent.DataAtom)
 	if depth > maxDepth || indents > maxIndents || longRun {
 		return false
 	}

@@ -45,7 +45,9 @@ func At(t testing.TB, rules policy.Config, root string) *workspace.Workspace {
 	run := testenv.Dir(t, nil)
 	judge, err := policy.New(rules, nil)
 	must(err)
-	tracker, err := checkpoint.Start(t.Context(), checkpoint.Options{Dir: root, Store: filepath.Join(run, "checkpoints"), Private: t.TempDir()})
+	tracker, err := checkpoint.Start(t.Context(), checkpoint.Options{
+		Dir: root, Store: filepath.Join(run, "checkpoints"), Private: t.TempDir(),
+	})
 	must(err)
 	t.Cleanup(func() { _ = tracker.Close() })
 	box, err := sandbox.New(t.Context(), sandbox.Config{Workspace: root})

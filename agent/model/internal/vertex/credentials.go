@@ -48,7 +48,9 @@ func Credentials(getenv func(string) string) *login.Cache {
 }
 
 // fetchToken makes its token source anew each time, since an old one would give a refused token again.
-func fetchToken(ctx context.Context, path string, getenv func(string) string) (token *oauth2.Token, source string, err error) {
+func fetchToken(
+	ctx context.Context, path string, getenv func(string) string,
+) (token *oauth2.Token, source string, err error) {
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) && getenv("GOOGLE_APPLICATION_CREDENTIALS") == "" {
 		if strings.EqualFold(getenv("NO_GCE_CHECK"), "true") || !metadata.OnGCE() {

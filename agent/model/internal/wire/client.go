@@ -55,7 +55,9 @@ func (c *Client) Stream(ctx context.Context, req model.Request, on func(model.Ch
 const maxRenewals = 3
 
 // withCredential sends a request, and sends it again with a new credential if the server refuses the old.
-func (c *Client) withCredential(ctx context.Context, send func(*login.Credential) (model.Reply, error)) (model.Reply, error) {
+func (c *Client) withCredential(
+	ctx context.Context, send func(*login.Credential) (model.Reply, error),
+) (model.Reply, error) {
 	cache := c.Endpoint.Credentials
 	if cache == nil {
 		return send(nil)

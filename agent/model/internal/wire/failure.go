@@ -118,7 +118,8 @@ func classOf(status int, text string) model.Class {
 	switch {
 	case status == http.StatusPaymentRequired, ContainsAny(text,
 		"insufficient_quota", "credit_balance_exhausted", "usage_limit_exceeded", "spend_limit", "billing_error",
-		"billing_hard_limit", "credit balance is too low", "insufficient balance", "specified api usage limits", "all available credits"):
+		"billing_hard_limit", "credit balance is too low", "insufficient balance", "specified api usage limits",
+		"all available credits"):
 		return model.Billing
 	case status == http.StatusTooManyRequests: // before overflow: throttling also speaks of too many tokens
 		return model.RateLimited
@@ -129,10 +130,10 @@ func classOf(status int, text string) model.Class {
 		return model.Auth
 	case status == http.StatusRequestEntityTooLarge, ContainsAny(text,
 		"context_length_exceeded", "context_window_exceeded", "exceed_context_size", "too_many_prompt_tokens",
-		"exceeds the context window",
-		"prompt is too long", "prompt too long", "input is too long", "maximum context length", "maximum prompt length",
-		"maximum model length", "exceed context limit", "exceeds the available context size", "context size has been exceeded",
-		"reduce the length of the messages", "greater than the context length", "context length of only", "context length is only"),
+		"exceeds the context window", "prompt is too long", "prompt too long", "input is too long",
+		"maximum context length", "maximum prompt length", "maximum model length", "exceed context limit",
+		"exceeds the available context size", "context size has been exceeded", "reduce the length of the messages",
+		"greater than the context length", "context length of only", "context length is only"),
 		strings.Contains(text, "input token count") && strings.Contains(text, "exceeds the maximum"):
 		return model.Overflow
 	case ContainsAny(text, "tool_use_failed", "output_parse_failed"): // Groq: the model wrote a malformed call
@@ -175,7 +176,8 @@ func settingHint(text string) string {
 }
 
 var windowPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?:maximum (?:context|prompt|model) length (?:is|of)|context length (?:of|is) only|tokens allowed|context size|configured limit of|\d >) \(?(\d{3,9})\b|(\d{3,9}) maximum context length`)
+	return regexp.MustCompile(`(?:maximum (?:context|prompt|model) length (?:is|of)|context length (?:of|is) only|` +
+		`tokens allowed|context size|configured limit of|\d >) \(?(\d{3,9})\b|(\d{3,9}) maximum context length`)
 })
 
 func namedWindow(text string) int {

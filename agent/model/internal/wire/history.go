@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"slices"
@@ -30,7 +29,10 @@ func (c *Client) prepare(req model.Request) model.Request {
 	req.Tools = slices.Clone(req.Tools)
 	for i := range req.Tools {
 		tool := &req.Tools[i]
-		tool.Description, tool.Schema = validUTF8(tool.Description), flatSchema(stableSchema(tool.Schema))
+		if !Present(tool.Schema) {
+			tool.Schema = json.RawMessage(`{"type":"object","properties":{}}`)
+		}
+		tool.Description, tool.Schema = validUTF8(tool.Description), flatSchema(tool.Schema)
 	}
 
 	req.Messages = slices.Clone(req.Messages)
@@ -123,16 +125,6 @@ func validUTF8(s string) string {
 		return s
 	}
 	return string([]rune(s))
-}
-
-// stableSchema spells a schema the same whether or not the log has escaped its HTML.
-func stableSchema(schema json.RawMessage) json.RawMessage {
-	if !Present(schema) {
-		return json.RawMessage(`{"type":"object","properties":{}}`)
-	}
-	var escaped bytes.Buffer
-	json.HTMLEscape(&escaped, schema)
-	return escaped.Bytes()
 }
 
 // Unprompted reports whether nothing answers the assistant's message at i, as

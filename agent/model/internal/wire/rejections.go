@@ -38,7 +38,8 @@ func (r *rejections) learn(err *model.Error, sent []model.Message) *model.Error 
 	if err.Class != model.Rejected && (err.Class != model.Unavailable || !ContainsAny(words, "support", "image input")) {
 		return err
 	}
-	images := ContainsAny(words, "image", "multimodal", "multi-modal", "vision model", "support vision", "content must be a string", "should be 'input text'")
+	images := ContainsAny(words, "image", "multimodal", "multi-modal", "vision model",
+		"support vision", "content must be a string", "should be 'input text'")
 	opaque := err.Class == model.Rejected && ContainsAny(words,
 		"signature", "bound to a different conversation", "encrypted content", "encrypted_content",
 		"'reasoning'", "reasoning_content", "`thinking`")
