@@ -8,8 +8,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"agentrun/agent"
 	"agentrun/internal/event"
@@ -47,12 +48,12 @@ type Config struct {
 
 type batch struct {
 	Config
-	folder folder
-	broke  atomic.Bool // the budget is spent, so no further item starts
+	folder      folder
+	budgetSpent atomic.Bool // no further item starts
 }
 
 func newBatch(cfg Config) *batch {
-	cfg.Shard = cmp.Or(cfg.Shard, Shard{1, 1})
+	cfg.Shard, cfg.Jobs = cmp.Or(cfg.Shard, Shard{1, 1}), max(cfg.Jobs, 1)
 	return &batch{Config: cfg}
 }
 
@@ -65,7 +66,7 @@ type job struct {
 
 // Run runs the shard's items that haven't exited 0, and returns how each of its items stands.
 //
-// An error with no items means that nothing ran. It is as runner.Run's.
+// If it returns an error and no items, nothing ran, and the error is of the kinds that runner.Run returns.
 func Run(ctx context.Context, cfg Config) ([]report.Item, error) {
 	b := newBatch(cfg)
 	name, items, err := b.readItems()
@@ -75,7 +76,7 @@ func Run(ctx context.Context, cfg Config) ([]report.Item, error) {
 	return b.run(ctx, name, items)
 }
 
-// run takes the shard's part of the items through. The folder belongs to the task of that name.
+// run runs the shard's part of the items. It refuses a folder that a task of another name has used.
 func (b *batch) run(ctx context.Context, name string, items []item) ([]report.Item, error) {
 	items = b.Shard.pick(items)
 	own := manifest{Task: name, Shard: b.Shard}
@@ -95,20 +96,21 @@ func (b *batch) run(ctx context.Context, name string, items []item) ([]report.It
 	}
 	release, err := b.folder.claim(own)
 	if err != nil {
-		return nil, folderTrouble(err)
+		return nil, folderError(err)
 	}
 	defer release()
 
 	outcomes := make([]report.Item, len(items))
 	jobs, err := b.plan(ctx, items, outcomes)
 	if err != nil {
-		return nil, folderTrouble(err)
+		return nil, folderError(err)
 	}
 	spent := b.folder.spent(b.Shard)
 	b.Run.Pool = agent.NewPool(b.MaxRequests, b.MaxCostUSD)
 	b.Run.Pool.Charge(spent)
-	b.broke.Store(b.MaxCostUSD > 0 && spent >= b.MaxCostUSD)
-	if earlier := len(items) - len(jobs); earlier > 0 && items[0].entry != nil { // those needn't have passed
+	b.budgetSpent.Store(b.MaxCostUSD > 0 && spent >= b.MaxCostUSD)
+	earlier := len(items) - len(jobs)
+	if earlier > 0 && items[0].entry != nil { // Begin would say that they passed
 		b.Progress.Note(fmt.Sprintf("runs that were scored earlier: %d", earlier))
 		b.Progress.Begin(len(jobs), 0, spent)
 	} else {
@@ -116,18 +118,19 @@ func (b *batch) run(ctx context.Context, name string, items []item) ([]report.It
 	}
 
 	b.fitJobs(jobs)
-	var next atomic.Int64
-	var workers sync.WaitGroup
-	for range min(max(b.Jobs, 1), len(jobs)) {
-		workers.Go(func() {
-			for i := int(next.Add(1)) - 1; i < len(jobs) && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
-				b.work(ctx, jobs[i])
+	var workers errgroup.Group
+	workers.SetLimit(b.Jobs)
+	for _, j := range jobs {
+		workers.Go(func() error {
+			if ctx.Err() == nil {
+				b.work(ctx, j)
 			}
+			return nil
 		})
 	}
-	workers.Wait()
+	_ = workers.Wait() // a failure is its item's outcome
 	checkout.TrimKeptCopies()
-	predictions := b.SWEBench || fspath.Exists(b.folder.path(predictionsFile)) // never left stale
+	predictions := b.SWEBench || fspath.Exists(b.folder.path(predictionsFile)) // an old one must not stay
 	err = b.folder.rewrite(nil, predictions, b.Progress.Note)
 	if b.Publish != nil {
 		b.publish(ctx, items, func(i int, published []report.Published) {
@@ -135,7 +138,7 @@ func (b *batch) run(ctx context.Context, name string, items []item) ([]report.It
 			b.Progress.Published(i+1, published)
 		})
 	}
-	return outcomes, folderTrouble(err)
+	return outcomes, folderError(err)
 }
 
 // readItems checks the whole file, so that every shard refuses it or none does.
@@ -208,40 +211,34 @@ func (b *batch) checkReady(items []item) error {
 // plan finds the items that have to run, and fills in how every item stands.
 func (b *batch) plan(ctx context.Context, items []item, outcomes []report.Item) ([]job, error) {
 	states := make([]standing, len(items))
-	var passed []item
 	for i, it := range items {
 		if t, err := b.bind(it); err == nil {
 			states[i] = standingOf(b.folder.path(it.id), it, t)
 		}
-		if states[i] == done {
-			passed = append(passed, it)
-		}
 	}
-	stale := b.staleness(ctx, passed)
+	stale := b.staleness(ctx, items, states)
 
 	var jobs []job
 	pending := map[string]bool{}
 	for i, it := range items {
-		state, why := states[i], "its variables have changed"
-		if state == done {
-			why, stale = stale[0], stale[1:]
-			if why != "" && b.Refresh {
-				state = outdated
-			}
+		state := states[i]
+		if stale[i] != "" && b.Refresh {
+			state = outdated
 		}
-		if state == outdated { // at once, or it would pass for a result if the batch stopped early
-			b.Progress.Note(it.id + " runs again, as " + why)
+		if state == outdated { // It moves now, or it would look like a result if the batch stopped early.
+			b.Progress.Note(it.id + " runs again, as " + cmp.Or(stale[i], "its variables have changed"))
 			if err := b.folder.setAside(it.id); err != nil {
 				return nil, err
 			}
 		}
 		if state != done {
 			b.folder.forgetUnstarted(it.id)
-			jobs, pending[it.id] = append(jobs, job{it, state == toResume, &outcomes[i]}), true
+			jobs = append(jobs, job{it, state == toResume, &outcomes[i]})
+			pending[it.id] = true
 		}
 		outcomes[i] = b.folder.item(it.id)
-		if state == done && why != "" {
-			outcomes[i].Stale = why
+		if state == done && stale[i] != "" {
+			outcomes[i].Stale = stale[i]
 			b.Progress.Stale(outcomes[i])
 		}
 	}
@@ -251,24 +248,25 @@ func (b *batch) plan(ctx context.Context, items []item, outcomes []report.Item) 
 // work takes one item to its ending. Whatever goes wrong is that item's outcome.
 func (b *batch) work(ctx context.Context, j job) {
 	b.Progress.Started(j.id)
-	outcome, err := b.attempt(ctx, j)
+	outcome, err := b.runItem(ctx, j)
 	var unsaved error
 	if err != nil {
 		outcome.Result = notStarted(err)
 		unsaved = b.folder.noteUnstarted(j.id, outcome.Result)
 	}
 	if outcome.Result.ReasonCode == reason.MaxBatchCost.Code {
-		b.broke.Store(true)
+		b.budgetSpent.Store(true)
 	}
-	*j.report = b.folder.described(report.Item{ID: j.id, Dir: outcome.Dir, Result: outcome.Result})
+	*j.report = b.folder.withDetails(report.Item{ID: j.id, Dir: outcome.Dir, Result: outcome.Result})
 	if err := errors.Join(unsaved, b.folder.appendResult(*j.report)); err != nil {
 		b.Progress.Note(fmt.Sprintf("can't record the result of %s: %v", j.id, err))
 	}
 	b.Progress.Ended(*j.report)
 }
 
-func (b *batch) attempt(ctx context.Context, j job) (runner.Outcome, error) {
-	if b.broke.Load() {
+// runItem resumes the item's run, or starts a new one.
+func (b *batch) runItem(ctx context.Context, j job) (runner.Outcome, error) {
+	if b.budgetSpent.Load() {
 		return runner.Outcome{}, reason.MaxBatchCost.End("not started: the batch's $%g is spent", b.MaxCostUSD).
 			WithHint("run the batch again with a higher --max-cost-usd")
 	}
@@ -279,19 +277,20 @@ func (b *batch) attempt(ctx context.Context, j job) (runner.Outcome, error) {
 	opts := b.Run
 	opts.Observe = func(e event.Event, _ []byte) { b.Progress.Event(j.id, e) }
 	if j.resume {
-		// It goes on under the task and the flags as they are now, wherever the workspace now is.
+		// The run goes on under the present task and flags, and the workspace may have moved.
 		opts.Out, opts.Workspace = "", cmp.Or(opts.Workspace, t.Workspace.Path, ".")
 		outcome, err := runner.Resume(ctx, b.folder.path(j.id), runner.Resumption{Adjust: func(stored *task.Task) error {
 			*stored = *t
 			return nil
 		}}, opts)
-		if !slices.Contains([]string{reason.BaseChanged.Code, reason.Conflict.Code}, outcome.Result.ReasonCode) || ctx.Err() != nil {
+		code := outcome.Result.ReasonCode
+		if code != reason.BaseChanged.Code && code != reason.Conflict.Code || ctx.Err() != nil {
 			return outcome, err
 		}
 		b.Progress.Note(j.id + " starts again: " + outcome.Result.Reason)
 	}
 	if err := b.folder.setAside(j.id); err != nil {
-		return runner.Outcome{}, folderTrouble(err)
+		return runner.Outcome{}, folderError(err)
 	}
 	opts.Out, opts.Workspace = b.folder.path(j.id), b.Run.Workspace
 	if patch := j.patch(); patch != nil {
@@ -314,8 +313,8 @@ func notStarted(err error) event.Result {
 	return result
 }
 
-// folderTrouble names an error of the batch's folder, unless it has a name.
-func folderTrouble(err error) error {
+// folderError gives an error of the batch's folder a reason code, unless it has one or is the user's mistake.
+func folderError(err error) error {
 	_, named := errors.AsType[*event.Ending](err)
 	_, mistake := errors.AsType[*runner.UsageError](err)
 	if err == nil || named || mistake {

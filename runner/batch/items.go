@@ -27,7 +27,7 @@ type item struct {
 	entry    *Entry            // in place of vars, in an evaluation
 }
 
-// itemList checks the rows of an items file against the task, and keeps the good ones.
+// itemList checks the rows of an items file against the task, and keeps the good ones. It implements rows.Sink.
 type itemList struct {
 	cfg      *Config
 	declared map[string]string // the task's variables, by columnKey
@@ -61,11 +61,12 @@ func (l *itemList) err() error {
 	if len(l.problems) == 0 && len(l.items) == 0 {
 		l.Fault(0, "it has no items", "give each item an id, and the task's variables")
 	}
-	if len(l.problems) > 0 {
-		slices.SortStableFunc(l.problems[:min(len(l.problems), maxProblems)], func(a, b task.Problem) int { return cmp.Compare(a.Line, b.Line) })
-		return l.problems
+	if len(l.problems) == 0 {
+		return nil
 	}
-	return nil
+	located := l.problems[:min(len(l.problems), maxProblems)] // "it has more" stays last
+	slices.SortStableFunc(located, func(a, b task.Problem) int { return cmp.Compare(a.Line, b.Line) })
+	return l.problems
 }
 
 func (l *itemList) IsKey(name string) bool {
@@ -108,21 +109,19 @@ func (l *itemList) Row(row rows.Row) bool {
 			it.vars[name] = strings.Clone(cell.Value)
 		}
 	}
-	keys := []string{"id", "instance_id"}
-	if l.cfg.SWEBench { // the harness knows an item by no other name
-		slices.Reverse(keys)
+	idKey := "id"
+	_, hasID := cells["id"]
+	if _, has := cells["instance_id"]; has && (!hasID || l.cfg.SWEBench) { // SWE-bench's harness knows no other name
+		idKey = "instance_id"
 	}
-	if _, has := cells[keys[0]]; !has {
-		slices.Reverse(keys)
-	}
-	if id := cells[keys[0]]; !id.Unset {
+	if id := cells[idKey]; !id.Unset {
 		it.id = strings.Clone(strings.TrimSpace(id.Value))
 	}
 	l.checkID(row.Line, it.id)
 
 	misspelt := false
 	for _, cell := range row.Cells {
-		if key := columnKey(cell.Name); key != keys[0] && l.declared[key] == "" && !l.ignored[key] {
+		if key := columnKey(cell.Name); key != idKey && l.declared[key] == "" && !l.ignored[key] {
 			misspelt = l.checkUndeclared(cell, cells) || misspelt
 		}
 	}

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"os"
+	"path"
 	"slices"
 
 	"agentrun/internal/event"
@@ -31,7 +33,8 @@ func Load(dir string) (items []report.Item, missing []Shard, err error) {
 	var all []listed
 	present := map[Shard]bool{}
 	for _, m := range manifests {
-		all, present[m.Shard] = append(all, m.Items...), true
+		all = append(all, m.Items...)
+		present[m.Shard] = true
 	}
 	slices.SortStableFunc(all, func(a, b listed) int { return cmp.Compare(a.Position, b.Position) })
 	for _, id := range f.runs() {
@@ -45,7 +48,8 @@ func Load(dir string) (items []report.Item, missing []Shard, err error) {
 		if !seen[it.ID] {
 			item := f.item(it.ID)
 			item.Variant = it.Variant
-			seen[it.ID], items = true, append(items, item)
+			items = append(items, item)
+			seen[it.ID] = true
 		}
 	}
 	for index := 1; len(manifests) > 0 && index <= manifests[0].Shard.Count; index++ {
@@ -69,20 +73,20 @@ func (f folder) runs() (ids []string) {
 
 func (f folder) item(id string) report.Item {
 	if fspath.Exists(f.path(id, runlog.EventsFile)) {
-		return f.described(report.Item{ID: id, Dir: f.path(id), Result: resultOf(f.path(id))})
+		return f.withDetails(report.Item{ID: id, Dir: f.path(id), Result: resultOf(f.path(id))})
 	}
 	item := report.Item{ID: id}
 	if data, err := runlog.ReadPart(f.path(stateDir, unstartedDir), id+".json", 1<<20); err == nil {
 		_ = json.Unmarshal(data, &item.Result) // without it, only the reason is missing
 	}
-	return f.described(item)
+	return f.withDetails(item)
 }
 
 // maxListedVar is the most of a variable's value that results repeat. The run's log has all of it.
 const maxListedVar = 1000
 
-// described adds what the item was run for, as its log has it with secrets masked, and its pull request.
-func (f folder) described(item report.Item) report.Item {
+// withDetails adds what the item was run for, as its log has it with secrets masked, and its pull request.
+func (f folder) withDetails(item report.Item) report.Item {
 	item.Published = f.published(item.ID)
 	stored, err := readTask(f.path(item.ID))
 	if err != nil {
@@ -108,7 +112,8 @@ func resultOf(dir string) event.Result {
 	} else {
 		result.Reason = fmt.Sprintf("its log can't be read: %v", err)
 	}
-	if result.Status = event.Interrupted; runlog.Live(dir) {
+	result.Status = event.Interrupted
+	if runlog.Live(dir) {
 		result.Status, result.Reason = runlog.Running, ""
 	}
 	return result
@@ -116,23 +121,17 @@ func resultOf(dir string) event.Result {
 
 // spent adds up the cost of every run of the shard's ids, also those set aside or no longer listed.
 func (f folder) spent(shard Shard) (costUSD float64) {
-	add := func(dir string) {
-		if cost := resultOf(dir).Usage.CostUSD; cost != nil {
-			costUSD += *cost
+	add := func(id, dir string) {
+		if shard.owns(id) {
+			costUSD += *cmp.Or(resultOf(dir).Usage.CostUSD, new(0.0))
 		}
 	}
 	for _, id := range f.runs() {
-		if shard.owns(id) {
-			add(f.path(id))
-		}
+		add(id, f.path(id))
 	}
-	ids, _ := os.ReadDir(f.path(stateDir, earlierDir))
-	for _, id := range ids {
-		if earlier := folder(f.path(stateDir, earlierDir, id.Name())); shard.owns(id.Name()) {
-			for _, name := range earlier.runs() {
-				add(earlier.path(name))
-			}
-		}
+	earlier, _ := fs.Glob(os.DirFS(f.path(stateDir, earlierDir)), "*/*") // ID/RUN
+	for _, name := range earlier {
+		add(path.Dir(name), f.path(stateDir, earlierDir, name))
 	}
 	return costUSD
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"unicode/utf8"
 
 	"agentrun/internal/atomicfile"
@@ -24,8 +25,8 @@ type resultLine struct {
 	event.Result
 }
 
-func lineOf(item report.Item) resultLine {
-	return resultLine{item.ID, item.Repo, item.Vars, item.Result}
+func writeResult(w io.Writer, item report.Item) error {
+	return writeLine(w, resultLine{item.ID, item.Repo, item.Vars, item.Result})
 }
 
 type prediction struct {
@@ -44,14 +45,14 @@ func writeLine[T resultLine | prediction](w io.Writer, value T) error {
 	return encoder.Encode(value)
 }
 
-// appendResult lets a reader follow the batch. Each item's own folder is the record.
+// appendResult adds a line for whoever follows the batch. agentrun itself reads only the run folders.
 func (f folder) appendResult(item report.Item) error {
 	return f.exclusively(func() error {
 		file, err := os.OpenFile(f.path(resultsFile), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
 		if err != nil {
 			return err
 		}
-		return errors.Join(writeLine(file, lineOf(item)), file.Close())
+		return errors.Join(writeResult(file, item), file.Close())
 	})
 }
 
@@ -63,19 +64,18 @@ func (f folder) rewrite(pending map[string]bool, predictions bool, warn func(str
 		if err != nil {
 			return err
 		}
+		items = slices.DeleteFunc(items, func(it report.Item) bool { return !ended(it.Result) || pending[it.ID] })
 		each := func(name string, write func(io.Writer, report.Item) error) error {
 			return atomicfile.Stream(f.path(name), 0o644, func(w io.Writer) error {
 				for _, item := range items {
-					if ended(item.Result) && !pending[item.ID] {
-						if err := write(w, item); err != nil {
-							return err
-						}
+					if err := write(w, item); err != nil {
+						return err
 					}
 				}
 				return nil
 			})
 		}
-		err = each(resultsFile, func(w io.Writer, item report.Item) error { return writeLine(w, lineOf(item)) })
+		err = each(resultsFile, writeResult)
 		if err != nil || !predictions {
 			return err
 		}

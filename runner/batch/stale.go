@@ -20,18 +20,19 @@ import (
 // maxLookup keeps a server that doesn't answer from holding up a batch that has nothing to run.
 const maxLookup = time.Minute
 
-// staleness says, for each of the items that passed, why its run is out of date; or "" if it isn't.
-func (b *batch) staleness(ctx context.Context, passed []item) []string {
-	reasons := make([]string, len(passed))
+// staleness returns, for each item that is done but out of date, the reason. The other items' are empty.
+func (b *batch) staleness(ctx context.Context, items []item, states []standing) []string {
+	reasons := make([]string, len(items))
 	heads := map[[2]string]func() (string, error){} // many items may share a repository
 	var lookups errgroup.Group
-	lookups.SetLimit(max(b.Jobs, 1))
-	for i, it := range passed {
-		t, err := b.bind(it)
-		if err != nil {
+	lookups.SetLimit(b.Jobs)
+	for i, it := range items {
+		if states[i] != done {
 			continue
 		}
-		if stored, err := readTask(b.folder.path(it.id)); err == nil && !sameTask(stored, t) {
+		t, _ := b.bind(it) // it has been bound before, or it would not be done
+		stored, err := readTask(b.folder.path(it.id))
+		if err == nil && !sameText(task.Essence(*stored), task.Essence(*t)) {
 			reasons[i] = "the task has changed"
 			continue
 		}
@@ -69,9 +70,4 @@ func headOf(ctx context.Context, w task.Workspace) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, maxLookup)
 	defer cancel()
 	return checkpoint.Resolve(ctx, gitremote.WithToken(w.Repo, os.Getenv(w.RepoTokenEnv())), w.Ref)
-}
-
-// sameTask compares a task from a log, where secrets are masked, with the one at hand.
-func sameTask(logged, current *task.Task) bool {
-	return sameText(task.Essence(*logged), task.Essence(*current))
 }

@@ -152,7 +152,7 @@ func newMiner(cfg MineConfig) (*miner, error) {
 	}
 	if err := errors.Join(os.MkdirAll(m.out, 0o755), os.RemoveAll(filepath.Join(m.out, droppedFile))); err != nil {
 		m.past.Close()
-		return nil, suiteTrouble(err)
+		return nil, suiteError(err)
 	}
 	m.Run.Workspace, m.Run.Out = "", ""
 	m.Run.Observe = func(e event.Event, _ []byte) {
@@ -200,7 +200,7 @@ func (m *miner) examine(ctx context.Context, commit checkpoint.PastCommit, findi
 		return err
 	}
 	if err := os.WriteFile(filepath.Join(m.out, it.id, fixFile), fix, 0o644); err != nil {
-		return suiteTrouble(err)
+		return suiteError(err)
 	}
 	return appendLine(filepath.Join(m.out, itemsFile), minedItem{it.id, it.source.Ref, commit.ID, commit.Message, verify.Visible(t)})
 }
@@ -231,11 +231,11 @@ func (m *miner) split(ctx context.Context, commit checkpoint.PastCommit) (tests,
 func (m *miner) writeTests(dir string, tests []checkpoint.PastChange) error {
 	const modeType, modeLink = 0o170000, 0o120000
 	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return suiteTrouble(err)
+		return suiteError(err)
 	}
 	root, err := os.OpenRoot(dir) // a commit's paths and links can lead anywhere
 	if err != nil {
-		return suiteTrouble(err)
+		return suiteError(err)
 	}
 	defer root.Close()
 	for _, change := range tests {
@@ -333,16 +333,16 @@ func (m *miner) check(ctx context.Context, t *task.Task, patch []byte) (event.Re
 func appendLine[T Finding | minedItem](path string, value T) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
 	if err != nil {
-		return suiteTrouble(err)
+		return suiteError(err)
 	}
 	encoder := json.NewEncoder(file)
 	encoder.SetEscapeHTML(false)
 	if err := errors.Join(encoder.Encode(value), file.Close()); err != nil {
-		return suiteTrouble(err)
+		return suiteError(err)
 	}
 	return nil
 }
 
-func suiteTrouble(err error) error {
+func suiteError(err error) error {
 	return reason.SuiteFailed.Wrap(fmt.Errorf("write the suite: %w", err)).WithHint("--out must name a folder that can be written")
 }
