@@ -129,6 +129,9 @@ func (b *batch) run(ctx context.Context, name string, items []item) ([]report.It
 		})
 	}
 	_ = workers.Wait() // a failure is its item's outcome
+	for i, it := range items {
+		outcomes[i].Variant = it.variant()
+	}
 	checkout.TrimKeptCopies()
 	predictions := b.SWEBench || fspath.Exists(b.folder.path(predictionsFile)) // an old one must not stay
 	err = b.folder.rewrite(nil, predictions, b.Progress.Note)

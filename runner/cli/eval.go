@@ -54,9 +54,13 @@ func runEval(c *cli.Context) error {
 		return err
 	}
 	unscored := slices.ContainsFunc(runs, func(run report.Item) bool { return !score.Of(run.Result).Scored() })
+	misjudged := cfg.Controls && slices.ContainsFunc(runs, eval.Misjudged)
 	unlessStuck(ctx, func() {
 		if len(runs) > 0 { // a shard may have none
 			err = showBatch(cfg.Batch.Run.Out, "text")
+		}
+		if misjudged {
+			say("The suite is faulty: each fix.patch must be solved, and no empty patch.")
 		}
 		if slices.ContainsFunc(runs, func(run report.Item) bool { return run.Stale != "" }) {
 			say("Some scores are of a task that has since changed. To run those again, add --refresh.")
@@ -69,7 +73,7 @@ func runEval(c *cli.Context) error {
 	})
 	if signal, signalled := errors.AsType[*event.Ending](context.Cause(ctx)); signalled && unscored {
 		return exit(signal.ExitCode())
-	} else if unscored {
+	} else if unscored || misjudged {
 		return exit(1)
 	}
 	return err
@@ -80,7 +84,9 @@ func evalConfig(c *cli.Context) (cfg eval.Config, err error) {
 	if err != nil {
 		return cfg, err
 	}
-	cfg = eval.Config{Suite: c.String("suite"), Models: c.StringSlice("model"), Repeat: c.Int("repeat"), Controls: c.Bool("controls")}
+	cfg = eval.Config{
+		Suite: c.String("suite"), Models: c.StringSlice("model"), Repeat: c.Int("repeat"), Controls: c.Bool("controls"),
+	}
 	switch {
 	case cfg.Suite == "" || c.String("out") == "":
 		return cfg, usage("usage: agentrun eval "+c.Command.ArgsUsage, "eval needs --suite and --out")

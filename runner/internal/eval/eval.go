@@ -34,6 +34,8 @@ const (
 
 	// idSeparator parts the item, the variant and the repeat in a run's id. No folderName holds it.
 	idSeparator = "@"
+
+	emptyControl = " empty patch" // ends the name of that control
 )
 
 // Config describes an evaluation.
@@ -67,7 +69,9 @@ func Run(ctx context.Context, cfg Config) ([]report.Item, error) {
 		return nil, err
 	}
 	if count := len(s.items) * len(variants) * cfg.Repeat; count > maxRuns {
-		return nil, &runner.UsageError{Message: fmt.Sprintf("that makes %d runs, and the limit is %d", count, maxRuns), Hint: "lower --repeat"}
+		return nil, &runner.UsageError{
+			Message: fmt.Sprintf("that makes %d runs, and the limit is %d", count, maxRuns), Hint: "lower --repeat",
+		}
 	}
 	entries, err := cfg.entries(s, variants)
 	if err != nil {
@@ -102,7 +106,7 @@ func (cfg Config) variants() ([]variant, error) {
 			opts.NoModel, opts.NoPrompt = true, true
 			all = append(all,
 				variant{plain.Name + " fix.patch", template, opts, plain, (*suite).fixOf},
-				variant{plain.Name + " empty patch", template, opts, plain, emptyPatch})
+				variant{plain.Name + emptyControl, template, opts, plain, emptyPatch})
 			continue
 		}
 		if len(models) == 0 {
@@ -122,7 +126,8 @@ func (cfg Config) variants() ([]variant, error) {
 	for i, v := range all {
 		if slices.ContainsFunc(all[:i], func(other variant) bool { return other.name == v.name }) {
 			return nil, &runner.UsageError{
-				Message: fmt.Sprintf("two variants are named %q", v.name), Hint: "give each task a name of its own, and each --model once",
+				Message: fmt.Sprintf("two variants are named %q", v.name),
+				Hint:    "give each task a name of its own, and each --model once",
 			}
 		}
 	}
@@ -141,6 +146,12 @@ func (s *suite) fixOf(it item) ([]byte, error) {
 }
 
 func emptyPatch(*suite, item) ([]byte, error) { return []byte{}, nil }
+
+// Misjudged reports whether the suite has failed a control's fix, or passed its empty patch.
+func Misjudged(control report.Item) bool {
+	outcome := score.Of(control.Result)
+	return outcome.Scored() && (outcome == score.Solved) == strings.HasSuffix(control.Variant, emptyControl)
+}
 
 // entries binds every variant to every item. The variants take turns, so that a budget that runs out leaves pairs.
 func (cfg Config) entries(s *suite, variants []variant) ([]batch.Entry, error) {
@@ -206,7 +217,8 @@ func (s *suite) requireOneJudge(it item, variants []variant) {
 		return !slices.EqualFunc(checks, verify.Visible(v.unbound), func(a, b task.Command) bool { return a.Run == b.Run })
 	}
 	if it.checks == nil && (len(checks) == 0 || slices.ContainsFunc(variants, differs)) {
-		s.Fault(it.line, it.id+" has no checks, and the tasks have none in common to stand in", "give it checks: the command that runs its tests")
+		s.Fault(it.line, it.id+" has no checks, and the tasks have none in common to stand in",
+			"give it checks: the command that runs its tests")
 	}
 }
 
