@@ -70,7 +70,10 @@ func (r *run) newAttempt(number int, prompt event.UserMessage, pool *agent.Pool)
 	p.Task = attemptTask(r.Task, number, len(changed) > 0)
 	p.Exclude = append([]string{r.dir}, r.Exclude...)
 	label := fmt.Sprint("attempt ", number)
-	opts := Options{Version: r.opts.Version, Driver: r.opts.Driver, Debug: r.opts.Debug, Pool: pool, Observe: func(e event.Event, _ []byte) { r.journal.relay(label, e) }}
+	opts := Options{
+		Version: r.opts.Version, Driver: r.opts.Driver, Debug: r.opts.Debug, Pool: pool,
+		Observe: func(e event.Event, _ []byte) { r.journal.relay(label, e) },
+	}
 	if r.opts.Replay != "" {
 		opts.Replay = runlog.AttemptDir(r.opts.Replay, number)
 	}
@@ -134,7 +137,10 @@ func checkAttempts(t *task.Task, opts Options, how Resumption) error {
 	case t.Attempts.Total() == 0:
 		return nil
 	case opts.Conversation != nil:
-		return &UsageError{Message: "a task with attempts can't be served: each attempt is a conversation of its own", Hint: "remove attempts"}
+		return &UsageError{
+			Message: "a task with attempts can't be served: each attempt is a conversation of its own",
+			Hint:    "remove attempts",
+		}
 	case how.Message != "" || how.From != "":
 		return &UsageError{
 			Message: "a run with attempts has no one conversation to go on with",

@@ -76,7 +76,8 @@ func (r *run) makeAttempts(ctx context.Context, opening []event.UserMessage) err
 			return done[i].ending()
 		}
 		ending := best.ending()
-		ending.Reason = fmt.Sprintf("none of %s passed; in the nearest, number %d, %s", spelling.Count(len(done), "attempt"), best.number, ending.Reason)
+		ending.Reason = fmt.Sprintf("none of %s passed; in the nearest, number %d, %s",
+			spelling.Count(len(done), "attempt"), best.number, ending.Reason)
 		if ending.Status == event.Limit {
 			ending.Hint = "" // it speaks of resuming that attempt, which is over
 		}
@@ -95,7 +96,8 @@ func (r *run) makeAttempts(ctx context.Context, opening []event.UserMessage) err
 func (r *run) choose(done []attempted) attempted {
 	// Two may pass side by side. If a resume took the other, the hidden checks could choose among them.
 	for _, earlier := range r.past.Tally.Result.Attempts {
-		if i := slices.IndexFunc(done, func(a attempted) bool { return a.number == earlier.Number && a.won() }); i >= 0 && earlier.Chosen {
+		i := slices.IndexFunc(done, func(a attempted) bool { return a.number == earlier.Number })
+		if i >= 0 && earlier.Chosen && done[i].won() {
 			return done[i]
 		}
 	}
@@ -183,7 +185,8 @@ func (r *run) runAttempts(ctx context.Context) (done []attempted, err error) {
 
 func (r *run) logAttempt(ctx context.Context, a attempted) {
 	logged := event.Attempt{
-		Number: a.number, Model: a.result.Model, Status: a.result.Status, ReasonCode: a.result.ReasonCode, Steps: a.result.Steps, Usage: a.result.Usage,
+		Number: a.number, Model: a.result.Model, Status: a.result.Status, ReasonCode: a.result.ReasonCode,
+		Steps: a.result.Steps, Usage: a.result.Usage,
 	}
 	known := slices.ContainsFunc(r.journal.sofar().Result.Attempts, func(other event.Attempt) bool {
 		return other.Number == logged.Number && other.Status == logged.Status && other.Steps == logged.Steps
@@ -206,10 +209,12 @@ func withEarlierFailures(prompt event.UserMessage, earlier []attempted) event.Us
 		for _, change := range a.result.Changes {
 			paths = append(paths, change.Path)
 		}
-		fmt.Fprintf(&text, "\n\nAttempt %d changed %s. It ended so: %.400s", a.number, cmp.Or(spelling.List(paths), "nothing"), a.result.Reason)
+		fmt.Fprintf(&text, "\n\nAttempt %d changed %s. It ended so: %.400s", a.number,
+			cmp.Or(spelling.List(paths), "nothing"), a.result.Reason)
 		if i := slices.IndexFunc(a.checks, func(check event.Check) bool { return !check.Passed }); i >= 0 {
 			output := a.checks[i].Output
-			fmt.Fprintf(&text, "\n$ %s\n%s", a.checks[i].Command, strings.ToValidUTF8(output[max(0, len(output)-outputSize):], ""))
+			fmt.Fprintf(&text, "\n$ %s\n%s", a.checks[i].Command,
+				strings.ToValidUTF8(output[max(0, len(output)-outputSize):], ""))
 		}
 	}
 	prompt.Attached = strings.TrimSpace(prompt.Attached + "\n\n" + text.String())

@@ -306,7 +306,8 @@ func (b *batch) runItem(ctx context.Context, j job) (runner.Outcome, error) {
 func notStarted(err error) event.Result {
 	result := event.Result{
 		Version: event.Version, ExitCode: 2, ReasonCode: reason.NotStarted.Code, Reason: err.Error(),
-		Changes: []event.Change{}, Checks: []event.CheckResult{}, Denials: []event.Denial{}, Sandbox: event.Sandbox{NotEnforced: []string{}},
+		Changes: []event.Change{}, Checks: []event.CheckResult{}, Denials: []event.Denial{},
+		Sandbox: event.Sandbox{NotEnforced: []string{}},
 	}
 	if ending, ok := errors.AsType[*event.Ending](err); ok {
 		result.Status, result.ExitCode, result.ReasonCode, result.Hint = ending.Status, ending.ExitCode(), ending.Code, ending.Hint

@@ -18,6 +18,7 @@ const maxIDBytes = 200
 
 // idFlaw says why id can't name a folder on Linux, on macOS and in an Actions artifact, or returns "".
 func idFlaw(id string) string {
+	reserved := []string{resultsFile, predictionsFile, stateDir, runlog.EventsFile, runlog.ResultFile}
 	unsafe := func(r rune) bool { return !unicode.IsPrint(r) || strings.ContainsRune(`/\:*?"<>|`+"\uFFFD", r) }
 	switch at := strings.IndexFunc(id, unsafe); {
 	case id == "":
@@ -30,7 +31,7 @@ func idFlaw(id string) string {
 		return fmt.Sprintf("it starts with %q", id[0])
 	case strings.HasSuffix(id, "."):
 		return "it ends with '.'"
-	case slices.Contains([]string{resultsFile, predictionsFile, stateDir, runlog.EventsFile, runlog.ResultFile}, folderKey(id)):
+	case slices.Contains(reserved, folderKey(id)):
 		return "the name is reserved"
 	}
 	return ""

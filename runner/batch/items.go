@@ -42,7 +42,10 @@ type itemList struct {
 }
 
 func newItemList(cfg *Config) *itemList {
-	l := &itemList{cfg: cfg, declared: map[string]string{}, ignored: map[string]bool{}, lines: map[string]int{}, unknown: map[string]bool{}}
+	l := &itemList{
+		cfg: cfg, declared: map[string]string{}, ignored: map[string]bool{},
+		lines: map[string]int{}, unknown: map[string]bool{},
+	}
 	for _, name := range cfg.Task.Vars() {
 		l.declared[columnKey(name)] = name
 	}
@@ -86,7 +89,8 @@ func (l *itemList) Fault(line int, message, hint string) bool {
 	case len(l.problems) < maxProblems:
 		l.problems = append(l.problems, problem)
 	case len(l.problems) == maxProblems:
-		l.problems = append(l.problems, task.Problem{File: l.cfg.Items, Message: fmt.Sprintf("it has more problems than these %d", maxProblems)})
+		l.problems = append(l.problems,
+			task.Problem{File: l.cfg.Items, Message: fmt.Sprintf("it has more problems than these %d", maxProblems)})
 	}
 	return len(l.problems) <= maxProblems
 }
@@ -136,7 +140,8 @@ func (l *itemList) checkID(line int, id string) {
 	if id == "" {
 		l.Fault(line, "the item has no id", "give it an id, which names its folder")
 	} else if flaw := idFlaw(id); flaw != "" {
-		l.Fault(line, fmt.Sprintf("the id %.60q can't name a folder: %s", id, flaw), "letters and digits are safe, with . _ - between them")
+		l.Fault(line, fmt.Sprintf("the id %.60q can't name a folder: %s", id, flaw),
+			"letters and digits are safe, with . _ - between them")
 	} else if first, taken := l.lines[folderKey(id)]; taken {
 		l.Fault(line, fmt.Sprintf("duplicate id %q: line %d has it too", id, first), "ids must differ in more than case")
 	} else {

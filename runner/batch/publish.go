@@ -86,7 +86,9 @@ func (b *batch) publish(ctx context.Context, items []item, done func(index int, 
 func (b *batch) publishItem(ctx context.Context, it item) []report.Published {
 	publisher, err := b.publisher(it)
 	if err != nil { // its workspace has gone since it was checked
-		return []report.Published{{ID: it.id, Action: "skipped", ReasonCode: reason.NotStarted.Code, Reason: err.Error(), ExitCode: 2}}
+		return []report.Published{{
+			ID: it.id, Action: "skipped", ReasonCode: reason.NotStarted.Code, Reason: err.Error(), ExitCode: 2,
+		}}
 	}
 	dir := b.folder.path(it.id)
 	if !fspath.Exists(path.Join(dir, runlog.ResultFile)) {

@@ -42,7 +42,8 @@ func mine(c *cli.Context) error {
 	}
 	seen, reasons := 0, map[string]int{}
 	show := func(number int, mark string, f eval.Finding, verdict string) {
-		fmt.Fprintf(progress, "%d/%d %s %.7s %.60s: %.300s\n", number, cfg.Commits, mark, f.Commit, oneLine(f.Subject), oneLine(verdict))
+		fmt.Fprintf(progress, "%d/%d %s %.7s %.60s: %.300s\n", number, cfg.Commits, mark, f.Commit, oneLine(f.Subject),
+			oneLine(verdict))
 	}
 	cfg.Checking = func(f eval.Finding) { show(seen+1, "…", f, "running its tests") }
 	cfg.Found = func(f eval.Finding) {

@@ -27,7 +27,10 @@ const significance = 0.05
 const evalLegend = "Steps and time are per run. A false pass would have exited 0, and fails the hidden tests."
 
 func evalColumns() []string {
-	return []string{"Variant", "Solved", "Share", "95% interval", "False passes", "Cost", "Per solved", "Steps", "Time", "Denials", "Not scored"}
+	return []string{
+		"Variant", "Solved", "Share", "95% interval", "False passes",
+		"Cost", "Per solved", "Steps", "Time", "Denials", "Not scored",
+	}
 }
 
 // variantCells are a variant's figures, for evalColumns after the first.
@@ -51,8 +54,9 @@ func variantCells(v score.Variant) []string {
 		perSolved = dollars(v.CostPerSolvedUSD)
 	}
 	return []string{
-		fmt.Sprintf("%d/%d", v.Solved, v.Runs), percent(*v.Share), interval(v), strconv.Itoa(v.FalsePasses), dollars(v.CostUSD), perSolved,
-		fmt.Sprintf("%.1f", float64(v.Steps)/float64(v.Runs)), millis(v.DurationMS / int64(v.Runs)), strconv.Itoa(v.Denials), apart,
+		fmt.Sprintf("%d/%d", v.Solved, v.Runs), percent(*v.Share), interval(v), strconv.Itoa(v.FalsePasses),
+		dollars(v.CostUSD), perSolved, fmt.Sprintf("%.1f", float64(v.Steps)/float64(v.Runs)),
+		millis(v.DurationMS / int64(v.Runs)), strconv.Itoa(v.Denials), apart,
 	}
 }
 
@@ -154,7 +158,10 @@ func errorCauses(t score.Table) []string {
 
 // EvalText writes an evaluation: the outcome on each item, then the variants' figures and their comparisons.
 func EvalText(w io.Writer, t score.Table) error {
-	grid, variants := [][]string{{"ITEM"}}, [][]string{strings.Split(strings.ToUpper(strings.Join(evalColumns(), "\t")), "\t")}
+	grid, variants := [][]string{{"ITEM"}}, [][]string{evalColumns()}
+	for i, title := range variants[0] {
+		variants[0][i] = strings.ToUpper(title)
+	}
 	for _, v := range t.Variants {
 		name := oneLine(v.Name, subjectLimit)
 		grid[0], variants = append(grid[0], name), append(variants, append([]string{name}, variantCells(v)...))
@@ -179,7 +186,8 @@ func EvalText(w io.Writer, t score.Table) error {
 	s.line()
 	s.line(normal.of(evalHeadline(t) + "."))
 	for _, c := range t.Comparisons {
-		s.whole(normal.of(oneLine(c.A, subjectLimit) + " against " + oneLine(c.B, subjectLimit) + ": " + comparisonVerdict(c)))
+		pair := oneLine(c.A, subjectLimit) + " against " + oneLine(c.B, subjectLimit)
+		s.whole(normal.of(pair + ": " + comparisonVerdict(c)))
 	}
 	for _, cause := range errorCauses(t) {
 		s.whole(normal.of(cause))
@@ -192,7 +200,8 @@ func EvalText(w io.Writer, t score.Table) error {
 func EvalMarkdown(w io.Writer, t score.Table) error {
 	var b strings.Builder
 	columns := evalColumns()
-	fmt.Fprintf(&b, "## %s\n\n| %s |\n|:--|%s\n", evalHeadline(t), strings.Join(columns, " | "), strings.Repeat("--:|", len(columns)-1))
+	fmt.Fprintf(&b, "## %s\n\n| %s |\n|:--|%s\n", evalHeadline(t), strings.Join(columns, " | "),
+		strings.Repeat("--:|", len(columns)-1))
 	for _, v := range t.Variants {
 		cells := []string{mdCell(v.Name)}
 		for _, cell := range variantCells(v) {

@@ -121,7 +121,8 @@ func evalPlots(variants []score.Variant) []plot {
 			}
 			return *v.CostUSD, true
 		}
-		return []plot{newPlot("Solved against cost per run", variants, usd, func(usd float64) string { return dollars(&usd) }), byTime}
+		byCost := newPlot("Solved against cost per run", variants, usd, func(usd float64) string { return dollars(&usd) })
+		return []plot{byCost, byTime}
 	case slices.ContainsFunc(variants, func(v score.Variant) bool { return v.Tokens > 0 }):
 		byTokens := newPlot("Solved against tokens per run", variants,
 			func(v score.Variant) (float64, bool) { return float64(v.Tokens), v.Tokens > 0 || v.CostUSD != nil },
@@ -132,7 +133,9 @@ func evalPlots(variants []score.Variant) []plot {
 	return []plot{byTime}
 }
 
-func newPlot(title string, variants []score.Variant, total func(score.Variant) (sum float64, known bool), spell func(float64) string) plot {
+func newPlot(
+	title string, variants []score.Variant, total func(score.Variant) (sum float64, known bool), spell func(float64) string,
+) plot {
 	p := plot{Title: title}
 	perRun := map[int]float64{}
 	var unknown []string
@@ -163,14 +166,16 @@ func newPlot(title string, variants []score.Variant, total func(score.Variant) (
 		}
 		next := point{
 			Number: i + 1, Label: fmt.Sprintf("%s: %s (%s), %s", v.Name, percent(*v.Share), interval(v), spell(value)),
-			X: plotLeft + int(value/(parts*step)*plotWidth), Y: height(*v.Share), Low: height(v.Interval[0]), High: height(v.Interval[1]),
+			X: plotLeft + int(value/(parts*step)*plotWidth),
+			Y: height(*v.Share), Low: height(v.Interval[0]), High: height(v.Interval[1]),
 		}
 		// Markers that would cover each other stand side by side, towards the middle.
 		shift := markerWidth
 		if next.X > plotLeft+plotWidth/2 {
 			shift = -markerWidth
 		}
-		for slices.ContainsFunc(p.Points, func(o point) bool { return math.Hypot(float64(o.X-next.X), float64(o.Y-next.Y)) < markerWidth-4 }) {
+		covers := func(o point) bool { return math.Hypot(float64(o.X-next.X), float64(o.Y-next.Y)) < markerWidth-4 }
+		for slices.ContainsFunc(p.Points, covers) {
 			next.X += shift
 		}
 		p.Points = append(p.Points, next)

@@ -87,7 +87,9 @@ func Mine(ctx context.Context, cfg MineConfig) (kept int, err error) {
 	seen := 0
 	for commit, err := range m.past.Log("HEAD") {
 		if err != nil {
-			return kept, &runner.UsageError{Message: fmt.Sprintf("%s has no history: %v", m.repo, err), Hint: "name a repository with -C"}
+			return kept, &runner.UsageError{
+				Message: fmt.Sprintf("%s has no history: %v", m.repo, err), Hint: "name a repository with -C",
+			}
 		}
 		if seen++; seen > m.Commits || kept == m.Max {
 			break
@@ -130,7 +132,8 @@ func newMiner(cfg MineConfig) (*miner, error) {
 	}
 	switch {
 	case len(t.Tests.Files) == 0:
-		return nil, lacks("tests.files", `add tests: {files: ["*_test.go"]}, with your patterns; agentrun init issue writes such a task`)
+		return nil, lacks("tests.files",
+			`add tests: {files: ["*_test.go"]}, with your patterns; agentrun init issue writes such a task`)
 	case !slices.Contains(cfg.Task.Vars(), issueVariable):
 		return nil, lacks("the variable issue", "declare it under vars, and put {{ vars.issue }} in the prompt")
 	}
@@ -202,7 +205,8 @@ func (m *miner) examine(ctx context.Context, commit checkpoint.PastCommit, findi
 	if err := os.WriteFile(filepath.Join(m.out, it.id, fixFile), fix, 0o644); err != nil {
 		return suiteError(err)
 	}
-	return appendLine(filepath.Join(m.out, itemsFile), minedItem{it.id, it.source.Ref, commit.ID, commit.Message, verify.Visible(t)})
+	return appendLine(filepath.Join(m.out, itemsFile),
+		minedItem{it.id, it.source.Ref, commit.ID, commit.Message, verify.Visible(t)})
 }
 
 // split parts what the commit changes in the workspace into tests and code.
@@ -293,7 +297,8 @@ func (m *miner) prove(ctx context.Context, t *task.Task, tests, code []checkpoin
 	if after.ReasonCode == reason.ChecksFailed.Code {
 		return nil, dropped{failsAfter, "even with the whole commit, " + after.Reason}
 	} else if after.Status != event.Succeeded {
-		return nil, dropped{"refused", fmt.Sprintf("the task would refuse the commit itself (%s): %s", after.ReasonCode, after.Reason)}
+		return nil, dropped{"refused",
+			fmt.Sprintf("the task would refuse the commit itself (%s): %s", after.ReasonCode, after.Reason)}
 	}
 
 	for range m.Repeat - 1 {
@@ -317,8 +322,9 @@ func (m *miner) check(ctx context.Context, t *task.Task, patch []byte) (event.Re
 		return event.Result{}, err
 	}
 	result := outcome.Result
-	_ = runlog.Remove(result.RunID)                                                               // runs prune gets whatever is left
-	hopeless := []string{reason.NoSandbox.Code, reason.NotEnforceable.Code, reason.DiskFull.Code} // for any other commit too
+	_ = runlog.Remove(result.RunID) // runs prune gets whatever is left
+	// These would end the check of any other commit too.
+	hopeless := []string{reason.NoSandbox.Code, reason.NotEnforceable.Code, reason.DiskFull.Code}
 	switch {
 	case ctx.Err() != nil:
 		return result, ctx.Err()
@@ -344,5 +350,6 @@ func appendLine[T Finding | minedItem](path string, value T) error {
 }
 
 func suiteError(err error) error {
-	return reason.SuiteFailed.Wrap(fmt.Errorf("write the suite: %w", err)).WithHint("--out must name a folder that can be written")
+	return reason.SuiteFailed.Wrap(fmt.Errorf("write the suite: %w", err)).
+		WithHint("--out must name a folder that can be written")
 }

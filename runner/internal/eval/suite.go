@@ -123,12 +123,14 @@ func (s *suite) Row(row rows.Row) bool {
 	it.source = s.locate(it, repo, base)
 	var err error
 	if it.checks, err = parseChecks(checks); err != nil {
-		s.Fault(row.Line, "checks: "+err.Error(), `write a command, or a JSON list such as [{"run": "go test -json ./...", "report": "stdout"}]`)
+		s.Fault(row.Line, "checks: "+err.Error(),
+			`write a command, or a JSON list such as [{"run": "go test -json ./...", "report": "stdout"}]`)
 	}
 	if tests := filepath.Join(s.dir, id, testsDir); isDir(tests) {
 		it.tests = tests
 	} else if checks == "" {
-		s.Fault(row.Line, "nothing would tell whether "+id+" is solved", "put its tests in the folder "+tests+", or give it checks")
+		s.Fault(row.Line, "nothing would tell whether "+id+" is solved",
+			"put its tests in the folder "+tests+", or give it checks")
 	}
 	s.items = append(s.items, it)
 	return len(s.problems) < maxProblems
@@ -163,7 +165,8 @@ func (s *suite) locate(it item, repo, base string) task.Workspace {
 		s.places = append(s.places, start) // it may be a link that leads out of the suite
 		return task.Workspace{Repo: start}
 	case base == "":
-		s.Fault(it.line, it.id+" has nothing to start from", "name a commit under base, or put its files in the folder "+start)
+		s.Fault(it.line, it.id+" has nothing to start from",
+			"name a commit under base, or put its files in the folder "+start)
 		return task.Workspace{}
 	}
 	if repo != "" && !filepath.IsAbs(repo) && !isAddress(repo) {
@@ -177,7 +180,8 @@ func (s *suite) locate(it item, repo, base string) task.Workspace {
 	}
 	commit, err := past.Resolve(base)
 	if err != nil {
-		s.Fault(it.line, fmt.Sprintf("base: in %s, %v", dir, err), "name the suite's repository with -C; a shallow clone needs git fetch --unshallow")
+		s.Fault(it.line, fmt.Sprintf("base: in %s, %v", dir, err),
+			"name the suite's repository with -C; a shallow clone needs git fetch --unshallow")
 	}
 	return task.Workspace{Repo: dir, Ref: commit}
 }
@@ -208,7 +212,9 @@ func parseChecks(text string) ([]task.Command, error) {
 		return nil, nil
 	}
 	// A shell command may start with a bracket too.
-	if rest, isList := strings.CutPrefix(text, "["); !isList || !json.Valid([]byte(text)) && !strings.HasPrefix(strings.TrimSpace(rest), "{") {
+	rest, bracketed := strings.CutPrefix(text, "[")
+	isList := bracketed && (json.Valid([]byte(text)) || strings.HasPrefix(strings.TrimSpace(rest), "{"))
+	if !isList {
 		return []task.Command{{Run: text}}, nil
 	}
 	var list []json.RawMessage

@@ -47,7 +47,8 @@ func TestWilsonBoundsSolveTheScoreEquation(t *testing.T) {
 	}
 }
 
-// Items that are always or never solved make repeats worthless. An interval that counted runs would hold the truth half the time.
+// Items that are always or never solved make repeats worthless. An interval that counted runs would hold the truth
+// half the time.
 func TestIntervalHoldsTheTruthThoughRepeatsAgree(t *testing.T) {
 	const trials, truth = 300, 0.4
 	random, held := rand.New(rand.NewPCG(1, 2)), 0
@@ -73,7 +74,8 @@ func TestIntervalHoldsTheTruthThoughRepeatsAgree(t *testing.T) {
 
 func TestOutcomes(t *testing.T) {
 	hiddenFails := func(name string) event.Result {
-		return event.Result{Status: event.Failed, ReasonCode: "hidden_checks_failed", Checks: []event.CheckResult{{Name: name, Hidden: true}}}
+		return event.Result{Status: event.Failed, ReasonCode: "hidden_checks_failed",
+			Checks: []event.CheckResult{{Name: name, Hidden: true}}}
 	}
 	down := []event.Attempt{{Status: event.Failed}, {Status: event.ProviderError}}
 	for i, c := range []struct {
@@ -104,13 +106,14 @@ func TestComparisonPairsOnlyScoredItems(t *testing.T) {
 	for item, pair := range [][2]string{{"++", "+-"}, {"+?", "++"}, {"--", "-+"}, {"++", "??"}, {"+-", "--"}} {
 		for variant, marks := range pair {
 			for _, mark := range marks {
-				runs = append(runs, Run{Item: fmt.Sprint(item), Variant: fmt.Sprint(variant), Result: event.Result{Status: statuses[mark]}})
+				runs = append(runs, Run{Item: fmt.Sprint(item), Variant: fmt.Sprint(variant),
+					Result: event.Result{Status: statuses[mark]}})
 			}
 		}
 	}
 	table := Tabulate(runs)
-	if got, want := table.Comparisons[0], (Comparison{A: "0", B: "1", Wins: 2, Losses: 1, Ties: 1, P: table.Comparisons[0].P}); got != want {
-		t.Errorf("got %+v, want %+v", got, want)
+	if c := table.Comparisons[0]; c.A != "0" || c.Wins != 2 || c.Losses != 1 || c.Ties != 1 {
+		t.Errorf("got %+v, want 2 wins, a loss and a tie for 0", c)
 	}
 	if v := table.Variants[0]; *v.Share != 0.7 || v.Runs != 9 || v.Errors != 1 || table.Variants[1].Items != 4 {
 		t.Errorf("got the share %g in %+v", *v.Share, table.Variants)
