@@ -36,7 +36,7 @@ func TestWilsonBoundsSolveTheScoreEquation(t *testing.T) {
 			share := float64(k) / float64(n)
 			bounds := wilson(share, n)
 			for _, p := range bounds {
-				if off := math.Pow(share-p, 2) - 3.841458820694124*p*(1-p)/float64(n); math.Abs(off) > 1e-12 {
+				if off := (share-p)*(share-p) - 3.841458820694124*p*(1-p)/float64(n); math.Abs(off) > 1e-12 {
 					t.Errorf("%d of %d: the bound %g is off by %g", k, n, p, off)
 				}
 			}
