@@ -153,7 +153,7 @@ func (w *Workspace) run(
 	if lacks != nil { // to hide a file is to show an empty one
 		hidden = slices.DeleteFunc(hidden, lacks)
 	}
-	confined.Hide, confined.HideOriginals = append(hidden, cmd.Hide...), cmd.HideOriginals
+	confined.Hide, confined.HideOriginals = slices.Concat(hidden, cmd.Hide), cmd.HideOriginals
 	confined.FromModel, confined.Keep = cmd.fromModel, w.cfg.Tracker.TakenDir()
 	outcome, result, err := w.cfg.run(ctx, cmd, confined)
 	if confined.Bare { // it may have checked out a branch, as its author meant it to

@@ -99,7 +99,7 @@ func (f *Format) withSettings() *request {
 	if f.quirks.MaxCompletionTokens {
 		r.MaxCompletionTokens = s.MaxOutputTokens
 	} else {
-		r.MaxTokens = s.MaxOutputTokens
+		r.MaxTokens = s.MaxOutputTokens //nolint:staticcheck // Only OpenAI has deprecated it.
 	}
 	if f.quirks.ReasoningObject {
 		r.extras.request.Reasoning.Effort = s.Effort
