@@ -208,10 +208,20 @@ func (t *Tracker) compare(ctx context.Context) ([]update, error) {
 	if len(t.action.Paths) > 0 {
 		return t.newScan(ctx, comparing).run(setOf(t.action.Paths))
 	}
-	if t.fullScan {
-		t.notified, t.fullScan = everything(), false
-	}
 	paths := t.maybeChanged()
+	if t.fullScan {
+		t.fullScan = false
+		updates, err := t.newScan(ctx, comparing).run(everything())
+		// If nothing got past the watcher, the next scan can trust it again.
+		differs := func(u update) bool {
+			old := t.view.at(u.path)
+			return u.State != old.State || u.flags&^isUnsure != old.flags&^isUnsure
+		}
+		if err != nil || slices.ContainsFunc(updates, differs) {
+			t.notified = everything()
+		}
+		return updates, err
+	}
 	updates, err := t.newScan(ctx, comparing).run(paths)
 	if err == nil && !paths.whole && slices.ContainsFunc(updates, t.newlyLinked) {
 		t.notified = everything()

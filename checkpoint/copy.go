@@ -27,7 +27,7 @@ type Copied struct {
 	Borrowed []string // the object folders that its git folders read
 }
 
-// The types that CopyWith takes.
+// The types that Listing.Copy takes.
 type (
 	Copier     = layer.Copier
 	CopierItem = layer.Item
@@ -47,19 +47,11 @@ type item struct {
 // Copy copies the repository that holds src into dst, which is empty or missing. Uncommitted work is
 // included; ignored files and the absolute folders in exclude are not.
 func Copy(ctx context.Context, src, dst string, exclude ...string) (Copied, error) {
-	return CopyWith(ctx, &layer.Copier{}, src, dst, exclude...)
-}
-
-// CopyWith is Copy by a Copier that may reuse the files of an earlier copy. Every .git is made anew.
-func CopyWith(ctx context.Context, copier *Copier, src, dst string, exclude ...string) (Copied, error) {
-	repo := gitdir.Find(src)
-	defer repo.Close()
-	exclude = append(slices.Clip(exclude), dst)
-	items, err := survey(ctx, repo, src, exclude)
+	listed, err := ListFolder(ctx, src, append(slices.Clip(exclude), dst)...)
 	if err != nil {
 		return Copied{}, err
 	}
-	return copyWorkspace(ctx, copier, repo, src, dst, items, exclude)
+	return listed.Copy(ctx, &layer.Copier{}, dst)
 }
 
 // CopyBaseline is Copy of the workspace as it was before the run, and before others' edits since.
@@ -101,19 +93,6 @@ func (t *Tracker) CopyBaseline(ctx context.Context, dst string) (Copied, error) 
 	return copyWorkspace(ctx, &layer.Copier{}, t.top.Repo, t.dir, dst, items, append(slices.Clip(t.excluded), dst))
 }
 
-// survey lists what is in dir and not ignored.
-func survey(ctx context.Context, repo *gitdir.Repo, dir string, exclude []string) ([]item, error) {
-	t := &Tracker{scope: newScope(dir, repo, nil, exclude), history: historyOf(nil)}
-	updates, err := t.newScan(ctx, listing).run(everything())
-	items := make([]item, 0, len(updates))
-	for _, u := range updates {
-		if !u.is(isIgnored) {
-			items = append(items, item{path: t.top.above + u.path, entry: u.entry})
-		}
-	}
-	return items, err
-}
-
 // copyWorkspace copies the workspace's items, and the rest of the repository around them.
 func copyWorkspace(
 	ctx context.Context, copier *layer.Copier, repo *gitdir.Repo, src, dst string, items []item, exclude []string,
@@ -121,11 +100,11 @@ func copyWorkspace(
 	prefix := repo.Prefix(src)
 	alone := standsAlone(repo, src)
 	if prefix != "" && !alone {
-		around, err := survey(ctx, repo, repo.Root, append(exclude, src))
+		around, err := listIn(ctx, repo, repo.Root, append(exclude, src))
 		if err != nil {
 			return Copied{}, err
 		}
-		items = append(items, around...)
+		items = append(items, around.items()...)
 	}
 	slices.SortFunc(items, func(a, b item) int { return strings.Compare(a.path, b.path) })
 	if err := makeEmpty(dst); err != nil {
@@ -169,25 +148,6 @@ func copyWorkspace(
 func standsAlone(repo *gitdir.Repo, dir string) bool {
 	prefix := repo.Prefix(dir)
 	return prefix != "" && len(repo.Index().Under(prefix).Entries) == 0
-}
-
-// LeftOut returns the folder that Copy would copy for src, and the outermost ignored paths in it, which a copy lacks.
-func LeftOut(ctx context.Context, src string, exclude ...string) (top string, ignored []string, err error) {
-	repo := gitdir.Find(src)
-	defer repo.Close()
-	top = repo.Root
-	if standsAlone(repo, src) {
-		top = src
-	}
-	t := &Tracker{scope: newScope(top, repo, nil, exclude), history: historyOf(nil)}
-	updates, err := t.newScan(ctx, listing).run(everything())
-	for _, u := range updates {
-		if u.is(isIgnored) && !t.exclude[u.path] {
-			ignored = append(ignored, u.path)
-		}
-	}
-	slices.Sort(ignored)
-	return top, ignored, err
 }
 
 // History returns the object folders from which git could bring back files of dir, if it tracks any.

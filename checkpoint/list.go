@@ -10,7 +10,7 @@ import (
 func (t *Tracker) Files(ctx context.Context) ([]string, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	updates, err := t.newScan(ctx, listing).run(t.maybeChanged())
+	updates, err := t.scanNames(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -22,6 +22,14 @@ func (t *Tracker) Files(ctx context.Context) ([]string, error) {
 	}
 	slices.Sort(toggled)
 	return toggle(t.view.files(), slices.Compact(toggled)), nil
+}
+
+// scanNames returns the paths whose presence or kind differs from the view.
+func (t *Tracker) scanNames(ctx context.Context) ([]update, error) {
+	if t.listed != nil {
+		return t.listed.found, nil
+	}
+	return t.newScan(ctx, listing).run(t.maybeChanged())
 }
 
 // NestedRepos returns the absolute roots of the repositories that scans have met in the workspace.
@@ -46,7 +54,7 @@ func (t *Tracker) EditedByOthers() []string {
 func (t *Tracker) IgnoredEntries(ctx context.Context) ([]string, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	updates, err := t.newScan(ctx, listing).run(t.maybeChanged())
+	updates, err := t.scanNames(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +63,9 @@ func (t *Tracker) IgnoredEntries(ctx context.Context) ([]string, error) {
 		maps.Copy(ignored, t.view.ignored)
 	}
 	for _, u := range updates {
-		ignored[u.path] = u.entry
+		if _, known := ignored[u.path]; known || u.is(isIgnored) {
+			ignored[u.path] = u.entry
+		}
 	}
 	var paths []string
 	for path, e := range ignored {

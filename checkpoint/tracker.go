@@ -35,6 +35,7 @@ type Options struct {
 
 	Secret  func(folder string) bool // true for a name that must stay out of the store
 	Uncover Uncover                  // nil if all that is ignored may go unseen
+	Listing *Listing                 // if set, a ReadOnly tracker may take its names from there, and miss later changes
 }
 
 // Tracker follows one run's changes to one workspace. It is safe for concurrent use, but the caller
@@ -60,6 +61,7 @@ type Tracker struct {
 	fullScan   bool     // the next whole scan must look at everything
 	reopened   bool     // a killed process may have left temporary files
 	readOnly   bool
+	listed     *Listing // answers in place of a scan, if set
 	keepsHuge  bool     // files over maxCopied are worth copying, since the workspace is no throwaway copy
 	unkept     []string // the conflicts of the last Rollback or Materialize that lacked a copy
 }
@@ -73,6 +75,9 @@ func Start(ctx context.Context, opts Options) (*Tracker, error) {
 		return nil, err
 	}
 	t := newTracker(opts, repo, checkpoints)
+	if opts.Listing.serves(opts) {
+		t.listed = opts.Listing
+	}
 	if !opts.ReadOnly {
 		if err := t.needView(ctx); err != nil {
 			return nil, errors.Join(err, t.Close())

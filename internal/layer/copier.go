@@ -139,11 +139,25 @@ func (c *copying) run(ctx context.Context, items []Item, create func(index int) 
 	if err := c.finishFolders(top); err != nil || !records {
 		return errors.Join(err, ctx.Err())
 	}
-	// A change within the same tick of the file system's clock would leave a file's ctime as it is.
-	tickOver := time.After(fineTick)
-	c.record(top)
-	<-tickOver
+	if c.awaitTick() {
+		c.record(top)
+	}
 	return ctx.Err()
+}
+
+// awaitTick waits until the file system's clock has moved on, since a change within the same tick would leave
+// a file's ctime as it is. It gives up on a coarse clock.
+func (c *copying) awaitTick() bool {
+	clock := func() int64 {
+		_ = touch(c.dst, time.Now().UnixNano()) // this sets the ctime; if it fails, the clock seems to stand still
+		return lstat(c.dst).Ctime
+	}
+	for filled, began := clock(), time.Now(); clock() <= filled; time.Sleep(time.Millisecond) {
+		if time.Since(began) > fineTick {
+			return false
+		}
+	}
+	return true
 }
 
 func newGroup() *errgroup.Group {
@@ -292,8 +306,7 @@ func (c *copying) finishFolders(folder *Item) error {
 // record adds the digests of the item and of all below it. It leaves out whatever could change unnoticed,
 // and the folders that hold such a thing, and reports whether it left out nothing.
 func (c *copying) record(item *Item) (whole bool) {
-	whole = item.index >= 0 && item.Source.Mode != 0 && !item.Source.recent(c.began) &&
-		item.Copy.Mode != 0 && !item.Copy.isCoarse()
+	whole = item.index >= 0 && item.Source.Mode != 0 && !item.Source.recent(c.began) && item.Copy.Mode != 0
 	for _, entry := range item.entries {
 		whole = c.record(entry) && whole
 	}

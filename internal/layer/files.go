@@ -25,12 +25,10 @@ type Stat struct {
 // A file system's clock advances in ticks. These are upper bounds for one that keeps nanoseconds, and one that doesn't.
 const fineTick, coarseTick = 25 * time.Millisecond, 2100 * time.Millisecond
 
-func (st Stat) isCoarse() bool { return st.Ctime%1e7 == 0 }
-
 // recent reports whether the file could be written again without its stat changing.
 func (st Stat) recent(now time.Time) bool {
 	tick := fineTick
-	if st.isCoarse() {
+	if st.Ctime%1e7 == 0 {
 		tick = coarseTick
 	}
 	return st.Ctime >= now.Add(-tick).UnixNano()

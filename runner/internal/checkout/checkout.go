@@ -32,6 +32,7 @@ type Checkout struct {
 	spec      Spec
 	borrowed  []string // the git objects that a copy reads from its original
 	copier    layer.Copier
+	listing   *checkpoint.Listing // of the user's workspace, from when it was copied; only while opening
 	originals []original
 	concealed []string
 	sealed    *sealed // nil until Seal
@@ -52,6 +53,7 @@ func Open(ctx context.Context, spec Spec) (*Checkout, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.listing = nil
 	event.Emit(ctx, &event.Baseline{BaseCommit: c.Tracker.BaseCommit(), Sandbox: c.SandboxReport(), Folder: folderID(c.Root)})
 	return c, nil
 }
@@ -139,7 +141,7 @@ func (c *Checkout) observe(ctx context.Context) error {
 	scratch, _ = fspath.Real(scratch)
 	c.spec.Outputs = &spool.Store{Dir: filepath.Join(scratch, runlog.OutputsDir), Mask: c.spec.Mask}
 	opts := c.trackerOptions(filepath.Join(scratch, runlog.CheckpointsDir), "")
-	opts.ReadOnly = true
+	opts.ReadOnly, opts.Listing = true, c.listing
 	return c.startTracker(ctx, checkpoint.Start, opts)
 }
 

@@ -44,8 +44,8 @@ func (c *Checkout) findOriginals(ctx context.Context) error {
 	if !c.spec.Isolated() || c.spec.Task.Workspace.Repo != "" || c.Root == c.spec.Workspace {
 		return nil
 	}
-	observed, err := Observe(ctx, c.spec)
-	if err != nil {
+	observed := &Checkout{spec: c.spec, Root: c.spec.Workspace, listing: c.listing}
+	if err := observed.open(ctx, observed.observe, observed.openWorkspace); err != nil {
 		return err
 	}
 	defer observed.Close()
@@ -57,7 +57,14 @@ func (c *Checkout) addOriginal(ctx context.Context, of *Checkout) error {
 	if err != nil {
 		return err
 	}
-	top, ignored, err := checkpoint.LeftOut(ctx, of.Root, c.spec.excluded(of.Root)...)
+	listing := of.listing
+	if listing == nil {
+		listing, err = checkpoint.ListFolder(ctx, of.Root, c.spec.excluded(of.Root)...)
+		if err != nil {
+			return err
+		}
+	}
+	top, ignored, err := listing.LeftOut(ctx)
 	if err != nil {
 		return err
 	}

@@ -54,22 +54,11 @@ func (c *Checkout) enter(ctx context.Context) error {
 	if err := errors.Join(statedir.CleanUp(s.RunID), os.MkdirAll(filepath.Dir(dst), 0o700)); err != nil {
 		return reason.CopyFailed.Wrap(err)
 	}
-	var copied checkpoint.Copied
-	if source := s.Task.Workspace; s.From != nil {
-		copied, err = s.From.copyPrepared(ctx, dst)
-	} else if s.Task.Evaluated() {
-		copied, err = copyAlone(ctx, source, filepath.Join(work, "copy", "repo"))
-	} else if source.Repo != "" {
-		ref := cmp.Or(s.Past.Tally.Result.BaseCommit, source.Ref)
-		address := gitremote.WithToken(source.Repo, os.Getenv(source.RepoTokenEnv()))
-		copied, err = checkpoint.Clone(ctx, address, ref, filepath.Join(work, "copy", "repo"))
-		if gitremote.NeedsToken(err) {
-			return reason.CopyFailed.Wrap(err).
-				WithHint("if it is private, put a token that can read it in %s; workspace.token_env names the variable", source.RepoTokenEnv())
-		}
-	} else {
-		c.takeKeptCopy(dst)
-		copied, err = checkpoint.CopyWith(ctx, &c.copier, s.Workspace, dst, s.excluded(s.Workspace)...)
+	copied, err := c.makeCopy(ctx, dst)
+	if gitremote.NeedsToken(err) {
+		return reason.CopyFailed.Wrap(err).WithHint(
+			"if it is private, put a token that can read it in %s; workspace.token_env names the variable",
+			s.Task.Workspace.RepoTokenEnv())
 	}
 	if err != nil {
 		return reason.CopyFailed.Wrap(fmt.Errorf("copy the workspace: %w", err))
@@ -77,6 +66,27 @@ func (c *Checkout) enter(ctx context.Context) error {
 	c.Root, c.borrowed = copied.Dir, copied.Borrowed
 	event.Emit(ctx, &event.Copy{Dir: copied.Dir, Borrowed: copied.Borrowed})
 	return nil
+}
+
+// makeCopy copies the workspace to dst, or clones the task's repository beside that.
+func (c *Checkout) makeCopy(ctx context.Context, dst string) (checkpoint.Copied, error) {
+	s, clone := c.spec, filepath.Join(filepath.Dir(dst), "repo")
+	switch source := s.Task.Workspace; {
+	case s.From != nil:
+		return s.From.copyPrepared(ctx, dst)
+	case s.Task.Evaluated():
+		return copyAlone(ctx, source, clone)
+	case source.Repo != "":
+		address := gitremote.WithToken(source.Repo, os.Getenv(source.RepoTokenEnv()))
+		return checkpoint.Clone(ctx, address, cmp.Or(s.Past.Tally.Result.BaseCommit, source.Ref), clone)
+	}
+	listing, err := checkpoint.ListFolder(ctx, s.Workspace, append(s.excluded(s.Workspace), filepath.Dir(dst))...)
+	if err != nil {
+		return checkpoint.Copied{}, err
+	}
+	c.listing = listing
+	c.takeKeptCopy(dst)
+	return listing.Copy(ctx, &c.copier, dst)
 }
 
 // setUp runs the task's setup, unless the model may have touched what it would run.
