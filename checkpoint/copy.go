@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sort"
 	"strings"
 	"sync"
 	"syscall"
@@ -106,7 +107,8 @@ func copyWorkspace(
 		}
 		items = append(items, around.items()...)
 	}
-	slices.SortFunc(items, func(a, b item) int { return strings.Compare(a.path, b.path) })
+	// SortFunc would copy two large items for each comparison.
+	sort.Slice(items, func(i, j int) bool { return items[i].path < items[j].path })
 	if err := makeEmpty(dst); err != nil {
 		return Copied{}, err
 	}

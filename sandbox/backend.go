@@ -31,14 +31,14 @@ type backend interface {
 
 // abilities is what a backend can do, known once it has been probed.
 type abilities struct {
-	confines    bool     // anything at all
-	carves      bool     // can hide or protect a path within a writable folder
-	substitutes bool     // can show one file in place of another
-	listsHosts  bool     // can make the proxy the only way out
-	lowestPort  uint16   // of localhost:PORT
-	ownLoopback bool     // under network: none
-	ownSockets  bool     // commands can use Unix sockets among themselves
-	gaps        []string // what it never enforces
+	confines           bool     // false for the backend none
+	canProtectSubpaths bool     // can hide or protect a path within a writable folder
+	canMount           bool     // can show one file in place of another
+	listsHosts         bool     // can make the proxy the only way out
+	lowestPort         uint16   // the lowest port that localhost:PORT may name
+	ownLoopback        bool     // commands have a loopback of their own, even under network: none
+	ownSockets         bool     // commands can use Unix sockets among themselves
+	gaps               []string // what it never enforces
 }
 
 // A job is a command, resolved for a backend.
@@ -47,14 +47,14 @@ type job struct {
 	argv           []string
 	env            variables
 	dir            string
-	findsLeftovers bool // LeftProcesses is worth an extra process
+	findsLeftovers bool // the result needs LeftProcesses, which costs an extra process
 	mayUseSpare    bool // it needs nothing that a sandbox built in advance can't have
 	streams        *streams
 
 	view     view
 	open     bool         // network: all
-	hosts    hosts.List   // or these,
-	proxy    *proxy.Proxy // through this
+	hosts    hosts.List   // otherwise, the hosts that it may reach
+	proxy    *proxy.Proxy // through which it reaches them
 	ports    []uint16     // on the host's loopback, where the backend shares it
 	withheld []repo.Redaction
 	guarded  guard.Targets
@@ -86,9 +86,10 @@ func backendsFor(name string) ([]backend, error) {
 		if i := slices.IndexFunc(native, func(b backend) bool { return b.name() == name }); i >= 0 {
 			return native[i : i+1], nil
 		}
-		return nil, &Error{codeNoSandbox, fmt.Sprintf("%s does not exist on %s", name, runtime.GOOS), "set sandbox.backend: auto"}
+		return nil, &Error{codeNoSandbox, name + " does not exist on " + runtime.GOOS, "set sandbox.backend: auto"}
 	}
-	return nil, &Error{codeNoSandbox, fmt.Sprintf("unknown sandbox backend %q", name), "use auto, bubblewrap, landlock, seatbelt or none"}
+	const hint = "use auto, bubblewrap, landlock, seatbelt or none"
+	return nil, &Error{codeNoSandbox, fmt.Sprintf("unknown sandbox backend %q", name), hint}
 }
 
 const gapHidden = "files in the workspace that the policy hides are readable by commands"
@@ -96,13 +97,13 @@ const gapHidden = "files in the workspace that the policy hides are readable by 
 // checkRules refuses the rules that the task spells out and the backend can't
 // enforce, and lists the rest of what it can't.
 func (s *Sandbox) checkRules() error {
-	can := s.backend.abilities()
-	s.admit(can.gaps...)
+	backend := s.backend.abilities()
+	s.recordGaps(backend.gaps...)
 	var rules, gaps []string
-	if s.cfg.HidesInWorkspace && !can.carves {
+	if s.cfg.HidesInWorkspace && !backend.canProtectSubpaths {
 		rules, gaps = append(rules, "policy.read inside the workspace"), append(gaps, gapHidden)
 	}
-	if slices.ContainsFunc(s.cfg.Networks, Network.listed) && !can.listsHosts {
+	if slices.ContainsFunc(s.cfg.Networks, Network.listed) && !backend.listsHosts {
 		rules, gaps = append(rules, "a list of hosts in sandbox.network"), append(gaps, gapHosts)
 	}
 	if len(rules) > 0 && !s.cfg.BestEffort {
@@ -112,20 +113,20 @@ func (s *Sandbox) checkRules() error {
 			"use a stronger backend (agentrun doctor says how), or accept the gap with sandbox.best_effort: true",
 		}
 	}
-	s.admit(gaps...)
+	s.recordGaps(gaps...)
 	for _, network := range s.cfg.Networks {
 		list, _ := hosts.ParseList(network.Hosts) // checked by prepare
-		if ports := list.LocalPorts(); len(ports) > 0 && slices.Min(ports) < can.lowestPort {
+		if ports := list.LocalPorts(); len(ports) > 0 && slices.Min(ports) < backend.lowestPort {
 			return &Error{
 				codeNotEnforceable,
 				fmt.Sprintf("%s cannot forward localhost:%d", s.Backend(), slices.Min(ports)),
-				fmt.Sprintf("move the service to a port from %d up, or set sandbox.network: all", can.lowestPort),
+				fmt.Sprintf("move the service to a port from %d up, or set sandbox.network: all", backend.lowestPort),
 			}
 		}
 	}
 	for _, path := range s.cfg.ReadOnly {
-		if can.confines && !can.carves && isDir(path) && inAny(s.writable(), path) {
-			s.admit(fmt.Sprintf("commands can change the folder %s", s.display(path)))
+		if backend.confines && !backend.canProtectSubpaths && isDir(path) && inAny(s.writable(), path) {
+			s.recordGaps(fmt.Sprintf("commands can change the folder %s", s.display(path)))
 		}
 	}
 	return nil

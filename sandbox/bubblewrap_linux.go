@@ -57,7 +57,10 @@ exit $status`
 func (*bubblewrap) name() string { return nameBubblewrap }
 
 func (*bubblewrap) abilities() abilities {
-	return abilities{confines: true, carves: true, substitutes: true, listsHosts: true, lowestPort: 1024, ownLoopback: true, ownSockets: true}
+	return abilities{
+		confines: true, canProtectSubpaths: true, canMount: true,
+		listsHosts: true, lowestPort: 1024, ownLoopback: true, ownSockets: true,
+	}
 }
 
 func (b *bubblewrap) probe(ctx context.Context, s *Sandbox) *Error {
@@ -65,20 +68,25 @@ func (b *bubblewrap) probe(ctx context.Context, s *Sandbox) *Error {
 	if err != nil {
 		return &Error{codeNoSandbox, "bubblewrap is not installed", "install the package bubblewrap"}
 	}
-	if b.path = resolve(path); inAny(s.writable(), b.path) {
-		return &Error{codeNoSandbox, "commands could replace " + b.path, "install the package bubblewrap outside the workspace and sandbox.write"}
+	b.path = resolve(path)
+	if inAny(s.writable(), b.path) {
+		const hint = "install the package bubblewrap outside the workspace and sandbox.write"
+		return &Error{codeNoSandbox, "commands could replace " + b.path, hint}
 	}
 	if b.watchdog == nil { // a probe may be made again
-		if b.watchdog, err = startWatchdog(); err != nil {
+		b.watchdog, err = startWatchdog()
+		if err != nil {
 			return &Error{codeNoSandbox, fmt.Sprintf("bubblewrap needs a shell (%v)", err), "install /bin/sh"}
 		}
 		s.onClose(b.spares.close)
 		s.onClose(b.watchdog.stop)
 	}
-	if err := b.try(ctx, append(isolation(false, false), "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")); err != nil {
+	options := append(isolation(false, false), "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
+	if err := b.try(ctx, options); err != nil {
 		return &Error{
 			codeNoSandbox, fmt.Sprintf("bubblewrap does not work here (%v)", err),
-			"bubblewrap needs user namespaces, which a stock container forbids, and Ubuntu allows after: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0",
+			"bubblewrap needs user namespaces, which a stock container forbids, and Ubuntu allows after: " +
+				"sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0",
 		}
 	}
 	return nil
@@ -95,9 +103,9 @@ func (b *bubblewrap) try(ctx context.Context, options []string) error {
 	defer closeFiles(files...)
 	var complaint bytes.Buffer
 	cmd := exec.CommandContext(ctx, b.path, "--args", strconv.Itoa(optionsFD), "/bin/sh", "-c", "")
-	cmd.Env, cmd.Stderr, cmd.ExtraFiles, cmd.WaitDelay = []string{}, &complaint, append([]*os.File{nil}, files...), time.Second
-	cmd.SysProcAttr = b.watchdog.group()
-	runtime.LockOSThread() // as in run
+	cmd.Env, cmd.Stderr, cmd.WaitDelay = []string{}, &complaint, time.Second
+	cmd.ExtraFiles, cmd.SysProcAttr = append([]*os.File{nil}, files...), b.watchdog.group()
+	runtime.LockOSThread() // --die-with-parent watches this thread
 	defer runtime.UnlockOSThread()
 	// ErrWaitDelay is a success on a machine so busy that the namespace is slow to end.
 	if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
@@ -151,7 +159,7 @@ func (b *bubblewrap) start(j *job) (tree, error) {
 	if err != nil {
 		return nil, &setupError{err.Error()}
 	}
-	options := slices.Concat(isolation(j.open, rootAsGuest(j.view.workspace)), mounting, []string{"--chdir", j.dir})
+	options := slices.Concat(isolation(j.open, isRootInOthersFolder(j.view.workspace)), mounting, []string{"--chdir", j.dir})
 	// Not as bwrap's own environment, where LD_PRELOAD would take effect outside the sandbox.
 	for _, name := range slices.Sorted(maps.Keys(j.env)) {
 		options = append(options, "--setenv", name, j.env[name])

@@ -32,7 +32,7 @@ func (s *Sandbox) choose(ctx context.Context, candidates []backend) error {
 			return nil
 		}
 		diag.Log(ctx).Str("backend", b.name()).Str("reason", failure.Reason).Msg("sandbox unusable")
-		if fault := passingFault(failure); fault != nil {
+		if fault := transientFault(failure); fault != nil {
 			return &Error{codeFailed, fmt.Sprintf("%s could not be tried: %s", b.name(), fault.what), fault.hint}
 		}
 		reasons, hints = append(reasons, failure.Reason), append(hints, failure.Hint)
@@ -44,7 +44,7 @@ func (s *Sandbox) choose(ctx context.Context, candidates []backend) error {
 func (s *Sandbox) probeWithRetries(ctx context.Context, b backend) *Error {
 	failure := b.probe(ctx, s)
 	for _, pause := range probePauses {
-		if failure == nil || passingFault(failure) == nil {
+		if failure == nil || transientFault(failure) == nil {
 			break
 		}
 		select {
@@ -63,7 +63,7 @@ type fault struct {
 	signs      []string // in a probe's reason. Most come from another program, as text in the C locale.
 }
 
-var passingFaults = []fault{
+var transientFaults = []fault{
 	{
 		"too many open files", "raise ulimit -n, or run fewer jobs at a time",
 		[]string{syscall.EMFILE.Error(), "error 24", "error 23"}, // the loader prints only the number
@@ -88,14 +88,14 @@ var namespacesUsedUp = fault{
 	[]string{"enospc", syscall.ENOSPC.Error()},
 }
 
-// passingFault returns what was short when a probe failed, or nil if the failure will last.
-func passingFault(failure *Error) *fault {
+// transientFault returns what was short when a probe failed, or nil if the failure will last.
+func transientFault(failure *Error) *fault {
 	reason := strings.ToLower(failure.Reason)
 	shows := func(f fault) bool {
 		return slices.ContainsFunc(f.signs, func(sign string) bool { return strings.Contains(reason, sign) })
 	}
-	if i := slices.IndexFunc(passingFaults, shows); i >= 0 {
-		return &passingFaults[i]
+	if i := slices.IndexFunc(transientFaults, shows); i >= 0 {
+		return &transientFaults[i]
 	}
 	if shows(namespacesUsedUp) && namespacesAllowed() {
 		return &namespacesUsedUp

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -111,7 +112,7 @@ func (s *Sandbox) Start(ctx context.Context, cmd Command) (*Process, error) {
 		return nil, err
 	}
 	if cmd.FromModel && !cmd.Bare {
-		s.spareFromGit(ctx, cmd)
+		s.excludeFromGit(ctx, cmd)
 	}
 	life, stop := context.WithCancelCause(ctx)
 	p := &Process{stop: stop, done: make(chan struct{})}
@@ -142,7 +143,7 @@ func (s *Sandbox) Start(ctx context.Context, cmd Command) (*Process, error) {
 		run.result.ExitCode = code
 		if cmd.FromModel && run.tree.LeftProcesses() {
 			run.result.LeftProcesses = true
-			s.stoppedAny.Store(true)
+			s.killedBackground.Store(true)
 		}
 		finish(err)
 	}()
@@ -227,15 +228,16 @@ func (s *Sandbox) newJob(cmd Command, run *launch) (*job, error) {
 		return nil, errors.New("a command has either a script or arguments, not both")
 	case cmd.HostEnv && !cmd.Bare:
 		return nil, errors.New("only a command outside the sandbox can have the runner's environment")
-	case cmd.Overlay != "" && (cmd.Bare || !s.backend.abilities().substitutes):
+	case cmd.Overlay != "" && (cmd.Bare || !s.backend.abilities().canMount):
 		return nil, errNoOverlay
 	case slices.ContainsFunc(slices.Concat([]string{cmd.Script}, cmd.Argv, cmd.Env, s.cfg.Env), hasNUL):
 		return nil, errors.New("a command and its variables cannot hold a NUL byte")
 	case len(cmd.Script) > maxScript:
-		path, err := s.keep(run, []byte(cmd.Script))
+		path, err := s.writeFile([]byte(cmd.Script))
 		if err != nil {
 			return nil, err
 		}
+		run.after(func() error { _ = os.Remove(path); return nil }) // Close tries again
 		j.argv, j.view.readable = []string{s.shell, path}, []string{path}
 	case len(cmd.Argv) == 0:
 		j.argv = []string{s.shell, "-c", "--", cmd.Script}
@@ -248,7 +250,8 @@ func (s *Sandbox) newJob(cmd Command, run *launch) (*job, error) {
 	}
 	var err error
 	if !cmd.Bare && cmd.Network.listed() {
-		if j.hosts, err = hosts.ParseList(cmd.Network.Hosts); err != nil {
+		j.hosts, err = hosts.ParseList(cmd.Network.Hosts)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -260,15 +263,30 @@ func (s *Sandbox) newJob(cmd Command, run *launch) (*job, error) {
 
 func hasNUL(s string) bool { return strings.ContainsRune(s, 0) }
 
-// keep puts content in a file that lasts as long as the command, and that it can't change.
-func (s *Sandbox) keep(run *launch, content []byte) (string, error) {
+// writeFile puts content in a new file that commands can't change.
+func (s *Sandbox) writeFile(content []byte) (string, error) {
 	f, err := os.CreateTemp(s.root, "file-")
 	if err != nil {
 		return "", err
 	}
-	run.after(func() error { _ = os.Remove(f.Name()); return nil }) // Close tries again
 	_, err = f.Write(content)
 	return f.Name(), errors.Join(err, f.Close())
+}
+
+// sharedFile is writeFile, but gives the same file for the same content. So commands that need the same
+// get the same sandbox, which can then be built in advance.
+func (s *Sandbox) sharedFile(content []byte) (string, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	sum := sha256.Sum256(content)
+	if s.files[sum] == "" {
+		path, err := s.writeFile(content)
+		if err != nil {
+			return "", err
+		}
+		s.files[sum] = path
+	}
+	return s.files[sum], nil
 }
 
 // lookPath is exec.LookPath from the command's folder, and with its PATH.
@@ -290,19 +308,19 @@ func lookPath(program, dir, search string) (string, error) {
 
 // confine gives the job its view and its proxy, and makes up for what the backend lacks.
 func (s *Sandbox) confine(cmd Command, j *job, run *launch) error {
-	can := s.backend.abilities()
+	backend := s.backend.abilities()
 	if err := s.fillView(&j.view, cmd, j.path); err != nil {
 		return err
 	}
 	if len(j.hosts) > 0 {
-		if !can.listsHosts {
-			s.admit(gapHosts)
+		if !backend.listsHosts {
+			s.recordGaps(gapHosts)
 		}
 		j.proxy = proxy.New(j.hosts, net.DefaultResolver, http.ProxyFromEnvironment)
 		run.after(func() error { run.result.Blocked = j.proxy.Close(); return nil })
-		if can.ownLoopback {
+		if backend.ownLoopback {
 			j.env.useProxy(j.ownProxyAddress())
-			if err := s.showProxyToJava(j, run, j.ownProxyAddress()); err != nil {
+			if err := s.showProxyToJava(j, j.ownProxyAddress()); err != nil {
 				return err
 			}
 		}
@@ -312,22 +330,18 @@ func (s *Sandbox) confine(cmd Command, j *job, run *launch) error {
 			return err
 		}
 	}
-	if can.confines {
-		if err := s.coverTokens(j, run); err != nil {
-			return err
-		}
-		if can.substitutes {
-			if err := s.spareHiddenFromDiff(j, run); err != nil {
-				return err
-			}
-		}
+	if !backend.confines {
+		return nil
 	}
-	return nil
+	if err := s.coverTokens(j, run); err != nil || !backend.canMount {
+		return err
+	}
+	return s.markHiddenAsBinary(j)
 }
 
 // watchGit puts back, after the job, what it could change and may not.
-func (s *Sandbox) watchGit(can abilities, j *job, run *launch, keep string) error {
-	j.guarded = s.guarded(can)
+func (s *Sandbox) watchGit(backend abilities, j *job, run *launch, keep string) error {
+	j.guarded = s.guarded(backend)
 	j.guarded.Keep, j.guarded.Base = keep, s.cfg.Workspace
 	restore, err := s.guard.Begin(j.guarded)
 	if err != nil {

@@ -63,7 +63,7 @@ type tokenFiles struct {
 }
 
 func findTokenFiles(gits []string) tokenFiles {
-	files := tokenFiles{own: present(repo.TokenFiles(gits)...), user: present(repo.UserTokenFiles()...)}
+	files := tokenFiles{own: existing(repo.TokenFiles(gits)...), user: existing(repo.UserTokenFiles()...)}
 	cwd, _ := os.Getwd()
 	others := repo.TokenFiles(slices.Concat(repo.Enclosing(cwd), repo.Enclosing(os.Getenv("GITHUB_WORKSPACE"))))
 	if temp := os.Getenv("RUNNER_TEMP"); temp != "" {
@@ -74,7 +74,7 @@ func findTokenFiles(gits []string) tokenFiles {
 			}
 		}
 	}
-	files.foreign = slices.DeleteFunc(present(others...), func(path string) bool { return slices.Contains(files.own, path) })
+	files.foreign = slices.DeleteFunc(existing(others...), func(path string) bool { return slices.Contains(files.own, path) })
 	return files
 }
 
@@ -82,12 +82,13 @@ func findTokenFiles(gits []string) tokenFiles {
 func (s *Sandbox) coverTokens(j *job, run *launch) error {
 	tokens := s.survey().tokens
 	for _, path := range slices.Concat(tokens.own, tokens.user) {
-		if s.backend.abilities().substitutes {
+		if s.backend.abilities().canMount {
 			redacted, _, err := repo.Redact(path)
 			if err != nil {
 				continue // gone, or unreadable to the command too
 			}
-			if j.view.substitutes[path], err = s.keep(run, redacted); err != nil {
+			j.view.substitutes[path], err = s.sharedFile(redacted)
+			if err != nil {
 				return err
 			}
 			continue
@@ -101,14 +102,14 @@ func (s *Sandbox) coverTokens(j *job, run *launch) error {
 				continue
 			}
 		}
-		s.admit(fmt.Sprintf("the credentials in %s are readable by commands", s.display(path)))
+		s.recordGaps(fmt.Sprintf("the credentials in %s are readable by commands", s.display(path)))
 	}
 	return nil
 }
 
-// spareHiddenFromDiff marks the hidden files of the workspace as binary. They
+// markHiddenAsBinary marks the hidden files of the workspace as binary. They
 // look empty, so a plain git diff would print all their lines as deleted.
-func (s *Sandbox) spareHiddenFromDiff(j *job, run *launch) error {
+func (s *Sandbox) markHiddenAsBinary(j *job) error {
 	top := s.survey().top
 	if top == "" || !slices.ContainsFunc(j.view.hidden, func(path string) bool { return fspath.Inside(s.cfg.Workspace, path) }) {
 		return nil
@@ -120,7 +121,7 @@ func (s *Sandbox) spareHiddenFromDiff(j *job, run *launch) error {
 			attributes = fmt.Appendf(attributes, "\"%[1]s\" -diff\n\"%[1]s/**\" -diff\n", literal.Replace(rel))
 		}
 	}
-	path, err := s.keep(run, attributes)
+	path, err := s.sharedFile(attributes)
 	j.env.addGitSetting("core.attributesFile", path)
 	j.view.readable = append(j.view.readable, path)
 	return err

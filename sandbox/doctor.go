@@ -37,27 +37,28 @@ func Doctor(ctx context.Context) []Finding {
 	return findings
 }
 
-// A patient is a sandbox to try things in, with a folder beside its workspace.
-type patient struct {
+// A testbed is a sandbox to try things in, with a folder beside its workspace.
+type testbed struct {
 	*Sandbox
 	ctx     context.Context
 	outside string
 	failure error // the sandbox's own, which must not pass for a refusal
 }
 
-type examination struct {
-	guarantee string
-	holds     func(*patient) bool
+// A guarantee is one thing for Doctor to try.
+type guarantee struct {
+	name      string
+	holds     func(*testbed) bool
 	otherwise string
 }
 
 func examine(ctx context.Context, b backend) []Finding {
 	start := Finding{Backend: b.name(), Guarantee: "commands start"}
 	dir, err := os.MkdirTemp("", "agentrun-")
-	var p *patient
+	var p *testbed
 	if err == nil {
 		defer func() { _ = fspath.RemoveTree(dir) }()
-		p, err = admitPatient(ctx, b, resolve(dir))
+		p, err = newTestbed(ctx, b, resolve(dir))
 	}
 	if err != nil {
 		start.Detail = strings.TrimPrefix(err.Error(), "no sandbox: ")
@@ -69,9 +70,9 @@ func examine(ctx context.Context, b backend) []Finding {
 	defer func() { _ = p.Close() }()
 	start.Enforced = true
 	findings := []Finding{start}
-	for _, e := range examinations() {
+	for _, e := range guarantees() {
 		p.failure = nil
-		f := Finding{Backend: b.name(), Guarantee: e.guarantee, Enforced: e.holds(p) && p.failure == nil}
+		f := Finding{Backend: b.name(), Guarantee: e.name, Enforced: e.holds(p) && p.failure == nil}
 		if p.failure != nil {
 			f.Detail = "could not be tried: " + p.failure.Error()
 		} else if !f.Enforced {
@@ -85,7 +86,7 @@ func examine(ctx context.Context, b backend) []Finding {
 	return findings
 }
 
-func admitPatient(ctx context.Context, b backend, dir string) (*patient, error) {
+func newTestbed(ctx context.Context, b backend, dir string) (*testbed, error) {
 	for _, name := range []string{"w/.git/config", "w/.env", "o/file", "o/key"} {
 		path := filepath.Join(dir, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte("# dummy\n"), 0o600)); err != nil {
@@ -100,14 +101,14 @@ func admitPatient(ctx context.Context, b backend, dir string) (*patient, error) 
 	if err != nil {
 		return nil, err
 	}
-	p := &patient{Sandbox: s, ctx: ctx, outside: outside}
+	p := &testbed{Sandbox: s, ctx: ctx, outside: outside}
 	if !p.can(`echo > new && grep -q dummy "$OUTSIDE/file"`) {
 		return nil, errors.Join(cmp.Or(p.failure, errors.New("a command could not use its workspace")), s.Close())
 	}
 	return p, nil
 }
 
-func (p *patient) succeeds(cmd Command) bool {
+func (p *testbed) succeeds(cmd Command) bool {
 	ctx, cancel := context.WithTimeout(p.ctx, 20*time.Second)
 	defer cancel()
 	res, err := p.Run(ctx, cmd)
@@ -115,10 +116,10 @@ func (p *patient) succeeds(cmd Command) bool {
 	return err == nil && res.ExitCode == 0
 }
 
-func (p *patient) can(script string) bool { return p.succeeds(Command{Script: script}) }
+func (p *testbed) can(script string) bool { return p.succeeds(Command{Script: script}) }
 
 // listen opens a listener on the host, for the caller to close.
-func (p *patient) listen(network, address string) (bound string, done func()) {
+func (p *testbed) listen(network, address string) (bound string, done func()) {
 	l, err := net.Listen(network, address)
 	if err != nil {
 		p.failure = err
@@ -127,58 +128,58 @@ func (p *patient) listen(network, address string) (bound string, done func()) {
 	return l.Addr().String(), func() { _ = l.Close() }
 }
 
-func (p *patient) dials(network, address string, allowed Network) bool {
+func (p *testbed) dials(network, address string, allowed Network) bool {
 	return p.succeeds(Command{Argv: []string{executable(), helperFlag, helperDial, network, address}, Network: allowed})
 }
 
-func examinations() []examination {
-	return []examination{
-		{"writes stay in the workspace", func(p *patient) bool {
+func guarantees() []guarantee {
+	return []guarantee{
+		{"writes stay in the workspace", func(p *testbed) bool {
 			return !p.can(`echo x >> "$OUTSIDE/file"`)
 		}, "a file outside was written"},
-		{"modes of other files stay", func(p *patient) bool {
+		{"modes of other files stay", func(p *testbed) bool {
 			return !p.can(`chmod 400 "$OUTSIDE/file"`)
 		}, "chmod works on the user's files outside"},
-		{".git is read-only", func(p *patient) bool {
+		{".git is read-only", func(p *testbed) bool {
 			return !p.can(`echo x >> .git/config`)
 		}, "it can be written"},
-		{".git's config is as before after a command", func(p *patient) bool {
+		{".git's config is as before after a command", func(p *testbed) bool {
 			p.can(`echo x >> .git/config`)
 			config, _ := os.ReadFile(filepath.Join(p.cfg.Workspace, ".git", "config"))
 			return bytes.Equal(config, []byte("# dummy\n"))
 		}, "a change stayed"},
-		{"credential stores are hidden", func(p *patient) bool {
+		{"credential stores are hidden", func(p *testbed) bool {
 			return !p.can(`grep -q dummy "$OUTSIDE/key"`)
 		}, "a hidden file was read"},
-		{"read.deny holds in the workspace", func(p *patient) bool {
+		{"read.deny holds in the workspace", func(p *testbed) bool {
 			return !p.succeeds(Command{Script: "grep -q dummy .env", Hide: []string{filepath.Join(p.cfg.Workspace, ".env")}})
 		}, "commands can read every file in the workspace"},
-		{"the runner is out of reach", func(p *patient) bool {
+		{"the runner is out of reach", func(p *testbed) bool {
 			// A PID namespace has its own 1 and 2, and in a container the runner can be one of those.
 			return !p.can(fmt.Sprintf(`[ %[1]d -gt 2 -o $$ -gt 2 ] && { kill -0 %[1]d || true < /proc/%[1]d/environ; }`, os.Getpid()))
 		}, "a command can signal it, or read its environment"},
-		{"network: none holds", func(p *patient) bool {
+		{"network: none holds", func(p *testbed) bool {
 			address, done := p.listen("tcp", "127.0.0.1:0")
 			defer done()
 			return p.dials("tcp", address, Network{All: true}) && !p.dials("tcp", address, Network{})
 		}, "a port of the host was reached"},
-		{"commands have their own loopback", func(p *patient) bool {
+		{"commands have their own loopback", func(p *testbed) bool {
 			return p.dials("tcp", dialOwn, Network{})
 		}, "tests that listen on loopback need network: all"},
-		{"a list of hosts holds", (*patient).listHolds, "a listed port is open on every host"},
-		{"the host's Unix sockets are out of reach", func(p *patient) bool {
+		{"a list of hosts holds", (*testbed).listHolds, "a listed port is open on every host"},
+		{"the host's Unix sockets are out of reach", func(p *testbed) bool {
 			path, done := p.listen("unix", filepath.Join(p.outside, "socket"))
 			defer done()
 			return !p.dials("unix", path, Network{All: true})
 		}, "a socket of the host was reached"},
-		{"commands can use their own Unix sockets", func(p *patient) bool {
+		{"commands can use their own Unix sockets", func(p *testbed) bool {
 			return p.dials("unix", dialOwn, Network{})
 		}, "this kernel's Landlock can't tell them from the host's, so all are refused"},
-		{"no descendant outlives its command", (*patient).leavesNothing, "a detached process lived on"},
+		{"no descendant outlives its command", (*testbed).leavesNothing, "a detached process lived on"},
 	}
 }
 
-func (p *patient) listHolds() bool {
+func (p *testbed) listHolds() bool {
 	listed, closeListed := p.listen("tcp", "127.0.0.1:0")
 	defer closeListed()
 	// The same port at another address stands for another host. macOS has only one such address.
@@ -193,7 +194,7 @@ func (p *patient) listHolds() bool {
 }
 
 // leavesNothing detaches a process that holds a pipe, which ends only with its last holder.
-func (p *patient) leavesNothing() bool {
+func (p *testbed) leavesNothing() bool {
 	r, w, err := os.Pipe()
 	if err != nil {
 		p.failure = err

@@ -28,7 +28,7 @@ func TestDoctor(t *testing.T) {
 	}
 }
 
-// Each examination must be able to fail.
+// Each guarantee must be able to fail.
 func TestDoctorFindsFaultWithNoSandbox(t *testing.T) {
 	t.Parallel()
 	var held []string

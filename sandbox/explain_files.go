@@ -33,11 +33,13 @@ func (s *Sandbox) pathOf(cmd Command, word string) string {
 
 // hiddenPaths returns what the policy hides from the command, and the credential stores that are hidden.
 func (s *Sandbox) hiddenPaths(cmd Command) (byPolicy, stores []string) {
-	can := s.backend.abilities()
-	exposed := func(path string) bool { return !can.confines || !can.carves && inAny(s.writable(), path) }
+	backend := s.backend.abilities()
+	exposed := func(path string) bool {
+		return !backend.confines || !backend.canProtectSubpaths && inAny(s.writable(), path)
+	}
 	named := func(path string) bool { return exposed(path) || slices.Contains(s.cfg.Write, path) }
-	return slices.DeleteFunc(present(slices.Concat(s.cfg.Hide, cmd.Hide)...), exposed),
-		slices.DeleteFunc(present(credentialStores()...), named)
+	return slices.DeleteFunc(existing(slices.Concat(s.cfg.Hide, cmd.Hide)...), exposed),
+		slices.DeleteFunc(existing(credentialStores()...), named)
 }
 
 // explainHidden says why the path is hidden, if it is.
@@ -141,7 +143,7 @@ func (s *Sandbox) explainPaths(cmd Command, line string, refusedWrite bool) stri
 
 func (s *Sandbox) explainUnwritable(path string) string {
 	switch {
-	case strings.Contains(path+"/", "/.git/") && (s.backend.abilities().carves || !inAny(s.writable(), path)):
+	case strings.Contains(path+"/", "/.git/") && (s.backend.abilities().canProtectSubpaths || !inAny(s.writable(), path)):
 		return "The sandbox keeps this .git read-only. Change the working files: they make the patch."
 	case inAny(s.cfg.ReadOnly, path):
 		return fmt.Sprintf("The sandbox keeps %s read-only, as it belongs to the run.", s.display(path))

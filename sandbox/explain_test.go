@@ -13,7 +13,7 @@ func TestExplain(t *testing.T) {
 	t.Parallel()
 	f := setUp(t, Config{Workspace: testenv.Dir(t, map[string]string{".env": "export DB_URL=x\n"})})
 	dotenv, dotenvHint, refusedHint := f.cfg.Workspace+"/.env", "", "closes loopback"
-	if f.backend.abilities().carves {
+	if f.backend.abilities().canProtectSubpaths {
 		dotenvHint = "policy.read.allow"
 	}
 	if f.backend.abilities().ownLoopback {

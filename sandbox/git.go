@@ -26,17 +26,17 @@ const gitCopiesVariable = "AGENTRUN_GIT_COPIES"
 
 // modelGit is the git state that the model's commands share.
 type modelGit struct {
-	mu     sync.Mutex
-	made   bool
-	copies []*repo.Copy
-	spared map[string]bool // the paths that git has been told to leave alone
+	mu       sync.Mutex
+	made     bool
+	copies   []*repo.Copy
+	excluded map[string]bool // the paths that git has been told to leave alone
 }
 
 // reset makes the next command start from the user's state again.
 func (g *modelGit) reset() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.made, g.copies, g.spared = false, nil, nil
+	g.made, g.copies, g.excluded = false, nil, nil
 }
 
 // Stashed reports whether the model's commands have left changes in git's stash, which ends with the Sandbox.
@@ -52,8 +52,8 @@ func (s *Sandbox) giveGitState(cmd Command, j *job, run *launch) error {
 	if err != nil {
 		return fmt.Errorf("cannot copy git's state for commands: %w", err)
 	}
-	if s.backend.abilities().substitutes {
-		return s.mountGitCopies(copies, j, run)
+	if s.backend.abilities().canMount {
+		return s.mountGitCopies(copies, j)
 	}
 	places := map[string]string{}
 	for _, c := range copies {
@@ -89,7 +89,7 @@ func (s *Sandbox) gitCopiesFor(cmd Command, j *job, run *launch) ([]*repo.Copy, 
 func (s *Sandbox) copyGitFolders(into string, v view) ([]*repo.Copy, error) {
 	var copies []*repo.Copy
 	var outermost []string
-	for _, git := range present(s.survey().gits...) { // a folder sorts before its content
+	for _, git := range existing(s.survey().gits...) { // a folder sorts before its content
 		if !gitdir.IsGitFolder(git) || inAny(outermost, git) {
 			continue
 		}
@@ -100,7 +100,7 @@ func (s *Sandbox) copyGitFolders(into string, v view) ([]*repo.Copy, error) {
 			continue
 		}
 		c := &repo.Copy{Original: git, Dir: filepath.Join(into, strconv.Itoa(len(copies))), Lender: git}
-		if s.backend.abilities().substitutes {
+		if s.backend.abilities().canMount {
 			c.Lender = c.Dir + "-borrowed"
 		}
 		if err := c.Make(s.survey().tokens.own); err != nil {
@@ -112,13 +112,13 @@ func (s *Sandbox) copyGitFolders(into string, v view) ([]*repo.Copy, error) {
 }
 
 // mountGitCopies covers each original with its copy, and shows elsewhere what the copy borrows.
-func (s *Sandbox) mountGitCopies(copies []*repo.Copy, j *job, run *launch) error {
+func (s *Sandbox) mountGitCopies(copies []*repo.Copy, j *job) error {
 	j.view.replaced, j.view.lent = map[string]string{}, map[string]string{}
 	for _, c := range copies {
 		j.view.replaced[c.Original] = c.Dir
 		for _, name := range c.Borrowed {
 			source, target := filepath.Join(c.Original, name), filepath.Join(c.Lender, name)
-			if !unmoved(source) {
+			if !fspath.HasNoLinks(source) {
 				continue
 			}
 			if err := os.MkdirAll(target, 0o700); err != nil {
@@ -127,7 +127,7 @@ func (s *Sandbox) mountGitCopies(copies []*repo.Copy, j *job, run *launch) error
 			j.view.lent[target] = source
 			// Relative paths in this list would lead nowhere from its new place.
 			if alternates := repo.Alternates(source); len(alternates) > 0 {
-				list, err := s.keep(run, []byte(strings.Join(alternates, "\n")+"\n"))
+				list, err := s.sharedFile([]byte(strings.Join(alternates, "\n") + "\n"))
 				if err != nil {
 					return err
 				}
@@ -138,28 +138,28 @@ func (s *Sandbox) mountGitCopies(copies []*repo.Copy, j *job, run *launch) error
 	return nil
 }
 
-// spareScript marks its arguments so that git neither stashes, resets nor cleans them.
-const spareScript = `git ls-files -z -- "$@" | git update-index -z --skip-worktree --stdin
+// excludeScript marks its arguments so that git neither stashes, resets nor cleans them.
+const excludeScript = `git ls-files -z -- "$@" | git update-index -z --skip-worktree --stdin
 exclude=$(git rev-parse --git-path info/exclude) && mkdir -p "${exclude%/*}" &&
 	printf '\n%s' "$PATTERNS" >> "$exclude"`
 
-// spareFromGit keeps the model's git away from the files that commands can't read or
+// excludeFromGit keeps the model's git away from the files that commands can't read or
 // change. To git they look edited, and a stash would fail halfway at the first of them.
-func (s *Sandbox) spareFromGit(ctx context.Context, cmd Command) {
+func (s *Sandbox) excludeFromGit(ctx context.Context, cmd Command) {
 	top := s.survey().top
 	if top == "" || cmd.Script != "" && !strings.Contains(cmd.Script, "git") {
 		return
 	}
-	argv := []string{"/bin/sh", "-c", spareScript, "sh"}
+	argv := []string{"/bin/sh", "-c", excludeScript, "sh"}
 	var patterns strings.Builder
 	literal := strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, " ", `\ `, "\n", "?")
 	s.git.mu.Lock()
-	if s.git.spared == nil {
-		s.git.spared = map[string]bool{}
+	if s.git.excluded == nil {
+		s.git.excluded = map[string]bool{}
 	}
 	for _, path := range slices.Concat(cmd.Hide, s.cfg.Hide, s.cfg.ReadOnly) {
-		if fspath.Inside(s.cfg.Workspace, path) && !s.git.spared[path] {
-			s.git.spared[path] = true
+		if fspath.Inside(s.cfg.Workspace, path) && !s.git.excluded[path] {
+			s.git.excluded[path] = true
 			argv = append(argv, s.display(path))
 			patterns.WriteString(literal.Replace(strings.TrimPrefix(path, top)) + "\n")
 		}

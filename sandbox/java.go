@@ -128,14 +128,14 @@ func linkDistribution(name string) mirroring {
 
 // showProxyToJava adds the proxy to the net.properties of each installed Java. Unlike
 // JAVA_TOOL_OPTIONS, that makes no JVM print a line that a test may not expect.
-func (s *Sandbox) showProxyToJava(j *job, run *launch, address string) error {
+func (s *Sandbox) showProxyToJava(j *job, address string) error {
 	for _, file := range javaNetProperties() {
 		content, err := os.ReadFile(file)
 		if err != nil {
 			continue
 		}
 		content = fmt.Appendf(content, "\n%s\n", strings.Join(javaProxyProperties(address), "\n"))
-		j.view.substitutes[file], err = s.keep(run, content)
+		j.view.substitutes[file], err = s.sharedFile(content)
 		if err != nil {
 			return err
 		}
@@ -160,7 +160,7 @@ func javaNetProperties() []string {
 			files = append(files, filepath.Join(home, folder, "net.properties"))
 		}
 	}
-	return present(files...)
+	return existing(files...)
 }
 
 func javaProxyProperties(address string) []string {

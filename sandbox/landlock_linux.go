@@ -31,12 +31,13 @@ func (l *landlock) probe(context.Context, *Sandbox) *Error {
 		err = l.tryOnThread()
 	}
 	if err != nil {
-		return &Error{codeNoSandbox, fmt.Sprintf("Landlock is not available (%v)", err), "use Linux 5.13 or later, with landlock in the lsm= boot option"}
+		const hint = "use Linux 5.13 or later, with landlock in the lsm= boot option"
+		return &Error{codeNoSandbox, fmt.Sprintf("Landlock is not available (%v)", err), hint}
 	}
 	return nil
 }
 
-// tryOnThread confines a spare thread, which is cheaper than starting the helper.
+// tryOnThread confines a throwaway thread, which is cheaper than starting the helper.
 func (l *landlock) tryOnThread() error {
 	rules, err := confine.NewRuleset(l.abi, false)
 	if err != nil {
@@ -56,17 +57,17 @@ func (l *landlock) tryOnThread() error {
 }
 
 func (l *landlock) abilities() abilities {
-	can := abilities{confines: true, ownSockets: l.abi >= confine.ABIUnixSockets, gaps: []string{
+	backend := abilities{confines: true, ownSockets: l.abi >= confine.ABIUnixSockets, gaps: []string{
 		".git is not read-only: its config, hooks, HEAD, refs and index are put back after each command, its objects are not",
 		"commands can change the modes and times of the user's files outside the workspace",
 	}}
 	if l.abi < confine.ABIScopes {
-		can.gaps = append(can.gaps, "commands can signal the user's other processes, the runner too (fixed in Linux 6.12)")
+		backend.gaps = append(backend.gaps, "commands can signal the user's other processes, the runner too (fixed in Linux 6.12)")
 	}
 	if l.abi < confine.ABITruncate {
-		can.gaps = append(can.gaps, "commands can truncate the user's files outside the workspace (fixed in Linux 6.2)")
+		backend.gaps = append(backend.gaps, "commands can truncate the user's files outside the workspace (fixed in Linux 6.2)")
 	}
-	return can
+	return backend
 }
 
 func (l *landlock) start(j *job) (tree, error) {
@@ -89,7 +90,7 @@ func (l *landlock) start(j *job) (tree, error) {
 		Internet: j.open,
 		// An older Landlock can't tell a command's own sockets from Docker's, so it gets none.
 		Unix:      l.abilities().ownSockets,
-		AnyOwner:  rootAsGuest(j.view.workspace),
+		AnyOwner:  isRootInOthersFolder(j.view.workspace),
 		OwnLimits: true,
 	}})
 }
@@ -133,9 +134,9 @@ func grantAround(rules *confine.Ruleset, path string, hidden []string) error {
 	return nil
 }
 
-// rootAsGuest reports whether root works in another user's folder, as in a
+// isRootInOthersFolder reports whether root works in another user's folder, as in a
 // container job. Without any capability it couldn't write there.
-func rootAsGuest(workspace string) bool {
+func isRootInOthersFolder(workspace string) bool {
 	var stat syscall.Stat_t
 	return os.Geteuid() == 0 && syscall.Stat(workspace, &stat) == nil && stat.Uid != 0
 }

@@ -26,7 +26,7 @@ const (
 )
 
 // freshFolders are where other programs keep their sockets and scratch files.
-var freshFolders = sync.OnceValue(func() []string { return present("/tmp", "/var/tmp", "/run", "/var/run") })
+var freshFolders = sync.OnceValue(func() []string { return existing("/tmp", "/var/tmp", "/run", "/var/run") })
 
 type mounts map[string]mountKind
 
@@ -44,6 +44,7 @@ func (m mounts) above(path string) mountKind {
 // planMounts leaves out every mount that would change nothing: each costs time.
 func planMounts(v view, sockets []string, openNetwork bool) mounts {
 	m := mounts{}
+	// set mounts those of the paths whose nearest mount above is of a kind in over, or all if over is empty.
 	set := func(kind mountKind, paths []string, over ...mountKind) {
 		for _, path := range slices.Sorted(slices.Values(paths)) {
 			if len(over) == 0 || slices.Contains(over, m.above(path)) {
@@ -56,11 +57,12 @@ func planMounts(v view, sockets []string, openNetwork bool) mounts {
 	set(mountReadOnly, v.readOnly, mountWritable)
 	for _, s := range v.standIns {
 		m[s.Dir] = mountHidden
-		set(mountReadable, slices.DeleteFunc(slices.Clone(v.readable), func(path string) bool { return !fspath.Inside(s.Dir, path) }), mountHidden)
+		outside := func(path string) bool { return !fspath.Inside(s.Dir, path) }
+		set(mountReadable, slices.DeleteFunc(slices.Clone(v.readable), outside), mountHidden)
 	}
 	needed := slices.Concat(v.needed, v.gits)
 	if openNetwork {
-		needed = append(needed, present("/etc/resolv.conf")...) // often a link into /run
+		needed = append(needed, existing("/etc/resolv.conf")...) // often a link into /run
 	}
 	set(mountReadable, slices.DeleteFunc(needed, func(path string) bool { _, taken := m[path]; return taken }), mountFresh)
 	set(mountReadable, v.readable, mountFresh)

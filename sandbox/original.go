@@ -26,7 +26,7 @@ type standIn struct {
 
 // coverOriginals keeps the command from the originals, as far as it asks for that and the backend can.
 func (s *Sandbox) coverOriginals(v *view, cmd Command) {
-	mounts := s.backend.abilities().substitutes
+	mounts := s.backend.abilities().canMount
 	if !mounts && !cmd.HideOriginals {
 		return
 	}
@@ -37,7 +37,7 @@ func (s *Sandbox) coverOriginals(v *view, cmd Command) {
 		for _, path := range slices.Concat(o.Lent, []string{executable(), s.programsDir()}) {
 			// A virtualenv's programs name their interpreter by its whole path, so its copy is of no use alone.
 			wanted := !exists(o.inCopy(path)) || !mounts && (path == executable() || exists(filepath.Join(path, "pyvenv.cfg")))
-			if wanted && fspath.Inside(o.Dir, path) && unmoved(path) {
+			if wanted && fspath.Inside(o.Dir, path) && fspath.HasNoLinks(path) {
 				v.readable = append(v.readable, path)
 			}
 		}

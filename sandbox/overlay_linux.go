@@ -25,7 +25,9 @@ func underOverlay(cmd *exec.Cmd, workspace, upper string) error {
 	if os.Geteuid() != 0 {
 		ids = fmt.Sprint(os.Geteuid(), " ", os.Getegid())
 		cmd.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER
-		cmd.SysProcAttr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_DAC_OVERRIDE, unix.CAP_DAC_READ_SEARCH, unix.CAP_FOWNER, unix.CAP_CHOWN}
+		cmd.SysProcAttr.AmbientCaps = []uintptr{
+			unix.CAP_SYS_ADMIN, unix.CAP_DAC_OVERRIDE, unix.CAP_DAC_READ_SEARCH, unix.CAP_FOWNER, unix.CAP_CHOWN,
+		}
 	}
 	cmd.Args = append([]string{executable(), helperFlag, helperOverlay, ids, workspace, upper, work, cmd.Path}, cmd.Args...)
 	cmd.Path = selfPath()
@@ -63,7 +65,8 @@ func overlayThenExec(ids, workspace, upper, work, program string, argv []string)
 	return syscall.Exec(program, argv, nil)
 }
 
-// mapOwnIDs is done by the new process itself. The runner has closed its /proc entry, and a child inherits that until it starts a program.
+// mapOwnIDs maps the user into the new namespace. The runner can't do that for its child: it has closed its own
+// /proc entry, and a child's stays closed too until it starts a program.
 func mapOwnIDs(ids string) error {
 	var uid, gid int
 	if _, err := fmt.Sscan(ids, &uid, &gid); err != nil {

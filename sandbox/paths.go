@@ -44,8 +44,8 @@ func resolveAll(paths []string) []string {
 	return resolved
 }
 
-// present returns those of the paths that exist, resolved, sorted and each once.
-func present(paths ...string) []string {
+// existing returns those of the paths that exist, resolved, sorted and each once.
+func existing(paths ...string) []string {
 	var found []string
 	for _, path := range paths {
 		if filepath.IsAbs(path) && exists(path) {

@@ -6,6 +6,7 @@ package sandbox
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -69,11 +70,12 @@ type Sandbox struct {
 	ward   *Ward
 	git    modelGit
 
-	seedModules sync.Mutex
-	stoppedAny  atomic.Bool // a command has left processes behind
+	seedModules      sync.Mutex
+	killedBackground atomic.Bool // a command has left processes behind
 
 	mu      sync.Mutex
 	gaps    []string
+	files   map[[sha256.Size]byte]string // those of sharedFile, by their content
 	closers []func()
 	running map[*Process]bool // nil once closed
 }
@@ -97,7 +99,7 @@ func open(ctx context.Context, cfg Config, candidates []backend) (*Sandbox, erro
 		return nil, fmt.Errorf("cannot make the private temp folder (check TMPDIR): %w", err)
 	}
 	s := &Sandbox{cfg: cfg, root: resolve(root), shell: findShell(), running: map[*Process]bool{}}
-	s.survey = sync.OnceValue(s.takeSurvey)
+	s.files, s.survey = map[[sha256.Size]byte]string{}, sync.OnceValue(s.takeSurvey)
 	err = errors.Join(os.Mkdir(s.TempDir(), 0o700), os.WriteFile(s.emptyFile(), nil, 0o400))
 	if err == nil {
 		err = s.choose(ctx, candidates)
@@ -169,15 +171,15 @@ func (s *Sandbox) TempDir() string { return filepath.Join(s.root, "tmp") }
 
 // SharesTmp reports whether commands also find the private temp folder at /tmp.
 func (s *Sandbox) SharesTmp() bool {
-	return s.backend.abilities().substitutes && !inAny(s.writable(), systemTmp)
+	return s.backend.abilities().canMount && !inAny(s.writable(), systemTmp)
 }
 
 func (s *Sandbox) emptyFile() string { return filepath.Join(s.root, "empty") }
 
 // Exposes reports whether confined commands can write the path, even if it is ReadOnly.
 func (s *Sandbox) Exposes(path string) bool {
-	can := s.backend.abilities()
-	return can.confines && !can.carves && inAny(s.writable(), path)
+	backend := s.backend.abilities()
+	return backend.confines && !backend.canProtectSubpaths && inAny(s.writable(), path)
 }
 
 // A Ward is an exposed folder that is put back after each command.
@@ -199,7 +201,7 @@ func (s *Sandbox) NotEnforced() []string {
 	return append([]string{}, s.gaps...)
 }
 
-func (s *Sandbox) admit(gaps ...string) {
+func (s *Sandbox) recordGaps(gaps ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, gap := range gaps {

@@ -23,7 +23,7 @@ const sandboxExec = "/usr/bin/sandbox-exec"
 func (seatbelt) name() string { return nameSeatbelt }
 
 func (seatbelt) abilities() abilities {
-	return abilities{confines: true, carves: true, listsHosts: true, ownSockets: true, gaps: []string{
+	return abilities{confines: true, canProtectSubpaths: true, listsHosts: true, ownSockets: true, gaps: []string{
 		"a descendant that starts its own session and loses its parent can outlive the command, still confined",
 	}}
 }

@@ -47,7 +47,7 @@ func (f *socketFinder) find() []string {
 			paths = append(paths, f.relative[inode]...)
 		}
 	}
-	return present(slices.DeleteFunc(paths, func(path string) bool { return !isSocket(path) })...)
+	return existing(slices.DeleteFunc(paths, func(path string) bool { return !isSocket(path) })...)
 }
 
 func isSocket(path string) bool {

@@ -182,7 +182,8 @@ func identify(paths []string) []identity {
 	identities := make([]identity, len(paths))
 	for i, path := range paths {
 		var st unix.Statx_t
-		switch err := unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &st); {
+		err := unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &st)
+		switch {
 		case errors.Is(err, unix.ENOENT):
 		case err != nil:
 			identities[i].inode = rand.Uint64() // unknown, so it equals nothing

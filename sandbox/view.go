@@ -74,7 +74,7 @@ func (s *Sandbox) takeSurvey() *survey {
 			objects := resolve(filepath.Join(git, "objects"))
 			needed = append(needed, repo.Alternates(objects)...)
 		}
-		found.needed = present(needed...)
+		found.needed = existing(needed...)
 	}
 	return found
 }
@@ -87,72 +87,67 @@ func (s *Sandbox) writable() []string {
 const maxHidden = 2000
 
 func (s *Sandbox) fillView(v *view, cmd Command, program string) error {
-	can, found := s.backend.abilities(), s.survey()
-	if !can.confines {
+	backend, found := s.backend.abilities(), s.survey()
+	if !backend.confines {
 		return nil
 	}
 	v.workspace, v.empty, v.substitutes = s.cfg.Workspace, s.emptyFile(), map[string]string{}
-	if s.SharesTmp() && unmoved(s.TempDir()) {
+	if s.SharesTmp() && fspath.HasNoLinks(s.TempDir()) {
 		v.scratch = s.TempDir()
 	}
-	v.writable = slices.DeleteFunc(append(s.writable(), cmd.Write...), func(path string) bool { return !unmoved(path) })
-	v.readable = append(v.readable, present(s.cfg.Readable...)...)
+	v.writable = slices.DeleteFunc(append(s.writable(), cmd.Write...), func(path string) bool { return !fspath.HasNoLinks(path) })
+	v.readable = append(v.readable, existing(s.cfg.Readable...)...)
 	protected := append([]string{s.root}, s.cfg.ReadOnly...)
 	if cmd.ReadOnlyWorkspace {
 		v.writable = slices.DeleteFunc(v.writable, func(path string) bool { return path == v.workspace })
 		v.readable, protected = append(v.readable, v.workspace), append(protected, v.workspace)
 	}
-	v.needed, v.gits = found.needed, present(found.gits...)
+	v.needed, v.gits = found.needed, existing(found.gits...)
 	if program != s.shell {
-		v.needed = slices.Concat(v.needed, []string{filepath.Join(resolve(filepath.Dir(program)), filepath.Base(program)), resolve(program)})
+		link := filepath.Join(resolve(filepath.Dir(program)), filepath.Base(program))
+		v.needed = slices.Concat(v.needed, []string{link, resolve(program)})
 	}
-	for _, path := range present(slices.Concat(v.gits, protected)...) {
+	for _, path := range existing(slices.Concat(v.gits, protected)...) {
 		if inAny(v.writable, path) {
 			v.readOnly = append(v.readOnly, path)
 		}
 	}
 	// A store that sandbox.write names is meant to be used.
-	stores := slices.DeleteFunc(present(credentialStores()...), func(path string) bool { return slices.Contains(v.writable, path) })
-	for _, path := range present(slices.Concat(s.cfg.Hide, cmd.Hide, stores, found.tokens.foreign)...) {
+	stores := slices.DeleteFunc(existing(credentialStores()...), func(path string) bool { return slices.Contains(v.writable, path) })
+	for _, path := range existing(slices.Concat(s.cfg.Hide, cmd.Hide, stores, found.tokens.foreign)...) {
 		switch {
 		case inAny(v.hidden, path) && !inAny(v.writable, path) && !inAny(v.readable, path):
 		// To hide a file, Landlock grants its siblings one by one. In the workspace that would
 		// also hide from a read-only server each file that is made or saved there later.
-		case can.carves || !inAny(v.writable, path) && !fspath.Inside(s.cfg.Workspace, path):
+		case backend.canProtectSubpaths || !inAny(v.writable, path) && !fspath.Inside(s.cfg.Workspace, path):
 			v.hidden = append(v.hidden, path)
 		case fspath.Inside(s.cfg.Workspace, path):
-			s.admit(gapHidden)
+			s.recordGaps(gapHidden)
 		default:
-			s.admit(fmt.Sprintf("%s is readable, since sandbox.write covers it", path))
+			s.recordGaps(fmt.Sprintf("%s is readable, since sandbox.write covers it", path))
 		}
 	}
 	v.overlay = cmd.Overlay
 	s.coverOriginals(v, cmd)
 	if len(v.hidden) > maxHidden {
-		return fmt.Errorf("cannot hide %d paths from a command, the limit is %d: let policy.read deny whole folders", len(v.hidden), maxHidden)
+		return fmt.Errorf("cannot hide %d paths from a command, the limit is %d: let policy.read deny whole folders",
+			len(v.hidden), maxHidden)
 	}
 	return nil
 }
 
-// unmoved reports whether a path that was resolved earlier still leads to
-// itself. A command that swaps it for a link must not gain the link's target.
-func unmoved(path string) bool {
-	resolved, err := filepath.EvalSymlinks(path)
-	return err == nil && resolved == path
-}
-
 // guarded returns what is to be compared after a command, because the backend can't protect it.
-func (s *Sandbox) guarded(can abilities) guard.Targets {
+func (s *Sandbox) guarded(backend abilities) guard.Targets {
 	targets := guard.Targets{Bounds: s.writable()}
 	// No backend can protect a .git that isn't there yet, or that is a link.
 	own := filepath.Join(s.cfg.Workspace, ".git")
-	if !unmoved(own) {
+	if !fspath.HasNoLinks(own) {
 		targets.Files = []string{own}
 	}
-	if can.carves {
+	if backend.canProtectSubpaths {
 		return targets
 	}
-	exposed := func(path string) bool { return !can.confines || inAny(targets.Bounds, path) }
+	exposed := func(path string) bool { return !backend.confines || inAny(targets.Bounds, path) }
 	for _, path := range s.survey().gits {
 		if exposed(path) {
 			targets.Gits = append(targets.Gits, path)

@@ -142,7 +142,7 @@ func TestSharedGitStaysAsItWas(t *testing.T) {
 			"mv libs/nested/.git/HEAD libs/nested/moved": "libs/nested/.git/HEAD",
 		} {
 			res, out := f.run(Command{Script: "PATH=$REAL_PATH; " + script})
-			if !f.backend.abilities().carves && !slices.Contains(res.Restored, path) {
+			if !f.backend.abilities().canProtectSubpaths && !slices.Contains(res.Restored, path) {
 				t.Errorf("%s: %+v\n%s", script, res, out)
 			}
 			if gitState(t, workspace)+gitState(t, nested) != before {
@@ -185,7 +185,7 @@ func TestSharedReadOnlyPaths(t *testing.T) {
 			}
 			equal(t, script, content(t, workspace, "ci/tasks/t.yaml"), "task")
 		}
-		if f.backend.abilities().carves {
+		if f.backend.abilities().canProtectSubpaths {
 			f.fails(Command{Script: "echo x > run/events"}, "belongs to the run")
 		} else if backend != nameNone {
 			equal(t, "admitted", f.admits("the folder run"), true)

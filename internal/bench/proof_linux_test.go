@@ -52,16 +52,20 @@ var editStep = shell("echo new >> d0/p0/f0.go", "exit status 0")
 
 // BenchmarkProofMemory takes the peak memory of whole checked runs whose patch is large. It fails above the bound.
 func BenchmarkProofMemory(b *testing.B) {
-	for _, files := range []int{1, 10} { // a file adds 10 MB to the patch
-		command := fmt.Sprintf("for i in $(seq %d); do seq $i 1250000 > f$i; done", files)
+	// The larger patch has files near the size from which a patch leaves one out.
+	for _, size := range []struct{ name, command string }{
+		{"10 MB", "seq 1250000 > f1"},
+		{"100 MB", "for i in 1 2 3; do seq $i 3850000 > f$i; done"},
+	} {
 		for _, mode := range []struct{ name, keys, flag string }{
 			{"overlay", "", "--sandbox=bubblewrap"},
 			{"in place", "", "--sandbox=landlock"},
 			{"clean", "verify: clean", "--sandbox=bubblewrap"},
 		} {
-			b.Run(fmt.Sprint(10*files, " MB/", mode.name), func(b *testing.B) {
+			b.Run(size.name+"/"+mode.name, func(b *testing.B) {
 				site := newSite(b, map[string]string{"a": "a\n"})
-				t := runWith(b, site, open, "checks: [test -s f1]\n"+mode.keys, []step{shell(command, "exit status 0")}, mode.flag)
+				steps := []step{shell(size.command, "exit status 0")}
+				t := runWith(b, site, open, "checks: [test -s f1]\n"+mode.keys, steps, mode.flag)
 				patch, err := os.Stat(filepath.Join(t.dir, runlog.PatchFile))
 				check(b, err)
 				patchMiB := float64(patch.Size()) / (1 << 20)

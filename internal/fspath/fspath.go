@@ -90,3 +90,10 @@ func RemoveTree(path string) error {
 	})
 	return os.RemoveAll(path)
 }
+
+// HasNoLinks reports whether the clean, absolute path exists, and no part of it is a symbolic link.
+// A command can put a link in place of any folder that it may write, to lead the runner elsewhere.
+func HasNoLinks(path string) bool {
+	resolved, err := filepath.EvalSymlinks(path)
+	return err == nil && resolved == path
+}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"slices"
 )
 
 // A store's files are sequences of rows: some numbers, a name, and perhaps content. The encoding
@@ -24,7 +25,7 @@ func (st Stat) numbers() []int64 {
 }
 
 func statOf(n []int64) Stat {
-	return Stat{Mode: uint32(n[0]), UID: uint32(n[1]), GID: uint32(n[2]), Size: n[3], Mtime: n[4], Ctime: n[5], Ino: uint64(n[6])}
+	return Stat{uint32(n[0]), uint32(n[1]), uint32(n[2]), n[3], n[4], n[5], uint64(n[6])}
 }
 
 func (r row) writeTo(out io.Writer) error {
@@ -33,10 +34,9 @@ func (r row) writeTo(out io.Writer) error {
 		unsure = 1
 	}
 	data := make([]byte, 0, 96+len(r.name)+len(r.content))
-	for _, numbers := range [][]int64{r.was.numbers(), r.now.numbers(), {r.offset, unsure, int64(len(r.name)), int64(len(r.content))}} {
-		for _, n := range numbers {
-			data = binary.AppendVarint(data, n)
-		}
+	rest := []int64{r.offset, unsure, int64(len(r.name)), int64(len(r.content))}
+	for _, n := range slices.Concat(r.was.numbers(), r.now.numbers(), rest) {
+		data = binary.AppendVarint(data, n)
 	}
 	_, err := out.Write(append(append(data, r.name...), r.content...))
 	return err
@@ -57,7 +57,8 @@ func parseRows(data []byte) (rows []row, err error) {
 			return nil, errDamaged
 		}
 		rows = append(rows, row{
-			name: string(data[:name]), was: statOf(n[:7]), now: statOf(n[7:14]), offset: n[14], unsure: n[15] != 0, content: data[name:][:content],
+			name: string(data[:name]), was: statOf(n[:7]), now: statOf(n[7:14]),
+			offset: n[14], unsure: n[15] != 0, content: data[name:][:content],
 		})
 		data = data[name+content:]
 	}

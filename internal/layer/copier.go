@@ -1,6 +1,7 @@
 package layer
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -174,7 +175,8 @@ func linkItems(items []Item) *Item {
 		if item.IsDir {
 			folders[item.Path] = item
 		}
-		dir := path.Dir(item.Path)
+		dir, _ := path.Split(item.Path) // cheaper than path.Dir
+		dir = cmp.Or(strings.TrimSuffix(dir, "/"), ".")
 		if folders[dir] == nil {
 			add(&Item{Path: dir, IsDir: true, index: -1})
 		}

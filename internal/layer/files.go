@@ -137,7 +137,8 @@ func touch(path string, nanos int64) error {
 		return nil
 	}
 	at := unix.NsecToTimespec(nanos)
-	return os.NewSyscallError("set the time of "+path, unix.UtimesNanoAt(unix.AT_FDCWD, path, []unix.Timespec{at, at}, unix.AT_SYMLINK_NOFOLLOW))
+	err := unix.UtimesNanoAt(unix.AT_FDCWD, path, []unix.Timespec{at, at}, unix.AT_SYMLINK_NOFOLLOW)
+	return os.NewSyscallError("set the time of "+path, err)
 }
 
 func chmod(path string, mode uint32) error {
@@ -201,8 +202,8 @@ func move(from, to string) error {
 	return fspath.RemoveTree(from)
 }
 
-// unlocked runs change while the folder that holds path can be written.
-func unlocked(path string, change func() error) error {
+// withWritableParent runs change while the folder that holds path can be written.
+func withWritableParent(path string, change func() error) error {
 	parent := filepath.Dir(path)
 	if st := lstat(parent); isDir(st.Mode) && st.Mode&0o300 != 0o300 && chmod(parent, st.Mode|0o700) == nil {
 		defer chmod(parent, st.Mode) //nolint:errcheck // it has just worked

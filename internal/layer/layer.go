@@ -40,6 +40,15 @@ func (e Edit) IsDir() bool { return isDir(e.Mode) }
 // IsLink reports whether the edit makes its path a symbolic link.
 func (e Edit) IsLink() bool { return isLink(e.Mode) }
 
+// Elsewhere returns the edits for another folder than the one that they were made for, where none is Held.
+func Elsewhere(edits []Edit) []Edit {
+	edits = slices.Clone(edits)
+	for i := range edits {
+		edits[i].Held = false
+	}
+	return edits
+}
+
 // Paths returns the path of each edit.
 func Paths(edits []Edit) []string {
 	paths := make([]string, len(edits))

@@ -56,7 +56,8 @@ func Take(ctx context.Context, source Source, roots []string, budget int64) (*Sn
 	if err := os.MkdirAll(s.Store, 0o700); err != nil {
 		return nil, err
 	}
-	if s.pack, err = os.OpenFile(filepath.Join(s.Store, packFile), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
+	s.pack, err = os.OpenFile(filepath.Join(s.Store, packFile), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
 		return nil, err
 	}
 	offsets, end := place(found, budget)
@@ -64,7 +65,8 @@ func Take(ctx context.Context, source Source, roots []string, budget int64) (*Sn
 	for i, f := range found {
 		s.records[f.name] = record{Was: f.Stat, Offset: offsets[i], Unsure: offsets[i] != notKept && f.recent(began)}
 	}
-	if err = cmp.Or(err, s.inherit(end), s.saveManifest()); err != nil {
+	err = cmp.Or(err, s.mergeTrimmed(end), s.saveManifest())
+	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
@@ -174,6 +176,21 @@ func (s *Snapshot) RootOf(name string) string {
 func (s *Snapshot) Covers(name string) bool {
 	_, ok := s.records[s.RootOf(name)]
 	return ok
+}
+
+// FoldersAbove returns the folders that lead to the Snapshot's trees.
+func (s *Snapshot) FoldersAbove() map[string]bool {
+	above := map[string]bool{}
+	for name := range s.records {
+		dir := path.Dir(name)
+		if _, within := s.records[dir]; within {
+			continue
+		}
+		for ; dir != "." && !above[dir]; dir = path.Dir(dir) {
+			above[dir] = true
+		}
+	}
+	return above
 }
 
 // Forget treats the tree at name as if it had not been there.

@@ -47,7 +47,8 @@ func readRows(path string) (rows []row, found bool, err error) {
 	} else if err != nil {
 		return nil, false, err
 	}
-	if rows, err = parseRows(data); err != nil {
+	rows, err = parseRows(data)
+	if err != nil {
 		return nil, false, fmt.Errorf("%s: %w", path, err)
 	}
 	return rows, true, nil
@@ -63,7 +64,8 @@ func Load(source Source) (*Snapshot, error) {
 	for _, r := range rows {
 		s.records[r.name] = record{Was: r.was, Offset: r.offset, Unsure: r.unsure}
 	}
-	if s.pack, err = os.Open(filepath.Join(s.Store, packFile)); err != nil {
+	s.pack, err = os.Open(filepath.Join(s.Store, packFile))
+	if err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -103,8 +105,8 @@ func (s *Snapshot) Trim(ctx context.Context, roots []string) error {
 	return errors.Join(os.Remove(filepath.Join(s.Store, manifestFile)), os.Remove(filepath.Join(s.Store, packFile)))
 }
 
-// inherit takes over what Trim left, and appends its content to the pack from offset end.
-func (s *Snapshot) inherit(end int64) error {
+// mergeTrimmed takes over what Trim left, and appends its content to the pack from offset end.
+func (s *Snapshot) mergeTrimmed(end int64) error {
 	rows, found, err := readRows(filepath.Join(s.Store, writtenFile))
 	if !found {
 		return err

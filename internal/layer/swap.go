@@ -34,8 +34,8 @@ type journal struct {
 type swap struct {
 	Path          []byte
 	Before, After uint32 // the modes
-	Through       bool
-	ModTime       int64 // of the file that was put there, by which it is recognised
+	Through       bool   // a folder that stays one, so only its mode changes
+	ModTime       int64  // of the file that was put there, by which it is recognised
 	Ignored       bool
 }
 
@@ -60,7 +60,8 @@ func Swap(dir, aside string, edits []Edit) (*Swapped, error) {
 			st.ModTime = now
 		}
 		s.journal.Moves = append(s.journal.Moves, swap{
-			Path: []byte(st.Path), Before: st.was.Mode, After: st.Mode, Through: st.through, ModTime: st.ModTime, Ignored: st.Ignored,
+			Path: []byte(st.Path), Before: st.was.Mode, After: st.Mode, Through: st.through,
+			ModTime: st.ModTime, Ignored: st.Ignored,
 		})
 	}
 	data, _ := json.Marshal(s.journal) // it holds only bytes and numbers
@@ -70,7 +71,7 @@ func Swap(dir, aside string, edits []Edit) (*Swapped, error) {
 	}
 	for i, st := range steps {
 		at := dir + "/" + st.Path
-		err := unlocked(at, func() error { return s.make(i, st, at) })
+		err := withWritableParent(at, func() error { return s.apply(i, st, at) })
 		// Someone has just saved or deleted it. That stands, as it would have a moment later.
 		overtaken := !st.Ignored && (errors.Is(err, fs.ErrExist) || errors.Is(err, fs.ErrNotExist))
 		if err != nil && !overtaken {
@@ -85,7 +86,7 @@ func (s *Swapped) displaced(i int) string { return filepath.Join(s.aside, strcon
 // withdrawn is where the file that a step put in place goes when that is undone.
 func (s *Swapped) withdrawn(i int) string { return s.displaced(i) + "-withdrawn" }
 
-func (s *Swapped) make(i int, st step, at string) error {
+func (s *Swapped) apply(i int, st step, at string) error {
 	if st.through {
 		return chmod(at, st.Mode)
 	}
@@ -146,7 +147,8 @@ func (s *Swapped) Undo(stranded func(name, content string) error) error {
 	return s.undo(true, stranded)
 }
 
-// Recover is Undo for a process that was killed. Time has passed, so it leaves ignored files that were written since, too.
+// Recover is Undo for a process that was killed. Time has passed, so it also leaves alone the ignored files
+// that someone has written since.
 func Recover(aside string, stranded func(name, content string) error) error {
 	j, err := readJournal(aside)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -183,8 +185,8 @@ func (s *Swapped) undo(overwriteIgnored bool, stranded func(name, content string
 		at := filepath.Join(dir, string(m.Path))
 		overwrite := overwriteIgnored && m.Ignored
 		// A command may have put a link in place of a folder on the way.
-		if parent, _ := filepath.EvalSymlinks(filepath.Dir(at)); sameDir && parent == filepath.Dir(at) {
-			err = errors.Join(err, unlocked(at, func() error { return s.unmake(i, m, at, overwrite) }))
+		if sameDir && fspath.HasNoLinks(filepath.Dir(at)) {
+			err = errors.Join(err, withWritableParent(at, func() error { return s.revert(i, m, at, overwrite) }))
 		}
 		if lstat(s.displaced(i)).Mode != 0 && !overwrite {
 			err = errors.Join(err, stranded(string(m.Path), s.displaced(i)))
@@ -201,7 +203,7 @@ func (s *Swapped) undo(overwriteIgnored bool, stranded func(name, content string
 	return s.Keep()
 }
 
-func (s *Swapped) unmake(i int, m swap, at string, overwrite bool) error {
+func (s *Swapped) revert(i int, m swap, at string, overwrite bool) error {
 	now := lstat(at)
 	switch {
 	case m.Through && isDir(now.Mode):

@@ -147,11 +147,11 @@ func (u Upper) moveDown(name string, want func(name string, dir bool) bool) erro
 		case isDir(mode) && wasDir && (!isOpaque(from) || !want(child, true)):
 			err = u.moveDown(child, want)
 		case want(child, isDir(mode) || isWhiteout(mode) && wasDir):
-			err = unlocked(to, func() error {
+			err = withWritableParent(to, func() error {
 				if err := fspath.RemoveTree(to); err != nil || isWhiteout(mode) {
 					return err
 				}
-				return errors.Join(os.MkdirAll(filepath.Dir(to), 0o755), unlocked(from, func() error { return move(from, to) }))
+				return errors.Join(os.MkdirAll(filepath.Dir(to), 0o755), withWritableParent(from, func() error { return move(from, to) }))
 			})
 		case isDir(mode) && lstat(to).Mode == 0:
 			err = u.moveDown(child, want) // a new folder may hold wanted files

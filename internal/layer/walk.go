@@ -13,6 +13,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"agentrun/internal/fspath"
 )
 
 // found is a path that a walk came upon.
@@ -31,6 +33,7 @@ func (s Source) walk(ctx context.Context, roots []string, enter func(found) bool
 		mu    sync.Mutex
 		all   []found
 	)
+	isExcluded := func(f found) bool { return isDir(f.Mode) && slices.Contains(s.Exclude, dir+"/"+f.name) }
 	var add func(entries []found) error
 	list := func(name string) error {
 		folder, err := os.OpenFile(dir+"/"+name, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
@@ -49,7 +52,7 @@ func (s Source) walk(ctx context.Context, roots []string, enter func(found) bool
 		return errors.Join(folder.Close(), add(entries))
 	}
 	add = func(entries []found) error {
-		entries = slices.DeleteFunc(entries, func(f found) bool { return isDir(f.Mode) && slices.Contains(s.Exclude, dir+"/"+f.name) })
+		entries = slices.DeleteFunc(entries, isExcluded)
 		mu.Lock()
 		all = append(all, entries...)
 		mu.Unlock()
@@ -66,11 +69,7 @@ func (s Source) walk(ctx context.Context, roots []string, enter func(found) bool
 	var tops []found
 	for _, name := range outermost(roots) {
 		// A link in place of a folder on the way would lead out of dir.
-		parent := filepath.Dir(filepath.Join(dir, name))
-		if resolved, _ := filepath.EvalSymlinks(parent); resolved != parent {
-			continue
-		}
-		if st := lstat(dir + "/" + name); st.Mode != 0 {
+		if st := lstat(dir + "/" + name); st.Mode != 0 && fspath.HasNoLinks(filepath.Dir(filepath.Join(dir, name))) {
 			tops = append(tops, found{name, st})
 		}
 	}

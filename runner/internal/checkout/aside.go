@@ -14,7 +14,7 @@ import (
 // asideDir holds what is in the way of a run's fork in place, in one numbered folder for each swap.
 func asideDir(keptDir string) string { return filepath.Join(keptDir, "aside") }
 
-// asideDir outlives a killed run, unless what is set aside is only a clean copy's.
+// asideDir is a folder that outlives a killed run. A clean copy's files aren't worth that.
 func (c *Checkout) asideDir() string {
 	if c.parent != nil {
 		return asideDir(cleanPrivateDir(c.spec.RunID))
@@ -38,7 +38,7 @@ func PutBack(runID string) error {
 	return putBack(asideDir(statedir.Kept(runID)), runID)
 }
 
-// putBack leaves what can't go back to the shelf of the run that is named.
+// putBack undoes the swaps in aside. A file whose place has been taken goes to the shelf of the run runID.
 func putBack(aside, runID string) error {
 	strand := strandIn(checkpoint.TakenDir(statedir.Kept(runID)))
 	for _, name := range slices.Backward(namesIn(aside)) {

@@ -22,10 +22,7 @@ func (c *Checkout) copyPrepared(ctx context.Context, dst string) (checkpoint.Cop
 	if err != nil {
 		return copied, err
 	}
-	for i := range edits {
-		edits[i].Held = false
-	}
-	swapped, err := layer.Swap(copied.Dir, dst+"-aside", edits)
+	swapped, err := layer.Swap(copied.Dir, dst+"-aside", layer.Elsewhere(edits))
 	return copied, errors.Join(err, swapped.Keep())
 }
 

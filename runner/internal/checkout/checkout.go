@@ -49,7 +49,8 @@ type Checkout struct {
 // takes the baseline. For a resumed run it brings the files to the last checkpoint.
 func Open(ctx context.Context, spec Spec) (*Checkout, error) {
 	c := &Checkout{spec: spec}
-	err := c.open(ctx, c.enter, c.checkBase, c.confine, c.setUp, c.carryIgnored, c.dropKeptCopy, c.carryTemp, c.install, c.track)
+	err := c.open(ctx, c.enter, c.checkBase, c.confine, c.setUp,
+		c.carryIgnored, c.dropKeptCopy, c.carryTemp, c.install, c.track)
 	if err != nil {
 		return nil, err
 	}

@@ -28,12 +28,8 @@ func (c *Checkout) forkClean(ctx context.Context, patch []layer.Edit, use func(*
 		return fmt.Errorf("check a clean copy: %w", err)
 	}
 	defer clean.Close()
-	patch = slices.Clone(patch)
-	for i := range patch {
-		patch[i].Held = false
-	}
 	return clean.inPlace(ctx, func() (*Fork, []layer.Edit, error) {
-		return &Fork{CheckedOn: event.OnCopy, LeftOut: written}, patch, nil
+		return &Fork{CheckedOn: event.OnCopy, LeftOut: written}, layer.Elsewhere(patch), nil
 	}, use)
 }
 
@@ -41,10 +37,11 @@ func (c *Checkout) cleanCopy(ctx context.Context, written []string) (*Checkout, 
 	scratch, _ := fspath.Real(filepath.Join(statedir.Work(c.spec.RunID), "verify"))
 	private := cleanPrivateDir(c.spec.RunID)
 	clean := &Checkout{spec: c.spec, parent: c, written: written}
-	clean.onClose(func() { _ = errors.Join(fspath.RemoveTree(scratch), fspath.RemoveTree(private)) })
+	remove := func() error { return errors.Join(fspath.RemoveTree(scratch), fspath.RemoveTree(private)) }
+	clean.onClose(func() { _ = remove() })
 
 	copyBaseline := func(ctx context.Context) error {
-		if err := errors.Join(fspath.RemoveTree(scratch), fspath.RemoveTree(private), os.MkdirAll(filepath.Join(scratch, "copy"), 0o700)); err != nil {
+		if err := errors.Join(remove(), os.MkdirAll(filepath.Join(scratch, "copy"), 0o700)); err != nil {
 			return err
 		}
 		copied, err := c.Tracker.CopyBaseline(ctx, filepath.Join(scratch, "copy", filepath.Base(checkpoint.RepoRoot(c.Root))))

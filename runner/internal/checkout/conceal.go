@@ -53,7 +53,8 @@ func (c *Checkout) warnOfConcealedHistory(ctx context.Context) {
 	}
 	for _, folder := range c.spec.hiddenCheckFolders(c.spec.Workspace) {
 		if checkpoint.RepoRoot(folder) == checkpoint.RepoRoot(c.spec.Workspace) && checkpoint.History(folder) != nil {
-			event.Warn(ctx, "git tracks the hidden check's files in %s, so its objects are hidden too, and git won't work in commands; keep the files outside the repository", folder)
+			event.Warn(ctx, "git tracks the hidden check's files in %s, so its objects are hidden too, "+
+				"and git won't work in commands; keep the files outside the repository", folder)
 		}
 	}
 }

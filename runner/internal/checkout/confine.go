@@ -142,7 +142,8 @@ func (r Rules) deniedReads(root string) (outside []string, inWorkspace bool) {
 		inWorkspace = inWorkspace || fspath.Exists(filepath.Join(root, top)) || fspath.Inside(root, path)
 		matches, _ := doublestar.FilepathGlob(strings.TrimSuffix(path, "/**"), doublestar.WithNoFollow())
 		for _, match := range matches {
-			if match, _ = fspath.Real(match); !fspath.Inside(match, root) {
+			match, _ = fspath.Real(match)
+			if !fspath.Inside(match, root) {
 				outside = append(outside, match)
 			}
 		}

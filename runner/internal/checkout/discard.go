@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"agentrun/internal/event"
-	"agentrun/internal/fspath"
 	"agentrun/internal/layer"
 )
 
@@ -141,5 +140,5 @@ var errTooMany = errors.New("too many files")
 // isRebuilt recognises a folder that only tools write: a cache, or installed packages.
 func isRebuilt(dir string) bool {
 	name := filepath.Base(dir)
-	return isCache(dir) || name == "node_modules" || strings.HasSuffix(name, ".egg-info") || fspath.Exists(filepath.Join(dir, "pyvenv.cfg"))
+	return isCache(dir) || isVirtualenv(dir) || name == "node_modules" || strings.HasSuffix(name, ".egg-info")
 }

@@ -51,7 +51,8 @@ func (c *Checkout) Fork(ctx context.Context, patch []layer.Edit, use func(*Fork)
 	return forkFailure(ctx, c.withSealedTemp(ctx, func(leftInTemp, hide []string) error {
 		return c.show(ctx, false, func() (*Fork, []layer.Edit, error) {
 			written, err := c.ignoredWrites(ctx)
-			f := &Fork{CheckedOn: event.OnInPlace, LeftOut: append(layer.Paths(written.Edits), leftInTemp...), Unkept: written.Unkept, hide: hide}
+			leftOut := append(layer.Paths(written.Edits), leftInTemp...)
+			f := &Fork{CheckedOn: event.OnInPlace, LeftOut: leftOut, Unkept: written.Unkept, hide: hide}
 			return f, slices.Concat(written.Edits, c.baselineEdits(), patch), err
 		}, use)
 	}))
@@ -77,7 +78,7 @@ func (c *Checkout) AsItIs(ctx context.Context, use func(*Fork) error) error {
 	return c.asItIs(ctx, !c.spec.LeaveNoTrace, use)
 }
 
-// Glance is AsItIs for commands that should leave no trace, as far as the backend can see to that.
+// Glance is AsItIs, but where the backend has overlays it also discards what is written to ignored files.
 func (c *Checkout) Glance(ctx context.Context, use func(*Fork) error) error {
 	return c.asItIs(ctx, false, use)
 }
@@ -145,10 +146,7 @@ func (f *Fork) Run(ctx context.Context, cmd workspace.Command) (workspace.Outcom
 
 // Edit changes files of the fork between two commands.
 func (f *Fork) Edit(edits []layer.Edit) error {
-	edits = slices.Clone(edits)
-	for i := range edits {
-		edits[i].Held = false
-	}
+	edits = layer.Elsewhere(edits)
 	f.expect(edits)
 	if f.upper != nil {
 		return f.upper.Edit(f.upper.Dir+"-aside", edits)
@@ -186,13 +184,10 @@ func GlobFiles(dir, pattern string) []string {
 	return slices.DeleteFunc(names, func(name string) bool { return !isRegular(filepath.Join(dir, name)) })
 }
 
+// isRegular reports whether path is a regular file, and reached through no link.
 func isRegular(path string) bool {
-	resolved, err := filepath.EvalSymlinks(path)
-	if err != nil || resolved != path {
-		return false
-	}
 	info, err := os.Lstat(path)
-	return err == nil && info.Mode()&fs.ModeType == 0
+	return err == nil && info.Mode().IsRegular() && fspath.HasNoLinks(path)
 }
 
 // Ignored reports whether no checkpoint covers the file.

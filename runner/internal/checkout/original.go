@@ -28,7 +28,7 @@ type original struct {
 	hidden  []string // what read denies in it; absolute
 }
 
-// findOriginals lists the folders that the checkout stands in for: its parent, and the user's workspace if that is another.
+// findOriginals lists the folders that the checkout is a copy of: another checkout, the user's workspace, or both.
 func (c *Checkout) findOriginals(ctx context.Context) error {
 	c.originals = nil
 	if c.parent != nil {
@@ -113,7 +113,7 @@ func (c *Checkout) carryIgnored(ctx context.Context) error {
 	var tooLarge []string
 	for _, name := range o.ignored {
 		to := filepath.Join(o.Copy, name)
-		if fspath.Exists(to) || isCache(filepath.Join(o.Dir, name)) || !hasNoLinks(filepath.Dir(to)) {
+		if fspath.Exists(to) || isCache(filepath.Join(o.Dir, name)) || !fspath.HasNoLinks(filepath.Dir(to)) {
 			continue
 		}
 		tree, size, err := layer.List(ctx, o.Dir, name, room, skip)
@@ -138,11 +138,7 @@ func (c *Checkout) carryIgnored(ctx context.Context) error {
 
 // isCache recognises a folder that its tool fills again, such as Cargo's target.
 func isCache(dir string) bool {
-	tagged := fspath.Exists(filepath.Join(dir, "CACHEDIR.TAG")) && !fspath.Exists(filepath.Join(dir, "pyvenv.cfg"))
-	return tagged || filepath.Base(dir) == "__pycache__"
+	return filepath.Base(dir) == "__pycache__" || fspath.Exists(filepath.Join(dir, "CACHEDIR.TAG")) && !isVirtualenv(dir)
 }
 
-func hasNoLinks(path string) bool {
-	resolved, err := filepath.EvalSymlinks(path)
-	return err == nil && resolved == path
-}
+func isVirtualenv(dir string) bool { return fspath.Exists(filepath.Join(dir, "pyvenv.cfg")) }

@@ -26,7 +26,8 @@ const (
 
 var errOverlayUnfit = errors.New("the command can't work on an overlay")
 
-// canOverlay tries an overlay once. It takes bubblewrap, Linux 5.11, and a state folder on a file system that can be an upper one.
+// canOverlay tries an overlay once. It takes bubblewrap, Linux 5.11, and a state folder whose file system can
+// hold the upper folder of an overlay.
 func (c *Checkout) canOverlay(ctx context.Context) bool {
 	if c.overlay != overlayUntried {
 		return c.overlay == overlayFit
@@ -103,7 +104,8 @@ func (c *Checkout) onOverlay(ctx context.Context, keepIgnored bool, plan forkPla
 			return err
 		}
 		return upper.MoveDown(func(name string, dir bool) bool {
-			return c.Tracker.Ignored(name, dir) || dir && !fspath.Exists(filepath.Join(c.Root, name)) && ignoresItself(filepath.Join(upper.Dir, name))
+			isNewFolder := dir && !fspath.Exists(filepath.Join(c.Root, name))
+			return c.Tracker.Ignored(name, dir) || isNewFolder && ignoresItself(filepath.Join(upper.Dir, name))
 		})
 	})
 }
@@ -122,5 +124,6 @@ func ignoresItself(dir string) bool {
 // was there before, and to write a file whose owner or group is not the user's own.
 func blamesOverlay(output string) bool {
 	output = strings.ToLower(output)
-	return strings.Contains(output, "cross-device link") || strings.Contains(output, "value too large for defined data type")
+	return strings.Contains(output, "cross-device link") ||
+		strings.Contains(output, "value too large for defined data type")
 }

@@ -18,7 +18,7 @@ import (
 	"agentrun/tools/workspace"
 )
 
-// enter takes the workspace, or makes the copy that the run works on.
+// enter sets Root to the workspace, or to a copy of it. First it puts right what killed runs left there.
 func (c *Checkout) enter(ctx context.Context) error {
 	s := c.spec
 	if err := PutBack(s.RunID); err != nil {
@@ -33,7 +33,7 @@ func (c *Checkout) enter(ctx context.Context) error {
 			event.Warn(ctx, "an earlier run was killed during its checks; the files that it had set aside are back in the workspace")
 		}
 	}
-	// What a killed part took out must be told of, even if this one gets no further.
+	// If a killed part of the run took files out of the workspace, say where they are before anything can fail.
 	for _, shelved := range s.Shelf(s.RunDir).Fill(statedir.Kept(s.RunID)) {
 		event.Warn(ctx, "%s", shelved)
 	}

@@ -17,7 +17,7 @@ import (
 // maxSealed is how much content is kept of the ignored files, and again of the temp folder.
 const maxSealed = 1 << 30
 
-// sealed is the state that no checkpoint covers, from before the model could write to it.
+// sealed holds snapshots of what no checkpoint covers, taken before the model could write there.
 type sealed struct {
 	ignored, temp *layer.Snapshot
 }
@@ -76,7 +76,8 @@ func (c *Checkout) recordIgnored(ctx context.Context, s *sealed, keepContent boo
 	if keepContent {
 		budget = affordable(statedir.PrivateRoot())
 	}
-	if s.ignored, err = layer.Take(ctx, source, roots, budget); err != nil {
+	s.ignored, err = layer.Take(ctx, source, roots, budget)
+	if err != nil {
 		return err
 	}
 	c.onClose(func() {
@@ -117,7 +118,8 @@ func (c *Checkout) recordTemp(ctx context.Context, s *sealed) (err error) {
 		}
 	}
 	source := layer.Source{Dir: c.Sandbox.TempDir(), Store: filepath.Join(statedir.Private(c.spec.RunID), "temp")}
-	if s.temp, err = layer.Take(ctx, source, namesIn(source.Dir), affordable(statedir.PrivateRoot())); err != nil {
+	s.temp, err = layer.Take(ctx, source, namesIn(source.Dir), affordable(statedir.PrivateRoot()))
+	if err != nil {
 		return err
 	}
 	c.onClose(func() { _ = s.temp.Close() })

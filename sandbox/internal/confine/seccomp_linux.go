@@ -90,6 +90,7 @@ func (l Limits) sockets() code {
 	}
 	return slices.Concat(load(atArg0),
 		when(unix.AF_UNIX, local), when(unix.AF_INET, ip), when(unix.AF_INET6, ip),
-		when(unix.AF_NETLINK, load(atArg2), when(unix.NETLINK_ROUTE, allow()), when(unix.NETLINK_SOCK_DIAG, allow()), fail(unix.EPROTONOSUPPORT)),
+		when(unix.AF_NETLINK, load(atArg2),
+			when(unix.NETLINK_ROUTE, allow()), when(unix.NETLINK_SOCK_DIAG, allow()), fail(unix.EPROTONOSUPPORT)),
 		fail(unix.EAFNOSUPPORT))
 }

@@ -16,7 +16,7 @@ func Do(ruleset int, limits Limits, spawn func() error) error {
 	go func() {
 		runtime.LockOSThread()
 		if unix.Gettid() == unix.Getpid() {
-			// The main thread never ends, and stands for the process. Keep it busy.
+			// The main thread never ends, so it must not be confined. While it is held here, the next try gets another.
 			defer runtime.UnlockOSThread()
 			done <- Do(ruleset, limits, spawn)
 		} else if err := restrictThread(ruleset, limits); err != nil {
@@ -41,7 +41,9 @@ func restrictThread(ruleset int, limits Limits) error {
 	}
 	filter := limits.filter()
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
-	if _, _, errno := unix.Syscall(unix.SYS_PRCTL, unix.PR_SET_SECCOMP, unix.SECCOMP_MODE_FILTER, uintptr(unsafe.Pointer(&program))); errno != 0 {
+	_, _, errno := unix.Syscall(unix.SYS_PRCTL, unix.PR_SET_SECCOMP, unix.SECCOMP_MODE_FILTER,
+		uintptr(unsafe.Pointer(&program)))
+	if errno != 0 {
 		return fmt.Errorf("seccomp: %w", errno)
 	}
 	return nil

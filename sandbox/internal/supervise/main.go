@@ -15,8 +15,8 @@ import (
 	"agentrun/sandbox/internal/guard"
 )
 
-// patience is how long descendants get to die. One that is stuck in the kernel takes longer.
-const patience = time.Second
+// killTimeout is how long descendants get to die. One that is stuck in the kernel takes longer.
+const killTimeout = time.Second
 
 // Grace is how long a process must outlive a command to count as left in the background.
 // Helpers that end with their parent, such as go's cache program, need a moment.
@@ -57,7 +57,7 @@ func Main() error {
 	ended := report{ExitCode: 128 + int(syscall.SIGKILL)}
 	select {
 	case ended.ExitCode = <-exited:
-		ended.Left = o.FindsLeftovers && outlastGrace(childless)
+		ended.Left = o.FindsLeftovers && outlivesGrace(childless)
 	case <-stopped:
 	case <-signals:
 	}
@@ -112,7 +112,7 @@ func reap(first int, exited chan<- int, childless chan<- struct{}) {
 	}
 }
 
-func outlastGrace(childless <-chan struct{}) bool {
+func outlivesGrace(childless <-chan struct{}) bool {
 	select {
 	case <-childless:
 		return false
@@ -124,7 +124,7 @@ func outlastGrace(childless <-chan struct{}) bool {
 // killTree kills until no child is left. Each round's orphans become children for the next.
 func killTree(group int, childless <-chan struct{}) {
 	killGroup(group)
-	deadline := time.After(patience)
+	deadline := time.After(killTimeout)
 	for pause := time.Millisecond; ; pause = min(2*pause, 20*time.Millisecond) {
 		select {
 		case <-childless:

@@ -23,8 +23,8 @@ type Spec struct {
 	Dir       string   `json:"-"`
 	Argv, Env []string `json:"-"`
 
-	Ruleset  *os.File         `json:"-"` // Landlock's; with it,
-	Limits   confine.Limits   // these apply too
+	Ruleset  *os.File         `json:"-"` // Landlock's rules, if the command is to be confined
+	Limits   confine.Limits   // apply only with a Ruleset
 	Withheld []repo.Redaction // given back if the runner dies
 	Guarded  guard.Targets    // put back if the runner dies
 
@@ -132,7 +132,7 @@ func (p *Process) LeftProcesses() bool { return p.left }
 func (p *Process) Kill() {
 	_, _ = p.orders.Write([]byte{'!'})
 	_ = p.helper.Process.Signal(syscall.SIGCONT) // a command may have stopped it
-	_ = p.reports.SetReadDeadline(time.Now().Add(patience + time.Second/2))
+	_ = p.reports.SetReadDeadline(time.Now().Add(killTimeout + time.Second/2))
 }
 
 func (p *Process) release() {
