@@ -47,8 +47,15 @@ func TestSharedSpareRunsACommandAsANewSandboxDoes(t *testing.T) {
 		fresh := setUp(t, Config{Backend: nameBubblewrap, Workspace: f.cfg.Workspace})
 		cmd := Command{Script: script, FromModel: true}
 		wantResult, want := fresh.run(cmd)
-		waitingSpare(f, Command{Script: "true", FromModel: true})
+		s := waitingSpare(f, Command{Script: "true", FromModel: true})
 		result, got := f.run(cmd)
+		for try := 0; s.tree.killed; try++ { // another test's socket or mount made it stale
+			if try == 20 {
+				t.Fatal("no spare was used")
+			}
+			s = waitingSpare(f, Command{Script: "true", FromModel: true})
+			result, got = f.run(cmd)
+		}
 		equal(t, script, got, strings.ReplaceAll(want, fresh.root, f.root))
 		equal(t, "exit code", result.ExitCode, wantResult.ExitCode)
 		equal(t, "left processes", result.LeftProcesses, wantResult.LeftProcesses)
