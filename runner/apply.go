@@ -43,10 +43,10 @@ func Apply(ctx context.Context, dir string, t *task.Task, allowFailed bool, opts
 	}
 	defer release()
 
-	moved := otherBase(result.BaseCommit, judge.plan.Workspace)
+	moved := describeOtherBase(result.BaseCommit, judge.plan.Workspace)
 	plan, err := judge.judgePatch(patch, judge.plan.Workspace)
-	if ending, ok := errors.AsType[*event.Ending](err); ok && ending.Code == reason.Conflict.Code && moved != "" {
-		ending.Reason += "; " + moved
+	if reason.Conflict.Is(err) && moved != "" {
+		reason.Conflict.Wrap(err).Reason += "; " + moved
 	}
 	if err != nil {
 		return Applied{}, err
@@ -57,8 +57,8 @@ func Apply(ctx context.Context, dir string, t *task.Task, allowFailed bool, opts
 	return Applied{Changes: plan.Changes(), Unpatched: result.Unpatched, OtherBase: moved}, nil
 }
 
-// otherBase says how the checkout at dir differs from the commit that a run began at, or returns "".
-func otherBase(base, dir string) string {
+// describeOtherBase says how the checkout at dir differs from the commit that a run began at, or returns "".
+func describeOtherBase(base, dir string) string {
 	switch head := checkpoint.Head(dir); {
 	case head == base:
 		return ""
@@ -66,7 +66,7 @@ func otherBase(base, dir string) string {
 		return fmt.Sprintf("the run began at no commit, and this checkout is at %.12s", head)
 	case head == "":
 		return fmt.Sprintf("the run began at commit %.12s, and this folder is at no commit", base)
-	case checkpoint.HasCommit(dir, base), len(base) == len(head) && len(head) == 2*sha256.Size: // those can't be looked up
+	case checkpoint.HasCommit(dir, base), len(base) == len(head) && len(head) == 2*sha256.Size: // HasCommit can't read a SHA-256 repository
 		return fmt.Sprintf("the run began at commit %.12s, and this checkout is at %.12s", base, head)
 	}
 	return fmt.Sprintf("the run began at commit %.12s, which is not here: "+
@@ -88,7 +88,7 @@ func (j *Judge) judgePatch(patch []byte, dir string) (*checkpoint.Plan, error) {
 		return nil, reason.ApplyFailed.Wrap(err)
 	}
 	changes := plan.Changes()
-	for _, action := range j.writesOf(plan, changes, dir) {
+	for _, action := range j.writeActions(plan, changes, dir) {
 		switch decision := j.Decide(action); {
 		case decision.Allowed:
 		case action.Path.Target != nil:
@@ -98,7 +98,7 @@ func (j *Judge) judgePatch(patch []byte, dir string) (*checkpoint.Plan, error) {
 			return nil, refuse(reason.Denied, "it changes %q, which %s denies", action.Path.Name, decision.Rule)
 		}
 	}
-	if ending := j.plan.oversize(changes); ending != nil {
+	if ending := j.plan.sizeEnding(changes); ending != nil {
 		return nil, refuse(reason.Reason{Code: ending.Code}, "%s", ending.Reason)
 	}
 	if j.plan.Task.Expect == "no_changes" && len(changes) > 0 {
@@ -107,8 +107,8 @@ func (j *Judge) judgePatch(patch []byte, dir string) (*checkpoint.Plan, error) {
 	return plan, nil
 }
 
-// writesOf returns an action for each path that the plan changes. Links are followed as they will be afterwards.
-func (j *Judge) writesOf(plan *checkpoint.Plan, changes []event.Change, dir string) []policy.Action {
+// writeActions returns an action for each path that the plan changes. Links are followed as they will be afterwards.
+func (j *Judge) writeActions(plan *checkpoint.Plan, changes []event.Change, dir string) []policy.Action {
 	ws, now := j.checkout.Workspace, workspace.LookIn(dir)
 	afterwards := func(name string) (fs.FileMode, string) {
 		if kind, target, touched := plan.Leaves(name); touched {

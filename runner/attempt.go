@@ -55,7 +55,7 @@ func (r *run) runAttempt(ctx context.Context, number int, prompt event.UserMessa
 	if err != nil {
 		return attempted{}, reason.RunFolder.Wrap(fmt.Errorf("attempt %d: %w", number, err))
 	}
-	outcome := child.live(ctx, log, first)
+	outcome := child.runToEnd(ctx, log, first)
 	a, _ := r.loadAttempt(number)
 	a.result = outcome.Result // which is known even if the disk was too full for it
 	return a, nil

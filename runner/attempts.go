@@ -188,7 +188,7 @@ func (r *run) logAttempt(ctx context.Context, a attempted) {
 		Number: a.number, Model: a.result.Model, Status: a.result.Status, ReasonCode: a.result.ReasonCode,
 		Steps: a.result.Steps, Usage: a.result.Usage,
 	}
-	known := slices.ContainsFunc(r.journal.sofar().Result.Attempts, func(other event.Attempt) bool {
+	known := slices.ContainsFunc(r.journal.snapshot().Result.Attempts, func(other event.Attempt) bool {
 		return other.Number == logged.Number && other.Status == logged.Status && other.Steps == logged.Steps
 	})
 	if !known {

@@ -31,11 +31,11 @@ func (r *run) check(ctx context.Context) (verify.Verdict, error) {
 		}
 	}
 	// What finalize has done may be to undo the run's only change, or to make one where none may be.
-	lack, err := r.unmetExpectation()
+	unmet, err := r.findUnmetExpectation()
 	if err != nil {
 		return verify.Verdict{}, err
-	} else if lack != nil {
-		return verify.Verdict{Ending: lack.ending, Repair: lack.reminder}, nil
+	} else if unmet != nil {
+		return verify.Verdict{Ending: unmet.ending, Repair: unmet.reminder}, nil
 	}
 	subject, err := r.subject()
 	if err != nil {
@@ -59,7 +59,7 @@ func (r *run) accept(ctx context.Context) error {
 	if len(r.Task.Checks) == 0 {
 		return nil
 	}
-	if r.attempt != nil { // they never choose among attempts
+	if r.attempt != nil { // hidden checks run only on the chosen attempt's patch, so that they can't help to choose it
 		r.verified = true
 		return nil
 	}

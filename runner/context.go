@@ -99,8 +99,8 @@ func (r *run) firstMessageRoom() (room int, known bool) {
 	return int(min(tokens*bytesPerToken, maxFirstMessage)), true
 }
 
-// noteGap tells the reader that the model was given less than the task meant to give it.
-func noteGap(ctx context.Context, format string, args ...any) {
+// warnOfGap tells the reader that the model was given less than the task meant to give it.
+func warnOfGap(ctx context.Context, format string, args ...any) {
 	event.Emit(ctx, &event.Warning{Message: fmt.Sprintf(format, args...), ContextGap: true})
 }
 
@@ -118,7 +118,7 @@ func (r *run) variableParts(ctx context.Context, prompt *string) (parts []part) 
 			text, gap := whole.Cut(room/times, "commands have all of it in $"+task.VarEnv(name)+"_FILE")
 			if gap.Bytes > 0 {
 				*prompt = strings.ReplaceAll(*prompt, value, text)
-				noteGap(ctx, "the variable %s is cut in the prompt: %s", name, gap)
+				warnOfGap(ctx, "the variable %s is cut in the prompt: %s", name, gap)
 			}
 			return times * len(text), nil
 		}})
@@ -128,12 +128,12 @@ func (r *run) variableParts(ctx context.Context, prompt *string) (parts []part) 
 
 func (r *run) filePart(ctx context.Context, path string, text *string, images *[]event.Image) part {
 	p := part{fit: func(room int) (int, error) {
-		file, lack, err := tools.AttachWithin(event.WithCall(ctx, "", event.PhaseContext), r.checkout.Workspace, path, room)
+		file, gap, err := tools.AttachWithin(event.WithCall(ctx, "", event.PhaseContext), r.checkout.Workspace, path, room)
 		if err != nil {
 			return 0, reason.ContextFailed.Wrap(fmt.Errorf("attach %s: %w", path, err))
 		}
-		if lack != "" {
-			noteGap(ctx, "the context file %s is not whole: %s", path, lack)
+		if gap != "" {
+			warnOfGap(ctx, "the context file %s is not whole: %s", path, gap)
 		}
 		*text, *images = fmt.Sprintf("<file path=%q>\n%s\n</file>", path, strings.TrimSuffix(file.Text, "\n")), file.Images
 		return len(*text), nil
@@ -163,10 +163,10 @@ func (r *run) commandPart(ctx context.Context, command task.Command, most int, t
 		return part{}, err
 	}
 	if outcome.TimedOut {
-		noteGap(ctx, "the context command %q was killed after %s", command.Name, outcome.Timeout)
+		warnOfGap(ctx, "the context command %q was killed after %s", command.Name, outcome.Timeout)
 	} else if outcome.ExitCode != 0 {
 		lines := strings.TrimSpace(outcome.Output)
-		noteGap(ctx, "the context command %q failed with exit status %d: %s", command.Name, outcome.ExitCode,
+		warnOfGap(ctx, "the context command %q failed with exit status %d: %s", command.Name, outcome.ExitCode,
 			cmp.Or(strings.ToValidUTF8(lines[max(strings.LastIndexByte(lines, '\n')+1, len(lines)-200):], ""), "no output"))
 	}
 	return part{whole.Size(), func(room int) (int, error) {
@@ -177,7 +177,7 @@ func (r *run) commandPart(ctx context.Context, command task.Command, most int, t
 		var gap excerpt.Gap
 		outcome.Output, gap = whole.Cut(room, where)
 		if gap.Bytes > 0 {
-			noteGap(ctx, "the output of the context command %q is not whole: %s", command.Name, gap)
+			warnOfGap(ctx, "the output of the context command %q is not whole: %s", command.Name, gap)
 		}
 		*text = describeOutput(command, outcome)
 		return len(*text), nil

@@ -32,11 +32,11 @@ func (c *Conversation) attach(ctx context.Context, opening []event.UserMessage) 
 	message.Images = append(message.Images, c.Images...)
 }
 
-// concludeQuestion ends a part in which the worker changed nothing. It is sent
+// endWithoutChanges ends a part in which the worker changed nothing. It is sent
 // back for no repair, but exit 0 still vouches for the run's earlier changes.
-func (r *run) concludeQuestion(ctx context.Context) error {
+func (r *run) endWithoutChanges(ctx context.Context) error {
 	changed, err := r.checkout.Changed()
-	if err != nil || len(changed) == 0 && len(r.journal.sofar().FailedChecks) == 0 {
+	if err != nil || len(changed) == 0 && len(r.journal.snapshot().FailedChecks) == 0 {
 		return err
 	}
 	verdict, err := r.check(ctx)

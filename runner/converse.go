@@ -8,8 +8,6 @@ import (
 
 	"agentrun/internal/diag"
 	"agentrun/internal/event"
-	"agentrun/internal/reason"
-	"agentrun/internal/spelling"
 	"agentrun/runner/internal/inbox"
 )
 
@@ -34,11 +32,11 @@ func (r *run) converse(ctx context.Context, worker Worker) error {
 			return err
 		}
 		r.answer = answer
-		if err := r.sweep(ctx); err != nil {
+		if err := r.scanWorkspace(ctx); err != nil {
 			return err
 		}
 
-		unmet, err := r.unmetExpectation()
+		unmet, err := r.findUnmetExpectation()
 		if err != nil {
 			return err
 		}
@@ -53,7 +51,7 @@ func (r *run) converse(ctx context.Context, worker Worker) error {
 		}
 
 		if r.opts.Conversation != nil && r.checkout.Workspace.Revision() == revision {
-			return r.concludeQuestion(ctx)
+			return r.endWithoutChanges(ctx)
 		}
 		verdict, err := r.check(ctx)
 		switch {
@@ -84,52 +82,8 @@ func outOfRepairs(ending *event.Ending, repairs int) *event.Ending {
 	return ending
 }
 
-// shortfall is something that the task expects, and hasn't got. The model is told of each once between repairs.
-type shortfall struct {
-	reminder string
-	ending   *event.Ending
-}
-
-func (r *run) unmetExpectation() (*shortfall, error) {
-	changed, err := r.checkout.Changed()
-	if err != nil {
-		return nil, err
-	}
-	subject, err := r.subject()
-	if err != nil {
-		return nil, err
-	}
-	needsChange := r.Task.Expect == "changes" || r.Task.Expect == "fix"
-	switch {
-	case needsChange && len(changed) > 0 && len(subject.Patch) == 0 && r.Task.Verify != "workspace":
-		return &shortfall{
-			"This task needs a patch, and a patch can't carry your changes to " + spelling.List(changed) + ". Change other files, or call give_up.",
-			reason.NotInPatch.End("expect is %s, and no patch can carry the changes to %s", r.Task.Expect, spelling.List(changed)),
-		}, nil
-	case needsChange && len(changed) == 0:
-		return &shortfall{
-			"No file has changed, and this task needs a change. Describing it is not enough: make it now with your tools, or call give_up.",
-			reason.NoChanges.End("expect is %s, and no file changed", r.Task.Expect),
-		}, nil
-	case r.Task.Expect == "no_changes" && len(changed) > 0:
-		return &shortfall{
-			"This task must leave every file as it was. Undo your changes, then finish again.",
-			reason.UnexpectedChanges.End("expect is no_changes, and these changed: %s", spelling.List(changed)),
-		}, nil
-	case r.Task.OutputSchema != nil && r.journal.sofar().Result.Steps > 0 && r.output() == nil:
-		return &shortfall{
-			"You have not handed in a result for the work as it now stands. Call submit_result now, with arguments that fit its schema.",
-			reason.NoOutput.End("the model submitted no result that fits output_schema"),
-		}, nil
-	}
-	return nil, nil
-}
-
-// output is the result that the model submitted, if it has.
-func (r *run) output() []byte { return r.journal.sofar().Result.Output }
-
-// sweep looks at the whole tree once more, without trusting file notifications.
-func (r *run) sweep(ctx context.Context) error {
+// scanWorkspace looks at the whole tree once more, without trusting file notifications.
+func (r *run) scanWorkspace(ctx context.Context) error {
 	defer diag.Phase(ctx, "scan")()
 	if r.StartsProcesses() {
 		r.checkout.Tracker.FullScan()
@@ -138,34 +92,4 @@ func (r *run) sweep(ctx context.Context) error {
 		}
 	}
 	return r.checkSize() // a resumed run may be over it from the start
-}
-
-// checkSize holds the run to limits.changed_files and changed_lines.
-func (r *run) checkSize() error {
-	limits := r.Task.Limits
-	if limits.ChangedFiles == 0 && limits.ChangedLines == 0 {
-		return nil
-	}
-	summary, err := r.checkout.Tracker.Summary()
-	if err != nil {
-		return reason.CheckpointFailed.Wrap(err)
-	}
-	if ending := r.oversize(summary.Changes); ending != nil {
-		return ending.WithHint("resume the run with a higher --%s, or roll it back", strings.ReplaceAll(ending.Code, "_", "-"))
-	}
-	return nil
-}
-
-func (p *plan) oversize(changes []event.Change) *event.Ending {
-	files, lines, limits := len(changes), 0, p.Task.Limits
-	for _, change := range changes {
-		lines += change.Added + change.Deleted
-	}
-	switch {
-	case limits.ChangedFiles > 0 && files > limits.ChangedFiles:
-		return reason.MaxChangedFiles.End("%d files are changed, and limits.changed_files is %d", files, limits.ChangedFiles)
-	case limits.ChangedLines > 0 && lines > limits.ChangedLines:
-		return reason.MaxChangedLines.End("%d lines are changed, and limits.changed_lines is %d", lines, limits.ChangedLines)
-	}
-	return nil
 }

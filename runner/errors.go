@@ -13,8 +13,10 @@ type UsageError struct {
 
 func (e *UsageError) Error() string { return e.Message }
 
-// guarded turns a panic into an ending, so that even a bug leaves the artifacts.
-func guarded(work func() error) (err error) {
+func usageError(message, hint string) error { return &UsageError{Message: message, Hint: hint} }
+
+// catchPanic turns a panic into an ending, so that even a bug leaves the artifacts.
+func catchPanic(work func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = reason.InternalError.End("agentrun crashed: %v\n%s", cause, debug.Stack())

@@ -40,51 +40,56 @@ func (r *run) finish(ctx context.Context, workErr error) Outcome {
 	}
 	if r.checkout != nil {
 		r.checkout.KeepLargeFiles(ctx)
-	}
-	if r.checkout != nil && r.StartsServers() {
-		if edited := r.checkout.Tracker.EditedByOthers(); len(edited) > 0 {
-			event.Warn(ctx, "an MCP server or someone else changed %s between calls; that was not judged, and is not in the patch", spelling.List(edited))
-		}
-	}
-	if r.checkout != nil && r.checkout.Sandbox != nil && r.checkout.Sandbox.Stashed() {
-		event.Warn(ctx, "the model left changes in git's stash, so they are not in the files; "+
-			"if uncommitted work was among them, agentrun rollback brings it back")
+		r.warnOfUnseenChanges(ctx)
 	}
 	if waiting := len(inbox.Waiting(r.dir)); waiting > 0 {
 		event.Warn(ctx, "steering messages that came too late: %d; resume delivers them", waiting)
 	}
 
-	tally := r.journal.sofar()
+	tally := r.journal.snapshot()
 	result := tally.Result
 	result.Message = cmp.Or(r.answer, result.Message)
 	result.Changes, result.Unpatched = append([]event.Change{}, patch.Changes...), patch.Unpatched
 	result.Altered = r.altered
 	result.Changed, result.PatchSHA256 = len(patch.Changes) > 0, patch.sha256
-	if r.checkout != nil { // commands may have met gaps of their own
+	if r.checkout != nil { // the report may have grown since the baseline
 		result.Sandbox = r.checkout.SandboxReport()
 	}
 	result.DurationMS = tally.DurationAt(time.Now())
-	r.conclude(&result, ending)
+	r.setEnding(&result, ending)
 	result = masked(result, r.Mask)
 	if err := r.writeResult(result, tally.FailedChecks); err != nil && result.ExitCode != 0 {
-		// The first cause stays the ending. Only the caller can still be told of this one.
+		// The run keeps the ending that it had. The caller learns of this failure from the returned reason.
 		result.Reason += r.outputs.Clean(fmt.Sprintf("; and the result could not be written: %v", err))
 	} else if err != nil {
-		r.conclude(&result, reason.RunFolder.Wrap(fmt.Errorf("write the result: %w", err)))
+		r.setEnding(&result, reason.RunFolder.Wrap(fmt.Errorf("write the result: %w", err)))
 		_ = r.writeResult(result, tally.FailedChecks) // the log, at least, may still take it
 	}
 
-	// An action that could not be settled needs the private state to be settled on resume.
-	settled := !r.unsettled()
+	// Resume needs the private state to judge an action that was cut off.
+	keepState := r.hasUnfinishedAction()
 	r.cleanUp()
-	if settled {
+	if !keepState {
 		_ = statedir.CleanUp(r.id) // runs prune gets whatever is left
 	}
 	_ = r.journal.log.Close()
 	return Outcome{Dir: r.dir, Result: result}
 }
 
-func (r *run) unsettled() bool {
+// warnOfUnseenChanges tells of changes that are missing from the patch, though a reader might expect them there.
+func (r *run) warnOfUnseenChanges(ctx context.Context) {
+	if r.StartsServers() {
+		if edited := r.checkout.Tracker.EditedByOthers(); len(edited) > 0 {
+			event.Warn(ctx, "an MCP server or someone else changed %s between calls; that was not judged, and is not in the patch", spelling.List(edited))
+		}
+	}
+	if r.checkout.Sandbox != nil && r.checkout.Sandbox.Stashed() {
+		event.Warn(ctx, "the model left changes in git's stash, so they are not in the files; "+
+			"if uncommitted work was among them, agentrun rollback brings it back")
+	}
+}
+
+func (r *run) hasUnfinishedAction() bool {
 	if r.checkout == nil { // an earlier part may have left one
 		return r.past.HasBaseline && fspath.Exists(statedir.Private(r.id))
 	}
@@ -107,13 +112,14 @@ func endingOf(ctx context.Context, err error) *event.Ending {
 	return &event.Ending{Status: event.Succeeded}
 }
 
-func (r *run) conclude(result *event.Result, ending *event.Ending) {
+func (r *run) setEnding(result *event.Result, ending *event.Ending) {
 	result.Status, result.ExitCode, result.ReasonCode = ending.Status, ending.ExitCode(), ending.Code
 	result.Reason, result.Hint = r.outputs.Clean(ending.Reason), r.outputs.Clean(ending.Hint)
 	result.Verified = r.verified && ending.Status == event.Succeeded
 }
 
-// masked is the last change to a result. The summary and GitHub's outputs are made from it, and not from the log.
+// masked returns the result without secrets. The summary and GitHub's outputs are made from the result,
+// so the log's masking doesn't cover them.
 func masked(result event.Result, mask *secret.Masker) event.Result {
 	encoded, _ := json.Marshal(result) // if it can't be encoded, the log says so
 	var clean event.Result

@@ -17,11 +17,11 @@ import (
 	"agentrun/runner/runlog"
 )
 
-// fork starts a new run that shares the stored one's life up to a checkpoint.
+// fork starts a new run that shares the stored one's history up to a checkpoint.
 func (r *run) fork(ctx context.Context, stored *runlog.Run, from string) (*runlog.Log, []event.Event, error) {
 	events := resume.UpTo(stored.Events, from)
 	if events == nil {
-		return nil, nil, &UsageError{Message: fmt.Sprintf("the run has no checkpoint %q", from), Hint: "agentrun show lists them"}
+		return nil, nil, usageError(fmt.Sprintf("the run has no checkpoint %q", from), "agentrun show lists them")
 	}
 	log, err := r.createFolder()
 	if err != nil {
@@ -44,7 +44,8 @@ func (r *run) fork(ctx context.Context, stored *runlog.Run, from string) (*runlo
 	if outputs := filepath.Join(stored.Dir, runlog.OutputsDir); err == nil && fspath.Exists(outputs) {
 		err = os.CopyFS(filepath.Join(r.dir, runlog.OutputsDir), os.DirFS(outputs))
 	}
-	if earlier := resume.Recall(stored.Events, ""); err == nil && !r.Isolated() && r.ChangesFiles() && checkout.WorkedIn(earlier, r.Workspace) {
+	inPlace := !r.Isolated() && r.ChangesFiles() && checkout.WorkedIn(resume.Recall(stored.Events, ""), r.Workspace)
+	if err == nil && inPlace {
 		// The workspace still holds what came after the fork. The stored run keeps it in its patch.
 		_, err = rollBack(ctx, stored, r.Task, r.Workspace, from)
 	}

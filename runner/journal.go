@@ -13,10 +13,10 @@ import (
 // journal puts the events of all threads in one order, and hands each to the
 // log, the tally and the viewers.
 type journal struct {
-	log     *runlog.Log
-	observe func(event.Event, []byte)
-	veto    func(event.Event) error
-	stop    func(cause error)
+	log       *runlog.Log
+	observe   func(event.Event, []byte)
+	stopCause func(event.Event) error
+	stop      func(cause error)
 
 	mu    sync.Mutex
 	tally runlog.Tally
@@ -29,7 +29,7 @@ func (j *journal) recorder(ctx context.Context) event.Sink {
 		if _, err := j.append(e); err != nil {
 			j.stop(reason.LogFailed.Wrap(fmt.Errorf("write the log: %w", err)))
 		}
-		if err := j.veto(e); err != nil {
+		if err := j.stopCause(e); err != nil {
 			j.stop(err)
 		}
 	}
@@ -67,8 +67,8 @@ func (j *journal) relay(label string, e event.Event) {
 	}
 }
 
-// sofar returns the tally as it stands.
-func (j *journal) sofar() runlog.Tally {
+// snapshot returns the tally as it stands.
+func (j *journal) snapshot() runlog.Tally {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return j.tally

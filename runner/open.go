@@ -34,7 +34,7 @@ func (r *run) openCheckout(ctx context.Context) error {
 		Rules: r.Rules, RunID: r.id, RunDir: r.dir, Outputs: r.outputs,
 		Past: r.past, Moved: r.moved, Attended: r.opts.Conversation != nil, LeaveNoTrace: r.given != nil,
 		Confined: func(box *sandbox.Sandbox) error {
-			if err := r.defendFolder(box); err != nil {
+			if err := r.protectRunFolder(box); err != nil {
 				return reason.RunFolder.Wrap(fmt.Errorf("protect the run folder: %w", err)).
 					WithHint("give --out a folder outside the workspace")
 			}
@@ -54,7 +54,7 @@ func (r *run) openCheckout(ctx context.Context) error {
 
 // lock lets one changing run at a time into a workspace.
 func (r *run) lock() error {
-	if r.locked || r.Isolated() || !r.ChangesFiles() || os.Getenv(heldVariable) == r.Workspace {
+	if r.locked || r.Isolated() || !r.ChangesFiles() || os.Getenv(heldWorkspaceVariable) == r.Workspace {
 		return nil
 	}
 	release, err := lockWorkspace(r.Workspace, r.id)
@@ -75,9 +75,9 @@ func lockWorkspace(dir, holder string) (release func(), err error) {
 	return release, nil
 }
 
-// defendFolder makes up for a sandbox that lets commands write the run folder. The patch is
+// protectRunFolder makes up for a sandbox that lets commands write the run folder. The patch is
 // built from it, resume runs the setup that its log names, and its inbox speaks for the user.
-func (r *run) defendFolder(box *sandbox.Sandbox) error {
+func (r *run) protectRunFolder(box *sandbox.Sandbox) error {
 	if !box.Exposes(r.dir) {
 		return nil
 	}

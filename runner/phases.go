@@ -13,7 +13,7 @@ import (
 // runBaseline runs the checks that have a report, while the workspace is still as the baseline has it.
 func (r *run) runBaseline(ctx context.Context) error {
 	if r.past.Prompted || r.checkout.Tracker.Last() != "0" {
-		return nil // a fork will serve, if the run folder has no record
+		return nil // too late for that: unless an earlier part stored the result, the proof uses a copy of the baseline
 	}
 	return r.prover.RunBaseline(ctx)
 }
@@ -34,15 +34,15 @@ func (r *run) prepare(ctx context.Context) error {
 			return err
 		}
 	}
-	if r.past.Prompted { // it may go on on another machine
+	if r.past.Prompted { // a resumed run may be on another machine
 		return r.requirePrograms(ctx, r.remainingSteps()...)
 	}
 	return nil
 }
 
-// skip finds out whether the model is needed. If it is, failures tells it why: the
+// trySkipIf finds out whether the model is needed. If it is, failures tells it why: the
 // output of skip_if, or of the checks that fail on what prepare changed.
-func (r *run) skip(ctx context.Context) (failures string, done bool, err error) {
+func (r *run) trySkipIf(ctx context.Context) (failures string, done bool, err error) {
 	if r.Task.SkipIf == nil {
 		return "", false, nil
 	}
@@ -56,15 +56,17 @@ func (r *run) skip(ctx context.Context) (failures string, done bool, err error) 
 	if outcome.ExitCode != 0 {
 		return r.describeSkipIf(outcome), false, nil
 	}
-	if changed, err := r.checkout.Changed(); err != nil {
+	changed, err := r.checkout.Changed()
+	if err != nil {
 		return "", false, err
 	} else if len(changed) == 0 {
 		return "", true, reason.SkipIf.End("skip_if held, so there is nothing to do")
 	}
-	if lack, err := r.unmetExpectation(); err != nil {
+	unmet, err := r.findUnmetExpectation()
+	if err != nil {
 		return "", false, err
-	} else if lack != nil {
-		return "", true, lack.ending
+	} else if unmet != nil {
+		return "", true, unmet.ending
 	}
 	verdict, err := r.check(ctx)
 	switch {

@@ -57,7 +57,7 @@ func newRules(t *task.Task, opts Options) (p *plan, err error) {
 		p.Protected = append(p.Protected, file)
 	}
 	for i, path := range p.Protected {
-		p.Links = linksTo(path, p.Links)
+		p.Links = appendLinks(path, p.Links)
 		p.Protected[i], _ = fspath.Real(path)
 	}
 	return p, nil
@@ -87,9 +87,10 @@ func (p *plan) modelID() string {
 	return p.models[0].ID
 }
 
-// digest identifies a resolved task. It is of the masked text, so it tells nothing of a secret, and outlasts a new one.
+// digest identifies a resolved task. It hashes the masked text, so it reveals no secret, and stays the same
+// when a secret is rotated.
 func (p *plan) digest(t *task.Task) string {
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(p.Mask.JSON(task.Essence(*t)))))
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(p.Mask.JSON(task.CanonicalJSON(*t)))))
 }
 
 func (p *plan) openModels(opts Options) error {
@@ -146,13 +147,13 @@ func (p *plan) findSecrets() error {
 	}
 	for _, name := range needed {
 		if os.Getenv(name) == "" {
-			return &UsageError{Message: "the task needs the environment variable " + name + ", which is not set", Hint: "export " + name}
+			return usageError("the task needs the environment variable "+name+", which is not set", "export "+name)
 		}
 	}
 
 	keys = append(keys, t.TokenVariables()...)
 	masked := slices.Concat(keys, needed, t.Secrets)
-	if t.Workspace.Repo != "" { // a task that doesn't name it may hand it to its commands
+	if t.Workspace.Repo != "" { // masked, but withheld from commands only if the task has token_env
 		masked = append(masked, t.Workspace.RepoTokenEnv())
 	}
 
@@ -175,7 +176,7 @@ func (p *plan) findSecrets() error {
 		p.warnings = append(p.warnings, name+" is too short to mask safely, so its value is not masked")
 	}
 
-	// A key is a key under any name.
+	// Commands must not get a key's value under another variable's name either.
 	p.Unset = keys
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
@@ -189,8 +190,8 @@ func (p *plan) findSecrets() error {
 	return nil
 }
 
-// linksTo adds to found the links that path leads through. Replacing one replaces the file.
-func linksTo(path string, found []string) []string {
+// appendLinks adds to found the links that path leads through. Whoever could replace one could swap the file.
+func appendLinks(path string, found []string) []string {
 	for path, _ = filepath.Abs(path); path != filepath.Dir(path); path = filepath.Dir(path) {
 		target, err := os.Readlink(path)
 		if err != nil {
@@ -201,7 +202,7 @@ func linksTo(path string, found []string) []string {
 			target = filepath.Join(folder, target)
 		}
 		if link := filepath.Join(folder, filepath.Base(path)); !slices.Contains(found, link) {
-			found = linksTo(target, append(found, link))
+			found = appendLinks(target, append(found, link))
 		}
 	}
 	return found
@@ -214,7 +215,7 @@ func Folder(dir string) (string, error) {
 		return "", err
 	}
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		return "", &UsageError{Message: fmt.Sprintf("the workspace %s is not a folder", path), Hint: "name one with -C, or in workspace.path"}
+		return "", usageError(fmt.Sprintf("the workspace %s is not a folder", path), "name one with -C, or in workspace.path")
 	}
 	return path, nil
 }

@@ -16,7 +16,7 @@ import (
 	"agentrun/runner/task"
 )
 
-// step is some of the task's own commands, under the key that lists them.
+// step is the commands that the task lists under one key, such as checks.
 type step struct {
 	phase    string
 	commands []task.Command
@@ -44,7 +44,7 @@ func (r *run) requirePrograms(ctx context.Context, steps ...step) error {
 	for _, s := range steps {
 		for _, command := range s.commands {
 			for _, program := range programs.Needed(command.Run) {
-				if !r.surelyHas(program) {
+				if !r.isSystemProgram(program) {
 					leads := first && strings.HasPrefix(strings.TrimSpace(command.Run), program)
 					doubtful = append(doubtful, use{program, s.phase, command.Name, leads})
 				}
@@ -97,8 +97,8 @@ func (r *run) requirePrograms(ctx context.Context, steps ...step) error {
 	return nil
 }
 
-// surelyHas spares most runs the start of a shell: no sandbox hides the system's programs.
-func (r *run) surelyHas(program string) bool {
+// isSystemProgram spares most runs the start of a shell: no sandbox hides the system's programs.
+func (r *run) isSystemProgram(program string) bool {
 	_, ownPath := r.Task.Env["PATH"]
 	found, err := exec.LookPath(program)
 	return !ownPath && err == nil && slices.ContainsFunc([]string{"/usr", "/bin", "/sbin", "/opt"}, func(dir string) bool {

@@ -14,9 +14,9 @@ import (
 	"agentrun/runner/internal/checkout"
 )
 
-// settlePast brings the log, the checkpoints and the files into step, however
+// recoverEarlierPart brings the log, the checkpoints and the files into step, however
 // the run's last part ended. It returns what to tell the model of a call that was cut off.
-func (r *run) settlePast(ctx context.Context) (effects string, err error) {
+func (r *run) recoverEarlierPart(ctx context.Context) (effects string, err error) {
 	if !r.past.HasBaseline {
 		return "", nil
 	}

@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -32,22 +31,20 @@ type Resumption struct {
 // Resume continues the run in dir. Its errors are as Run's.
 func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outcome, error) {
 	if runlog.Live(dir) {
-		return Outcome{}, stillLive(dir)
+		return Outcome{}, errStillLive(dir)
 	}
 	stored, err := runlog.Load(dir)
 	if err != nil {
 		return Outcome{}, err
 	}
-	if stored.Started().CheckOnly {
-		return Outcome{}, &UsageError{Message: dir + " is from agentrun check, so no model can go on with it", Hint: "check again; if it was killed, agentrun rollback first"}
-	}
-	if stored.Started().Attempt > 0 {
-		return Outcome{}, &UsageError{Message: dir + " is one attempt of a run", Hint: "resume the run, whose folder is two levels up"}
-	}
-	if how.From == "" && opts.Out != "" {
-		return Outcome{}, &UsageError{Message: "a resumed run stays in its folder", Hint: "--out goes with --from, which makes a new run"}
-	}
-	if how.Message == "" && how.From == "" && complete(stored) {
+	switch {
+	case stored.Started().CheckOnly:
+		return Outcome{}, usageError(dir+" is from agentrun check, so no model can go on with it", "check again; if it was killed, agentrun rollback first")
+	case stored.Started().Attempt > 0:
+		return Outcome{}, usageError(dir+" is one attempt of a run", "resume the run, whose folder is two levels up")
+	case how.From == "" && opts.Out != "":
+		return Outcome{}, usageError("a resumed run stays in its folder", "--out goes with --from, which makes a new run")
+	case how.Message == "" && how.From == "" && isComplete(stored):
 		_ = statedir.CleanUp(stored.Started().RunID) // it may have been killed in its last instant
 		return Outcome{Dir: dir, Result: stored.Result}, nil
 	}
@@ -60,8 +57,8 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 		return Outcome{}, err
 	}
 	moved := opts.Workspace != ""
-	if opts.Workspace = cmp.Or(opts.Workspace, last.workspace); !moved && t.Workspace.Repo != "" {
-		opts.Workspace = "."
+	if !moved && t.Workspace.Repo == "" { // a run that clones has no workspace to go back to
+		opts.Workspace = last.workspace
 	}
 	if opts.Org, err = last.org(opts.Org); err != nil {
 		return Outcome{}, err
@@ -76,11 +73,12 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 		}
 	}
 	if hadAgent != (t.Agent != nil) {
-		return Outcome{}, &UsageError{Message: "a model can't take over an agent's run, nor an agent a model's", Hint: "start a new run"}
+		return Outcome{}, usageError("a model can't take over an agent's run, nor an agent a model's", "start a new run")
 	}
-	if !how.UseModel && last.replay != "" { // going on must not start a bill
-		if opts.Replay = last.replay; !fspath.Exists(last.replay) {
-			return Outcome{}, &UsageError{Message: "the run played the replies of " + last.replay + ", which is not here", Hint: "let a model take over with --model"}
+	if !how.UseModel && last.replay != "" { // a replay must not turn into a paid run unasked
+		opts.Replay = last.replay
+		if !fspath.Exists(last.replay) {
+			return Outcome{}, usageError("the run played the replies of "+last.replay+", which is not here", "let a model take over with --model")
 		}
 	}
 	p, err := newPlan(t, opts)
@@ -88,14 +86,11 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 		return Outcome{}, err
 	}
 
-	r := &run{plan: p, opts: opts, id: stored.Started().RunID, dir: dir}
+	r := &run{plan: p, opts: opts, id: stored.Started().RunID, dir: dir, moved: moved}
 	resolved, _ := json.Marshal(t)
 	resumed := &event.RunResumed{
 		Model: p.modelID(), Task: resolved, TaskSHA256: p.digest(t),
-		Workspace: p.Workspace, Scripted: p.scripted, Replay: opts.Replay,
-	}
-	if opts.Org != nil {
-		resumed.PolicyFile = opts.Org.File
+		Workspace: p.Workspace, Scripted: p.scripted, Replay: opts.Replay, PolicyFile: opts.policyFile(),
 	}
 	log, events, err := r.reopen(ctx, stored, how.From, resumed)
 	if err != nil {
@@ -103,17 +98,16 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 		return Outcome{}, err
 	}
 	r.past = resume.Recall(events, how.Message)
-	r.moved = moved
-	return r.live(ctx, log, resumed), nil
+	return r.runToEnd(ctx, log, resumed), nil
 }
 
-// complete reports whether the run ended well, and nothing has happened to it since.
-func complete(stored *runlog.Run) bool {
+// isComplete reports whether the run ended well, and nothing has happened to it since.
+func isComplete(stored *runlog.Run) bool {
 	_, finishedLast := stored.Events[len(stored.Events)-1].Data.(*event.Result)
 	return finishedLast && stored.Result.ExitCode == 0 && fspath.Exists(filepath.Join(stored.Dir, runlog.ResultFile)) && len(inbox.Waiting(stored.Dir)) == 0
 }
 
-// reopen takes the workspace, then the log: the run's own, or a fork's. It
+// reopen locks the workspace, and then opens the log: the run's own, or a fork's. It
 // returns the events to go on from. If it fails, the stored run is as it was.
 func (r *run) reopen(ctx context.Context, stored *runlog.Run, from string, resumed *event.RunResumed) (*runlog.Log, []event.Event, error) {
 	if from != "" {
@@ -127,7 +121,7 @@ func (r *run) reopen(ctx context.Context, stored *runlog.Run, from string, resum
 	}
 	log, err := runlog.Continue(r.dir, r.Mask)
 	if errors.Is(err, runlog.ErrLive) {
-		return nil, nil, stillLive(r.dir)
+		return nil, nil, errStillLive(r.dir)
 	} else if err != nil {
 		return nil, nil, reason.RunFolder.Wrap(err)
 	}
@@ -138,6 +132,6 @@ func (r *run) reopen(ctx context.Context, stored *runlog.Run, from string, resum
 	return log, stored.Events, nil
 }
 
-func stillLive(dir string) error {
+func errStillLive(dir string) error {
 	return reason.RunIsLive.End("the run in %s is still going", dir).WithHint("send it a message with agentrun steer, or stop it first")
 }

@@ -25,7 +25,7 @@ import (
 // make the error an *event.Ending.
 func Rollback(ctx context.Context, dir, to, workspace string) (restored []string, err error) {
 	if runlog.Live(dir) {
-		return nil, stillLive(dir)
+		return nil, errStillLive(dir)
 	}
 	stored, err := runlog.Load(dir)
 	if err != nil {
@@ -36,12 +36,12 @@ func Rollback(ctx context.Context, dir, to, workspace string) (restored []string
 		return nil, err
 	}
 	if stored.Started().Isolated && workspace == "" {
-		return nil, &UsageError{Message: "the run worked on a copy, so it changed nothing here", Hint: "if you applied its patch, name that checkout with -C"}
+		return nil, usageError("the run worked on a copy, so it changed nothing here", "if you applied its patch, name that checkout with -C")
 	}
 	if workspace == "" && !runlog.Registered(stored.Started().RunID, dir) {
 		// A log from elsewhere must not choose the folder that is written.
 		if here, _ := Folder(""); here != last.workspace {
-			return nil, &UsageError{Message: "the run folder was moved or copied, and its log names the workspace " + last.workspace, Hint: "name the checkout to roll back with -C"}
+			return nil, usageError("the run folder was moved or copied, and its log names the workspace "+last.workspace, "name the checkout to roll back with -C")
 		}
 	}
 	if workspace, err = Folder(cmp.Or(workspace, last.workspace)); err != nil {
@@ -67,7 +67,7 @@ func rollBack(ctx context.Context, stored *runlog.Run, t *task.Task, workspace, 
 		return nil, reason.CheckpointFailed.Wrap(err)
 	}
 	if to != "0" && !slices.ContainsFunc(known, func(c checkpoint.Stored) bool { return c.ID == to }) {
-		return nil, &UsageError{Message: fmt.Sprintf("the run has no checkpoint %q", to), Hint: "agentrun show lists them"}
+		return nil, usageError(fmt.Sprintf("the run has no checkpoint %q", to), "agentrun show lists them")
 	}
 	log, err := runlog.Continue(stored.Dir, nil)
 	if err != nil {
@@ -87,7 +87,7 @@ func rollBack(ctx context.Context, stored *runlog.Run, t *task.Task, workspace, 
 		return nil, reason.CheckpointFailed.Wrap(err)
 	}
 	defer tracker.Close()
-	if last := reapplied(stored, store, workspace); last != "" {
+	if last := lastCheckpointIfReapplied(stored, store, workspace); last != "" {
 		// The checkpoints must first catch up with the files.
 		if _, _, err := tracker.Rollback(ctx, last); err != nil {
 			return nil, reason.RollbackFailed.Wrap(err)
@@ -105,11 +105,12 @@ func rollBack(ctx context.Context, stored *runlog.Run, t *task.Task, workspace, 
 	if err != nil {
 		return restored, reason.RollbackFailed.Wrap(err)
 	}
-	return restored, leftAlone(conflicts, tracker.Unkept(), stored.Dir)
+	return restored, conflictEnding(conflicts, tracker.Unkept(), stored.Dir)
 }
 
-// leftAlone is the ending for a rollback's conflicts, of which the unkept ones are nobody else's doing.
-func leftAlone(conflicts, unkept []string, dir string) error {
+// conflictEnding reports the files that a rollback left alone. Those in unkept were left because no copy of
+// their old content exists, and the others because someone else has edited them.
+func conflictEnding(conflicts, unkept []string, dir string) error {
 	theirs := slices.DeleteFunc(slices.Clone(conflicts), func(path string) bool { return slices.Contains(unkept, path) })
 	if len(theirs) == 0 {
 		return checkout.Unkept(unkept)
@@ -146,8 +147,8 @@ func shelfOf(stored *runlog.Run, workspace string) checkpoint.Shelf {
 	return p.Shelf(stored.Dir)
 }
 
-// reapplied returns the run's last checkpoint if the run was rolled back whole, and its patch has been applied since.
-func reapplied(stored *runlog.Run, store, workspace string) (last string) {
+// lastCheckpointIfReapplied returns the run's last checkpoint if the run was rolled back whole, and its patch has been applied since.
+func lastCheckpointIfReapplied(stored *runlog.Run, store, workspace string) (last string) {
 	if undone, ok := stored.Events[len(stored.Events)-1].Data.(*event.Rollback); !ok || undone.To != "0" {
 		return ""
 	}

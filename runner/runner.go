@@ -1,4 +1,5 @@
-// Package runner is a run's life: prepare, converse, check, finish.
+// Package runner runs a task: it opens a workspace, lets a model work in it, checks the result, and writes
+// the run folder. Start with [Run]. docs/go-api.md has a whole program.
 package runner
 
 import (
@@ -45,12 +46,20 @@ type Options struct {
 	// Deadline is told, before the first event, when limits.time will end the run.
 	// The run can't end while Observe waits, so Observe must give up by then.
 	Deadline func(time.Time)
-	Pool     *agent.Pool
-	// Prefer may name one of the task's models. See agent.Config.
+	// Pool shares a budget, and a limit on concurrent requests, with other runs.
+	Pool *agent.Pool
+	// Prefer is asked before each request, and may name the one of the task's models that should get it.
 	Prefer func() string
 
-	Driver       Driver // for a task with an agent
-	Conversation *Conversation
+	Driver       Driver        // for a task with an agent
+	Conversation *Conversation // for a run that answers a person's message
+}
+
+func (o Options) policyFile() string {
+	if o.Org == nil {
+		return ""
+	}
+	return o.Org.File
 }
 
 // Outcome is a run that has ended, however it ended.
@@ -59,7 +68,7 @@ type Outcome struct {
 	Result event.Result
 }
 
-// run is one part of a run: from its start or a resume, to an ending.
+// run is one part of a run. A part lasts from the run's start, or from a resume, to the next ending.
 type run struct {
 	*plan
 	opts  Options
@@ -68,8 +77,8 @@ type run struct {
 	past  resume.Past
 	moved bool // it goes on in a workspace that the user has named anew
 
-	given   *given     // only for Check
-	attempt *attemptOf // only if it is an attempt of another run
+	given   *givenPatch // only for Check
+	attempt *attemptOf  // only if it is an attempt of another run
 
 	journal  *journal
 	outputs  *spool.Store
@@ -97,19 +106,20 @@ func Run(ctx context.Context, t *task.Task, opts Options) (Outcome, error) {
 	if opts.Conversation != nil {
 		r.id = opts.Conversation.RunID
 	}
+	return r.start(ctx, t, event.RunStarted{Model: p.modelID(), Scripted: p.scripted, Replay: opts.Replay})
+}
+
+// start makes a new run's folder, completes its first event, and runs it. t is the task as the caller gave it.
+func (r *run) start(ctx context.Context, t *task.Task, first event.RunStarted) (Outcome, error) {
 	log, err := r.createFolder()
 	if err != nil {
 		return Outcome{}, err
 	}
-	resolved, _ := json.Marshal(t)
-	started := &event.RunStarted{
-		RunID: r.id, Agentrun: opts.Version, Name: t.Name, Model: p.modelID(), Task: resolved, TaskSHA256: p.digest(t),
-		Workspace: p.Workspace, Isolated: p.Isolated(), Scripted: p.scripted, Replay: opts.Replay,
-	}
-	if opts.Org != nil {
-		started.PolicyFile = opts.Org.File
-	}
-	return r.live(ctx, log, started), nil
+	first.RunID, first.Agentrun, first.Name = r.id, r.opts.Version, t.Name
+	first.Workspace, first.Isolated, first.PolicyFile = r.Workspace, r.Isolated(), r.opts.policyFile()
+	first.Task, _ = json.Marshal(t)
+	first.TaskSHA256 = r.digest(t)
+	return r.runToEnd(ctx, log, &first), nil
 }
 
 func (r *run) createFolder() (log *runlog.Log, err error) {
@@ -121,7 +131,7 @@ func (r *run) createFolder() (log *runlog.Log, err error) {
 		return nil, err
 	}
 	if fspath.Inside(r.dir, r.Workspace) {
-		return nil, &UsageError{Message: "the run folder " + dir + " would hold the workspace", Hint: "give --out a folder of its own"}
+		return nil, usageError("the run folder "+dir+" would hold the workspace", "give --out a folder of its own")
 	}
 	// Being listed is a convenience, so with --out the run goes on without it.
 	// It comes first, so that a run killed at any later moment can be found.
@@ -131,15 +141,15 @@ func (r *run) createFolder() (log *runlog.Log, err error) {
 		_ = runlog.Remove(r.id)
 	}
 	if errors.Is(err, syscall.ENOTEMPTY) {
-		return nil, &UsageError{Message: dir + " is not empty", Hint: "give --out a new folder, or continue the run in it with agentrun resume"}
+		return nil, usageError(dir+" is not empty", "give --out a new folder, or continue the run in it with agentrun resume")
 	} else if err != nil {
 		return nil, reason.RunFolder.Wrap(fmt.Errorf("make the run folder: %w", err)).WithHint("name a writable folder with --out")
 	}
 	return log, nil
 }
 
-// live takes the run from its first event to its artifacts. Every ending goes through here.
-func (r *run) live(ctx context.Context, log *runlog.Log, first event.Data) Outcome {
+// runToEnd takes the run from its first event to its artifacts. Every ending goes through here.
+func (r *run) runToEnd(ctx context.Context, log *runlog.Log, first event.Data) Outcome {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	limit := r.Task.Limits.Time.Duration
@@ -150,7 +160,7 @@ func (r *run) live(ctx context.Context, log *runlog.Log, first event.Data) Outco
 		r.opts.Deadline(time.Now().Add(limit - r.past.Elapsed))
 	}
 
-	r.journal = &journal{log: log, tally: r.past.Tally, observe: r.opts.Observe, stop: stop, veto: r.veto}
+	r.journal = &journal{log: log, tally: r.past.Tally, observe: r.opts.Observe, stop: stop, stopCause: r.stopCause}
 	r.outputs = &spool.Store{Dir: filepath.Join(r.dir, runlog.OutputsDir), Mask: r.Mask}
 	ctx = diag.With(ctx, r.opts.Debug, r.Mask, r.id)
 	ctx = event.WithSink(ctx, r.journal.recorder(ctx))
@@ -162,7 +172,7 @@ func (r *run) live(ctx context.Context, log *runlog.Log, first event.Data) Outco
 	if r.given != nil {
 		work = r.checkGiven
 	}
-	return r.finish(ctx, guarded(func() error { return work(ctx) }))
+	return r.finish(ctx, catchPanic(func() error { return work(ctx) }))
 }
 
 // work is the order of a run. Its error is the ending, and nil is success.
@@ -170,7 +180,7 @@ func (r *run) work(ctx context.Context) error {
 	if err := r.openCheckout(ctx); err != nil {
 		return err
 	}
-	cutOff, err := r.settlePast(ctx)
+	cutOff, err := r.recoverEarlierPart(ctx)
 	if err != nil {
 		return err
 	}
@@ -185,7 +195,7 @@ func (r *run) work(ctx context.Context) error {
 	if !r.past.Prompted && r.attempt != nil {
 		opening = append(opening, r.attempt.prompt)
 	} else if !r.past.Prompted {
-		failures, done, err := r.skip(ctx)
+		failures, done, err := r.trySkipIf(ctx)
 		if done || err != nil {
 			return err
 		}
@@ -227,8 +237,8 @@ func (r *run) work(ctx context.Context) error {
 	return r.converse(ctx, worker)
 }
 
-// veto ends the run at an event that its task doesn't allow.
-func (r *run) veto(e event.Event) error {
+// stopCause returns the ending for an event that the task doesn't allow, or nil.
+func (r *run) stopCause(e event.Event) error {
 	switch data := e.Data.(type) {
 	case *event.Permission:
 		if !data.Allowed && r.Task.Policy.OnDeny == "fail" {

@@ -29,7 +29,7 @@ func lastSettings(stored *runlog.Run) (settings, error) {
 		switch data := e.Data.(type) {
 		case *event.RunResumed:
 			resolved, named, last.policyFile, last.replay = data.Task, data.Workspace, data.PolicyFile, data.Replay
-		case *event.Baseline: // a checkout that was refused never became the run's
+		case *event.Baseline: // a resume that was refused before its baseline didn't move the run
 			last.workspace = named
 		}
 	}
@@ -46,7 +46,7 @@ func (s settings) org(given *task.Org) (*task.Org, error) {
 		return given, nil
 	}
 	if !fspath.Exists(s.policyFile) {
-		return nil, &UsageError{Message: "the run was under the organisation's policy " + s.policyFile + ", which is not here", Hint: "name it with --policy"}
+		return nil, usageError("the run was under the organisation's policy "+s.policyFile+", which is not here", "name it with --policy")
 	}
 	return task.LoadOrg(s.policyFile)
 }
@@ -61,7 +61,7 @@ func revealSecrets(t *task.Task) (err error) {
 		mask, _ := secret.New(secret.Secret{Name: name, Value: cmp.Or(os.Getenv(name), "not in the environment")})
 		reveal := func(text string) string {
 			if mask.HasMask(text) && os.Getenv(name) == "" {
-				err = &UsageError{Message: "the stored task needs the secret " + name + ", which the log doesn't keep", Hint: "export " + name}
+				err = usageError("the stored task needs the secret "+name+", which the log doesn't keep", "export "+name)
 			}
 			return mask.Reveal(text)
 		}

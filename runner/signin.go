@@ -77,7 +77,7 @@ func (p *plan) guardKeyCommand(m task.Model) {
 			continue
 		}
 		file, _ := fspath.Real(word)
-		p.Links, p.Protected = linksTo(word, p.Links), append(p.Protected, file)
+		p.Links, p.Protected = appendLinks(word, p.Links), append(p.Protected, file)
 		// An argument may be the token's file. In the workspace it is more likely a script, and a program is neither.
 		if i > 0 && !fspath.Inside(p.Workspace, file) && info.Mode()&0o111 == 0 {
 			p.conceal(word)

@@ -107,7 +107,7 @@ func (r *run) openTools(ctx context.Context, project tools.Project) (*toolset, e
 			set.local = append(set.local, tool)
 		}
 	}
-	for _, key := range r.unlisted() {
+	for _, key := range r.unusedServices() {
 		event.Warn(ctx, "the task has %s, but tools lists nothing of it, so the model can't use it", key)
 	}
 	if len(r.Task.MCP) == 0 {
@@ -142,8 +142,8 @@ func (r *run) configuredTools(project tools.Project) (all []tools.Tool) {
 	return all
 }
 
-// unlisted names the services that the task sets up, and that its list of tools then leaves out.
-func (p *plan) unlisted() (keys []string) {
+// unusedServices names the services that the task sets up, and that its list of tools then leaves out.
+func (p *plan) unusedServices() (keys []string) {
 	t := p.Task
 	lacks := func(match func(name string) bool) bool { return t.Tools != nil && !slices.ContainsFunc(t.Tools, match) }
 	from := func(section string) func(string) bool {

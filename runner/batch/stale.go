@@ -32,7 +32,7 @@ func (b *batch) staleness(ctx context.Context, items []item, states []standing) 
 		}
 		t, _ := b.bind(it) // it has been bound before, or it would not be done
 		stored, err := readTask(b.folder.path(it.id))
-		if err == nil && !sameText(task.Essence(*stored), task.Essence(*t)) {
+		if err == nil && !sameText(task.CanonicalJSON(*stored), task.CanonicalJSON(*t)) {
 			reasons[i] = "the task has changed"
 			continue
 		}

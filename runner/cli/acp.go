@@ -20,32 +20,19 @@ func acpCommand() *cli.Command {
 		Description: "The client names the workspace, and its prompts stand in for the task's. Each conversation is a run.",
 		Flags: slices.Concat(varFlags(), overrideFlags(), []cli.Flag{
 			policyFlag(), debugFlag(),
-			switchFlag("isolate", "work on a copy, and leave the workspace untouched"),
+			isolateFlag(),
 		}),
 		Action: serveACP,
 	}
 }
 
 func serveACP(c *cli.Context) error {
-	args, err := arguments(c, 1, 1)
-	if err != nil {
-		return err
-	}
 	for _, pair := range c.StringSlice("var-file") {
 		if _, path, _ := strings.Cut(pair, "="); path == "-" {
 			return usage("put the value in a file", "--var-file can't read stdin, which carries the protocol")
 		}
 	}
-	bind, err := taskOptions(c)
-	if err != nil {
-		return err
-	}
-	bind.NoPrompt = true
-	t, err := task.Load(args[0], bind)
-	if err != nil {
-		return err
-	}
-	opts, err := runOptions(c)
+	t, opts, err := loadTask(c, c.Args().First(), task.Options{NoPrompt: true})
 	if err != nil {
 		return err
 	}

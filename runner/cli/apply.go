@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"os"
 	"runtime/debug"
 
@@ -24,18 +23,14 @@ func applyCommand() *cli.Command {
 }
 
 func apply(c *cli.Context) error {
-	args, err := arguments(c, 1, 1)
-	if err != nil {
-		return err
-	}
 	if c.String("task") == "" {
 		return usage("name a copy that you trust, such as the one in this checkout", "apply needs --task")
 	}
-	t, opts, err := loadTask(c, c.String("task"), true)
+	t, opts, err := loadTask(c, c.String("task"), rulesOnly)
 	if err != nil {
 		return err
 	}
-	dir, err := findRun(c, args[0])
+	dir, err := findRun(c, c.Args().First())
 	if err != nil {
 		return err
 	}
@@ -53,10 +48,10 @@ func apply(c *cli.Context) error {
 		say("the patch is empty")
 	}
 	if applied.OtherBase != "" {
-		fmt.Fprintln(os.Stderr, oneLine("agentrun: warning: "+applied.OtherBase+"; the run's checks say nothing of the result"))
+		warn(os.Stderr, "%s; the run's checks say nothing of the result", applied.OtherBase)
 	}
 	for _, change := range applied.Unpatched {
-		fmt.Fprintln(os.Stderr, oneLine(fmt.Sprintf("agentrun: warning: the run's change to %s is not in the patch: %s", change.Path, change.Reason)))
+		warn(os.Stderr, "the run's change to %s is not in the patch: %s", change.Path, change.Reason)
 	}
 	return nil
 }

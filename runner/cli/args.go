@@ -11,9 +11,9 @@ import (
 	"agentrun/internal/spelling"
 )
 
-// arrange puts the arguments in the one order that the library parses: the
+// reorderArgs puts the arguments in the one order that the library parses: the
 // command, its flags, then the rest. A first word that is no command is a task to run.
-func arrange(app *cli.App, args []string) ([]string, error) {
+func reorderArgs(app *cli.App, args []string) ([]string, error) {
 	known := everyFlag(app.Commands)
 	var flags, words []string
 	commandWords := len(args) // how many words stand before any "--"
@@ -52,7 +52,7 @@ func arrange(app *cli.App, args []string) ([]string, error) {
 		command, path, words = command.Command(words[0]), append(path, words[0]), words[1:]
 	}
 	if len(path) == 1 {
-		if err := mistypedCommand(app, words[0]); err != nil {
+		if err := checkNotMistyped(app, words[0]); err != nil {
 			return nil, err
 		}
 		command, path = app.Command("run"), append(path, "run")
@@ -65,7 +65,7 @@ func arrange(app *cli.App, args []string) ([]string, error) {
 			return nil, err
 		}
 	}
-	if err := onePolicy(flags); err != nil {
+	if err := checkOnePolicy(flags); err != nil {
 		return nil, err
 	}
 	return slices.Concat(path, flags, []string{"--"}, words), nil
@@ -107,8 +107,8 @@ func checkFlag(command *cli.Command, commandName, arg string) error {
 	return usage(hint, "%s has no flag %s", commandName, spelt)
 }
 
-// onePolicy refuses a --policy that would take the place of another.
-func onePolicy(flags []string) error {
+// checkOnePolicy refuses a --policy that would take the place of another.
+func checkOnePolicy(flags []string) error {
 	inForce, source := os.Getenv(policyVariable), policyVariable
 	for _, flag := range flags {
 		file, ok := strings.CutPrefix(strings.TrimLeft(flag, "-"), "policy=")
@@ -136,7 +136,7 @@ func dashed(flag string) string {
 	return "--" + flag
 }
 
-func mistypedCommand(app *cli.App, word string) error {
+func checkNotMistyped(app *cli.App, word string) error {
 	if _, err := os.Stat(word); err == nil || strings.ContainsAny(word, "./") {
 		return nil
 	}
@@ -151,15 +151,19 @@ func mistypedCommand(app *cli.App, word string) error {
 	return usage(hint, "%q is neither a command nor a task file", word)
 }
 
-// arguments returns the command's arguments, if their number is within bounds. A most of -1 is no bound.
-func arguments(c *cli.Context, least, most int) ([]string, error) {
-	args := c.Args().Slice()
-	hint := "usage: " + strings.TrimSpace(c.Command.HelpName+" "+c.Command.ArgsUsage)
-	if len(args) < least {
-		return nil, usage(hint, "an argument is missing")
+// countingArguments lets the action run only with as many arguments as the command's ArgsUsage shows.
+// There [NAME] is optional, and NAME... may repeat.
+func countingArguments(action cli.ActionFunc) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		shown, _, _ := strings.Cut(c.Command.ArgsUsage, " --")
+		most := len(strings.Fields(shown))
+		hint := "usage: " + strings.TrimSpace(c.Command.HelpName+" "+c.Command.ArgsUsage)
+		if c.NArg() < most-strings.Count(shown, "[") {
+			return usage(hint, "an argument is missing")
+		}
+		if c.NArg() > most && !strings.HasSuffix(shown, "...") {
+			return usage(hint, "unexpected argument %q", c.Args().Get(most))
+		}
+		return action(c)
 	}
-	if most >= 0 && len(args) > most {
-		return nil, usage(hint, "unexpected argument %q", args[most])
-	}
-	return args, nil
 }

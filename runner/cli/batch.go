@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"os"
@@ -70,7 +69,7 @@ func runBatch(c *cli.Context) error {
 
 	items, err := batch.Run(ctx, cfg)
 	if items == nil {
-		unlessStuck(ctx, func() { cfg.Progress.Finish(nil) })
+		waitUnlessCancelled(ctx, func() { cfg.Progress.Finish(nil) })
 		return err
 	}
 	failed := slices.DeleteFunc(slices.Clone(items), func(item report.Item) bool {
@@ -82,7 +81,7 @@ func runBatch(c *cli.Context) error {
 			published = append(published, item.Published...)
 		}
 	}
-	unlessStuck(ctx, func() {
+	waitUnlessCancelled(ctx, func() {
 		cfg.Progress.Finish(items, batchAdvice(cfg.Run.Out, items, failed)...)
 		printPublished(io.Discard, false, published)
 		if c.Bool("quiet") && len(failed) > 0 {
@@ -90,7 +89,7 @@ func runBatch(c *cli.Context) error {
 		}
 		if underGitHub() {
 			if err := report.BatchGitHub(os.Getenv, os.Stderr, items); err != nil {
-				fmt.Fprintln(os.Stderr, "agentrun: warning:", oneLine(err.Error()))
+				warn(os.Stderr, "%v", err)
 			}
 		}
 	})
@@ -133,10 +132,6 @@ func itemFlags(c *cli.Context, cfg *batch.Config) (err error) {
 }
 
 func batchConfig(c *cli.Context) (cfg batch.Config, err error) {
-	args, err := arguments(c, 1, 1)
-	if err != nil {
-		return cfg, err
-	}
 	switch {
 	case c.String("items") == "" || c.String("out") == "":
 		return cfg, usage("usage: agentrun batch "+c.Command.ArgsUsage, "batch needs --items and --out")
@@ -147,7 +142,7 @@ func batchConfig(c *cli.Context) (cfg batch.Config, err error) {
 		return cfg, err
 	}
 	cfg.Items, cfg.SWEBench = c.String("items"), c.IsSet("format")
-	cfg.Task, err = task.Open(args[0])
+	cfg.Task, err = task.Open(c.Args().First())
 	return cfg, err
 }
 

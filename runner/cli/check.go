@@ -27,25 +27,12 @@ func checkCommand() *cli.Command {
 			&cli.StringFlag{Name: "out", Usage: "leave a run folder in `DIR`"},
 			switchFlag("isolate", "work on a copy, so that setup and install don't touch the workspace"),
 		}, varFlags(), []cli.Flag{sandboxFlag(), workspaceFlag(), policyFlag(), debugFlag()}, outputFlags()),
-		Action: reported(check),
+		Action: check,
 	}
 }
 
 func check(c *cli.Context) error {
-	args, err := arguments(c, 1, 1)
-	if err != nil {
-		return err
-	}
-	bind, err := taskOptions(c)
-	if err != nil {
-		return err
-	}
-	bind.Unbound, bind.NoPrompt, bind.NoModel = true, true, true
-	t, err := task.Load(args[0], bind)
-	if err != nil {
-		return err
-	}
-	opts, err := runOptions(c)
+	t, opts, err := loadTask(c, c.Args().First(), task.Options{Unbound: true, NoPrompt: true, NoModel: true})
 	if err != nil {
 		return err
 	}
@@ -56,10 +43,8 @@ func check(c *cli.Context) error {
 		}
 	}
 
-	var outcome runner.Outcome
-	err = watch(c, opts, func(ctx context.Context, opts runner.Options) (_ runner.Outcome, err error) {
-		outcome, err = runner.Check(ctx, t, patch, opts)
-		return outcome, err
+	outcome, err := watch(c, opts, func(ctx context.Context, opts runner.Options) (runner.Outcome, error) {
+		return runner.Check(ctx, t, patch, opts)
 	})
 	if outcome.Dir != "" && (keepsNoFolder(c) || c.IsSet("out")) {
 		_ = runner.Forget(outcome) // runs prune gets whatever is left
@@ -90,11 +75,11 @@ func readGivenPatch(path string) ([]byte, error) {
 	if len(data) > maxGivenPatch {
 		return nil, usage("split it", "--patch: the patch is larger than %d MiB", maxGivenPatch>>20)
 	}
-	return asGitWroteIt(data)
+	return normalizePatch(data)
 }
 
-// asGitWroteIt undoes what editors, PowerShell and mail do to a patch.
-func asGitWroteIt(patch []byte) (_ []byte, err error) {
+// normalizePatch undoes what editors, PowerShell and mail do to a patch.
+func normalizePatch(patch []byte) (_ []byte, err error) {
 	if bytes.HasPrefix(patch, []byte("\xff\xfe")) || bytes.HasPrefix(patch, []byte("\xfe\xff")) {
 		if patch, err = textfile.Decode(patch); err != nil {
 			return nil, fmt.Errorf("--patch: %w", err)

@@ -3,8 +3,10 @@
 package cli
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"runtime/debug"
 	"strings"
@@ -44,17 +46,17 @@ func Main(args []string) int {
 	_ = sandbox.ProtectSelf()
 
 	app := newApp()
-	args, err := arrange(app, args)
+	args, err := reorderArgs(app, args)
 	if err == nil {
 		err = app.Run(args)
 	}
 	if err == nil {
 		return 0
 	}
-	if code, reported := errors.AsType[exitCode](err); reported {
+	if code, withGitHubOutputs := errors.AsType[exitCode](err); withGitHubOutputs {
 		return int(code)
 	}
-	return explain(err).ExitCode
+	return printError(err).ExitCode
 }
 
 func newApp() *cli.App {
@@ -80,10 +82,14 @@ func newApp() *cli.App {
 		for _, command := range commands {
 			// Left alone, the library prints usage errors on stdout, and takes a file named h for help.
 			command.OnUsageError, command.HideHelpCommand = onUsageError, true
+			command.Action = countingArguments(command.Action)
 			prepare(command.Subcommands)
 		}
 	}
 	prepare(app.Commands)
+	for _, name := range []string{"run", "resume", "check"} {
+		app.Command(name).Action = withGitHubOutputs(app.Command(name).Action)
+	}
 	return app
 }
 
@@ -117,8 +123,8 @@ func onUsageError(c *cli.Context, err error, _ bool) error {
 	return usage(c.Command.HelpName+" --help lists the flags", "%v", err)
 }
 
-// explain prints an error that no run has reported, and returns it as a result.
-func explain(err error) event.Result {
+// printError prints an error that no run has reported, and returns it as a result.
+func printError(err error) event.Result {
 	result := event.Result{Version: event.Version, ExitCode: exitUsage, Reason: err.Error()}
 	if ending, ok := errors.AsType[*event.Ending](err); ok {
 		result.Status, result.ExitCode, result.ReasonCode, result.Hint = ending.Status, ending.ExitCode(), ending.Code, ending.Hint
@@ -134,6 +140,23 @@ func explain(err error) event.Result {
 
 // say prints a line that may hold untrusted text.
 func say(format string, args ...any) { fmt.Println(report.Plain(fmt.Sprintf(format, args...))) }
+
+// warn prints a warning that may hold untrusted text.
+func warn(stderr io.Writer, format string, args ...any) {
+	fmt.Fprintln(stderr, oneLine("agentrun: warning: "+fmt.Sprintf(format, args...)))
+}
+
+// printJSONLines prints a line for each value.
+func printJSONLines[T any](w io.Writer, values ...T) error {
+	for _, value := range values {
+		line, err := json.Marshal(value)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(w, "%s\n", report.JSONLine(line))
+	}
+	return nil
+}
 
 // oneLine keeps untrusted text from passing for more lines, or more columns, of our output.
 func oneLine(text string) string {

@@ -43,7 +43,7 @@ func completionCommand() *cli.Command {
 		Name: "completion", Usage: "print a shell's completion script", ArgsUsage: "bash|zsh|fish",
 		Description: `Load it with: source <(agentrun completion bash)`,
 		Action:      completion,
-		Subcommands: []*cli.Command{{Name: "words", Hidden: true, Action: func(c *cli.Context) error {
+		Subcommands: []*cli.Command{{Name: "words", ArgsUsage: "[WORD]...", Hidden: true, Action: func(c *cli.Context) error {
 			for _, word := range candidates(c.App, c.Args().Slice()) {
 				fmt.Println(word)
 			}
@@ -53,13 +53,9 @@ func completionCommand() *cli.Command {
 }
 
 func completion(c *cli.Context) error {
-	args, err := arguments(c, 1, 1)
-	if err != nil {
-		return err
-	}
-	script, ok := map[string]string{"bash": bashCompletion, "zsh": zshCompletion, "fish": fishCompletion}[args[0]]
+	script, ok := map[string]string{"bash": bashCompletion, "zsh": zshCompletion, "fish": fishCompletion}[c.Args().First()]
 	if !ok {
-		return usage("use bash, zsh or fish", "no completion for %q", args[0])
+		return usage("use bash, zsh or fish", "no completion for %q", c.Args().First())
 	}
 	fmt.Print(script)
 	return nil

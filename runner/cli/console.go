@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
@@ -40,11 +38,11 @@ func progressOptions(c *cli.Context) report.ProgressOptions {
 type launcher func(context.Context, runner.Options) (runner.Outcome, error)
 
 // watch shows a run: progress on stderr, and on stdout the answer or the log.
-func watch(c *cli.Context, opts runner.Options, start launcher) error {
+func watch(c *cli.Context, opts runner.Options, start launcher) (runner.Outcome, error) {
 	ctx, stop := interruptible(c.Context)
 	defer stop()
 
-	stdout, stderr := outlets(&opts)
+	stdout, stderr := deadlineWriters(&opts)
 	opts.Debug = debugOutput(c, stderr)
 	var progress *report.Progress
 	if !c.Bool("quiet") {
@@ -71,10 +69,10 @@ func watch(c *cli.Context, opts runner.Options, start launcher) error {
 		shownDir = ""
 	}
 	// From here on only output is left, and a reader that has stopped reading must not outlast a signal.
-	unlessStuck(ctx, func() {
+	waitUnlessCancelled(ctx, func() {
 		if lines != nil && errors.Is(lines.close(), errStalled) {
-			fmt.Fprintf(stderr, "agentrun: warning: --json is cut short, as nobody read it; %s has all of it\n",
-				oneLine(filepath.Join(outcome.Dir, runlog.EventsFile)))
+			warn(stderr, "--json is cut short, as nobody read it; %s has all of it",
+				filepath.Join(outcome.Dir, runlog.EventsFile))
 		}
 		if progress != nil {
 			progress.Finish(result, shownDir, readPatch(outcome.Dir))
@@ -86,39 +84,39 @@ func watch(c *cli.Context, opts runner.Options, start launcher) error {
 		}
 	})
 	if err != nil {
-		return err
+		return outcome, err
 	}
-	return conclude(stderr, result, outcome.Dir)
+	return outcome, exitWith(stderr, result, outcome.Dir)
 }
 
-// reported makes a command's failure to start a run reach GitHub's outputs too.
-func reported(action cli.ActionFunc) cli.ActionFunc {
+// withGitHubOutputs sets the GitHub step's outputs even if the command fails before a run starts.
+func withGitHubOutputs(action cli.ActionFunc) cli.ActionFunc {
 	return func(c *cli.Context) error {
 		err := action(c)
 		if _, done := err.(exitCode); err == nil || done { //nolint:errorlint // it is never wrapped
 			return err
 		}
-		return conclude(os.Stderr, explain(err), "")
+		return exitWith(os.Stderr, printError(err), "")
 	}
 }
 
-// conclude lets one result drive both the exit code and the action's outputs.
-func conclude(stderr io.Writer, result event.Result, runDir string) error {
+// exitWith hands the result to GitHub Actions, if that is running us, and returns its exit code as an error.
+func exitWith(stderr io.Writer, result event.Result, runDir string) error {
 	if underGitHub() {
 		if err := report.GitHub(os.Getenv, stderr, result, runDir); err != nil {
-			fmt.Fprintln(stderr, "agentrun: warning:", oneLine(err.Error()))
+			warn(stderr, "%v", err)
 		}
 	}
 	return exit(result.ExitCode)
 }
 
 func printAnswer(stdout io.Writer, result event.Result) {
-	answer := result.Message
-	switch {
-	case len(result.Output) > 0:
-		answer = string(result.Output)
-	case result.Status != event.Succeeded && result.ReasonCode != reason.ChecksFailed.Code && (result.Proof == nil || result.Proof.Refused != result.ReasonCode):
-		return // whatever the model said last was no answer
+	// Unless the model got as far as the checks, whatever it said last was no answer.
+	finished := result.Status == event.Succeeded || result.ReasonCode == reason.ChecksFailed.Code ||
+		result.Proof != nil && result.Proof.Refused == result.ReasonCode
+	answer := string(result.Output)
+	if answer == "" && finished {
+		answer = result.Message
 	}
 	switch {
 	case answer == "":
@@ -139,58 +137,4 @@ func readPatch(runDir string) []byte {
 	defer file.Close()
 	patch, _ := io.ReadAll(io.LimitReader(file, maxShownPatch))
 	return patch
-}
-
-// unlessStuck waits for work, but once ctx has ended only for a moment.
-func unlessStuck(ctx context.Context, work func()) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		work()
-	}()
-	select {
-	case <-done:
-	case <-ctx.Done():
-		select {
-		case <-done:
-		case <-time.After(time.Second):
-		}
-	}
-}
-
-// linePrinter keeps a slow reader of stdout from holding up the run, or its cancellation.
-type linePrinter struct {
-	cancelled <-chan struct{}
-	queue     chan []byte
-	done      chan struct{}
-	err       error // of the last write
-}
-
-func printLines(ctx context.Context, stdout io.Writer) *linePrinter {
-	p := &linePrinter{cancelled: ctx.Done(), queue: make(chan []byte, 1024), done: make(chan struct{})}
-	go func() {
-		defer close(p.done)
-		for line := range p.queue {
-			_, p.err = stdout.Write(line) // the log has it, whoever is listening
-		}
-	}()
-	return p
-}
-
-func (p *linePrinter) print(line []byte) {
-	line = bytes.Clone(line)
-	select {
-	case p.queue <- line:
-	default:
-		select {
-		case p.queue <- line:
-		case <-p.cancelled:
-		}
-	}
-}
-
-func (p *linePrinter) close() error {
-	close(p.queue)
-	<-p.done
-	return p.err
 }

@@ -171,7 +171,7 @@ func checkCommandLine(t *testing.T, words []string, whole bool) {
 	if !whole {
 		words = append(words, "value")
 	}
-	args, err := arrange(app, words)
+	args, err := reorderArgs(app, words)
 	if err == nil && whole {
 		err = app.Run(args)
 	}

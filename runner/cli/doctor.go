@@ -24,24 +24,21 @@ func doctorCommand() *cli.Command {
 }
 
 func doctor(c *cli.Context) error {
-	args, err := arguments(c, 0, 1)
-	if err != nil {
-		return err
-	}
-	if flags := slices.DeleteFunc(c.LocalFlagNames(), func(name string) bool { return name == "policy" }); len(args) == 0 && len(flags) > 0 {
+	flags := slices.DeleteFunc(c.LocalFlagNames(), func(name string) bool { return name == "policy" })
+	if c.NArg() == 0 && len(flags) > 0 {
 		return usage("name the task", "%s applies to a task", dashed(flags[0]))
 	}
 	ctx, stop := interruptible(c.Context)
 	defer stop()
 	usable := printHost(sandbox.Doctor(ctx))
-	if len(args) == 0 {
+	if c.NArg() == 0 {
 		if !usable {
 			return reason.NoSandbox.End("no sandbox works on this host")
 		}
 		return nil
 	}
 
-	t, opts, err := loadTask(c, args[0], true)
+	t, opts, err := loadTask(c, c.Args().First(), rulesOnly)
 	if err != nil {
 		return err
 	}

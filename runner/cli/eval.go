@@ -1,12 +1,9 @@
 package cli
 
 import (
-	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"io"
-	"os"
 	"slices"
 
 	"github.com/urfave/cli/v2"
@@ -49,13 +46,13 @@ func runEval(c *cli.Context) error {
 	defer stop()
 	cfg.Batch.Progress = batchProgress(c)
 	runs, err := eval.Run(ctx, cfg)
-	unlessStuck(ctx, func() { cfg.Batch.Progress.Finish(nil) })
+	waitUnlessCancelled(ctx, func() { cfg.Batch.Progress.Finish(nil) })
 	if runs == nil || err != nil {
 		return err
 	}
 	unscored := slices.ContainsFunc(runs, func(run report.Item) bool { return !score.Of(run.Result).Scored() })
 	misjudged := cfg.Controls && slices.ContainsFunc(runs, eval.Misjudged)
-	unlessStuck(ctx, func() {
+	waitUnlessCancelled(ctx, func() {
 		if len(runs) > 0 { // a shard may have none
 			err = showBatch(cfg.Batch.Run.Out, "text")
 		}
@@ -80,10 +77,6 @@ func runEval(c *cli.Context) error {
 }
 
 func evalConfig(c *cli.Context) (cfg eval.Config, err error) {
-	args, err := arguments(c, 1, -1)
-	if err != nil {
-		return cfg, err
-	}
 	cfg = eval.Config{
 		Suite: c.String("suite"), Models: c.StringSlice("model"), Repeat: c.Int("repeat"), Controls: c.Bool("controls"),
 	}
@@ -99,7 +92,7 @@ func evalConfig(c *cli.Context) (cfg eval.Config, err error) {
 		return cfg, err
 	}
 	cfg.Batch.Bind.Model = "" // here the flag is a list
-	for _, path := range args {
+	for _, path := range c.Args().Slice() {
 		template, err := task.Open(path)
 		if err != nil {
 			return cfg, err
@@ -113,6 +106,5 @@ func showEval(table score.Table, format string) error {
 	render := map[string]func(io.Writer, score.Table) error{
 		"text": report.EvalText, "markdown": report.EvalMarkdown, "html": report.EvalHTML,
 	}[format]
-	out := bufio.NewWriter(os.Stdout)
-	return cmp.Or(render(out, table), out.Flush())
+	return printWith(render, table)
 }

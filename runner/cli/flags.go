@@ -55,6 +55,10 @@ func sandboxFlag() cli.Flag {
 	return &cli.StringFlag{Name: "sandbox", Usage: "confine commands with `BACKEND`: auto, bubblewrap, landlock, seatbelt or none"}
 }
 
+func isolateFlag() cli.Flag {
+	return switchFlag("isolate", "work on a copy, and leave the workspace untouched")
+}
+
 // taskFlags are those that bind a task to a place and a model.
 func taskFlags() []cli.Flag {
 	return slices.Concat(varFlags(), overrideFlags(), []cli.Flag{workspaceFlag(), policyFlag(), debugFlag()})
@@ -135,13 +139,16 @@ func runOptions(c *cli.Context) (opts runner.Options, err error) {
 	return opts, nil
 }
 
-// loadTask reads the task at path, and the flags around it. An unbound task may lack its variables, and its prompt.
-func loadTask(c *cli.Context, path string, unbound bool) (*task.Task, runner.Options, error) {
+// rulesOnly is for the commands that never send the prompt, so that a task may lack it and its variables.
+var rulesOnly = task.Options{Unbound: true, NoPrompt: true}
+
+// loadTask reads the task at path, and the flags around it. mayLack says what the command can do without.
+func loadTask(c *cli.Context, path string, mayLack task.Options) (*task.Task, runner.Options, error) {
 	bind, err := taskOptions(c)
 	if err != nil {
 		return nil, runner.Options{}, err
 	}
-	bind.Unbound, bind.NoPrompt = unbound, unbound
+	bind.Unbound, bind.NoPrompt, bind.NoModel = mayLack.Unbound, mayLack.NoPrompt, mayLack.NoModel
 	t, err := task.Load(path, bind)
 	if err != nil {
 		return nil, runner.Options{}, err
@@ -161,12 +168,4 @@ func findRun(c *cli.Context, name string) (string, error) {
 		return "", usage("agentrun runs --all lists the runs that this user has made", "%v", err)
 	}
 	return dir, nil
-}
-
-// optionalRun is findRun for a command whose only argument is [RUN].
-func optionalRun(c *cli.Context) (string, error) {
-	if _, err := arguments(c, 0, 1); err != nil {
-		return "", err
-	}
-	return findRun(c, c.Args().First())
 }

@@ -28,9 +28,6 @@ func initCommand() *cli.Command {
 }
 
 func initTask(c *cli.Context) error {
-	if _, err := arguments(c, 0, 1); err != nil {
-		return err
-	}
 	workspace, err := runner.Folder(c.String("C"))
 	if err != nil {
 		return err

@@ -76,10 +76,6 @@ func mine(c *cli.Context) error {
 }
 
 func mineConfig(c *cli.Context) (cfg eval.MineConfig, err error) {
-	args, err := arguments(c, 1, 1)
-	if err != nil {
-		return cfg, err
-	}
 	if c.String("out") == "" {
 		return cfg, usage("usage: agentrun mine "+c.Command.ArgsUsage, "mine needs --out")
 	}
@@ -89,7 +85,7 @@ func mineConfig(c *cli.Context) (cfg eval.MineConfig, err error) {
 		}
 	}
 	cfg = eval.MineConfig{Commits: c.Int("commits"), Max: c.Int("max"), Repeat: c.Int("repeat")}
-	if cfg.Task, err = task.Open(args[0]); err != nil {
+	if cfg.Task, err = task.Open(c.Args().First()); err != nil {
 		return cfg, err
 	}
 	if cfg.Bind, err = taskOptions(c); err != nil {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
@@ -15,7 +14,6 @@ import (
 	"agentrun/agent/model"
 	"agentrun/agent/model/provider"
 	"agentrun/internal/catalogue"
-	"agentrun/runner/report"
 )
 
 func modelsCommand() *cli.Command {
@@ -30,9 +28,6 @@ func modelsCommand() *cli.Command {
 }
 
 func listModels(c *cli.Context) error {
-	if _, err := arguments(c, 0, 1); err != nil {
-		return err
-	}
 	known, err := catalogue.Current(provider.Names())
 	if err != nil {
 		return usage("mend the file, or unset the variable", "%v", err)
@@ -45,8 +40,7 @@ func listModels(c *cli.Context) error {
 		found[i].Successor = known.Successor(m, now)
 	}
 	if c.Bool("json") {
-		printModelsJSON(found)
-		return nil
+		return printModelsJSON(found)
 	}
 	if len(found) == 0 {
 		fmt.Fprintf(os.Stderr, "no known model matches %q; a task can give its context_window and price\n", word)
@@ -109,16 +103,16 @@ func newPriceJSON(p *model.Price, above int) *priceJSON {
 	}
 }
 
-func printModelsJSON(models []catalogue.Model) {
+func printModelsJSON(models []catalogue.Model) (err error) {
 	for _, m := range models {
-		line, _ := json.Marshal(struct {
+		err = cmp.Or(err, printJSONLines(os.Stdout, struct {
 			Model     string     `json:"model"`
 			Window    int        `json:"context_window,omitempty"`
 			MaxOutput int        `json:"max_output_tokens,omitempty"`
 			Price     *priceJSON `json:"price"`
 			Retires   string     `json:"retires,omitempty"`
 			Successor string     `json:"successor,omitempty"`
-		}{m.ID, m.Window, m.MaxOutput, newPriceJSON(m.Price, 0), m.Retires, m.Successor})
-		fmt.Printf("%s\n", report.JSONLine(line))
+		}{m.ID, m.Window, m.MaxOutput, newPriceJSON(m.Price, 0), m.Retires, m.Successor}))
 	}
+	return err
 }

@@ -14,7 +14,7 @@ import (
 
 func policyCommand() *cli.Command {
 	return &cli.Command{
-		Name: "policy", Usage: "try a task's policy without running it",
+		Name: "policy", Usage: "try a task's policy without running it", ArgsUsage: "[check|replay]...",
 		Action: func(*cli.Context) error {
 			return usage("agentrun policy --help tells of both", "policy needs check or replay")
 		},
@@ -38,10 +38,6 @@ func policyCommand() *cli.Command {
 }
 
 func policyCheck(c *cli.Context) error {
-	args, err := arguments(c, 1, 1)
-	if err != nil {
-		return err
-	}
 	var kinds []policy.Kind
 	for _, kind := range []policy.Kind{policy.Terminal, policy.Read, policy.Write, policy.Fetch, policy.MCP} {
 		if c.IsSet(string(kind)) {
@@ -51,7 +47,7 @@ func policyCheck(c *cli.Context) error {
 	if len(kinds) != 1 {
 		return usage(`as in --terminal "go test ./..."`, "give exactly one of --terminal, --read, --write, --fetch and --mcp")
 	}
-	judge, err := loadJudge(c, args[0])
+	judge, err := loadJudge(c, c.Args().First())
 	if err != nil {
 		return err
 	}
@@ -73,7 +69,7 @@ func policyCheck(c *cli.Context) error {
 }
 
 func loadJudge(c *cli.Context, path string) (*runner.Judge, error) {
-	t, opts, err := loadTask(c, path, true)
+	t, opts, err := loadTask(c, path, rulesOnly)
 	if err != nil {
 		return nil, err
 	}
@@ -88,17 +84,13 @@ func verdict(allowed bool) string {
 }
 
 func policyReplay(c *cli.Context) error {
-	args, err := arguments(c, 2, -1)
-	if err != nil {
-		return err
-	}
-	judge, err := loadJudge(c, args[0])
+	judge, err := loadJudge(c, c.Args().First())
 	if err != nil {
 		return err
 	}
 	defer judge.Close()
 	judged, flipped := 0, 0
-	for _, name := range args[1:] {
+	for _, name := range c.Args().Tail() {
 		dir, err := findRun(c, name)
 		if err != nil {
 			return err

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -49,10 +48,6 @@ func publishOptions(c *cli.Context) runner.PublishOptions {
 }
 
 func publish(c *cli.Context) error {
-	args, err := arguments(c, 1, 1)
-	if err != nil {
-		return err
-	}
 	if c.String("task") == "" {
 		return usage("name a copy that you trust, such as the one in this checkout", "publish needs --task")
 	}
@@ -67,11 +62,11 @@ func publish(c *cli.Context) error {
 	}
 	switch {
 	case c.IsSet("items"):
-		opts.Out = args[0]
+		opts.Out = c.Args().First()
 		return publishBatch(c, batch.Config{Bind: bind, Run: opts, Items: c.String("items")})
-	case batch.Is(args[0]):
+	case batch.Is(c.Args().First()):
 		return usage("name its items file with --items: the folder is not trusted to say where they go",
-			"%s holds a batch", args[0])
+			"%s holds a batch", c.Args().First())
 	case c.IsSet("shard") || c.IsSet("ignore-columns"):
 		return usage("leave them out for one run", "--shard and --ignore-columns go with --items")
 	}
@@ -83,7 +78,7 @@ func publish(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	dir, err := findRun(c, args[0])
+	dir, err := findRun(c, c.Args().First())
 	if err != nil {
 		return err
 	}
@@ -131,26 +126,20 @@ func publishBatch(c *cli.Context, cfg batch.Config) (err error) {
 func printPublished(w io.Writer, asJSON bool, outcomes []report.Published) {
 	for _, p := range outcomes {
 		if asJSON {
-			line, _ := json.Marshal(struct {
+			_ = printJSONLines(w, struct {
 				Type string `json:"type"` // it may follow a run's events
 				report.Published
 			}{"published", p})
-			fmt.Fprintf(w, "%s\n", report.JSONLine(line))
 		} else {
 			fmt.Fprintln(w, p.Line())
 		}
-		explainPublished(p)
+		if p.ID != "" {
+			p.Reason = p.ID + ": " + p.Reason
+		}
+		if p.ExitCode != 0 {
+			printError(&runner.UsageError{Message: p.Reason, Hint: p.Hint})
+		}
 	}
-}
-
-func explainPublished(p report.Published) {
-	if p.ExitCode == 0 {
-		return
-	}
-	if p.ID != "" {
-		p.Reason = p.ID + ": " + p.Reason
-	}
-	explain(&runner.UsageError{Message: p.Reason, Hint: p.Hint})
 }
 
 // publishExit is the exit code of the first outcome that failed.

@@ -29,12 +29,12 @@ func resumeCommand() *cli.Command {
 			&cli.IntFlag{Name: "max-changed-files", Usage: "set limits.changed_files to `N`", DefaultText: stored},
 			&cli.IntFlag{Name: "max-changed-lines", Usage: "set limits.changed_lines to `N`", DefaultText: stored},
 		}, overrideFlags(), outputFlags()),
-		Action: reported(resume),
+		Action: resume,
 	}
 }
 
 func resume(c *cli.Context) error {
-	dir, err := optionalRun(c)
+	dir, err := findRun(c, c.Args().First())
 	if err != nil {
 		return err
 	}
@@ -56,9 +56,10 @@ func resume(c *cli.Context) error {
 		return setLimits(c, t)
 	}}
 	how.UseModel = c.IsSet("model") || c.IsSet("base-url")
-	return watch(c, opts, func(ctx context.Context, opts runner.Options) (runner.Outcome, error) {
+	_, err = watch(c, opts, func(ctx context.Context, opts runner.Options) (runner.Outcome, error) {
 		return runner.Resume(ctx, dir, how, opts)
 	})
+	return err
 }
 
 func setLimits(c *cli.Context, t *task.Task) error {
@@ -89,7 +90,8 @@ func setLimit[T ~int | ~int64 | ~float64](c *cli.Context, flag string, get func(
 	if !c.IsSet(flag) {
 		return nil
 	}
-	if *limit = get(flag); *limit > 0 || *limit == 0 && flag == "max-repairs" {
+	*limit = get(flag)
+	if *limit > 0 || *limit == 0 && flag == "max-repairs" {
 		return nil
 	}
 	return usage("", "--%s must be more than 0", flag)

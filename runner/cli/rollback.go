@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"os"
 
 	"github.com/urfave/cli/v2"
@@ -22,7 +21,7 @@ func rollbackCommand() *cli.Command {
 }
 
 func rollback(c *cli.Context) error {
-	dir, err := optionalRun(c)
+	dir, err := findRun(c, c.Args().First())
 	if err != nil {
 		return err
 	}
@@ -30,7 +29,7 @@ func rollback(c *cli.Context) error {
 	defer stop()
 	ctx = event.WithSink(ctx, func(e event.Event) {
 		if warning, ok := e.Data.(*event.Warning); ok {
-			fmt.Fprintln(os.Stderr, "agentrun: warning:", oneLine(warning.Message))
+			warn(os.Stderr, "%s", warning.Message)
 		}
 	})
 	restored, err := runner.Rollback(ctx, dir, c.String("to"), c.String("C"))

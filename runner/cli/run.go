@@ -9,6 +9,7 @@ import (
 
 	"agentrun/internal/event"
 	"agentrun/runner"
+	"agentrun/runner/task"
 )
 
 func runCommand() *cli.Command {
@@ -16,23 +17,19 @@ func runCommand() *cli.Command {
 		Name: "run", Usage: "run a task; the word run may be left out", ArgsUsage: "TASK",
 		Flags: slices.Concat(taskFlags(), []cli.Flag{
 			&cli.StringFlag{Name: "out", Usage: "write the run folder to `DIR`"},
-			switchFlag("isolate", "work on a copy, and leave the workspace untouched"),
+			isolateFlag(),
 			&cli.StringFlag{Name: "replay", Usage: "play the replies of a past `RUN` in place of the model"},
 			publishFlag(),
 		}, outputFlags()),
-		Action: reported(run),
+		Action: run,
 	}
 }
 
 func run(c *cli.Context) error {
-	args, err := arguments(c, 1, 1)
-	if err != nil {
-		return err
-	}
 	if c.IsSet("replay") && (c.IsSet("model") || c.IsSet("base-url")) {
 		return usage("leave one out", "--replay calls no model, so --model and --base-url would do nothing")
 	}
-	t, opts, err := loadTask(c, args[0], false)
+	t, opts, err := loadTask(c, c.Args().First(), task.Options{})
 	if err != nil {
 		return err
 	}
@@ -43,10 +40,8 @@ func run(c *cli.Context) error {
 			return err
 		}
 	}
-	var ended runner.Outcome
-	err = watch(c, opts, func(ctx context.Context, opts runner.Options) (_ runner.Outcome, err error) {
-		ended, err = runner.Run(ctx, t, opts)
-		return ended, err
+	ended, err := watch(c, opts, func(ctx context.Context, opts runner.Options) (runner.Outcome, error) {
+		return runner.Run(ctx, t, opts)
 	})
 	if publisher == nil || ended.Dir == "" || ended.Result.Status == event.Cancelled {
 		return err

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"strconv"
@@ -46,15 +45,11 @@ func runsCommand() *cli.Command {
 }
 
 func runs(c *cli.Context) error {
-	folders, err := arguments(c, 0, 1)
-	if err != nil {
-		return err
-	}
 	since, err := parseSince(c.String("since"), time.Now())
 	if err != nil {
 		return usage("write an age such as 7d or 12h, or a date such as 2030-01-31", "--since %q is not a time", c.String("since"))
 	}
-	entries, none, err := runsInScope(c, folders)
+	entries, none, err := runsInScope(c, c.Args().Slice())
 	if err != nil {
 		return err
 	}
@@ -72,9 +67,9 @@ func runs(c *cli.Context) error {
 	}
 	switch asJSON, summary := c.Bool("json"), c.Bool("summary"); {
 	case asJSON && summary:
-		return printJSONLines(report.SummarizeRuns(listed))
+		return printJSONLines(os.Stdout, report.SummarizeRuns(listed)...)
 	case asJSON:
-		return printJSONLines(listed)
+		return printJSONLines(os.Stdout, listed...)
 	case len(listed) == 0:
 		fmt.Fprintln(os.Stderr, none)
 		return nil
@@ -113,17 +108,6 @@ func runsInScope(c *cli.Context, folders []string) (entries []runlog.Entry, none
 	return entries, "no run has worked here; --all lists those of every workspace", nil
 }
 
-func printJSONLines[T any](values []T) error {
-	for _, value := range values {
-		line, err := json.Marshal(value)
-		if err != nil {
-			return err
-		}
-		fmt.Printf("%s\n", report.JSONLine(line))
-	}
-	return nil
-}
-
 // parseSince reads an age, a date in the local time zone, or a moment as RFC 3339 has it.
 func parseSince(text string, now time.Time) (time.Time, error) {
 	if text == "" {
@@ -139,9 +123,6 @@ func parseSince(text string, now time.Time) (time.Time, error) {
 }
 
 func prune(c *cli.Context) error {
-	if _, err := arguments(c, 0, 0); err != nil {
-		return err
-	}
 	age, err := parseAge(c.String("older-than"))
 	if err != nil || age < 0 || c.Int("keep") < 0 {
 		return usage("write --older-than 7d or 12h, and --keep 10", "--older-than or --keep is not a usable amount")
@@ -150,19 +131,19 @@ func prune(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	var doomed []string
+	var expired []string
 	seen := map[string]int{}
 	for entry := range runlog.List {
 		seen[entry.Workspace]++
 		if time.Since(entry.Started) > age && seen[entry.Workspace] > c.Int("keep") && !runlog.Live(entry.Dir) &&
 			(!c.IsSet("C") || entry.Workspace == workspace) {
-			doomed = append(doomed, entry.ID)
+			expired = append(expired, entry.ID)
 		}
 	}
 	if !c.IsSet("C") { // an hour's grace, for a run that is just starting
-		doomed = append(doomed, runlog.Strays(time.Now().Add(-max(age, time.Hour)))...)
+		expired = append(expired, runlog.Strays(time.Now().Add(-max(age, time.Hour)))...)
 	}
-	for _, id := range doomed {
+	for _, id := range expired {
 		if checkout.HasFilesAside(id) {
 			say("kept %s: it was killed with files of its workspace set aside; resume it or roll it back", oneLine(id))
 		} else if c.Bool("dry-run") {

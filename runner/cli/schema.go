@@ -10,9 +10,6 @@ import (
 
 func schemaCommand() *cli.Command {
 	return &cli.Command{Name: "schema", Usage: "print the task file's JSON Schema, for editors", Action: func(c *cli.Context) error {
-		if _, err := arguments(c, 0, 0); err != nil {
-			return err
-		}
 		_, err := os.Stdout.Write(task.Schema())
 		return err
 	}}

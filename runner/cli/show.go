@@ -3,7 +3,6 @@ package cli
 import (
 	"bufio"
 	"cmp"
-	"fmt"
 	"io"
 	"os"
 
@@ -34,7 +33,7 @@ func show(c *cli.Context) error {
 	if !ok {
 		return usage("use text, markdown, html or atif", "unknown format %q", c.String("format"))
 	}
-	dir, err := optionalRun(c)
+	dir, err := findRun(c, c.Args().First())
 	if err != nil {
 		return err
 	}
@@ -45,8 +44,7 @@ func show(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	out := bufio.NewWriter(os.Stdout)
-	return cmp.Or(render(out, run), out.Flush())
+	return printWith(render, run)
 }
 
 func showBatch(dir, format string) error {
@@ -61,13 +59,17 @@ func showBatch(dir, format string) error {
 		return err
 	}
 	if len(missing) > 0 {
-		fmt.Fprintf(os.Stderr, "agentrun: warning: the folder lacks %d of the batch's %d shards, such as %s\n", len(missing), missing[0].Count, missing[0])
+		warn(os.Stderr, "the folder lacks %d of the batch's %d shards, such as %s", len(missing), missing[0].Count, missing[0])
 	}
 	if table, isEval := eval.Tabulate(items); isEval {
 		return showEval(table, format)
 	}
+	return printWith(render, items)
+}
+
+func printWith[T any](render func(io.Writer, T) error, value T) error {
 	out := bufio.NewWriter(os.Stdout)
-	return cmp.Or(render(out, items), out.Flush())
+	return cmp.Or(render(out, value), out.Flush())
 }
 
 func markdown(w io.Writer, run *runlog.Run) error {

@@ -10,8 +10,8 @@ import (
 	"agentrun/internal/reason"
 )
 
-// patience is how long after a signal further ones are ignored, so that the artifacts get written.
-const patience = 5 * time.Second
+// signalGrace is how long after a signal further ones are ignored, so that the artifacts get written.
+const signalGrace = 5 * time.Second
 
 // interruptible returns a context that a signal ends, with the ending as its cause.
 func interruptible(parent context.Context) (context.Context, func()) {
@@ -35,7 +35,7 @@ func interruptible(parent context.Context) (context.Context, func()) {
 			default:
 				cancel(reason.SIGTERM.End("stopped by SIGTERM"))
 			}
-			time.AfterFunc(patience, func() { signal.Stop(signals) })
+			time.AfterFunc(signalGrace, func() { signal.Stop(signals) })
 		case <-ctx.Done():
 		}
 	}()

@@ -14,21 +14,17 @@ func steerCommand() *cli.Command {
 }
 
 func steer(c *cli.Context) error {
-	args, err := arguments(c, 2, 2)
-	if err != nil {
-		return err
-	}
-	if strings.TrimSpace(args[1]) == "" {
+	if strings.TrimSpace(c.Args().Get(1)) == "" {
 		return usage("", "the message is empty")
 	}
-	dir, err := findRun(c, args[0])
+	dir, err := findRun(c, c.Args().First())
 	if err != nil {
 		return err
 	}
 	if !runlog.Live(dir) {
 		return reason.NotLive.End("the run in %s is not going", dir).WithHint("follow up with agentrun resume --message")
 	}
-	if err := runlog.Steer(dir, args[1]); err != nil {
+	if err := runlog.Steer(dir, c.Args().Get(1)); err != nil {
 		return reason.RunFolder.End("%v", err)
 	}
 	return nil

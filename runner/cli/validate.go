@@ -22,10 +22,6 @@ func validateCommand() *cli.Command {
 }
 
 func validate(c *cli.Context) error {
-	paths, err := arguments(c, 1, -1)
-	if err != nil {
-		return err
-	}
 	bind, bindErr := taskOptions(c)
 	opts, optsErr := runOptions(c)
 	if err := errors.Join(bindErr, optsErr); err != nil {
@@ -33,7 +29,7 @@ func validate(c *cli.Context) error {
 	}
 	bind.Unbound = true
 	code := 0
-	for _, path := range paths {
+	for _, path := range c.Args().Slice() {
 		warnings, err := taskWarnings(path, bind, opts.Org)
 		if err != nil {
 			code = exitUsage

@@ -18,7 +18,8 @@ func answer(res event.Result) (message, output string) {
 	if len(res.Output) == 0 || string(res.Output) == "null" {
 		return message, ""
 	}
-	if output = indented(string(res.Output)); indented(message) == output {
+	output = indented(string(res.Output))
+	if indented(message) == output {
 		return "", output
 	}
 	return message, output
@@ -35,15 +36,15 @@ func answerTitle(res event.Result) string {
 // indented lays out JSON, and returns anything else as it is.
 func indented(text string) string {
 	var b bytes.Buffer
-	if !layable(text) || json.Indent(&b, []byte(strings.TrimSpace(text)), "", "  ") != nil {
+	if !isShallowJSON(text) || json.Indent(&b, []byte(strings.TrimSpace(text)), "", "  ") != nil {
 		return text
 	}
 	return b.String()
 }
 
-// layable reports whether JSON is shallow enough to indent, which takes room
+// isShallowJSON reports whether JSON is shallow enough to indent, which takes room
 // by the square of the depth.
-func layable(text string) bool {
+func isShallowJSON(text string) bool {
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
 	for depth := 0; depth <= 50; {

@@ -182,7 +182,7 @@ func trajectoryStep(m moment) atifStep {
 // argumentsObject returns the object that the format demands, whatever the model wrote.
 func argumentsObject(arguments string) json.RawMessage {
 	text := cmp.Or(strings.TrimSpace(strings.ToValidUTF8(arguments, "\uFFFD")), "{}")
-	if text[0] == '{' && layable(text) && json.Valid([]byte(text)) {
+	if text[0] == '{' && isShallowJSON(text) && json.Valid([]byte(text)) {
 		return json.RawMessage(text)
 	}
 	wrapped, _ := json.Marshal(map[string]string{"_raw": arguments}) // strings always encode

@@ -15,7 +15,7 @@ func attemptLine(a event.Attempt) string {
 		chosen = "its patch was taken"
 	}
 	outcome := statusTitle(a.Status) + prefixed(": ", a.ReasonCode)
-	return oneLine(joined(outcome, spelling.Count(a.Steps, "step"), spending(a.Usage), chosen), 300)
+	return oneLine(joined(outcome, spelling.Count(a.Steps, "step"), describeUsage(a.Usage), chosen), 300)
 }
 
 func (d *summary) attempts(res event.Result) {

@@ -117,7 +117,7 @@ func (t totals) knownCost() string {
 }
 
 func (t totals) effort() string {
-	return joined(fmt.Sprintf("%d changed, %d verified", t.changed, t.verified), spending(t.usage), t.knownCost())
+	return joined(fmt.Sprintf("%d changed, %d verified", t.changed, t.verified), describeUsage(t.usage), t.knownCost())
 }
 
 func checksPassed(res event.Result) (passed int, text string) {
@@ -196,7 +196,7 @@ func BatchMarkdown(w io.Writer, items []Item) error {
 		for _, column := range extra {
 			cells = append(cells, mdWords(column.text(item)))
 		}
-		row := sealed("| " + strings.Join(append(cells, mdWords(oneLine(item.reason(), 120))), " | ") + " |\n")
+		row := defuseMarkdown("| " + strings.Join(append(cells, mdWords(oneLine(item.reason(), 120))), " | ") + " |\n")
 		if b.Len()+len(row) > bodyLimit {
 			fmt.Fprintf(&b, "\n*… and %d more in `results.jsonl`.*\n", len(ordered)-i)
 			break

@@ -41,7 +41,8 @@ type runningItem struct {
 // NewBatchProgress returns a BatchProgress that writes to w. Finish must be called.
 func NewBatchProgress(w io.Writer, opts ProgressOptions) *BatchProgress {
 	p := &BatchProgress{w: w, live: opts.Live, stop: make(chan struct{}), began: time.Now(), warned: map[string]bool{}}
-	if p.screen.color = opts.Color; opts.Live {
+	p.screen.color = opts.Color
+	if opts.Live {
 		p.screen.width = cmp.Or(max(opts.Width, 0), 80)
 	}
 	p.writer.Go(p.write)
@@ -109,7 +110,8 @@ func (p *BatchProgress) Ended(item Item) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.running = slices.DeleteFunc(p.running, func(r runningItem) bool { return r.id == item.ID })
-	if p.ended++; !passed(item) {
+	p.ended++
+	if !passed(item) {
 		p.failed++
 	}
 	res, verdict := item.Result, passTone(passed(item))
@@ -128,7 +130,8 @@ const listedStale = 10
 func (p *BatchProgress) Stale(item Item) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.stale++; p.stale <= listedStale {
+	p.stale++
+	if p.stale <= listedStale {
 		p.add(yellow.of("! "), normal.of(item.ID+" is stale: "+item.Stale))
 	}
 }
@@ -163,7 +166,7 @@ func (p *BatchProgress) status() []span {
 	}
 	var spent string
 	if p.usage.Tokens() > 0 {
-		spent = spending(p.usage.Plus(event.Usage{CostUSD: &p.earlierUSD}))
+		spent = describeUsage(p.usage.Plus(event.Usage{CostUSD: &p.earlierUSD}))
 	}
 	var oldest []string
 	for _, r := range p.running[:min(len(p.running), 3)] {
@@ -193,7 +196,8 @@ func (p *BatchProgress) write() {
 		text := p.screen.String()
 		p.screen.Reset()
 		if p.live {
-			if text = eraseLine + text; !last {
+			text = eraseLine + text
+			if !last {
 				text += p.screen.render(p.screen.width-1, append([]span{cyan.of(string(frames[frame%len(frames)]) + " ")}, p.status()...))
 			}
 		}

@@ -11,7 +11,7 @@ import (
 	"agentrun/internal/spelling"
 )
 
-// The wording of events that the record and the page share.
+// The wording of events that the transcript and the page share.
 
 const subjectLimit = 200
 
@@ -70,7 +70,7 @@ func remark(e event.Event) (tone, string) {
 		if data.Replaced == 0 {
 			how = "tool output cut down"
 		}
-		return neutral, fmt.Sprintf("compacted a history of %s tokens: %s", amount(data.TokensBefore), how)
+		return neutral, fmt.Sprintf("compacted a history of %s tokens: %s", abbreviate(data.TokensBefore), how)
 	case *event.Rollback:
 		to := "checkpoint " + data.To
 		if data.To == "" || data.To == "0" {
@@ -96,7 +96,7 @@ func commandOutcome(phase string, c *event.Command) (t tone, detail string) {
 		return t, detail
 	}
 	switch {
-	case phase != "skip_if":
+	case phase != event.PhaseSkipIf:
 		return passTone(c.ExitCode == 0), joined(exit(c.ExitCode), took(c.DurationMS))
 	case c.ExitCode == 0:
 		return neutral, joined("nothing to do", took(c.DurationMS))
@@ -116,8 +116,8 @@ func denial(p *event.Permission, said string) string {
 	return what + " by " + oneLine(p.Rule, subjectLimit)
 }
 
-// touched sums up a call's changes, leaving out a path that was just said.
-func touched(changes []event.Change, said string) string {
+// describeChanges sums up a call's changes, leaving out a path that was just said.
+func describeChanges(changes []event.Change, said string) string {
 	switch {
 	case len(changes) == 0:
 		return ""

@@ -216,6 +216,6 @@ func EvalMarkdown(w io.Writer, t score.Table) error {
 	for _, cause := range errorCauses(t) {
 		b.WriteString("- " + mdWords(cause) + "\n")
 	}
-	_, err := io.WriteString(w, sealed(b.String()))
+	_, err := io.WriteString(w, defuseMarkdown(b.String()))
 	return err
 }

@@ -117,9 +117,9 @@ func stepSummary(path string, res event.Result, failed []event.Check) string {
 		room -= info.Size()
 	}
 	brief := fmt.Sprintf("%s: %s. The step summary is full; see `summary.md`.\n", mdCode(res.Task), mdText(statusTitle(res.Status), 40))
-	for _, text := range []string{string(Markdown(res, failed)), sealed(brief)} {
-		if text = "\n" + text; int64(len(text)) <= room {
-			return text
+	for _, text := range []string{string(Markdown(res, failed)), defuseMarkdown(brief)} {
+		if int64(len(text)) < room {
+			return "\n" + text
 		}
 	}
 	return ""
@@ -192,4 +192,23 @@ func workflowCommand(name, title, message string) string {
 		name += " title=" + strings.NewReplacer(":", "%3A", ",", "%2C").Replace(escape(defuse(oneLine(title, subjectLimit))))
 	}
 	return "::" + name + "::" + escape(head(Plain(head(message, annotationLimit)), annotationLimit)) + "\n"
+}
+
+// BatchGitHub hands a batch's outcome to GitHub Actions: the step's summary, and an annotation for each failure.
+func BatchGitHub(getenv func(string) string, stderr io.Writer, items []Item) error {
+	var failures []annotation
+	for _, item := range items {
+		if res := item.Result; !passed(item) && res.Reason != "" && len(failures) < annotationsEach {
+			failures = append(failures, annotation{item.ID + ": " + statusWord(res.Status), res.Reason + prefixed("\nhint: ", res.Hint)})
+		}
+	}
+	_, err := io.WriteString(stderr, annotations("error", failures))
+
+	var summary strings.Builder
+	summary.WriteByte('\n')
+	_ = BatchMarkdown(&summary, items)
+	if info, statErr := os.Stat(getenv("GITHUB_STEP_SUMMARY")); statErr == nil && info.Size()+int64(summary.Len()) > stepSummaryLimit {
+		return errors.Join(err, errors.New("the step summary is full, so the batch is not in it"))
+	}
+	return errors.Join(err, appendTo(getenv, "GITHUB_STEP_SUMMARY", summary.String()))
 }

@@ -34,7 +34,7 @@ var (
 )
 
 // contentPolicy lets a page use its own style and script, and load nothing. It
-// stands behind the escaping, should that ever fail.
+// is a second defence, should the escaping ever fail.
 func contentPolicy() string {
 	hash := func(s string) string {
 		sum := sha256.Sum256([]byte(s))

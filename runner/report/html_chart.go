@@ -38,7 +38,7 @@ func charts(main *thread) []chart {
 		return nil
 	}
 	return []chart{
-		drawChart("Tokens", []string{"cached input", "new input", "output"}, steps, func(n int64) string { return amount(int(n)) }, func(m moment) []int64 {
+		drawChart("Tokens", []string{"cached input", "new input", "output"}, steps, func(n int64) string { return abbreviate(int(n)) }, func(m moment) []int64 {
 			u := replyOf(m).Usage
 			return []int64{int64(u.CachedInputTokens), int64(u.InputTokens - u.CachedInputTokens), int64(u.OutputTokens)}
 		}),

@@ -126,7 +126,7 @@ func evalPlots(variants []score.Variant) []plot {
 	case slices.ContainsFunc(variants, func(v score.Variant) bool { return v.Tokens > 0 }):
 		byTokens := newPlot("Solved against tokens per run", variants,
 			func(v score.Variant) (float64, bool) { return float64(v.Tokens), v.Tokens > 0 || v.CostUSD != nil },
-			func(n float64) string { return amount(int(n)) })
+			func(n float64) string { return abbreviate(int(n)) })
 		byTokens.Note = strings.TrimSpace("No variant has a known cost above $0, so tokens stand in. " + byTokens.Note)
 		return []plot{byTokens, byTime}
 	}

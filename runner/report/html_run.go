@@ -65,7 +65,7 @@ func HTML(w io.Writer, run *runlog.Run) error {
 		Status: statusTitle(res.Status), Verdict: capitalized(verdict(res)), Tone: statusTone(res.Status),
 		Next: nextCommand(res, cmp.Or(res.RunID, run.Dir)), Output: head(output, 1<<20),
 		Version: started.Agentrun, Scripted: started.Scripted,
-		Proved: proved(res), Notes: reviewNotes(res), Tests: testLists(res), OwnWords: ownWords,
+		Proved: describeProof(res), Notes: reviewNotes(res), Tests: testLists(res), OwnWords: ownWords,
 		Stats: runStats(res), Diff: finalDiff(run), Attempts: attemptViews(run),
 		Facts: []stat{
 			{Name: "model", Value: cmp.Or(res.Model, started.Model)},
@@ -99,11 +99,12 @@ func runStats(res event.Result) []stat {
 	files := stat{Name: "Files", Value: strconv.Itoa(len(res.Changes)), Detail: "no changes"}
 	if len(res.Changes) > 0 {
 		files.Detail = lineCounts(res.Changes...)
-	} else if unsettled(res) {
+	} else if isUnfinished(res) {
 		files.Value, files.Detail = "–", "no patch yet"
 	}
 	checks := stat{Name: "Checks", Detail: "not verified"}
-	if _, checks.Value = checksPassed(res); res.Verified {
+	_, checks.Value = checksPassed(res)
+	if res.Verified {
 		checks.Detail = "verified"
 	}
 	return []stat{
@@ -115,7 +116,7 @@ func runStats(res event.Result) []stat {
 }
 
 func tokenStat(u event.Usage) stat {
-	return stat{"Tokens", tokens(u), amount(u.InputTokens) + " in, " + amount(u.OutputTokens) + " out"}
+	return stat{"Tokens", tokens(u), abbreviate(u.InputTokens) + " in, " + abbreviate(u.OutputTokens) + " out"}
 }
 
 func costStat(u event.Usage, detail string) stat {
@@ -134,7 +135,7 @@ func costStat(u event.Usage, detail string) stat {
 func finalDiff(run *runlog.Run) diffView {
 	patch, err := runlog.ReadPart(run.Dir, runlog.PatchFile, patchBytes)
 	switch {
-	case unsettled(run.Result): // a patch from before a resume would be out of date
+	case isUnfinished(run.Result): // a patch from before a resume would be out of date
 		return diffView{Note: "The run has not ended, so it has no patch yet. The timeline shows each step's changes."}
 	case errors.Is(err, fs.ErrNotExist):
 		return diffView{Note: "The run folder has no diff.patch."}
@@ -151,7 +152,8 @@ func finalDiff(run *runlog.Run) diffView {
 func viewDiff(patch []byte, rows int) diffView {
 	var view diffView
 	for row := range diffRows(patch) {
-		if rows--; rows < 0 {
+		rows--
+		if rows < 0 {
 			view.Note = "Cut short here."
 			break
 		}

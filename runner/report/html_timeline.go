@@ -117,11 +117,11 @@ func (v timelineViewer) step(m moment, reply *event.AssistantMessage) momentView
 }
 
 func (v timelineViewer) message(name, text string) rowView {
-	return rowView{Tone: neutral, Name: name, Subject: gist(text), Prose: true, Sections: v.section("", text)}
+	return rowView{Tone: neutral, Name: name, Subject: plainStart(text), Prose: true, Sections: v.section("", text)}
 }
 
-// gist is the start of some Markdown, without its marks.
-func gist(text string) string {
+// plainStart is the start of some Markdown, without its marks.
+func plainStart(text string) string {
 	var b strings.Builder
 	for _, line := range parseProse(head(text, 4*subjectLimit)) {
 		for _, part := range line.Phrases() {
@@ -140,7 +140,7 @@ func (v timelineViewer) call(c *call) rowView {
 		row.Diffs, row.Open = append(row.Diffs, v.diff(saved)), v.openDiffs
 	}
 	if c.result != nil {
-		row.Tone, row.Detail = passTone(!c.result.IsError), joined(touched(changes, row.Subject), took(c.result.DurationMS))
+		row.Tone, row.Detail = passTone(!c.result.IsError), joined(describeChanges(changes, row.Subject), took(c.result.DurationMS))
 		name := joined("Output", prefixed("all of it is in ", c.result.OutputFile))
 		if n := len(c.result.Images); n > 0 {
 			name = joined(name, spelling.Count(n, "image")+" not shown")
@@ -188,7 +188,7 @@ func (v timelineViewer) row(e event.Event) rowView {
 		row := rowView{Tone: passTone(data.Passed), Name: "check", Subject: data.Name, Detail: joined(exit(data.ExitCode), took(data.DurationMS))}
 		return v.command(row, data.Command, data.Output)
 	case *event.Checkpoint:
-		return rowView{Tone: neutral, Name: cmp.Or(e.Tool, "changed"), Subject: touched(data.Changes, ""), Diffs: []diffView{v.diff(data)}}
+		return rowView{Tone: neutral, Name: cmp.Or(e.Tool, "changed"), Subject: describeChanges(data.Changes, ""), Diffs: []diffView{v.diff(data)}}
 	case *event.Permission:
 		if !data.Allowed {
 			return rowView{Tone: caution, Name: cmp.Or(e.Tool, data.Kind), Subject: denial(data, ""), Prose: true}
@@ -209,7 +209,8 @@ func (v timelineViewer) row(e event.Event) rowView {
 }
 
 func (v timelineViewer) command(row rowView, command, output string) rowView {
-	if row.Subject = oneLine(row.Subject, subjectLimit); row.Subject != command {
+	row.Subject = oneLine(row.Subject, subjectLimit)
+	if row.Subject != command {
 		row.Sections = v.section("Command", command)
 	}
 	row.Sections = append(row.Sections, v.section("Output", output)...)
@@ -218,7 +219,8 @@ func (v timelineViewer) command(row rowView, command, output string) rowView {
 
 // section keeps the start and the end of a long text. It is none for no text.
 func (v timelineViewer) section(name, text string) []section {
-	if text = strings.Trim(text, "\r\n"); text == "" {
+	text = strings.Trim(text, "\r\n")
+	if text == "" {
 		return nil
 	}
 	if cut, half := len(text)-v.textLimit, v.textLimit/2; cut > 0 {
@@ -239,7 +241,7 @@ func storedPatches(run *runlog.Run) func(string) ([]byte, error) {
 func (v timelineViewer) diff(saved *event.Checkpoint) diffView {
 	patch, err := v.patchOf(saved.ID)
 	if err != nil {
-		return diffView{Note: fmt.Sprintf("The diff of checkpoint %s (%s) can't be read: %v", saved.ID, touched(saved.Changes, ""), err)}
+		return diffView{Note: fmt.Sprintf("The diff of checkpoint %s (%s) can't be read: %v", saved.ID, describeChanges(saved.Changes, ""), err)}
 	}
 	view := viewDiff(patch, v.diffRows)
 	view.Note = strings.TrimSpace("Checkpoint " + saved.ID + ". " + view.Note)

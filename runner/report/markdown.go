@@ -12,15 +12,15 @@ const bodyLimit = 60_000
 
 // Markdown returns summary.md. The failed checks lend it their output.
 func Markdown(res event.Result, failedChecks []event.Check) []byte {
-	return []byte(fitted(bodyLimit, func(room int) string {
+	return []byte(renderWithin(bodyLimit, func(room int) string {
 		doc := summary{room: room}
 		doc.write(res, failedChecks)
-		return sealed(doc.String())
+		return defuseMarkdown(doc.String())
 	}))
 }
 
-// fitted finds by trying how much room keeps a text within limit, since escaping can make it several times longer.
-func fitted(limit int, render func(room int) string) string {
+// renderWithin finds by trying how much room keeps a text within limit, since escaping can make it several times longer.
+func renderWithin(limit int, render func(room int) string) string {
 	for room := limit; ; room = room * 2 / 3 {
 		if text := render(room); len(text) <= limit || room == 0 {
 			return text
@@ -43,7 +43,7 @@ func (t tone) emoji() string {
 
 func (d *summary) write(res event.Result, failedChecks []event.Check) {
 	d.printf("## %s %s%s\n\n", statusTone(res.Status).emoji(), mdText(statusTitle(res.Status), 40), prefixed(": ", mdCode(res.Task)))
-	if claim := proved(res); claim != "" {
+	if claim := describeProof(res); claim != "" {
 		d.printf("**%s.**\n\n", claim)
 	}
 	if res.Status != "" {
@@ -98,7 +98,8 @@ func (d *summary) write(res event.Result, failedChecks []event.Check) {
 }
 
 func (d *summary) remark(name, text string) {
-	switch text = head(strings.TrimSpace(text), d.room/15); {
+	text = head(strings.TrimSpace(text), d.room/15)
+	switch {
 	case strings.Contains(text, "\n"):
 		d.printf("**%s:**\n\n%s\n", name, mdFence(text, ""))
 	case text != "":
@@ -151,3 +152,21 @@ func (d *summary) list(title, header string, n int, row func(int) string) {
 func shortCommit(id string) string { return id[:min(len(id), 12)] }
 
 func capitalized(ascii string) string { return strings.ToUpper(ascii[:1]) + ascii[1:] }
+
+// contextGaps warns that an answer such as "no findings" may rest on a part of what the task attached.
+func (d *summary) contextGaps(res event.Result) {
+	d.list("⚠️ The model was not given all of its context", "", len(res.ContextGaps), func(i int) string {
+		return "- " + mdText(res.ContextGaps[i], 600)
+	})
+}
+
+// skipIf tells why there was work to do.
+func (d *summary) skipIf(res event.Result) {
+	if res.SkipIf == nil {
+		return
+	}
+	output := res.SkipIf.Output
+	d.printf("### Why there was work to do\n\n`skip_if` ran %s, which failed with %s:\n\n%s\n",
+		mdCode(res.SkipIf.Name), exit(res.SkipIf.ExitCode),
+		mdFence(strings.Join(tail(output[max(0, len(output)-d.room/10):], 20), "\n"), ""))
+}

@@ -27,8 +27,8 @@ var (
 	})
 )
 
-// sealed finishes a Markdown document: it closes no issue, and is safe to print in a log.
-func sealed(document string) string {
+// defuseMarkdown finishes a Markdown document: it closes no issue, and is safe to print in a log.
+func defuseMarkdown(document string) string {
 	return defuse(closingPattern().ReplaceAllString(document, "${1}"+wordJoiner+"${2}"))
 }
 
@@ -67,8 +67,8 @@ func mdText(s string, limit int) string {
 	return mdPhrases(phrases(oneLine(s, limit), false))
 }
 
-// merged joins neighbours that are alike. Two spans of code that touched would read as one longer fence.
-func merged(parts []phrase) []phrase {
+// mergePhrases joins neighbours that are alike. Two spans of code that touched would read as one longer fence.
+func mergePhrases(parts []phrase) []phrase {
 	var out []phrase
 	for _, p := range parts {
 		if last := len(out) - 1; last >= 0 && out[last].Code == p.Code && out[last].Bold == p.Bold {
@@ -80,8 +80,8 @@ func merged(parts []phrase) []phrase {
 	return out
 }
 
-// unlinked sets as code each word that GitHub would make a link, a mention or an emoji.
-func unlinked(parts []phrase) []phrase {
+// disarmLinks sets as code each word that GitHub would make a link, a mention or an emoji.
+func disarmLinks(parts []phrase) []phrase {
 	var out []phrase
 	for _, p := range parts {
 		done := 0
@@ -102,7 +102,7 @@ func unlinked(parts []phrase) []phrase {
 func mdPhrases(parts []phrase) string {
 	var b strings.Builder
 	inBold := false
-	for _, p := range merged(unlinked(merged(parts))) {
+	for _, p := range mergePhrases(disarmLinks(mergePhrases(parts))) {
 		if p.Bold != inBold {
 			b.WriteString("**")
 			inBold = p.Bold
@@ -144,7 +144,8 @@ func isAlphanumeric(c byte) bool { return c >= '0' && c <= '9' || c|0x20 >= 'a' 
 
 // mdCode writes untrusted text as code on one line.
 func mdCode(s string) string {
-	if s = oneLine(s, subjectLimit); s == "" {
+	s = oneLine(s, subjectLimit)
+	if s == "" {
 		return ""
 	}
 	return mdSpan(s)

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"agentrun/internal/event"
+	"agentrun/internal/reason"
 	"agentrun/internal/spelling"
 )
 
@@ -27,7 +29,7 @@ func (s *screen) outcome(res event.Result, runDir string, github bool) {
 	t := statusTone(res.Status)
 	title := t.mark() + " " + statusTitle(res.Status)
 	s.paragraph(normal.of(joined(verdict(res), exit(res.ExitCode))), (bold + ";" + t.style()).of(title), normal.of("  "))
-	s.fact("proof", proved(res))
+	s.fact("proof", describeProof(res))
 	s.fact("reason", head(res.Reason, 4000))
 	s.fact("hint", head(res.Hint, 2000))
 	for i, check := range res.Checks {
@@ -91,7 +93,8 @@ func (s *screen) more(n int, noun string) {
 func (s *screen) diff(patch []byte) {
 	shown := 0
 	for row := range diffRows(patch) {
-		if shown++; shown > diffLines {
+		shown++
+		if shown > diffLines {
 			s.line(faint.of(fmt.Sprintf("  … cut: diff.patch has all %d lines", bytes.Count(patch, []byte("\n")))))
 			return
 		}
@@ -101,4 +104,49 @@ func (s *screen) diff(patch []byte) {
 		look := map[rowKind]style{fileRow: bold, hunkRow: cyan, noteRow: faint, addedRow: green, deletedRow: red}[row.Kind]
 		s.line(normal.of("  "), look.of(head(strings.TrimSuffix(row.Text, "\r"), 300)))
 	}
+}
+
+// nextCommand is what to type to take an unfinished run further, or "".
+func nextCommand(res event.Result, runDir string) string {
+	if runDir == "" || res.Model == "" && res.Steps == 0 && res.Status == event.Failed || strings.Contains(res.Hint, "agentrun resume") {
+		return ""
+	}
+	shared := res.Status == event.Cancelled || isUnfinished(res) || slices.Contains([]string{reason.MaxTokens.Code, reason.MaxCost.Code, reason.MaxTime.Code}, res.ReasonCode)
+	if len(res.Attempts) > 0 && !shared { // every attempt is over
+		return ""
+	}
+	resume := "agentrun resume " + shellWord(runDir)
+	// With the limit as it was, the run would only stop again.
+	switch res.ReasonCode {
+	case reason.MaxSteps.Code:
+		return fmt.Sprintf("%s --max-steps %d", resume, 2*res.Steps)
+	case reason.MaxTokens.Code:
+		return resume + " --max-tokens N"
+	case reason.MaxCost.Code:
+		return resume + " --max-cost-usd N"
+	case reason.MaxTime.Code:
+		return resume + " --max-time DURATION"
+	case reason.Stuck.Code, reason.MaxChangedFiles.Code, reason.MaxChangedLines.Code:
+		return resume + ` --message "…"`
+	case reason.ContextExhausted.Code, reason.MaxBatchCost.Code:
+		return ""
+	}
+	switch res.Status {
+	case event.Limit, event.ProviderError, event.Cancelled, event.Interrupted:
+		return resume
+	case event.Failed:
+		return resume + ` --message "…"`
+	}
+	return ""
+}
+
+func shellWord(s string) string {
+	const bare = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./+:@%,"
+	if strings.HasPrefix(s, "-") {
+		s = "./" + s
+	}
+	if strings.Trim(s, bare) == "" {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }

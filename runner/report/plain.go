@@ -1,6 +1,6 @@
 // Package report turns a run's events into what people read: progress, the
 // summary, the pages of show, and GitHub's outputs. Nearly all the text comes
-// from a model or a tool, so each format has one door that keeps it text.
+// from a model or a tool, so each format passes it through one function that escapes it.
 package report
 
 import (
@@ -31,7 +31,7 @@ func printable(s string) string {
 		case r == '\r' && strings.HasPrefix(s[1:], "\n"):
 		case r == '\r', r == '\u2028', r == '\u2029':
 			b.WriteByte('\n')
-		case r != '\n' && r != '\t' && misleads(r):
+		case r != '\n' && r != '\t' && isUnsafeRune(r):
 			b.WriteRune(utf8.RuneError)
 		default:
 			b.WriteRune(r)
@@ -41,7 +41,7 @@ func printable(s string) string {
 	return b.String()
 }
 
-func misleads(r rune) bool {
+func isUnsafeRune(r rune) bool {
 	return unicode.IsControl(r) || r > unicode.MaxASCII && unicode.Is(unicode.Bidi_Control, r)
 }
 
@@ -80,20 +80,21 @@ func defuse(s string) string {
 			b.WriteByte(' ')
 		}
 		b.WriteRune(r)
-		if weightless(r) {
+		if isZeroWidth(r) {
 			continue
 		}
 		leadingColon = blank && r == ':'
 		blank = r == '\n' || r == '\r' || blank && unicode.IsSpace(r)
-		if hashes++; r != '#' {
+		hashes++
+		if r != '#' {
 			hashes = 0
 		}
 	}
 	return b.String()
 }
 
-// weightless reports whether r takes no room of its own.
-func weightless(r rune) bool {
+// isZeroWidth reports whether r takes no room of its own.
+func isZeroWidth(r rune) bool {
 	if r < 0x300 && r != '\u00ad' {
 		return unicode.IsControl(r) && !unicode.IsSpace(r)
 	}
@@ -114,7 +115,7 @@ func JSONLine(line []byte) []byte {
 		}
 		if r == '#' {
 			hashes++
-		} else if hashes > 0 && !weightless(r) {
+		} else if hashes > 0 && !isZeroWidth(r) {
 			hashes = 0
 		}
 		i += size

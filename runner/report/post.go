@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"agentrun/internal/event"
-	"agentrun/runner/runlog"
 )
 
 const (
@@ -22,28 +21,26 @@ var slashCommand = sync.OnceValue(func() *regexp.Regexp { return regexp.MustComp
 // Post returns a run's summary for a forge, in at most limit bytes. It adds what the task's prepare
 // printed and changed, which for an upgrade names the packages. events and patch may be nil.
 func Post(res event.Result, events []event.Event, patch []byte, limit int) string {
-	var tally runlog.Tally
-	var prepared preparation
+	prepared := preparation{patch: patch}
 	for _, e := range events {
-		tally.Add(e)
 		prepared.add(e)
 	}
-	prepared.patch = patch
-	return fitted(limit, func(room int) string {
+	failed := failedChecks(events)
+	return renderWithin(limit, func(room int) string {
 		doc := summary{room: room, prepared: prepared}
-		doc.write(res, tally.FailedChecks)
-		return forPost(doc.String())
+		doc.write(res, failed)
+		return defuseForForge(doc.String())
 	})
 }
 
 // Prose returns untrusted Markdown as a forge may show it, in at most limit bytes: it mentions no one,
 // links nowhere and closes no issue.
 func Prose(text string, limit int) string {
-	return fitted(limit, func(room int) string { return forPost(mdProse(head(strings.TrimSpace(text), room))) })
+	return renderWithin(limit, func(room int) string { return defuseForForge(mdProse(head(strings.TrimSpace(text), room))) })
 }
 
-func forPost(document string) string {
-	return slashCommand().ReplaceAllString(sealed(document), "${1}"+wordJoiner+"${2}")
+func defuseForForge(document string) string {
+	return slashCommand().ReplaceAllString(defuseMarkdown(document), "${1}"+wordJoiner+"${2}")
 }
 
 // preparation is what the task's prepare commands did.
@@ -54,7 +51,7 @@ type preparation struct {
 }
 
 func (p *preparation) add(e event.Event) {
-	if e.Tool != "prepare" {
+	if e.Tool != event.PhasePrepare {
 		return
 	}
 	switch data := e.Data.(type) {

@@ -22,7 +22,7 @@ const (
 
 // ProgressOptions says what the progress is written to.
 type ProgressOptions struct {
-	Live    bool // a terminal: keep a status line under the record
+	Live    bool // a terminal: keep a status line under the transcript
 	Color   bool
 	GitHub  bool // the Actions log: fold each step into a group
 	Outputs bool // show what the task's own commands printed, also if they passed
@@ -38,14 +38,14 @@ type Progress struct {
 	wake, stop chan struct{}
 	writer     sync.WaitGroup
 
-	mu       sync.Mutex
-	record   record
-	began    time.Time
-	doing    string // when no call is in flight
-	usage    event.Usage
-	streamed int // bytes of the reply so far
-	dropped  int // events that a stalled reader missed
-	finished bool
+	mu         sync.Mutex
+	transcript transcript
+	began      time.Time
+	doing      string // when no call is in flight
+	usage      event.Usage
+	streamed   int // bytes of the reply so far
+	dropped    int // events that a stalled reader missed
+	finished   bool
 }
 
 // NewProgress returns a Progress that writes to w. After an Event, Finish must be called.
@@ -56,7 +56,7 @@ func NewProgress(w io.Writer, opts ProgressOptions) *Progress {
 	}
 	return &Progress{
 		w: w, live: opts.Live, wake: make(chan struct{}, 1), stop: make(chan struct{}),
-		record: record{screen: s, groups: opts.GitHub, outputs: opts.Outputs}, began: time.Now(), doing: "setting up",
+		transcript: transcript{screen: s, groups: opts.GitHub, outputs: opts.Outputs}, began: time.Now(), doing: "setting up",
 	}
 }
 
@@ -69,12 +69,12 @@ func (p *Progress) Event(e event.Event) {
 	}
 	p.begin.Do(func() { p.writer.Go(p.write) })
 	p.follow(e)
-	backlog := p.record.Len()
-	p.record.add(e)
+	backlog := p.transcript.Len()
+	p.transcript.add(e)
 	switch {
-	case p.record.Len() == backlog:
+	case p.transcript.Len() == backlog:
 	case backlog > maxBacklog:
-		p.record.Truncate(backlog)
+		p.transcript.Truncate(backlog)
 		p.dropped++
 	default:
 		select {
@@ -116,15 +116,15 @@ func (p *Progress) follow(e event.Event) {
 // status returns what is going on, and the figures so far.
 func (p *Progress) status() (doing, figures string) {
 	doing = p.doing
-	if calls := p.record.calls; len(calls) > 0 {
+	if calls := p.transcript.calls; len(calls) > 0 {
 		last := calls[len(calls)-1]
 		doing = strings.TrimSpace(oneLine(last.tool, 64) + " " + last.subject)
 		if len(calls) > 1 {
 			doing += fmt.Sprintf(" (+%d)", len(calls)-1)
 		}
 	}
-	if p.record.step > 0 {
-		doing = joined(fmt.Sprintf("step %d", p.record.step), doing)
+	if p.transcript.step > 0 {
+		doing = joined(fmt.Sprintf("step %d", p.transcript.step), doing)
 	}
 	figures = clock(time.Since(p.began))
 	usage := p.usage
@@ -167,13 +167,13 @@ func (p *Progress) frame(silent bool) string {
 	doing, figures := p.status()
 	if !p.live {
 		if silent {
-			p.record.line(faint.of(margin + "… " + joined(doing, figures)))
+			p.transcript.line(faint.of(margin + "… " + joined(doing, figures)))
 		}
 		return p.take()
 	}
 	frames := []rune(spinner)
-	room := max(1, p.record.width-1) // the last column would wrap
-	status := p.record.render(room, []span{
+	room := max(1, p.transcript.width-1) // the last column would wrap
+	status := p.transcript.render(room, []span{
 		cyan.of("  " + string(frames[int(time.Since(p.began)/frameTime)%len(frames)]) + "  "),
 		normal.of(fit(doing, max(12, room-len(margin)-2-columns(figures)))), faint.of("  " + figures),
 	})
@@ -183,11 +183,11 @@ func (p *Progress) frame(silent bool) string {
 
 func (p *Progress) take() string {
 	if p.dropped > 0 {
-		p.record.line(faint.of(margin + "… " + spelling.Count(p.dropped, "event") + " not shown, as nothing was reading; events.jsonl has them"))
+		p.transcript.line(faint.of(margin + "… " + spelling.Count(p.dropped, "event") + " not shown, as nothing was reading; events.jsonl has them"))
 		p.dropped = 0
 	}
-	text := p.record.String()
-	p.record.Reset()
+	text := p.transcript.String()
+	p.transcript.Reset()
 	return text
 }
 
@@ -208,16 +208,16 @@ func (p *Progress) Finish(res event.Result, runDir string, patch []byte) {
 	if p.live {
 		text = eraseLine + text
 	}
-	p.record.unfinished("unfinished")
-	p.record.leaveStep()
+	p.transcript.unfinished("unfinished")
+	p.transcript.leaveStep()
 	if res.Status != "" {
-		p.record.diff(patch)
+		p.transcript.diff(patch)
 		if len(res.Changes)+len(res.Unpatched) > 0 {
-			p.record.line()
-			p.record.changes(res, listedFiles)
+			p.transcript.line()
+			p.transcript.changes(res, listedFiles)
 		}
-		p.record.line()
-		p.record.outcome(res, runDir, p.record.groups)
+		p.transcript.line()
+		p.transcript.outcome(res, runDir, p.transcript.groups)
 	}
 	fmt.Fprint(p.w, text+p.take())
 }

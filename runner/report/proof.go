@@ -9,14 +9,14 @@ import (
 	"agentrun/internal/spelling"
 )
 
-// proved says what a verified run has shown, and no more. It is empty for any other run.
-func proved(res event.Result) string {
+// describeProof says what a verified run has shown, and no more. It is empty for any other run.
+func describeProof(res event.Result) string {
 	proof := res.Proof
 	if proof == nil || !res.Verified {
 		return ""
 	}
 	if proof.Tests.Ran > 0 {
-		return provedByName(proof.Tests)
+		return describeTests(proof.Tests)
 	}
 	text := "The checks pass on the baseline plus this patch"
 	switch {
@@ -31,7 +31,7 @@ func proved(res event.Result) string {
 	return text + "; only their exit codes were read"
 }
 
-func provedByName(tests event.TestCounts) string {
+func describeTests(tests event.TestCounts) string {
 	fixed := slices.Sorted(slices.Values(tests.Fixed))
 	added := 0
 	for _, name := range tests.Added {

@@ -17,11 +17,11 @@ func TestProvedSaysNoMoreThanWasShown(t *testing.T) {
 		"The checks pass in the folder as the run left it; only":                   {CheckedOn: event.OnWorkspace},
 	} {
 		res := event.Result{Verified: true, Changes: changed, Proof: &proof}
-		if got := proved(res); !strings.HasPrefix(got, want) {
+		if got := describeProof(res); !strings.HasPrefix(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
-		if res.Verified = false; proved(res) != "" {
-			t.Errorf("a run that isn't verified has proved %q", proved(res))
+		if res.Verified = false; describeProof(res) != "" {
+			t.Errorf("a run that isn't verified has proved %q", describeProof(res))
 		}
 	}
 }

@@ -93,7 +93,8 @@ func phrases(line string, bold bool) []phrase {
 	done := 0
 	for _, at := range phrasePattern().FindAllStringSubmatchIndex(line, -1) {
 		parts = append(parts, phrase{Text: line[done:at[0]], Bold: bold})
-		switch done = at[1]; {
+		done = at[1]
+		switch {
 		case at[2] >= 0:
 			parts = append(parts, phrase{Text: line[at[2]:at[3]], Code: true, Bold: bold})
 		case at[4] >= 0:

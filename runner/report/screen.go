@@ -86,7 +86,7 @@ func runeColumns(r rune) int {
 	if r < utf8.RuneSelf {
 		return 1
 	}
-	if weightless(r) {
+	if isZeroWidth(r) {
 		return 0
 	}
 	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
@@ -106,7 +106,8 @@ func columns(s string) int {
 // split returns the longest start of s that fits in room columns, and the rest.
 func split(s string, room int) (start, rest string) {
 	for i, r := range s {
-		if room -= runeColumns(r); room < 0 {
+		room -= runeColumns(r)
+		if room < 0 {
 			return s[:i], s[i:]
 		}
 	}

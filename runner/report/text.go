@@ -14,7 +14,7 @@ import (
 
 // Text writes a run as its progress told it, then its checkpoints, answer and outcome.
 func Text(w io.Writer, run *runlog.Run) error {
-	r := record{screen: new(screen), checkpoints: true}
+	r := transcript{screen: new(screen), checkpoints: true}
 	for _, e := range run.Events {
 		r.add(e)
 	}

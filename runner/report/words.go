@@ -5,12 +5,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"agentrun/internal/event"
 	"agentrun/internal/excerpt"
-	"agentrun/internal/reason"
 	"agentrun/internal/spelling"
 	"agentrun/runner/runlog"
 )
@@ -59,14 +57,14 @@ func statusTitle(status event.Status) string {
 	return strings.ToUpper(string(first)) + strings.ReplaceAll(string(status[size:]), "_", " ")
 }
 
-// unsettled reports whether the run has yet to end, so that its changes aren't summed up.
-func unsettled(res event.Result) bool {
+// isUnfinished reports whether the run has yet to end, so that its changes aren't summed up.
+func isUnfinished(res event.Result) bool {
 	return res.Status == event.Interrupted || res.Status == runlog.Running
 }
 
 // verdict says in a few words what changed, and whether anything checked it.
 func verdict(res event.Result) string {
-	if unsettled(res) {
+	if isUnfinished(res) {
 		return "no result yet"
 	}
 	files := "no changes"
@@ -97,97 +95,16 @@ func effort(res event.Result) string {
 	if res.Model == "" && res.Steps == 0 { // agentrun check
 		return millis(res.DurationMS)
 	}
-	spent := spending(res.Usage)
+	spent := describeUsage(res.Usage)
 	if strings.HasPrefix(res.Model, "agent/") && res.Usage == (event.Usage{}) { // it has reported none
 		spent = "tokens and cost unknown"
 	}
 	return joined(spelling.Count(res.Steps, "step"), millis(res.DurationMS), spent)
 }
 
-func spending(u event.Usage) string {
-	if u.Tokens() == 0 && u.CostUSD == nil {
-		return "no tokens counted"
-	}
-	in := about(u) + amount(u.InputTokens) + " tokens in"
-	if u.CachedInputTokens > 0 {
-		in += " (" + amount(u.CachedInputTokens) + " cached)"
-	}
-	price := cost(u)
-	if u.CostUSD == nil {
-		price = "cost unknown"
-	}
-	if u.Estimated {
-		price += " (usage estimated)"
-	}
-	return joined(in+", "+about(u)+amount(u.OutputTokens)+" out", price)
-}
-
-func about(u event.Usage) string {
-	if u.Estimated {
-		return "~"
-	}
-	return ""
-}
-
-func tokens(u event.Usage) string { return about(u) + amount(u.Tokens()) }
-
-func cost(u event.Usage) string {
-	switch {
-	case u.CostUSD == nil && u.Tokens() == 0:
-		return "–"
-	case u.CostUSD == nil:
-		return "unknown"
-	case *u.CostUSD == 0:
-		return "$0"
-	case *u.CostUSD < 0.0001:
-		return "<$0.0001"
-	case *u.CostUSD < 0.1:
-		return fmt.Sprintf("%s$%.4f", about(u), *u.CostUSD)
-	}
-	return fmt.Sprintf("%s$%.2f", about(u), *u.CostUSD)
-}
-
-func amount(n int) string {
-	switch {
-	case n < 1000:
-		return strconv.Itoa(n)
-	case n < 999_950:
-		return fmt.Sprintf("%.1fk", float64(n)/1e3)
-	}
-	return fmt.Sprintf("%.2fM", float64(n)/1e6)
-}
-
-func millis(ms int64) string {
-	switch {
-	case ms < 1000:
-		return fmt.Sprintf("%dms", ms)
-	case ms < 9950:
-		return fmt.Sprintf("%.1fs", float64(ms)/1000)
-	}
-	return clock((time.Duration(ms) * time.Millisecond).Round(time.Second))
-}
-
-func clock(d time.Duration) string {
-	s := int(d.Seconds())
-	switch {
-	case s < 60:
-		return fmt.Sprintf("%ds", s)
-	case s < 3600:
-		return fmt.Sprintf("%dm%02ds", s/60, s%60)
-	}
-	return fmt.Sprintf("%dh%02dm", s/3600, s/60%60)
-}
-
 // joined puts dots between the parts that aren't empty.
 func joined(parts ...string) string {
-	var line string
-	for _, part := range parts {
-		if line != "" && part != "" {
-			line += " · "
-		}
-		line += part
-	}
-	return line
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " · ")
 }
 
 func changedPath(c event.Change) string {
@@ -234,51 +151,6 @@ func tail(output string, n int) []string {
 	return lines
 }
 
-// nextCommand is what to type to take an unfinished run further, or "".
-func nextCommand(res event.Result, runDir string) string {
-	if runDir == "" || res.Model == "" && res.Steps == 0 && res.Status == event.Failed || strings.Contains(res.Hint, "agentrun resume") {
-		return ""
-	}
-	shared := res.Status == event.Cancelled || unsettled(res) || slices.Contains([]string{reason.MaxTokens.Code, reason.MaxCost.Code, reason.MaxTime.Code}, res.ReasonCode)
-	if len(res.Attempts) > 0 && !shared { // every attempt is over
-		return ""
-	}
-	resume := "agentrun resume " + shellWord(runDir)
-	// With the limit as it was, the run would only stop again.
-	switch res.ReasonCode {
-	case reason.MaxSteps.Code:
-		return fmt.Sprintf("%s --max-steps %d", resume, 2*res.Steps)
-	case reason.MaxTokens.Code:
-		return resume + " --max-tokens N"
-	case reason.MaxCost.Code:
-		return resume + " --max-cost-usd N"
-	case reason.MaxTime.Code:
-		return resume + " --max-time DURATION"
-	case reason.Stuck.Code, reason.MaxChangedFiles.Code, reason.MaxChangedLines.Code:
-		return resume + ` --message "…"`
-	case reason.ContextExhausted.Code, reason.MaxBatchCost.Code:
-		return ""
-	}
-	switch res.Status {
-	case event.Limit, event.ProviderError, event.Cancelled, event.Interrupted:
-		return resume
-	case event.Failed:
-		return resume + ` --message "…"`
-	}
-	return ""
-}
-
-func shellWord(s string) string {
-	const bare = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./+:@%,"
-	if strings.HasPrefix(s, "-") {
-		s = "./" + s
-	}
-	if strings.Trim(s, bare) == "" {
-		return s
-	}
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
-}
-
 func prefixed(prefix, s string) string {
 	if s == "" {
 		return ""
@@ -291,12 +163,4 @@ func exit(code int) string {
 		return ""
 	}
 	return "exit " + strconv.Itoa(code)
-}
-
-// took leaves out times too short to matter.
-func took(ms int64) string {
-	if ms < 100 {
-		return ""
-	}
-	return millis(ms)
 }

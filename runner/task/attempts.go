@@ -14,12 +14,12 @@ func (a Attempts) Total() int { return max(a.Count, len(a.Models)) }
 
 func (t *Template) checkAttempts() {
 	switch a := t.doc.Attempts; {
-	case !t.has("attempts") || t.broken("attempts"):
+	case !t.has("attempts") || t.rejected("attempts"):
 	case (a.Count == 0) == (len(a.Models) == 0):
 		t.add("attempts", "attempts must have either a count or models", "write attempts: 3, or a list of models")
 	case len(a.Models) > 0 && t.doc.Agent != nil:
 		t.add("attempts", "attempts lists models, and the task runs an agent", "give it a count")
-	case !slices.ContainsFunc(t.doc.Checks, func(c Command) bool { return !c.Hidden }) && !t.broken("checks"):
+	case !slices.ContainsFunc(t.doc.Checks, func(c Command) bool { return !c.Hidden }) && !t.rejected("checks"):
 		t.add("attempts", "attempts has no check to choose by", "add a check that isn't hidden")
 	}
 }

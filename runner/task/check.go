@@ -2,6 +2,7 @@ package task
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -32,7 +33,7 @@ func (t *Template) checkCommands() {
 	for i, entry := range t.doc.Attached {
 		path := item("context", i)
 		switch {
-		case t.broken(path):
+		case t.rejected(path):
 		case (entry.File == "") == (entry.Run == nil):
 			t.add(path, path+" must have either file or run", "write - file: PATH or - run: COMMAND")
 		case entry.Run != nil:
@@ -49,14 +50,14 @@ func (t *Template) checkCommands() {
 	for i := range t.doc.Setup {
 		command := &t.doc.Setup[i]
 		name(command)
-		if path := child(item("setup", i), "network"); command.Network != nil && !command.Network.All && !t.broken(path) {
+		if path := child(item("setup", i), "network"); command.Network != nil && !command.Network.All && !t.rejected(path) {
 			t.add(path, path+" can't be enforced: setup runs outside the sandbox", "remove it, or move the command to prepare")
 		}
 	}
 }
 
 // refuseKeys reports those of the keys under path that only make sense beside another.
-func (r *report) refuseKeys(path, needed string, keys ...string) {
+func (r *findings) refuseKeys(path, needed string, keys ...string) {
 	for _, key := range keys {
 		if at := child(path, key); r.has(at) {
 			r.add(at, at+" has no effect without "+needed, "remove it")
@@ -74,14 +75,15 @@ func (t *Template) checkWorkspace() {
 
 func (t *Template) checkServers() {
 	checkProgram := func(path string, argv []string) {
-		if path = child(path, "command"); len(argv) > 0 && argv[0] == "" && !t.broken(path) {
+		path = child(path, "command")
+		if len(argv) > 0 && argv[0] == "" && !t.rejected(path) {
 			t.add(path, path+" names no program", "its first item is the program")
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.doc.MCP)) {
 		server, path := t.doc.MCP[name], child("mcp", name)
 		switch {
-		case t.broken(path):
+		case t.rejected(path):
 		case (server.Command == nil) == (server.URL == ""):
 			t.add(path, path+" must have either command or url", "command starts a program, and url reaches a running server")
 		case server.URL != "":
@@ -103,7 +105,7 @@ func (t *Template) checkServers() {
 		checkProgram("agent", t.doc.Agent.Command)
 	}
 	switch search := t.doc.WebSearch; {
-	case search == nil || t.broken("web_search"):
+	case search == nil || t.rejected("web_search"):
 	case search.Provider == "searxng" && search.URL == "":
 		t.add("web_search", "web_search lacks url, which searxng needs", `add it, as in url: "http://localhost:8888"`)
 	case search.Provider == "brave" && search.APIKeyEnv == "":
@@ -114,7 +116,7 @@ func (t *Template) checkServers() {
 }
 
 // checkSandbox finds a path like $HOME/x, which would become a folder of that name in the workspace.
-func (r *report) checkSandbox(s Sandbox) {
+func (r *findings) checkSandbox(s Sandbox) {
 	for i, dir := range s.Write {
 		if path := item("sandbox.write", i); strings.HasPrefix(dir, "$") {
 			r.add(path, path+" starts with a variable, which is not expanded", "write ~/ for the home folder, or the whole path")
@@ -123,7 +125,7 @@ func (r *report) checkSandbox(s Sandbox) {
 }
 
 // checkPolicy checks each pattern.
-func (r *report) checkPolicy(p *Policy) {
+func (r *findings) checkPolicy(p *Policy) {
 	sections := []struct {
 		kind policy.Kind
 		*policy.Section
@@ -132,12 +134,12 @@ func (r *report) checkPolicy(p *Policy) {
 		check := func(key string, patterns []string) {
 			for i, pattern := range patterns {
 				path := item("policy."+string(section.kind)+"."+key, i)
-				if r.broken(path) {
+				if r.rejected(path) {
 					continue
 				}
 				if err := policy.CheckPattern(section.kind, pattern); err != nil {
 					r.add(path, path+": "+err.Error(), "")
-					r.markBroken(path)
+					r.markRejected(path)
 				}
 			}
 		}
@@ -145,4 +147,21 @@ func (r *report) checkPolicy(p *Policy) {
 		check("deny", section.Deny)
 		check("unsandboxed", section.Unsandboxed)
 	}
+}
+
+// PolicyWarnings names the checks whose commands the model may not run, although it has a terminal.
+// It would learn of a failure only from a round of repair.
+func (t *Task) PolicyWarnings(judge *policy.Policy, workspace string) []string {
+	if !t.Offers("terminal", judge) {
+		return nil
+	}
+	var warnings []string
+	for _, check := range t.Checks {
+		decision := judge.Decide(policy.Action{Kind: policy.Terminal, Command: check.Run, Workspace: workspace})
+		if !decision.Allowed && !check.Hidden {
+			warnings = append(warnings, fmt.Sprintf("the model can't run the check %q itself: %q is denied (%s); "+
+				"allow it under policy.terminal", check.Name, decision.Subject, decision.Rule))
+		}
+	}
+	return warnings
 }

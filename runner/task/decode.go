@@ -19,12 +19,12 @@ const (
 
 // decoder fills a struct from YAML, as its tags describe, and goes on after a problem.
 type decoder struct {
-	*report
+	*findings
 	root reflect.Type
 }
 
-// decodeFile fails only if the file is not a YAML mapping at all. Other problems are in the report.
-func decodeFile[T any](file string, into *T, example string) (*report, error) {
+// decodeFile fails only if the file is not a YAML mapping at all. Other problems are in the findings.
+func decodeFile[T any](file string, into *T, example string) (*findings, error) {
 	top, err := readYAML(file)
 	if err != nil {
 		return nil, Problems{fileProblem(file, err)}
@@ -36,9 +36,9 @@ func decodeFile[T any](file string, into *T, example string) (*report, error) {
 		}
 		return nil, Problems{{File: file, Line: top.Line, Message: message, Hint: example}}
 	}
-	d := decoder{&report{file: file, places: map[string]place{"": {line: top.Line}}}, reflect.TypeFor[T]()}
+	d := decoder{&findings{file: file, places: map[string]place{"": {line: top.Line}}}, reflect.TypeFor[T]()}
 	d.record(top, "", reflect.ValueOf(into).Elem())
-	return d.report, nil
+	return d.findings, nil
 }
 
 func readYAML(file string) (*yaml.Node, error) {
@@ -52,13 +52,13 @@ func readYAML(file string) (*yaml.Node, error) {
 // reject reports that the value at path can't be used.
 func (d decoder) reject(path, complaint, hint string) {
 	d.add(path, path+" "+complaint, hint)
-	d.markBroken(path)
+	d.markRejected(path)
 }
 
 func (d decoder) value(node *yaml.Node, path string, f field, v reflect.Value) {
 	switch {
 	case d.full():
-		d.markBroken(path)
+		d.markRejected(path)
 		return
 	case isNull(node):
 		d.rejectNull(path, f)
@@ -152,12 +152,12 @@ func (d decoder) table(node *yaml.Node, path string, f field, v reflect.Value) {
 		d.reject(path, "must be a mapping, not "+describe(node), "write NAME: VALUE pairs")
 		return
 	}
-	names := syntaxOf(f.tag.Get("keys"))
+	names := syntaxes[f.tag.Get("keys")]
 	v.Set(reflect.MakeMap(v.Type()))
 	d.eachKey(node, path, func(key, value *yaml.Node) {
 		if !names.matches(key.Value) {
 			d.addAt(d.file, key.Line, fmt.Sprintf("%s under %s is not %s", quote(key.Value), path, names.what), names.hint)
-			d.markBroken(path)
+			d.markRejected(path)
 			return
 		}
 		element := reflect.New(v.Type().Elem()).Elem()
@@ -203,7 +203,7 @@ func (d decoder) eachKey(node *yaml.Node, path string, visit func(key, value *ya
 		switch {
 		case key.Kind != yaml.ScalarNode:
 			d.addAt(d.file, key.Line, "a key must be text, not "+describe(key), "put text that starts with { or [ in quotes")
-			d.markBroken(path)
+			d.markRejected(path)
 		case twice:
 			d.addAt(d.file, key.Line, fmt.Sprintf("duplicate key %s%s", quote(key.Value), under(path)),
 				fmt.Sprintf("it is also on line %d: join the two, or remove one", first))
@@ -218,7 +218,7 @@ func (d decoder) unknownKey(key *yaml.Node, path string, t reflect.Type) {
 	keys := keysUnder(t, path)
 	meant := nearest(key.Value, keys)
 	hint := "the keys here are " + strings.Join(keys, ", ")
-	homes := homesOf(key.Value, d.root, "")
+	homes := placesFor(key.Value, d.root, "")
 	switch {
 	case asksPermission(key.Value):
 		hint = nobodyToAsk
@@ -234,10 +234,10 @@ func (d decoder) unknownKey(key *yaml.Node, path string, t reflect.Type) {
 		hint = `put text that holds ": " in quotes, and inside { } also text that holds a comma`
 	}
 	d.addAt(d.file, key.Line, "unknown key "+quote(key.Value)+under(path), hint)
-	d.markBroken(path)
+	d.markRejected(path)
 	// The key that was meant is not missing as well.
 	if meant != "" && !d.has(child(path, meant)) {
-		d.places[child(path, meant)] = place{line: key.Line, broken: true}
+		d.places[child(path, meant)] = place{line: key.Line, rejected: true}
 	}
 }
 
@@ -251,8 +251,8 @@ func keysUnder(t reflect.Type, path string) []string {
 	return keys
 }
 
-// homesOf finds the places nearest to the top where a key would be right.
-func homesOf(key string, t reflect.Type, path string) []string {
+// placesFor finds the places nearest to the top where a key would be right.
+func placesFor(key string, t reflect.Type, path string) []string {
 	if slices.Contains(keysUnder(t, path), key) {
 		if path == "" {
 			return []string{"at the top level"}
@@ -262,7 +262,7 @@ func homesOf(key string, t reflect.Type, path string) []string {
 	var homes []string
 	for _, f := range fieldsOf(t) {
 		if f.typ.Kind() == reflect.Struct && f.typ != networkType && f.typ != durationType {
-			homes = append(homes, homesOf(key, f.typ, child(path, f.key))...)
+			homes = append(homes, placesFor(key, f.typ, child(path, f.key))...)
 		}
 	}
 	return homes

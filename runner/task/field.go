@@ -20,7 +20,7 @@ import (
 //	json    the key
 //	doc     its description in the schema
 //	enum    the words that it may be
-//	syntax  the form of its text (see syntaxOf); keys is the same for a map's keys
+//	syntax  the form of its text (see syntaxes); keys is the same for a map's keys
 //	max     the largest number; none is ever negative
 //	only    the one parent key, or list, under which it exists
 //	is      any of:
@@ -88,8 +88,10 @@ func fieldsOf(t reflect.Type) []field {
 	for _, sf := range reflect.VisibleFields(t) {
 		key, _, _ := strings.Cut(sf.Tag.Get("json"), ",")
 		f := field{key: key, index: sf.Index, typ: sf.Type, tag: sf.Tag}
-		if f.tag.Get("doc") == "" {
-			f.tag += " " + policyTag(t, key)
+		if t == reflect.TypeFor[policy.Section]() && key == "default" {
+			f.tag += ` enum:"allow,deny" doc:"What holds when no pattern matches."`
+		} else if f.tag.Get("doc") == "" {
+			f.tag += " " + policyTags[key]
 		}
 		if key != "" && !f.is("derived") {
 			fields = append(fields, f)
@@ -104,32 +106,17 @@ func fieldOf[T any](key string) field {
 	return fields[slices.IndexFunc(fields, func(f field) bool { return f.key == key })]
 }
 
-// policyTag describes the policy package's keys, as that package knows nothing of files.
-func policyTag(owner reflect.Type, key string) reflect.StructTag {
-	switch key {
-	case "read":
-		return `doc:"Files that may be read, as gitignore patterns. Default: allow."`
-	case "write":
-		return `doc:"Files that tools and commands may change, as gitignore patterns."`
-	case "terminal":
-		return `doc:"Commands that may run: words, where * is any text, or re: and a regular expression."`
-	case "fetch":
-		return `doc:"Hosts that may be fetched: exact, or *.domain."`
-	case "mcp":
-		return `doc:"MCP tools that may be called, as server:tool."`
-	case "allow":
-		return `is:"scalar" doc:"Patterns of what is allowed."`
-	case "deny":
-		return `is:"scalar" doc:"Patterns of what is denied, even if allow matches it."`
-	case "unsandboxed":
-		return `is:"scalar" only:"terminal" doc:"Patterns of the allowed commands that run outside the sandbox."`
-	case "default":
-		if owner == reflect.TypeFor[policy.Section]() {
-			return `enum:"allow,deny" doc:"What holds when no pattern matches."`
-		}
-		return `enum:"allow,deny" doc:"What holds when a section has no default of its own. Default: deny."`
-	}
-	return ""
+// policyTags describes the policy package's keys, as that package knows nothing of files.
+var policyTags = map[string]reflect.StructTag{
+	"read":        `doc:"Files that may be read, as gitignore patterns. Default: allow."`,
+	"write":       `doc:"Files that tools and commands may change, as gitignore patterns."`,
+	"terminal":    `doc:"Commands that may run: words, where * is any text, or re: and a regular expression."`,
+	"fetch":       `doc:"Hosts that may be fetched: exact, or *.domain."`,
+	"mcp":         `doc:"MCP tools that may be called, as server:tool."`,
+	"allow":       `is:"scalar" doc:"Patterns of what is allowed."`,
+	"deny":        `is:"scalar" doc:"Patterns of what is denied, even if allow matches it."`,
+	"unsandboxed": `is:"scalar" only:"terminal" doc:"Patterns of the allowed commands that run outside the sandbox."`,
+	"default":     `enum:"allow,deny" doc:"What holds when a section has no default of its own. Default: deny."`,
 }
 
 // shortForm is the key that a lone scalar stands for, where a struct may be written as one.
@@ -174,26 +161,15 @@ type syntax struct {
 	hint    string
 }
 
-func syntaxOf(name string) syntax {
-	switch name {
-	case "env":
-		return syntax{`^[A-Za-z_][A-Za-z0-9_]*$`, "the name of an environment variable", "write the name alone, as in MY_TOKEN: no $, and not its value"}
-	case "variable":
-		return syntax{`^[A-Za-z_][A-Za-z0-9_-]*$`, "a variable's name", "use letters, digits, _ and -, and start with a letter"}
-	case "server":
-		return syntax{`^[A-Za-z0-9]+([_-][A-Za-z0-9]+)*$`, "a server's name", "use letters and digits, with a single _ or - between them"}
-	case "header":
-		return syntax{`^[A-Za-z0-9!#$%&'*+.^_|~-]+$`, "an HTTP header's name", "write it as in X-Api-Version"}
-	case "url":
-		return syntax{`^https?://[^\s/]\S*$`, "an http or https URL", "write it as in http://localhost:8080/v1"}
-	case "model":
-		return syntax{`^[^/]+/.|\{\{`, "PROVIDER/NAME", "write it as in anthropic/claude-sonnet-5-5"}
-	case "tool":
-		return syntax{`^[A-Za-z0-9_.:-]+$`, "a tool's name", "list each tool by itself; rules for commands go under policy.terminal"}
-	case "duration":
-		return syntax{`^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$`, "a duration", "write it as in 500ms, 90s, 30m or 1h30m"}
-	}
-	return syntax{}
+var syntaxes = map[string]syntax{
+	"env":      {`^[A-Za-z_][A-Za-z0-9_]*$`, "the name of an environment variable", "write the name alone, as in MY_TOKEN: no $, and not its value"},
+	"variable": {`^[A-Za-z_][A-Za-z0-9_-]*$`, "a variable's name", "use letters, digits, _ and -, and start with a letter"},
+	"server":   {`^[A-Za-z0-9]+([_-][A-Za-z0-9]+)*$`, "a server's name", "use letters and digits, with a single _ or - between them"},
+	"header":   {`^[A-Za-z0-9!#$%&'*+.^_|~-]+$`, "an HTTP header's name", "write it as in X-Api-Version"},
+	"url":      {`^https?://[^\s/]\S*$`, "an http or https URL", "write it as in http://localhost:8080/v1"},
+	"model":    {`^[^/]+/.|\{\{`, "PROVIDER/NAME", "write it as in anthropic/claude-sonnet-5-5"},
+	"tool":     {`^[A-Za-z0-9_.:-]+$`, "a tool's name", "list each tool by itself; rules for commands go under policy.terminal"},
+	"duration": {`^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$`, "a duration", "write it as in 500ms, 90s, 30m or 1h30m"},
 }
 
 var patternCache sync.Map // pattern to *regexp.Regexp

@@ -27,9 +27,9 @@ type Options struct {
 	Publishing bool
 }
 
-// Template is a parsed task file that waits for its flags. It is safe for concurrent use.
+// Template is a parsed task file, to which Bind applies the flags and variables. It is safe for concurrent use.
 type Template struct {
-	report
+	findings
 	doc   document
 	judge *policy.Policy // nil if the policy has problems
 }
@@ -65,7 +65,7 @@ func parse(path string) (*Template, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.report = *found
+	t.findings = *found
 	t.doc.File = abs
 	base := filepath.Base(abs)
 	t.doc.Name = cmp.Or(t.doc.Name, strings.TrimSuffix(base, filepath.Ext(base)), base)
@@ -84,9 +84,10 @@ func parse(path string) (*Template, error) {
 	return t, nil
 }
 
-// beside resolves a path that is relative to the task file.
-func (t *Task) beside(path string) string {
-	if path = expandHome(path); filepath.IsAbs(path) {
+// resolve makes absolute a path that is relative to the task file.
+func (t *Task) resolve(path string) string {
+	path = expandHome(path)
+	if filepath.IsAbs(path) {
 		return filepath.Clean(path)
 	}
 	return filepath.Join(filepath.Dir(t.File), path)
@@ -107,16 +108,17 @@ func (t *Template) readPrompt() {
 	if t.doc.PromptFile == "" {
 		return
 	}
-	if t.has("prompt") && !t.broken("prompt") {
+	if t.has("prompt") && !t.rejected("prompt") {
 		t.add("prompt_file", "prompt and prompt_file are both given", "keep one of them")
 		t.doc.PromptFile = ""
 		return
 	}
-	t.doc.PromptFile = t.doc.beside(t.doc.PromptFile)
+	t.doc.PromptFile = t.doc.resolve(t.doc.PromptFile)
 	text, err := textfile.Read(t.doc.PromptFile, maxFileBytes)
+	t.doc.Prompt = string(text)
 	if err != nil {
 		t.addUnreadable("prompt_file", t.doc.PromptFile, err)
-	} else if t.doc.Prompt = string(text); strings.TrimSpace(t.doc.Prompt) == "" {
+	} else if strings.TrimSpace(t.doc.Prompt) == "" {
 		t.add("prompt_file", "prompt_file "+t.doc.PromptFile+" is empty", "write the prompt in it")
 	}
 	t.doc.Sources = append(t.doc.Sources, t.doc.PromptFile)
@@ -133,7 +135,7 @@ func (t *Template) addUnreadable(key, file string, err error) {
 
 // binding is a task on its way from a Template, or a stored one being changed by flags.
 type binding struct {
-	report
+	findings
 	doc   *document
 	judge *policy.Policy
 	opts  Options
@@ -146,7 +148,7 @@ type binding struct {
 // their lists and maps, so don't change those in place.
 func (t *Template) Bind(opts Options) (*Task, error) {
 	bound := t.doc.Task
-	b := binding{report: t.report, doc: &t.doc, judge: t.judge, opts: opts, task: &bound}
+	b := binding{findings: t.findings, doc: &t.doc, judge: t.judge, opts: opts, task: &bound}
 	b.problems = slices.Clone(b.problems)
 	b.bindVars()
 	b.bindPrompt()
@@ -166,7 +168,7 @@ func (t *Template) Bind(opts Options) (*Task, error) {
 // Override applies Model, BaseURL and Sandbox to a stored task. After an error, which is Problems, t is as it was.
 func (t *Task) Override(opts Options) error {
 	changed := *t
-	b := binding{report: report{file: t.File}, opts: opts, task: &changed}
+	b := binding{findings: findings{file: t.File}, opts: opts, task: &changed}
 	if opts.Model != "" || opts.BaseURL != "" {
 		b.applyModelFlags()
 		b.checkModels()
@@ -216,22 +218,21 @@ func (b *binding) bindWorkspace() {
 	for i := range w.Ignore {
 		w.Ignore[i], _ = b.fill(item("workspace.ignore", i), w.Ignore[i])
 	}
-	var known bool
-	if w.Path, known = b.fillPlace("workspace.path", w.Path); known {
-		w.Path = b.task.beside(w.Path)
-	}
-	if w.Repo, known = b.fillPlace("workspace.repo", w.Repo); known {
-		w.Repo = b.locateRepo(w.Repo)
-	}
+	w.Path = b.fillPlace("workspace.path", w.Path, b.task.resolve)
+	w.Repo = b.fillPlace("workspace.repo", w.Repo, b.locateRepo)
 }
 
 // fillPlace fills a path that must not come out empty, as the run would then work in the current folder.
-func (b *binding) fillPlace(path, written string) (filled string, known bool) {
+// If every variable in it has a value, locate makes it absolute.
+func (b *binding) fillPlace(path, written string, locate func(string) string) string {
 	filled, whole := b.fill(path, written)
 	if written != "" && whole && filled == "" && !b.opts.Unbound {
 		b.add(path, path+" is empty once its variables are filled in", "give them a value with --var")
 	}
-	return filled, whole && filled != ""
+	if whole && filled != "" {
+		return locate(filled)
+	}
+	return filled
 }
 
 func (b *binding) locateRepo(repo string) string {
@@ -243,5 +244,5 @@ func (b *binding) locateRepo(repo string) string {
 	if first, _, _ := strings.Cut(repo, "/"); strings.Contains(first, ":") {
 		b.add("workspace.repo", "workspace.repo must be an http(s) URL or a local path", "for SSH, clone it first and name the folder")
 	}
-	return b.task.beside(repo)
+	return b.task.resolve(repo)
 }

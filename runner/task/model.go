@@ -134,9 +134,9 @@ func (b *binding) bindModels() {
 			*m.Model = splitModel(name)
 		}
 		if m.Script != "" {
-			m.setScript(t.beside(m.Script))
+			m.setScript(t.resolve(m.Script))
 		}
-		m.APIKeyCommand = t.anchored(m.APIKeyCommand)
+		m.APIKeyCommand = t.resolveKeyCommand(m.APIKeyCommand)
 	}
 	shareCloud(t.models())
 	if len(t.Attempts.Models) > 0 {
@@ -163,15 +163,15 @@ func shareCloud(models []placedModel) {
 	}
 }
 
-// anchored spells out the paths in a key's command, which doesn't run in the task's folder.
+// resolveKeyCommand makes the paths in api_key_command absolute, since it doesn't run in the task's folder.
 // They are the program, if it has a slash, and each argument that looks like a file and is one.
-func (t *Task) anchored(argv []string) []string {
+func (t *Task) resolveKeyCommand(argv []string) []string {
 	argv = slices.Clone(argv)
 	for i, word := range argv {
-		info, err := os.Stat(t.beside(word))
+		info, err := os.Stat(t.resolve(word))
 		isFile := err == nil && info.Mode().IsRegular() && strings.ContainsAny(word, "./")
 		if i == 0 && strings.Contains(word, "/") || i > 0 && isFile {
-			argv[i] = t.beside(word)
+			argv[i] = t.resolve(word)
 		}
 	}
 	return argv
@@ -188,7 +188,7 @@ func (b *binding) applyModelFlags() {
 			t.Model.setScript(abs)
 		}
 	}
-	switch address, form := b.opts.BaseURL, syntaxOf("url"); {
+	switch address, form := b.opts.BaseURL, syntaxes["url"]; {
 	case address == "":
 	case t.Agent != nil:
 		b.add("--base-url", "--base-url is for a model, and the task runs an agent", "remove it, or add --model")
@@ -209,7 +209,7 @@ func (b *binding) checkModels() {
 		if b.opts.Model != "" {
 			m.path = "--model"
 		}
-		if b.broken(m.path) || slices.Contains(b.unknown, m.path) || !b.checkModel(m) {
+		if b.rejected(m.path) || slices.Contains(b.unknown, m.path) || !b.checkModel(m) {
 			continue
 		}
 		if m.Script != "" && !slices.Contains(t.Sources, m.Script) {
@@ -229,7 +229,7 @@ const priceHint = "give the model a price in the task, as in price: {input: 3, o
 
 // checkModel reports whether the model can be opened, given its key.
 func (b *binding) checkModel(m placedModel) bool {
-	if form := syntaxOf("model"); m.Name == "" && !b.has(child(m.path, "provider")) {
+	if form := syntaxes["model"]; m.Name == "" && !b.has(child(m.path, "provider")) {
 		b.add(m.path, m.path+" must be "+form.what+", not "+quote(strings.TrimSuffix(m.ID(), "/")), form.hint)
 		return false
 	}
@@ -248,7 +248,7 @@ func (b *binding) checkModel(m placedModel) bool {
 }
 
 // checkWithheld reports wherever the task would hand a key's variable to a command.
-func (r *report) checkWithheld(t *Task, name, what string) {
+func (r *findings) checkWithheld(t *Task, name, what string) {
 	check := func(path string, pass []string, env map[string]string) {
 		const hint = "no command gets a key: remove it, or let api_key_env name another variable"
 		if i := slices.Index(pass, name); i >= 0 {
@@ -265,7 +265,7 @@ func (r *report) checkWithheld(t *Task, name, what string) {
 }
 
 // checkNotPassed reports wherever the task would let a command sign in as a model does.
-func (r *report) checkNotPassed(t *Task, names []string, id string) {
+func (r *findings) checkNotPassed(t *Task, names []string, id string) {
 	check := func(path string, pass []string) {
 		for i, name := range pass {
 			if slices.Contains(names, name) {
@@ -285,12 +285,12 @@ func (b *binding) checkAgent() {
 	if b.task.Agent == nil {
 		return
 	}
-	if b.has("model") && !b.broken("model") {
+	if b.has("model") && !b.rejected("model") {
 		b.add("agent", "model and agent are both given", "an agent brings its own model: keep one of them")
 	}
 	refuse := func(why string, keys ...string) {
 		for _, key := range keys {
-			if b.has(key) && !b.broken(key) {
+			if b.has(key) && !b.rejected(key) {
 				b.add(key, key+" can't be enforced on an agent, "+why, "remove it, or use model in place of agent")
 			}
 		}

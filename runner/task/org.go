@@ -22,7 +22,7 @@ type Org struct {
 	Sandbox Sandbox `json:"sandbox" doc:"The most that a task's sandbox may allow."`
 	Limits  Limits  `json:"limits" doc:"The highest limits that a task may have."`
 
-	source report
+	source findings
 }
 
 // LoadOrg reads the file of --policy. The error is Problems.
@@ -70,14 +70,14 @@ func (o *Org) confinement() string {
 // run in the workspace. org may be nil.
 func (t *Task) Judge(org *Org, workspace string) (*policy.Policy, error) {
 	if org == nil {
-		return policy.New(anchored(t.Policy.Config, workspace), nil)
+		return policy.New(withRelativeDenials(t.Policy.Config, workspace), nil)
 	}
-	return policy.New(anchored(t.Policy.Config, workspace), new(anchored(org.Policy.Config, checkpoint.RepoRoot(workspace))))
+	return policy.New(withRelativeDenials(t.Policy.Config, workspace), new(withRelativeDenials(org.Policy.Config, checkpoint.RepoRoot(workspace))))
 }
 
-// anchored lets a deny pattern that names a part of top by its full
-// path hold there too. The policy knows those files only by their relative names.
-func anchored(rules policy.Config, top string) policy.Config {
+// withRelativeDenials adds a relative twin for each deny pattern that names a file under top by its
+// absolute path, because the policy knows those files only by their relative names.
+func withRelativeDenials(rules policy.Config, top string) policy.Config {
 	for _, deny := range []*[]string{&rules.Read.Deny, &rules.Write.Deny} {
 		for _, pattern := range *deny {
 			full := expandHome(pattern)
@@ -125,7 +125,7 @@ func (t *Task) Under(org *Org) (*Task, error) {
 }
 
 // checkSearch holds the search service to the organisation's hosts, since queries leave the machine as a fetch does.
-func (o *Org) checkSearch(search *WebSearch, r *report) {
+func (o *Org) checkSearch(search *WebSearch, r *findings) {
 	judge, err := policy.New(policy.Config{Default: policy.Allow}, &o.Policy.Config)
 	if err != nil {
 		return // LoadOrg has reported it
@@ -147,7 +147,7 @@ func (o *Org) checkSearch(search *WebSearch, r *report) {
 // braveService is where web_search goes if it has no url.
 const braveService = "https://api.search.brave.com"
 
-func (o *Org) narrowBackend(t *Task, r *report) {
+func (o *Org) narrowBackend(t *Task, r *findings) {
 	rule := o.confinement()
 	theirs, ours := o.Sandbox.Backend, t.Sandbox.Backend
 	named := theirs != "" && theirs != "auto" && theirs != "none"
@@ -164,7 +164,7 @@ func (o *Org) narrowBackend(t *Task, r *report) {
 	}
 }
 
-func (o *Org) narrowLimits(t *Task, r *report) {
+func (o *Org) narrowLimits(t *Task, r *findings) {
 	ours, theirs := &t.Limits, o.Limits
 	lower(&ours.Steps, theirs.Steps)
 	lower(&ours.Time.Duration, theirs.Time.Duration)
@@ -177,7 +177,7 @@ func (o *Org) narrowLimits(t *Task, r *report) {
 		ours.Repairs = min(ours.Repairs, theirs.Repairs)
 	}
 	if limit := theirs.CommandTime.Duration; limit > 0 {
-		t.ownCommands()
+		t.cloneCommands()
 		shorten := func(c *Command) { c.Timeout.Duration = min(c.Timeout.Duration, limit) }
 		t.eachCommand(shorten)
 		for i := range t.Setup {
@@ -206,7 +206,7 @@ func lower[T ~int | ~int64 | ~float64](limit *T, other T) {
 func (o *Org) narrowNetworks(t *Task) {
 	limit := o.Sandbox.Network
 	t.Sandbox.Network = t.Sandbox.Network.Within(limit)
-	t.ownCommands()
+	t.cloneCommands()
 	t.eachCommand(func(c *Command) {
 		if c.Network != nil {
 			c.Network = new(c.Network.Within(limit))
@@ -218,8 +218,8 @@ func (o *Org) narrowNetworks(t *Task) {
 	}
 }
 
-// ownCommands gives a copy of a task commands of its own to change.
-func (t *Task) ownCommands() {
+// cloneCommands gives a copy of a task commands of its own to change.
+func (t *Task) cloneCommands() {
 	t.Setup, t.Prepare, t.Checks = slices.Clone(t.Setup), slices.Clone(t.Prepare), slices.Clone(t.Checks)
 	t.Install, t.Finalize = slices.Clone(t.Install), slices.Clone(t.Finalize)
 	t.Context = slices.Clone(t.Context)
@@ -240,9 +240,9 @@ func commonPaths(ours, theirs []string) []string {
 		for _, their := range theirs {
 			inner := ""
 			switch {
-			case holds(their, our):
+			case containsPath(their, our):
 				inner = our
-			case holds(our, their):
+			case containsPath(our, their):
 				inner = their
 			}
 			if inner != "" && !slices.Contains(common, inner) {
@@ -253,9 +253,9 @@ func commonPaths(ours, theirs []string) []string {
 	return common
 }
 
-// holds reports whether inner is outer or lies in it, once links are followed.
+// containsPath reports whether inner is outer or lies in it, once links are followed.
 // Where a relative path leads depends on the workspace, so it only holds itself.
-func holds(outer, inner string) bool {
+func containsPath(outer, inner string) bool {
 	outer, inner = filepath.Clean(expandHome(outer)), filepath.Clean(expandHome(inner))
 	if outer == inner {
 		return true

@@ -16,12 +16,12 @@ import (
 // readOutputSchema replaces a path by the file's schema, and checks that results can be validated with it.
 func (t *Template) readOutputSchema() {
 	const key = "output_schema"
-	if t.doc.OutputSchema == nil || t.broken(key) {
+	if t.doc.OutputSchema == nil || t.rejected(key) {
 		return
 	}
 	var file string
 	if json.Unmarshal(t.doc.OutputSchema, &file) == nil {
-		file = t.doc.beside(file)
+		file = t.doc.resolve(file)
 		t.doc.Sources = append(t.doc.Sources, file)
 		top, err := readYAML(file)
 		if err != nil {
@@ -32,11 +32,12 @@ func (t *Template) readOutputSchema() {
 			t.add(key, key+" "+file+" holds no JSON Schema", `it should start as in {"type": "object"}`)
 			return
 		}
-		d := decoder{report: &report{file: file}}
+		d := decoder{findings: &findings{file: file}}
 		var out bytes.Buffer
 		d.writeJSON(&out, top, key)
 		t.doc.OutputSchema = out.Bytes()
-		if t.problems = append(t.problems, d.problems...); len(d.problems) > 0 {
+		t.problems = append(t.problems, d.problems...)
+		if len(d.problems) > 0 {
 			return
 		}
 	}
@@ -84,7 +85,7 @@ func (c schemaChecker) check(s *jsonschema.Schema) error {
 	if c.loops(s) {
 		return errors.New("a $ref leads back to itself, so validation would never end")
 	}
-	inner := slices.Concat(sameValue(s), s.PrefixItems, s.ItemsArray, []*jsonschema.Schema{s.Items, s.Contains, s.AdditionalProperties})
+	inner := slices.Concat(inPlaceSubschemas(s), s.PrefixItems, s.ItemsArray, []*jsonschema.Schema{s.Items, s.Contains, s.AdditionalProperties})
 	for _, named := range []map[string]*jsonschema.Schema{s.Properties, s.PatternProperties, s.Defs, s.Definitions} {
 		for _, name := range slices.Sorted(maps.Keys(named)) {
 			inner = append(inner, named[name])
@@ -98,8 +99,8 @@ func (c schemaChecker) check(s *jsonschema.Schema) error {
 	return nil
 }
 
-// sameValue lists the subschemas that judge the very value that s does.
-func sameValue(s *jsonschema.Schema) []*jsonschema.Schema {
+// inPlaceSubschemas lists the subschemas that judge the very value that s does.
+func inPlaceSubschemas(s *jsonschema.Schema) []*jsonschema.Schema {
 	return slices.Concat(s.AllOf, s.AnyOf, s.OneOf, []*jsonschema.Schema{s.Not, s.If, s.Then, s.Else})
 }
 
@@ -109,7 +110,7 @@ func (c schemaChecker) loops(s *jsonschema.Schema) bool {
 		return seen && !finished
 	}
 	c.finished[s] = false
-	found := slices.ContainsFunc(append(sameValue(s), c.target(s.Ref)), c.loops)
+	found := slices.ContainsFunc(append(inPlaceSubschemas(s), c.target(s.Ref)), c.loops)
 	c.finished[s] = true
 	return found
 }

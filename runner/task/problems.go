@@ -60,46 +60,46 @@ func fileProblem(file string, err error) Problem {
 type place struct {
 	line     int
 	textLine int // of a literal block's first line of text, else 0
-	// broken is set where a value, or one inside it, was rejected. Checks on
-	// its meaning stay quiet, so that one slip is one problem.
-	broken bool
+	// rejected is set where a value, or one inside it, was rejected. Later checks
+	// skip it, so that one mistake is reported once.
+	rejected bool
 }
 
-// report collects problems at paths such as "checks[0].run". A path that
+// findings collects problems at paths such as "checks[0].run". A path that
 // starts with "--" is a flag.
-type report struct {
+type findings struct {
 	file     string
 	places   map[string]place
 	problems Problems
 }
 
-func (r *report) has(path string) bool {
+func (r *findings) has(path string) bool {
 	_, ok := r.places[path]
 	return ok
 }
 
-func (r *report) broken(paths ...string) bool {
-	return slices.ContainsFunc(paths, func(path string) bool { return r.places[path].broken })
+func (r *findings) rejected(paths ...string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool { return r.places[path].rejected })
 }
 
-func (r *report) markBroken(path string) {
+func (r *findings) markRejected(path string) {
 	for ; path != ""; path = parent(path) {
 		if at, ok := r.places[path]; ok {
-			at.broken = true
+			at.rejected = true
 			r.places[path] = at
 		}
 	}
 }
 
 // line is that of the path, or else of the nearest thing that holds it.
-func (r *report) line(path string) int {
+func (r *findings) line(path string) int {
 	for path != "" && !r.has(path) {
 		path = parent(path)
 	}
 	return r.places[path].line
 }
 
-func (r *report) add(path, message, hint string) {
+func (r *findings) add(path, message, hint string) {
 	if strings.HasPrefix(path, "--") {
 		r.addAt("", 0, message, hint)
 		return
@@ -107,20 +107,20 @@ func (r *report) add(path, message, hint string) {
 	r.addAt(r.file, r.line(path), message, hint)
 }
 
-func (r *report) addAt(file string, line int, message, hint string) {
+func (r *findings) addAt(file string, line int, message, hint string) {
 	r.addProblem(Problem{File: file, Line: line, Message: message, Hint: hint})
 }
 
-func (r *report) addProblem(p Problem) {
+func (r *findings) addProblem(p Problem) {
 	if !r.full() && !slices.Contains(r.problems, p) {
 		r.problems = append(r.problems, p)
 	}
 }
 
-func (r *report) full() bool { return len(r.problems) >= maxProblems }
+func (r *findings) full() bool { return len(r.problems) >= maxProblems }
 
 // err returns the problems in the order of the file, or nil.
-func (r *report) err() error {
+func (r *findings) err() error {
 	if len(r.problems) == 0 {
 		return nil
 	}

@@ -15,24 +15,24 @@ import (
 func (t *Template) checkProof() {
 	for i := range t.doc.Checks {
 		check, path := &t.doc.Checks[i], item("checks", i)
-		if t.broken(path) {
+		if t.rejected(path) {
 			continue
 		}
 		t.checkReport(check.Report, child(path, "report"))
 		if !check.Hidden {
 			t.refuseKeys(path, "hidden: true", "files")
 		} else if check.Files != "" {
-			check.Files = t.doc.beside(check.Files)
+			check.Files = t.doc.resolve(check.Files)
 		}
 	}
 	for i, pattern := range t.doc.Tests.Files {
-		if path := item("tests.files", i); !t.broken(path) {
+		if path := item("tests.files", i); !t.rejected(path) {
 			if err := policy.CheckPattern(policy.Write, pattern); err != nil {
 				t.add(path, path+": "+err.Error(), "")
 			}
 		}
 	}
-	if t.broken("checks") {
+	if t.rejected("checks") {
 		return
 	}
 	if !slices.ContainsFunc(t.doc.Checks, func(c Command) bool { return !c.Hidden }) {

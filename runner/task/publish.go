@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strconv"
@@ -47,12 +48,7 @@ type Labels struct {
 }
 
 // RepoTokenEnv names the environment variable that holds the token for Repo.
-func (w Workspace) RepoTokenEnv() string {
-	if w.TokenEnv == "" {
-		return "REPO_TOKEN"
-	}
-	return w.TokenEnv
-}
+func (w Workspace) RepoTokenEnv() string { return cmp.Or(w.TokenEnv, "REPO_TOKEN") }
 
 // TokenVariables names the environment variables with a token for the task's repository or forge, which no command gets.
 func (t *Task) TokenVariables() (names []string) {
@@ -88,11 +84,11 @@ func (t *Template) checkPublish() {
 		return
 	}
 	for _, name := range p.tokenVariables() {
-		if !t.broken("publish.token_env", "publish.forge") {
+		if !t.rejected("publish.token_env", "publish.forge") {
 			t.checkToken(name, "publish")
 		}
 	}
-	if p.PullRequest == nil && p.Comment == nil && p.Review == nil && p.Labels == nil && !t.broken("publish") {
+	if p.PullRequest == nil && p.Comment == nil && p.Review == nil && p.Labels == nil && !t.rejected("publish") {
 		t.add("publish", "publish says nothing to publish", "add pull_request: {}, comment, review or labels")
 	}
 	if p.PullRequest != nil && t.doc.Expect == "no_changes" {
@@ -105,7 +101,7 @@ func (t *Template) checkPublish() {
 
 // checkToken refuses a task that would hand the token of a section to a command or a server.
 func (t *Template) checkToken(name, section string) {
-	found := report{file: t.file, places: t.places}
+	found := findings{file: t.file, places: t.places}
 	found.checkWithheld(&t.doc.Task, name, "the token for "+section)
 	if t.doc.Agent != nil && slices.Contains(t.doc.Agent.PassEnv, name) {
 		found.add("agent.pass_env", "agent.pass_env names "+name+", which holds the token for "+section, "")

@@ -22,7 +22,7 @@ func isText(node *yaml.Node) bool {
 }
 
 func (d decoder) text(node *yaml.Node, path string, f field) string {
-	text, choices, form := node.Value, f.enum(), syntaxOf(f.tag.Get("syntax"))
+	text, choices, form := node.Value, f.enum(), syntaxes[f.tag.Get("syntax")]
 	stray, hasStray := firstPlaceholder(text)
 	switch {
 	case node.Kind == yaml.MappingNode:
@@ -102,7 +102,7 @@ func (d decoder) number(node *yaml.Node, path string, f field, whole bool) float
 }
 
 func (d decoder) duration(node *yaml.Node, path string) Duration {
-	form := syntaxOf("duration")
+	form := syntaxes["duration"]
 	length, err := time.ParseDuration(node.Value)
 	_, notNumber := strconv.ParseUint(node.Value, 10, 64)
 	switch {
@@ -134,7 +134,7 @@ func (d decoder) network(node *yaml.Node, path string) (network sandbox.Network)
 		host := d.text(entry, at, field{})
 		if host == "none" || host == "all" {
 			d.reject(at, "is "+host+", which is not a host", "write network: "+host+", without a list")
-		} else if err := sandbox.CheckHost(host); err != nil && !d.broken(at) {
+		} else if err := sandbox.CheckHost(host); err != nil && !d.rejected(at) {
 			d.reject(at, "is not a usable host: "+err.Error(), "")
 		}
 		network.Hosts = append(network.Hosts, host)
@@ -185,7 +185,7 @@ func (d decoder) writeJSON(out *bytes.Buffer, node *yaml.Node, path string) {
 		encoded, unfit := json.Marshal(value)
 		if err != nil || unfit != nil {
 			d.addAt(d.file, node.Line, path+" holds "+describe(node)+", which JSON has no value for", "put it in quotes")
-			d.markBroken(path)
+			d.markRejected(path)
 		}
 		out.Write(encoded)
 	}

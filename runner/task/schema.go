@@ -29,7 +29,7 @@ func schemaOf(t reflect.Type, path string, f field) *jsonschema.Schema {
 	case t.Kind() == reflect.Pointer:
 		return schemaOf(t.Elem(), path, f)
 	case t == durationType:
-		return &jsonschema.Schema{Type: "string", Pattern: syntaxOf("duration").pattern, Not: &jsonschema.Schema{Pattern: "^[^1-9]*$"}}
+		return &jsonschema.Schema{Type: "string", Pattern: syntaxes["duration"].pattern, Not: &jsonschema.Schema{Pattern: "^[^1-9]*$"}}
 	case t == networkType:
 		return anyOf(enumSchema("none", "all"), &jsonschema.Schema{Type: "array", Items: textSchema(field{})})
 	case t == jsonType && f.is("path"):
@@ -51,7 +51,7 @@ func schemaOf(t reflect.Type, path string, f field) *jsonschema.Schema {
 		}
 		return list
 	case t.Kind() == reflect.Map:
-		names := &jsonschema.Schema{Pattern: syntaxOf(f.tag.Get("keys")).pattern}
+		names := &jsonschema.Schema{Pattern: syntaxes[f.tag.Get("keys")].pattern}
 		return &jsonschema.Schema{Type: "object", PropertyNames: names, AdditionalProperties: schemaOf(t.Elem(), path, f)}
 	case t.Kind() == reflect.String:
 		return textSchema(f)
@@ -89,7 +89,7 @@ func textSchema(f field) *jsonschema.Schema {
 		return enumSchema(choices...)
 	}
 	name := f.tag.Get("syntax")
-	text := &jsonschema.Schema{Type: "string", Pattern: syntaxOf(name).pattern}
+	text := &jsonschema.Schema{Type: "string", Pattern: syntaxes[name].pattern}
 	if f.is("scalar") {
 		text.Type, text.Types = "", []string{"string", "number", "boolean"}
 	}

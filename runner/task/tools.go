@@ -25,7 +25,7 @@ func (t *Template) canAllow(kind policy.Kind) bool {
 
 // checkTools expands the profiles, and finds tools that could never be used.
 func (t *Template) checkTools() {
-	if !t.broken("policy") {
+	if !t.rejected("policy") {
 		var err error
 		t.judge, err = policy.New(t.doc.Policy.Config, nil)
 		if err != nil {
@@ -39,7 +39,7 @@ func (t *Template) checkTools() {
 	seen := map[string]bool{}
 	for i, name := range t.doc.Tools {
 		path := item("tools", i)
-		if t.broken(path) || t.full() {
+		if t.rejected(path) || t.full() {
 			continue
 		}
 		for _, tool := range t.expandTool(path, name) {
@@ -64,15 +64,15 @@ func (t *Template) expandTool(path, name string) []string {
 		tools = t.expandProfile(path, name)
 	case !isBuiltin:
 		t.checkMCPTool(path, name)
-	case tool.Section != "" && !t.has(tool.Section) || tool.Section == "lsp" && len(t.doc.LSP) == 0 && !t.broken("lsp"):
+	case tool.Section != "" && !t.has(tool.Section) || tool.Section == "lsp" && len(t.doc.LSP) == 0 && !t.rejected("lsp"):
 		t.add(path, "tools lists "+name+", but the task has no "+tool.Section, "add "+tool.Section+", or remove the tool")
-	case name == "skill" && !t.doc.ProjectRules && !t.broken("project_rules"):
+	case name == "skill" && !t.doc.ProjectRules && !t.rejected("project_rules"):
 		t.add(path, "tools lists skill, but project_rules: false loads no skills", "remove one of the two")
 	case !t.canAllow(tool.Needs):
 		t.addNeverAllowed(path, name, tool.Needs)
 	}
 	if len(t.problems) > before {
-		t.markBroken(path)
+		t.markRejected(path)
 	}
 	return tools
 }
@@ -104,7 +104,7 @@ func (t *Template) checkMCPTool(path, name string) {
 	_, declared := t.doc.MCP[server]
 	servers := slices.Sorted(maps.Keys(t.doc.MCP))
 	switch {
-	case !declared && t.broken("mcp"):
+	case !declared && t.rejected("mcp"):
 	case strings.Contains(name, ":"):
 		t.add(path, "unknown tool "+quote(name), "server:tool is for policy.mcp; here write "+strings.Replace(name, ":", "__", 1))
 	case !declared && isTool:
@@ -124,8 +124,8 @@ func (t *Template) checkMCPTool(path, name string) {
 
 func (t *Template) deniesMCPTool(server, tool string) bool {
 	// The listed name has been made safe for providers, so a _ in it may stand for what a rule spells with a dot or a slash.
-	respelt := func(pattern string) bool { return strings.ContainsAny(pattern, "./ ") }
-	if t.judge == nil || slices.ContainsFunc(t.doc.Policy.MCP.Allow, respelt) {
+	mayBeRenamed := func(pattern string) bool { return strings.ContainsAny(pattern, "./ ") }
+	if t.judge == nil || slices.ContainsFunc(t.doc.Policy.MCP.Allow, mayBeRenamed) {
 		return false
 	}
 	return !t.judge.Decide(policy.Action{Kind: policy.MCP, Tool: server + ":" + tool}).Allowed
@@ -134,7 +134,7 @@ func (t *Template) deniesMCPTool(server, tool string) bool {
 // checkExpect finds a task that demands a change and gives no way to make one.
 func (b *binding) checkExpect() {
 	t := b.task
-	if t.Expect != "changes" && t.Expect != "fix" || len(t.Prepare) > 0 || b.judge == nil || b.broken("tools", "prepare") {
+	if t.Expect != "changes" && t.Expect != "fix" || len(t.Prepare) > 0 || b.judge == nil || b.rejected("tools", "prepare") {
 		return
 	}
 	changesFiles := func(name string) bool {
@@ -149,4 +149,19 @@ func (b *binding) checkExpect() {
 		b.add("expect", "expect is "+t.Expect+", but none of the tools can change a file",
 			"add edit_file, or the profile write")
 	}
+}
+
+// Offers reports whether the model gets a built-in tool, given the policy of
+// the task and its organisation.
+func (t *Task) Offers(name string, judge *policy.Policy) bool {
+	tool, ok := builtin.Find(name)
+	switch {
+	case !ok, tool.Needs != "" && !judge.CanAllow(tool.Needs):
+		return false
+	case t.Tools != nil:
+		return slices.Contains(t.Tools, name)
+	case name == "fetch": // policy.default alone doesn't ask for the web
+		return len(t.Policy.Fetch.Allow) > 0 || t.Policy.Fetch.Default == policy.Allow
+	}
+	return name != "spawn_agent"
 }

@@ -36,7 +36,8 @@ func firstPlaceholder(text string) (placeholder, bool) {
 			continue
 		}
 		name := rest[:len(rest)-len(strings.TrimLeftFunc(rest, isNameRune))]
-		if rest, ok = strings.CutPrefix(strings.TrimLeft(rest[len(name):], " \t"), "}}"); ok && name != "" {
+		rest, ok = strings.CutPrefix(strings.TrimLeft(rest[len(name):], " \t"), "}}")
+		if ok && name != "" {
 			return placeholder{name, start, len(text) - len(rest)}, true
 		}
 	}
@@ -53,7 +54,7 @@ func (t *Template) checkVariables() {
 		path := child("vars", name)
 		if t.doc.Variables[name].Required && t.has(child(path, "default")) {
 			t.add(path, path+" is required and has a default", "remove one of the two")
-			t.markBroken(child(path, "default"))
+			t.markRejected(child(path, "default"))
 		}
 		for _, env := range []string{VarEnv(name), VarEnv(name) + "_FILE"} {
 			if other, taken := owners[env]; taken {
@@ -76,7 +77,7 @@ func (b *binding) bindVars() {
 	for _, name := range slices.Sorted(maps.Keys(b.opts.Vars)) {
 		_, declared := b.doc.Variables[name]
 		switch value := b.opts.Vars[name]; {
-		case !declared && !b.broken("vars") && !b.full():
+		case !declared && !b.rejected("vars") && !b.full():
 			b.add("vars", "the task has no variable "+quote(name), b.variableHint(name))
 		case !utf8.ValidString(value) || strings.ContainsRune(value, 0):
 			b.add(child("vars", name), "the value of the variable "+name+" is not UTF-8 text", "convert it to UTF-8, without NUL bytes")
@@ -91,7 +92,7 @@ func (b *binding) bindVars() {
 		switch {
 		case given:
 			b.task.Vars[name] = value
-		case b.broken(child("vars", name)):
+		case b.rejected(child("vars", name)):
 		case !declared.Required:
 			b.task.Vars[name] = declared.Default
 		case !b.opts.Unbound:
@@ -111,8 +112,8 @@ func (b *binding) variableHint(name string) string {
 	return "declare it under vars"
 }
 
-// fill replaces the placeholders in the text at path. Values are never looked
-// at again. It is not whole if a variable has no value: that placeholder stays.
+// fill replaces the placeholders in the text at path. A placeholder inside a value stays as it is.
+// So does one whose variable has no value, and then whole is false.
 func (b *binding) fill(path, text string) (filled string, whole bool) {
 	if at := b.places[path]; at.textLine > 0 {
 		return b.fillLines(text, b.file, at.textLine, true)
@@ -132,7 +133,7 @@ func (b *binding) fillLines(text, file string, line int, verbatim bool) (filled 
 		if !bound {
 			value, whole = text[p.start:p.end], false
 		}
-		if _, declared := b.doc.Variables[p.name]; !declared && !b.broken("vars") && !b.full() {
+		if _, declared := b.doc.Variables[p.name]; !declared && !b.rejected("vars") && !b.full() {
 			b.addAt(file, line, "{{ vars."+p.name+" }} names no declared variable", b.variableHint(p.name))
 		}
 		if out.Len()+p.start+len(value) > maxFilledBytes {

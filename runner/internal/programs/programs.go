@@ -1,6 +1,6 @@
 // Package programs tells which programs a line of shell can't succeed without.
 //
-// It errs on the side of saying too little: a run is refused on its word.
+// When in doubt it leaves a program out, because a run is refused if a listed one is missing.
 package programs
 
 import (
@@ -36,11 +36,11 @@ func Needed(line string) []string {
 type finder struct {
 	found     []string
 	functions []string
-	lost      bool // what runs from here on can't be told
+	uncertain bool // what runs from here on can't be told
 }
 
 func (f *finder) statements(list []*syntax.Stmt) {
-	optional := len(list) > 1 && forgives(list[len(list)-1])
+	optional := len(list) > 1 && ignoresFailures(list[len(list)-1])
 	for _, stmt := range list {
 		if optional {
 			f.skip(stmt)
@@ -50,8 +50,8 @@ func (f *finder) statements(list []*syntax.Stmt) {
 	}
 }
 
-// forgives reports whether a last statement is there to ignore the failures before it, as in "dmesg; true".
-func forgives(stmt *syntax.Stmt) bool {
+// ignoresFailures reports whether a last statement is there to ignore the failures before it, as in "dmesg; true".
+func ignoresFailures(stmt *syntax.Stmt) bool {
 	call, ok := stmt.Cmd.(*syntax.CallExpr)
 	if !ok || len(call.Args) == 0 {
 		return false
@@ -75,14 +75,14 @@ func (f *finder) statement(stmt *syntax.Stmt) {
 		}
 	case *syntax.FuncDecl:
 		f.functions = append(f.functions, cmd.Name.Value)
-		f.lost = f.lost || obscures(cmd)
+		f.uncertain = f.uncertain || mayChangeLookup(cmd)
 	case *syntax.BinaryCmd:
 		switch {
-		case cmd.Op == syntax.OrStmt && givesUp(cmd.Y):
+		case cmd.Op == syntax.OrStmt && onlyFails(cmd.Y):
 			f.statement(cmd.X)
 		case cmd.Op == syntax.OrStmt:
 			f.skip(cmd)
-		case cmd.Op == syntax.AndStmt && asks(cmd.X):
+		case cmd.Op == syntax.AndStmt && isProbe(cmd.X):
 			f.statement(cmd.X)
 			f.skip(cmd.Y)
 		default:
@@ -96,7 +96,7 @@ func (f *finder) statement(stmt *syntax.Stmt) {
 
 // skip passes over a part that needn't run or succeed. It may be there to install what follows.
 func (f *finder) skip(node syntax.Node) {
-	f.lost = f.lost || obscures(node) || runs(node, func(name string) bool { return !slices.Contains(inert, name) })
+	f.uncertain = f.uncertain || mayChangeLookup(node) || runs(node, func(name string) bool { return !slices.Contains(inert, name) })
 }
 
 func (f *finder) call(call *syntax.CallExpr) {
@@ -110,8 +110,8 @@ func (f *finder) call(call *syntax.CallExpr) {
 		}
 		return true
 	})
-	f.lost = f.lost || obscures(call)
-	for args := call.Args; len(args) > 0 && !f.lost; {
+	f.uncertain = f.uncertain || mayChangeLookup(call)
+	for args := call.Args; len(args) > 0 && !f.uncertain; {
 		name := args[0].Lit()
 		switch {
 		case name == "", strings.ContainsAny(name, `\*?{~=`), name[0] == '-', strings.Contains(name, "/") && !path.IsAbs(name):
@@ -136,8 +136,8 @@ func (f *finder) call(call *syntax.CallExpr) {
 	}
 }
 
-// givesUp reports whether the right side of an || only reports the failure.
-func givesUp(stmt *syntax.Stmt) bool {
+// onlyFails reports whether the right side of an || only reports the failure.
+func onlyFails(stmt *syntax.Stmt) bool {
 	fails := false
 	other := walkCalls(stmt, func(call *syntax.CallExpr) bool {
 		name := call.Args[0].Lit()
@@ -147,13 +147,13 @@ func givesUp(stmt *syntax.Stmt) bool {
 	return fails && !other
 }
 
-func asks(stmt *syntax.Stmt) bool {
+func isProbe(stmt *syntax.Stmt) bool {
 	_, isTest := stmt.Cmd.(*syntax.TestClause)
 	return isTest || runs(stmt, func(name string) bool { return slices.Contains(probes, name) })
 }
 
-// obscures reports whether the node may change PATH, or runs an opaque command.
-func obscures(node syntax.Node) bool {
+// mayChangeLookup reports whether the node may change PATH, or runs an opaque command.
+func mayChangeLookup(node syntax.Node) bool {
 	for part := range syntax.Preorder(node) {
 		if lit, ok := part.(*syntax.Lit); ok && (lit.Value == "PATH" || strings.HasPrefix(lit.Value, "PATH=")) {
 			return true

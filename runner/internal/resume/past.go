@@ -21,7 +21,7 @@ type Past struct {
 	Copy        *event.Copy         // its latest copy
 	SetUp       map[string][]string // for each workspace, the setup commands that have succeeded there, in order
 	Prepared    []string            // for each prepare command whose work stands, the checkpoint after it
-	Checkpoint  string              // the one that the log last made, or went back to
+	Checkpoint  string              // the latest one that was made, or rolled back to
 	Prompt      event.UserMessage   // the first
 	Prompted    bool
 	LastCall    event.Event    // the last tool_started, to which a cut-off action belongs
@@ -36,7 +36,7 @@ type Past struct {
 
 	workspace    string   // of the part that is being read
 	promptedAt   int64    // how long the run had worked by its last prompt, in milliseconds
-	everPrepared []string // Prepared before any rollback, which can go forward again
+	everPrepared []string // Prepared as it was before any rollback, since a later rollback can move forward again
 }
 
 // Recall folds the events. A follow-up is a new prompt, so the time and the repairs start again.

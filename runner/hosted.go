@@ -22,9 +22,9 @@ import (
 // agentPrefix opens the model's name in the log of a run that someone else's agent worked on.
 const agentPrefix = "agent/"
 
-// heldVariable names the workspace that a run has locked for its agent. If that
+// heldWorkspaceVariable names the workspace that a run has locked for its agent. If that
 // agent is agentrun too, it works under this lock, and doesn't wait for it.
-const heldVariable = "AGENTRUN_HELD_WORKSPACE"
+const heldWorkspaceVariable = "AGENTRUN_HELD_WORKSPACE"
 
 // Driver runs someone else's agent, for a task with the key agent.
 type Driver interface {
@@ -53,9 +53,9 @@ type Assignment struct {
 func (p *plan) planAgent(opts Options) error {
 	switch {
 	case opts.Driver == nil:
-		return &UsageError{Message: "this command can't run a task with an agent", Hint: "use model in place of agent"}
+		return usageError("this command can't run a task with an agent", "use model in place of agent")
 	case opts.Replay != "":
-		return &UsageError{Message: "--replay stands in for a model, and the task runs an agent", Hint: "leave it out"}
+		return usageError("--replay stands in for a model, and the task runs an agent", "leave it out")
 	}
 	return nil
 }
@@ -64,7 +64,7 @@ func (p *plan) planAgent(opts Options) error {
 func replayable(events []event.Event) error {
 	for _, e := range events {
 		if started, ok := e.Data.(*event.RunStarted); ok && strings.HasPrefix(started.Model, agentPrefix) {
-			return &UsageError{Message: "the run of an agent can't be replayed: the tools were its own", Hint: "agentrun apply applies its patch"}
+			return usageError("the run of an agent can't be replayed: the tools were its own", "agentrun apply applies its patch")
 		}
 	}
 	return nil
@@ -77,7 +77,7 @@ func (r *run) assignment() (Assignment, error) {
 		return Assignment{}, reason.AgentHome.Wrap(fmt.Errorf("make the agent's home folder: %w", err))
 	}
 	agent := r.Task.Agent
-	env := append(checkout.Passed(agent.PassEnv, nil, nil), heldVariable+"="+r.checkout.Root, "HOME="+home,
+	env := append(checkout.Passed(agent.PassEnv, nil, nil), heldWorkspaceVariable+"="+r.checkout.Root, "HOME="+home,
 		"XDG_CONFIG_HOME="+home+"/.config", "XDG_CACHE_HOME="+home+"/.cache",
 		"XDG_DATA_HOME="+home+"/.local/share", "XDG_STATE_HOME="+home+"/.local/state")
 	return Assignment{

@@ -3,7 +3,6 @@ package runner
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -16,8 +15,8 @@ import (
 	"agentrun/runner/task"
 )
 
-// given is what Check has in place of a worker's changes.
-type given struct {
+// givenPatch is what Check has in place of a worker's changes.
+type givenPatch struct {
 	patch   []byte // nil for the preflight
 	judged  bool   // the policy allows it, so it goes into the run folder
 	changes []event.Change
@@ -34,42 +33,30 @@ func Check(ctx context.Context, t *task.Task, patch []byte, opts Options) (Outco
 	if err := p.findSecrets(); err != nil {
 		return Outcome{}, err
 	}
-	r := &run{plan: p, opts: opts, id: runlog.NewID(), given: &given{patch: patch}}
-	log, err := r.createFolder()
-	if err != nil {
-		return Outcome{}, err
-	}
-	resolved, _ := json.Marshal(t)
-	started := &event.RunStarted{
-		RunID: r.id, Agentrun: opts.Version, Name: t.Name, Task: resolved, TaskSHA256: p.digest(t),
-		Workspace: p.Workspace, Isolated: p.Isolated(), CheckOnly: true,
-	}
-	if opts.Org != nil {
-		started.PolicyFile = opts.Org.File
-	}
-	return r.live(ctx, log, started), nil
+	r := &run{plan: p, opts: opts, id: runlog.NewID(), given: &givenPatch{patch: patch}}
+	return r.start(ctx, t, event.RunStarted{CheckOnly: true})
 }
 
 // withoutWorker leaves out what only serves the making of a patch, so that nothing needs its keys or its sandbox.
 func withoutWorker(t *task.Task, hasPatch bool) *task.Task {
-	less := *t
-	less.Prepare, less.SkipIf, less.Finalize, less.OutputSchema = nil, nil, nil, nil
-	less.MCP, less.LSP, less.WebSearch = nil, nil, nil
-	if t.Agent != nil { // its variables are still keys, which no command may get
-		less.Agent = nil
+	reduced := *t
+	reduced.Prepare, reduced.SkipIf, reduced.Finalize, reduced.OutputSchema = nil, nil, nil, nil
+	reduced.MCP, reduced.LSP, reduced.WebSearch = nil, nil, nil
+	if t.Agent != nil { // no agent runs, but its variables hold keys, so they must stay masked and withheld
+		reduced.Agent = nil
 		for _, name := range t.Agent.PassEnv {
-			less.FallbackModels = append(less.FallbackModels, task.Model{APIKeyEnv: name})
+			reduced.FallbackModels = append(reduced.FallbackModels, task.Model{APIKeyEnv: name})
 		}
 	}
 	if hasPatch {
-		less.Context = nil
+		reduced.Context = nil
 	} else {
-		less.Expect = "any"
+		reduced.Expect = "any"
 	}
-	if hasPatch && less.Verify == "workspace" { // no model has left a folder
-		less.Verify = "auto"
+	if hasPatch && reduced.Verify == "workspace" { // that checks the folder as a model left it, and there is no model
+		reduced.Verify = "auto"
 	}
-	return &less
+	return &reduced
 }
 
 // checkGiven is the order of a Check.
@@ -80,11 +67,7 @@ func (r *run) checkGiven(ctx context.Context) error {
 	if len(r.Task.Checks) == 0 {
 		event.Warn(ctx, "the task has no checks, so nothing is proved")
 	}
-	subject := verify.Subject{IsBaseline: true}
-	var err error
-	if r.given.patch != nil {
-		subject, err = r.judgeGiven()
-	}
+	subject, err := r.judgeGiven()
 	if err != nil {
 		return err
 	}
@@ -114,18 +97,22 @@ func (r *run) checkGiven(ctx context.Context) error {
 // judgeGiven holds the given patch to the policy and the limits, as if the run had made it.
 func (r *run) judgeGiven() (verify.Subject, error) {
 	patch := r.given.patch
+	if patch == nil {
+		return verify.Subject{IsBaseline: true}, nil
+	}
 	if secret, _ := r.Mask.Find(bytes.NewReader(patch)); secret != "" {
 		return verify.Subject{}, refuse(reason.Denied, "it holds the value of %s", secret)
 	}
 	judge := &Judge{plan: r.plan, checkout: r.checkout}
 	plan, err := judge.judgePatch(patch, r.checkout.Root)
-	if ending := reason.ApplyFailed.Wrap(err); err != nil && ending.Code == reason.Conflict.Code {
-		return verify.Subject{}, ending.WithHint("check out the commit that the patch was made from, without the patch")
+	if reason.Conflict.Is(err) {
+		const hint = "check out the commit that the patch was made from, without the patch"
+		return verify.Subject{}, reason.Conflict.Wrap(err).WithHint(hint)
 	} else if err != nil {
 		return verify.Subject{}, err
 	}
 	r.given.judged, r.given.changes = true, plan.Changes()
-	if len(patch) == 0 && (r.Task.Expect == "changes" || r.Task.Expect == "fix") {
+	if len(patch) == 0 && r.expectsChange() {
 		return verify.Subject{}, reason.NoChanges.End("expect is %s, and the patch is empty", r.Task.Expect)
 	}
 	edits, err := plan.Edits(filepath.Join(statedir.Private(r.id), "given"))

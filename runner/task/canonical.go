@@ -8,9 +8,9 @@ import (
 	"agentrun/internal/gitremote"
 )
 
-// Essence is the task as JSON, less what has no bearing on a run's work: where its files lie on this
+// CanonicalJSON is the task as JSON, less what has no bearing on a run's work: where its files lie on this
 // machine, the token in a repository's address, and where it is published.
-func Essence(t Task) string {
+func CanonicalJSON(t Task) string {
 	dir, _ := json.Marshal(filepath.Dir(t.File) + "/")
 	t.File, t.Sources, t.Concealed, t.Publish = "", nil, nil, nil
 	t.Workspace.Path, t.Workspace.TokenEnv, t.Workspace.Repo = "", "", gitremote.WithoutCredentials(t.Workspace.Repo)

@@ -17,9 +17,9 @@ const (
 	listedDenials = 10 // for one call
 )
 
-// A record tells a run's events as lines of text, for progress and for show.
+// A transcript tells a run's events as lines of text, for progress and for show.
 // It remembers only the calls in flight, so its size doesn't grow with the run.
-type record struct {
+type transcript struct {
 	*screen
 	groups      bool // fold each step into a group of the Actions log
 	outputs     bool // as in ProgressOptions
@@ -41,7 +41,7 @@ type openCall struct {
 
 const scriptedNote = "replies are scripted: no model is called"
 
-func (r *record) add(e event.Event) {
+func (r *transcript) add(e event.Event) {
 	if _, ok := e.Data.(*event.Permission); !ok {
 		r.looseDenials = 0
 	}
@@ -94,18 +94,19 @@ func (r *record) add(e event.Event) {
 	}
 }
 
-func (r *record) command(e event.Event, c *event.Command) {
+func (r *transcript) command(e event.Event, c *event.Command) {
 	t, detail := commandOutcome(e.Tool, c)
-	if _, compares := comparisons[e.Tool]; compares || e.Tool == event.PhaseFinalize || e.Tool == event.PhaseInstall {
+	_, compares := comparisons[e.Tool]
+	if compares || e.Tool == event.PhaseFinalize || e.Tool == event.PhaseInstall {
 		r.leaveStep()
 	}
 	r.entry(e, t, cmp.Or(phaseLabel(e.Tool), "command"), cmp.Or(c.Name, c.Command), detail)
-	if _, compares := comparisons[e.Tool]; !compares || t == bad {
+	if !compares || t == bad {
 		r.commandOutput(c.Output, t == bad)
 	}
 }
 
-func (r *record) commandOutput(output string, failed bool) {
+func (r *transcript) commandOutput(output string, failed bool) {
 	const all = 500 // lines; more than the log keeps of most
 	if r.outputs {
 		r.output(output, all)
@@ -114,21 +115,21 @@ func (r *record) commandOutput(output string, failed bool) {
 	}
 }
 
-func (r *record) enterStep(e event.Event, step int) {
+func (r *transcript) enterStep(e event.Event, step int) {
 	if e.Thread == "" {
 		r.step = step
 	}
 }
 
 // leaveStep puts what follows outside the step's group, where it is seen unfolded.
-func (r *record) leaveStep() {
+func (r *transcript) leaveStep() {
 	if r.grouped {
 		r.WriteString("::endgroup::\n")
 	}
 	r.grouped = false
 }
 
-func (r *record) openGroup(title string) {
+func (r *transcript) openGroup(title string) {
 	if r.groups && r.step != r.groupStep {
 		r.leaveStep()
 		r.WriteString(workflowCommand("group", "", fmt.Sprintf("Step %d%s", r.step, prefixed(": ", title))))
@@ -136,7 +137,7 @@ func (r *record) openGroup(title string) {
 	}
 }
 
-func (r *record) reply(e event.Event, m *event.AssistantMessage) {
+func (r *transcript) reply(e event.Event, m *event.AssistantMessage) {
 	if len(m.ToolCalls) == 0 { // the answer itself is printed elsewhere
 		r.openGroup("answer")
 		r.note(e, neutral, "answered")
@@ -153,7 +154,7 @@ func (r *record) reply(e event.Event, m *event.AssistantMessage) {
 	}
 }
 
-func (r *record) started(e event.Event, data *event.ToolStarted) {
+func (r *transcript) started(e event.Event, data *event.ToolStarted) {
 	call := &openCall{thread: e.Thread, id: e.CallID, tool: e.Tool, subject: subject(e.Tool, data.Arguments)}
 	r.calls = append(slices.DeleteFunc(r.calls, sameCall(e)), call)
 	if e.Tool == "spawn_agent" {
@@ -165,18 +166,19 @@ func sameCall(e event.Event) func(*openCall) bool {
 	return func(c *openCall) bool { return c.id == e.CallID && c.thread == e.Thread }
 }
 
-func (r *record) callOf(e event.Event) *openCall {
+func (r *transcript) callOf(e event.Event) *openCall {
 	if i := slices.IndexFunc(r.calls, sameCall(e)); i >= 0 {
 		return r.calls[i]
 	}
 	return nil
 }
 
-func (r *record) permission(e event.Event, p *event.Permission) {
+func (r *transcript) permission(e event.Event, p *event.Permission) {
 	switch call := r.callOf(e); {
 	case p.Allowed:
 	case call == nil:
-		if r.looseDenials++; r.looseDenials <= listedDenials {
+		r.looseDenials++
+		if r.looseDenials <= listedDenials {
 			r.note(e, caution, denial(p, ""))
 		} else if r.looseDenials == listedDenials+1 {
 			r.note(e, caution, "more denials are in events.jsonl")
@@ -188,7 +190,7 @@ func (r *record) permission(e event.Event, p *event.Permission) {
 	}
 }
 
-func (r *record) checkpoint(e event.Event, c *event.Checkpoint) {
+func (r *transcript) checkpoint(e event.Event, c *event.Checkpoint) {
 	if call := r.callOf(e); call != nil {
 		call.changes, call.checkpoint = append(call.changes, c.Changes...), c.ID
 		return
@@ -196,21 +198,21 @@ func (r *record) checkpoint(e event.Event, c *event.Checkpoint) {
 	r.note(e, neutral, joined(cmp.Or(e.Tool, "the run")+" changed "+spelling.Count(len(c.Changes), "file"), lineCounts(c.Changes...), r.checkpointName(c.ID)))
 }
 
-func (r *record) checkpointName(id string) string {
+func (r *transcript) checkpointName(id string) string {
 	if !r.checkpoints {
 		return ""
 	}
 	return prefixed("checkpoint ", id)
 }
 
-func (r *record) finished(e event.Event, data *event.ToolFinished) {
+func (r *transcript) finished(e event.Event, data *event.ToolFinished) {
 	call := cmp.Or(r.callOf(e), &openCall{tool: e.Tool})
 	r.calls = slices.DeleteFunc(r.calls, sameCall(e))
 	t := passTone(!data.IsError)
 	if len(call.denials) > 0 {
 		t = caution
 	}
-	r.entry(e, t, call.tool, call.subject, joined(touched(call.changes, call.subject), took(data.DurationMS), r.checkpointName(call.checkpoint)))
+	r.entry(e, t, call.tool, call.subject, joined(describeChanges(call.changes, call.subject), took(data.DurationMS), r.checkpointName(call.checkpoint)))
 	under := normal.of(margin + "  ")
 	for _, p := range call.denials {
 		r.paragraph(yellow.of(denial(p, call.subject)), under)
@@ -228,7 +230,7 @@ func (r *record) finished(e event.Event, data *event.ToolFinished) {
 }
 
 // unfinished lists the calls that have no result.
-func (r *record) unfinished(detail string) {
+func (r *transcript) unfinished(detail string) {
 	for _, call := range r.calls {
 		r.entry(event.Event{Thread: call.thread}, neutral, call.tool, call.subject, joined(detail, r.checkpointName(call.checkpoint)))
 	}
@@ -236,7 +238,7 @@ func (r *record) unfinished(detail string) {
 }
 
 // lead starts a line: with the step's number, if it is the step's first, and a subagent's label.
-func (r *record) lead(e event.Event) []span {
+func (r *transcript) lead(e event.Event) []span {
 	lead := []span{normal.of(margin)}
 	if r.step != r.shownStep {
 		r.openGroup("")
@@ -252,7 +254,7 @@ func (r *record) lead(e event.Event) []span {
 }
 
 // entry writes one thing that was done. On a narrow screen the subject gives way, not the detail.
-func (r *record) entry(e event.Event, t tone, name, subject, detail string) {
+func (r *transcript) entry(e event.Event, t tone, name, subject, detail string) {
 	spans := append(r.lead(e), t.style().of(t.mark()+" "), bold.of(pad(oneLine(name, 64), nameColumns)+" "))
 	subject, detail = oneLine(subject, subjectLimit), prefixed("  ", detail)
 	if r.width > 0 {
@@ -265,11 +267,11 @@ func (r *record) entry(e event.Event, t tone, name, subject, detail string) {
 	r.line(append(spans, normal.of(subject), faint.of(detail))...)
 }
 
-func (r *record) note(e event.Event, t tone, text string) {
+func (r *transcript) note(e event.Event, t tone, text string) {
 	r.paragraph(t.style().of(text), append(r.lead(e), t.style().of(t.mark()+" "))...)
 }
 
-func (r *record) output(text string, lines int) {
+func (r *transcript) output(text string, lines int) {
 	for _, line := range tail(text, lines) {
 		r.line(faint.of(margin+"  │ "), faint.of(line))
 	}
