@@ -191,7 +191,8 @@ func describeOutput(command task.Command, outcome workspace.Outcome) string {
 // describeSkipIf tells the model why it is needed, unless a context command is going to.
 func (r *run) describeSkipIf(outcome workspace.Outcome) string {
 	command := *r.Task.SkipIf
-	if slices.ContainsFunc(r.Task.Context, func(entry task.Context) bool { return entry.Run != nil && entry.Run.Run == command.Run }) {
+	same := func(entry task.Context) bool { return entry.Run != nil && entry.Run.Run == command.Run }
+	if slices.ContainsFunc(r.Task.Context, same) {
 		return ""
 	}
 	return "There would be nothing to do if this command had succeeded:\n" + describeOutput(command, outcome)

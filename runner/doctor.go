@@ -107,7 +107,9 @@ func tryModel(ctx context.Context, m *model.Model) (string, error) {
 		CacheKey: "doctor", Step: 1,
 	}, func(model.Chunk) {})
 	if failure, ok := errors.AsType[*model.Error](err); ok {
-		return "", &event.Ending{Status: event.ProviderError, Code: string(failure.Class), Reason: failure.Message, Hint: failure.Hint}
+		return "", &event.Ending{
+			Status: event.ProviderError, Code: string(failure.Class), Reason: failure.Message, Hint: failure.Hint,
+		}
 	} else if err != nil {
 		return "", err
 	}

@@ -27,12 +27,14 @@ func (r *run) findUnmetExpectation() (*unmetExpectation, error) {
 	switch {
 	case r.expectsChange() && len(changed) > 0 && len(subject.Patch) == 0 && r.Task.Verify != "workspace":
 		return &unmetExpectation{
-			"This task needs a patch, and a patch can't carry your changes to " + spelling.List(changed) + ". Change other files, or call give_up.",
+			"This task needs a patch, and a patch can't carry your changes to " + spelling.List(changed) +
+				". Change other files, or call give_up.",
 			reason.NotInPatch.End("expect is %s, and no patch can carry the changes to %s", r.Task.Expect, spelling.List(changed)),
 		}, nil
 	case r.expectsChange() && len(changed) == 0:
 		return &unmetExpectation{
-			"No file has changed, and this task needs a change. Describing it is not enough: make it now with your tools, or call give_up.",
+			"No file has changed, and this task needs a change. " +
+				"Describing it is not enough: make it now with your tools, or call give_up.",
 			reason.NoChanges.End("expect is %s, and no file changed", r.Task.Expect),
 		}, nil
 	case r.Task.Expect == "no_changes" && len(changed) > 0:
@@ -42,7 +44,8 @@ func (r *run) findUnmetExpectation() (*unmetExpectation, error) {
 		}, nil
 	case r.Task.OutputSchema != nil && r.journal.snapshot().Result.Steps > 0 && r.output() == nil:
 		return &unmetExpectation{
-			"You have not handed in a result for the work as it now stands. Call submit_result now, with arguments that fit its schema.",
+			"You have not handed in a result for the work as it now stands. " +
+				"Call submit_result now, with arguments that fit its schema.",
 			reason.NoOutput.End("the model submitted no result that fits output_schema"),
 		}, nil
 	}

@@ -80,7 +80,8 @@ func (r *run) finish(ctx context.Context, workErr error) Outcome {
 func (r *run) warnOfUnseenChanges(ctx context.Context) {
 	if r.StartsServers() {
 		if edited := r.checkout.Tracker.EditedByOthers(); len(edited) > 0 {
-			event.Warn(ctx, "an MCP server or someone else changed %s between calls; that was not judged, and is not in the patch", spelling.List(edited))
+			event.Warn(ctx, "an MCP server or someone else changed %s between calls; "+
+				"that was not judged, and is not in the patch", spelling.List(edited))
 		}
 	}
 	if r.checkout.Sandbox != nil && r.checkout.Sandbox.Stashed() {

@@ -17,7 +17,8 @@ func Load(dir string) (*runlog.Run, error) {
 	}
 	// Before its baseline a run has no store, and no changes.
 	if summary, err := checkpoint.PatchOf(filepath.Join(dir, runlog.CheckpointsDir), io.Discard); err == nil {
-		stored.Result.Changes, stored.Result.Unpatched, stored.Result.Changed = summary.Changes, summary.Unpatched, len(summary.Changes) > 0
+		stored.Result.Changes, stored.Result.Unpatched = summary.Changes, summary.Unpatched
+		stored.Result.Changed = len(summary.Changes) > 0
 	}
 	return stored, nil
 }

@@ -86,7 +86,7 @@ func (r *run) protectRunFolder(box *sandbox.Sandbox) error {
 	}
 	r.onFinish(func() { _ = inbox.MoveBack(r.dir, r.id) })
 	events, pending := filepath.Join(r.dir, runlog.EventsFile), filepath.Join(r.store(), "pending")
-	box.Watch(sandbox.Ward{Dir: r.dir, Busy: []string{events, pending, r.outputs.Dir}, Mend: func() (mended []string, err error) {
+	mend := func() (mended []string, err error) {
 		if r.checkout != nil {
 			if changed, err := r.checkout.Tracker.MendPending(); err != nil {
 				return nil, err
@@ -101,7 +101,8 @@ func (r *run) protectRunFolder(box *sandbox.Sandbox) error {
 			mended = append(mended, events)
 		}
 		return mended, err
-	}})
+	}
+	box.Watch(sandbox.Ward{Dir: r.dir, Busy: []string{events, pending, r.outputs.Dir}, Mend: mend})
 	r.journal.mu.Lock()
 	defer r.journal.mu.Unlock()
 	return r.journal.log.Remember()

@@ -99,7 +99,8 @@ func (p *plan) openModels(opts Options) error {
 	}
 	if opts.Replay != "" {
 		events, err := runlog.Read(opts.Replay)
-		p.models, p.scripted = []*model.Model{{ID: "script/replay", Client: script.Replay(events), Price: &model.Price{}}}, true
+		p.models = []*model.Model{{ID: "script/replay", Client: script.Replay(events), Price: &model.Price{}}}
+		p.scripted = true
 		return cmp.Or(err, replayable(events))
 	}
 	p.warnings = append(p.warnings, p.Task.ModelWarnings()...)
@@ -126,7 +127,8 @@ func (p *plan) openModels(opts Options) error {
 func (p *plan) findSecrets() error {
 	t := p.Task
 	var keys []string
-	models := slices.Concat([]task.Model{t.Model, *cmp.Or(t.Compaction.Model, &t.Model)}, t.FallbackModels, t.Attempts.Models)
+	summarizer := cmp.Or(t.Compaction.Model, &t.Model)
+	models := slices.Concat([]task.Model{t.Model, *summarizer}, t.FallbackModels, t.Attempts.Models)
 	for _, m := range models {
 		keys = append(keys, provider.SecretVariables(m.Config())...)
 	}

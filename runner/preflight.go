@@ -90,7 +90,8 @@ func (r *run) requirePrograms(ctx context.Context, steps ...step) error {
 		}
 		ending := reason.ProgramMissing.End("the %s command %q runs %s, which is not on the PATH", u.phase, u.command, u.program)
 		if found, err := exec.LookPath(u.program); err == nil {
-			return ending.WithHint("commands don't find %s: the sandbox hides its folder, or the task's env sets another PATH", found)
+			return ending.WithHint("commands don't find %s: the sandbox hides its folder, or the task's env sets another PATH",
+				found)
 		}
 		return ending.WithHint("install it before the run or in setup, or put its folder in env.PATH")
 	}
@@ -122,5 +123,7 @@ func (r *run) mayAppear(place, phase string, first bool) bool {
 		return false
 	}
 	writable := append([]string{ws.Root(), r.checkout.Sandbox.TempDir()}, r.checkout.WritePaths()...)
-	return r.checkout.Sandbox.Backend() == "none" || slices.ContainsFunc(writable, func(dir string) bool { return fspath.Inside(dir, place) })
+	return r.checkout.Sandbox.Backend() == "none" || slices.ContainsFunc(writable, func(dir string) bool {
+		return fspath.Inside(dir, place)
+	})
 }

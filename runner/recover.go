@@ -73,7 +73,9 @@ func (r *run) logLastCheckpoint(ctx context.Context) ([]event.Change, error) {
 func describeEffects(changes []event.Change, notes []string) string {
 	var paths []string
 	for _, change := range changes {
-		if path := fmt.Sprintf("%s (%s)", change.Path, change.Status); !slices.Contains(paths[:min(len(paths), spelling.MaxListed)], path) {
+		path := fmt.Sprintf("%s (%s)", change.Path, change.Status)
+		// Looking only among those that are listed keeps this from taking quadratic time.
+		if !slices.Contains(paths[:min(len(paths), spelling.MaxListed)], path) {
 			paths = append(paths, path)
 		}
 	}

@@ -39,7 +39,8 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 	}
 	switch {
 	case stored.Started().CheckOnly:
-		return Outcome{}, usageError(dir+" is from agentrun check, so no model can go on with it", "check again; if it was killed, agentrun rollback first")
+		return Outcome{}, usageError(dir+" is from agentrun check, so no model can go on with it",
+			"check again; if it was killed, agentrun rollback first")
 	case stored.Started().Attempt > 0:
 		return Outcome{}, usageError(dir+" is one attempt of a run", "resume the run, whose folder is two levels up")
 	case how.From == "" && opts.Out != "":
@@ -78,7 +79,8 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 	if !how.UseModel && last.replay != "" { // a replay must not turn into a paid run unasked
 		opts.Replay = last.replay
 		if !fspath.Exists(last.replay) {
-			return Outcome{}, usageError("the run played the replies of "+last.replay+", which is not here", "let a model take over with --model")
+			return Outcome{}, usageError("the run played the replies of "+last.replay+", which is not here",
+				"let a model take over with --model")
 		}
 	}
 	p, err := newPlan(t, opts)
@@ -104,12 +106,15 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 // isComplete reports whether the run ended well, and nothing has happened to it since.
 func isComplete(stored *runlog.Run) bool {
 	_, finishedLast := stored.Events[len(stored.Events)-1].Data.(*event.Result)
-	return finishedLast && stored.Result.ExitCode == 0 && fspath.Exists(filepath.Join(stored.Dir, runlog.ResultFile)) && len(inbox.Waiting(stored.Dir)) == 0
+	return finishedLast && stored.Result.ExitCode == 0 && fspath.Exists(filepath.Join(stored.Dir, runlog.ResultFile)) &&
+		len(inbox.Waiting(stored.Dir)) == 0
 }
 
 // reopen locks the workspace, and then opens the log: the run's own, or a fork's. It
 // returns the events to go on from. If it fails, the stored run is as it was.
-func (r *run) reopen(ctx context.Context, stored *runlog.Run, from string, resumed *event.RunResumed) (*runlog.Log, []event.Event, error) {
+func (r *run) reopen(
+	ctx context.Context, stored *runlog.Run, from string, resumed *event.RunResumed,
+) (*runlog.Log, []event.Event, error) {
 	if from != "" {
 		r.id, resumed.ForkedFrom = runlog.NewID(), r.id
 	}
@@ -133,5 +138,6 @@ func (r *run) reopen(ctx context.Context, stored *runlog.Run, from string, resum
 }
 
 func errStillLive(dir string) error {
-	return reason.RunIsLive.End("the run in %s is still going", dir).WithHint("send it a message with agentrun steer, or stop it first")
+	return reason.RunIsLive.End("the run in %s is still going", dir).
+		WithHint("send it a message with agentrun steer, or stop it first")
 }

@@ -36,12 +36,14 @@ func Rollback(ctx context.Context, dir, to, workspace string) (restored []string
 		return nil, err
 	}
 	if stored.Started().Isolated && workspace == "" {
-		return nil, usageError("the run worked on a copy, so it changed nothing here", "if you applied its patch, name that checkout with -C")
+		return nil, usageError("the run worked on a copy, so it changed nothing here",
+			"if you applied its patch, name that checkout with -C")
 	}
 	if workspace == "" && !runlog.Registered(stored.Started().RunID, dir) {
 		// A log from elsewhere must not choose the folder that is written.
 		if here, _ := Folder(""); here != last.workspace {
-			return nil, usageError("the run folder was moved or copied, and its log names the workspace "+last.workspace, "name the checkout to roll back with -C")
+			return nil, usageError("the run folder was moved or copied, and its log names the workspace "+last.workspace,
+				"name the checkout to roll back with -C")
 		}
 	}
 	if workspace, err = Folder(cmp.Or(workspace, last.workspace)); err != nil {
@@ -57,7 +59,7 @@ func Rollback(ctx context.Context, dir, to, workspace string) (restored []string
 
 // rollBack needs the workspace's lock. The run's patch and result stay as they
 // are, so a rollback loses nothing: apply brings the changes back.
-func rollBack(ctx context.Context, stored *runlog.Run, t *task.Task, workspace, to string) (restored []string, err error) {
+func rollBack(ctx context.Context, stored *runlog.Run, t *task.Task, workspace, to string) ([]string, error) {
 	if !resume.Recall(stored.Events, "").HasBaseline {
 		return nil, nil
 	}
@@ -100,7 +102,8 @@ func rollBack(ctx context.Context, stored *runlog.Run, t *task.Task, workspace, 
 		event.Warn(ctx, "%s", shelved)
 	}
 	if err == nil {
-		_, _, err = log.Append(event.Event{Data: &event.Rollback{To: to, Restored: restored, Conflicts: conflicts, Kept: kept}})
+		done := &event.Rollback{To: to, Restored: restored, Conflicts: conflicts, Kept: kept}
+		_, _, err = log.Append(event.Event{Data: done})
 	}
 	if err != nil {
 		return restored, reason.RollbackFailed.Wrap(err)
@@ -147,7 +150,8 @@ func shelfOf(stored *runlog.Run, workspace string) checkpoint.Shelf {
 	return p.Shelf(stored.Dir)
 }
 
-// lastCheckpointIfReapplied returns the run's last checkpoint if the run was rolled back whole, and its patch has been applied since.
+// lastCheckpointIfReapplied returns the run's last checkpoint if the run was rolled back whole, and its
+// patch has been applied since.
 func lastCheckpointIfReapplied(stored *runlog.Run, store, workspace string) (last string) {
 	if undone, ok := stored.Events[len(stored.Events)-1].Data.(*event.Rollback); !ok || undone.To != "0" {
 		return ""

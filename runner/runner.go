@@ -143,7 +143,8 @@ func (r *run) createFolder() (log *runlog.Log, err error) {
 	if errors.Is(err, syscall.ENOTEMPTY) {
 		return nil, usageError(dir+" is not empty", "give --out a new folder, or continue the run in it with agentrun resume")
 	} else if err != nil {
-		return nil, reason.RunFolder.Wrap(fmt.Errorf("make the run folder: %w", err)).WithHint("name a writable folder with --out")
+		return nil, reason.RunFolder.Wrap(fmt.Errorf("make the run folder: %w", err)).
+			WithHint("name a writable folder with --out")
 	}
 	return log, nil
 }

@@ -46,7 +46,8 @@ func (s settings) org(given *task.Org) (*task.Org, error) {
 		return given, nil
 	}
 	if !fspath.Exists(s.policyFile) {
-		return nil, usageError("the run was under the organisation's policy "+s.policyFile+", which is not here", "name it with --policy")
+		return nil, usageError("the run was under the organisation's policy "+s.policyFile+", which is not here",
+			"name it with --policy")
 	}
 	return task.LoadOrg(s.policyFile)
 }

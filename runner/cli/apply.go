@@ -12,9 +12,10 @@ import (
 func applyCommand() *cli.Command {
 	return &cli.Command{
 		Name: "apply", Usage: "judge a run's patch again under a task's policy, then apply it", ArgsUsage: "RUN --task TASK",
-		Description: "For a privileged job. It trusts nothing in the run folder, runs nothing, stages nothing, and needs no model, key or variables.",
+		Description: "For a privileged job. It trusts nothing in the run folder, runs nothing, stages nothing, " +
+			"and needs no model, key or variables.",
 		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "task", Usage: "the `TASK` whose policy and limits the patch must keep to"},
+			textFlag("task", "the `TASK` whose policy and limits the patch must keep to"),
 			switchFlag("allow-failed", "take the patch of a run that did not succeed"),
 			workspaceFlag(), policyFlag(),
 		},

@@ -24,12 +24,13 @@ const maxJobs = 1000
 func batchCommand() *cli.Command {
 	return &cli.Command{
 		Name: "batch", Usage: "run a task for each item of a file, each on its own copy", ArgsUsage: "TASK --items FILE --out DIR",
-		Description: "Run again, it skips the items that exited 0, resumes those that were stopped, and retries the rest.\nIt exits 0 if every item did, and otherwise 1.",
+		Description: "Run again, it skips the items that exited 0, resumes those that were stopped, and retries the rest.\n" +
+			"It exits 0 if every item did, and otherwise 1.",
 		Flags: slices.Concat([]cli.Flag{
-			&cli.StringFlag{Name: "items", Usage: "read the items from `FILE`: JSON Lines, CSV or YAML rows of an id and the task's variables"},
-			&cli.StringFlag{Name: "out", Usage: "write the items' run folders and results.jsonl to `DIR`"},
+			textFlag("items", "read the items from `FILE`: JSON Lines, CSV or YAML rows of an id and the task's variables"),
+			textFlag("out", "write the items' run folders and results.jsonl to `DIR`"),
 			&cli.StringSliceFlag{Name: "ignore-columns", Usage: "pass over these columns, as `NAME,NAME`"},
-			&cli.StringFlag{Name: "format", Usage: "with `swebench`, take that benchmark's rows and also write predictions.jsonl"},
+			textFlag("format", "with `swebench`, take that benchmark's rows and also write predictions.jsonl"),
 			switchFlag("refresh", "also run the items that passed on a base, or under a task, that has since changed"),
 			publishFlag(),
 			switchFlag("quiet", "print no progress, and a report only if an item fails"),
@@ -42,9 +43,13 @@ func batchCommand() *cli.Command {
 func schedulingFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.IntFlag{Name: "jobs", Value: 4, Usage: "run `N` items at a time"},
-		&cli.IntFlag{Name: "max-requests", Usage: "send at most `N` model requests at a time, over all items", DefaultText: "no limit"},
-		&cli.Float64Flag{Name: "max-cost-usd", Usage: "stop at `DOLLARS` in all, earlier tries included", DefaultText: "no limit"},
-		&cli.StringFlag{Name: "shard", Usage: "run only part `I/N` of the items, counting from 1"},
+		&cli.IntFlag{
+			Name: "max-requests", Usage: "send at most `N` model requests at a time, over all items", DefaultText: "no limit",
+		},
+		&cli.Float64Flag{
+			Name: "max-cost-usd", Usage: "stop at `DOLLARS` in all, earlier tries included", DefaultText: "no limit",
+		},
+		textFlag("shard", "run only part `I/N` of the items, counting from 1"),
 	}
 }
 
@@ -105,12 +110,14 @@ func runBatch(c *cli.Context) error {
 	return publishExit(published)
 }
 
+func outOfBudget(item report.Item) bool { return item.Result.ReasonCode == reason.MaxBatchCost.Code }
+
 func batchAdvice(dir string, items, failed []report.Item) []string {
 	advice := []string{"results in " + dir + "; agentrun show lists them"}
 	if slices.ContainsFunc(items, func(item report.Item) bool { return item.Stale != "" }) {
 		advice = append(advice, "to run the stale items again, add --refresh")
 	}
-	if slices.ContainsFunc(failed, func(item report.Item) bool { return item.Result.ReasonCode == reason.MaxBatchCost.Code }) {
+	if slices.ContainsFunc(failed, outOfBudget) {
 		return append(advice, "to go on, run it again with a higher --max-cost-usd")
 	} else if len(failed) > 0 {
 		return append(advice, "to go on with the items that didn't pass, run it again")
@@ -136,7 +143,8 @@ func batchConfig(c *cli.Context) (cfg batch.Config, err error) {
 	case c.String("items") == "" || c.String("out") == "":
 		return cfg, usage("usage: agentrun batch "+c.Command.ArgsUsage, "batch needs --items and --out")
 	case c.IsSet("format") && c.String("format") != "swebench":
-		return cfg, usage("the only one is swebench; the items file's own format is found by itself", "unknown format %q", c.String("format"))
+		return cfg, usage("the only one is swebench; the items file's own format is found by itself", "unknown format %q",
+			c.String("format"))
 	}
 	if cfg, err = schedulingConfig(c); err != nil {
 		return cfg, err
@@ -148,7 +156,10 @@ func batchConfig(c *cli.Context) (cfg batch.Config, err error) {
 
 // schedulingConfig reads the flags that batch and eval share.
 func schedulingConfig(c *cli.Context) (cfg batch.Config, err error) {
-	cfg = batch.Config{Refresh: c.Bool("refresh"), Jobs: c.Int("jobs"), MaxRequests: c.Int("max-requests"), MaxCostUSD: c.Float64("max-cost-usd")}
+	cfg = batch.Config{
+		Refresh: c.Bool("refresh"), Jobs: c.Int("jobs"), MaxRequests: c.Int("max-requests"),
+		MaxCostUSD: c.Float64("max-cost-usd"),
+	}
 	switch {
 	case cfg.Jobs < 1 || cfg.Jobs > maxJobs:
 		return cfg, usage("", "--jobs must be from 1 to %d", maxJobs)
@@ -163,7 +174,8 @@ func schedulingConfig(c *cli.Context) (cfg batch.Config, err error) {
 	cfg.Accept = func(t *task.Task) error {
 		switch {
 		case t.Agent != nil && (cfg.MaxCostUSD > 0 || cfg.MaxRequests > 0):
-			return usage("leave the flag out", "cost and requests can't be limited for an agent, whose requests agentrun never sees")
+			return usage("leave the flag out",
+				"cost and requests can't be limited for an agent, whose requests agentrun never sees")
 		case cfg.MaxCostUSD > 0:
 			return requirePrices(t)
 		}

@@ -23,8 +23,8 @@ func checkCommand() *cli.Command {
 		Description: "Alone it runs setup, install, context and the checks as a run would, and shows their output. " +
 			"It needs no key, and leaves the workspace as it was, apart from what setup and install do.",
 		Flags: slices.Concat([]cli.Flag{
-			&cli.StringFlag{Name: "patch", Usage: "judge and prove the git diff in `FILE`, which is not applied yet; - is stdin"},
-			&cli.StringFlag{Name: "out", Usage: "leave a run folder in `DIR`"},
+			textFlag("patch", "judge and prove the git diff in `FILE`, which is not applied yet; - is stdin"),
+			textFlag("out", "leave a run folder in `DIR`"),
 			switchFlag("isolate", "work on a copy, so that setup and install don't touch the workspace"),
 		}, varFlags(), []cli.Flag{sandboxFlag(), workspaceFlag(), policyFlag(), debugFlag()}, outputFlags()),
 		Action: check,
@@ -52,7 +52,8 @@ func check(c *cli.Context) error {
 	return err
 }
 
-// keepsNoFolder reports whether the run's folder goes when the command ends. Under GitHub Actions, outputs name its files.
+// keepsNoFolder reports whether the run's folder is deleted when the command ends.
+// Under GitHub Actions it stays, since the step's outputs name its files.
 func keepsNoFolder(c *cli.Context) bool {
 	return c.Command.Name == "check" && !c.IsSet("out") && !underGitHub()
 }
@@ -90,7 +91,8 @@ func normalizePatch(patch []byte) (_ []byte, err error) {
 	if !bytes.HasPrefix(patch, []byte(start)) && len(bytes.TrimSpace(patch)) > 0 {
 		i := bytes.Index(patch, []byte("\n"+start)) // after the message that git show or format-patch puts first
 		if i < 0 {
-			return nil, usage("write one with: git diff --binary --no-color BASE HEAD > FILE", "--patch: the file holds no git diff")
+			return nil, usage("write one with: git diff --binary --no-color BASE HEAD > FILE",
+				"--patch: the file holds no git diff")
 		}
 		patch = patch[i+1:]
 	}

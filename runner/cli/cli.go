@@ -82,7 +82,9 @@ func newApp() *cli.App {
 		for _, command := range commands {
 			// Left alone, the library prints usage errors on stdout, and takes a file named h for help.
 			command.OnUsageError, command.HideHelpCommand = onUsageError, true
-			command.Action = countingArguments(command.Action)
+			if command.ArgsUsage != "" || len(command.Subcommands) == 0 { // a mere group names its subcommands instead
+				command.Action = countingArguments(command.Action)
+			}
 			prepare(command.Subcommands)
 		}
 	}
@@ -127,7 +129,8 @@ func onUsageError(c *cli.Context, err error, _ bool) error {
 func printError(err error) event.Result {
 	result := event.Result{Version: event.Version, ExitCode: exitUsage, Reason: err.Error()}
 	if ending, ok := errors.AsType[*event.Ending](err); ok {
-		result.Status, result.ExitCode, result.ReasonCode, result.Hint = ending.Status, ending.ExitCode(), ending.Code, ending.Hint
+		result.Status, result.ExitCode = ending.Status, ending.ExitCode()
+		result.ReasonCode, result.Hint = ending.Code, ending.Hint
 	} else if mistake, ok := errors.AsType[*runner.UsageError](err); ok {
 		result.Hint = mistake.Hint
 	}

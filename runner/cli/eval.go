@@ -9,7 +9,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"agentrun/internal/event"
-	"agentrun/internal/reason"
 	"agentrun/runner/internal/eval"
 	"agentrun/runner/internal/score"
 	"agentrun/runner/report"
@@ -24,10 +23,10 @@ func evalCommand() *cli.Command {
 		Description: "It runs each task, with each --model, on each item, and judges the patch by the item's hidden tests.\n" +
 			"Run again, it goes on with the runs that have no score. It exits 0 once all have one, whatever the scores are.",
 		Flags: slices.Concat([]cli.Flag{
-			&cli.StringFlag{Name: "suite", Usage: "read the items from the folder `SUITE`"},
-			&cli.StringFlag{Name: "out", Usage: "write the run folders and eval.json to `DIR`"},
+			textFlag("suite", "read the items from the folder `SUITE`"),
+			textFlag("out", "write the run folders and eval.json to `DIR`"),
 			&cli.StringSliceFlag{Name: "model", Usage: "run each task with `PROVIDER/NAME`; give it once for each model"},
-			&cli.StringFlag{Name: "base-url", Usage: "send the models' requests to `URL`"},
+			textFlag("base-url", "send the models' requests to `URL`"),
 			&cli.IntFlag{Name: "repeat", Value: 1, Usage: "run each variant `N` times on each item"},
 			switchFlag("controls", "test the suite: score each item's fix.patch and an empty patch, with no model"),
 			switchFlag("refresh", "also run again what was scored under a task that has since changed"),
@@ -62,7 +61,7 @@ func runEval(c *cli.Context) error {
 		if slices.ContainsFunc(runs, func(run report.Item) bool { return run.Stale != "" }) {
 			say("Some scores are of a task that has since changed. To run those again, add --refresh.")
 		}
-		if slices.ContainsFunc(runs, func(run report.Item) bool { return run.Result.ReasonCode == reason.MaxBatchCost.Code }) {
+		if slices.ContainsFunc(runs, outOfBudget) {
 			say("To go on, run it again with a higher --max-cost-usd.")
 		} else if unscored {
 			say("To go on with the runs that have no score, run it again.")

@@ -21,6 +21,8 @@ const (
 	policyVariable = "AGENTRUN_POLICY"
 )
 
+func textFlag(name, usage string) cli.Flag { return &cli.StringFlag{Name: name, Usage: usage} }
+
 // switchFlag is a flag without a value, whose help doesn't say "default: false".
 func switchFlag(name, usage string) cli.Flag {
 	return &cli.BoolFlag{Name: name, Usage: usage, DisableDefaultText: true}
@@ -29,30 +31,34 @@ func switchFlag(name, usage string) cli.Flag {
 // The flags that several commands share.
 
 func workspaceFlag() cli.Flag {
-	return &cli.StringFlag{Name: "C", Usage: "use `DIR` as the workspace"}
+	return textFlag("C", "use `DIR` as the workspace")
 }
 
 func policyFlag() cli.Flag {
-	return &cli.StringFlag{Name: "policy", Usage: "also obey an organisation's policy `FILE`", EnvVars: []string{policyVariable}}
+	return &cli.StringFlag{
+		Name: "policy", Usage: "also obey an organisation's policy `FILE`", EnvVars: []string{policyVariable},
+	}
 }
 
 func varFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringSliceFlag{Name: "var", Usage: "set a variable, as `NAME=VALUE`", KeepSpace: true},
-		&cli.StringSliceFlag{Name: "var-file", Usage: "set a variable from a file, as `NAME=PATH`; the path - is stdin", KeepSpace: true},
+		&cli.StringSliceFlag{
+			Name: "var-file", Usage: "set a variable from a file, as `NAME=PATH`; the path - is stdin", KeepSpace: true,
+		},
 	}
 }
 
 func overrideFlags() []cli.Flag {
 	return []cli.Flag{
-		&cli.StringFlag{Name: "model", Usage: "replace the task's model and its fallbacks with `PROVIDER/NAME`"},
-		&cli.StringFlag{Name: "base-url", Usage: "send the model's requests to `URL`"},
+		textFlag("model", "replace the task's model and its fallbacks with `PROVIDER/NAME`"),
+		textFlag("base-url", "send the model's requests to `URL`"),
 		sandboxFlag(),
 	}
 }
 
 func sandboxFlag() cli.Flag {
-	return &cli.StringFlag{Name: "sandbox", Usage: "confine commands with `BACKEND`: auto, bubblewrap, landlock, seatbelt or none"}
+	return textFlag("sandbox", "confine commands with `BACKEND`: auto, bubblewrap, landlock, seatbelt or none")
 }
 
 func isolateFlag() cli.Flag {

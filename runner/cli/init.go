@@ -20,7 +20,9 @@ func initCommand() *cli.Command {
 		Name: "init", Usage: "write a starter task for this project's toolchain", ArgsUsage: "[TEMPLATE]",
 		Description: "The templates: " + strings.Join(starter.Names(), ", ") + ". The first is the default.",
 		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "out", Usage: "write the task to `FILE`, or with - to stdout", DefaultText: "task.yaml in the workspace"},
+			&cli.StringFlag{
+				Name: "out", Usage: "write the task to `FILE`, or with - to stdout", DefaultText: "task.yaml in the workspace",
+			},
 			workspaceFlag(),
 		},
 		Action: initTask,

@@ -21,7 +21,7 @@ func mineCommand() *cli.Command {
 		Description: "It keeps the commits that change both tests.files and other files, and whose tests fail before and pass after.\n" +
 			"It needs no model and no key. It exits 1 if it keeps none.",
 		Flags: slices.Concat([]cli.Flag{
-			&cli.StringFlag{Name: "out", Usage: "write the suite to the new folder `SUITE`"},
+			textFlag("out", "write the suite to the new folder `SUITE`"),
 			&cli.IntFlag{Name: "commits", Value: 200, Usage: "look at the latest `N` commits"},
 			&cli.IntFlag{Name: "max", Value: 50, Usage: "stop once `N` are kept"},
 			&cli.IntFlag{Name: "repeat", Value: 3, Usage: "run a commit's tests `N` times before and after, to find flaky ones"},

@@ -14,18 +14,18 @@ import (
 
 func policyCommand() *cli.Command {
 	return &cli.Command{
-		Name: "policy", Usage: "try a task's policy without running it", ArgsUsage: "[check|replay]...",
+		Name: "policy", Usage: "try a task's policy without running it",
 		Action: func(*cli.Context) error {
 			return usage("agentrun policy --help tells of both", "policy needs check or replay")
 		},
 		Subcommands: []*cli.Command{{
 			Name: "check", Usage: "judge one action; exit 0 allows, 3 denies", ArgsUsage: "TASK",
 			Flags: []cli.Flag{
-				&cli.StringFlag{Name: "terminal", Usage: "judge the `COMMAND` line"},
-				&cli.StringFlag{Name: "read", Usage: "judge reading `PATH`"},
-				&cli.StringFlag{Name: "write", Usage: "judge writing `PATH`"},
-				&cli.StringFlag{Name: "fetch", Usage: "judge fetching `URL`"},
-				&cli.StringFlag{Name: "mcp", Usage: "judge calling `SERVER:TOOL`"},
+				textFlag("terminal", "judge the `COMMAND` line"),
+				textFlag("read", "judge reading `PATH`"),
+				textFlag("write", "judge writing `PATH`"),
+				textFlag("fetch", "judge fetching `URL`"),
+				textFlag("mcp", "judge calling `SERVER:TOOL`"),
 				workspaceFlag(), policyFlag(),
 			},
 			Action: policyCheck,
@@ -111,7 +111,8 @@ func policyReplay(c *cli.Context) error {
 			judged++
 			if now := judge.Decide(action); now.Allowed != then.Allowed {
 				flipped++
-				say("%s #%d %s %s\n  was %s (%s), now %s (%s)", oneLine(name), e.Seq, oneLine(string(action.Kind)), oneLine(action.Subject()),
+				say("%s #%d %s %s\n  was %s (%s), now %s (%s)",
+					oneLine(name), e.Seq, oneLine(string(action.Kind)), oneLine(action.Subject()),
 					verdict(then.Allowed), oneLine(then.Rule), verdict(now.Allowed), oneLine(now.Rule))
 			}
 		}

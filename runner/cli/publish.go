@@ -22,12 +22,12 @@ func publishCommand() *cli.Command {
 		Description: "For a privileged job. It trusts nothing in the run folder, runs nothing, and needs no model.\n" +
 			"Run again, it does only what is missing.",
 		Flags: slices.Concat([]cli.Flag{
-			&cli.StringFlag{Name: "task", Usage: "the `TASK` that says where things go, and whose policy the patch must keep to"},
-			&cli.StringFlag{Name: "items", Usage: "RUN is a batch's folder: publish the items in `FILE`"},
+			textFlag("task", "the `TASK` that says where things go, and whose policy the patch must keep to"),
+			textFlag("items", "RUN is a batch's folder: publish the items in `FILE`"),
 			switchFlag("dry-run", "say what would happen and how each pull request stands"),
 			switchFlag("json", "print a line of JSON for each thing published"),
 			switchFlag("allow-failed", "open a draft for the patch of a run that did not succeed"),
-			&cli.StringFlag{Name: "shard", Usage: "with --items: publish only part `I/N` of them"},
+			textFlag("shard", "with --items: publish only part `I/N` of them"),
 			&cli.StringSliceFlag{Name: "ignore-columns", Usage: "with --items: pass over these columns, as `NAME,NAME`"},
 			workspaceFlag(), policyFlag(), debugFlag(),
 		}, varFlags()),
@@ -40,11 +40,11 @@ func publishFlag() cli.Flag {
 }
 
 func publishOptions(c *cli.Context) runner.PublishOptions {
-	return runner.PublishOptions{DryRun: c.Bool("dry-run"), AllowFailed: c.Bool("allow-failed"), Notify: func(text string) {
-		if !c.Bool("quiet") {
-			fmt.Fprintln(os.Stderr, "agentrun:", oneLine(text))
-		}
-	}}
+	opts := runner.PublishOptions{DryRun: c.Bool("dry-run"), AllowFailed: c.Bool("allow-failed")}
+	if !c.Bool("quiet") {
+		opts.Notify = func(text string) { fmt.Fprintln(os.Stderr, "agentrun:", oneLine(text)) }
+	}
+	return opts
 }
 
 func publish(c *cli.Context) error {

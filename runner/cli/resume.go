@@ -17,9 +17,9 @@ func resumeCommand() *cli.Command {
 	return &cli.Command{
 		Name: "resume", Usage: "continue a run", ArgsUsage: "[RUN]",
 		Flags: slices.Concat([]cli.Flag{
-			&cli.StringFlag{Name: "message", Usage: "follow up with `TEXT`"},
-			&cli.StringFlag{Name: "from", Usage: "fork a new run at a `CHECKPOINT` that show lists"},
-			&cli.StringFlag{Name: "out", Usage: "with --from: write the new run folder to `DIR`"},
+			textFlag("message", "follow up with `TEXT`"),
+			textFlag("from", "fork a new run at a `CHECKPOINT` that show lists"),
+			textFlag("out", "with --from: write the new run folder to `DIR`"),
 			workspaceFlag(), policyFlag(), debugFlag(),
 			&cli.IntFlag{Name: "max-steps", Usage: "set limits.steps to `N`", DefaultText: stored},
 			&cli.DurationFlag{Name: "max-time", Usage: "set limits.time to `DURATION`", DefaultText: stored},
@@ -105,7 +105,8 @@ func requirePrices(t *task.Task) error {
 	}
 	for _, m := range models {
 		if !provider.Priced(m.Config()) {
-			return usage("give the model a price in the task", "--max-cost-usd can't be enforced: the price of %s is unknown", m.ID())
+			return usage("give the model a price in the task", "--max-cost-usd can't be enforced: the price of %s is unknown",
+				m.ID())
 		}
 	}
 	return nil

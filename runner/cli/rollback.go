@@ -13,7 +13,7 @@ func rollbackCommand() *cli.Command {
 	return &cli.Command{
 		Name: "rollback", Usage: "undo a run's own changes", ArgsUsage: "[RUN]",
 		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "to", Usage: "undo only what came after a `CHECKPOINT` that show lists"},
+			textFlag("to", "undo only what came after a `CHECKPOINT` that show lists"),
 			workspaceFlag(),
 		},
 		Action: rollback,

@@ -16,9 +16,9 @@ func runCommand() *cli.Command {
 	return &cli.Command{
 		Name: "run", Usage: "run a task; the word run may be left out", ArgsUsage: "TASK",
 		Flags: slices.Concat(taskFlags(), []cli.Flag{
-			&cli.StringFlag{Name: "out", Usage: "write the run folder to `DIR`"},
+			textFlag("out", "write the run folder to `DIR`"),
 			isolateFlag(),
-			&cli.StringFlag{Name: "replay", Usage: "play the replies of a past `RUN` in place of the model"},
+			textFlag("replay", "play the replies of a past `RUN` in place of the model"),
 			publishFlag(),
 		}, outputFlags()),
 		Action: run,

@@ -25,8 +25,8 @@ func runsCommand() *cli.Command {
 			workspaceFlag(),
 			switchFlag("all", "list the runs of every workspace"),
 			switchFlag("json", "print a line of JSON for each run, or for each task"),
-			&cli.StringFlag{Name: "since", Usage: "only the runs that began after `WHEN`: an age such as 7d, or a date"},
-			&cli.StringFlag{Name: "task", Usage: "only the runs of the task with this `NAME`"},
+			textFlag("since", "only the runs that began after `WHEN`: an age such as 7d, or a date"),
+			textFlag("task", "only the runs of the task with this `NAME`"),
 			switchFlag("summary", "give each task's runs, success rate, failures and cost"),
 		},
 		Action: runs,
@@ -34,7 +34,9 @@ func runsCommand() *cli.Command {
 			Name: "prune", Usage: "delete old runs, of every workspace unless -C names one",
 			Description: "A live run is never deleted. A folder that was named with --out is forgotten, and left where it is.",
 			Flags: []cli.Flag{
-				&cli.StringFlag{Name: "older-than", Value: "30d", Usage: "delete runs that began more than `AGE` ago, such as 12h or 7d"},
+				&cli.StringFlag{
+					Name: "older-than", Value: "30d", Usage: "delete runs that began more than `AGE` ago, such as 12h or 7d",
+				},
 				&cli.IntFlag{Name: "keep", Usage: "keep the `N` newest runs of each workspace, however old"},
 				switchFlag("dry-run", "only say what would go"),
 				workspaceFlag(),
@@ -47,7 +49,8 @@ func runsCommand() *cli.Command {
 func runs(c *cli.Context) error {
 	since, err := parseSince(c.String("since"), time.Now())
 	if err != nil {
-		return usage("write an age such as 7d or 12h, or a date such as 2030-01-31", "--since %q is not a time", c.String("since"))
+		return usage("write an age such as 7d or 12h, or a date such as 2030-01-31", "--since %q is not a time",
+			c.String("since"))
 	}
 	entries, none, err := runsInScope(c, c.Args().Slice())
 	if err != nil {

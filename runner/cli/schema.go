@@ -9,8 +9,10 @@ import (
 )
 
 func schemaCommand() *cli.Command {
-	return &cli.Command{Name: "schema", Usage: "print the task file's JSON Schema, for editors", Action: func(c *cli.Context) error {
-		_, err := os.Stdout.Write(task.Schema())
-		return err
-	}}
+	return &cli.Command{Name: "schema", Usage: "print the task file's JSON Schema, for editors", Action: printSchema}
+}
+
+func printSchema(*cli.Context) error {
+	_, err := os.Stdout.Write(task.Schema())
+	return err
 }

@@ -52,7 +52,8 @@ func showBatch(dir, format string) error {
 		"text": report.BatchText, "markdown": report.BatchMarkdown, "html": report.BatchHTML,
 	}[format]
 	if !ok {
-		return usage("name one item's folder, or use text, markdown or html", "%s is a format for one run, and %s holds a batch", format, dir)
+		return usage("name one item's folder, or use text, markdown or html",
+			"%s is a format for one run, and %s holds a batch", format, dir)
 	}
 	items, missing, err := batch.Load(dir)
 	if err != nil {

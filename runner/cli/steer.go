@@ -10,7 +10,9 @@ import (
 )
 
 func steerCommand() *cli.Command {
-	return &cli.Command{Name: "steer", Usage: "give a live run a message at its next step", ArgsUsage: "RUN MESSAGE", Action: steer}
+	return &cli.Command{
+		Name: "steer", Usage: "give a live run a message at its next step", ArgsUsage: "RUN MESSAGE", Action: steer,
+	}
 }
 
 func steer(c *cli.Context) error {

@@ -142,7 +142,9 @@ func trajectory(t *thread, started *event.RunStarted, usage event.Usage) atifTra
 		out.Steps = []atifStep{{ID: 1, Source: "system"}}
 		out.Steps[0].Extra.Kind = "no_conversation"
 	}
-	out.FinalMetrics = atifTotals{usage.InputTokens, usage.OutputTokens, usage.CachedInputTokens, usage.CostUSD, len(out.Steps)}
+	out.FinalMetrics = atifTotals{
+		usage.InputTokens, usage.OutputTokens, usage.CachedInputTokens, usage.CostUSD, len(out.Steps),
+	}
 	return out
 }
 
@@ -161,7 +163,9 @@ func trajectoryStep(m moment) atifStep {
 		step.Source, step.Message, step.Extra.Kind = "system", data.Summary, "compaction"
 	case *event.AssistantMessage:
 		step.Source, step.Message, step.Model, step.Reasoning = "agent", data.Text, data.Model, data.Reasoning
-		step.Metrics = &atifMetrics{data.Usage.InputTokens, data.Usage.OutputTokens, data.Usage.CachedInputTokens, data.Usage.CostUSD}
+		step.Metrics = &atifMetrics{
+			data.Usage.InputTokens, data.Usage.OutputTokens, data.Usage.CachedInputTokens, data.Usage.CostUSD,
+		}
 		step.Extra.Estimated = data.Usage.Estimated
 		for _, c := range m.calls {
 			step.Calls = append(step.Calls, atifCall{c.ID, c.Name, argumentsObject(c.Arguments)})

@@ -21,7 +21,8 @@ func attemptLine(a event.Attempt) string {
 func (d *summary) attempts(res event.Result) {
 	d.list("Attempts", "", len(res.Attempts), func(i int) string {
 		a := res.Attempts[i]
-		return fmt.Sprintf("- %s Attempt %d, %s: %s", statusTone(a.Status).emoji(), a.Number, mdCode(a.Model), mdText(attemptLine(a), 400))
+		return fmt.Sprintf("- %s Attempt %d, %s: %s",
+			statusTone(a.Status).emoji(), a.Number, mdCode(a.Model), mdText(attemptLine(a), 400))
 	})
 }
 
@@ -34,7 +35,10 @@ type attemptView struct {
 
 func attemptViews(run *runlog.Run) (views []attemptView) {
 	for _, a := range run.Result.Attempts {
-		view := attemptView{Tone: statusTone(a.Status), Title: oneLine(fmt.Sprintf("Attempt %d: %s", a.Number, a.Model), subjectLimit), Detail: attemptLine(a)}
+		view := attemptView{
+			Tone: statusTone(a.Status), Title: oneLine(fmt.Sprintf("Attempt %d: %s", a.Number, a.Model), subjectLimit),
+			Detail: attemptLine(a),
+		}
 		if own, err := runlog.Load(runlog.AttemptDir(run.Dir, a.Number)); err == nil {
 			view.Timeline = newTimelineViewer(own).thread(threads(own.Events)[0])
 			for i := range view.Timeline {

@@ -113,7 +113,8 @@ func (t totals) knownCost() string {
 	if t.unpriced == 0 || t.pricedUSD == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%s without the %s of unknown price", cost(event.Usage{CostUSD: &t.pricedUSD}), spelling.Count(t.unpriced, "item"))
+	return fmt.Sprintf("%s without the %s of unknown price",
+		cost(event.Usage{CostUSD: &t.pricedUSD}), spelling.Count(t.unpriced, "item"))
 }
 
 func (t totals) effort() string {
@@ -177,7 +178,8 @@ func BatchText(w io.Writer, items []Item) error {
 func BatchMarkdown(w io.Writer, items []Item) error {
 	t := sum(items)
 	var b strings.Builder
-	fmt.Fprintf(&b, "## %s %s\n\n%s\n\n", t.tone().emoji(), mdText(t.headline(), 1000), mdText(joined(t.effort(), t.campaign), 1000))
+	fmt.Fprintf(&b, "## %s %s\n\n%s\n\n",
+		t.tone().emoji(), mdText(t.headline(), 1000), mdText(joined(t.effort(), t.campaign), 1000))
 	extra := placeColumns(items)
 	b.WriteString("| Item | Status | Files | Checks | Denials | Steps | Time | Tokens | Cost |")
 	for _, column := range extra {

@@ -120,7 +120,8 @@ func (p *BatchProgress) Ended(item Item) {
 		effort = joined(spelling.Count(len(res.Changes), "file"), spelling.Count(res.Steps, "step"), millis(res.DurationMS))
 	}
 	p.add(p.count(p.ended), verdict.style().of(verdict.mark()+" "),
-		normal.of(item.ID+"  "+statusWord(res.Status)+prefixed(": ", oneLine(res.Reason, 200))), faint.of(prefixed("  ", effort)))
+		normal.of(item.ID+"  "+statusWord(res.Status)+prefixed(": ", oneLine(res.Reason, 200))),
+		faint.of(prefixed("  ", effort)))
 }
 
 // listedStale is how many stale items are named. The totals count them all.
@@ -172,7 +173,10 @@ func (p *BatchProgress) status() []span {
 	for _, r := range p.running[:min(len(p.running), 3)] {
 		oldest = append(oldest, r.id+" ("+r.doing+")")
 	}
-	return []span{normal.of(joined(figures, millis(time.Since(p.began).Milliseconds()), spent)), faint.of(prefixed("  ", strings.Join(oldest, ", ")))}
+	return []span{
+		normal.of(joined(figures, millis(time.Since(p.began).Milliseconds()), spent)),
+		faint.of(prefixed("  ", strings.Join(oldest, ", "))),
+	}
 }
 
 func (p *BatchProgress) write() {
@@ -198,7 +202,8 @@ func (p *BatchProgress) write() {
 		if p.live {
 			text = eraseLine + text
 			if !last {
-				text += p.screen.render(p.screen.width-1, append([]span{cyan.of(string(frames[frame%len(frames)]) + " ")}, p.status()...))
+				text += p.screen.render(p.screen.width-1,
+					append([]span{cyan.of(string(frames[frame%len(frames)]) + " ")}, p.status()...))
 			}
 		}
 		p.mu.Unlock()

@@ -52,7 +52,8 @@ func remark(e event.Event) (tone, string) {
 	case *event.Warning:
 		return caution, "warning: " + head(data.Message, 2000)
 	case *event.Attempt:
-		return statusTone(data.Status), fmt.Sprintf("attempt %d, %s: %s", data.Number, oneLine(data.Model, subjectLimit), attemptLine(*data))
+		return statusTone(data.Status),
+			fmt.Sprintf("attempt %d, %s: %s", data.Number, oneLine(data.Model, subjectLimit), attemptLine(*data))
 	case *event.AttemptChosen:
 		return neutral, fmt.Sprintf("taking the patch of attempt %d", data.Number)
 	case *event.Proof:
@@ -60,7 +61,8 @@ func remark(e event.Event) (tone, string) {
 			return bad, "the proof fails: " + refusal(data)
 		}
 	case *event.Retry:
-		return caution, fmt.Sprintf("retry %d in %s: %s", data.Attempt, millis(data.DelayMS), oneLine(cmp.Or(data.Error, data.Class), 300))
+		return caution, fmt.Sprintf("retry %d in %s: %s",
+			data.Attempt, millis(data.DelayMS), oneLine(cmp.Or(data.Error, data.Class), 300))
 	case *event.RequestFailed:
 		return caution, fmt.Sprintf("the request to %s failed: %s", data.Model, oneLine(cmp.Or(data.Error, data.Class), 300))
 	case *event.Fallback:
@@ -78,7 +80,8 @@ func remark(e event.Event) (tone, string) {
 		}
 		return caution, "rolled back to " + to + prefixed("; left alone: ", head(strings.Join(data.Conflicts, ", "), 1000))
 	case *event.ThreadStarted:
-		return neutral, joined(prefixed("project rules: ", strings.Join(data.Rules, ", ")), prefixed("skills: ", head(strings.Join(data.Skills, ", "), 300)))
+		return neutral, joined(prefixed("project rules: ", strings.Join(data.Rules, ", ")),
+			prefixed("skills: ", head(strings.Join(data.Skills, ", "), 300)))
 	case *event.UserMessage:
 		switch data.Kind {
 		case event.Steer:

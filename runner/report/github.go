@@ -116,7 +116,8 @@ func stepSummary(path string, res event.Result, failed []event.Check) string {
 	if info, err := os.Stat(path); err == nil {
 		room -= info.Size()
 	}
-	brief := fmt.Sprintf("%s: %s. The step summary is full; see `summary.md`.\n", mdCode(res.Task), mdText(statusTitle(res.Status), 40))
+	brief := fmt.Sprintf("%s: %s. The step summary is full; see `summary.md`.\n",
+		mdCode(res.Task), mdText(statusTitle(res.Status), 40))
 	for _, text := range []string{string(Markdown(res, failed)), defuseMarkdown(brief)} {
 		if int64(len(text)) < room {
 			return "\n" + text
@@ -154,7 +155,9 @@ func errorAnnotations(res event.Result, failed []event.Check) string {
 	output := failureTails(failed, failureLines)
 	for _, check := range res.Checks {
 		if !check.Passed {
-			list = append(list, annotation{"Check failed: " + check.Name, cmp.Or(exit(check.ExitCode), "failed") + prefixed("\n", output[check.Name])})
+			list = append(list, annotation{
+				"Check failed: " + check.Name, cmp.Or(exit(check.ExitCode), "failed") + prefixed("\n", output[check.Name]),
+			})
 		}
 	}
 	return annotations("error", list)
@@ -163,10 +166,13 @@ func errorAnnotations(res event.Result, failed []event.Check) string {
 func warningAnnotations(res event.Result) string {
 	var list []annotation
 	if size := len(compactOutput(res)); size > outputLimit {
-		list = append(list, annotation{"Output too large", fmt.Sprintf("the result has %d bytes and a step's output holds %d, so it is empty; read result.json in run-dir", size, outputLimit)})
+		const format = "the result has %d bytes and a step's output holds %d, so it is empty; read result.json in run-dir"
+		list = append(list, annotation{"Output too large", fmt.Sprintf(format, size, outputLimit)})
 	}
 	if n := len(res.Unpatched); n > 0 {
-		list = append(list, annotation{"Not in the patch", fmt.Sprintf("diff.patch lacks %s, such as %s: %s", spelling.Count(n, "change"), res.Unpatched[0].Path, res.Unpatched[0].Reason)})
+		first := res.Unpatched[0]
+		text := fmt.Sprintf("diff.patch lacks %s, such as %s: %s", spelling.Count(n, "change"), first.Path, first.Reason)
+		list = append(list, annotation{"Not in the patch", text})
 	}
 	for _, d := range res.Denials {
 		list = append(list, annotation{"Denied: " + d.Tool, head(d.Subject, annotationLimit/2) + "\nrule: " + d.Rule})
@@ -199,7 +205,9 @@ func BatchGitHub(getenv func(string) string, stderr io.Writer, items []Item) err
 	var failures []annotation
 	for _, item := range items {
 		if res := item.Result; !passed(item) && res.Reason != "" && len(failures) < annotationsEach {
-			failures = append(failures, annotation{item.ID + ": " + statusWord(res.Status), res.Reason + prefixed("\nhint: ", res.Hint)})
+			failures = append(failures, annotation{
+				item.ID + ": " + statusWord(res.Status), res.Reason + prefixed("\nhint: ", res.Hint),
+			})
 		}
 	}
 	_, err := io.WriteString(stderr, annotations("error", failures))
@@ -207,7 +215,8 @@ func BatchGitHub(getenv func(string) string, stderr io.Writer, items []Item) err
 	var summary strings.Builder
 	summary.WriteByte('\n')
 	_ = BatchMarkdown(&summary, items)
-	if info, statErr := os.Stat(getenv("GITHUB_STEP_SUMMARY")); statErr == nil && info.Size()+int64(summary.Len()) > stepSummaryLimit {
+	info, statErr := os.Stat(getenv("GITHUB_STEP_SUMMARY"))
+	if statErr == nil && info.Size()+int64(summary.Len()) > stepSummaryLimit {
 		return errors.Join(err, errors.New("the step summary is full, so the batch is not in it"))
 	}
 	return errors.Join(err, appendTo(getenv, "GITHUB_STEP_SUMMARY", summary.String()))

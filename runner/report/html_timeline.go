@@ -133,14 +133,18 @@ func plainStart(text string) string {
 }
 
 func (v timelineViewer) call(c *call) rowView {
-	row := rowView{Tone: caution, Name: c.Name, Subject: subject(c.Name, c.Arguments), Detail: "no result", Sections: v.section("Input", readableInput(c.Arguments))}
+	row := rowView{
+		Tone: caution, Name: c.Name, Subject: subject(c.Name, c.Arguments), Detail: "no result",
+		Sections: v.section("Input", readableInput(c.Arguments)),
+	}
 	var changes []event.Change
 	for _, saved := range c.checkpoints {
 		changes = append(changes, saved.Changes...)
 		row.Diffs, row.Open = append(row.Diffs, v.diff(saved)), v.openDiffs
 	}
 	if c.result != nil {
-		row.Tone, row.Detail = passTone(!c.result.IsError), joined(describeChanges(changes, row.Subject), took(c.result.DurationMS))
+		row.Tone = passTone(!c.result.IsError)
+		row.Detail = joined(describeChanges(changes, row.Subject), took(c.result.DurationMS))
 		name := joined("Output", prefixed("all of it is in ", c.result.OutputFile))
 		if n := len(c.result.Images); n > 0 {
 			name = joined(name, spelling.Count(n, "image")+" not shown")
@@ -153,7 +157,8 @@ func (v timelineViewer) call(c *call) rowView {
 		case !p.Allowed && len(row.Denials) < listedDecisions:
 			row.Tone, row.Denials = caution, append(row.Denials, denial(p, row.Subject))
 		case p.Allowed && len(row.Decisions) < listedDecisions:
-			row.Decisions = append(row.Decisions, fmt.Sprintf("%s %s: allowed by %s", p.Kind, oneLine(p.Subject, subjectLimit), p.Rule))
+			row.Decisions = append(row.Decisions,
+				fmt.Sprintf("%s %s: allowed by %s", p.Kind, oneLine(p.Subject, subjectLimit), p.Rule))
 		default:
 			unlisted++
 		}
@@ -168,7 +173,9 @@ func (v timelineViewer) call(c *call) rowView {
 func (v timelineViewer) row(e event.Event) rowView {
 	switch data := e.Data.(type) {
 	case *event.RunResumed:
-		return rowView{Tone: neutral, Name: "resumed", Subject: joined(data.Model, prefixed("forked from ", data.ForkedFrom)), Prose: true}
+		return rowView{
+			Tone: neutral, Name: "resumed", Subject: joined(data.Model, prefixed("forked from ", data.ForkedFrom)), Prose: true,
+		}
 	case *event.ThreadStarted:
 		row := v.message("system", data.System)
 		_, sources := remark(e)
@@ -183,9 +190,13 @@ func (v timelineViewer) row(e event.Event) rowView {
 		return row
 	case *event.Command:
 		t, detail := commandOutcome(e.Tool, data)
-		return v.command(rowView{Tone: t, Name: phaseLabel(e.Tool), Subject: cmp.Or(data.Name, data.Command), Detail: detail}, data.Command, data.Output)
+		row := rowView{Tone: t, Name: phaseLabel(e.Tool), Subject: cmp.Or(data.Name, data.Command), Detail: detail}
+		return v.command(row, data.Command, data.Output)
 	case *event.Check:
-		row := rowView{Tone: passTone(data.Passed), Name: "check", Subject: data.Name, Detail: joined(exit(data.ExitCode), took(data.DurationMS))}
+		row := rowView{
+			Tone: passTone(data.Passed), Name: "check", Subject: data.Name,
+			Detail: joined(exit(data.ExitCode), took(data.DurationMS)),
+		}
 		return v.command(row, data.Command, data.Output)
 	case *event.Checkpoint:
 		return rowView{Tone: neutral, Name: cmp.Or(e.Tool, "changed"), Subject: describeChanges(data.Changes, ""), Diffs: []diffView{v.diff(data)}}
@@ -224,7 +235,8 @@ func (v timelineViewer) section(name, text string) []section {
 		return nil
 	}
 	if cut, half := len(text)-v.textLimit, v.textLimit/2; cut > 0 {
-		text = strings.ToValidUTF8(fmt.Sprintf("%s\n… %d bytes more are in events.jsonl …\n%s", text[:half], cut, text[len(text)-half:]), "")
+		text = strings.ToValidUTF8(fmt.Sprintf("%s\n… %d bytes more are in events.jsonl …\n%s",
+			text[:half], cut, text[len(text)-half:]), "")
 	}
 	return []section{{name, printable(text)}}
 }
@@ -241,7 +253,10 @@ func storedPatches(run *runlog.Run) func(string) ([]byte, error) {
 func (v timelineViewer) diff(saved *event.Checkpoint) diffView {
 	patch, err := v.patchOf(saved.ID)
 	if err != nil {
-		return diffView{Note: fmt.Sprintf("The diff of checkpoint %s (%s) can't be read: %v", saved.ID, describeChanges(saved.Changes, ""), err)}
+		return diffView{
+			Note: fmt.Sprintf("The diff of checkpoint %s (%s) can't be read: %v",
+				saved.ID, describeChanges(saved.Changes, ""), err),
+		}
 	}
 	view := viewDiff(patch, v.diffRows)
 	view.Note = strings.TrimSpace("Checkpoint " + saved.ID + ". " + view.Note)

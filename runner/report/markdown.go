@@ -19,7 +19,8 @@ func Markdown(res event.Result, failedChecks []event.Check) []byte {
 	}))
 }
 
-// renderWithin finds by trying how much room keeps a text within limit, since escaping can make it several times longer.
+// renderWithin renders with less and less room until the text is within limit.
+// The room can't be worked out beforehand, since escaping can make a text several times longer.
 func renderWithin(limit int, render func(room int) string) string {
 	for room := limit; ; room = room * 2 / 3 {
 		if text := render(room); len(text) <= limit || room == 0 {
@@ -42,7 +43,8 @@ func (t tone) emoji() string {
 }
 
 func (d *summary) write(res event.Result, failedChecks []event.Check) {
-	d.printf("## %s %s%s\n\n", statusTone(res.Status).emoji(), mdText(statusTitle(res.Status), 40), prefixed(": ", mdCode(res.Task)))
+	d.printf("## %s %s%s\n\n", statusTone(res.Status).emoji(), mdText(statusTitle(res.Status), 40),
+		prefixed(": ", mdCode(res.Task)))
 	if claim := describeProof(res); claim != "" {
 		d.printf("**%s.**\n\n", claim)
 	}

@@ -89,7 +89,8 @@ func disarmLinks(parts []phrase) []phrase {
 			if word := p.Text[at[0]:at[1]]; !p.Code && activePattern().MatchString(word) {
 				start := at[1] - len(strings.TrimLeft(word, `("'`))
 				end := at[0] + len(strings.TrimRight(word, `)"'.,;:!?`))
-				out = append(out, phrase{Text: p.Text[done:start], Bold: p.Bold}, phrase{Text: p.Text[start:end], Bold: p.Bold, Code: true})
+				out = append(out, phrase{Text: p.Text[done:start], Bold: p.Bold})
+				out = append(out, phrase{Text: p.Text[start:end], Bold: p.Bold, Code: true})
 				done = end
 			}
 		}
@@ -175,8 +176,10 @@ func mdWords(s string) string {
 
 // mdFence writes untrusted text as a block of code.
 func mdFence(code, language string) string {
+	const highlighted = "bash c console cpp css diff go html java javascript js json kotlin python py ruby rust " +
+		"sh shell sql swift toml ts typescript xml yaml"
 	// Other languages, such as mermaid or suggestion, are drawn or acted on.
-	if !slices.Contains(strings.Fields("bash c console cpp css diff go html java javascript js json kotlin python py ruby rust sh shell sql swift toml ts typescript xml yaml"), language) {
+	if !slices.Contains(strings.Fields(highlighted), language) {
 		language = "text"
 	}
 	code, fence := fenced(printable(code), 3)

@@ -108,10 +108,13 @@ func (s *screen) diff(patch []byte) {
 
 // nextCommand is what to type to take an unfinished run further, or "".
 func nextCommand(res event.Result, runDir string) string {
-	if runDir == "" || res.Model == "" && res.Steps == 0 && res.Status == event.Failed || strings.Contains(res.Hint, "agentrun resume") {
+	failedCheckCommand := res.Model == "" && res.Steps == 0 && res.Status == event.Failed // it has no model to resume
+	if runDir == "" || failedCheckCommand || strings.Contains(res.Hint, "agentrun resume") {
 		return ""
 	}
-	shared := res.Status == event.Cancelled || isUnfinished(res) || slices.Contains([]string{reason.MaxTokens.Code, reason.MaxCost.Code, reason.MaxTime.Code}, res.ReasonCode)
+	// These endings stop all of a run's attempts, and leave them to be resumed.
+	shared := res.Status == event.Cancelled || isUnfinished(res) ||
+		slices.Contains([]string{reason.MaxTokens.Code, reason.MaxCost.Code, reason.MaxTime.Code}, res.ReasonCode)
 	if len(res.Attempts) > 0 && !shared { // every attempt is over
 		return ""
 	}

@@ -16,7 +16,9 @@ const (
 )
 
 // A line that starts with /close or /approve is a command to GitLab, and to bots on other forges.
-var slashCommand = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^([ \t>]*)(/[A-Za-z_-]+(?:\s|$))`) })
+var slashCommand = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^([ \t>]*)(/[A-Za-z_-]+(?:\s|$))`)
+})
 
 // Post returns a run's summary for a forge, in at most limit bytes. It adds what the task's prepare
 // printed and changed, which for an upgrade names the packages. events and patch may be nil.

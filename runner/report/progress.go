@@ -183,7 +183,8 @@ func (p *Progress) frame(silent bool) string {
 
 func (p *Progress) take() string {
 	if p.dropped > 0 {
-		p.transcript.line(faint.of(margin + "… " + spelling.Count(p.dropped, "event") + " not shown, as nothing was reading; events.jsonl has them"))
+		p.transcript.line(faint.of(margin + "… " + spelling.Count(p.dropped, "event") +
+			" not shown, as nothing was reading; events.jsonl has them"))
 		p.dropped = 0
 	}
 	text := p.transcript.String()

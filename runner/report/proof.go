@@ -81,7 +81,8 @@ func testLists(res event.Result) []testList {
 	tests := res.Proof.Tests
 	lists := []testList{{"Tests that no longer run", bad, tests.Lost}}
 	if res.Verified {
-		lists = append(lists, testList{"Tests that the patch fixes", good, tests.Fixed}, testList{"New tests", good, tests.Added})
+		lists = append(lists, testList{"Tests that the patch fixes", good, tests.Fixed})
+		lists = append(lists, testList{"New tests", good, tests.Added})
 	}
 	return slices.DeleteFunc(lists, func(list testList) bool { return len(list.Names) == 0 })
 }

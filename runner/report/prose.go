@@ -74,7 +74,9 @@ func parseProse(text string) []block {
 			if digits := strings.TrimRight(match[4], ".)"); digits != match[4] {
 				marker = digits + "."
 			}
-			blocks = append(blocks, block{Kind: itemBlock, Text: strings.TrimSpace(match[5]), Marker: marker, Nested: len(match[1]) >= 2})
+			blocks = append(blocks, block{
+				Kind: itemBlock, Text: strings.TrimSpace(match[5]), Marker: marker, Nested: len(match[1]) >= 2,
+			})
 		}
 	}
 	return blocks

@@ -195,7 +195,8 @@ func (r *transcript) checkpoint(e event.Event, c *event.Checkpoint) {
 		call.changes, call.checkpoint = append(call.changes, c.Changes...), c.ID
 		return
 	}
-	r.note(e, neutral, joined(cmp.Or(e.Tool, "the run")+" changed "+spelling.Count(len(c.Changes), "file"), lineCounts(c.Changes...), r.checkpointName(c.ID)))
+	r.note(e, neutral, joined(cmp.Or(e.Tool, "the run")+" changed "+spelling.Count(len(c.Changes), "file"),
+		lineCounts(c.Changes...), r.checkpointName(c.ID)))
 }
 
 func (r *transcript) checkpointName(id string) string {
@@ -212,7 +213,8 @@ func (r *transcript) finished(e event.Event, data *event.ToolFinished) {
 	if len(call.denials) > 0 {
 		t = caution
 	}
-	r.entry(e, t, call.tool, call.subject, joined(describeChanges(call.changes, call.subject), took(data.DurationMS), r.checkpointName(call.checkpoint)))
+	r.entry(e, t, call.tool, call.subject,
+		joined(describeChanges(call.changes, call.subject), took(data.DurationMS), r.checkpointName(call.checkpoint)))
 	under := normal.of(margin + "  ")
 	for _, p := range call.denials {
 		r.paragraph(yellow.of(denial(p, call.subject)), under)
@@ -232,7 +234,8 @@ func (r *transcript) finished(e event.Event, data *event.ToolFinished) {
 // unfinished lists the calls that have no result.
 func (r *transcript) unfinished(detail string) {
 	for _, call := range r.calls {
-		r.entry(event.Event{Thread: call.thread}, neutral, call.tool, call.subject, joined(detail, r.checkpointName(call.checkpoint)))
+		r.entry(event.Event{Thread: call.thread}, neutral, call.tool, call.subject,
+			joined(detail, r.checkpointName(call.checkpoint)))
 	}
 	r.calls = nil
 }

@@ -36,7 +36,9 @@ func (t *Tally) addAttemptsIn(dir string) {
 // attempt keeps the run's totals the sum of its attempts'.
 func (t *Tally) attempt(a event.Attempt) {
 	r := &t.Result
-	r.Attempts = slices.DeleteFunc(slices.Clone(r.Attempts), func(other event.Attempt) bool { return other.Number == a.Number })
+	r.Attempts = slices.DeleteFunc(slices.Clone(r.Attempts), func(other event.Attempt) bool {
+		return other.Number == a.Number
+	})
 	r.Attempts = append(r.Attempts, a)
 	slices.SortFunc(r.Attempts, func(a, b event.Attempt) int { return a.Number - b.Number })
 	r.Steps, r.Usage = 0, event.Usage{}

@@ -129,7 +129,9 @@ func (t *Tally) check(check *event.Check) {
 		t.round, t.Result.Checks, t.FailedChecks = check.Round, nil, nil
 		t.Result.Proof = nil // it spoke of the round before
 	}
-	t.Result.Checks = append(t.Result.Checks, event.CheckResult{Name: check.Name, Passed: check.Passed, ExitCode: check.ExitCode, Hidden: check.Hidden})
+	t.Result.Checks = append(t.Result.Checks, event.CheckResult{
+		Name: check.Name, Passed: check.Passed, ExitCode: check.ExitCode, Hidden: check.Hidden,
+	})
 	if !check.Passed {
 		t.FailedChecks = append(t.FailedChecks, *check)
 	}

@@ -67,7 +67,8 @@ func (r *findings) refuseKeys(path, needed string, keys ...string) {
 
 func (t *Template) checkWorkspace() {
 	if w := t.doc.Workspace; w.Path != "" && w.Repo != "" {
-		t.add("workspace.repo", "workspace.path and workspace.repo are both given", "path works in a folder, and repo in a fresh clone: keep one of them")
+		t.add("workspace.repo", "workspace.path and workspace.repo are both given",
+			"path works in a folder, and repo in a fresh clone: keep one of them")
 	} else if w.Ref != "" && !t.has("workspace.repo") {
 		t.add("workspace.ref", "workspace.ref needs workspace.repo", "add repo, which may be a local path, or remove ref")
 	}
@@ -126,18 +127,18 @@ func (r *findings) checkSandbox(s Sandbox) {
 
 // checkPolicy checks each pattern.
 func (r *findings) checkPolicy(p *Policy) {
-	sections := []struct {
-		kind policy.Kind
-		*policy.Section
-	}{{policy.Read, &p.Read}, {policy.Write, &p.Write}, {policy.Terminal, &p.Terminal}, {policy.Fetch, &p.Fetch}, {policy.MCP, &p.MCP}}
-	for _, section := range sections {
+	sections := map[policy.Kind]policy.Section{
+		policy.Read: p.Read, policy.Write: p.Write, policy.Terminal: p.Terminal, policy.Fetch: p.Fetch, policy.MCP: p.MCP,
+	}
+	for _, kind := range []policy.Kind{policy.Read, policy.Write, policy.Terminal, policy.Fetch, policy.MCP} {
+		section := sections[kind]
 		check := func(key string, patterns []string) {
 			for i, pattern := range patterns {
-				path := item("policy."+string(section.kind)+"."+key, i)
+				path := item("policy."+string(kind)+"."+key, i)
 				if r.rejected(path) {
 					continue
 				}
-				if err := policy.CheckPattern(section.kind, pattern); err != nil {
+				if err := policy.CheckPattern(kind, pattern); err != nil {
 					r.add(path, path+": "+err.Error(), "")
 					r.markRejected(path)
 				}

@@ -285,7 +285,8 @@ func entries(node *yaml.Node) int {
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.Tag == "!!null" }
 
 func isUnquotedPlaceholder(node *yaml.Node) bool {
-	return node.Kind == yaml.MappingNode && len(node.Content) == 2 && node.Content[0].Kind == yaml.MappingNode && isNull(node.Content[1])
+	return node.Kind == yaml.MappingNode && len(node.Content) == 2 && node.Content[0].Kind == yaml.MappingNode &&
+		isNull(node.Content[1])
 }
 
 func describe(node *yaml.Node) string {

@@ -204,7 +204,8 @@ func (b *binding) bindPrompt() {
 	switch {
 	case b.opts.NoPrompt:
 	case !b.has("prompt") && !b.has("prompt_file"):
-		b.add("", "the task has no prompt", "add prompt, or prompt_file; agentrun acp ignores it, so for a task that is only served any line will do")
+		b.add("", "the task has no prompt",
+			"add prompt, or prompt_file; agentrun acp ignores it, so for a task that is only served any line will do")
 	case written && whole && !b.opts.Unbound && strings.TrimSpace(t.Prompt) == "":
 		b.add("prompt", "the prompt is empty once its variables are filled in", "give them a value with --var")
 	}
@@ -242,7 +243,8 @@ func (b *binding) locateRepo(repo string) string {
 	repo = strings.TrimPrefix(repo, "file://")
 	// As for git, a colon before the first slash means a remote.
 	if first, _, _ := strings.Cut(repo, "/"); strings.Contains(first, ":") {
-		b.add("workspace.repo", "workspace.repo must be an http(s) URL or a local path", "for SSH, clone it first and name the folder")
+		b.add("workspace.repo", "workspace.repo must be an http(s) URL or a local path",
+			"for SSH, clone it first and name the folder")
 	}
 	return b.task.resolve(repo)
 }

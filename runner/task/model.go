@@ -193,7 +193,8 @@ func (b *binding) applyModelFlags() {
 	case t.Agent != nil:
 		b.add("--base-url", "--base-url is for a model, and the task runs an agent", "remove it, or add --model")
 	case len(t.Attempts.Models) > 0:
-		b.add("--base-url", "--base-url is for one model, and the task's attempts have several", "add --model, or give each its base_url")
+		b.add("--base-url", "--base-url is for one model, and the task's attempts have several",
+			"add --model, or give each its base_url")
 	default:
 		t.Model.BaseURL = address
 		if !form.matches(address) {
@@ -252,7 +253,8 @@ func (r *findings) checkWithheld(t *Task, name, what string) {
 	check := func(path string, pass []string, env map[string]string) {
 		const hint = "no command gets a key: remove it, or let api_key_env name another variable"
 		if i := slices.Index(pass, name); i >= 0 {
-			r.add(item(child(path, "pass_env"), i), fmt.Sprintf("%s names %s, which holds %s", child(path, "pass_env"), name, what), hint)
+			r.add(item(child(path, "pass_env"), i),
+				fmt.Sprintf("%s names %s, which holds %s", child(path, "pass_env"), name, what), hint)
 		}
 		if _, set := env[name]; set {
 			r.add(child(path, "env."+name), fmt.Sprintf("%s sets %s, which holds %s", child(path, "env"), name, what), hint)

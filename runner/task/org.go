@@ -137,7 +137,8 @@ func (o *Org) checkSearch(search *WebSearch, r *findings) {
 	decision := judge.Decide(policy.Action{Kind: policy.Fetch, URL: service.String()})
 	switch {
 	case !judge.CanAllow(policy.Fetch):
-		r.add("policy.fetch", "the organisation's policy allows no fetch, and the task has web_search", "remove web_search from the task")
+		r.add("policy.fetch", "the organisation's policy allows no fetch, and the task has web_search",
+			"remove web_search from the task")
 	case !decision.Allowed && strings.HasPrefix(decision.Rule, "org:"):
 		r.add("policy.fetch", "the task's web_search asks "+service.Host+", which "+decision.Rule+" denies",
 			"name a service that the organisation allows in web_search.url, or remove web_search")
@@ -153,11 +154,13 @@ func (o *Org) narrowBackend(t *Task, r *findings) {
 	named := theirs != "" && theirs != "auto" && theirs != "none"
 	switch {
 	case ours == "none" && rule != "":
-		r.add(rule, "the organisation's "+rule+" needs a sandbox, and the run asks for none", "remove sandbox.backend: none, or --sandbox none")
+		r.add(rule, "the organisation's "+rule+" needs a sandbox, and the run asks for none",
+			"remove sandbox.backend: none, or --sandbox none")
 	case named && (ours == "auto" || ours == ""):
 		t.Sandbox.Backend = theirs
 	case named && ours != theirs:
-		r.add("sandbox.backend", "the organisation requires the sandbox "+theirs+", and the run asks for "+ours, "use auto or "+theirs)
+		r.add("sandbox.backend", "the organisation requires the sandbox "+theirs+", and the run asks for "+ours,
+			"use auto or "+theirs)
 	}
 	if rule != "" || r.has("sandbox.best_effort") {
 		t.Sandbox.BestEffort = t.Sandbox.BestEffort && o.Sandbox.BestEffort
@@ -186,12 +189,14 @@ func (o *Org) narrowLimits(t *Task, r *findings) {
 	}
 	for _, key := range []string{"limits.tokens", "limits.cost_usd"} {
 		if t.Agent != nil && r.has(key) {
-			r.add(key, "the organisation's "+key+" can't be enforced on an agent, whose requests agentrun never sees", "use model in place of agent")
+			r.add(key, "the organisation's "+key+" can't be enforced on an agent, whose requests agentrun never sees",
+				"use model in place of agent")
 		}
 	}
 	for _, m := range t.models() {
 		if _, unbound := firstPlaceholder(m.ID()); theirs.CostUSD > 0 && !unbound && !provider.Priced(m.Config()) {
-			r.add("limits.cost_usd", "the organisation's limits.cost_usd can't be enforced: the price of "+m.ID()+" is unknown", priceHint)
+			r.add("limits.cost_usd", "the organisation's limits.cost_usd can't be enforced: the price of "+m.ID()+" is unknown",
+				priceHint)
 		}
 	}
 }

@@ -42,7 +42,8 @@ func (t *Template) readOutputSchema() {
 		}
 	}
 	if err := checkSchema(t.doc.OutputSchema); err != nil {
-		t.add(key, key+" is not a usable JSON Schema: "+err.Error(), "drafts 2020-12 and 07 work, with $ref only inside the schema")
+		t.add(key, key+" is not a usable JSON Schema: "+err.Error(),
+			"drafts 2020-12 and 07 work, with $ref only inside the schema")
 	}
 }
 
@@ -123,7 +124,9 @@ func (c schemaChecker) target(ref string) *jsonschema.Schema {
 	}
 	s := c.root
 	for i := 1; i < len(steps) && s != nil; i += 2 {
-		named := map[string]map[string]*jsonschema.Schema{"$defs": s.Defs, "definitions": s.Definitions, "properties": s.Properties}
+		named := map[string]map[string]*jsonschema.Schema{
+			"$defs": s.Defs, "definitions": s.Definitions, "properties": s.Properties,
+		}
 		s = named[steps[i]][steps[i+1]]
 	}
 	return s

@@ -50,7 +50,8 @@ type Labels struct {
 // RepoTokenEnv names the environment variable that holds the token for Repo.
 func (w Workspace) RepoTokenEnv() string { return cmp.Or(w.TokenEnv, "REPO_TOKEN") }
 
-// TokenVariables names the environment variables with a token for the task's repository or forge, which no command gets.
+// TokenVariables names the environment variables with a token for the task's repository or forge, which
+// no command gets.
 func (t *Task) TokenVariables() (names []string) {
 	if t.Workspace.TokenEnv != "" {
 		names = append(names, t.Workspace.TokenEnv)
@@ -197,7 +198,8 @@ func (b *binding) fillDestination(path, written string) (filled string, whole bo
 
 func (b *binding) fillBranch(path, written string) string {
 	branch, whole := b.fillDestination(path, written)
-	valid := plumbing.NewBranchReferenceName(branch).Validate() == nil && branch != "HEAD" && !strings.HasPrefix(branch, "refs/")
+	valid := plumbing.NewBranchReferenceName(branch).Validate() == nil && branch != "HEAD" &&
+		!strings.HasPrefix(branch, "refs/")
 	if whole && branch != "" && !valid {
 		b.add(path, path+" can't name a branch: "+quote(branch),
 			"use letters and digits, with . _ - or / between them, and no refs/heads/")

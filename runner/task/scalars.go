@@ -49,7 +49,8 @@ func (d decoder) text(node *yaml.Node, path string, f field) string {
 	case !form.matches(text):
 		d.reject(path, "must be "+form.what+", not "+quote(text), form.hint)
 	case f.is("prose") && node.Style == 0 && startsWithIssueNumber(node.LineComment):
-		d.reject(path, "ends before "+quote(node.LineComment)+", which YAML reads as a comment", "put the text in quotes, or a space after the #")
+		d.reject(path, "ends before "+quote(node.LineComment)+", which YAML reads as a comment",
+			"put the text in quotes, or a space after the #")
 	default:
 		return text
 	}

@@ -29,7 +29,9 @@ func schemaOf(t reflect.Type, path string, f field) *jsonschema.Schema {
 	case t.Kind() == reflect.Pointer:
 		return schemaOf(t.Elem(), path, f)
 	case t == durationType:
-		return &jsonschema.Schema{Type: "string", Pattern: syntaxes["duration"].pattern, Not: &jsonschema.Schema{Pattern: "^[^1-9]*$"}}
+		return &jsonschema.Schema{
+			Type: "string", Pattern: syntaxes["duration"].pattern, Not: &jsonschema.Schema{Pattern: "^[^1-9]*$"},
+		}
 	case t == networkType:
 		return anyOf(enumSchema("none", "all"), &jsonschema.Schema{Type: "array", Items: textSchema(field{})})
 	case t == jsonType && f.is("path"):

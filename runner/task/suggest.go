@@ -49,7 +49,8 @@ func nearest(word string, choices []string) string {
 	for _, choice := range choices {
 		// max_steps for steps, or fallback for fallback_models.
 		folded := fold(choice)
-		if strings.HasPrefix(folded, word) || len(folded) > 3 && (strings.HasSuffix(word, folded) || strings.HasPrefix(word, folded)) {
+		if strings.HasPrefix(folded, word) ||
+			len(folded) > 3 && (strings.HasSuffix(word, folded) || strings.HasPrefix(word, folded)) {
 			return choice
 		}
 	}
@@ -60,25 +61,18 @@ func nearest(word string, choices []string) string {
 var synonyms = map[string]string{
 	"system": "instructions", "systemprompt": "instructions",
 	"variables": "vars", "inputs": "vars", "params": "vars",
-	"permissions": "policy", "toolpermissions": "policy",
-	"tests": "checks", "test": "checks",
-	"mcpservers": "mcp", "contextservers": "mcp",
-	"bash": "terminal", "shell": "terminal", "exec": "terminal", "commands": "terminal",
-	"cmd": "run command", "command": "run command", "script": "run command", "args": "run command",
-	"timeout": "timeout time idle_timeout", "duration": "timeout time idle_timeout",
+	"permissions": "policy", "toolpermissions": "policy", "tests": "checks", "test": "checks",
+	"mcpservers": "mcp", "contextservers": "mcp", "bash": "terminal", "shell": "terminal", "exec": "terminal",
+	"commands": "terminal", "cmd": "run command", "command": "run command", "script": "run command",
+	"args": "run command", "timeout": "timeout time idle_timeout", "duration": "timeout time idle_timeout",
 	"turns": "steps", "maxturns": "steps", "iterations": "steps", "maxiterations": "steps",
-	"maxtokens": "tokens max_output_tokens",
-	"budget":    "cost_usd", "maxcost": "cost_usd",
+	"maxtokens": "tokens max_output_tokens", "budget": "cost_usd", "maxcost": "cost_usd",
 	"url": "url base_url repo", "endpoint": "url base_url repo", "apibase": "url base_url repo",
-	"model":  "model name",
-	"branch": "ref", "tag": "ref", "commit": "ref",
-	"path":   "path file",
-	"edit":   "edit_file write",
-	"glob":   "find_path",
-	"ls":     "list_directory",
-	"gemini": "google",
-	"claude": "anthropic",
-	"vllm":   "openai-compatible", "llama.cpp": "openai-compatible", "llamacpp": "openai-compatible", "litellm": "openai-compatible", "local": "openai-compatible",
+	"model": "model name", "branch": "ref", "tag": "ref", "commit": "ref",
+	"path": "path file", "edit": "edit_file write", "glob": "find_path",
+	"ls": "list_directory", "gemini": "google", "claude": "anthropic",
+	"vllm": "openai-compatible", "llama.cpp": "openai-compatible", "llamacpp": "openai-compatible",
+	"litellm": "openai-compatible", "local": "openai-compatible",
 	"bwrap": "bubblewrap",
 }
 

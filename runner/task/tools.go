@@ -106,7 +106,8 @@ func (t *Template) checkMCPTool(path, name string) {
 	switch {
 	case !declared && t.rejected("mcp"):
 	case strings.Contains(name, ":"):
-		t.add(path, "unknown tool "+quote(name), "server:tool is for policy.mcp; here write "+strings.Replace(name, ":", "__", 1))
+		t.add(path, "unknown tool "+quote(name),
+			"server:tool is for policy.mcp; here write "+strings.Replace(name, ":", "__", 1))
 	case !declared && isTool:
 		hint := "declare it under mcp"
 		if meant := nearest(server, servers); meant != "" {
@@ -123,7 +124,8 @@ func (t *Template) checkMCPTool(path, name string) {
 }
 
 func (t *Template) deniesMCPTool(server, tool string) bool {
-	// The listed name has been made safe for providers, so a _ in it may stand for what a rule spells with a dot or a slash.
+	// The listed name has been made safe for providers, so a _ in it may stand for what a rule spells with
+	// a dot or a slash.
 	mayBeRenamed := func(pattern string) bool { return strings.ContainsAny(pattern, "./ ") }
 	if t.judge == nil || slices.ContainsFunc(t.doc.Policy.MCP.Allow, mayBeRenamed) {
 		return false

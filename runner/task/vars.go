@@ -58,12 +58,14 @@ func (t *Template) checkVariables() {
 		}
 		for _, env := range []string{VarEnv(name), VarEnv(name) + "_FILE"} {
 			if other, taken := owners[env]; taken {
-				t.add(path, fmt.Sprintf("the variables %s and %s would both reach commands as $%s", other, name, env), "rename one of them")
+				t.add(path, fmt.Sprintf("the variables %s and %s would both reach commands as $%s", other, name, env),
+					"rename one of them")
 				break
 			}
 			owners[env] = name
 			if _, set := t.doc.Env[env]; set || slices.Contains(t.doc.PassEnv, env) {
-				t.add(path, fmt.Sprintf("the variable %s reaches commands as $%s, which env or pass_env also sets", name, env), "rename one of them")
+				t.add(path, fmt.Sprintf("the variable %s reaches commands as $%s, which env or pass_env also sets", name, env),
+					"rename one of them")
 			}
 		}
 	}
@@ -80,7 +82,8 @@ func (b *binding) bindVars() {
 		case !declared && !b.rejected("vars") && !b.full():
 			b.add("vars", "the task has no variable "+quote(name), b.variableHint(name))
 		case !utf8.ValidString(value) || strings.ContainsRune(value, 0):
-			b.add(child("vars", name), "the value of the variable "+name+" is not UTF-8 text", "convert it to UTF-8, without NUL bytes")
+			b.add(child("vars", name), "the value of the variable "+name+" is not UTF-8 text",
+				"convert it to UTF-8, without NUL bytes")
 		}
 	}
 	if len(b.doc.Variables) > 0 {
@@ -137,7 +140,8 @@ func (b *binding) fillLines(text, file string, line int, verbatim bool) (filled 
 			b.addAt(file, line, "{{ vars."+p.name+" }} names no declared variable", b.variableHint(p.name))
 		}
 		if out.Len()+p.start+len(value) > maxFilledBytes {
-			b.addAt(file, line, "with its variables filled in, the text is larger than the limit of 64 MiB", "let the model read large values from a file")
+			b.addAt(file, line, "with its variables filled in, the text is larger than the limit of 64 MiB",
+				"let the model read large values from a file")
 			return "", false
 		}
 		out.WriteString(text[:p.start])

@@ -96,7 +96,8 @@ func (f *finder) statement(stmt *syntax.Stmt) {
 
 // skip passes over a part that needn't run or succeed. It may be there to install what follows.
 func (f *finder) skip(node syntax.Node) {
-	f.uncertain = f.uncertain || mayChangeLookup(node) || runs(node, func(name string) bool { return !slices.Contains(inert, name) })
+	mayInstall := runs(node, func(name string) bool { return !slices.Contains(inert, name) })
+	f.uncertain = f.uncertain || mayChangeLookup(node) || mayInstall
 }
 
 func (f *finder) call(call *syntax.CallExpr) {
@@ -114,7 +115,8 @@ func (f *finder) call(call *syntax.CallExpr) {
 	for args := call.Args; len(args) > 0 && !f.uncertain; {
 		name := args[0].Lit()
 		switch {
-		case name == "", strings.ContainsAny(name, `\*?{~=`), name[0] == '-', strings.Contains(name, "/") && !path.IsAbs(name):
+		case name == "", strings.ContainsAny(name, `\*?{~=`), name[0] == '-',
+			strings.Contains(name, "/") && !path.IsAbs(name):
 			return
 		case slices.Contains(inert, name), slices.Contains(probes, name), slices.Contains(f.functions, name):
 			return

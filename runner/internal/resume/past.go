@@ -110,7 +110,9 @@ func (p *Past) addSetup(command *event.Command) {
 
 func (p *Past) addRollback(rollback *event.Rollback) {
 	p.Checkpoint, p.LastChanges = rollback.To, nil
-	p.Prepared = slices.DeleteFunc(slices.Clone(p.everPrepared), func(id string) bool { return ordinal(id) > ordinal(rollback.To) })
+	p.Prepared = slices.DeleteFunc(slices.Clone(p.everPrepared), func(id string) bool {
+		return ordinal(id) > ordinal(rollback.To)
+	})
 	if p.Prompted {
 		p.Undone = slices.Compact(slices.Sorted(slices.Values(append(p.Undone, rollback.Restored...))))
 	}
