@@ -28,7 +28,7 @@ func nearest(word string, choices []string) string {
 	if len(word) > 64 {
 		return ""
 	}
-	for meant := range strings.FieldsSeq(synonyms[word]) {
+	for meant := range strings.FieldsSeq(synonyms(word)) {
 		if slices.Contains(choices, meant) {
 			return meant
 		}
@@ -57,23 +57,55 @@ func nearest(word string, choices []string) string {
 	return ""
 }
 
-// synonyms maps the words that other tools use to ours, the likeliest first.
-var synonyms = map[string]string{
-	"system": "instructions", "systemprompt": "instructions",
-	"variables": "vars", "inputs": "vars", "params": "vars",
-	"permissions": "policy", "toolpermissions": "policy", "tests": "checks", "test": "checks",
-	"mcpservers": "mcp", "contextservers": "mcp", "bash": "terminal", "shell": "terminal", "exec": "terminal",
-	"commands": "terminal", "cmd": "run command", "command": "run command", "script": "run command",
-	"args": "run command", "timeout": "timeout time idle_timeout", "duration": "timeout time idle_timeout",
-	"turns": "steps", "maxturns": "steps", "iterations": "steps", "maxiterations": "steps",
-	"maxtokens": "tokens max_output_tokens", "budget": "cost_usd", "maxcost": "cost_usd",
-	"url": "url base_url repo", "endpoint": "url base_url repo", "apibase": "url base_url repo",
-	"model": "model name", "branch": "ref", "tag": "ref", "commit": "ref",
-	"path": "path file", "edit": "edit_file write", "glob": "find_path",
-	"ls": "list_directory", "gemini": "google", "claude": "anthropic",
-	"vllm": "openai-compatible", "llama.cpp": "openai-compatible", "llamacpp": "openai-compatible",
-	"litellm": "openai-compatible", "local": "openai-compatible",
-	"bwrap": "bubblewrap",
+// synonyms gives our words for those that other tools use.
+func synonyms(word string) string {
+	switch word {
+	case "system", "systemprompt":
+		return "instructions"
+	case "variables", "inputs", "params":
+		return "vars"
+	case "permissions", "toolpermissions":
+		return "policy"
+	case "tests", "test":
+		return "checks"
+	case "mcpservers", "contextservers":
+		return "mcp"
+	case "bash", "shell", "exec", "commands":
+		return "terminal"
+	case "cmd", "command", "script", "args":
+		return "run command"
+	case "timeout", "duration":
+		return "timeout time idle_timeout"
+	case "turns", "maxturns", "iterations", "maxiterations":
+		return "steps"
+	case "maxtokens":
+		return "tokens max_output_tokens"
+	case "budget", "maxcost":
+		return "cost_usd"
+	case "url", "endpoint", "apibase":
+		return "url base_url repo"
+	case "model":
+		return "model name"
+	case "branch", "tag", "commit":
+		return "ref"
+	case "path":
+		return "path file"
+	case "edit":
+		return "edit_file write"
+	case "glob":
+		return "find_path"
+	case "ls":
+		return "list_directory"
+	case "gemini":
+		return "google"
+	case "claude":
+		return "anthropic"
+	case "vllm", "llama.cpp", "llamacpp", "litellm", "local":
+		return "openai-compatible"
+	case "bwrap":
+		return "bubblewrap"
+	}
+	return ""
 }
 
 // fold drops what spellings of one word differ in: maxSteps, max-steps, MAX_STEPS.
