@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"io"
 	"slices"
 
 	"github.com/urfave/cli/v2"
@@ -99,11 +98,4 @@ func evalConfig(c *cli.Context) (cfg eval.Config, err error) {
 		cfg.Tasks = append(cfg.Tasks, template)
 	}
 	return cfg, nil
-}
-
-func showEval(table score.Table, format string) error {
-	render := map[string]func(io.Writer, score.Table) error{
-		"text": report.EvalText, "markdown": report.EvalMarkdown, "html": report.EvalHTML,
-	}[format]
-	return printWith(render, table)
 }

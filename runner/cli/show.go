@@ -5,12 +5,12 @@ import (
 	"cmp"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
 	"agentrun/runner"
 	"agentrun/runner/batch"
-	"agentrun/runner/internal/eval"
 	"agentrun/runner/report"
 	"agentrun/runner/runlog"
 )
@@ -62,8 +62,10 @@ func showBatch(dir, format string) error {
 	if len(missing) > 0 {
 		warn(os.Stderr, "the folder lacks %d of the batch's %d shards, such as %s", len(missing), missing[0].Count, missing[0])
 	}
-	if table, isEval := eval.Tabulate(items); isEval {
-		return showEval(table, format)
+	if slices.ContainsFunc(items, func(item report.Item) bool { return item.Variant != "" }) {
+		render = map[string]func(io.Writer, []report.Item) error{
+			"text": report.EvalText, "markdown": report.EvalMarkdown, "html": report.EvalHTML,
+		}[format]
 	}
 	return printWith(render, items)
 }

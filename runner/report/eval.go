@@ -1,6 +1,7 @@
 package report
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -10,15 +11,6 @@ import (
 	"agentrun/internal/event"
 	"agentrun/internal/spelling"
 	"agentrun/runner/internal/score"
-)
-
-// An EvalTable is an evaluation's scores, as its eval.json holds them. The other types are its parts.
-type (
-	EvalTable      = score.Table
-	EvalVariant    = score.Variant
-	EvalComparison = score.Comparison
-	EvalRun        = score.Run
-	EvalOutcome    = score.Outcome
 )
 
 // significance is the chance below which a difference is called unlikely to be luck.
@@ -156,8 +148,28 @@ func errorCauses(t score.Table) []string {
 	return causes
 }
 
+// tabulate scores the items that are runs of an evaluation.
+func tabulate(items []Item) score.Table {
+	var runs []score.Run
+	for _, it := range items {
+		if it.Variant != "" {
+			item, _, _ := strings.Cut(it.ID, score.IDSeparator)
+			runs = append(runs, score.Run{ID: it.ID, Item: item, Variant: it.Variant, Dir: it.Dir, Result: it.Result})
+		}
+	}
+	return score.Tabulate(runs)
+}
+
+// EvalJSON writes an evaluation as eval.json has it.
+func EvalJSON(w io.Writer, items []Item) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(tabulate(items))
+}
+
 // EvalText writes an evaluation: the outcome on each item, then the variants' figures and their comparisons.
-func EvalText(w io.Writer, t score.Table) error {
+func EvalText(w io.Writer, items []Item) error {
+	t := tabulate(items)
 	grid, variants := [][]string{{"ITEM"}}, [][]string{evalColumns()}
 	for i, title := range variants[0] {
 		variants[0][i] = strings.ToUpper(title)
@@ -197,7 +209,8 @@ func EvalText(w io.Writer, t score.Table) error {
 }
 
 // EvalMarkdown writes the variants' figures and their comparisons.
-func EvalMarkdown(w io.Writer, t score.Table) error {
+func EvalMarkdown(w io.Writer, items []Item) error {
+	t := tabulate(items)
 	var b strings.Builder
 	columns := evalColumns()
 	fmt.Fprintf(&b, "## %s\n\n| %s |\n|:--|%s\n", evalHeadline(t), strings.Join(columns, " | "),

@@ -72,7 +72,8 @@ const (
 )
 
 // EvalHTML writes an evaluation as one self-contained page. Each run in its grid links to its outcome and its patch.
-func EvalHTML(w io.Writer, t score.Table) error {
+func EvalHTML(w io.Writer, items []Item) error {
+	t := tabulate(items)
 	page := evalPage{
 		Headline: evalHeadline(t), Legend: evalLegend, Key: outcomeKey(), Columns: evalColumns(),
 		Causes: errorCauses(t), Plots: evalPlots(t.Variants),

@@ -6,9 +6,9 @@ package eval
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -31,9 +31,6 @@ const (
 	tableFile = "eval.json"
 	maxRuns   = 100_000
 	maxPatch  = 64 << 20
-
-	// idSeparator parts the item, the variant and the repeat in a run's id. No folderName holds it.
-	idSeparator = "@"
 
 	emptyControl = " empty patch" // ends the name of that control
 )
@@ -180,7 +177,7 @@ func (cfg Config) entries(s *suite, variants []variant) ([]batch.Entry, error) {
 	var entries []batch.Entry
 	for repeat := range cfg.Repeat {
 		for _, entry := range once {
-			entry.ID += fmt.Sprint(idSeparator, repeat+1)
+			entry.ID += fmt.Sprint(score.IDSeparator, repeat+1)
 			entries = append(entries, entry)
 		}
 	}
@@ -238,7 +235,7 @@ func (s *suite) entry(it item, v variant, concealed []string) (batch.Entry, bool
 		}
 		return batch.Entry{}, false
 	}
-	entry := batch.Entry{ID: it.id + idSeparator + folderName(v.name), Variant: v.name}
+	entry := batch.Entry{ID: it.id + score.IDSeparator + folderName(v.name), Variant: v.name}
 	if err == nil && v.patchFor != nil {
 		entry.Patch, err = v.patchFor(s, it)
 	}
@@ -263,24 +260,12 @@ func folderName(name string) string {
 	}, name)
 }
 
-// Tabulate scores a batch's items. It reports false if they are not an evaluation's.
-func Tabulate(items []report.Item) (score.Table, bool) {
-	var runs []score.Run
-	for _, it := range items {
-		if id, _, _ := strings.Cut(it.ID, idSeparator); it.Variant != "" {
-			runs = append(runs, score.Run{ID: it.ID, Item: id, Variant: it.Variant, Dir: it.Dir, Result: it.Result})
-		}
-	}
-	return score.Tabulate(runs), len(runs) > 0
-}
-
 // writeTable writes eval.json, for all shards in the folder.
 func writeTable(dir string) error {
 	items, _, err := batch.Load(dir)
 	if err == nil {
-		table, _ := Tabulate(items)
-		data, _ := json.MarshalIndent(table, "", "  ") // it holds only text and finite numbers
-		err = atomicfile.Write(filepath.Join(dir, tableFile), append(data, '\n'), 0o644)
+		write := func(w io.Writer) error { return report.EvalJSON(w, items) }
+		err = atomicfile.Stream(filepath.Join(dir, tableFile), 0o644, write)
 	}
 	if err != nil {
 		return reason.BatchFolder.Wrap(err)

@@ -12,6 +12,9 @@ import (
 // CheckPrefix starts the name of each hidden check that the suite adds to a task.
 const CheckPrefix = "suite: "
 
+// IDSeparator stands between the item, the variant and the repeat in a run's id.
+const IDSeparator = "@"
+
 // Outcome is what a run says about its variant.
 type Outcome string
 
