@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"agentrun/internal/event"
@@ -123,16 +122,4 @@ func (r *run) judgeGiven() (verify.Subject, error) {
 		edits[i].Ignored = r.checkout.Tracker.Ignored(edit.Path, false)
 	}
 	return verify.Subject{Patch: edits, IsBaseline: len(edits) == 0}, nil
-}
-
-// Forget takes the run of a Check off the list of runs, and deletes its folder unless Options.Out named that.
-// It does nothing if the run keeps files that it has undone.
-func Forget(outcome Outcome) error {
-	id := outcome.Result.RunID
-	for _, dir := range []string{filepath.Join(outcome.Dir, runlog.RevertedDir), statedir.Kept(id)} {
-		if kept, _ := os.ReadDir(dir); len(kept) > 0 {
-			return nil
-		}
-	}
-	return runlog.Remove(id)
 }

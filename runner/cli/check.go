@@ -6,12 +6,15 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/urfave/cli/v2"
 
 	"agentrun/internal/textfile"
 	"agentrun/runner"
+	"agentrun/runner/internal/statedir"
+	"agentrun/runner/runlog"
 	"agentrun/runner/task"
 )
 
@@ -47,9 +50,21 @@ func check(c *cli.Context) error {
 		return runner.Check(ctx, t, patch, opts)
 	})
 	if outcome.Dir != "" && (keepsNoFolder(c) || c.IsSet("out")) {
-		_ = runner.Forget(outcome) // runs prune gets whatever is left
+		forget(outcome)
 	}
 	return err
+}
+
+// forget takes a check's run off the list of runs, and deletes its folder unless --out named that.
+// It does nothing if the run keeps files that it has undone.
+func forget(outcome runner.Outcome) {
+	id := outcome.Result.RunID
+	for _, dir := range []string{filepath.Join(outcome.Dir, runlog.RevertedDir), statedir.Kept(id)} {
+		if kept, _ := os.ReadDir(dir); len(kept) > 0 {
+			return
+		}
+	}
+	_ = runlog.Remove(id) // runs prune gets whatever is left
 }
 
 // keepsNoFolder reports whether the run's folder is deleted when the command ends.

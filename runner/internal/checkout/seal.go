@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"agentrun/internal/diag"
 	"agentrun/internal/diskspace"
 	"agentrun/internal/fspath"
 	"agentrun/internal/layer"
@@ -27,6 +28,7 @@ func ignoredStore(runID string) string { return filepath.Join(statedir.Kept(runI
 // Seal records the ignored files and the temp folder as the task's own commands left them.
 // From then on a fork shows nothing that was written to them. Only the first call does anything.
 func (c *Checkout) Seal(ctx context.Context) error {
+	defer diag.Phase(ctx, "seal")()
 	if err := c.sealIgnored(ctx); err != nil {
 		return err
 	}
