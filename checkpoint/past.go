@@ -8,15 +8,16 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
-	"github.com/go-git/go-git/v5/plumbing/storer"
 
 	"agentrun/checkpoint/internal/patch"
 	"agentrun/internal/gitdir"
@@ -53,12 +54,33 @@ func (p *Past) Resolve(ref string) (string, error) {
 	return commit, err
 }
 
-func (p *Past) commit(ref string) (*object.Commit, error) {
+// storedCommit is what a Past needs of a commit. It stands in for go-git's type, whose iterators and diffs
+// would link a megabyte of OpenPGP into the binary.
+type storedCommit struct {
+	id, tree plumbing.Hash
+	parents  []plumbing.Hash
+	message  string
+	when     time.Time
+}
+
+func (p *Past) commit(ref string) (storedCommit, error) {
 	id, err := p.Resolve(ref)
 	if err != nil {
-		return nil, err
+		return storedCommit{}, err
 	}
-	return object.GetCommit(objectReader{repo: p.repo}, plumbing.NewHash(id))
+	return p.readCommit(plumbing.NewHash(id))
+}
+
+func (p *Past) readCommit(id plumbing.Hash) (storedCommit, error) {
+	var c object.Commit
+	kind, data, err := p.repo.Object(id)
+	if err == nil {
+		err = c.Decode(gitdir.Encoded(kind, data))
+	}
+	if err != nil {
+		return storedCommit{}, fmt.Errorf("read the commit %s: %w", id, err)
+	}
+	return storedCommit{id, c.TreeHash, c.ParentHashes, c.Message, c.Committer.When}, nil
 }
 
 // Places lists the folders on this machine that the repository is known to keep its content in:
@@ -108,11 +130,11 @@ func (p *Past) Log(ref string) iter.Seq2[PastCommit, error] {
 			return
 		}
 		seen := map[plumbing.Hash]bool{}
-		for queue := []*object.Commit{tip}; len(queue) > 0; {
-			slices.SortStableFunc(queue, func(a, b *object.Commit) int { return b.Committer.When.Compare(a.Committer.When) })
-			commit := PastCommit{ID: queue[0].Hash.String(), Message: queue[0].Message}
-			for _, id := range queue[0].ParentHashes {
-				parent, err := object.GetCommit(objectReader{repo: p.repo}, id)
+		for queue := []storedCommit{tip}; len(queue) > 0; {
+			slices.SortStableFunc(queue, func(a, b storedCommit) int { return b.when.Compare(a.when) })
+			commit := PastCommit{ID: queue[0].id.String(), Message: queue[0].message}
+			for _, id := range queue[0].parents {
+				parent, err := p.readCommit(id)
 				if err != nil { // a shallow clone ends here
 					continue
 				}
@@ -139,18 +161,56 @@ type PastChange struct {
 
 // Changes lists the files that differ between two commits. A renamed one is deleted and added.
 func (p *Past) Changes(ctx context.Context, from, to string) ([]PastChange, error) {
-	before, errBefore := p.tree(from)
-	after, errAfter := p.tree(to)
+	before, errBefore := p.readCommit(plumbing.NewHash(from))
+	after, errAfter := p.readCommit(plumbing.NewHash(to))
 	if err := cmp.Or(errBefore, errAfter); err != nil {
 		return nil, err
 	}
-	found, err := object.DiffTreeContext(ctx, before, after)
-	var changes []PastChange
-	for _, c := range found {
-		path, mode := cmp.Or(c.To.Name, c.From.Name), uint32(c.To.TreeEntry.Mode)
-		changes = append(changes, PastChange{path, mode, c.From.TreeEntry, c.To.TreeEntry})
+	return p.diffTrees(ctx, "", before.tree, after.tree)
+}
+
+// diffTrees compares two trees that stand at prefix. A zero id is a tree that isn't there.
+func (p *Past) diffTrees(ctx context.Context, prefix string, from, to plumbing.Hash) ([]PastChange, error) {
+	before, errBefore := p.entries(from)
+	after, errAfter := p.entries(to)
+	if err := cmp.Or(ctx.Err(), errBefore, errAfter); err != nil {
+		return nil, err
 	}
-	return changes, err
+	var changes []PastChange
+	for _, name := range sortedSet(slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))) {
+		old, now := before[name], after[name]
+		switch {
+		case old == now:
+		case strings.HasSuffix(name, "/"):
+			below, err := p.diffTrees(ctx, prefix+name, old.Hash, now.Hash)
+			if err != nil {
+				return nil, err
+			}
+			changes = append(changes, below...)
+		default:
+			changes = append(changes, PastChange{prefix + name, uint32(now.Mode), old, now})
+		}
+	}
+	return changes, nil
+}
+
+// entries returns a tree's entries by name. A folder's name ends in a slash, which tells it from a file of that name.
+func (p *Past) entries(id plumbing.Hash) (map[string]object.TreeEntry, error) {
+	if id.IsZero() {
+		return map[string]object.TreeEntry{}, nil
+	}
+	tree, err := p.repo.Tree(id)
+	if err != nil {
+		return nil, fmt.Errorf("read the tree %s: %w", id, err)
+	}
+	entries := make(map[string]object.TreeEntry, len(tree))
+	for _, entry := range tree {
+		if entry.Mode == filemode.Dir {
+			entry.Name += "/"
+		}
+		entries[entry.Name] = entry
+	}
+	return entries, nil
 }
 
 // Content returns the file as the change leaves it.
@@ -188,14 +248,6 @@ func (p *Past) side(path string, entry object.TreeEntry) (patch.Side, error) {
 	return patch.Side{Path: path, Mode: uint32(entry.Mode), Data: data}, nil
 }
 
-func (p *Past) tree(commit string) (*object.Tree, error) {
-	found, err := object.GetCommit(objectReader{repo: p.repo}, plumbing.NewHash(commit))
-	if err != nil {
-		return nil, fmt.Errorf("read the commit %s: %w", commit, err)
-	}
-	return found.Tree()
-}
-
 // CloneAlone checks out a commit into dst, which is empty or missing, as a shallow repository that has that
 // commit's objects and no others. Nothing in it names the repository that it came from.
 func (p *Past) CloneAlone(ctx context.Context, ref, dst string) (Copied, error) {
@@ -206,7 +258,7 @@ func (p *Past) CloneAlone(ctx context.Context, ref, dst string) (Copied, error) 
 	if err := makeEmpty(dst); err != nil {
 		return Copied{}, err
 	}
-	id := commit.Hash.String()
+	id := commit.id.String()
 	err = gitdir.Create(dst, gitdir.Layout{
 		Head: "ref: refs/heads/main", Refs: map[string]string{"refs/heads/main": id},
 		Files: map[string][]byte{"shallow": []byte(id + "\n")},
@@ -215,7 +267,7 @@ func (p *Past) CloneAlone(ctx context.Context, ref, dst string) (Copied, error) 
 		return Copied{}, err
 	}
 	seen := map[plumbing.Hash]bool{}
-	for queue := []plumbing.Hash{commit.Hash, commit.TreeHash}; len(queue) > 0; queue = queue[1:] {
+	for queue := []plumbing.Hash{commit.id, commit.tree}; len(queue) > 0; queue = queue[1:] {
 		kind, data, err := p.repo.Object(queue[0])
 		if err = cmp.Or(ctx.Err(), err); err != nil {
 			return Copied{}, fmt.Errorf("read the object %s: %w", queue[0], err)
@@ -254,15 +306,4 @@ func writeLoose(root string, id plumbing.Hash, kind plumbing.ObjectType, data []
 		return err
 	}
 	return os.WriteFile(filepath.Join(dir, id.String()[2:]), packed.Bytes(), 0o444)
-}
-
-// objectReader is the one method of a storage that go-git needs to read commits and trees.
-type objectReader struct {
-	storer.EncodedObjectStorer
-	repo *gitdir.Repo
-}
-
-func (r objectReader) EncodedObject(_ plumbing.ObjectType, id plumbing.Hash) (plumbing.EncodedObject, error) {
-	kind, data, err := r.repo.Object(id)
-	return gitdir.Encoded(kind, data), err
 }
