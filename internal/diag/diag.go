@@ -24,10 +24,14 @@ func With(ctx context.Context, w io.Writer, mask *secret.Masker, runID string) c
 		return ctx
 	}
 	logger := zerolog.New(zerolog.SyncWriter(maskedLines{w, mask}))
-	if runID != "" {
-		logger = logger.With().Str("run", runID).Logger()
-	}
-	return context.WithValue(ctx, loggerKey{}, &logger)
+	// The value is a function, since a Logger inside an interface makes the linker keep all of zerolog.
+	return context.WithValue(ctx, loggerKey{}, func() *zerolog.Event {
+		line := logger.Debug().Str("time", time.Now().Format(time.RFC3339Nano))
+		if runID != "" {
+			line.Str("run", runID)
+		}
+		return line
+	})
 }
 
 // maskedLines relies on zerolog to write a whole line at a time.
@@ -43,11 +47,10 @@ func (m maskedLines) Write(line []byte) (int, error) {
 
 // Log begins a line. If diagnostics are off it returns nil, whose methods do nothing.
 func Log(ctx context.Context) *zerolog.Event {
-	logger, on := ctx.Value(loggerKey{}).(*zerolog.Logger)
-	if !on {
-		return nil
+	if begin, on := ctx.Value(loggerKey{}).(func() *zerolog.Event); on {
+		return begin()
 	}
-	return logger.Debug().Str("time", time.Now().Format(time.RFC3339Nano))
+	return nil
 }
 
 // Phase logs that a phase begins, and returns the function that logs how long it took.

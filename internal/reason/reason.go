@@ -19,6 +19,9 @@ type Reason struct {
 // All lists every Reason.
 var All []Reason
 
+// Inlined at each of its hundred calls, define would add some 50 KB to the binary.
+//
+//go:noinline
 func define(code string, status event.Status, meaning string) Reason {
 	All = append(All, Reason{code, status, meaning})
 	return All[len(All)-1]
