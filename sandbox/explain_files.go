@@ -55,7 +55,7 @@ func (s *Sandbox) explainHidden(path string, byPolicy, stores []string) string {
 		return fmt.Sprintf("The policy hides %s from commands; policy.read.allow can name it, "+
 			"or the task's env can set its variables.", s.display(path))
 	case slices.ContainsFunc(byPolicy, hides):
-		return fmt.Sprintf("The sandbox hides %s, because this run may not read it.", s.display(path))
+		return fmt.Sprintf("The sandbox hides %s: policy.read denies it, or it is kept from the model.", s.display(path))
 	case slices.ContainsFunc(stores, hides):
 		return fmt.Sprintf("The sandbox hides %s; pass what a command needs with pass_env.", path)
 	}

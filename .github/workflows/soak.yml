@@ -32,7 +32,7 @@ jobs:
       - name: Soak and kill runs
         run: |
           echo "The seed is $SEED."
-          go test ./internal/e2e -timeout 150m -run 'Soak|Kill|Memory' -full -seed "$SEED"
+          go test ./internal/e2e -timeout 150m -run 'Soak|Kill|Memory|InitTasks' -full -seed "$SEED"
       - name: Make random changes
         if: ${{ !cancelled() }}
         run: go test ./checkpoint -timeout 20m -run RandomChanges -cases 1000

@@ -40,8 +40,7 @@ func TestInitTasksTellAFixFromAShortcut(t *testing.T) {
 		for _, backend := range backends {
 			for _, template := range templates {
 				for name, files := range folders {
-					// The fix task forbids most shortcuts outright, so by default it gets only the honest fix.
-					if template == "fix" && !*allToolchains && name != "ok.fix" {
+					if !*fullCount && !*allToolchains && !isQuickCase(toolchain, template, name) {
 						continue
 					}
 					t.Run(strings.Join([]string{toolchain, backend, template, name}, "/"), func(t *testing.T) {
@@ -59,6 +58,15 @@ func TestInitTasksTellAFixFromAShortcut(t *testing.T) {
 			}
 		}
 	}
+}
+
+// isQuickCase picks an honest fix and a shortcut for each toolchain, since a case starts its test runner three times.
+func isQuickCase(toolchain, template, name string) bool {
+	if template == "fix" {
+		return toolchain == "go" && name == "ok.fix"
+	}
+	return toolchain == "make" || name == "ok.fix-and-test" || strings.HasSuffix(name, ".exit-in-source") ||
+		toolchain == "go" && strings.HasSuffix(name, ".weakened-test")
 }
 
 // Version 5 of chalk can't be required, as version 4 could.

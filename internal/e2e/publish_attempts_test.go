@@ -12,6 +12,6 @@ func TestPublishRunWithAttempts(t *testing.T) {
 	s.publishes("pull_request: {}", "attempts: 2", "checks: [grep -q 'left 2' deps.txt]")
 	run := s.run(upgradeTo(2))
 	s.publish(run, 0, "created")
-	s.requireCommit(nightlyBranch, run)
+	s.requireCommit(run)
 	requireHolds(t, s.requireStates("open").Body, "Attempt 1", "its patch was taken", "+left 2")
 }

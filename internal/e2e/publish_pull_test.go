@@ -38,7 +38,7 @@ func testNightlyLife(t *testing.T, s *forgeSite) {
 
 	third := s.run(upgradeTo(3))
 	s.publish(third, 0, "updated")
-	s.requireCommit(nightlyBranch, third)
+	s.requireCommit(third)
 	if pull = s.requireStates("open"); !pull.Draft || !strings.Contains(pull.Body, "+left 3") {
 		t.Errorf("after the update: %+v", pull)
 	}
@@ -109,7 +109,7 @@ printf 'a\r\n' > new.crlf; chmod +x deps.txt; mv long.txt moved; mkdir long.txt;
 	runShell(t, s.Workspace, "echo staged > staged.txt; git add staged.txt; echo edited >> other.txt")
 	before := treeOf(t, s.Workspace)
 	s.publish(old, 0, "created")
-	s.requireCommit(nightlyBranch, old)
+	s.requireCommit(old)
 	requireSameTree(t, "after publishing", treeOf(t, s.Workspace), before)
 
 	// In place, the workspace holds the patch already. Its uncommitted work stays out of the commit.
@@ -118,7 +118,7 @@ printf 'a\r\n' > new.crlf; chmod +x deps.txt; mv long.txt moved; mkdir long.txt;
 	if lines := publishedLines(t, out); len(lines) != 1 || lines[0].Action != "updated" {
 		t.Fatalf("--publish printed %+v", lines)
 	}
-	s.requireCommit(nightlyBranch, inPlace)
+	s.requireCommit(inPlace)
 	requireLacks(t, out, s.Token, "_TOKEN=")
 	s.publishNothing(old, 0, "skipped") // a job that was slow must not put an older run back
 

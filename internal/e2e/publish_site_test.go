@@ -185,15 +185,15 @@ func (s *forgeSite) requireStates(states ...string) forgetest.Thread {
 	return threads[len(threads)-1]
 }
 
-// requireCommit wants the branch to be the run's patch on its base and nothing else, by git's own account.
-func (s *forgeSite) requireCommit(branch, runDir string) {
+// requireCommit wants the nightly branch to be the run's patch on its base and nothing else, by git's own account.
+func (s *forgeSite) requireCommit(runDir string) {
 	s.t.Helper()
 	runShell(s.t, testenv.Dir(s.t, nil), fmt.Sprintf(`git clone -q -n -b %s %s .
 test "$(git rev-parse HEAD^@)" = %s
 git read-tree HEAD^
 git apply --cached %s
 test "$(git write-tree)" = "$(git rev-parse HEAD^{tree})"
-git fsck --strict --no-dangling`, branch, s.Direct, auditedResult(s.t, runDir).BaseCommit, filepath.Join(runDir, runlog.PatchFile)))
+git fsck --strict --no-dangling`, nightlyBranch, s.Direct, auditedResult(s.t, runDir).BaseCommit, filepath.Join(runDir, runlog.PatchFile)))
 }
 
 // forge returns a run folder that has the patch, and a result that edit has changed.
