@@ -41,8 +41,9 @@ func BenchmarkBatchOfLargeTree(b *testing.B) {
 	check(b, err)
 	copies := len(slices.Compact(slices.Sorted(strings.Lines(string(seen)))))
 	figures{"s": {wall.Seconds()}, "full-copies": {float64(copies)}, "MiB": {peak}}.report(b)
-	if copies > jobs {
-		b.Errorf("%d jobs made %d full copies", jobs, copies)
+	const maxMiB = 400 // far less than it takes to keep every item's view of the tree
+	if copies > jobs || peak > maxMiB {
+		b.Errorf("%d jobs made %d full copies, and took %.0f MiB", jobs, copies, peak)
 	}
 }
 

@@ -85,7 +85,8 @@ func (c *Copier) CopyExactly(ctx context.Context, src, dst string, items []Item)
 func List(ctx context.Context, dir, name string, limit int64, skip func(path string) bool) ([]Item, int64, error) {
 	unwanted := func(f found) bool {
 		path := dir + "/" + f.name
-		return skip(path) || !isRegular(f.Mode) && !isLink(f.Mode) && !(isDir(f.Mode) && IsReadable(path))
+		canCopy := isRegular(f.Mode) || isLink(f.Mode) || isDir(f.Mode) && IsReadable(path)
+		return !canCopy || skip(path)
 	}
 	var size atomic.Int64
 	all, err := Source{Dir: dir}.walk(ctx, []string{name}, func(f found) bool {

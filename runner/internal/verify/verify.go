@@ -118,7 +118,8 @@ func (p *Prover) Prove(ctx context.Context, subject Subject) (Verdict, error) {
 		r.verdict.Proof.Refused = r.verdict.Ending.Code
 		p.refusals = append(p.refusals, r.verdict.Ending.Code)
 	}
-	event.Emit(event.WithCall(ctx, "", event.PhaseChecks), &r.verdict.Proof)
+	// The result keeps this. A pointer into the round would keep the whole checkout in memory, for each item of a batch.
+	event.Emit(event.WithCall(ctx, "", event.PhaseChecks), new(r.verdict.Proof))
 	return r.verdict, nil
 }
 
