@@ -74,14 +74,14 @@ func requireNoLeaks(tb testing.TB, count int) (early, late holdings) {
 	for name, value := range map[string]string{"HOME": home, "XDG_STATE_HOME": home, "TMPDIR": temp, e2e.KeyVariable: modeltest.Key} {
 		tb.Setenv(name, value)
 	}
-	// The least of several counts, since a step's goroutines may still be ending.
+	// The median of several counts, since a step's goroutines may still be ending, or the spare sandbox starting.
 	const samples = 20
-	early, late = holdings{}, holdings{}
+	var earlySamples, lateSamples []holdings
 	server := serve(tb, longSteps(count), func(done int, _ modeltest.Request) {
 		if done >= samples && done < 2*samples {
-			early.lower(held(temp))
+			earlySamples = append(earlySamples, held(temp))
 		} else if done > count-samples {
-			late.lower(held(temp))
+			lateSamples = append(lateSamples, held(temp))
 		}
 	})
 	testenv.WriteFiles(tb, home, map[string]string{"task.yaml": taskText(server, open)})
@@ -94,6 +94,7 @@ func requireNoLeaks(tb testing.TB, count int) (early, late holdings) {
 		tb.Fatalf("%v, after %d steps: %s", err, outcome.Result.Steps, outcome.Result.Reason)
 	}
 	server.Close()
+	early, late = medianHoldings(earlySamples), medianHoldings(lateSamples)
 	for kind := range before {
 		if early[kind] <= before[kind] {
 			tb.Errorf("the run's %s are not seen: %d before it, and %d during it", kind, before[kind], early[kind])
@@ -113,12 +114,16 @@ func requireNoLeaks(tb testing.TB, count int) (early, late holdings) {
 // holdings counts each kind of thing that can leak.
 type holdings map[string]int
 
-func (h holdings) lower(to holdings) {
-	for kind, count := range to {
-		if least, known := h[kind]; !known || count < least {
-			h[kind] = count
+func medianHoldings(samples []holdings) holdings {
+	h := holdings{}
+	for kind := range samples[0] {
+		var counts []int
+		for _, sample := range samples {
+			counts = append(counts, sample[kind])
 		}
+		h[kind] = median(counts)
 	}
+	return h
 }
 
 func held(temp string) holdings {
