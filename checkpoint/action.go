@@ -24,7 +24,7 @@ type action struct {
 	modes     []Change // the folders that stayed, with another mode
 	ignored   []update // the ignored paths that it made
 
-	overwritten map[string]bool // the paths that Overwrite has been through
+	overwritten map[string]bool // the paths that Rename or Remove has replaced or deleted
 }
 
 func newAction(intent store.Intent) *action {

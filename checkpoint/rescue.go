@@ -8,90 +8,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
 
 	"agentrun/checkpoint/internal/store"
 	"agentrun/internal/event"
 )
-
-// Overwrite calls change, which replaces or removes a path during the open action. Begin made sure of a copy of what
-// the path held then. If someone has saved the file since, Overwrite keeps that version for Shelve.
-func (t *Tracker) Overwrite(ctx context.Context, path string, change func() error) error {
-	ignored := t.Ignored(path, false)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.action == nil || t.action.overwritten[path] {
-		return change()
-	}
-	t.action.overwritten[path] = true
-	d, err := openDisk(t.dir)
-	if err != nil {
-		return err
-	}
-	defer d.Close()
-	taker := t.newTaker(d, "overwritten-")
-	defer taker.close()
-
-	if now, _ := d.stat(path); now.IsDir() && t.view.at(path).isFolder() {
-		defer d.finish() //nolint:errcheck // a folder that stays open shows as a change
-		if err := t.removeTreeSafely(taker, path); err != nil {
-			return err
-		}
-		if now, _ := d.stat(path); !now.Exists() {
-			return nil // whatever appears from here on is someone else's
-		}
-		if err := t.takeLateSaves(ctx, taker, path); err != nil {
-			return err
-		}
-		return change()
-	} else if ignored || now.IsLink() {
-		return change()
-	}
-	// An open file outlives its name, and so catches a write at the very moment of the change.
-	file, err := d.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return change()
-	}
-	defer file.Close()
-	saved := func() bool {
-		info, err := file.Stat()
-		return err == nil && info.Mode().IsRegular() && !entryOf(info).unwrittenSince(t.view.at(path))
-	}
-	// A save that has begun may go on, so a link is better than a copy.
-	if saved() && taker.makeRoom(path) == nil && linkAcross(d, taker.to, path) == nil {
-		return change()
-	}
-	if err := change(); err != nil || !saved() {
-		return err
-	}
-	return taker.write(path, file)
-}
-
-// removeTreeSafely removes a folder's watched files one by one, each only once it has proved unchanged, and then
-// the folders that are empty. Looking first and removing afterwards would lose a save in between.
-func (t *Tracker) removeTreeSafely(taker *taker, folder string) (err error) {
-	for name, e := range t.view.in(folder + "/") {
-		switch path := folder + "/" + name; {
-		case e.isFolder():
-			err = errors.Join(err, t.removeTreeSafely(taker, path))
-		case e.isFile() && !t.action.overwritten[path]:
-			err = errors.Join(err, t.removeSafely(taker, path, e.State))
-		}
-	}
-	taker.from.removeEmpty(folder)
-	return err
-}
-
-// takeLateSaves moves out the files below a folder that differ from Begin.
-func (t *Tracker) takeLateSaves(ctx context.Context, taker *taker, folder string) error {
-	updates, err := t.newScan(ctx, comparing).run(setOf([]string{folder}))
-	for _, u := range updates {
-		if u.isFile() && u.ID != t.view.at(u.path).ID && !t.action.overwritten[u.path] {
-			err = errors.Join(err, taker.take(u.path))
-		}
-	}
-	return err
-}
 
 // Disown ends the open action without a checkpoint. Whatever it changed then counts as someone else's work.
 func (t *Tracker) Disown(ctx context.Context) error {

@@ -18,3 +18,16 @@ func identity(dir string) uint64 {
 
 // cloneFile makes an empty file share the blocks of another, where the file system can.
 func cloneFile(file *os.File, source int) error { return unix.IoctlFileClone(int(file.Fd()), source) }
+
+func renameNoReplace(fromDir int, from string, toDir int, to string) error {
+	return unix.Renameat2(fromDir, from, toDir, to, unix.RENAME_NOREPLACE)
+}
+
+func renameExchange(fromDir int, from string, toDir int, to string) error {
+	// For a plain rename over a file, ext4 starts writing the new one, lest a power cut leave it empty. Here it doesn't.
+	if fd, err := openAt(fromDir, from, unix.O_NONBLOCK); err == nil {
+		_ = unix.SyncFileRange(fd, 0, 0, unix.SYNC_FILE_RANGE_WRITE)
+		_ = unix.Close(fd)
+	}
+	return unix.Renameat2(fromDir, from, toDir, to, unix.RENAME_EXCHANGE)
+}

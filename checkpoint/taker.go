@@ -147,12 +147,6 @@ func transfer(from *disk, name string, to *disk, dest string) error {
 	return from.withWriteAccess(path.Dir(name), func() error { return from.Remove(name) })
 }
 
-func linkAcross(from, to *disk, name string) error {
-	return across(from, name, to, name, func(source int, name string, target int, dest string) error {
-		return unix.Linkat(source, name, target, dest, 0)
-	})
-}
-
 // across makes a system call that takes two paths, each as a folder and a name in it.
 func across(from *disk, name string, to *disk, dest string, call func(int, string, int, string) error) error {
 	source, err := from.Open(path.Dir(name))

@@ -1,14 +1,17 @@
 package checkpoint
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"agentrun/internal/testenv"
 )
@@ -124,11 +127,43 @@ func TestSaveJustBeforeAnEditIsKept(t *testing.T) {
 		r.begin("a", "b", "d")
 		sh(t, dir, "printf 1 >> a; printf 2 >> d/c; printf 3 > d/new")
 		for _, path := range []string{"a", "b", "d"} {
-			check(t, r.Overwrite(t.Context(), path, func() error { return os.RemoveAll(filepath.Join(dir, path)) }))
+			check(t, r.Remove(t.Context(), path))
 		}
 		same(t, "changes", r.keep(), "D a", "D b", "D d/c", "D d/e")
 		shelf, _ := r.shelve()
 		equal(t, "shelved", sh(t, shelf, "cd overwritten-1; find . -type f | sort | xargs cat"), "a1c23")
+	})
+}
+
+// An editor saves by renaming a new file over the old. Here it does so at the very moment of an edit.
+func TestSaveDuringAnEditIsKept(t *testing.T) {
+	onEachDisk(t, files{"a": "a"}, func(t *testing.T, r *run, dir string) {
+		edits := []func() error{
+			func() error { return r.Rename("edited", "a") },
+			func() error { return r.Remove(t.Context(), "a") },
+		}
+		for round := range 60 {
+			saved := fmt.Sprintf("<saved %d>", round)
+			testenv.WriteFiles(t, dir, files{"a": "old", "edited": "ours", "buffer": saved})
+			r.begin("a")
+			done := make(chan error)
+			go func() {
+				for start := time.Now(); time.Since(start) < time.Duration(round)*2*time.Microsecond; {
+					runtime.Gosched() // a sleep is too coarse
+				}
+				done <- os.Rename(filepath.Join(dir, "buffer"), filepath.Join(dir, "a"))
+			}()
+			check(t, errors.Join(edits[round%2](), <-done))
+			r.keep()
+			places, _ := filepath.Glob(filepath.Join(r.TakenDir(), "*", "a"))
+			holdsSave := func(path string) bool {
+				content, _ := os.ReadFile(path)
+				return string(content) == saved
+			}
+			if !slices.ContainsFunc(append(places, filepath.Join(dir, "a")), holdsSave) {
+				t.Fatalf("%s is lost", saved)
+			}
+		}
 	})
 }
 

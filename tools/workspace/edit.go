@@ -157,7 +157,7 @@ func (e *Edit) Replace(path string, compose func(Existing) ([]byte, error)) erro
 		e.seen[p.Name] = seenFile{sum: sha256.Sum256(content), unread: unread, order: e.w.seen.tick()}
 	}
 	if info == nil || !bytes.Equal(old, content) {
-		e.add(func() error { return describeError(p, e.w.save(e.ctx, p, content, info)) }, p)
+		e.add(func() error { return describeError(p, e.w.save(p, content, info)) }, p)
 	}
 	return nil
 }
@@ -180,7 +180,7 @@ func (e *Edit) existing(p resolvedPath) ([]byte, fs.FileInfo, error) {
 
 // save goes through a temporary file, so that a full disk or a crash leaves
 // the old content, and nothing is written through a hard link.
-func (w *Workspace) save(ctx context.Context, p resolvedPath, content []byte, old fs.FileInfo) error {
+func (w *Workspace) save(p resolvedPath, content []byte, old fs.FileInfo) error {
 	files, dir := w.files(p), filepath.Dir(p.Name)
 	if err := files.MkdirAll(dir, 0o777); err != nil {
 		return err
@@ -200,8 +200,10 @@ func (w *Workspace) save(ctx context.Context, p resolvedPath, content []byte, ol
 		_, err = file.Write(content)
 	}
 	err = errors.Join(err, file.Close())
-	if err == nil {
-		err = w.overwrite(ctx, p, func() error { return files.Rename(temp, p.Name) })
+	if err == nil && p.inside() {
+		err = w.cfg.Tracker.Rename(temp, p.Name)
+	} else if err == nil {
+		err = files.Rename(temp, p.Name)
 	}
 	if err != nil {
 		_ = files.RemoveAll(temp)
@@ -219,11 +221,16 @@ func (e *Edit) Delete(path string) error {
 		_, err := e.w.Permit(e.ctx, member.action(policy.Write))
 		return err
 	})
-	if err == nil {
-		remove := func() error { return e.w.files(p).RemoveAll(p.Name) }
-		e.add(func() error { return describeError(p, e.w.overwrite(e.ctx, p, remove)) }, p)
+	if err != nil {
+		return err
 	}
-	return err
+	e.add(func() error {
+		if p.inside() {
+			return describeError(p, e.w.cfg.Tracker.Remove(e.ctx, p.Name))
+		}
+		return describeError(p, e.w.files(p).RemoveAll(p.Name))
+	}, p)
+	return nil
 }
 
 // Move renames a file, a link or a folder. It never overwrites.
@@ -262,7 +269,7 @@ func (e *Edit) Move(source, destination string) error {
 			return describeError(to, err)
 		}
 		if from.inside() && to.inside() {
-			return e.w.overwrite(e.ctx, to, func() error { return e.w.root.Rename(from.Name, to.Name) })
+			return e.w.cfg.Tracker.Rename(from.Name, to.Name)
 		}
 		return os.Rename(from.abs, to.abs)
 	}, from, to)

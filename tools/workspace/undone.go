@@ -26,14 +26,6 @@ func (w *Workspace) shelve(ctx context.Context, label string, mode keep) {
 	}
 }
 
-// overwrite makes a change that replaces or removes a path, and keeps what someone saves there at that moment.
-func (w *Workspace) overwrite(ctx context.Context, p resolvedPath, change func() error) error {
-	if !p.inside() {
-		return change()
-	}
-	return w.cfg.Tracker.Overwrite(ctx, p.Name, change)
-}
-
 // onlyUndoable sets apart the changes that can't be undone. They stay on the disk, and out of the checkpoint.
 func (e *Effects) onlyUndoable(changes []checkpoint.Change) (undoable []checkpoint.Change) {
 	for _, change := range changes {
