@@ -76,6 +76,7 @@ func TestApplyRefuses(t *testing.T) {
 		{"none", "package a\n\nfunc add(a, b int) int {\n\treturn a - b\n}\n", "func add(x, y int) int {\n\treturn x - y", "z",
 			"starts at line 3:\nfunc add(a, b int) int {\n\treturn a - b"},
 		{"nothing like it", "alpha\n", "1234567", "z", "Nothing in it is similar"},
+		{"a guess at a short file", "best = 0\nreturn best\n", "return max(all)", "z", "whole file is:\nbest = 0\nreturn best"},
 		{"made already", "return a + b\n", "return a - b", "return a + b", "made already"},
 		{"empty", "a\n", "", "z", "old_text is empty"},
 		{"only blanks", "a\n\nb\n", "  \n", "z", "not in the file"},

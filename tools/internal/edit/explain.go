@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	maxListed      = 20  // matches shown
-	maxQuoted      = 30  // lines of the nearest text
-	maxQuotedBytes = 400 // of each line
+	maxListed      = 20   // matches shown
+	maxQuoted      = 30   // lines of the nearest text
+	maxQuotedBytes = 400  // of each line
+	maxShownWhole  = 1500 // bytes of a file
 )
 
 func manyMatches(text string, spans []span) error {
@@ -55,7 +56,7 @@ func noMatch(text, oldText, newText string) error {
 		if strings.Contains(text, decomposed) {
 			fmt.Fprintf(&b, " The file has it with separate accents or letter parts: %+q.", quote(decomposed))
 		}
-		return errors.New(b.String())
+		return errors.New(b.String() + wholeIfShort(text))
 	}
 	end := min(start+len(want), len(lines))
 	fmt.Fprintf(&b, " Copy it exactly. The nearest text starts at line %d:", start+1)
@@ -65,10 +66,21 @@ func noMatch(text, oldText, newText string) error {
 	for i, line := range lines[start:end] {
 		if mismatch := unseenMismatch(line, want[i]); mismatch != "" {
 			fmt.Fprintf(&b, "\nThe difference is hard to see: line %d %s.", start+i+1, mismatch)
-			break
+			return errors.New(b.String())
 		}
 	}
+	if end-start < len(lines) {
+		b.WriteString(wholeIfShort(text))
+	}
 	return errors.New(b.String())
+}
+
+// wholeIfShort shows a short file. A small model edits without reading, and goes on guessing until it sees the text.
+func wholeIfShort(text string) string {
+	if text == "" || len(text) > maxShownWhole {
+		return ""
+	}
+	return "\n\nThe whole file is:\n" + strings.TrimSuffix(text, "\n")
 }
 
 // lookalike returns the first line that seems to the eye to hold the text. A few words of a long line are not near it.
