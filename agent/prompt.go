@@ -87,7 +87,7 @@ const (
 
 func wrapUpNotice(limit string) string {
 	return wrapUpPreface + limit + ": only a reply or two are left. Start nothing new. " +
-		"Leave the files in a working state, and finish now."
+		"Complete the change that you are making, leave the files in a working state, and finish."
 }
 
 func summaryPrompt(tokens int) string {
