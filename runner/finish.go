@@ -54,6 +54,7 @@ func (r *run) finish(ctx context.Context, workErr error) Outcome {
 	result.Changed, result.PatchSHA256 = len(patch.Changes) > 0, patch.sha256
 	if r.checkout != nil { // the report may have grown since the baseline
 		result.Sandbox = r.checkout.SandboxReport()
+		result.Uncommitted = r.uncommitted(result)
 	}
 	result.DurationMS = tally.DurationAt(time.Now())
 	r.setEnding(&result, ending)
@@ -74,6 +75,18 @@ func (r *run) finish(ctx context.Context, workErr error) Outcome {
 	}
 	_ = r.journal.log.Close()
 	return Outcome{Dir: r.dir, Result: result}
+}
+
+const maxUncommitted = 1000
+
+// uncommitted lists the baseline's uncommitted files for publish, which would take an empty patch
+// to mean that its pull request is no longer needed.
+func (r *run) uncommitted(result event.Result) []string {
+	if result.Changed || r.Task.Publish == nil || r.Task.Publish.PullRequest == nil {
+		return nil
+	}
+	paths, _ := r.checkout.Uncommitted()
+	return paths[:min(len(paths), maxUncommitted)]
 }
 
 // warnOfUnseenChanges tells of changes that are missing from the patch, though a reader might expect them there.

@@ -43,6 +43,11 @@ func testNightlyLife(t *testing.T, s *forgeSite) {
 		t.Errorf("after the update: %+v", pull)
 	}
 
+	// As after a run in place, the fix lies uncommitted in the folder. Other uncommitted files don't matter.
+	runShell(t, s.Workspace, upgradeTo(3)+"; touch notes.txt")
+	s.publishNothing(s.run("true"), 0, "skipped")
+	s.git("checkout", "deps.txt")
+
 	nothing := s.run("true")
 	s.publish(nothing, 0, "closed")
 	if s.requireStates("closed"); s.tip(nightlyBranch) != "" {

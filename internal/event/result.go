@@ -28,6 +28,7 @@ type Result struct {
 	Changes     []Change        `json:"changes"`
 	Unpatched   []Unpatched     `json:"unpatched,omitempty"`
 	Altered     []string        `json:"altered_by_checks,omitempty"`
+	Uncommitted []string        `json:"uncommitted,omitempty"`
 	SkipIf      *Command        `json:"skip_if,omitempty"` // if it failed, with the end of its output
 	ContextGaps []string        `json:"context_gaps,omitempty"`
 	Checks      []CheckResult   `json:"checks"`

@@ -3,6 +3,7 @@ package publish
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/go-git/go-git/v5/plumbing"
 
@@ -20,6 +21,18 @@ func (s *pullStep) withdraw(ctx context.Context) error {
 	case s.tip.foreign():
 		skip(s.out, "there is nothing to do, but the branch has someone else's commits, so it stays open")
 		return nil
+	}
+	// After a run in place, the next one finds the fix in the folder, though the base branch still lacks it.
+	if uncommitted := s.run.Result.Uncommitted; len(uncommitted) > 0 {
+		diff, err := s.forge.Diff(ctx, s.open.Number)
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(uncommitted, diff.Changes) {
+			skip(s.out, "there is nothing to do, but the run began with uncommitted changes "+
+				"to the pull request's files, so it stays open")
+			return nil
+		}
 	}
 	base, err := s.baseCommit(ctx)
 	if err != nil {

@@ -15,6 +15,16 @@ type Diff struct {
 
 type fileDiff struct{ oldPath, hunks string }
 
+// Changes reports whether the diff changes a file whose path ends in name, which may be relative to a subfolder.
+func (d Diff) Changes(name string) bool {
+	for path, file := range d.files {
+		if strings.HasSuffix("/"+path, "/"+name) || strings.HasSuffix("/"+file.oldPath, "/"+name) {
+			return true
+		}
+	}
+	return false
+}
+
 // Line is a line of a file's new version that a Diff shows.
 type Line struct {
 	Path   string
