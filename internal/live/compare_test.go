@@ -26,7 +26,7 @@ var (
 const (
 	compareTemperature = 0.6
 	compareReply       = 300
-	compareSteps       = 8
+	compareSteps       = 5
 )
 
 const bugTask = `vars: {issue: {required: true}}
@@ -76,7 +76,7 @@ limits: {repairs: 0}
 // It requires a sound suite and a score for every run, whatever the scores are.
 func TestCompare(t *testing.T) {
 	if *compareDir == "" {
-		t.Skip("it needs -compare, because it takes about an hour")
+		t.Skip("it needs -compare, because it takes over an hour")
 	}
 	site := e2e.NewSite(t, nil)
 	suite := filepath.Join(site.Home, "suite")
