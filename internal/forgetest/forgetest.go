@@ -105,6 +105,12 @@ func (f *Forge) NewRepo(t testing.TB, name, dir string) *Repo {
 	repo.Remote, repo.API = proxy.URL+path, proxy.URL+f.apiPath
 	repo.Direct = "http://" + Person + ":" + f.personToken + "@" + target.Host + path
 	testenv.Git(t, dir, "push", "-q", repo.Direct, "main")
+	if f.Kind == "gitea" { // it takes in a push in the background, and has no pull requests to list until then
+		pulls := f.url + f.apiPath + "/repos/" + Person + "/" + name + "/pulls"
+		await(t, "Gitea has taken in the first push", func() bool {
+			return giteaCall("GET", pulls, Person, f.personToken, nil, nil) == nil
+		})
+	}
 	return repo
 }
 
