@@ -31,12 +31,8 @@ func (b *batch) staleness(ctx context.Context, items []item, states []standing) 
 			continue
 		}
 		t, _ := b.bind(it) // it has been bound before, or it would not be done
-		stored, err := readTask(b.folder.path(it.id))
-		if err == nil && !sameText(task.CanonicalJSON(*stored), task.CanonicalJSON(*t)) {
-			reasons[i] = "the task has changed"
-			continue
-		}
-		if it.entry != nil { // its task names its commit
+		reasons[i] = changeSince(b.folder.path(it.id), t)
+		if reasons[i] != "" || it.entry != nil { // an entry's task names its commit
 			continue
 		}
 		w := t.Workspace
@@ -59,6 +55,19 @@ func (b *batch) staleness(ctx context.Context, items []item, states []standing) 
 	}
 	_ = lookups.Wait() // none fails
 	return reasons
+}
+
+// changeSince says how t differs from the task that the run in dir began with, or returns "".
+func changeSince(dir string, t *task.Task) string {
+	stored, err := readTask(dir)
+	switch {
+	case err != nil:
+	case stored.ItemSHA256 != t.ItemSHA256:
+		return "its item has changed"
+	case !sameText(task.CanonicalJSON(*stored), task.CanonicalJSON(*t)):
+		return "the task has changed"
+	}
+	return ""
 }
 
 // headOf returns the commit, or the start of its id, at which a run would begin now.

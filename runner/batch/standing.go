@@ -37,8 +37,8 @@ func standingOf(dir string, it item, t *task.Task) standing {
 	switch {
 	case it.isDone(result):
 		return done
-	case stopped && it.patch() == nil && result.RunID != "" && sameText(stored.Prompt, t.Prompt) &&
-		sameText(stored.Instructions, t.Instructions):
+	case stopped && it.patch() == nil && result.RunID != "" && stored.ItemSHA256 == t.ItemSHA256 &&
+		sameText(stored.Prompt, t.Prompt) && sameText(stored.Instructions, t.Instructions):
 		return toResume
 	}
 	return toStart

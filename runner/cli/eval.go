@@ -28,7 +28,7 @@ func evalCommand() *cli.Command {
 			textFlag("base-url", "send the models' requests to `URL`"),
 			&cli.IntFlag{Name: "repeat", Value: 1, Usage: "run each variant `N` times on each item"},
 			switchFlag("controls", "test the suite: score each item's fix.patch and an empty patch, with no model"),
-			switchFlag("refresh", "also run again what was scored under a task that has since changed"),
+			switchFlag("refresh", "also run again what was scored under a task, or on an item, that has since changed"),
 			switchFlag("quiet", "print no progress"),
 		}, schedulingFlags(), varFlags(), []cli.Flag{sandboxFlag(), workspaceFlag(), policyFlag(), debugFlag()}),
 		Action: runEval,
@@ -58,7 +58,7 @@ func runEval(c *cli.Context) error {
 			say("The suite is faulty: each fix.patch must be solved, and no empty patch.")
 		}
 		if slices.ContainsFunc(runs, func(run report.Item) bool { return run.Stale != "" }) {
-			say("Some scores are of a task that has since changed. To run those again, add --refresh.")
+			say("Some scores are of a task or an item that has since changed. To run those again, add --refresh.")
 		}
 		if slices.ContainsFunc(runs, outOfBudget) {
 			say("To go on, run it again with a higher --max-cost-usd.")

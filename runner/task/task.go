@@ -67,6 +67,8 @@ type Task struct {
 
 	// Concealed is set for a run on an item of an evaluation: the folders that may hold the item's answer.
 	Concealed []string `json:"concealed,omitzero" is:"derived"`
+	// ItemSHA256 is set for such a run too: a digest of what it takes from the item's folder.
+	ItemSHA256 string `json:"item_sha256,omitzero" is:"derived"`
 }
 
 // Evaluated reports whether the task is one run of an evaluation.

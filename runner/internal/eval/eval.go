@@ -6,6 +6,7 @@ package eval
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -244,6 +245,8 @@ func (s *suite) entry(it item, v variant, concealed []string) (batch.Entry, bool
 		return batch.Entry{}, false
 	}
 	entry.Task = onItem(t, it, concealed)
+	// Only a control reads the fix, so an edit of that outdates no model's score.
+	entry.Task.ItemSHA256 = fmt.Sprintf("%x", sha256.Sum256(append([]byte(it.digest), entry.Patch...)))
 	if entry.Patch != nil && len(entry.Patch) == 0 {
 		entry.Task = suiteChecksOnly(entry.Task)
 	}

@@ -40,6 +40,7 @@ type item struct {
 	source task.Workspace // a repository and a commit, or without a ref a plain folder
 	tests  string         // the folder to lay over the copy, if it has one
 	checks []task.Command // nil: the task's own
+	digest string         // of its start and tests folders
 }
 
 // suite is a suite as it is read. It implements rows.Sink.
@@ -132,6 +133,7 @@ func (s *suite) Row(row rows.Row) bool {
 		s.Fault(row.Line, "nothing would tell whether "+id+" is solved",
 			"put its tests in the folder "+tests+", or give it checks")
 	}
+	it.digest = digestOf(filepath.Join(s.dir, id, startDir), filepath.Join(s.dir, id, testsDir))
 	s.items = append(s.items, it)
 	return len(s.problems) < maxProblems
 }
