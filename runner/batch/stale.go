@@ -3,6 +3,7 @@ package batch
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -59,12 +60,19 @@ func (b *batch) staleness(ctx context.Context, items []item, states []standing) 
 
 // changeSince says how t differs from the task that the run in dir began with, or returns "".
 func changeSince(dir string, t *task.Task) string {
-	stored, err := readTask(dir)
+	started, err := readStart(dir)
+	var stored task.Task
+	if err != nil || json.Unmarshal(started.Task, &stored) != nil {
+		return ""
+	}
+	// The release that logged no digest had another default for verify, and a new default is no change to the task.
+	if started.TaskSHA256 == "" && stored.Verify == "workspace" && t.Verify == "auto" {
+		stored.Verify = t.Verify
+	}
 	switch {
-	case err != nil:
 	case stored.ItemSHA256 != t.ItemSHA256:
 		return "its item has changed"
-	case !sameText(task.CanonicalJSON(*stored), task.CanonicalJSON(*t)):
+	case !sameText(task.CanonicalJSON(stored), task.CanonicalJSON(*t)):
 		return "the task has changed"
 	}
 	return ""

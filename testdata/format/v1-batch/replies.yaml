@@ -1,0 +1,3 @@
+replies:
+  - calls: [{tool: write_file, input: {path: done.txt, content: "done\n"}}]
+  - text: Done.
