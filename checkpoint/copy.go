@@ -1,7 +1,6 @@
 package checkpoint
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -40,7 +39,7 @@ type item struct {
 	path string
 	entry
 	// content, if set, is used unless the file on disk still has the entry's stamp.
-	content func() ([]byte, error)
+	content func() (io.ReadCloser, error)
 
 	from, to entry // the original and the copy, as they were once copied
 }
@@ -83,11 +82,11 @@ func (t *Tracker) CopyBaseline(ctx context.Context, dst string) (Copied, error) 
 	var items []item
 	for path, e := range entries {
 		if e.Exists() && !e.is(isIgnored) {
-			items = append(items, item{path: t.top.above + path, entry: e, content: func() ([]byte, error) {
+			items = append(items, item{path: t.top.above + path, entry: e, content: func() (io.ReadCloser, error) {
 				if e.ID.IsZero() && !e.Lost {
-					return t.top.Staged(t.top.entry(path)), nil
+					return readerOf(t.top.Staged(t.top.entry(path))), nil
 				}
-				return t.content(path, e.State)
+				return t.edit(path, e.State).Open()
 			}})
 		}
 	}
@@ -228,11 +227,12 @@ func (it *item) copy(from, to string) error {
 	now, err := statAt(unix.AT_FDCWD, from)
 	switch {
 	case it.content != nil && (now.stamp != it.stamp || it.is(isUnsure) && !it.Lost || err != nil):
-		data, err := it.content()
+		content, err := it.content()
 		if err != nil {
 			return err
 		}
-		return create(to, it.Mode, true, bytes.NewReader(data))
+		defer content.Close()
+		return create(to, it.Mode, true, content)
 	case errors.Is(err, unix.ENOENT):
 		return nil
 	case now.IsLink():

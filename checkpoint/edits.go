@@ -89,6 +89,9 @@ func (t *Tracker) edit(path string, state store.State) layer.Edit {
 			if file := t.large.find(state); file != "" && state.Size > maxPatched {
 				return os.Open(file)
 			}
+			if state.Size > maxCopied && !t.hasCopy(path, state) {
+				return nil, fmt.Errorf("%s has changed, and at over %d MiB %w", path, maxCopied>>20, errLost)
+			}
 			data, err := t.content(path, state)
 			if err != nil {
 				return nil, fmt.Errorf("read the content of %s: %w", path, err)

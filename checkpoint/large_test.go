@@ -100,6 +100,9 @@ func TestFileBeyondTheBudgetIsLinked(t *testing.T) {
 	changes := r.found()
 	equal(t, "Unkept", []bool{changes[0].Unkept, changes[1].Unkept}, []bool{false, true})
 	r.keep()
+	_, err := r.BaselineEdit("rewritten").Open()
+	equal(t, "its baseline", fmt.Sprint(err),
+		"rewritten has changed, and at over 256 MiB no copy of its content was kept")
 	r.reopen(false)
 	same(t, "restored", r.rollback("", "rewritten"), "deleted")
 	same(t, "Unkept", r.Unkept(), "rewritten")
