@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"agentrun/checkpoint"
@@ -85,7 +86,10 @@ func (r *run) uncommitted(result event.Result) []string {
 	if result.Changed || r.Task.Publish == nil || r.Task.Publish.PullRequest == nil {
 		return nil
 	}
-	paths, _ := r.checkout.Uncommitted()
+	paths, staged := r.checkout.Uncommitted()
+	if staged {
+		paths = slices.Insert(paths, 0, event.AnyStaged)
+	}
 	return paths[:min(len(paths), maxUncommitted)]
 }
 

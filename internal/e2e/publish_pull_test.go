@@ -68,6 +68,20 @@ func testNightlyLife(t *testing.T, s *forgeSite) {
 	s.requireStates("closed", "open")
 }
 
+// After a run in place the fix lies in the folder, so the next run finds nothing to do.
+func testUncommittedFix(t *testing.T, s *forgeSite) {
+	for _, fix := range []string{"rm long.txt", "mv long.txt 'é moved'", `printf '\0' > binary`} {
+		s.publish(s.run(fix), 0, "created")
+		for _, script := range []string{fix, "git add -A"} {
+			runShell(t, s.Workspace, script)
+			t.Log("the folder has had:", script)
+			s.publishNothing(s.run("true"), 0, "skipped")
+		}
+		s.git("reset", "-q", "--hard")
+		s.publish(s.run("true"), 0, "closed")
+	}
+}
+
 func testPeopleDecide(t *testing.T, s *forgeSite) {
 	two, three := s.run(upgradeTo(2)), s.run(upgradeTo(3))
 	s.Close(s.publish(two, 0, "created").Number)

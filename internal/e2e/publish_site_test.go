@@ -29,6 +29,7 @@ func TestPublish(t *testing.T) {
 		run         func(*testing.T, *forgeSite)
 	}{
 		{"nightly", "github gitlab gitea", testNightlyLife},
+		{"uncommitted", "github gitea", testUncommittedFix},
 		{"people", "gitlab", testPeopleDecide},
 		{"bases", "github", testBases},
 		{"comment", "github gitlab", testComment},

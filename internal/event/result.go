@@ -75,3 +75,6 @@ type Sandbox struct {
 	Backend     string   `json:"backend"`
 	NotEnforced []string `json:"not_enforced"`
 }
+
+// AnyStaged stands in Result.Uncommitted for the files that are staged in git's index, which are not listed by name.
+const AnyStaged = "."

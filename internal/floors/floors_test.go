@@ -22,7 +22,7 @@ var floors = [][]string{
 	{"runner/internal/statedir"},
 	{"runner/internal/flock", "runner/internal/inbox"},
 	{"runner/task", "runner/runlog", "runner/internal/rows"},
-	{"runner/internal/score"},
+	{"runner/internal/score", "runner/internal/diffrow"},
 	{"runner/report", "runner/internal/resume", "runner/internal/programs"},
 	{"runner/internal/checkout", "runner/internal/publish/forge"},
 	{"runner/internal/verify", "runner/internal/publish"},

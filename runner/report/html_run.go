@@ -12,6 +12,7 @@ import (
 
 	"agentrun/internal/event"
 	"agentrun/internal/spelling"
+	"agentrun/runner/internal/diffrow"
 	"agentrun/runner/runlog"
 )
 
@@ -52,7 +53,7 @@ type diffView struct {
 
 type fileDiff struct {
 	Path string
-	Rows []diffRow
+	Rows []diffrow.Row
 }
 
 // HTML writes a run as one self-contained page.
@@ -151,13 +152,13 @@ func finalDiff(run *runlog.Run) diffView {
 
 func viewDiff(patch []byte, rows int) diffView {
 	var view diffView
-	for row := range diffRows(patch) {
+	for row := range diffrow.All(patch) {
 		rows--
 		if rows < 0 {
 			view.Note = "Cut short here."
 			break
 		}
-		if row.Kind == fileRow {
+		if row.Kind == diffrow.File {
 			view.Files = append(view.Files, fileDiff{Path: row.Text})
 			continue
 		}

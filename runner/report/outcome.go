@@ -10,6 +10,7 @@ import (
 	"agentrun/internal/event"
 	"agentrun/internal/reason"
 	"agentrun/internal/spelling"
+	"agentrun/runner/internal/diffrow"
 )
 
 const (
@@ -89,20 +90,23 @@ func (s *screen) more(n int, noun string) {
 	}
 }
 
+var diffStyles = map[diffrow.Kind]style{
+	diffrow.File: bold, diffrow.Hunk: cyan, diffrow.Note: faint, diffrow.Added: green, diffrow.Deleted: red,
+}
+
 // diff shows the start of a patch.
 func (s *screen) diff(patch []byte) {
 	shown := 0
-	for row := range diffRows(patch) {
+	for row := range diffrow.All(patch) {
 		shown++
 		if shown > diffLines {
 			s.line(faint.of(fmt.Sprintf("  … cut: diff.patch has all %d lines", bytes.Count(patch, []byte("\n")))))
 			return
 		}
-		if row.Kind == fileRow {
+		if row.Kind == diffrow.File {
 			s.line()
 		}
-		look := map[rowKind]style{fileRow: bold, hunkRow: cyan, noteRow: faint, addedRow: green, deletedRow: red}[row.Kind]
-		s.line(normal.of("  "), look.of(head(strings.TrimSuffix(row.Text, "\r"), 300)))
+		s.line(normal.of("  "), diffStyles[row.Kind].of(head(strings.TrimSuffix(row.Text, "\r"), 300)))
 	}
 }
 

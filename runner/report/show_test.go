@@ -138,30 +138,6 @@ func TestAReadThatEndsBeforeItsReplyJoinsItsStep(t *testing.T) {
 	}
 }
 
-func TestDiffRows(t *testing.T) {
-	patch := `diff --git "a/caf\303\251" "b/caf\303\251"
-index 1..2 100644
---- "a/caf\303\251"
-+++ "b/caf\303\251"
-@@ -7,2 +9,2 @@
- same
---- old
-+++ new
-\ No newline at end of file
-diff --git a/x b/y b/x b/y
-GIT binary patch
-literal 1
-+cmZ
-`
-	want := []diffRow{
-		{fileRow, "café", 0, 0}, {hunkRow, "@@ -7,2 +9,2 @@", 0, 0}, {keptRow, " same", 7, 9}, {deletedRow, "--- old", 8, 0}, {addedRow, "+++ new", 0, 10},
-		{noteRow, `\ No newline at end of file`, 0, 0}, {fileRow, "x b/y", 0, 0}, {noteRow, "binary content", 0, 0},
-	}
-	if diff := cmp.Diff(want, slices.Collect(diffRows([]byte(patch)))); diff != "" {
-		t.Error(diff)
-	}
-}
-
 func batchItems() []Item {
 	return []Item{
 		{ID: "item-10", Result: event.Result{

@@ -1,4 +1,5 @@
-package report
+// Package diffrow reads a git patch line by line, for whoever shows it or points at a line of it.
+package diffrow
 
 import (
 	"bytes"
@@ -7,57 +8,59 @@ import (
 	"strings"
 )
 
-// A rowKind's value is its class in the pages.
-type rowKind string
+// Kind is what a row shows. Its value is its class in the report's pages.
+type Kind string
 
+// The Text of a File row is the file's new path. That of the others is the patch's own line.
 const (
-	fileRow    rowKind = "file"
-	noteRow    rowKind = "note" // a mode, a rename, binary content
-	hunkRow    rowKind = "hunk"
-	addedRow   rowKind = "add"
-	deletedRow rowKind = "del"
-	keptRow    rowKind = "same"
+	File    Kind = "file"
+	Note    Kind = "note" // a mode, a rename, binary content
+	Hunk    Kind = "hunk"
+	Added   Kind = "add"
+	Deleted Kind = "del"
+	Kept    Kind = "same"
 )
 
-// A diffRow is a line of a patch as it is shown. Old and New are 0 where there is no such line.
-type diffRow struct {
-	Kind     rowKind
+// Row is a line of a patch as it is shown. Old and New are 0 where there is no such line.
+type Row struct {
+	Kind     Kind
 	Text     string
 	Old, New int
 }
 
-// diffRows reads a git patch for display, without the headers that only git
-// needs. It is lazy and never fails: a huge or damaged patch still shows its start.
-func diffRows(patch []byte) iter.Seq[diffRow] {
-	return func(yield func(diffRow) bool) {
+// All leaves out the headers that only git needs. It is lazy and never fails:
+// a huge or damaged patch still shows its start.
+func All(patch []byte) iter.Seq[Row] {
+	return func(yield func(Row) bool) {
 		var inHunk, inBinary bool
 		var oldLine, newLine int
 		for raw := range bytes.Lines(patch) {
-			row := diffRow{Kind: noteRow, Text: strings.TrimSuffix(string(raw), "\n")}
+			row := Row{Kind: Note, Text: strings.TrimSuffix(string(raw), "\n")}
 			switch line := row.Text; {
 			case strings.HasPrefix(line, "diff --git "):
 				inHunk, inBinary = false, false
-				row = diffRow{Kind: fileRow, Text: diffPath(strings.TrimPrefix(line, "diff --git "))}
+				row = Row{Kind: File, Text: newPath(strings.TrimPrefix(line, "diff --git "))}
 			case inBinary:
 				continue
 			case strings.HasPrefix(line, "@@ -"):
-				inHunk, row.Kind = true, hunkRow
+				inHunk, row.Kind = true, Hunk
 				_, after, _ := strings.Cut(line, " +")
 				oldLine, newLine = leadingNumber(line[len("@@ -"):]), leadingNumber(after)
 			case line == "GIT binary patch":
 				inBinary, row.Text = true, "binary content"
 			case !inHunk:
-				if word, _, _ := strings.Cut(line, " "); word == "index" || word == "---" || word == "+++" || word == "similarity" {
+				word, _, _ := strings.Cut(line, " ")
+				if word == "index" || word == "---" || word == "+++" || word == "similarity" {
 					continue
 				}
 			case strings.HasPrefix(line, "+"):
-				row.Kind, row.New = addedRow, newLine
+				row.Kind, row.New = Added, newLine
 				newLine++
 			case strings.HasPrefix(line, "-"):
-				row.Kind, row.Old = deletedRow, oldLine
+				row.Kind, row.Old = Deleted, oldLine
 				oldLine++
 			case strings.HasPrefix(line, " "):
-				row.Kind, row.Old, row.New = keptRow, oldLine, newLine
+				row.Kind, row.Old, row.New = Kept, oldLine, newLine
 				oldLine, newLine = oldLine+1, newLine+1
 			}
 			if !yield(row) {
@@ -73,8 +76,8 @@ func leadingNumber(s string) int {
 	return n
 }
 
-// diffPath returns the new path of "a/OLD b/NEW".
-func diffPath(names string) string {
+// newPath returns the new path of "a/OLD b/NEW".
+func newPath(names string) string {
 	if i := strings.LastIndex(names, ` "b/`); i >= 0 {
 		if name, err := strconv.Unquote(names[i+1:]); err == nil {
 			return name[2:]

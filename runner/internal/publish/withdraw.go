@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 
+	"agentrun/internal/event"
 	"agentrun/runner/internal/publish/forge"
 )
 
@@ -20,6 +21,9 @@ func (s *pullStep) withdraw(ctx context.Context) error {
 		return s.finishWithdrawal(ctx)
 	case s.tip.foreign():
 		skip(s.out, "there is nothing to do, but the branch has someone else's commits, so it stays open")
+		return nil
+	case slices.Contains(s.run.Result.Uncommitted, event.AnyStaged):
+		skip(s.out, "there is nothing to do, but the run began with staged changes, so it stays open")
 		return nil
 	}
 	// After a run in place, the next one finds the fix in the folder, though the base branch still lacks it.

@@ -1,9 +1,9 @@
 package forge
 
 import (
-	"fmt"
-	"strconv"
 	"strings"
+
+	"agentrun/runner/internal/diffrow"
 )
 
 // Diff is what a pull request changes, as the forge shows it.
@@ -13,7 +13,10 @@ type Diff struct {
 	head, base, start string
 }
 
-type fileDiff struct{ oldPath, hunks string }
+type fileDiff struct {
+	oldPath string // only GitLab gives it, and needs it back
+	hunks   []byte
+}
 
 // Changes reports whether the diff changes a file whose path ends in name, which may be relative to a subfolder.
 func (d Diff) Changes(name string) bool {
@@ -41,51 +44,27 @@ type Line struct {
 func (d Diff) Line(path string, number int) (Line, bool) {
 	file := d.files[path]
 	seen := map[string]int{}
-	before, after := 0, 0 // the numbers of the next lines
-	for row := range strings.Lines(file.hunks) {
-		if strings.HasPrefix(row, "@@ ") {
-			before, after = hunkStart(row, " -"), hunkStart(row, " +")
+	for row := range diffrow.All(file.hunks) {
+		if row.New == 0 {
 			continue
 		}
-		text := strings.TrimRight(row[1:], "\r\n")
-		line := Line{Path: path, Number: after, Text: text, Twins: seen[text], oldPath: file.oldPath}
-		switch {
-		case after == 0 || row[0] == '\\':
-			continue
-		case row[0] == '-':
-			before++
-			continue
-		case row[0] != '+':
-			line.oldNumber = before
-			before++
+		text := strings.TrimRight(row.Text[1:], "\r")
+		if row.New == number {
+			return Line{path, number, text, seen[text], file.oldPath, row.Old}, true
 		}
-		if after == number {
-			return line, true
-		}
-		after++
 		seen[text]++
 	}
 	return Line{}, false
 }
 
-func hunkStart(header, side string) (start int) {
-	_, rest, _ := strings.Cut(header, side)
-	_, _ = fmt.Sscanf(rest, "%d", &start) // a hunk that can't be read has no lines
-	return start
-}
-
 // splitDiff takes git's diff of many files apart.
 func splitDiff(diff string) map[string]fileDiff {
-	files := map[string]fileDiff{}
-	for section := range strings.SplitSeq(diff, "\ndiff --git ") {
-		header, hunks, _ := strings.Cut(section, "\n@@ ")
-		_, name, named := strings.Cut(header, "\n+++ ")
-		name = strings.TrimSuffix(name, "\t") // it follows a name that has a space
-		if unquoted, err := strconv.Unquote(name); err == nil {
-			name = unquoted
-		}
-		if path, ok := strings.CutPrefix(name, "b/"); named && ok {
-			files[path] = fileDiff{hunks: "@@ " + hunks}
+	files, path := map[string]fileDiff{}, ""
+	for row := range diffrow.All([]byte(diff)) {
+		if row.Kind == diffrow.File {
+			path, files[row.Text] = row.Text, fileDiff{}
+		} else {
+			files[path] = fileDiff{hunks: append(files[path].hunks, row.Text+"\n"...)}
 		}
 	}
 	return files

@@ -111,7 +111,7 @@ diff --git "a/\303\251" "b/\303\251"
 			t.Errorf("line %d is %+v, want %+v", number, got, want)
 		}
 	}
-	if len(diff.files) != 1 {
+	if len(diff.files) != 2 || !diff.Changes("gone") || diff.Changes("trap") {
 		t.Errorf("the files are %v", diff.files)
 	}
 }

@@ -66,7 +66,7 @@ func (g *github) Diff(ctx context.Context, number int) (Diff, error) {
 	}
 	diff := Diff{head: head, files: map[string]fileDiff{}}
 	err = each(ctx, &g.api, g.path("/pulls/%d/files", number), nil, func(f file) {
-		diff.files[f.Name] = fileDiff{hunks: f.Patch}
+		diff.files[f.Name] = fileDiff{hunks: []byte(f.Patch)}
 	})
 	return diff, err
 }

@@ -207,7 +207,7 @@ func (g *gitlab) Diff(ctx context.Context, number int) (Diff, error) {
 	diff := Diff{files: map[string]fileDiff{}, head: m.DiffRefs.Head, base: m.DiffRefs.Base, start: m.DiffRefs.Start}
 	// Some versions fail on larger pages of diffs.
 	err = each(ctx, &g.api, g.path("/merge_requests/%d/diffs", number), url.Values{"per_page": {"30"}}, func(f file) {
-		diff.files[f.NewPath] = fileDiff{f.OldPath, f.Diff}
+		diff.files[f.NewPath] = fileDiff{f.OldPath, []byte(f.Diff)}
 	})
 	return diff, err
 }
