@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"agentrun/internal/forgetest"
+	"agentrun/internal/modeltest"
 )
 
 func isWrite(r *http.Request) bool {
@@ -90,7 +91,7 @@ func testKilled(t *testing.T, s *forgeSite) {
 }
 
 func testForgeLimits(t *testing.T, s *forgeSite) {
-	s.reply.Load().Text = strings.Repeat("A long answer, with <angles>. ", 4000)
+	s.reply.Store(&modeltest.Reply{Text: strings.Repeat("A long answer, with <angles>. ", 4000)})
 	dir := s.run(upgradeTo(2))
 
 	var requests atomic.Int32

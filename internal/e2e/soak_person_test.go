@@ -58,6 +58,13 @@ func (p *person) pause(paused bool) {
 	p.paused = paused
 }
 
+// isPaused locks, since the server may still be answering a run that was killed.
+func (p *person) isPaused() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.paused
+}
+
 func (p *person) act() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -249,7 +256,7 @@ func TestSoakBesideAPerson(t *testing.T) {
 			if random.IntN(4) == 0 {
 				_ = s.Command("rollback").Run() // a conflict is its right answer to the person's edits
 			}
-			if random.IntN(2) == 0 && !p.paused {
+			if random.IntN(2) == 0 && !p.isPaused() {
 				p.git("checkout -q main")
 			}
 			args = []string{"resume", s.out}
