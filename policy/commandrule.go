@@ -91,11 +91,13 @@ func compileRegular(expr, frame string) (commandRule, error) {
 	return commandRule{regular: true, words: a, hasDotDot: strings.Contains(expr, `\.\./`)}, err
 }
 
+// starsAs returns a regular expression for the word, in which each * matches what expr does.
+func starsAs(expr, word string) string { return strings.ReplaceAll(regexp.QuoteMeta(word), `\*`, expr) }
+
 func compileWords(env, words []string, programFlags string) (r commandRule, err error) {
-	stars := func(word string) string { return strings.ReplaceAll(regexp.QuoteMeta(word), `\*`, ".*") }
 	r.env = make([]automaton, len(env))
 	for i, assignment := range env {
-		r.env[i], err = newAutomaton(stars(assignment))
+		r.env[i], err = newAutomaton(starsAs(".*", assignment))
 		if err != nil {
 			return r, err
 		}
@@ -104,13 +106,13 @@ func compileWords(env, words []string, programFlags string) (r commandRule, err 
 	for i, word := range words {
 		switch {
 		case i == 0:
-			expr.WriteString("(?:" + programFlags + stars(word) + ")")
+			expr.WriteString("(?:" + programFlags + starsAs(".*", word) + ")")
 			r.everything = len(env) == 0 && len(words) == 1 && word != "" && strings.Trim(word, "*") == ""
 			r.hasDotDot = strings.Contains(word, "../")
 		case word == "*":
 			expr.WriteString("(?: .*)?")
 		default:
-			expr.WriteString(" " + stars(word))
+			expr.WriteString(" " + starsAs(".*", word))
 		}
 	}
 	r.words, err = newAutomaton(expr.String())

@@ -65,7 +65,7 @@ func newMatcher(lines []string) *gitignore.Matcher {
 
 // newPathRules sorts the deny patterns by where they hold: in the workspace, outside it, or under ~/.
 // Each matcher gets a line for every pattern, blank if it doesn't hold there, so a line's number names its pattern.
-func newPathRules(s *section) pathRules {
+func newPathRules(s *section) *pathRules {
 	n := len(s.Deny)
 	inside, outside, home := make([]string, n), make([]string, n), make([]string, n)
 	for i, pattern := range s.Deny {
@@ -79,7 +79,7 @@ func newPathRules(s *section) pathRules {
 			outside[i] = pattern
 		}
 	}
-	rules := pathRules{section: s, deny: newMatcher(inside), denyOutside: newMatcher(outside), denyHome: newMatcher(home)}
+	rules := &pathRules{section: s, deny: newMatcher(inside), denyOutside: newMatcher(outside), denyHome: newMatcher(home)}
 	for _, pattern := range s.Allow {
 		var a allowedPath
 		a.text, a.negated = strings.CutPrefix(pattern, "!")
@@ -140,29 +140,20 @@ func matchingLine(m *gitignore.Matcher, name string, dir bool) int {
 	return m.MatchDetail(name).Line - 1
 }
 
-// allowing returns the index of the last allow pattern that covers the file and is one of those wanted, or -1.
-// Unlike git, it heeds a negation below a matched folder: "src/", "!src/gen/" must not allow src/gen.
-func (r *pathRules) allowing(file Path, home string, wanted func(pattern string) bool) int {
+// allowing returns the index of the last allow pattern that covers the file and is one of those wanted. If there is
+// none it returns -1, and whether a negation took the file out. Unlike git, it heeds a negation below a matched
+// folder: "src/", "!src/gen/" must not allow src/gen.
+func (r *pathRules) allowing(file Path, home string, wanted func(pattern string) bool) (index int, negated bool) {
 	for i, a := range slices.Backward(r.allow) {
 		switch {
 		case !a.covers(file, home):
 		case a.negated:
-			return -1
+			return -1, true
 		case wanted == nil || wanted(a.text):
-			return i
+			return i, false
 		}
 	}
-	return -1
-}
-
-// excepts reports whether the last allow pattern that covers the file is a negation.
-func (r *pathRules) excepts(file Path, home string) bool {
-	for _, a := range slices.Backward(r.allow) {
-		if a.covers(file, home) {
-			return a.negated
-		}
-	}
-	return false
+	return -1, false
 }
 
 func (a *allowedPath) covers(file Path, home string) bool {

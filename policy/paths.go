@@ -52,13 +52,14 @@ var guards = [...]guard{
 	},
 }
 
-// openers returns a test of whether an allow pattern spells the guarded path out. The workspace's own path may supply
-// the start of that spelling, as a workspace in .github does for the pattern workflows/, but never all of it.
-func (g *guard) openers(file Path) func(pattern string) bool {
+// isOpened reports whether an allow pattern spells the guarded path out. The workspace's own path may supply the
+// start of that spelling, as a workspace in .github does for the pattern workflows/, but never all of it.
+func (g *guard) isOpened(rules *pathRules, file Path, home string) bool {
 	above, _ := strings.CutSuffix(file.InRepo, file.Name)
-	return func(pattern string) bool {
+	i, _ := rules.allowing(file, home, func(pattern string) bool {
 		return g.spelledBy(pattern) || !file.outside() && !g.spelledBy(above) && g.spelledBy(path.Join(above, pattern))
-	}
+	})
+	return i >= 0
 }
 
 func (p Path) outside() bool {
@@ -103,7 +104,7 @@ func (p *Policy) decideLink(link, target Path) Decision {
 func (p *Policy) DecideFolder(dir Path) Decision {
 	dir.Dir, dir.Target = true, nil
 	return p.askEveryLayer(func(l *layer) Decision {
-		seen, s := l.sees(dir), l.write.section
+		seen, s := l.sees(dir), l.sections[Write]
 		i := l.denying(Write, dir, "")
 		if i < 0 {
 			i = slices.IndexFunc(s.Deny, func(pattern string) bool {
@@ -114,7 +115,7 @@ func (p *Policy) DecideFolder(dir Path) Decision {
 			return s.decide(dir.Name, i, -1)
 		}
 		if workflows, ok := seen.workflowsBelow(); ok && l.closedGuard(Write, workflows, "") != nil {
-			return denied(Write, dir.Name, l.named(ruleWorkflows), adviceWorkflows)
+			return denied(Write, dir.Name, l.prefix+ruleWorkflows, adviceWorkflows)
 		}
 		return allowed(dir.Name, s.defaultRule)
 	})
@@ -162,17 +163,10 @@ func (l *layer) sees(file Path) Path {
 	return file
 }
 
-func (l *layer) pathRules(kind Kind) *pathRules {
-	if kind == Write {
-		return &l.write
-	}
-	return &l.read
-}
-
 // denying returns the index of the deny pattern that covers the file, or -1. An organisation may have written
 // its pattern for the repository's root or for the workspace, so it holds from both.
 func (l *layer) denying(kind Kind, file Path, home string) int {
-	rules := l.pathRules(kind)
+	rules := l.paths[kind]
 	if l.org && file.InRepo != "" {
 		if i := rules.denying(file.fromRoot(), home); i >= 0 {
 			return i
@@ -182,17 +176,19 @@ func (l *layer) denying(kind Kind, file Path, home string) int {
 }
 
 func (l *layer) decidePath(kind Kind, file Path, home string) Decision {
-	rules, seen := l.pathRules(kind), l.sees(file)
+	rules, seen := l.paths[kind], l.sees(file)
 	s := rules.section
 	if deny := l.denying(kind, file, home); deny >= 0 {
 		return s.decide(file.Name, deny, -1)
 	}
 	if g := l.closedGuard(kind, seen, home); g != nil {
-		return denied(kind, file.Name, l.named(g.rule), g.advice)
+		return denied(kind, file.Name, l.prefix+g.rule, g.advice)
 	}
-	allow := rules.allowing(seen, home, nil)
-	if seen.Name != file.Name && rules.excepts(file, home) { // as a deny does, it holds from the workspace too
-		allow = -1
+	allow, _ := rules.allowing(seen, home, nil)
+	if seen.Name != file.Name { // as a deny does, a negation holds from the workspace too
+		if _, negated := rules.allowing(file, home, nil); negated {
+			allow = -1
+		}
 	}
 	if allow < 0 && kind == Read && seen.Dir && !s.open {
 		allow = rules.leadingBelow(seen.Name)
@@ -202,21 +198,14 @@ func (l *layer) decidePath(kind Kind, file Path, home string) Decision {
 
 // closedGuard returns a guard of the file that the layer doesn't open, or nil.
 func (l *layer) closedGuard(kind Kind, file Path, home string) *guard {
-	rules := l.pathRules(kind)
+	rules := l.paths[kind]
 	if l.org && rules.section.open { // an organisation that allows by default leaves guarded paths to the task
 		return nil
 	}
 	for i := range guards {
-		if g := &guards[i]; g.applies(kind, file) && rules.allowing(file, home, g.openers(file)) < 0 {
+		if g := &guards[i]; g.applies(kind, file) && !g.isOpened(rules, file, home) {
 			return g
 		}
 	}
 	return nil
-}
-
-func (l *layer) named(rule string) string {
-	if l.org {
-		return "org:" + rule
-	}
-	return rule
 }

@@ -27,19 +27,17 @@ type Policy struct {
 
 // New compiles a task's policy. org may be nil, and doesn't restrict what it leaves out.
 func New(task Config, org *Config) (*Policy, error) {
-	p := &Policy{}
+	var layers []*layer
 	var orgErr error
 	if org != nil {
-		var l *layer
-		l, orgErr = newLayer(*org, true)
-		p.layers = append(p.layers, l)
+		l, err := newLayer(*org, true)
+		layers, orgErr = []*layer{l}, err
 	}
 	l, err := newLayer(task, false)
 	if err := errors.Join(orgErr, err); err != nil {
 		return nil, err
 	}
-	p.layers = append(p.layers, l)
-	return p, nil
+	return &Policy{layers: append(layers, l)}, nil
 }
 
 // Firm returns the part of the policy that holds whatever a task ignores, and wherever its workspace lies: the

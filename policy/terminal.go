@@ -86,22 +86,20 @@ func removalRule(a *Action, r shell.Removal) string {
 // decideLine applies the deny rules, then refuses what can't be resolved, and last needs every command to be allowed.
 func (l *layer) decideLine(text string, line shell.Line) Decision {
 	s := l.sections[Terminal]
-	if len(s.Deny) > 0 {
-		for _, c := range line.Commands {
-			texts := spellings(c)
-			if i := slices.IndexFunc(l.commands.deny, func(r commandRule) bool { return r.denies(c.Env, texts) }); i >= 0 {
-				d := s.decide(c.Text, i, -1)
-				if strings.ContainsAny(texts[0], string(gap)+string(wordsGap)) {
-					d.Message += " A word that is only known at run time matches anything in a deny rule."
-				}
-				return d
+	for _, c := range line.Commands {
+		texts := spellings(c)
+		if i := slices.IndexFunc(l.commands.deny, func(r commandRule) bool { return r.denies(c.Env, texts) }); i >= 0 {
+			d := s.decide(c.Text, i, -1)
+			if strings.ContainsAny(texts[0], string(gap)+string(wordsGap)) {
+				d.Message += " A word that is only known at run time matches anything in a deny rule."
 			}
+			return d
 		}
 	}
 	for _, u := range line.Unresolved {
 		// Where any program may run, it can open any file too: the sandbox and the rule on effects hold for both.
 		if !s.allowsEverything() && (!u.Redirect || !s.allowsTheRest()) {
-			return denied(Terminal, u.Text, l.named("unresolved: "+u.Reason), "Spell it out, and quote variables. "+s.advice)
+			return denied(Terminal, u.Text, l.prefix+"unresolved: "+u.Reason, "Spell it out, and quote variables. "+s.advice)
 		}
 	}
 	var first Decision

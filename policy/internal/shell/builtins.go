@@ -10,7 +10,7 @@ func isReserved(name string) bool {
 	const names = ": . alias break builtin cd command command_not_found_handle continue date declare eval " +
 		"exec exit export find getopts head id let local mapfile nproc popd pushd read readarray readonly return " +
 		"seq set shift source tail times trap type typeset unset wait wc"
-	_, isWrapper := wrapperNamed(name)
+	_, isWrapper := wrappers[name]
 	return isWrapper || isShell(name) || isHarmless(name) || slices.Contains(strings.Fields(names), name) ||
 		strings.ContainsAny(name, `/\=`)
 }
@@ -22,7 +22,7 @@ func (w *walker) builtin(c call) (outcome, bool) {
 	switch name {
 	case ":", "break", "continue", "return", "shift", "type":
 	case "exit":
-		if len(args) == 0 || len(args) == 1 && w.isNumber(args[0].node) {
+		if len(args) == 0 || len(args) == 1 && isNumber(args[0].node) {
 			result = outcome{}
 		}
 	case "cd", "pushd", "popd":

@@ -89,7 +89,7 @@ func (w *walker) run(c call) outcome {
 		}
 	}
 	plain := program.Text == base // no path, which could lead to any program
-	switch wrap, isWrapper := wrapperNamed(base); {
+	switch wrap, isWrapper := wrappers[base]; {
 	case isWrapper:
 		w.subshell(func() { w.wrapped(c, wrap, plain) })
 	case isShell(base):
@@ -148,17 +148,16 @@ func isHarmless(name string) bool {
 	return slices.Contains([]string{"echo", "printf", "true", "false", "pwd", "test", "["}, name)
 }
 
-// isFilter reports whether the command is a head, tail or wc that opens no file.
+// filters have the options with which head, tail and wc open no file.
+var filters = map[string]optionSet{
+	"head": {flags: "qvz0123456789", valued: "nc", long: "lines= bytes= quiet"},
+	"tail": {flags: "qvz0123456789", valued: "nc", long: "lines= bytes= quiet"},
+	"wc":   {flags: "clmwL", long: "lines words bytes chars max-line-length"},
+}
+
+// isFilter reports whether the command is one of the filters, and reads only its input.
 func isFilter(name string, args []Word) bool {
-	var set optionSet
-	switch name {
-	case "head", "tail":
-		set = optionSet{flags: "qvz0123456789", valued: "nc", long: "lines= bytes= quiet"}
-	case "wc":
-		set = optionSet{flags: "clmwL", long: "lines words bytes chars max-line-length"}
-	default:
-		return false
-	}
+	set, listed := filters[name]
 	_, operands, ok := set.parse(args)
-	return ok && len(operands) == 0
+	return listed && ok && len(operands) == 0
 }

@@ -58,7 +58,7 @@ func (b *builder) likelyValue(name string) string {
 	b.guessed = b.guessed || b.vars.placesChanged
 	switch {
 	case name == "HOME":
-		return b.homeValue()
+		return b.home
 	case name == "PWD" && b.path.Len() == 0:
 		return "."
 	case name == "TMPDIR" && b.path.Len() == 0:
@@ -151,7 +151,7 @@ func (w *walker) requireNumber(node *syntax.Word, reason string) {
 }
 
 // isNumber reports whether a word is a number whatever the variables hold.
-func (w *walker) isNumber(node *syntax.Word) bool {
+func isNumber(node *syntax.Word) bool {
 	var names []string
 	return node != nil && numberParts(node.Parts, &names) && len(names) == 0
 }

@@ -92,12 +92,11 @@ func (w *walker) changeFolder(name string, args []Word) outcome {
 	case !ok || len(operands) > 1:
 		dirs = folders{unknownFolder}
 	case len(operands) == 0 && name == "cd":
-		dirs = w.destinations(Word{value: w.homeValue(), guessed: w.vars.placesChanged}, false)
+		dirs = w.destinations(Word{value: w.home, guessed: w.vars.placesChanged}, false)
 	case len(operands) == 0 || operands[0].Text == "-" || name != "cd" && strings.HasPrefix(operands[0].Text, "+"):
 		dirs = w.visited
 	default:
-		_, physical := options["P"]
-		dirs = w.destinations(operands[0], physical)
+		dirs = w.destinations(operands[0], options.any("P"))
 	}
 	if w.vars.placesChanged {
 		dirs = dirs.with(folders{unknownFolder})

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -24,7 +25,7 @@ const (
 // A walker visits every part of a line that can run, whether or not it will.
 type walker struct {
 	line        Line
-	home        string
+	home        string // a hole, if it is unknown
 	work, depth int
 
 	src     string // the script being walked
@@ -57,7 +58,7 @@ func Parse(text, dir, home string) Line {
 
 func walk(text, dir, home string, placesChanged bool) *walker {
 	start := folders{strings.TrimSuffix(dir, "/") + "/"}
-	w := &walker{home: home, dirs: start, visited: start, functions: map[string]*function{}}
+	w := &walker{home: cmp.Or(home, hole), dirs: start, visited: start, functions: map[string]*function{}}
 	w.vars = newVariables(placesChanged)
 	w.script(text, syntax.LangBash)
 	w.checkVariables()

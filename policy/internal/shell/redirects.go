@@ -42,7 +42,7 @@ func isProcess(word *syntax.Word) bool {
 func (w *walker) duplicate(text string, r *syntax.Redirect) {
 	target := w.word(r.Word)
 	switch {
-	case w.isNumber(r.Word) || isDigits(strings.TrimSuffix(target.Text, "-")):
+	case isNumber(r.Word) || isDigits(strings.TrimSuffix(target.Text, "-")):
 	case !target.Known() || strings.ContainsAny(target.Text, "$`<>'\"\\~{*?["):
 		w.unresolved(text, "a word that bash expands twice")
 	case r.Op == syntax.DplOut:

@@ -191,7 +191,7 @@ func (w *walker) loopHead(c *syntax.ForClause) {
 		numbers := len(head.Items) > 0 && !c.Select
 		for _, item := range head.Items {
 			w.words(item)
-			numbers = numbers && (w.isNumber(item) || isNumberRange(item.Lit()))
+			numbers = numbers && (isNumber(item) || isNumberRange(item.Lit()))
 		}
 		w.assign("for "+head.Name.Value, head.Name.Value, unknownWord(), numbers)
 	case *syntax.CStyleLoop:

@@ -98,13 +98,13 @@ func (w *walker) assign(text, name string, value Word, number bool) {
 // assigned walks the right side of an assignment.
 func (w *walker) assigned(a *syntax.Assign) (value Word, number bool) {
 	w.arithmetic(a.Index)
-	value, number = w.word(a.Value), a.Value == nil || w.isNumber(a.Value)
+	value, number = w.word(a.Value), a.Value == nil || isNumber(a.Value)
 	if a.Array != nil {
 		for _, elem := range a.Array.Elems {
 			w.arithmetic(elem.Index)
 			if elem.Value != nil {
 				w.words(elem.Value)
-				number = number && w.isNumber(elem.Value)
+				number = number && isNumber(elem.Value)
 			}
 		}
 	}

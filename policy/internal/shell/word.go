@@ -111,23 +111,16 @@ func (b *builder) tilde(parts []syntax.WordPart) []syntax.WordPart {
 	case !slash && len(parts) > 1 && !b.fromBraces:
 		return parts
 	case prefix == "~" && b.vars.placesChanged:
-		b.add(hole, b.homeValue())
+		b.add(hole, b.home)
 		b.guessed = true
 	case prefix == "~":
-		b.add("~", b.homeValue())
+		b.add("~", b.home)
 	case prefix == "~+":
 		b.add(hole, ".")
 	default:
 		b.add(hole, hole)
 	}
 	return append([]syntax.WordPart{&syntax.Lit{Value: lit.Value[len(prefix):]}}, parts[1:]...)
-}
-
-func (w *walker) homeValue() string {
-	if w.home == "" {
-		return hole
-	}
-	return w.home
 }
 
 func (b *builder) parts(parts []syntax.WordPart, q quoting) {

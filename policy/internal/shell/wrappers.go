@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -17,62 +18,44 @@ type wrapper struct {
 	addsInput bool // it adds words from its input
 }
 
-func wrapperNamed(name string) (wrapper, bool) {
-	var w wrapper
-	switch name {
-	case "env":
-		w = wrapper{free: true, assigns: true, optionSet: optionSet{
-			flags: "iv", valued: "uC", long: "ignore-environment unset= chdir=",
-		}}
-	case "timeout", "gtimeout":
-		w = wrapper{free: true, skip: 1, optionSet: optionSet{
-			flags: "vfp", valued: "ks", long: "foreground preserve-status verbose kill-after= signal=",
-		}}
-	case "nice":
-		w = wrapper{free: true, optionSet: optionSet{flags: "0123456789", valued: "n", long: "adjustment="}}
-	case "ionice":
-		w = wrapper{free: true, optionSet: optionSet{flags: "t", valued: "cn", long: "ignore class= classdata="}}
-	case "nohup":
-		w = wrapper{free: true}
-	case "setsid":
-		w = wrapper{free: true, optionSet: optionSet{flags: "cfw", long: "ctty fork wait"}}
-	case "stdbuf":
-		w = wrapper{free: true, optionSet: optionSet{valued: "ioe", long: "input= output= error="}}
-	case "time":
-		w = wrapper{free: true, optionSet: optionSet{
-			flags: "alpqv", valued: "fo", long: "append portability quiet verbose format= output=",
-		}}
-	case "xargs":
-		w = wrapper{free: true, addsInput: true, optionSet: optionSet{
-			flags: "0rtx", valued: "adEILnPs", attached: "eil",
-			long: "null no-run-if-empty verbose exit replace arg-file= delimiter= max-args= max-procs= max-chars=",
-		}}
-	case "sudo":
-		w = wrapper{assigns: true, optionSet: optionSet{
-			flags: "AbEHknPS", valued: "CDgpTu",
-			long: "askpass background preserve-env set-home non-interactive stdin chdir= group= prompt= user=",
-		}}
-	case "doas":
-		w = wrapper{optionSet: optionSet{flags: "n", valued: "u"}}
-	case "flock":
-		w = wrapper{skip: 1, optionSet: optionSet{
-			flags: "sexnoFu", valued: "wE", long: "shared exclusive nonblock close timeout= wait=",
-		}}
-	case "taskset":
-		w = wrapper{skip: 1, optionSet: optionSet{flags: "ac", long: "cpu-list"}}
-	case "chrt":
-		w = wrapper{skip: 1, optionSet: optionSet{flags: "bfior"}}
-	case "strace", "ltrace":
-		w = wrapper{optionSet: optionSet{flags: "cCfqrtTvxy", valued: "es"}}
-	case "xvfb-run":
-		w = wrapper{optionSet: optionSet{flags: "a", valued: "ns", long: "auto-servernum server-args="}}
-	case "watch":
-		w = wrapper{joins: true, optionSet: optionSet{flags: "bcegt", valued: "n", attached: "d", long: "interval="}}
-	case "busybox", "toybox", "unbuffer", "caffeinate", "fakeroot", "chronic":
-	default:
-		return w, false
-	}
-	return w, true
+var timeout = wrapper{free: true, skip: 1, optionSet: optionSet{
+	flags: "vfp", valued: "ks", long: "foreground preserve-status verbose kill-after= signal=",
+}}
+
+var wrappers = map[string]wrapper{
+	"env": {free: true, assigns: true, optionSet: optionSet{
+		flags: "iv", valued: "uC", long: "ignore-environment unset= chdir=",
+	}},
+	"timeout":  timeout,
+	"gtimeout": timeout,
+	"nice":     {free: true, optionSet: optionSet{flags: "0123456789", valued: "n", long: "adjustment="}},
+	"ionice":   {free: true, optionSet: optionSet{flags: "t", valued: "cn", long: "ignore class= classdata="}},
+	"nohup":    {free: true},
+	"setsid":   {free: true, optionSet: optionSet{flags: "cfw", long: "ctty fork wait"}},
+	"stdbuf":   {free: true, optionSet: optionSet{valued: "ioe", long: "input= output= error="}},
+	"time": {free: true, optionSet: optionSet{
+		flags: "alpqv", valued: "fo", long: "append portability quiet verbose format= output=",
+	}},
+	"xargs": {free: true, addsInput: true, optionSet: optionSet{
+		flags: "0rtx", valued: "adEILnPs", attached: "eil",
+		long: "null no-run-if-empty verbose exit replace arg-file= delimiter= max-args= max-procs= max-chars=",
+	}},
+	"sudo": {assigns: true, optionSet: optionSet{
+		flags: "AbEHknPS", valued: "CDgpTu",
+		long: "askpass background preserve-env set-home non-interactive stdin chdir= group= prompt= user=",
+	}},
+	"doas": {optionSet: optionSet{flags: "n", valued: "u"}},
+	"flock": {skip: 1, optionSet: optionSet{
+		flags: "sexnoFu", valued: "wE", long: "shared exclusive nonblock close timeout= wait=",
+	}},
+	"taskset":  {skip: 1, optionSet: optionSet{flags: "ac", long: "cpu-list"}},
+	"chrt":     {skip: 1, optionSet: optionSet{flags: "bfior"}},
+	"strace":   {optionSet: optionSet{flags: "cCfqrtTvxy", valued: "es"}},
+	"ltrace":   {optionSet: optionSet{flags: "cCfqrtTvxy", valued: "es"}},
+	"xvfb-run": {optionSet: optionSet{flags: "a", valued: "ns", long: "auto-servernum server-args="}},
+	"watch":    {joins: true, optionSet: optionSet{flags: "bcegt", valued: "n", attached: "d", long: "interval="}},
+
+	"busybox": {}, "toybox": {}, "unbuffer": {}, "caffeinate": {}, "fakeroot": {}, "chronic": {},
 }
 
 // startsUnseenCode lists the shells of other dialects, and the wrappers whose arguments are a language of their own.
@@ -147,17 +130,13 @@ func (w *walker) addInput(c call, options options) call {
 	replaces := false
 	for _, name := range []string{"I", "i", "replace"} {
 		if mark, ok := options[name]; ok {
-			if mark.Text == "" {
-				mark.Text = "{}"
-			}
+			mark.Text = cmp.Or(mark.Text, "{}")
 			c.args, replaces = withHoles(c.args, mark, false), true
 		}
 	}
 	// A later -n or -L cancels -I.
 	if !replaces || options.any("n", "L", "l", "max-args") {
-		input := unknownWord()
-		input.splits = true
-		c.args = append(slices.Clip(c.args), input)
+		c.args = append(slices.Clip(c.args), Word{Text: hole, value: hole, written: hole, splits: true})
 	}
 	return c
 }
