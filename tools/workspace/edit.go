@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"agentrun/internal/atomicfile"
@@ -88,23 +89,34 @@ func (e *Edit) add(step func() error, touched ...resolvedPath) {
 	}
 }
 
+func (e *Edit) permitWrite(p resolvedPath) error {
+	_, err := e.w.Permit(e.ctx, p.action(policy.Write))
+	return err
+}
+
+// target resolves the path of a file that is to change, and judges that unless Read has done so.
+func (e *Edit) target(path string) (resolvedPath, error) {
+	p, err := e.w.resolve(path, false)
+	if err != nil || e.read[p.Name] {
+		return p, err
+	}
+	return p, e.permitWrite(p)
+}
+
 // Read returns a file that is about to be changed.
 func (e *Edit) Read(path string) ([]byte, error) {
-	p, err := e.w.resolve(path, false)
+	p, err := e.target(path)
 	if err != nil {
 		return nil, err
 	}
-	if !e.read[p.Name] {
-		if _, err := e.w.Permit(e.ctx, p.action(policy.Write)); err != nil {
-			return nil, err
-		}
-	}
-	file, info, err := e.w.open(e.ctx, p)
-	if err != nil {
+	if err := e.w.permitRead(e.ctx, p); err != nil {
 		return nil, err
 	}
-	e.read[p.Name] = true
-	return readAll(file, info, p.Name, nil)
+	content, _, err := e.w.readWhole(p)
+	if err == nil {
+		e.read[p.Name] = true
+	}
+	return content, err
 }
 
 // Write creates or replaces a file.
@@ -121,17 +133,12 @@ type Existing struct {
 
 // Replace is Write for content that depends on what is there.
 func (e *Edit) Replace(path string, compose func(Existing) ([]byte, error)) error {
-	p, err := e.w.resolve(path, false)
+	p, err := e.target(path)
 	if err != nil {
 		return err
 	}
-	if !e.read[p.Name] {
-		if _, err := e.w.Permit(e.ctx, p.action(policy.Write)); err != nil {
-			return err
-		}
-	}
-	old, info, err := e.existing(p)
-	if err != nil {
+	old, info, err := e.w.readWhole(p)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	unread, stale := e.w.seen.recall(threadFileOf(e.ctx, p.Name), old, info)
@@ -154,28 +161,12 @@ func (e *Edit) Replace(path string, compose func(Existing) ([]byte, error)) erro
 		unread = nil // the model wrote every line
 	}
 	if !stale { // an edit shows the model only its own part of what changed
-		e.seen[p.Name] = seenFile{sum: sha256.Sum256(content), unread: unread, order: e.w.seen.tick()}
+		e.seen[p.Name] = seenFile{sum: sha256.Sum256(content), unread: unread, order: e.w.seen.clock.Add(1)}
 	}
 	if info == nil || !bytes.Equal(old, content) {
 		e.add(func() error { return describeError(p, e.w.save(p, content, info)) }, p)
 	}
 	return nil
-}
-
-// existing returns the file that a write replaces, if there is one.
-func (e *Edit) existing(p resolvedPath) ([]byte, fs.FileInfo, error) {
-	file, err := e.w.files(p).OpenFile(p.Name, readFlags, 0)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil, nil
-	} else if err != nil {
-		return nil, nil, describeError(p, err)
-	}
-	info, err := regular(file, p.Name)
-	if err != nil {
-		return nil, nil, err
-	}
-	content, err := readAll(file, info, p.Name, nil)
-	return content, info, err
 }
 
 // save goes through a temporary file, so that a full disk or a crash leaves
@@ -217,11 +208,7 @@ func (e *Edit) Delete(path string) error {
 	if err != nil {
 		return err
 	}
-	err = e.each(p, func(member resolvedPath, _ string) error {
-		_, err := e.w.Permit(e.ctx, member.action(policy.Write))
-		return err
-	})
-	if err != nil {
+	if err := e.each(p, e.permitWrite); err != nil {
 		return err
 	}
 	e.add(func() error {
@@ -243,17 +230,15 @@ func (e *Edit) Move(source, destination string) error {
 	if err != nil {
 		return err
 	}
-	err = e.each(from, func(member resolvedPath, rest string) error {
+	err = e.each(from, func(member resolvedPath) error {
 		// A new name could be readable where the old one isn't.
 		if err := e.w.permitRead(e.ctx, member); err != nil {
 			return err
 		}
-		for _, p := range []resolvedPath{member, e.w.locate(filepath.Join(to.abs, rest), member.Dir)} {
-			if _, err := e.w.Permit(e.ctx, p.action(policy.Write)); err != nil {
-				return err
-			}
+		if err := e.permitWrite(member); err != nil {
+			return err
 		}
-		return nil
+		return e.permitWrite(e.w.locate(filepath.Join(to.abs, strings.TrimPrefix(member.abs, from.abs)), member.Dir))
 	})
 	if err != nil {
 		return err
@@ -276,17 +261,15 @@ func (e *Edit) Move(source, destination string) error {
 	return nil
 }
 
-// each calls judge for p, or if that is a folder for every file and empty
-// folder in it, with the path from p.
-func (e *Edit) each(p resolvedPath, judge func(member resolvedPath, rest string) error) error {
+// each calls judge for p, or if that is a folder for every file and empty folder in it.
+func (e *Edit) each(p resolvedPath, judge func(member resolvedPath) error) error {
 	holdsRoot := fspath.Inside(p.abs, e.w.cfg.Root)
 	if holdsRoot || e.w.cfg.Sandbox != nil && p.abs == e.w.cfg.Sandbox.TempDir() {
-		return record(e.ctx, p.action(policy.Write), policy.Decision{Rule: rootRule, Subject: p.Name,
-			Message: fmt.Sprintf("denied by %s: name the files or folders inside it instead", rootRule)})
+		return record(e.ctx, p.action(policy.Write), denial(rootRule, p.Name, "name the files or folders inside it instead"))
 	}
 	// Don't walk, or tell of, what lies in a place that is closed as a whole.
 	if !p.Dir || p.Zone != policy.Inside && !e.w.Allows(p.action(policy.Write)) {
-		if err := judge(p, ""); err != nil {
+		if err := judge(p); err != nil {
 			return err
 		}
 		_, err := e.w.files(p).Lstat(p.Name)
@@ -297,13 +280,10 @@ func (e *Edit) each(p resolvedPath, judge func(member resolvedPath, rest string)
 		return describeError(p, err)
 	}
 	if len(entries) == 0 {
-		return judge(p, "")
+		return judge(p)
 	}
 	for _, entry := range entries {
-		err := e.each(e.w.locate(filepath.Join(p.abs, entry.Name()), entry.IsDir()), func(member resolvedPath, rest string) error {
-			return judge(member, filepath.Join(entry.Name(), rest))
-		})
-		if err != nil {
+		if err := e.each(e.w.locate(filepath.Join(p.abs, entry.Name()), entry.IsDir()), judge); err != nil {
 			return err
 		}
 	}

@@ -127,12 +127,13 @@ func (w *Workspace) finishAction(ctx context.Context, mode keep) (effects Effect
 		return effects, err
 	}
 
+	isNotUndone := func(c checkpoint.Change) bool { return slices.Contains(effects.notUndone, c.Path) }
 	for range maxPasses {
 		changes, err := w.cfg.Tracker.Changes(ctx)
 		if err != nil {
 			return effects, err
 		}
-		changes = slices.DeleteFunc(changes, func(c checkpoint.Change) bool { return slices.Contains(effects.notUndone, c.Path) })
+		changes = slices.DeleteFunc(changes, isNotUndone)
 		found := slices.Concat(w.cfg.Tracker.FolderModes(), changes)
 		undo := found
 		if mode != keepNone {
@@ -162,16 +163,16 @@ func (w *Workspace) finishAction(ctx context.Context, mode keep) (effects Effect
 }
 
 // judge returns the changes that may not stay, and logs them.
-func (w *Workspace) judge(ctx context.Context, changes []checkpoint.Change, effects *Effects) ([]checkpoint.Change, error) {
+func (w *Workspace) judge(ctx context.Context, found []checkpoint.Change, effects *Effects) ([]checkpoint.Change, error) {
 	var forbidden []checkpoint.Change
-	for _, change := range changes {
+	for _, change := range found {
 		action, decision, err := w.decideChange(ctx, change)
 		if err != nil {
 			return nil, err
 		}
 		if decision.Allowed && w.discloses(change) {
-			decision = policy.Decision{Rule: disclosureRule, Subject: change.Path, Message: fmt.Sprintf(
-				"denied by %s: %s may not be read and is not in git, and a patch would show what it held", disclosureRule, change.Path)}
+			decision = denial(disclosureRule, change.Path,
+				change.Path+" may not be read and is not in git, and a patch would show what it held")
 		}
 		secret, err := w.secretIn(change)
 		if err != nil {
@@ -179,8 +180,8 @@ func (w *Workspace) judge(ctx context.Context, changes []checkpoint.Change, effe
 		}
 		switch {
 		case secret != "":
-			decision = policy.Decision{Rule: secretRule, Subject: change.Path, Message: fmt.Sprintf(
-				"denied by %s: %s holds the value of %s, which must stay out of the patch", secretRule, change.Path, secret)}
+			decision = denial(secretRule, change.Path,
+				change.Path+" holds the value of "+secret+", which must stay out of the patch")
 		case decision.Allowed:
 			continue
 		}
@@ -201,7 +202,7 @@ func reverted(ctx context.Context, action policy.Action, decision policy.Decisio
 	event.Emit(ctx, logged)
 	switch effects.refused = append(effects.refused, decision); {
 	case len(effects.refused) <= maxNotes:
-		effects.Notes = append(effects.Notes, fmt.Sprintf("The change to %s was undone: %s", decision.Subject, decision.Message))
+		effects.Notes = append(effects.Notes, "The change to "+decision.Subject+" was undone: "+decision.Message)
 	case len(effects.refused) == maxNotes+1:
 		effects.Notes = append(effects.Notes, "More forbidden changes were undone.")
 	}
@@ -244,9 +245,8 @@ func (w *Workspace) secretIn(change checkpoint.Change) (string, error) {
 }
 
 func maskDenial(subject string) policy.Decision {
-	return policy.Decision{Rule: secretRule, Subject: subject, Message: fmt.Sprintf(
-		"denied by %s: [secret:…] only stands for a value that you can't see, and neither may be written. "+
-			"Leave that text as it is in the file, or refer to the environment variable by name", secretRule)}
+	return denial(secretRule, subject, "[secret:…] only stands for a value that you can't see, and neither may be "+
+		"written. Leave that text as it is in the file, or refer to the environment variable by name")
 }
 
 func (w *Workspace) commit(ctx context.Context, mode keep, changes []checkpoint.Change, effects *Effects) error {

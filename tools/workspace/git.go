@@ -45,6 +45,7 @@ func (w *Workspace) reportDiscarded(ctx context.Context, line string, changes []
 	if len(paths) == 0 {
 		return ""
 	}
-	event.Warn(ctx, "the model's git discarded uncommitted work in %s; agentrun rollback brings it back", spelling.List(paths))
-	return "That also discarded the user's uncommitted work in " + spelling.List(paths) + ". Put it back if you can, and say so."
+	list := spelling.List(paths)
+	event.Warn(ctx, "the model's git discarded uncommitted work in %s; agentrun rollback brings it back", list)
+	return "That also discarded the user's uncommitted work in " + list + ". Put it back if you can, and say so."
 }

@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"context"
-	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -39,7 +38,7 @@ func Uncover(rules *policy.Policy) checkpoint.Uncover {
 	}
 }
 
-// PermitService judges an address that a service of the task's own choosing leads to. Only an organisation limits those.
+// PermitService judges an address that a service named by the task leads to. Only an organisation limits those.
 func (w *Workspace) PermitService(ctx context.Context, url string) error {
 	action := policy.Action{Kind: policy.Fetch, URL: url}
 	if decision := w.firm.Decide(action); !decision.Allowed {
@@ -49,11 +48,11 @@ func (w *Workspace) PermitService(ctx context.Context, url string) error {
 }
 
 // decideChange judges what an action did to one path.
-func (w *Workspace) decideChange(ctx context.Context, change checkpoint.Change) (policy.Action, policy.Decision, error) {
-	if change.IsFolder() {
-		return w.decideFolderMode(ctx, change.Path)
+func (w *Workspace) decideChange(ctx context.Context, c checkpoint.Change) (policy.Action, policy.Decision, error) {
+	if c.IsFolder() {
+		return w.decideFolderMode(ctx, c.Path)
 	}
-	action := w.changeAction(change)
+	action := w.changeAction(c)
 	return action, w.cfg.Policy.Decide(action), nil
 }
 
@@ -72,10 +71,10 @@ func (w *Workspace) decideFolderMode(ctx context.Context, name string) (policy.A
 	first, _ := slices.BinarySearch(files, name+"/")
 	for _, file := range files[first:][:countBelow(name, files)] {
 		below := w.ChangeAction(file)
-		if denial := w.cfg.Policy.Decide(below); !denial.Allowed {
-			denial.Subject = name
-			denial.Message = "the mode of a folder may change only if all its files may, and " + denial.Message
-			return below, denial, err
+		if refusal := w.cfg.Policy.Decide(below); !refusal.Allowed {
+			refusal.Subject = name
+			refusal.Message = "the mode of a folder may change only if all its files may, and " + refusal.Message
+			return below, refusal, err
 		}
 	}
 	return action, decision, err
@@ -89,12 +88,11 @@ func (w *Workspace) keepRootMode(ctx context.Context, effects *Effects) error {
 	if err != nil || before == 0 || info.Mode() == before {
 		return nil // the tracker reports a workspace that is gone
 	}
-	reverted(ctx, w.ChangeAction("."), policy.Decision{Rule: rootRule, Subject: ".",
-		Message: fmt.Sprintf("denied by %s: its mode may not change", rootRule)}, effects)
+	reverted(ctx, w.ChangeAction("."), denial(rootRule, ".", "its mode may not change"), effects)
 	return os.Chmod(w.cfg.Root, before)
 }
 
-// Look says what is at a name in a workspace: its type and, for a link, its target. A name that isn't there is a folder.
+// Look says what is at a name in a workspace: its type and, for a link, its target. A missing name is a folder.
 type Look func(name string) (kind fs.FileMode, target string)
 
 // LookIn looks at the files in dir.

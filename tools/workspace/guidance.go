@@ -43,12 +43,6 @@ func (w *Workspace) OpenGuidance(ctx context.Context, name string) (*File, error
 	if !strings.HasSuffix(decision.Rule, outsideGuard) || !inRepository || !prose || !w.Allows(asInside) {
 		return nil, &Denied{decision}
 	}
-	file, err := w.files(p).OpenFile(p.Name, readFlags, 0)
-	if err != nil {
-		return nil, describeError(p, err)
-	}
-	if _, err := regular(file, p.Name); err != nil {
-		return nil, err
-	}
-	return &File{File: file, Path: p.Name}, nil
+	file, _, err := w.openRegular(p)
+	return file, err
 }

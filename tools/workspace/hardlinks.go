@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"context"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,8 +12,8 @@ import (
 )
 
 func hardLinkDenial(p resolvedPath) policy.Decision {
-	return policy.Decision{Rule: hardLinkRule, Subject: p.Name, Message: fmt.Sprintf(
-		"denied by %s: %s is a hard link to a file that may not be read, or to one outside the workspace", hardLinkRule, p.Name)}
+	const why = " is a hard link to a file that may not be read, or to one outside the workspace"
+	return denial(hardLinkRule, p.Name, p.Name+why)
 }
 
 type inode struct{ device, number uint64 }

@@ -97,7 +97,7 @@ func listed(sorted []string, name string) bool {
 	return found
 }
 
-// deniedInIgnored looks below the top of a folder such as node_modules only if the task has rules of its own for reading.
+// deniedInIgnored looks below the top of a folder such as node_modules only if the task has its own rules for reading.
 func (w *Workspace) deniedInIgnored(dir string) []string {
 	w.hidden.mu.Lock()
 	defer w.hidden.mu.Unlock()
@@ -117,9 +117,6 @@ func (w *Workspace) deniedInIgnored(dir string) []string {
 		}
 		return nil
 	})
-	if w.hidden.ignored == nil {
-		w.hidden.ignored = map[string][]string{}
-	}
 	w.hidden.ignored[dir] = denied
 	return denied
 }

@@ -33,60 +33,59 @@ func (w *Workspace) Open(ctx context.Context, path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, _, err := w.open(ctx, p)
-	if err != nil {
+	if err := w.permitRead(ctx, p); err != nil {
 		return nil, err
 	}
-	return &File{File: file, Path: p.Name}, nil
+	file, _, err := w.openRegular(p)
+	return file, err
 }
 
-func (w *Workspace) open(ctx context.Context, p resolvedPath) (*os.File, fs.FileInfo, error) {
-	if err := w.permitRead(ctx, p); err != nil {
-		return nil, nil, err
+// decideRead judges a read, by the path and by the file's other names.
+func (w *Workspace) decideRead(ctx context.Context, p resolvedPath) policy.Decision {
+	decision := w.cfg.Policy.Decide(p.action(policy.Read))
+	if info, err := w.files(p).Lstat(p.Name); err == nil && decision.Allowed && w.linksToHidden(ctx, p, info) {
+		return hardLinkDenial(p)
 	}
+	return decision
+}
+
+func (w *Workspace) permitRead(ctx context.Context, p resolvedPath) error {
+	return record(ctx, p.action(policy.Read), w.decideRead(ctx, p))
+}
+
+// openRegular opens a path that has been judged, unless it is anything but a regular file.
+func (w *Workspace) openRegular(p resolvedPath) (*File, fs.FileInfo, error) {
 	file, err := w.files(p).OpenFile(p.Name, readFlags, 0)
 	if err != nil {
 		return nil, nil, describeError(p, err)
 	}
-	info, err := regular(file, p.Name)
-	return file, info, err
-}
-
-// permitRead judges a read, by the path and by the file's other names.
-func (w *Workspace) permitRead(ctx context.Context, p resolvedPath) error {
-	action := p.action(policy.Read)
-	decision := w.cfg.Policy.Decide(action)
-	if info, err := w.files(p).Lstat(p.Name); err == nil && decision.Allowed && w.linksToHidden(ctx, p, info) {
-		decision = hardLinkDenial(p)
-	}
-	return record(ctx, action, decision)
-}
-
-// regular closes the file unless it is a regular one.
-func regular(file *os.File, name string) (fs.FileInfo, error) {
 	info, err := file.Stat()
 	switch {
 	case err != nil:
 	case info.IsDir():
-		err = fmt.Errorf("%s: %w", name, syscall.EISDIR)
+		err = fmt.Errorf("%s: %w", p.Name, syscall.EISDIR)
 	case !info.Mode().IsRegular():
-		err = fmt.Errorf("%s is not a regular file", name)
+		err = fmt.Errorf("%s is not a regular file", p.Name)
 	default:
-		return info, nil
+		return &File{File: file, Path: p.Name}, info, nil
 	}
 	_ = file.Close()
-	return nil, err
+	return nil, nil, err
 }
 
-// readAll reads the whole file into buf, and closes it.
-func readAll(file *os.File, info fs.FileInfo, name string, buf []byte) ([]byte, error) {
+// readWhole reads a path that has been judged.
+func (w *Workspace) readWhole(p resolvedPath) ([]byte, fs.FileInfo, error) {
+	file, info, err := w.openRegular(p)
+	if err != nil {
+		return nil, nil, err
+	}
 	defer file.Close()
 	if info.Size() > maxWhole {
-		return nil, fmt.Errorf("%s is larger than %d MiB", name, maxWhole>>20)
+		return nil, nil, fmt.Errorf("%s is larger than %d MiB", p.Name, maxWhole>>20)
 	}
-	buf = slices.Grow(buf[:0], int(info.Size()))[:info.Size()]
-	_, err := io.ReadFull(file, buf)
-	return buf, err
+	content := make([]byte, info.Size())
+	_, err = io.ReadFull(file, content)
+	return content, info, err
 }
 
 // Entry is one name in a folder.
@@ -104,14 +103,14 @@ func (w *Workspace) List(ctx context.Context, path string) ([]Entry, error) {
 	}
 	// Under rules such as allow: [src/*.go] a folder is never allowed by name,
 	// yet the way to the allowed files must be visible.
-	leads := func(resolvedPath) bool { return false }
+	var files []string
 	if w.cfg.Policy.RestrictsReads() {
-		files, err := w.Files(ctx)
+		files, err = w.Files(ctx)
 		if err != nil {
 			return nil, err
 		}
-		leads = func(dir resolvedPath) bool { return dir.Dir && countBelow(dir.Name, files) > 0 }
 	}
+	leads := func(dir resolvedPath) bool { return dir.Dir && countBelow(dir.Name, files) > 0 }
 	if !leads(p) {
 		if _, err := w.Permit(ctx, p.action(policy.Read)); err != nil {
 			return nil, err
@@ -223,10 +222,7 @@ func (w *Workspace) ReadListed(name string, buf []byte) ([]byte, error) {
 // Readable returns the name to show for path, if the model may read it. It logs nothing.
 func (w *Workspace) Readable(path string) (name string, ok bool) {
 	p, err := w.resolve(path, false)
-	if err != nil || !w.Allows(p.action(policy.Read)) {
-		return "", false
-	}
-	if info, err := w.files(p).Lstat(p.Name); err == nil && w.linksToHidden(context.Background(), p, info) {
+	if err != nil || !w.decideRead(context.Background(), p).Allowed {
 		return "", false
 	}
 	return p.Name, true

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"io/fs"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"agentrun/internal/event"
@@ -17,7 +18,7 @@ type Lines struct{ First, Last int }
 type seenFile struct {
 	sum    [sha256.Size]byte
 	unread []Lines
-	order  int // among the run's reads and writes
+	order  int64 // among the run's reads and writes
 }
 
 // threadFile names a file as one thread sees it. What a subagent has read, its parent has not.
@@ -32,14 +33,7 @@ type seenFiles struct {
 	mu      sync.Mutex
 	files   map[threadFile]seenFile
 	earlier map[string]time.Time // when each file was last seen in the run's earlier parts
-	clock   int
-}
-
-func (m *seenFiles) tick() int {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.clock++
-	return m.clock
+	clock   atomic.Int64         // the source of seenFile.order
 }
 
 // note records what a thread has seen. Parts of the same content add up, and of two contents the later stands.
@@ -104,7 +98,7 @@ func HoldReads(ctx context.Context) (held context.Context, release func()) {
 
 // Showed notes that the model is given the file at File.Path, which has that SHA-256, less the unread lines.
 func (w *Workspace) Showed(ctx context.Context, path string, sum [sha256.Size]byte, unread []Lines) {
-	s := seenFile{sum: sum, unread: unread, order: w.seen.tick()}
+	s := seenFile{sum: sum, unread: unread, order: w.seen.clock.Add(1)}
 	note := func() { w.seen.note(threadFileOf(ctx, path), s) }
 	h, held := ctx.Value(heldReadsKey{}).(*heldReads)
 	if !held {

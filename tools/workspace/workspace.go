@@ -80,7 +80,8 @@ func Open(cfg Config) (*Workspace, error) {
 	if resolved, err := filepath.EvalSymlinks(home); err == nil {
 		home = resolved
 	}
-	w := &Workspace{cfg: cfg, root: root, home: home, seen: seenFiles{files: map[threadFile]seenFile{}}, changed: map[string]latestChange{}}
+	w := &Workspace{cfg: cfg, root: root, home: home, changed: map[string]latestChange{}}
+	w.seen.files, w.hidden.ignored = map[threadFile]seenFile{}, map[string][]string{}
 	w.repo, w.firm = cfg.repoRoot(), cfg.Policy.Firm()
 	w.hidden.around = sync.OnceValue(w.hiddenAround)
 	if cfg.Sandbox != nil {
@@ -109,6 +110,10 @@ const (
 	disclosureRule = "builtin: private file"
 )
 
+func denial(rule, subject, why string) policy.Decision {
+	return policy.Decision{Rule: rule, Subject: subject, Message: "denied by " + rule + ": " + why}
+}
+
 // Denied is the error for an action that the policy refused.
 type Denied struct {
 	Decision policy.Decision
@@ -135,7 +140,9 @@ func record(ctx context.Context, action policy.Action, decision policy.Decision)
 }
 
 func permission(action policy.Action, decision policy.Decision) *event.Permission {
-	p := &event.Permission{Kind: string(action.Kind), Subject: decision.Subject, Allowed: decision.Allowed, Rule: decision.Rule}
+	p := &event.Permission{
+		Kind: string(action.Kind), Subject: decision.Subject, Allowed: decision.Allowed, Rule: decision.Rule,
+	}
 	// Replay can't judge again what the policy never judged.
 	if !slices.Contains([]string{secretRule, hardLinkRule, rootRule, disclosureRule}, decision.Rule) {
 		p.Action, _ = json.Marshal(action)
