@@ -139,7 +139,7 @@ func (c *client) fail(what error) error {
 	err := fmt.Errorf("the language server %q %w", c.Name, what)
 	if s := c.session; s != nil {
 		s.kill()
-		if stderr := strings.TrimSpace(s.process.Stderr()); stderr != "" {
+		if stderr := s.process.Stderr(); stderr != "" {
 			err = fmt.Errorf("%w; its stderr ends:\n%s", err, stderr)
 		}
 	}

@@ -33,20 +33,13 @@ func (c *Clients) diagnostics(ctx context.Context, in diagnosticsInput) (result 
 // diagnose asks even a server that has not said that it can be asked: gopls
 // and pyright both answer without saying so.
 func (s *session) diagnose(ctx context.Context, doc *document) ([]diagnostic, error) {
-	found, err := s.pull(ctx, doc)
-	if _, refused := errors.AsType[*serverError](err); !refused {
-		return found, err
-	}
-	return s.awaitPush(ctx, doc)
-}
-
-func (s *session) pull(ctx context.Context, doc *document) ([]diagnostic, error) {
 	var report *struct{ Items []diagnostic }
-	if err := s.call(ctx, "textDocument/diagnostic", doc.params(), &report); err != nil {
+	err := s.call(ctx, "textDocument/diagnostic", documentParams{Document: doc.id()}, &report)
+	if _, refused := errors.AsType[*serverError](err); err != nil && !refused {
 		return nil, err
 	}
 	if report == nil {
-		return nil, &serverError{method: "textDocument/diagnostic"}
+		return s.awaitPush(ctx, doc)
 	}
 	return report.Items, nil
 }
@@ -62,7 +55,7 @@ func (s *session) awaitPush(ctx context.Context, doc *document) ([]diagnostic, e
 		return nil, err
 	}
 	s.inbox.expect(doc.uri, s.clock+1)
-	if _, _, err := s.sendText(ctx, doc.name, doc.mark+doc.body); err != nil {
+	if _, _, err := s.sendText(ctx, doc.name, doc.content); err != nil {
 		return nil, err
 	}
 
@@ -103,7 +96,8 @@ func describeProblems(doc *document, found []diagnostic) string {
 	for i, d := range found {
 		severity := [...]string{"error", "error", "warning", "note"}[max(d.Severity, 0)]
 		message := strings.ReplaceAll(strings.TrimSpace(d.Message), "\n", "\n  ")
-		lines[i] = fmt.Sprintf("%s:%d:%d: %s: %s", doc.name, d.Range.Start.Line+1, doc.column(d.Range.Start), severity, message)
+		at := d.Range.Start
+		lines[i] = fmt.Sprintf("%s:%d:%d: %s: %s", doc.name, at.Line+1, doc.column(at), severity, message)
 		code := strings.Trim(strings.TrimPrefix(string(d.Code), "null"), `"`)
 		if origin := strings.TrimSpace(d.Source + " " + code); origin != "" {
 			lines[i] += " (" + origin + ")"

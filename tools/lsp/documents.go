@@ -28,9 +28,7 @@ type document struct {
 	used      int // the session's clock at its last use
 }
 
-func (d *document) params() documentParams {
-	return documentParams{Document: documentID{URI: d.uri}}
-}
+func (d *document) id() documentID { return documentID{URI: d.uri} }
 
 // read returns a text file and its name. It is judged and logged.
 func read(ctx context.Context, w *workspace.Workspace, path string) (name, content string, err error) {
@@ -72,6 +70,8 @@ func (s *session) uri(name string) string {
 	return fileURI(filepath.Join(s.w.Root(), name))
 }
 
+var fileEventTypes = map[string]int{"added": fileCreated, "deleted": fileDeleted}
+
 // catchUp tells the server what has changed since the last call. It also opens
 // the changed files, because servers take their time over file events, but
 // never answer a request before they have read the documents sent ahead of it.
@@ -81,7 +81,7 @@ func (s *session) catchUp(ctx context.Context) error {
 		var err error
 		if content, ok := s.readUnlogged(doc.name); !ok || i < len(byAge)-maxOpen {
 			err = s.closeDocument(ctx, doc)
-		} else if !doc.equals(content) {
+		} else if doc.content != content {
 			_, _, err = s.sendText(ctx, doc.name, content)
 		}
 		if err != nil {
@@ -92,23 +92,14 @@ func (s *session) catchUp(ctx context.Context) error {
 	revision := s.w.Revision()
 	var events []fileEvent
 	var fresh []string
-	tell := func(name string, kind int) {
-		if _, ok := s.w.Readable(name); !ok {
-			return
-		}
-		events = append(events, fileEvent{s.uri(name), kind})
-		if kind != fileDeleted && s.server.serves(name) && len(fresh) < maxOpen {
-			fresh = append(fresh, name)
-		}
-	}
 	for _, change := range s.w.ChangedSince(s.revision) {
-		switch change.Status {
-		case "added":
-			tell(change.Path, fileCreated)
-		case "deleted":
-			tell(change.Path, fileDeleted)
-		default:
-			tell(change.Path, fileChanged)
+		if _, ok := s.w.Readable(change.Path); !ok {
+			continue
+		}
+		kind := cmp.Or(fileEventTypes[change.Status], fileChanged)
+		events = append(events, fileEvent{s.uri(change.Path), kind})
+		if kind != fileDeleted && s.serves(change.Path) && len(fresh) < maxOpen {
+			fresh = append(fresh, change.Path)
 		}
 	}
 	s.revision = revision
@@ -155,7 +146,7 @@ func (s *session) load(ctx context.Context, name, content string) (*document, er
 func (s *session) sendText(ctx context.Context, name, content string) (doc *document, sent bool, err error) {
 	s.clock++
 	old := s.open[name]
-	if old != nil && old.equals(content) {
+	if old != nil && old.content == content {
 		old.used = s.clock
 		return old, false, nil
 	}
@@ -169,12 +160,12 @@ func (s *session) sendText(ctx context.Context, name, content string) (doc *docu
 	}
 	err = s.notify(ctx, "textDocument/didChange", documentParams{Document: id, Changes: []wholeText{{wire}}})
 	if err == nil && s.wantsSave {
-		err = s.notify(ctx, "textDocument/didSave", documentParams{Document: documentID{URI: doc.uri}, Text: &wire})
+		err = s.notify(ctx, "textDocument/didSave", documentParams{Document: doc.id(), Text: &wire})
 	}
 	return doc, true, err
 }
 
 func (s *session) closeDocument(ctx context.Context, doc *document) error {
 	delete(s.open, doc.name)
-	return s.notify(ctx, "textDocument/didClose", doc.params())
+	return s.notify(ctx, "textDocument/didClose", documentParams{Document: doc.id()})
 }

@@ -92,7 +92,8 @@ func (in *inbox) note(method string, params json.RawMessage) {
 		switch m := log.Message; {
 		case strings.HasPrefix(m, "Starting service instance"):
 			in.work[pyrightListing] = time.Now()
-		case strings.HasPrefix(m, "Found ") && strings.Contains(m, " source file"), strings.HasPrefix(m, "No source files found"):
+		case strings.HasPrefix(m, "Found ") && strings.Contains(m, " source file"),
+			strings.HasPrefix(m, "No source files found"):
 			delete(in.work, pyrightListing)
 		default:
 			return

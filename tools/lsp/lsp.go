@@ -60,7 +60,8 @@ func (c *Clients) Tools() []tools.Tool {
 		tools.New("go_to_definition", "Find where a symbol is defined, from a line that uses it.", tools.Asks, c.definition),
 		tools.New("find_references", "List the lines that declare or use a symbol, from one line that has it.",
 			tools.Asks, c.references),
-		tools.New("rename_symbol", "Rename a symbol wherever it is used. Every file changes, or none.", tools.Changes, c.rename),
+		tools.New("rename_symbol", "Rename a symbol wherever it is used. Every file changes, or none.",
+			tools.Changes, c.rename),
 	}
 }
 
@@ -95,7 +96,9 @@ func (c *Clients) globs() string {
 }
 
 // withFile runs ask with the file's server, once that knows the workspace as it is now.
-func (c *Clients) withFile(ctx context.Context, file string, ask func(context.Context, *session, *document) error) error {
+func (c *Clients) withFile(
+	ctx context.Context, file string, ask func(context.Context, *session, *document) error,
+) error {
 	name, content, err := read(ctx, c.w, file)
 	if err != nil {
 		return err

@@ -16,37 +16,23 @@ import (
 const maxPlaces = 1000
 
 func (c *Clients) definition(ctx context.Context, in symbolInput) (tools.Result, error) {
-	return c.navigate(ctx, in, "definition", (*session).definitions)
+	return c.navigate(ctx, in, "definition", "textDocument/definition", nil)
 }
 
 func (c *Clients) references(ctx context.Context, in symbolInput) (tools.Result, error) {
-	return c.navigate(ctx, in, "reference", (*session).references)
+	return c.navigate(ctx, in, "reference", "textDocument/references", &referenceContext{IncludeDeclaration: true})
 }
 
-func (s *session) definitions(ctx context.Context, doc *document, at position) (found locations, err error) {
-	params := doc.params()
-	params.Position = &at
-	err = s.call(ctx, "textDocument/definition", params, &found)
-	return found, err
-}
-
-func (s *session) references(ctx context.Context, doc *document, at position) (found locations, err error) {
-	params := doc.params()
-	params.Position, params.Context = &at, &referenceContext{IncludeDeclaration: true}
-	err = s.call(ctx, "textDocument/references", params, &found)
-	return found, err
-}
-
-type finder func(*session, context.Context, *document, position) (locations, error)
-
-func (c *Clients) navigate(ctx context.Context, in symbolInput, noun string, find finder) (tools.Result, error) {
+func (c *Clients) navigate(
+	ctx context.Context, in symbolInput, noun, method string, scope *referenceContext,
+) (tools.Result, error) {
 	var found locations
 	err := c.withFile(ctx, in.Path, func(ctx context.Context, s *session, doc *document) error {
 		at, err := s.locate(ctx, doc, in)
-		if err == nil {
-			found, err = find(s, ctx, doc, at)
+		if err != nil {
+			return err
 		}
-		return err
+		return s.call(ctx, method, documentParams{Document: doc.id(), Position: &at, Context: scope}, &found)
 	})
 	if err != nil {
 		return tools.Result{}, err
@@ -67,18 +53,18 @@ func (c *Clients) list(ctx context.Context, found locations) (string, error) {
 	var places []place
 	outside, denied := 0, 0
 	for _, l := range found {
-		abs, isFile := filePath(l.URI)
+		abs, isFile := filePath(cmp.Or(l.TargetURI, l.URI))
 		if !isFile {
 			outside++
 		} else if name, ok := c.w.Readable(abs); ok {
-			places = append(places, place{name, l.Range.Start.Line})
+			places = append(places, place{name, cmp.Or(l.TargetSelectionRange, l.Range).Start.Line})
 		} else if fspath.Inside(c.w.Root(), abs) {
 			denied++
 		} else {
 			outside++
 		}
 	}
-	slices.SortFunc(places, func(a, b place) int { return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.line, b.line)) })
+	slices.SortFunc(places, func(a, b place) int { return cmp.Or(cmp.Compare(a.name, b.name), a.line-b.line) })
 	places = slices.Compact(places)
 
 	var lines []string
@@ -94,7 +80,8 @@ func (c *Clients) list(ctx context.Context, found locations) (string, error) {
 			}
 			file = newText(content)
 		}
-		lines = append(lines, strings.TrimSpace(fmt.Sprintf("%s:%d: %s", p.name, p.line+1, excerpt(c.w.Masker(), file, p.line))))
+		line := fmt.Sprintf("%s:%d: %s", p.name, p.line+1, excerpt(c.w.Masker(), file, p.line))
+		lines = append(lines, strings.TrimSpace(line))
 	}
 	notShown := func(n int, noun, why string) {
 		if n > 0 {

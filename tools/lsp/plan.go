@@ -1,6 +1,7 @@
 package lsp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,13 +57,14 @@ func newPlan(edit workspaceEdit, nameOf func(uri string) (string, error)) (*plan
 }
 
 func (p *plan) add(change documentChange, nameOf func(uri string) (string, error)) error {
-	name, err := nameOf(change.subject())
+	name, err := nameOf(cmp.Or(change.TextDocument.URI, change.OldURI, change.URI)) // each kind has one of these
 	if err != nil {
 		return err
 	}
 	present, ok := p.presentName(name)
 	if !ok || present != name && (change.Kind == "rename" || change.Kind == "delete") {
-		return fmt.Errorf("the language server wants to use %s again after moving or deleting it, which is not supported", name)
+		return fmt.Errorf("the language server wants to use %s again after moving or deleting it, "+
+			"which is not supported", name)
 	}
 	switch change.Kind {
 	case "":
@@ -90,16 +92,6 @@ func (p *plan) add(change documentChange, nameOf func(uri string) (string, error
 		return fmt.Errorf("the language server wants an unknown kind of change, %q", change.Kind)
 	}
 	return nil
-}
-
-func (c documentChange) subject() string {
-	switch c.Kind {
-	case "":
-		return c.TextDocument.URI
-	case "rename":
-		return c.OldURI
-	}
-	return c.URI
 }
 
 func (p *plan) file(name string) *plannedFile {

@@ -23,23 +23,12 @@ type position struct {
 
 type span struct{ Start, End position }
 
-// location is a Location or a LocationLink.
+// location is a Location, or with the last two fields a LocationLink.
 type location struct {
-	URI   string
-	Range span
-}
-
-func (l *location) UnmarshalJSON(data []byte) error {
-	var either struct {
-		URI, TargetURI              string
-		Range, TargetSelectionRange span
-	}
-	err := json.Unmarshal(data, &either)
-	*l = location{either.URI, either.Range}
-	if either.TargetURI != "" {
-		*l = location{either.TargetURI, either.TargetSelectionRange}
-	}
-	return err
+	URI                  string
+	Range                span
+	TargetURI            string
+	TargetSelectionRange span
 }
 
 // locations is null, one location or a list.

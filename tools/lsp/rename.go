@@ -33,7 +33,7 @@ func (c *Clients) rename(ctx context.Context, in renameInput) (tools.Result, err
 	var p *plan
 	var server Server
 	err := c.withFile(ctx, in.Path, func(ctx context.Context, s *session, doc *document) error {
-		server = s.server
+		server = s.Server
 		at, err := s.locate(ctx, doc, in.symbolInput)
 		if err == nil {
 			p, err = s.planRename(ctx, doc, at, newName)
@@ -44,11 +44,11 @@ func (c *Clients) rename(ctx context.Context, in renameInput) (tools.Result, err
 	if err == nil {
 		changes, err = c.w.Edit(ctx, func(e *workspace.Edit) error { return p.apply(ctx, c.w, e) })
 	}
+	if err == nil && p.idle {
+		err = fmt.Errorf("the language server found nothing to change for %q", in.Symbol)
+	}
 	if err != nil {
 		return tools.Result{}, fmt.Errorf("nothing was renamed: %w", err)
-	}
-	if p.idle {
-		return tools.Result{}, fmt.Errorf("nothing was renamed: the language server found nothing to change for %q", in.Symbol)
 	}
 	return tools.Result{Text: describeRename(in.Symbol, newName, changes) + c.leftovers(ctx, server, in.Symbol)}, nil
 }
@@ -90,8 +90,7 @@ func (c *Clients) leftovers(ctx context.Context, server Server, symbol string) s
 // then is it certain which text the positions count in: what the server read
 // from disk may be out of date, or begin with a byte order mark.
 func (s *session) planRename(ctx context.Context, doc *document, at position, newName string) (*plan, error) {
-	params := doc.params()
-	params.Position, params.NewName = &at, newName
+	params := documentParams{Document: doc.id(), Position: &at, NewName: newName}
 	for range maxRounds {
 		var answer workspaceEdit
 		if err := s.call(ctx, "textDocument/rename", params, &answer); err != nil {

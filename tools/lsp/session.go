@@ -35,7 +35,9 @@ const capabilities = `{
 		"configuration": true,
 		"workspaceFolders": true,
 		"didChangeWatchedFiles": {"dynamicRegistration": true},
-		"workspaceEdit": {"documentChanges": true, "resourceOperations": ["create", "rename", "delete"], "failureHandling": "transactional"}
+		"workspaceEdit": {
+			"documentChanges": true, "resourceOperations": ["create", "rename", "delete"], "failureHandling": "transactional"
+		}
 	},
 	"textDocument": {
 		"synchronization": {"didSave": true},
@@ -49,7 +51,7 @@ const capabilities = `{
 
 // session is one process of a server. Only its inbox is used without the client's lock.
 type session struct {
-	server   Server
+	Server
 	w        *workspace.Workspace
 	timeouts timeouts
 	process  *workspace.Process
@@ -68,7 +70,7 @@ type session struct {
 func newSession(c *client, process *workspace.Process) *session {
 	root := c.w.Root()
 	s := &session{
-		server: c.Server, w: c.w, timeouts: c.timeouts, process: process,
+		Server: c.Server, w: c.w, timeouts: c.timeouts, process: process,
 		inbox:    newInbox(folder{URI: fileURI(root), Name: filepath.Base(root)}),
 		revision: c.w.Revision(), open: map[string]*document{},
 	}
@@ -127,11 +129,11 @@ func (s *session) roundTrip(ctx context.Context) error {
 // serverError is a server's answer that it can't do what was asked.
 type serverError struct {
 	method string
-	answer *jsonrpc2.Error // nil if it answered with nothing
+	answer *jsonrpc2.Error
 }
 
 func (r *serverError) Error() string {
-	if r.answer == nil || r.answer.Code == jsonrpc2.CodeMethodNotFound {
+	if r.answer.Code == jsonrpc2.CodeMethodNotFound {
 		return "this language server does not offer " + r.method
 	}
 	return "the language server says: " + r.answer.Message

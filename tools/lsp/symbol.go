@@ -58,7 +58,8 @@ func (s *session) locate(ctx context.Context, doc *document, in symbolInput) (po
 	var meaning locations
 	for _, index := range found {
 		at := doc.position(in.Line-1, index)
-		defined, err := s.definitions(ctx, doc, at)
+		var defined locations
+		err := s.call(ctx, "textDocument/definition", documentParams{Document: doc.id(), Position: &at}, &defined)
 		if _, refused := errors.AsType[*serverError](err); err != nil && !refused {
 			return position{}, err
 		}

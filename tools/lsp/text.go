@@ -15,25 +15,21 @@ const bom = "\xef\xbb\xbf"
 // text is a file's content, addressed as a server addresses it. A byte that is
 // not UTF-8 reaches the server as U+FFFD, so it counts as one unit, and survives edits.
 type text struct {
-	mark   string // the byte order mark, if there is one; servers never see it
-	body   string
-	starts []int // of each line in body
+	content string
+	mark    string // its byte order mark, if there is one; servers never see it
+	body    string // the rest
+	starts  []int  // of each line in body
 }
 
 func newText(content string) *text {
 	body := strings.TrimPrefix(content, bom)
-	t := &text{mark: content[:len(content)-len(body)], body: body, starts: []int{0}}
+	t := &text{content: content, mark: content[:len(content)-len(body)], body: body, starts: []int{0}}
 	for i := range len(body) {
 		if body[i] == '\n' {
 			t.starts = append(t.starts, i+1)
 		}
 	}
 	return t
-}
-
-func (t *text) equals(content string) bool {
-	body, ok := strings.CutPrefix(content, t.mark)
-	return ok && body == t.body
 }
 
 // wire is the text for the server. A lone CR becomes a space, since it ends a
