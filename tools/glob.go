@@ -24,10 +24,12 @@ func globFiles(ctx context.Context, w *workspace.Workspace, glob string) ([]stri
 	}
 	glob = strings.TrimPrefix(strings.TrimPrefix(glob, w.Root()+"/"), "/")
 	if len(glob) > maxGlobBytes || strings.Count(glob, "{") > maxGlobGroups {
-		return nil, fmt.Errorf("the glob is too complex: use at most %d bytes and %d {…} groups", maxGlobBytes, maxGlobGroups)
+		return nil, fmt.Errorf("the glob is too complex: use at most %d bytes and %d {…} groups",
+			maxGlobBytes, maxGlobGroups)
 	}
 	if !doublestar.ValidatePattern(glob) {
-		return nil, fmt.Errorf("%q is not a valid glob: a [ or { is not closed. Right ones are *.go and src/**/*.{js,ts}", glob)
+		return nil, fmt.Errorf("%q is not a valid glob: a [ or { is not closed. "+
+			"Right ones are *.go and src/**/*.{js,ts}", glob)
 	}
 	files, err := w.Files(ctx)
 	if err != nil {

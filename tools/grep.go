@@ -40,7 +40,8 @@ func Grep(w *workspace.Workspace) Tool {
 			return Result{}, err
 		}
 		if in.Context < 0 {
-			return Result{}, fmt.Errorf("context is %d, and can't be negative. It is how many lines to show on each side", in.Context)
+			return Result{}, fmt.Errorf("context is %d, and can't be negative. "+
+				"It is how many lines to show on each side", in.Context)
 		}
 		if in.Offset > maxGrepOffset {
 			return Result{}, fmt.Errorf("offset can be at most %d. Narrow regex or include instead", maxGrepOffset)

@@ -100,7 +100,8 @@ func (p Project) RulesFor(arguments string) (texts []string) {
 	}
 	var in struct{ Path, Source, Destination, Cd, Command, Patch string }
 	_ = json.Unmarshal([]byte(arguments), &in) // what doesn't fit names no file
-	words := strings.FieldsFunc(in.Command+" "+in.Patch, func(r rune) bool { return strings.ContainsRune(" \t\n\"'`;|&()<>=:", r) })
+	endsWord := func(r rune) bool { return strings.ContainsRune(" \t\n\"'`;|&()<>=:", r) }
+	words := strings.FieldsFunc(in.Command+" "+in.Patch, endsWord)
 	var paths []string
 	for _, name := range append(words, in.Path, in.Source, in.Destination, ".") {
 		if !filepath.IsAbs(name) {

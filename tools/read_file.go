@@ -85,7 +85,8 @@ func openContent(ctx context.Context, w *workspace.Workspace, path string) (*con
 }
 
 func (c *content) isImage() bool {
-	return c.enc == chars.Binary && slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, c.mediaType)
+	return c.enc == chars.Binary &&
+		slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, c.mediaType)
 }
 
 func (c *content) isText() bool { return c.enc != chars.Binary && c.mediaType != "application/pdf" }
@@ -99,7 +100,7 @@ func (c *content) text() io.Reader {
 // describe is the answer for a file that is not text.
 func (c *content) describe() (Result, error) {
 	if c.isImage() {
-		return readImage(c.bytes, c.Path, c.mediaType, c.size)
+		return c.image()
 	}
 	return Result{Text: fmt.Sprintf("%s is a binary file (%s, %s), so it is not shown.",
 		c.Path, c.mediaType, showSize(c.size))}, nil
@@ -152,24 +153,25 @@ func describeWindow(path string, window *lineWindow, whole bool, size int64) (Re
 	return Result{Text: strings.TrimSuffix(window.text.String(), "\n") + "\n" + note + "]"}, nil
 }
 
-func readImage(content io.Reader, path, mediaType string, size int64) (Result, error) {
-	data, err := io.ReadAll(io.LimitReader(content, maxImageBytes+1))
+func (c *content) image() (Result, error) {
+	data, err := io.ReadAll(io.LimitReader(c.bytes, maxImageBytes+1))
 	if err != nil {
 		return Result{}, err
 	}
 	if len(data) > maxImageBytes {
-		return Result{}, fmt.Errorf("%s is an image of %s, over the limit of %s", path, showSize(size), showSize(maxImageBytes))
+		return Result{}, fmt.Errorf("%s is an image of %s, over the limit of %s",
+			c.Path, showSize(c.size), showSize(maxImageBytes))
 	}
 	// A screenshot of a whole page is small in bytes, and a provider's refusal would end the run.
 	if _, header, ok := bytes.Cut(data[:min(len(data), 24)], []byte("IHDR")); ok && len(header) == 8 {
 		width, height := binary.BigEndian.Uint32(header), binary.BigEndian.Uint32(header[4:])
 		if max(width, height) > maxImageSide {
 			return Result{}, fmt.Errorf("%s is an image of %d by %d pixels, over the limit of %d a side",
-				path, width, height, maxImageSide)
+				c.Path, width, height, maxImageSide)
 		}
 	}
 	return Result{
-		Text:   fmt.Sprintf("%s is an image (%s, %s).", path, mediaType, showSize(size)),
-		Images: []event.Image{{MediaType: mediaType, Data: data}},
+		Text:   fmt.Sprintf("%s is an image (%s, %s).", c.Path, c.mediaType, showSize(c.size)),
+		Images: []event.Image{{MediaType: c.mediaType, Data: data}},
 	}, nil
 }

@@ -56,7 +56,8 @@ func WriteFile(w *workspace.Workspace) Tool {
 
 // readNote matches the remarks that stand among a file's lines when a model is shown them.
 var readNote = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?m)^\[(Lines \d+-\d+ of .*|… \d+ of \d+ bytes left out.*|The file is not UTF-8\..*)\]\r?$|… \[line \d+ is cut here`)
+	return regexp.MustCompile(`(?m)^\[(Lines \d+-\d+ of .*|… \d+ of \d+ bytes left out.*|` +
+		`The file is not UTF-8\..*)\]\r?$|… \[line \d+ is cut here`)
 })
 
 // checkWhole refuses content that is only the part of the file which the model has seen.
@@ -70,36 +71,31 @@ func checkWhole(old workspace.Existing, content string) error {
 	for line := range strings.Lines(content) {
 		kept[strings.TrimSpace(line)]++
 	}
-	unread := make([]bool, len(lines))
-	for _, span := range old.Unread {
-		for i := span.First - 1; i < min(span.Last, len(lines)); i++ {
-			unread[i] = true
-		}
-	}
-	for i, line := range lines {
-		if !unread[i] { // in a repetitive file, it must not stand in for an unread line too
-			kept[strings.TrimSpace(line)]--
-		}
-	}
-	// The model may know the rest from a command, so losing a few of them is an edit like any other.
-	total, lost := 0, 0
+	var unread []string
 	for i, line := range lines {
 		line = strings.TrimSpace(line)
-		if !unread[i] || line == "" {
-			continue
+		isRead := !slices.ContainsFunc(old.Unread, func(s workspace.Lines) bool { return s.First <= i+1 && i+1 <= s.Last })
+		if isRead { // in a repetitive file, it must not stand in for an unread line too
+			kept[line]--
+		} else if line != "" {
+			unread = append(unread, line)
 		}
-		total++
+	}
+	lost := 0
+	for _, line := range unread {
 		kept[line]--
 		if kept[line] < 0 {
 			lost++
 		}
 	}
-	if 2*lost > total {
+	// The model may know the rest from a command, so losing a few of them is an edit like any other.
+	if 2*lost > len(unread) {
 		return fmt.Errorf("you have read only a part of its %s, and content lacks %d of the others. %s",
 			spelling.Count(len(lines), "line"), lost, remedy)
 	}
 	if note := readNote().FindString(content); note != "" && !readNote().MatchString(text) {
-		return fmt.Errorf("content has %q, which is a remark on what you were shown, and no part of the file. %s", note, remedy)
+		return fmt.Errorf("content has %q, which is a remark on what you were shown, and no part of the file. %s",
+			note, remedy)
 	}
 	return nil
 }

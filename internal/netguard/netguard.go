@@ -5,7 +5,6 @@ package netguard
 import (
 	"net/netip"
 	"slices"
-	"sync"
 )
 
 // Private reports whether addr is anything but a public unicast address:
@@ -24,23 +23,21 @@ func Private(addr netip.Addr) bool {
 		}
 	}
 	return !addr.IsGlobalUnicast() || addr.IsPrivate() ||
-		slices.ContainsFunc(reserved(), func(p netip.Prefix) bool { return p.Contains(addr) })
+		slices.ContainsFunc(reserved, func(p netip.Prefix) bool { return p.Contains(addr) })
 }
 
-var reserved = sync.OnceValue(func() []netip.Prefix {
-	return []netip.Prefix{
-		netip.MustParsePrefix("0.0.0.0/8"),        // this network
-		netip.MustParsePrefix("100.64.0.0/10"),    // CGNAT
-		netip.MustParsePrefix("168.63.129.16/32"), // Azure's host agent
-		netip.MustParsePrefix("192.0.0.0/24"),     // protocol assignments
-		netip.MustParsePrefix("192.0.2.0/24"),     // documentation
-		netip.MustParsePrefix("192.88.99.0/24"),   // 6to4 relays
-		netip.MustParsePrefix("198.18.0.0/15"),    // benchmarking
-		netip.MustParsePrefix("198.51.100.0/24"),  // documentation
-		netip.MustParsePrefix("203.0.113.0/24"),   // documentation
-		netip.MustParsePrefix("240.0.0.0/4"),      // reserved
-		netip.MustParsePrefix("2001::/23"),        // protocol assignments, Teredo among them
-		netip.MustParsePrefix("2001:db8::/32"),    // documentation
-		netip.MustParsePrefix("3fff::/20"),        // documentation
-	}
-})
+var reserved = []netip.Prefix{
+	netip.MustParsePrefix("0.0.0.0/8"),        // this network
+	netip.MustParsePrefix("100.64.0.0/10"),    // CGNAT
+	netip.MustParsePrefix("168.63.129.16/32"), // Azure's host agent
+	netip.MustParsePrefix("192.0.0.0/24"),     // protocol assignments
+	netip.MustParsePrefix("192.0.2.0/24"),     // documentation
+	netip.MustParsePrefix("192.88.99.0/24"),   // 6to4 relays
+	netip.MustParsePrefix("198.18.0.0/15"),    // benchmarking
+	netip.MustParsePrefix("198.51.100.0/24"),  // documentation
+	netip.MustParsePrefix("203.0.113.0/24"),   // documentation
+	netip.MustParsePrefix("240.0.0.0/4"),      // reserved
+	netip.MustParsePrefix("2001::/23"),        // protocol assignments, Teredo among them
+	netip.MustParsePrefix("2001:db8::/32"),    // documentation
+	netip.MustParsePrefix("3fff::/20"),        // documentation
+}

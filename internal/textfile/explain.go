@@ -25,7 +25,7 @@ func explain(data []byte, err error) *Error {
 	}
 	lines := bytes.SplitAfter(data, []byte("\n"))
 	if len(data) <= maxSearchBytes && !strings.Contains(message, "end of stream") {
-		number = firstFailingLine(data, lines, err)
+		number = firstFailingLine(lines, err)
 	}
 	number = min(number, len(lines))
 	fault := &Error{Line: number, Message: "invalid YAML: " + message}
@@ -46,15 +46,9 @@ func explain(data []byte, err error) *Error {
 
 // firstFailingLine finds the shortest start of the file that fails in the same
 // way. The parser itself names the start of the enclosing block, or no line.
-func firstFailingLine(data []byte, lines [][]byte, want error) int {
-	ends := make([]int, len(lines))
-	end := 0
-	for i, line := range lines {
-		end += len(line)
-		ends[i] = end
-	}
+func firstFailingLine(lines [][]byte, want error) int {
 	return 1 + sort.Search(len(lines)-1, func(i int) bool {
-		_, err := parse(data[:ends[i]])
+		_, err := parse(bytes.Join(lines[:i+1], nil))
 		return err != nil && err.Error() == want.Error()
 	})
 }

@@ -140,15 +140,14 @@ func tooDeep(line int) *Error {
 // merge replaces a mapping's << keys. Its own keys win, then those of earlier sources.
 func merge(mapping *yaml.Node) error {
 	var sources []*yaml.Node
-	merges := false
-	own := mapping.Content[:0]
+	own, taken := mapping.Content[:0], map[string]bool{}
 	for i := 0; i < len(mapping.Content); i += 2 {
 		key, value := mapping.Content[i], mapping.Content[i+1]
 		if key.Tag != "!!merge" {
 			own = append(own, key, value)
+			taken[key.Value] = true
 			continue
 		}
-		merges = true
 		named := []*yaml.Node{value}
 		if value.Kind == yaml.SequenceNode {
 			named = value.Content
@@ -159,13 +158,6 @@ func merge(mapping *yaml.Node) error {
 			}
 		}
 		sources = append(sources, named...)
-	}
-	if !merges {
-		return nil
-	}
-	taken := map[string]bool{}
-	for i := 0; i < len(own); i += 2 {
-		taken[own[i].Value] = true
 	}
 	for _, source := range sources {
 		for i := 0; i < len(source.Content); i += 2 {

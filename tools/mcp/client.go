@@ -111,15 +111,14 @@ func (c *client) relist(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, c.StartupTimeout)
 	defer cancel()
 	s, err := c.current(ctx)
-	if err == nil {
-		var listed []*sdk.Tool
-		listed, err = s.list(ctx)
-		if err == nil {
-			c.listed = listed
-			return nil
-		}
+	if err != nil {
+		return err
 	}
-	return fmt.Errorf("the MCP server %q did not list them: %w", c.Name, err)
+	listed, err := s.list(ctx)
+	if err == nil {
+		c.listed = listed
+	}
+	return err
 }
 
 func (s *session) list(ctx context.Context) ([]*sdk.Tool, error) {

@@ -14,6 +14,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"agentrun/internal/event"
+	"agentrun/internal/excerpt"
 	"agentrun/tools"
 	"agentrun/tools/internal/arguments"
 )
@@ -30,12 +31,8 @@ const (
 // specOf describes a server's tool in a form that providers take: they refuse
 // a whole request for one schema that is not an object with properties.
 func specOf(name string, tool *sdk.Tool) event.ToolSpec {
-	spec := event.ToolSpec{
-		Name: name, Description: cmp.Or(tool.Description, tool.Title, tool.Name), Schema: []byte(anyArguments),
-	}
-	if len(spec.Description) > maxDescription {
-		spec.Description = strings.ToValidUTF8(spec.Description[:maxDescription], "") + "…"
-	}
+	description := excerpt.Head(cmp.Or(tool.Description, tool.Title, tool.Name), maxDescription)
+	spec := event.ToolSpec{Name: name, Description: description, Schema: []byte(anyArguments)}
 	if schema, ok := tool.InputSchema.(map[string]any); ok {
 		schema = maps.Clone(schema)
 		schema["type"] = "object"
@@ -62,7 +59,8 @@ func render(answer *sdk.CallToolResult) tools.Result {
 	if value := answer.StructuredContent; value != nil && !repeats(answer.Content, value) {
 		r.parts = append(r.parts, arguments.Compact(value))
 	}
-	return tools.Result{Text: cmp.Or(strings.Join(r.parts, "\n"), "(no content)"), Images: r.images, IsError: answer.IsError}
+	text := cmp.Or(strings.Join(r.parts, "\n"), "(no content)")
+	return tools.Result{Text: text, Images: r.images, IsError: answer.IsError}
 }
 
 // repeats reports whether the content already says what the structured value does. Servers
@@ -129,7 +127,8 @@ func (r *rendering) addBinary(what, claimed string, data []byte) {
 	mediaType := http.DetectContentType(data)
 	switch {
 	case !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, mediaType):
-		r.note("%s (%s, %d bytes) left out: only text and PNG, JPEG, GIF and WebP images can be shown", what, claimed, len(data))
+		r.note("%s (%s, %d bytes) left out: only text and PNG, JPEG, GIF and WebP images can be shown",
+			what, claimed, len(data))
 	case len(data) > maxImageBytes:
 		r.note("%s (%s, %d bytes) left out: the limit is %d bytes", what, mediaType, len(data), maxImageBytes)
 	case mediaType == "image/png" && longerSide(data) > maxImageSide:

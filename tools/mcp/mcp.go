@@ -113,7 +113,7 @@ func (c *Clients) refresh(ctx context.Context) {
 		case ctx.Err() != nil:
 			client.stale.Store(true)
 		default:
-			event.Emit(ctx, &event.Warning{Message: "kept the earlier list of tools, since " + err.Error()})
+			event.Warn(ctx, "kept the earlier list of tools, since the MCP server %q did not list them: %v", client.Name, err)
 		}
 	}
 	if changed {

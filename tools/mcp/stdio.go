@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -91,7 +90,7 @@ func (l *stdioConnection) explain(err error) error {
 	if l.overflow.Load() {
 		err = errTooLarge
 	}
-	if stderr := strings.TrimSpace(l.process.Stderr()); stderr != "" {
+	if stderr := l.process.Stderr(); stderr != "" {
 		return fmt.Errorf("%w; its stderr ends:\n%s", err, stderr)
 	}
 	return err

@@ -147,7 +147,8 @@ func (w *walk) mend(want string, value any) any {
 			value, w.changed = inner, true
 		}
 	}
-	if number, ok := value.(json.Number); ok && typeOf(number) == "integer" && strings.ContainsAny(number.String(), ".eE") {
+	number, ok := value.(json.Number)
+	if ok && typeOf(number) == "integer" && strings.ContainsAny(number.String(), ".eE") {
 		f, _ := number.Float64()
 		value, w.changed = json.Number(strconv.FormatFloat(f, 'f', 0, 64)), true
 	}

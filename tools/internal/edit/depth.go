@@ -22,7 +22,8 @@ func inPlace(lines []line, oldLines []string) bool {
 // file does. first may be a line whose indentation the model left out.
 func (in *indenter) contradicts(first anchor) bool {
 	depth := func(indent string) int { return columns(indent, in.modelUnit) }
-	sorted := slices.SortedFunc(slices.Values(in.anchors), func(a, b anchor) int { return depth(a.model) - depth(b.model) })
+	sorted := slices.Clone(in.anchors)
+	slices.SortFunc(sorted, func(a, b anchor) int { return depth(a.model) - depth(b.model) })
 	for i, a := range sorted[1:] {
 		if b := sorted[i]; cmp.Compare(depth(a.model), depth(b.model)) != cmp.Compare(depth(a.file), depth(b.file)) {
 			return true

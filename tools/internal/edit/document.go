@@ -24,18 +24,7 @@ func parse(raw []byte) (*document, error) {
 	if d.enc == chars.Binary {
 		return nil, errors.New("the file is binary, and only text can be edited")
 	}
-	body := raw[d.bom:]
-	if d.enc == chars.Bytes && utf8.Valid(body) {
-		d.text = string(body)
-	} else {
-		var text strings.Builder
-		for len(body) > 0 {
-			r, size := d.enc.DecodeRune(body)
-			text.WriteRune(r)
-			body = body[size:]
-		}
-		d.text = text.String()
-	}
+	d.text = d.enc.Text(raw[d.bom:])
 	if d.enc == chars.Bytes && strings.Contains(d.text, "\x1b$B") { // it is all ASCII, yet no UTF-8 may join it
 		d.enc = chars.Encoding{Name: "ISO-2022-JP", Unsure: true}
 	}

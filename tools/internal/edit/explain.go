@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"agentrun/tools/internal/chars"
+	"agentrun/internal/excerpt"
 )
 
 const (
@@ -41,7 +41,8 @@ func manyMatches(text string, spans []span) error {
 func noMatch(text, oldText, newText string) error {
 	var b strings.Builder
 	b.WriteString("old_text is not in the file.")
-	if spans := findExact(text, newText); len(spans) == 1 && len(trim(newText)) >= 8 && !strings.Contains(oldText, newText) {
+	spans := findExact(text, newText)
+	if len(spans) == 1 && len(trim(newText)) >= 8 && !strings.Contains(oldText, newText) {
 		fmt.Fprintf(&b, " new_text is, at line %d: the edit may have been made already.", lineAt(text, spans[0].start))
 	}
 	lines, want := strings.Split(strings.TrimSuffix(text, "\n"), "\n"), strings.Split(strings.Trim(oldText, "\n"), "\n")
@@ -122,12 +123,7 @@ func unseenMismatch(line, quoted string) string {
 	return fmt.Sprintf("has %+q where old_text has %+q", around(have, at), around(want, common))
 }
 
-func quote(line string) string {
-	if len(line) > maxQuotedBytes {
-		return chars.Head(line, maxQuotedBytes) + "…"
-	}
-	return line
-}
+func quote(line string) string { return excerpt.Head(line, maxQuotedBytes) }
 
 // nearest returns where the lines most like want start, by shared pairs of bytes.
 func nearest(lines, want []string) (start int, ok bool) {
@@ -153,10 +149,6 @@ func nearest(lines, want []string) (start int, ok bool) {
 			scores[j-i] += size * 2 * min(shared, size) / (size + float64(max(len(l)-1, 0)))
 		}
 	}
-	for i, score := range scores {
-		if score > scores[start] {
-			start = i
-		}
-	}
+	start = slices.Index(scores, slices.Max(scores))
 	return start, scores[start] > perfect/4
 }

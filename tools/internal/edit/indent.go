@@ -1,6 +1,7 @@
 package edit
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -85,10 +86,7 @@ func fileUnit(text string, anchors []anchor) string {
 	if tabs {
 		return "\t"
 	}
-	if step := commonStep(strings.Split(text, "\n")); step > 0 {
-		return strings.Repeat(" ", step)
-	}
-	return strings.Repeat(" ", usualUnit)
+	return strings.Repeat(" ", cmp.Or(commonStep(strings.Split(text, "\n")), usualUnit))
 }
 
 // commonStep returns the most frequent change of indentation from line to
@@ -116,10 +114,7 @@ func commonStep(lines []string) int {
 // findModelUnit takes the best evidence there is: two anchors, the steps in the
 // new text, and then a single anchor, as if the model had shifted nothing.
 func (in *indenter) findModelUnit(all []anchor, modelLines []string) int {
-	if unit := in.unitBetween(in.anchors); unit > 0 {
-		return unit
-	}
-	if unit := commonStep(modelLines); unit > 0 {
+	if unit := cmp.Or(in.unitBetween(in.anchors), commonStep(modelLines)); unit > 0 {
 		return unit
 	}
 	if unit := in.unitBetween(append(slices.Clip(all), anchor{})); unit > 1 {

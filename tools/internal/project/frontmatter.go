@@ -59,21 +59,16 @@ func parseFrontMatter(text string) frontMatter {
 
 func yamlValues(entry string) (values []string, ok bool) {
 	node, err := textfile.YAML([]byte(entry))
-	if err != nil {
+	if err != nil || node.Kind != yaml.MappingNode || len(node.Content) != 2 {
 		return nil, false
 	}
-	var mapping map[string]yaml.Node
-	if node.Decode(&mapping) != nil || len(mapping) != 1 {
-		return nil, false
+	value := node.Content[1]
+	var text string
+	if value.Decode(&text) == nil {
+		return []string{text}, true
 	}
-	for _, value := range mapping {
-		var text string
-		if value.Decode(&text) == nil {
-			return []string{text}, true
-		}
-		ok = value.Decode(&values) == nil
-	}
-	return values, ok
+	err = value.Decode(&values)
+	return values, err == nil
 }
 
 // looseValues takes text as its writer meant it, such as "Use when: releasing" or "*.ts".

@@ -129,7 +129,8 @@ func (l *loader) read(ctx context.Context, name string, limit int) (document, er
 	}
 	defer file.Close()
 	if l.isStrayLink(name, file.Path) {
-		return document{}, errors.New("it is a link out of the workspace, to what is no rule or skill; read.allow can name that")
+		return document{}, errors.New("it is a link out of the workspace, to what is no rule or skill; " +
+			"read.allow can name that")
 	}
 	enc, bom := chars.DetectAt(file, int64(limit))
 	if enc == chars.Binary {

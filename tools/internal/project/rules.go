@@ -167,7 +167,8 @@ func (b *ruleBuilder) add(ctx context.Context, name string, depth int) bool {
 	}
 	b.taken[doc.real] = true
 	text := doc.text
-	if fields, body := splitFrontMatter(text); len(fields) > 0 && depth == 0 && !slices.Contains(ruleFiles, path.Base(name)) {
+	fields, body := splitFrontMatter(text)
+	if len(fields) > 0 && depth == 0 && !slices.Contains(ruleFiles, path.Base(name)) {
 		text = body
 	}
 	*b.room = max(0, *b.room-len(text))

@@ -8,12 +8,11 @@ import (
 	"html"
 	"io"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 )
 
-const braveURL = "https://api.search.brave.com/res/v1/web/search"
+const braveURL, bravePath = "https://api.search.brave.com", "/res/v1/web/search"
 
 // Engine is a search service that the task's author chose.
 type Engine struct {
@@ -94,10 +93,7 @@ func (e Engine) request(ctx context.Context, query string) (*http.Request, error
 			req.Header.Set("Authorization", "Bearer "+e.Key)
 		}
 	case "brave":
-		if path == "" {
-			brave, _ := url.Parse(braveURL)
-			path = brave.Path
-		}
+		path = cmp.Or(path, bravePath)
 		req.Header.Set("X-Subscription-Token", e.Key)
 	default:
 		return nil, fmt.Errorf("web_search.provider is %q, and must be searxng or brave", e.Provider)
