@@ -70,8 +70,12 @@ func New(cfg Config, past []event.Event) *Agent {
 	if cfg.Pool == nil {
 		cfg.Pool = NewPool(0, 0)
 	}
-	a := &Agent{cfg: cfg, models: modelChain{models: cfg.Models, prefer: cfg.Prefer}, labels: map[string]bool{}}
-	a.budget.limits, a.budget.pool = cfg.Limits, cfg.Pool
+	a := &Agent{
+		cfg:    cfg,
+		models: modelChain{models: cfg.Models, prefer: cfg.Prefer},
+		budget: budget{limits: cfg.Limits, parent: &cfg.Pool.budget},
+		labels: map[string]bool{},
+	}
 	a.main = &thread{agent: a}
 
 	threads := map[string]*thread{"": a.main}
@@ -102,7 +106,7 @@ func (a *Agent) Recover(ctx context.Context, effects string) error {
 	if len(a.main.history.open) == 0 {
 		return nil
 	}
-	return a.main.runCalls(ctx, a.main.newCallGroup(ctx, a.main.toolbox(ctx)))
+	return a.main.runCalls(ctx, newCallGroup(ctx, a.main.toolbox(ctx)))
 }
 
 // Say adds a message to the main thread.

@@ -62,20 +62,22 @@ func (t *thread) askWithRetries(
 			return reply, err
 		}
 
-		delay := cmp.Or(failure.RetryAfter, backoff(attempt))
+		class, delay := string(failure.Class), cmp.Or(failure.RetryAfter, backoff(attempt))
 		retry := failure.Class.Transient() && attempt <= m.MaxRetries
 		if deadline, ok := ctx.Deadline(); ok && retry && time.Until(deadline) < delay {
 			retry = false
 			failure.Message += " (the next try, in " + delay.Round(time.Second/10).String() + ", would come after limits.time)"
 		}
 		if !retry {
-			t.record(ctx, &event.RequestFailed{Model: m.ID, Class: string(failure.Class), Error: failure.Message, Usage: reply.Usage})
+			t.record(ctx, &event.RequestFailed{Model: m.ID, Class: class, Error: failure.Message, Usage: reply.Usage})
 			return reply, failure
 		}
 		if failure.Class == model.RateLimited {
 			t.agent.cfg.Pool.pause(m.ID, delay)
 		}
-		t.record(ctx, &event.Retry{Attempt: attempt, Class: string(failure.Class), Error: failure.Message, DelayMS: delay.Milliseconds(), Usage: reply.Usage})
+		t.record(ctx, &event.Retry{
+			Attempt: attempt, Class: class, Error: failure.Message, DelayMS: delay.Milliseconds(), Usage: reply.Usage,
+		})
 		if err := sleep(ctx, delay); err != nil {
 			return model.Reply{}, err
 		}
@@ -93,8 +95,8 @@ func (t *thread) attempt(
 		return model.Reply{}, err
 	}
 	defer release()
-	reserved, err := t.agent.budget.reserve(m, tokens, !req.Compaction)
-	if err != nil {
+	reserved := leastSpending(m, tokens, !req.Compaction)
+	if err := t.agent.budget.reserve(reserved); err != nil {
 		return model.Reply{}, err
 	}
 	t.record(ctx, &event.ModelRequest{Step: req.Step, Model: m.ID, EstimatedTokens: tokens, Compaction: req.Compaction})

@@ -13,10 +13,12 @@ import (
 // lastRequests is how many requests' worth of a limit is left when the model is told to wrap up.
 const lastRequests = 3
 
-// budget is what the run has spent, over all its threads, retries and compactions.
+// budget is what has been spent against some limits. A run has one for all its threads, retries and compactions.
+// It stands within the budget of the attempts that it is one of, and that within its batch's.
 type budget struct {
-	limits Limits
-	pool   *Pool
+	limits  Limits
+	ofBatch bool
+	parent  *budget
 
 	mu    sync.Mutex
 	spent spending // with the requests that are under way
@@ -31,6 +33,21 @@ func (a *spending) add(b spending, times int) {
 	a.steps += b.steps * times
 	a.tokens += b.tokens * times
 	a.cost += b.cost * float64(times)
+}
+
+func spendingOf(usage event.Usage) spending {
+	spent := spending{tokens: usage.Tokens()}
+	if usage.CostUSD != nil {
+		spent.cost = *usage.CostUSD
+	}
+	return spent
+}
+
+// charge counts earlier spending, in this budget alone.
+func (b *budget) charge(spent spending) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.spent.add(spent, 1)
 }
 
 // apply replaces a reservation with what the event cost. It is one step, or another thread could take the room.
@@ -62,18 +79,19 @@ func leastSpending(m *model.Model, tokens int, step bool) spending {
 }
 
 // reserve holds room for a request, so that parallel threads can't all take the last of it.
-func (b *budget) reserve(m *model.Model, tokens int, step bool) (spending, error) {
+func (b *budget) reserve(next spending) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	next := leastSpending(m, tokens, step)
 	if ending := b.exceeded(next, 1); ending != nil {
-		return spending{}, ending
+		return ending
 	}
-	if err := b.pool.reserve(next); err != nil {
-		return spending{}, err
+	if b.parent != nil {
+		if err := b.parent.reserve(next); err != nil {
+			return err
+		}
 	}
 	b.spent.add(next, 1)
-	return next, nil
+	return nil
 }
 
 func (b *budget) hasStep() bool {
@@ -93,6 +111,9 @@ func (b *budget) exceeded(next spending, requests int) *event.Ending {
 	case limits.Tokens > 0 && total.tokens > limits.Tokens:
 		return reason.MaxTokens.End("%d tokens are spent, and the next request, of about %d, would pass limits.tokens (%d)",
 			b.spent.tokens, next.tokens, limits.Tokens).WithHint("resume the run with a higher --max-tokens")
+	case limits.CostUSD > 0 && total.cost > limits.CostUSD && b.ofBatch:
+		return reason.MaxBatchCost.End("the batch has spent $%.4f, and the next request would pass its $%g",
+			b.spent.cost, limits.CostUSD).WithHint("run the batch again with a higher --max-cost-usd")
 	case limits.CostUSD > 0 && total.cost > limits.CostUSD:
 		return reason.MaxCost.End("$%.4f is spent, and the next request, of about $%.4f, would pass limits.cost_usd ($%g)",
 			b.spent.cost, next.cost, limits.CostUSD).WithHint("resume the run with a higher --max-cost-usd")

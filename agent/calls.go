@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -45,7 +44,7 @@ type call struct {
 	markSeen func()
 }
 
-func (t *thread) newCallGroup(ctx context.Context, box toolbox) *callGroup {
+func newCallGroup(ctx context.Context, box toolbox) *callGroup {
 	b := &callGroup{box: box, slots: make(chan struct{}, maxParallel)}
 	b.ctx, b.cancel = context.WithCancel(ctx)
 	return b
@@ -172,7 +171,7 @@ func (t *thread) recordResult(ctx context.Context, c *call) error {
 	} else {
 		output, err := t.agent.cfg.Outputs.Fit(cmp.Or(c.result.Text, "(no output)"))
 		if err != nil {
-			event.Emit(ctx, &event.Warning{Message: fmt.Sprintf("the whole output of %s was not kept: %v", c.Name, err)})
+			event.Warn(ctx, "the whole output of %s was not kept: %v", c.Name, err)
 		}
 		c.result.Text, c.result.OutputFile = output.Text, cmp.Or(c.result.OutputFile, output.File)
 	}

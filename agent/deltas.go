@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"io"
 	"strings"
 
 	"agentrun/agent/model"
@@ -10,27 +11,32 @@ import (
 )
 
 // deltaStream passes a reply on to viewers while it streams. They join its pieces, so it is masked as a whole.
-type deltaStream struct{ text, reasoning *secret.Pieces }
+// Its writers never fail.
+type deltaStream struct{ text, reasoning io.WriteCloser }
 
-func newDeltaStream(mask *secret.Masker) deltaStream {
-	return deltaStream{mask.Pieces(), mask.Pieces()}
+func newDeltaStream(ctx context.Context, mask *secret.Masker) deltaStream {
+	return deltaStream{
+		text:      mask.Writer(pieceWriter(func(piece string) { event.Emit(ctx, &event.Delta{Text: piece}) })),
+		reasoning: mask.Writer(pieceWriter(func(piece string) { event.Emit(ctx, &event.Delta{Reasoning: piece}) })),
+	}
 }
 
-func (w deltaStream) show(ctx context.Context, chunk model.Chunk) {
-	reasoning := w.reasoning.Next(chunk.Reasoning)
-	if chunk.Text != "" { // the thought is over, and its end must not come after the answer
-		reasoning += w.reasoning.Rest()
+func (d deltaStream) show(chunk model.Chunk) {
+	_, _ = io.WriteString(d.reasoning, chunk.Reasoning)
+	if chunk.Text != "" {
+		_ = d.reasoning.Close() // the thought is over, and its end must not come after the answer
+		_, _ = io.WriteString(d.text, chunk.Text)
 	}
-	emitDelta(ctx, w.text.Next(chunk.Text), reasoning)
 }
 
 // end shows what was held back because it looked like the start of a secret.
-func (w deltaStream) end(ctx context.Context) { emitDelta(ctx, w.text.Rest(), w.reasoning.Rest()) }
+func (d deltaStream) end() { _, _ = d.reasoning.Close(), d.text.Close() }
 
-func emitDelta(ctx context.Context, text, reasoning string) {
-	if text != "" || reasoning != "" {
-		event.Emit(ctx, &event.Delta{
-			Text: strings.ToValidUTF8(text, "\uFFFD"), Reasoning: strings.ToValidUTF8(reasoning, "\uFFFD"),
-		})
+type pieceWriter func(piece string)
+
+func (emit pieceWriter) Write(data []byte) (int, error) {
+	if len(data) > 0 {
+		emit(strings.ToValidUTF8(string(data), "\uFFFD"))
 	}
+	return len(data), nil
 }

@@ -85,9 +85,14 @@ func (t *thread) step(ctx context.Context) error {
 	began := time.Now()
 	reply, m, err := t.ask(ctx, &t.agent.models, t.request(), t.history.tokens(), func() func(model.Chunk) {
 		calls.drop()
-		calls = t.newCallGroup(ctx, box)
-		deltas = newDeltaStream(t.agent.cfg.Outputs.Mask)
-		return func(chunk model.Chunk) { t.onChunk(ctx, calls, deltas, chunk) }
+		calls = newCallGroup(ctx, box)
+		deltas = newDeltaStream(ctx, t.agent.cfg.Outputs.Mask)
+		return func(chunk model.Chunk) {
+			deltas.show(chunk)
+			if chunk.Call != nil {
+				calls.startEarly(t.cleanCall(*chunk.Call))
+			}
+		}
 	})
 	defer calls.drop()
 	if tooLong, ok := errors.AsType[*model.Error](err); ok {
@@ -96,7 +101,7 @@ func (t *thread) step(ctx context.Context) error {
 		return err
 	}
 	t.overflow = 0
-	deltas.end(ctx)
+	deltas.end()
 	t.recordReply(ctx, m, reply, time.Since(began))
 
 	if reply.Stop == model.StopLength {
@@ -123,14 +128,6 @@ func (t *thread) request() model.Request {
 	}
 }
 
-func (t *thread) onChunk(ctx context.Context, calls *callGroup, deltas deltaStream, chunk model.Chunk) {
-	if chunk.Call != nil {
-		calls.startEarly(t.cleanCall(*chunk.Call))
-		return
-	}
-	deltas.show(ctx, chunk)
-}
-
 // record is the only way in which a live thread changes.
 func (t *thread) record(ctx context.Context, data event.Data) {
 	event.Emit(ctx, data)
@@ -141,8 +138,9 @@ func (t *thread) record(ctx context.Context, data event.Data) {
 
 // settle counts what the event cost, in place of what the thread had reserved.
 func (t *thread) settle(e event.Event) {
-	t.agent.budget.apply(e, t.reserved)
-	t.agent.cfg.Pool.settle(e.Spent(), t.reserved)
+	for b := &t.agent.budget; b != nil; b = b.parent {
+		b.apply(e, t.reserved)
+	}
 	t.reserved = spending{}
 }
 

@@ -12,7 +12,6 @@ type (
 	Masker       = secret.Masker // replaces secrets with [secret:NAME]; nil masks nothing
 	Secret       = secret.Secret
 	SecretLedger = secret.Ledger
-	MaskedPieces = secret.Pieces
 	OutputStore  = spool.Store // cuts long output for the model, and keeps the whole of it in a folder
 	OutputSpool  = spool.Spool
 	Output       = spool.Output

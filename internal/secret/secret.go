@@ -2,6 +2,7 @@
 package secret
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -95,21 +96,15 @@ func (m *Masker) String(s string) string {
 		return s
 	}
 	var out strings.Builder
-	masked := false
 	scan(m.current(), &cursor{}, s, true, func(plain string, f *form) {
-		if f == nil && !masked {
-			return
-		}
-		masked = true
-		out.WriteString(plain)
 		if f != nil {
+			out.WriteString(plain)
 			out.WriteString(f.mask)
+		} else if out.Len() > 0 { // a text without secrets is not copied
+			out.WriteString(plain)
 		}
 	})
-	if !masked {
-		return s
-	}
-	return out.String()
+	return cmp.Or(out.String(), s)
 }
 
 // JSON masks each string of a JSON text as a reader would decode it, so that no escape disguises a secret.

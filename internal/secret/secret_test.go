@@ -122,7 +122,9 @@ func TestGapsAreSeenThrough(t *testing.T) {
 func TestAnEndlessGapIsNotHeldBack(t *testing.T) {
 	for _, opening := range []string{"sk-", "sk-\x1b]"} {
 		text := opening + strings.Repeat("\x00", 2*maxGap)
-		if got := newMasker(key).Pieces().Next(text); got != text {
+		var passed strings.Builder
+		_, _ = io.WriteString(newMasker(key).Writer(&passed), text)
+		if got := passed.String(); got != text {
 			t.Errorf("after %q, %d of %d bytes were passed on", opening, len(got), len(text))
 		}
 	}
