@@ -31,7 +31,9 @@ func SignInVariables(cfg Config) []string {
 func SignedOutEnv(cfg Config) []string {
 	switch cfg.Provider {
 	case bedrockProvider:
-		return []string{"AWS_SHARED_CREDENTIALS_FILE=/dev/null", "AWS_CONFIG_FILE=/dev/null", "AWS_EC2_METADATA_DISABLED=true"}
+		return []string{
+			"AWS_SHARED_CREDENTIALS_FILE=/dev/null", "AWS_CONFIG_FILE=/dev/null", "AWS_EC2_METADATA_DISABLED=true",
+		}
 	case vertexProvider:
 		return []string{"GOOGLE_APPLICATION_CREDENTIALS=/dev/null"}
 	}
@@ -71,6 +73,5 @@ func KeyProgram(cfg Config) string { return login.Program(cfg.APIKeyCommand) }
 // The ledger holds their secrets, and will hold each credential that a model of this process gets.
 func CloudCredentials(getenv func(string) string) (variables, files []string, secrets *secret.Ledger) {
 	found := login.Discover(getenv)
-	found.MaskSecrets()
 	return found.Variables, found.Files, &login.Issued
 }

@@ -44,7 +44,9 @@ func DefaultRegion(getenv func(string) string) string {
 	name := cmp.Or(getenv("AWS_PROFILE"), getenv("AWS_DEFAULT_PROFILE"), config.DefaultSharedConfigProfile)
 	profile, _ := config.LoadSharedConfigProfile(context.Background(), name, func(o *config.LoadSharedConfigOptions) {
 		o.ConfigFiles = []string{cmp.Or(getenv("AWS_CONFIG_FILE"), config.DefaultSharedConfigFilename())}
-		o.CredentialsFiles = []string{cmp.Or(getenv("AWS_SHARED_CREDENTIALS_FILE"), config.DefaultSharedCredentialsFilename())}
+		o.CredentialsFiles = []string{
+			cmp.Or(getenv("AWS_SHARED_CREDENTIALS_FILE"), config.DefaultSharedCredentialsFilename()),
+		}
 	})
 	return profile.Region
 }
@@ -54,7 +56,7 @@ func Credentials(region string) *login.Cache {
 	return login.Shared("AWS_CREDENTIALS", []string{region}, func(ctx context.Context) (*login.Credential, error) {
 		ctx, cancel := context.WithTimeout(ctx, login.Timeout)
 		defer cancel()
-		login.Discover(os.Getenv).MaskSecrets() // token files are replaced as they expire
+		login.Discover(os.Getenv) // token files are replaced as they expire
 		// The files too are read anew each time, since a tool such as aws sso login may have rewritten them.
 		cfg, err := loadConfig(ctx, region)
 		if err != nil {
@@ -98,7 +100,8 @@ func loadConfig(ctx context.Context, region string) (aws.Config, error) {
 func explainSignIn(err error) *model.Error {
 	e := &model.Error{
 		Class: model.Auth, Message: "cannot sign in to AWS: " + err.Error(),
-		Hint: "check the profile, or the role's trust policy and its identity token; aws sts get-caller-identity tries the same",
+		Hint: "check the profile, or the role's trust policy and its identity token; " +
+			"aws sts get-caller-identity tries the same",
 	}
 	var answer interface{ HTTPStatusCode() int }
 	_, unreachable := errors.AsType[*net.OpError](err)

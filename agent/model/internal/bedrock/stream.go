@@ -2,6 +2,7 @@ package bedrock
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -59,14 +60,10 @@ func exception(frame eventstream.Message) error {
 	}{Message: header(frame, ":error-message")}
 	_ = json.Unmarshal(frame.Payload, &failure) // its kind says enough
 	kind := header(frame, ":exception-type") + header(frame, ":error-code")
-	switch kind {
-	case "throttlingException":
-		failure.Code = http.StatusTooManyRequests
-	case "validationException":
-		failure.Code = http.StatusBadRequest
-	default:
-		failure.Code = http.StatusInternalServerError
+	statuses := map[string]int{
+		"throttlingException": http.StatusTooManyRequests, "validationException": http.StatusBadRequest,
 	}
+	failure.Code = cmp.Or(statuses[kind], http.StatusInternalServerError)
 	failure.Message = kind + ": " + failure.Message
 	data, _ := json.Marshal(failure)
 	return wire.StreamFailure(data)

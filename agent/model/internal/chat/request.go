@@ -48,7 +48,9 @@ func (f *Format) ValidID(id string) bool {
 // Send implements wire.Format.
 func (f *Format) Send(x *wire.Exchange, req model.Request) (wire.Events, error) {
 	r := f.newRequest(req)
-	ctx, client := x.OpenAI(func(body []byte) []byte { return wire.MergePatch(r.extras.addTo(body), f.settings.ExtraBody) })
+	ctx, client := x.OpenAI(func(body []byte) []byte {
+		return wire.MergePatch(r.extras.addTo(body), f.settings.ExtraBody)
+	})
 	stream, err := client.CreateChatCompletionStream(ctx, r.ChatCompletionRequest)
 	if err != nil && !x.Posted() {
 		// The library refuses some settings by the model's name. Only the server can judge them,

@@ -233,11 +233,11 @@ func (d *decoder) finish(reason openai.FinishReason) error {
 	case lower == "model_length", lower == "model_context_window_exceeded":
 		return wire.WindowFilled()
 	case d.refused, strings.HasPrefix(lower, "content_filter"), lower == "refusal", lower == "safety":
-		d.reply.Finish(model.StopRefusal)
+		d.reply.Stop = model.StopRefusal
 	case lower == "length", lower == "max_tokens":
-		d.reply.Finish(model.StopLength)
+		d.reply.Stop = model.StopLength
 	default:
-		d.reply.Finish(model.StopEnd)
+		d.reply.Stop = model.StopEnd
 	}
 	return nil
 }
@@ -250,14 +250,14 @@ func (d *decoder) done() {
 		return !wire.IsObject(call.Arguments) && (len(call.Arguments) > 0 || usage.OutputTokens == 0)
 	}
 	switch {
-	case d.reply.Finished():
+	case d.reply.Stop != "":
 	case d.refused:
-		d.reply.Finish(model.StopRefusal)
+		d.reply.Stop = model.StopRefusal
 	case d.limit > 0 && usage.OutputTokens >= d.limit:
-		d.reply.Finish(model.StopLength)
+		d.reply.Stop = model.StopLength
 	case slices.ContainsFunc(d.calls, cut):
 	case d.reply.Received() > 0 || len(d.calls) > 0 || usage.InputTokens > 0:
-		d.reply.Finish(model.StopEnd)
+		d.reply.Stop = model.StopEnd
 	}
 }
 

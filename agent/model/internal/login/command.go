@@ -67,7 +67,7 @@ func runCommand(ctx context.Context, program string, args []string, timeout time
 	cmd.WaitDelay = time.Second // an agent that it leaves running may keep the pipes open
 	err = cmd.Run()
 
-	Discover(os.Getenv).MaskSecrets() // it may have renewed a token file, and its stderr may quote one
+	Discover(os.Getenv) // it may have renewed a token file, and its stderr may quote one
 	credential, unusable := parseKey(stdout.data, time.Now())
 	if unusable == nil {
 		Issued.Add(commandName, credential.Key) // even if it then failed

@@ -7,8 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"agentrun/internal/secret"
 )
 
 // Variables are those through which a machine signs in somewhere.
@@ -55,10 +53,10 @@ func (v Variables) Names() []string {
 type Findings struct {
 	Variables []string // those that are set
 	Files     []string // those that exist, and the files and folders in which the clouds' CLIs keep their sessions
-	Secrets   []secret.Secret
 }
 
 // Discover looks through the environment, the files that it leads to, and those at the usual places.
+// The secrets in them are masked from now on.
 func Discover(getenv func(string) string) *Findings {
 	f := &Findings{}
 	for _, v := range []Variables{AWS, Google, Azure, Job} {
@@ -68,7 +66,7 @@ func Discover(getenv func(string) string) *Findings {
 			}
 		}
 		for name := range strings.FieldsSeq(v.secrets) {
-			f.note(name, getenv(name))
+			mask(name, getenv(name))
 		}
 		for name := range strings.FieldsSeq(v.files) {
 			f.read(name, getenv(name))
@@ -103,27 +101,15 @@ func gcloudDir(getenv func(string) string) string {
 	return cmp.Or(getenv("CLOUDSDK_CONFIG"), inHome(getenv, ".config/gcloud"))
 }
 
-// MaskSecrets has the secrets masked from now on.
-func (f *Findings) MaskSecrets() {
-	for _, s := range f.Secrets {
-		Issued.Add(s.Name, s.Value)
-	}
-}
-
 // GoogleFile returns where the application default credentials are, if this machine has them as a file.
 func GoogleFile(getenv func(string) string) string {
 	usual := filepath.Join(gcloudDir(getenv), "application_default_credentials.json")
 	return cmp.Or(getenv("GOOGLE_APPLICATION_CREDENTIALS"), usual)
 }
 
-func (f *Findings) note(name, value string) {
-	value = strings.TrimSpace(value)
-	if value != "" {
-		f.Secrets = append(f.Secrets, secret.Secret{Name: name, Value: value})
-	}
-}
+func mask(name, value string) { Issued.Add(name, strings.TrimSpace(value)) }
 
-// read notes a file and the secrets in it, under the name of the variable that led to it.
+// read notes a file, and masks the secrets in it under the name of the variable that led to it.
 func (f *Findings) read(name, path string) {
 	const maxBytes = 1 << 20
 	info, err := os.Stat(path)
@@ -142,7 +128,7 @@ func (f *Findings) read(name, path string) {
 	case json.Unmarshal(data, &file) == nil:
 		f.readGoogle(name, &file)
 	default:
-		f.note(name, string(data))
+		mask(name, string(data))
 	}
 }
 
@@ -151,7 +137,7 @@ func (f *Findings) readProfiles(name, text string) {
 		key, value, _ := strings.Cut(line, "=")
 		switch strings.ToLower(strings.TrimSpace(key)) {
 		case "aws_secret_access_key", "aws_session_token", "aws_security_token":
-			f.note(name, value)
+			mask(name, value)
 		case "web_identity_token_file":
 			f.read("AWS_WEB_IDENTITY_TOKEN_FILE", strings.TrimSpace(value))
 		}
@@ -177,11 +163,11 @@ type googleFile struct {
 
 func (f *Findings) readGoogle(name string, file *googleFile) {
 	for _, value := range []string{file.PrivateKey, file.ClientSecret, file.RefreshToken, file.AccessToken, file.IDToken} {
-		f.note(name, value)
+		mask(name, value)
 	}
 	for header, value := range file.Source.Headers {
 		if strings.EqualFold(header, "Authorization") {
-			f.note(name, value[strings.LastIndexByte(value, ' ')+1:])
+			mask(name, value[strings.LastIndexByte(value, ' ')+1:])
 		}
 	}
 	f.read(name, file.Source.File)

@@ -59,7 +59,8 @@ func New(s wire.Settings, cloud Cloud) *Format {
 		fixed.Thinking.Type, fixed.Output.Effort = "adaptive", strings.Replace(s.Effort, "minimal", "low", 1)
 	}
 	return &Format{
-		fixed: fixed, path: cmp.Or(cloud.Path, "/messages"), extraBody: s.ExtraBody, marksCache: !s.Overrides("cache_control"),
+		fixed: fixed, path: cmp.Or(cloud.Path, "/messages"), extraBody: s.ExtraBody,
+		marksCache: !s.Overrides("cache_control"),
 	}
 }
 
@@ -70,23 +71,12 @@ func ThinksDeeply(s wire.Settings) bool {
 
 // thinksByBudget names the models up to 4.5. The list is closed: later ones take an effort.
 func thinksByBudget(name string) bool {
-	return strings.HasSuffix(name, "-4") || slices.ContainsFunc(
-		[]string{"claude-3", "-4-0", "-4-1", "-4-5", "-4.1", "-4.5", "-4-2025", "-4@"},
-		func(version string) bool { return strings.Contains(name, version) })
+	return strings.HasSuffix(name, "-4") ||
+		wire.ContainsAny(name, "claude-3", "-4-0", "-4-1", "-4-5", "-4.1", "-4.5", "-4-2025", "-4@")
 }
 
 func budget(effort string) int {
-	switch effort {
-	case "minimal":
-		return 1024
-	case "low":
-		return 2048
-	case "medium":
-		return 8192
-	case "high":
-		return 16384
-	}
-	return 32768
+	return cmp.Or(map[string]int{"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384}[effort], 32768)
 }
 
 // Beta returns the anthropic-beta header that the settings need, if any.
@@ -237,7 +227,8 @@ func assistantBlock(piece wire.Piece) any {
 	case piece.Raw != nil:
 		return piece.Raw
 	case piece.IsCall:
-		return &block{Type: "tool_use", ID: piece.Call.ID, Name: piece.Call.Name, Input: json.RawMessage(piece.Call.Arguments)}
+		call := piece.Call
+		return &block{Type: "tool_use", ID: call.ID, Name: call.Name, Input: json.RawMessage(call.Arguments)}
 	}
 	return &block{Type: "text", Text: piece.Text}
 }

@@ -91,7 +91,7 @@ func (d *decoder) Event(data []byte) error {
 		d.count(e.Usage)
 		return d.finish(e.Delta)
 	case "message_stop":
-		d.reply.Close()
+		d.reply.Closed = true
 	}
 	return nil
 }
@@ -169,15 +169,15 @@ func (d *decoder) finish(in delta) error {
 	case "model_context_window_exceeded":
 		return wire.WindowFilled()
 	case "max_tokens":
-		d.reply.Finish(model.StopLength)
+		d.reply.Stop = model.StopLength
 	case "refusal":
 		d.reply.Explain(in.StopDetails.Explanation)
-		d.reply.Finish(model.StopRefusal)
+		d.reply.Stop = model.StopRefusal
 	case "pause_turn":
 		d.paused = true
-		d.reply.Finish(model.StopPause)
+		d.reply.Stop = model.StopPause
 	default:
-		d.reply.Finish(model.StopEnd)
+		d.reply.Stop = model.StopEnd
 	}
 	return nil
 }

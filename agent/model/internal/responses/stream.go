@@ -181,16 +181,16 @@ func (d *decoder) finish(e streamEvent) error {
 	}
 	switch reason := r.Incomplete.Reason; {
 	case d.refused, reason == "content_filter":
-		d.reply.Finish(model.StopRefusal)
+		d.reply.Stop = model.StopRefusal
 	case e.Type == openai.ResponseStreamEventFailed, r.Status == "failed", r.Status == "cancelled":
 		return fmt.Errorf("the reply ended with status %q", cmp.Or(r.Status, "failed"))
 	case !incomplete:
-		d.reply.Finish(model.StopEnd)
+		d.reply.Stop = model.StopEnd
 	case reason == "max_output_tokens", reason == "max_tokens", reason == "":
-		d.reply.Finish(model.StopLength)
+		d.reply.Stop = model.StopLength
 	default:
 		return fmt.Errorf("the reply is incomplete: %s", reason)
 	}
-	d.reply.Close()
+	d.reply.Closed = true
 	return nil
 }

@@ -28,9 +28,10 @@ func Credentials(getenv func(string) string) *login.Cache {
 	return login.Shared("GOOGLE_ACCESS_TOKEN", []string{path}, func(ctx context.Context) (*login.Credential, error) {
 		ctx, cancel := context.WithTimeout(ctx, login.Timeout)
 		defer cancel()
-		login.Discover(getenv).MaskSecrets() // token files are replaced as they expire
+		login.Discover(getenv) // token files are replaced as they expire
 		watch := &watchedTransport{ctx: ctx}
-		token, source, err := fetchToken(context.WithValue(ctx, oauth2.HTTPClient, &http.Client{Transport: watch}), path, getenv)
+		ctx = context.WithValue(ctx, oauth2.HTTPClient, &http.Client{Transport: watch})
+		token, source, err := fetchToken(ctx, path, getenv)
 		if err == nil {
 			return &login.Credential{Key: token.AccessToken, Expires: token.Expiry, Source: source}, nil
 		}

@@ -24,7 +24,9 @@ var (
 
 // Builder gathers a reply, and passes its pieces on as they arrive.
 type Builder struct {
-	Usage event.Usage
+	Usage  event.Usage
+	Stop   model.Stop // set by the finish marker, which usage may still follow
+	Closed bool       // nothing more will come
 
 	req             model.Request
 	on              func(model.Chunk)
@@ -34,8 +36,6 @@ type Builder struct {
 	takenIDs        map[string]bool
 	size            int
 	drafted         int // bytes of arguments that the decoder has yet to add
-	stop            model.Stop
-	closed          bool
 }
 
 // Call is a tool call that is still arriving.
@@ -49,7 +49,13 @@ func NewBuilder(req model.Request, on func(model.Chunk)) *Builder {
 	if on == nil {
 		on = func(model.Chunk) {}
 	}
-	return &Builder{req: req, on: on}
+	taken := map[string]bool{}
+	for _, m := range req.Messages {
+		for _, call := range m.Calls {
+			taken[call.ID] = true
+		}
+	}
+	return &Builder{req: req, on: on, takenIDs: taken}
 }
 
 // Count records n bytes that the decoder keeps for itself, for the size limit and the idle timeout.
@@ -130,7 +136,7 @@ func (b *Builder) AnnounceCalls() {
 
 func (b *Builder) completeCall(call *Call) event.ToolCall {
 	done := event.ToolCall{ID: b.uniqueID(call.ID), Name: call.Name, Arguments: string(call.Arguments)}
-	if strings.TrimSpace(done.Arguments) == "" && b.stop != model.StopLength {
+	if strings.TrimSpace(done.Arguments) == "" && b.Stop != model.StopLength {
 		done.Arguments = "{}"
 	}
 	b.complete = append(b.complete, done)
@@ -139,14 +145,6 @@ func (b *Builder) completeCall(call *Call) event.ToolCall {
 
 // uniqueID keeps the server's id, unless there is none or the history has it already.
 func (b *Builder) uniqueID(id string) string {
-	if b.takenIDs == nil {
-		b.takenIDs = make(map[string]bool, len(b.req.Messages))
-		for i := range b.req.Messages {
-			for _, call := range b.req.Messages[i].Calls {
-				b.takenIDs[call.ID] = true
-			}
-		}
-	}
 	if id == "" || b.takenIDs[id] {
 		id = derivedID(fmt.Sprint(b.req.Thread, "/", b.req.Step, "/", len(b.req.Messages), "/", len(b.complete)), b.takenIDs)
 	}
@@ -157,30 +155,18 @@ func (b *Builder) uniqueID(id string) string {
 // CallID returns an id for the only call of the reply to req.
 func CallID(req model.Request) string { return NewBuilder(req, nil).uniqueID("") }
 
-// Finish records the finish marker. Usage may still follow.
-func (b *Builder) Finish(stop model.Stop) {
-	if b.stop == "" {
-		b.size++
-	}
-	b.stop = stop
-}
-
-// Finished reports whether the finish marker has come.
-func (b *Builder) Finished() bool { return b.stop != "" }
-
-// Close says that nothing more will come.
-func (b *Builder) Close() { b.closed = true }
-
 func (b *Builder) reply(origin string, opaque any) (model.Reply, error) {
-	if b.stop == "" {
+	if b.Stop == "" {
 		return model.Reply{}, errUnfinished
 	}
 	for _, call := range b.calls[len(b.complete):] {
 		b.completeCall(call)
 	}
-	message := model.Message{Role: model.Assistant, Text: b.text.String(), Reasoning: b.reasoning.String(), Calls: b.complete}
+	message := model.Message{
+		Role: model.Assistant, Text: b.text.String(), Reasoning: b.reasoning.String(), Calls: b.complete,
+	}
 	empty := len(message.Calls) == 0 && Blank(message.Text) && Blank(message.Reasoning)
-	if b.stop == model.StopEnd && empty && !b.mayBeEmpty() {
+	if b.Stop == model.StopEnd && empty && !b.mayBeEmpty() {
 		return model.Reply{}, errEmpty
 	}
 	if opaque != nil {
@@ -191,7 +177,7 @@ func (b *Builder) reply(origin string, opaque any) (model.Reply, error) {
 		}
 		message.Opaque = &event.Opaque{Origin: origin, Data: []byte(validUTF8(string(data)))}
 	}
-	return model.Reply{Message: message, Stop: b.stop, Usage: b.Usage, Received: b.Received()}, nil
+	return model.Reply{Message: message, Stop: b.Stop, Usage: b.Usage, Received: b.Received()}, nil
 }
 
 // mayBeEmpty reports whether a reply that holds nothing means that the work is over. Claude ends so when a

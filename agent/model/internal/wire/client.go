@@ -108,12 +108,14 @@ func (c *Client) send(ctx context.Context, x *Exchange, builder *Builder, req mo
 }
 
 // Decode reads a stream to its end. It calls progress after each event that added to the reply.
-func Decode(format Format, origin string, builder *Builder, next Events, progress func(finished bool)) (model.Reply, error) {
+func Decode(
+	format Format, origin string, builder *Builder, next Events, progress func(finished bool),
+) (model.Reply, error) {
 	decoder := format.Decoder(builder)
-	for !builder.closed {
+	for !builder.Closed {
 		data, err := next()
 		if err != nil {
-			if builder.stop != "" {
+			if builder.Stop != "" {
 				break // only the usage can be missing
 			}
 			if errors.Is(err, io.EOF) {
@@ -121,15 +123,15 @@ func Decode(format Format, origin string, builder *Builder, next Events, progres
 			}
 			return model.Reply{}, err
 		}
-		before := builder.size
+		size, stop := builder.size, builder.Stop
 		if err := decoder.Event(data); err != nil {
 			return model.Reply{}, err
 		}
 		if builder.size > maxReplyBytes || len(builder.calls) > maxCalls {
 			return model.Reply{}, errTooLarge
 		}
-		if builder.size != before {
-			progress(builder.stop != "")
+		if builder.size != size || stop == "" && builder.Stop != "" {
+			progress(builder.Stop != "")
 		}
 	}
 	return builder.reply(origin, decoder.Opaque())

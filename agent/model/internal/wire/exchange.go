@@ -116,7 +116,9 @@ func (x *Exchange) Post(path string, body []byte) (Events, error) {
 	if err != nil {
 		return nil, err
 	}
-	req.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"text/event-stream"}, "User-Agent": {"agentrun"}}
+	req.Header = http.Header{
+		"Content-Type": {"application/json"}, "Accept": {"text/event-stream"}, "User-Agent": {"agentrun"},
+	}
 	maps.Copy(req.Header, x.endpoint.Header)
 	req.Host = req.Header.Get("Host")
 	if x.credential != nil {
@@ -128,7 +130,7 @@ func (x *Exchange) Post(path string, body []byte) (Events, error) {
 	resp, err := x.endpoint.HTTP.Do(req) //nolint:bodyclose // by x.close
 	diag.Request(x.ctx, req, resp, err, began)
 	if err != nil {
-		return nil, &connectError{err}
+		return nil, err
 	}
 	x.response, x.hangsUp = resp.Body, resp.Header.Get("Server") == "llama.cpp"
 

@@ -15,25 +15,14 @@ import (
 	"unicode"
 
 	"agentrun/agent/model"
+	"agentrun/internal/excerpt"
 )
-
-// connectError is a request that got no response.
-type connectError struct{ err error }
-
-func (e *connectError) Error() string {
-	if inner, ok := errors.AsType[*url.Error](e.err); ok {
-		return inner.Err.Error() // without the URL, whose query may hold a key
-	}
-	return e.err.Error()
-}
-
-func (e *connectError) Unwrap() error { return e.err }
 
 // explain turns whatever ended the exchange into a class, a message and a hint.
 func (x *Exchange) explain(err error) *model.Error {
 	var e *model.Error
 	failure, answered := errors.AsType[*Failure](err)
-	connect, unconnected := errors.AsType[*connectError](err)
+	request, unconnected := errors.AsType[*url.Error](err)
 	switch {
 	case answered:
 		failure.Body = []byte(x.redact(string(failure.Body))) // before an excerpt cuts a key in two
@@ -43,7 +32,7 @@ func (x *Exchange) explain(err error) *model.Error {
 	case errors.Is(context.Cause(x.ctx), errIdle):
 		e = x.explainIdle()
 	case unconnected:
-		e = x.explainConnect(connect)
+		e = explainConnect(request.Err) // without the URL, whose query may hold a key
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		e = &model.Error{Class: model.Broken, Message: errUnfinished.Error()}
 	default:
@@ -52,7 +41,7 @@ func (x *Exchange) explain(err error) *model.Error {
 	if x.endpoint.Advise != nil {
 		x.endpoint.Advise(e)
 	}
-	e.Message = x.endpoint.URL.Host + ": " + excerpt(x.redact(e.Message), 1000)
+	e.Message = x.endpoint.URL.Host + ": " + oneLine(x.redact(e.Message), 1000)
 	return e
 }
 
@@ -81,7 +70,8 @@ func (x *Exchange) explainIdle() *model.Error {
 	}
 }
 
-func (x *Exchange) explainConnect(err *connectError) *model.Error {
+// explainConnect is for a request that got no response.
+func explainConnect(err error) *model.Error {
 	e := &model.Error{Class: model.Unavailable, Message: "the connection failed: " + err.Error()}
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, unknownHost := errors.AsType[*net.DNSError](err)
@@ -130,11 +120,8 @@ func bareURL(s string) string {
 	return u.String()
 }
 
-// excerpt puts a server's text on one printable line of about limit bytes.
-func excerpt(s string, limit int) string {
-	if len(s) > limit {
-		s = strings.ToValidUTF8(s[:limit], "") + "…"
-	}
+// oneLine puts a server's text on one printable line of about limit bytes.
+func oneLine(s string, limit int) string {
 	isGap := func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
-	return strings.Join(strings.FieldsFunc(validUTF8(s), isGap), " ")
+	return strings.Join(strings.FieldsFunc(validUTF8(excerpt.Head(s, limit)), isGap), " ")
 }

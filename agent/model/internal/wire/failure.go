@@ -65,12 +65,12 @@ func (f *Failure) classify() *model.Error {
 	if f.Status/100 == 2 && !found {
 		return &model.Error{
 			Class:   model.Rejected,
-			Message: "the answer is not an event stream: " + excerpt(string(f.Body), 200),
+			Message: "the answer is not an event stream: " + oneLine(string(f.Body), 200),
 			Hint:    "check base_url: it must be an API that can stream",
 		}
 	}
 	words := strings.TrimSpace(string(c.Message + " " + c.Metadata.Raw))
-	words = cmp.Or(words, excerpt(string(f.Body), 400), http.StatusText(f.Status))
+	words = cmp.Or(words, oneLine(string(f.Body), 400), http.StatusText(f.Status))
 
 	e := &model.Error{Message: fmt.Sprintf("HTTP %d: %s", f.Status, words)}
 	status := f.Status
@@ -125,8 +125,8 @@ func classOf(status int, text string) model.Class {
 		return model.RateLimited
 	case status == http.StatusForbidden && ContainsAny(text, "moderation", "flagged"):
 		return model.Rejected
-	case status == http.StatusUnauthorized, status == http.StatusForbidden,
-		ContainsAny(text, "api key not valid", "api_key_invalid", "incorrect api key", "pass a valid api key", "api key expired"):
+	case status == http.StatusUnauthorized, status == http.StatusForbidden, ContainsAny(text,
+		"api key not valid", "api_key_invalid", "incorrect api key", "pass a valid api key", "api key expired"):
 		return model.Auth
 	case status == http.StatusRequestEntityTooLarge, ContainsAny(text,
 		"context_length_exceeded", "context_window_exceeded", "exceed_context_size", "too_many_prompt_tokens",

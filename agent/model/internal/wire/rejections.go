@@ -10,25 +10,15 @@ import (
 
 // rejections remembers the images and opaque data that a server rejected. A run
 // can do without either, so later requests leave them out instead of failing for good.
-type rejections struct {
-	mu     sync.RWMutex
-	seed   maphash.Seed
-	hashes map[uint64]bool
-}
+type rejections struct{ hashes sync.Map }
+
+var hashSeed = maphash.MakeSeed()
+
+func (r *rejections) add(data []byte) { r.hashes.Store(maphash.Bytes(hashSeed, data), true) }
 
 func (r *rejections) has(data []byte) bool {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	return len(r.hashes) > 0 && r.hashes[maphash.Bytes(r.seed, data)]
-}
-
-func (r *rejections) add(data []byte) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.hashes == nil {
-		r.seed, r.hashes = maphash.MakeSeed(), map[uint64]bool{}
-	}
-	r.hashes[maphash.Bytes(r.seed, data)] = true
+	_, rejected := r.hashes.Load(maphash.Bytes(hashSeed, data))
+	return rejected
 }
 
 // learn makes a failure transient if it blames something that the next attempt can leave out.

@@ -23,7 +23,7 @@ func ReadEvents(r io.Reader) Events {
 type eventScanner struct {
 	reader     *bufio.Reader
 	line, data []byte
-	afterCR    bool
+	previous   byte
 }
 
 func (s *eventScanner) next() ([]byte, error) {
@@ -49,7 +49,7 @@ func (s *eventScanner) next() ([]byte, error) {
 			s.data = append(s.data, value...)
 		}
 		// Some servers leave out the blank line between events, or after the last one.
-		if len(s.data) > 0 && (len(line) == 0 && err == nil || len(s.data) == len(value) && s.whole()) {
+		if len(s.data) > 0 && (len(line) == 0 && err == nil || len(s.data) == len(value) && isWhole(s.data)) {
 			return s.data, nil
 		}
 		if err != nil {
@@ -58,38 +58,26 @@ func (s *eventScanner) next() ([]byte, error) {
 	}
 }
 
-// whole reports whether a first line of data needs no second.
-func (s *eventScanner) whole() bool {
-	if next, _ := s.reader.Peek(min(1, s.reader.Buffered())); len(next) == 1 && next[0] == '\n' && !s.afterCR {
-		return true // the usual case, without a look at the data
-	}
-	return string(s.data) == "[DONE]" || IsObject(s.data)
-}
+// isWhole reports whether a first line of data needs no second.
+func isWhole(data []byte) bool { return string(data) == "[DONE]" || IsObject(data) }
 
 // readLine ends a line at LF, CRLF or CR. With an error it returns the unfinished line.
 func (s *eventScanner) readLine() ([]byte, error) {
 	s.line = s.line[:0]
-	for {
-		if _, err := s.reader.Peek(1); err != nil {
+	for len(s.line) <= MaxEventBytes {
+		c, err := s.reader.ReadByte()
+		if err != nil {
 			return s.line, err
 		}
-		buffered, _ := s.reader.Peek(s.reader.Buffered())
-		skip := s.afterCR && buffered[0] == '\n'
-		s.afterCR = false
-		if skip {
-			_, _ = s.reader.Discard(1)
-			continue
-		}
-		end := bytes.IndexAny(buffered, "\r\n")
-		if end >= 0 {
-			s.line, s.afterCR = append(s.line, buffered[:end]...), buffered[end] == '\r'
-			_, _ = s.reader.Discard(end + 1)
+		endsCRLF := c == '\n' && s.previous == '\r'
+		s.previous = c
+		switch {
+		case endsCRLF:
+		case c == '\n', c == '\r':
 			return s.line, nil
-		}
-		s.line = append(s.line, buffered...)
-		_, _ = s.reader.Discard(len(buffered))
-		if len(s.line) > MaxEventBytes {
-			return nil, ErrEventTooLarge
+		default:
+			s.line = append(s.line, c)
 		}
 	}
+	return nil, ErrEventTooLarge
 }
