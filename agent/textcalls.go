@@ -2,7 +2,6 @@ package agent
 
 import (
 	"encoding/json"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -52,7 +51,7 @@ func callOf(spec event.ToolSpec) *regexp.Regexp {
 	var schema struct{ Properties map[string]json.RawMessage }
 	_ = json.Unmarshal(spec.Schema, &schema) // without parameters, fewer forms match
 	parameters := []string{"arguments"}
-	for parameter := range maps.Keys(schema.Properties) {
+	for parameter := range schema.Properties {
 		parameters = append(parameters, regexp.QuoteMeta(parameter))
 	}
 	name, parameter := regexp.QuoteMeta(spec.Name), "(?:"+strings.Join(parameters, "|")+")"

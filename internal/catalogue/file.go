@@ -114,15 +114,16 @@ func (a addition) over(m Model, id string) (Model, error) {
 	case p.Input == nil || p.Output == nil:
 		return m, errors.New("price needs input and output")
 	default:
-		m.Price = &model.Price{
+		set := &model.Price{
 			Input: *p.Input, CachedInput: *cmp.Or(p.CachedInput, p.Input), Output: *p.Output,
 			CacheWrite: *cmp.Or(p.CacheWrite, p.Input), HourCacheWrite: *cmp.Or(p.HourCacheWrite, p.CacheWrite, p.Input),
 		}
-		for _, price := range []float64{*p.Input, m.Price.CachedInput, m.Price.CacheWrite, m.Price.HourCacheWrite, *p.Output} {
+		for _, price := range []float64{set.Input, set.CachedInput, set.CacheWrite, set.HourCacheWrite, set.Output} {
 			if price < 0 || math.IsNaN(price) || math.IsInf(price, 0) {
 				return m, fmt.Errorf("%g is not a price in USD per million tokens", price)
 			}
 		}
+		m.Price = set
 	}
 	return m, nil
 }

@@ -35,7 +35,7 @@ func (e liteEntry) says(key string, otherwise bool) bool {
 	return *cmp.Or(field[bool](e, key), &otherwise)
 }
 
-// ourProvider translates LiteLLM's name for a model's provider. It returns "" for a model that agentrun can't reach there.
+// ourProvider translates LiteLLM's name for a model's provider, or returns "" if agentrun can't reach it there.
 func ourProvider(theirs, name string) string {
 	plain := !strings.Contains(name, "/") && !strings.HasSuffix(name, "@default")
 	switch theirs {
@@ -175,6 +175,7 @@ func (e liteEntry) tier(suffix string, below model.Price) *model.Price {
 	}
 	p.CachedInput = perMillion("cache_read_input_token_cost", scaled(below.CachedInput))
 	p.CacheWrite = perMillion("cache_creation_input_token_cost", scaled(below.CacheWrite))
-	p.HourCacheWrite = perMillion("cache_creation_input_token_cost_above_1hr", max(p.CacheWrite, scaled(below.HourCacheWrite)))
+	p.HourCacheWrite = perMillion("cache_creation_input_token_cost_above_1hr",
+		max(p.CacheWrite, scaled(below.HourCacheWrite)))
 	return p
 }

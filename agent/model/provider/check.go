@@ -8,9 +8,10 @@ import (
 	"strings"
 	"unicode"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"agentrun/agent/model/script"
 	"agentrun/internal/catalogue"
-	"agentrun/internal/envsubst"
 )
 
 // Problem is a fault in a Config.
@@ -52,7 +53,8 @@ func checkSettings(cfg Config) []Problem {
 	c.require(cfg.ContextWindow >= 0, "context_window", "context_window is negative", "give a number of tokens")
 	c.require(cfg.MaxOutputTokens >= 0, "max_output_tokens", "max_output_tokens is negative", "give a number of tokens")
 	c.require(cfg.IdleTimeout >= 0, "idle_timeout", "idle_timeout is negative", "give a duration such as 5m")
-	c.require(cfg.MaxRetries == nil || *cfg.MaxRetries >= 0, "max_retries", "max_retries is negative", "0 turns retries off")
+	c.require(cfg.MaxRetries == nil || *cfg.MaxRetries >= 0, "max_retries",
+		"max_retries is negative", "0 turns retries off")
 	if p := cfg.Price; p != nil {
 		c.require(min(p.Input, p.CachedInput, p.CacheWrite, p.HourCacheWrite, p.Output) >= 0, "price",
 			"a price is negative", "give USD per million tokens")
@@ -96,7 +98,8 @@ func (c *checker) script(cfg Config) {
 		{"extra_body", len(cfg.ExtraBody) == 0}, {"idle_timeout", cfg.IdleTimeout == 0},
 		{"tool_calls", cfg.ToolCalls != schemaCalls}, {"api_key_command", len(cfg.APIKeyCommand) == 0},
 	} {
-		c.require(setting.unset, setting.key, "provider script sends no requests, so "+setting.key+" has no effect", "remove it")
+		c.require(setting.unset, setting.key,
+			"provider script sends no requests, so "+setting.key+" has no effect", "remove it")
 	}
 }
 
@@ -107,8 +110,9 @@ func (c *checker) endpoint(cfg Config, r row) {
 	c.require(cfg.API == "" || slices.Contains(r.apis, cfg.API), "api",
 		fmt.Sprintf("provider %s has no api %q", r.name, cfg.API), "use "+strings.Join(r.apis, " or ")+", or leave api out")
 	// The value stays out of the message: it may be the key itself.
-	c.require(cfg.APIKeyEnv == "" || envsubst.IsName(cfg.APIKeyEnv), "api_key_env",
-		"api_key_env is not the name of a variable", "give a name such as MY_KEY, with no $, and put the key in that variable")
+	c.require(cfg.APIKeyEnv == "" || syntax.ValidName(cfg.APIKeyEnv), "api_key_env",
+		"api_key_env is not the name of a variable",
+		"give a name such as MY_KEY, with no $, and put the key in that variable")
 
 	example := "http://localhost:8080/v1"
 	if r.name == "azure" {
@@ -118,7 +122,8 @@ func (c *checker) endpoint(cfg Config, r row) {
 		c.require(r.origin != "" || isCloud(r.name), "base_url", "provider "+r.name+" needs base_url",
 			"set base_url or --base-url, such as "+example)
 	} else if _, err := baseURL(cfg, r); err != nil {
-		c.require(false, "base_url", err.Error(), "give an address such as "+example+"; credentials go in api_key_env or headers")
+		c.require(false, "base_url", err.Error(),
+			"give an address such as "+example+"; credentials go in api_key_env or headers")
 	}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Headers)) {
 		c.require(name != "" && !strings.ContainsFunc(name, notInHeaderName), "headers",
@@ -153,7 +158,8 @@ func (c *checker) request(cfg Config, r row) {
 		return
 	}
 	var extra map[string]json.RawMessage
-	c.require(json.Unmarshal(cfg.ExtraBody, &extra) == nil, "extra_body", "extra_body is not a mapping", "write {KEY: VALUE}")
+	c.require(json.Unmarshal(cfg.ExtraBody, &extra) == nil, "extra_body",
+		"extra_body is not a mapping", "write {KEY: VALUE}")
 	written := []string{"model", "stream", "messages", "input", "system", "instructions", "tools"}
 	if cfg.ToolCalls == schemaCalls {
 		written = append(written, "response_format", "text")

@@ -52,7 +52,7 @@ func locate(cfg Config, getenv func(string) string) (Config, error) {
 
 // isRegion is strict because a region becomes part of the host that gets the credentials.
 func isRegion(name string) bool {
-	return !strings.ContainsFunc(name, func(r rune) bool { return r != '-' && (r < 'a' || r > 'z') && (r < '0' || r > '9') })
+	return strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-") == ""
 }
 
 // fitToCloud has an endpoint speak as a cloud's service does.

@@ -79,6 +79,7 @@ func (c *checker) keyCommand(cfg Config, r row) {
 	c.require(cfg.APIKeyEnv == "", "api_key_command", "api_key_command and api_key_env are both given", "keep one of them")
 	for _, name := range slices.Sorted(maps.Keys(cfg.Headers)) {
 		taken := strings.EqualFold(name, r.keyHeader) || strings.EqualFold(name, "Authorization") && r.name != "anthropic"
-		c.require(!taken, "headers", "header "+name+" would take the place of the key from api_key_command", "keep one of them")
+		c.require(!taken, "headers",
+			"header "+name+" would take the place of the key from api_key_command", "keep one of them")
 	}
 }

@@ -29,7 +29,8 @@ type row struct {
 }
 
 func table() []row {
-	chatOnly, chatFirst, responsesFirst := []string{apiChat}, []string{apiChat, apiResponses}, []string{apiResponses, apiChat}
+	chatOnly := []string{apiChat}
+	chatFirst, responsesFirst := []string{apiChat, apiResponses}, []string{apiResponses, apiChat}
 	gemini := chat.Quirks{NeedsSignature: true, RejectsReasoning: true}
 	return []row{
 		{name: "openai-compatible", apis: chatFirst},

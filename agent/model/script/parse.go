@@ -1,7 +1,6 @@
 package script
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -35,19 +34,15 @@ func (p *parser) script(root *yaml.Node) {
 		return
 	}
 	fields := p.fields(root, "the script", "replies", "threads")
-	if replies := fields["replies"]; replies != nil {
-		p.thread("", replies)
-	}
+	p.thread("", fields["replies"])
 	if len(p.replies) == 0 && len(p.problems) == 0 {
 		p.problem(root.Line, "the script has no replies; write replies: [{text: Done.}]")
 	}
-	if threads := fields["threads"]; threads != nil {
-		for _, thread := range p.pairs(threads, "threads") {
-			if thread.key.Value == "" {
-				p.problem(thread.key.Line, "a thread needs its subagent's label")
-			}
-			p.thread(thread.key.Value, thread.value)
+	for _, thread := range p.pairs(fields["threads"], "threads") {
+		if thread.key.Value == "" {
+			p.problem(thread.key.Line, "a thread needs its subagent's label")
 		}
+		p.thread(thread.key.Value, thread.value)
 	}
 }
 
@@ -63,10 +58,8 @@ func (p *parser) reply(n *yaml.Node) reply {
 	r := reply{Reply: model.Reply{
 		Message: model.Message{Role: model.Assistant, Text: p.text(fields["text"], "text")}, Stop: model.StopEnd,
 	}}
-	if calls := fields["calls"]; calls != nil {
-		for _, call := range p.list(calls, "calls") {
-			r.Calls = append(r.Calls, p.call(call))
-		}
+	for _, call := range p.list(fields["calls"], "calls") {
+		r.Calls = append(r.Calls, p.call(call))
 	}
 	if delay := fields["delay"]; delay != nil {
 		var err error
@@ -85,72 +78,65 @@ func (p *parser) call(n *yaml.Node) event.ToolCall {
 	before := len(p.problems)
 	fields := p.fields(n, "a call", "tool", "input")
 	p.calls++
-	call := event.ToolCall{ID: fmt.Sprint("call_", p.calls), Name: p.text(fields["tool"], "tool"), Arguments: "{}"}
+	call := event.ToolCall{ID: fmt.Sprint("call_", p.calls), Name: p.text(fields["tool"], "tool")}
 	if call.Name == "" && len(p.problems) == before {
 		p.problem(n.Line, "a call needs tool, the tool's name")
 	}
-	if input := fields["input"]; input != nil {
-		var arguments bytes.Buffer
-		p.writeObject(&arguments, input)
-		call.Arguments = arguments.String()
-	}
+	call.Arguments = p.jsonObject(fields["input"])
 	return call
 }
 
-// writeObject keeps the keys in the file's order.
-func (p *parser) writeObject(out *bytes.Buffer, n *yaml.Node) {
-	out.WriteByte('{')
-	for i, pair := range p.pairs(n, "input") {
-		if i > 0 {
-			out.WriteByte(',')
-		}
-		p.writeScalar(out, pair.key, pair.key.Value)
-		out.WriteByte(':')
-		p.writeValue(out, pair.value)
+// jsonObject keeps the keys in the file's order.
+func (p *parser) jsonObject(n *yaml.Node) string {
+	var members []string
+	for _, pair := range p.pairs(n, "input") {
+		members = append(members, p.jsonScalar(pair.key, pair.key.Value)+":"+p.jsonValue(pair.value))
 	}
-	out.WriteByte('}')
+	return "{" + strings.Join(members, ",") + "}"
 }
 
-func (p *parser) writeValue(out *bytes.Buffer, n *yaml.Node) {
+func (p *parser) jsonValue(n *yaml.Node) string {
+	var value any
 	switch tag := n.ShortTag(); {
 	case n.Kind == yaml.MappingNode:
-		p.writeObject(out, n)
+		return p.jsonObject(n)
 	case n.Kind == yaml.SequenceNode:
-		out.WriteByte('[')
-		for i, item := range n.Content {
-			if i > 0 {
-				out.WriteByte(',')
-			}
-			p.writeValue(out, item)
+		var items []string
+		for _, item := range n.Content {
+			items = append(items, p.jsonValue(item))
 		}
-		out.WriteByte(']')
+		return "[" + strings.Join(items, ",") + "]"
 	case tag == "!!str", tag == "!!timestamp":
-		p.writeScalar(out, n, n.Value)
-	default:
-		var value any
-		if !slices.Contains([]string{"!!int", "!!float", "!!bool", "!!null"}, tag) || n.Decode(&value) != nil {
-			p.problem(n.Line, "a value tagged %q has no JSON form; put it in quotes", tag)
-		}
-		p.writeScalar(out, n, value)
+		value = n.Value
+	case !slices.Contains([]string{"!!int", "!!float", "!!bool", "!!null"}, tag) || n.Decode(&value) != nil:
+		p.problem(n.Line, "a value tagged %q has no JSON form; put it in quotes", tag)
 	}
+	return p.jsonScalar(n, value)
 }
 
-func (p *parser) writeScalar(out *bytes.Buffer, n *yaml.Node, value any) {
-	encoder := json.NewEncoder(out)
+func (p *parser) jsonScalar(n *yaml.Node, value any) string {
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
 	if encoder.Encode(value) != nil {
 		p.problem(n.Line, "%q has no JSON form; put it in quotes", n.Value)
-		return
 	}
-	out.Truncate(out.Len() - 1) // the encoder's newline
+	return strings.TrimSuffix(out.String(), "\n")
 }
 
 type pair struct{ key, value *yaml.Node }
 
+// is reports whether a value is given, and of the right kind. Only the wrong kind is a problem.
+func (p *parser) is(kind yaml.Kind, n *yaml.Node, problem string) bool {
+	if n != nil && n.Kind != kind {
+		p.problem(n.Line, "%s", problem)
+	}
+	return n != nil && n.Kind == kind
+}
+
 // pairs returns a mapping's entries.
 func (p *parser) pairs(n *yaml.Node, what string) []pair {
-	if n.Kind != yaml.MappingNode {
-		p.problem(n.Line, "%s must be a mapping", what)
+	if !p.is(yaml.MappingNode, n, what+" must be a mapping") {
 		return nil
 	}
 	var pairs []pair
@@ -183,19 +169,15 @@ func (p *parser) fields(n *yaml.Node, what string, known ...string) map[string]*
 }
 
 func (p *parser) list(n *yaml.Node, what string) []*yaml.Node {
-	if n.Kind != yaml.SequenceNode {
-		p.problem(n.Line, "%s must be a list", what)
+	if !p.is(yaml.SequenceNode, n, what+" must be a list") {
 		return nil
 	}
 	return n.Content
 }
 
 func (p *parser) text(n *yaml.Node, what string) string {
-	if n == nil {
+	if !p.is(yaml.ScalarNode, n, what+" must be text; put it in quotes") {
 		return ""
-	}
-	if n.Kind != yaml.ScalarNode {
-		p.problem(n.Line, "%s must be text; put it in quotes", what)
 	}
 	return n.Value
 }

@@ -2,6 +2,7 @@
 package script
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -39,10 +40,7 @@ func Replay(events []event.Event) model.Client {
 	}
 	for _, e := range events {
 		if m, ok := e.Data.(*event.AssistantMessage); ok {
-			stop := model.Stop(m.StopReason)
-			if stop == "" {
-				stop = model.StopEnd
-			}
+			stop := cmp.Or(model.Stop(m.StopReason), model.StopEnd)
 			message := model.Message{Role: model.Assistant, Text: m.Text, Reasoning: m.Reasoning, Calls: m.ToolCalls}
 			p.replies[position{e.Thread, m.Step}] = reply{Reply: model.Reply{Message: message, Stop: stop}}
 		}

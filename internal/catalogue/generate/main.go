@@ -27,7 +27,8 @@ func generate(args []string) error {
 	if err != nil {
 		return err
 	}
-	table, err := catalogue.Regenerate(data, fmt.Sprintf("LiteLLM %s, read on %s", args[1], time.Now().Format(time.DateOnly)))
+	source := fmt.Sprintf("LiteLLM %s, read on %s", args[1], time.Now().Format(time.DateOnly))
+	table, err := catalogue.Regenerate(data, source)
 	if err != nil {
 		return fmt.Errorf("%s: %w", args[0], err)
 	}
