@@ -25,7 +25,7 @@ func (openAIFormat) failure(status int, message string) object {
 	if status >= 500 {
 		kind = "server_error"
 	}
-	code := map[int]any{http.StatusUnauthorized: "invalid_api_key", http.StatusTooManyRequests: "rate_limit_exceeded"}[status]
+	code := map[int]any{401: "invalid_api_key", 429: "rate_limit_exceeded"}[status]
 	return object{"error": object{"message": message, "type": kind, "code": code}}
 }
 
@@ -37,7 +37,8 @@ type chatFormat struct {
 }
 
 func (chatFormat) overflow(tokens, window int) object {
-	message := fmt.Sprintf("This model's maximum context length is %d tokens. However, your messages resulted in %d tokens.", window, tokens)
+	message := fmt.Sprintf("This model's maximum context length is %d tokens. However, your messages resulted in %d tokens.",
+		window, tokens)
 	return object{"error": object{"message": message, "type": "invalid_request_error", "code": "context_length_exceeded"}}
 }
 
@@ -186,7 +187,8 @@ func (f chatFormat) checkAssistant(req *Request, in chatMessage, m *Message) err
 			return fmt.Errorf("the call id %q is longer than 40 characters", call.ID)
 		case f.dialect != "google" && signed != "":
 			return errors.New("property 'extra_content' is unsupported")
-		case f.dialect == "google" && i == 0 && signed != "skip_thought_signature_validator" && signed != signature(req.Model, call.Function.Name):
+		case f.dialect == "google" && i == 0 && signed != "skip_thought_signature_validator" &&
+			signed != signature(req.Model, call.Function.Name):
 			return errors.New("function call is missing a thought_signature")
 		}
 	}
@@ -194,7 +196,8 @@ func (f chatFormat) checkAssistant(req *Request, in chatMessage, m *Message) err
 }
 
 func (chatFormat) delta(s *stream, delta object) {
-	s.data(object{"object": "chat.completion.chunk", "choices": []object{{"index": 0, "delta": delta, "finish_reason": nil}}})
+	choice := object{"index": 0, "delta": delta, "finish_reason": nil}
+	s.data(object{"object": "chat.completion.chunk", "choices": []object{choice}})
 }
 
 func (f chatFormat) content(s *stream, req Request, reply Reply) {

@@ -19,7 +19,8 @@ const (
 
 var (
 	bedrockPath = regexp.MustCompile(`^/model/([^/]+)/invoke-with-response-stream$`)
-	vertexPath  = regexp.MustCompile(`^/v1/projects/[^/]+/locations/[^/]+/publishers/anthropic/models/([^/]+):streamRawPredict$`)
+	vertexPath  = regexp.MustCompile(
+		`^/v1/projects/[^/]+/locations/[^/]+/publishers/anthropic/models/([^/]+):streamRawPredict$`)
 )
 
 // cloudFormat returns the format of a request to Claude on a cloud, or nil.
@@ -43,8 +44,9 @@ func (f messagesFormat) checkEnvelope(req *Request) error {
 		return err
 	}
 	streams := body.Stream != nil && *body.Stream
+	versionHeader := req.Header.Get("Anthropic-Version")
 	switch {
-	case f.cloud == "" && (body.Model == "" || !streams || req.Header.Get("Anthropic-Version") == "" || body.Version != ""):
+	case f.cloud == "" && (body.Model == "" || !streams || versionHeader == "" || body.Version != ""):
 		return errors.New("model, stream and the anthropic-version header are required")
 	case f.cloud == bedrock && (body.Model != "" || body.Stream != nil || body.Version != "bedrock-2023-05-31"):
 		return errors.New("anthropic_version is required; model and stream are extra inputs, which are not permitted")
@@ -60,7 +62,8 @@ func Exception(kind, message string) string {
 }
 
 func chunk(event object) string {
-	return frame(encode(object{"bytes": []byte(encode(event)), "p": "abcdefg"}), ":message-type", "event", ":event-type", "chunk")
+	payload := encode(object{"bytes": []byte(encode(event)), "p": "abcdefg"})
+	return frame(payload, ":message-type", "event", ":event-type", "chunk")
 }
 
 // frame is one message of AWS's event stream. Its headers come as names and values in turn.

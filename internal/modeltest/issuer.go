@@ -68,7 +68,8 @@ func (i *Issuer) serve(w http.ResponseWriter, r *http.Request) {
 	case path == "/identity" && bearer(r.Header) == JobToken:
 		fmt.Fprint(w, encode(object{"value": IdentityToken}))
 	case path == "/" && (shown == IdentityToken || sigV4.MatchString(bearer(r.Header))):
-		fmt.Fprintf(w, `<%[1]sResponse><%[1]sResult><Credentials><AccessKeyId>%s</AccessKeyId><SecretAccessKey>%s</SecretAccessKey>`+
+		fmt.Fprintf(w, `<%[1]sResponse><%[1]sResult><Credentials>`+
+			`<AccessKeyId>%s</AccessKeyId><SecretAccessKey>%s</SecretAccessKey>`+
 			`<SessionToken>%s</SessionToken><Expiration>%s</Expiration></Credentials></%[1]sResult></%[1]sResponse>`,
 			r.FormValue("Action"), id, SecretKey(id), token, expires)
 	case path == "/latest/api/token":
@@ -89,7 +90,8 @@ func (i *Issuer) serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-var sigV4 = regexp.MustCompile(`^AWS4-HMAC-SHA256 Credential=([^/]+)/([^,]+), ?SignedHeaders=([^,]+), ?Signature=(\w+)$`)
+var sigV4 = regexp.MustCompile(
+	`^AWS4-HMAC-SHA256 Credential=([^/]+)/([^,]+), ?SignedHeaders=([^,]+), ?Signature=(\w+)$`)
 
 // Authorize is for Options.Authorize. It takes a bearer token that begins with Issued, or a signature by a SecretKey.
 func (i *Issuer) Authorize(req Request) (status int, message string) {

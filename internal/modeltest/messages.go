@@ -30,7 +30,8 @@ func (f messagesFormat) failure(status int, message string) object {
 		400: "invalid_request_error", 401: "authentication_error", 402: "billing_error", 403: "permission_error",
 		404: "not_found_error", 413: "request_too_large", 429: "rate_limit_error", 529: "overloaded_error",
 	}[status]
-	return object{"type": "error", "error": object{"type": cmp.Or(kind, "api_error"), "message": cmp.Or(message, "Overloaded")}}
+	detail := object{"type": cmp.Or(kind, "api_error"), "message": cmp.Or(message, "Overloaded")}
+	return object{"type": "error", "error": detail}
 }
 
 func (f messagesFormat) overflow(tokens, window int) object {
@@ -88,7 +89,8 @@ func (f messagesFormat) parse(req *Request) error {
 		Content json.RawMessage
 	}
 	system := Message{Role: "system"}
-	if err := errors.Join(decode(body.Tools, &tools), decode(body.Messages, &messages), readContent(body.System, &system, "text", "")); err != nil {
+	if err := errors.Join(decode(body.Tools, &tools), decode(body.Messages, &messages),
+		readContent(body.System, &system, "text", "")); err != nil {
 		return err
 	}
 	req.System = system.Text
@@ -161,7 +163,8 @@ func (messagesFormat) parseBlock(req *Request, role string, block messagesBlock,
 			return errors.New("a thinking block cannot have cache_control")
 		}
 		if block.Signature != req.sign(block.Thinking) {
-			return errors.New("invalid `signature` in `thinking` block: it was changed, or the block is bound to a different conversation")
+			return errors.New("invalid `signature` in `thinking` block: " +
+				"it was changed, or the block is bound to a different conversation")
 		}
 		m.Reasoning += block.Thinking
 	case "assistant tool_use":
@@ -186,13 +189,14 @@ func (f messagesFormat) content(s *stream, req Request, reply Reply) {
 	s.event("message_start", object{"message": message})
 	f.ping(s)
 	index := 0
+	sendDelta := func(delta object) { s.event("content_block_delta", object{"index": index, "delta": delta}) }
 	send := func(block object, deltaType, field, text string) {
 		s.event("content_block_start", object{"index": index, "content_block": block})
 		for _, piece := range halves(text) {
-			s.event("content_block_delta", object{"index": index, "delta": object{"type": deltaType, field: piece}})
+			sendDelta(object{"type": deltaType, field: piece})
 		}
 		if field == "thinking" {
-			s.event("content_block_delta", object{"index": index, "delta": object{"type": "signature_delta", "signature": req.sign(text)}})
+			sendDelta(object{"type": "signature_delta", "signature": req.sign(text)})
 		}
 		s.event("content_block_stop", object{"index": index})
 		index++
@@ -204,7 +208,8 @@ func (f messagesFormat) content(s *stream, req Request, reply Reply) {
 		send(object{"type": "text", "text": ""}, "text_delta", "text", reply.Text)
 	}
 	for _, call := range reply.Calls {
-		send(object{"type": "tool_use", "id": call.ID, "name": call.Tool, "input": object{}}, "input_json_delta", "partial_json", call.Arguments)
+		send(object{"type": "tool_use", "id": call.ID, "name": call.Tool, "input": object{}},
+			"input_json_delta", "partial_json", call.Arguments)
 	}
 }
 

@@ -141,5 +141,6 @@ func encode(value any) string {
 // halves splits text in two, so that clients must put deltas together.
 func halves(s string) []string {
 	runes := []rune(s)
-	return slices.DeleteFunc([]string{string(runes[:len(runes)/2]), string(runes[len(runes)/2:])}, func(s string) bool { return s == "" })
+	both := []string{string(runes[:len(runes)/2]), string(runes[len(runes)/2:])}
+	return slices.DeleteFunc(both, func(s string) bool { return s == "" })
 }

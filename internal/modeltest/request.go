@@ -92,7 +92,8 @@ func (r Request) Extends(earlier Request) error {
 		at++
 	}
 	around := func(b []byte) []byte { return b[max(0, at-60):min(len(b), at+60)] }
-	return fmt.Errorf("request %d changes the prefix of request %d:\n was …%s…\n now …%s…", r.Number, earlier.Number, around(before), around(after))
+	return fmt.Errorf("request %d changes the prefix of request %d:\n was …%s…\n now …%s…",
+		r.Number, earlier.Number, around(before), around(after))
 }
 
 func uncached(raw []byte) []byte {
@@ -205,7 +206,8 @@ func readContent(raw json.RawMessage, m *Message, textType, imageType string) er
 		return err
 	}
 	for _, part := range parts {
-		inline := bytes.Contains(part.ImageURL, []byte(`"data:image/`)) || len(part.Source.Data) > 0 && strings.HasPrefix(part.Source.MediaType, "image/")
+		inline := bytes.Contains(part.ImageURL, []byte(`"data:image/`)) ||
+			len(part.Source.Data) > 0 && strings.HasPrefix(part.Source.MediaType, "image/")
 		switch {
 		case part.Type == textType && strings.TrimSpace(part.Text) != "":
 			m.addText(part.Text)

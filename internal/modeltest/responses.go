@@ -47,7 +47,8 @@ func (f responsesFormat) parse(req *Request) error {
 		Strict     *bool
 	}
 	var items []json.RawMessage
-	if err := errors.Join(decode(body.Instructions, &req.System), decode(body.Tools, &tools), decode(body.Input, &items)); err != nil {
+	err := errors.Join(decode(body.Instructions, &req.System), decode(body.Tools, &tools), decode(body.Input, &items))
+	if err != nil {
 		return err
 	}
 	for _, tool := range tools {
@@ -157,21 +158,24 @@ func (responsesFormat) content(s *stream, req Request, reply Reply) {
 	}
 	if reply.Reasoning != "" {
 		summary := object{"summary": []object{{"type": "summary_text", "text": reply.Reasoning}}}
-		send("rs", object{"type": "reasoning", "summary": []object{}}, summary, "response.reasoning_summary_text.delta", reply.Reasoning)
+		send("rs", object{"type": "reasoning", "summary": []object{}}, summary,
+			"response.reasoning_summary_text.delta", reply.Reasoning)
 	}
 	if reply.Text != "" {
 		part, deltaEvent := object{"type": "output_text", "text": reply.Text}, "response.output_text.delta"
 		if reply.Stop == Refusal {
 			part, deltaEvent = object{"type": "refusal", "refusal": reply.Text}, "response.refusal.delta"
 		}
-		send("msg", object{"type": "message", "role": "assistant", "content": []object{}}, object{"status": "completed", "content": []object{part}}, deltaEvent, reply.Text)
+		send("msg", object{"type": "message", "role": "assistant", "content": []object{}},
+			object{"status": "completed", "content": []object{part}}, deltaEvent, reply.Text)
 	}
 	for i, call := range reply.Calls {
 		rest := object{"arguments": call.Arguments, "status": "completed"}
 		if reply.Stop == MaxTokens && i == len(reply.Calls)-1 {
 			rest["status"] = "incomplete"
 		}
-		send("fc", object{"type": "function_call", "call_id": call.ID, "name": call.Tool, "arguments": ""}, rest, "response.function_call_arguments.delta", call.Arguments)
+		send("fc", object{"type": "function_call", "call_id": call.ID, "name": call.Tool, "arguments": ""}, rest,
+			"response.function_call_arguments.delta", call.Arguments)
 	}
 }
 
@@ -194,5 +198,6 @@ func (responsesFormat) finish(s *stream, reply Reply) {
 }
 
 func (responsesFormat) fail(s *stream, message string) {
-	s.event("response.failed", object{"response": object{"status": "failed", "error": object{"code": "server_error", "message": message}}})
+	failure := object{"code": "server_error", "message": message}
+	s.event("response.failed", object{"response": object{"status": "failed", "error": failure}})
 }

@@ -4,11 +4,13 @@
 package modeltest
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -46,8 +48,7 @@ type Server struct {
 
 	options Options
 	http    *httptest.Server
-	closing chan struct{}
-	close   sync.Once
+	cancel  context.CancelFunc // ends every request
 
 	mu           sync.Mutex
 	count        int
@@ -90,8 +91,10 @@ func Serve(t testing.TB, options Options) *Server {
 
 // Start starts a server, which the caller must Close.
 func Start(options Options) *Server {
-	s := &Server{options: options, closing: make(chan struct{}), reasoned: map[string][]string{}}
+	ctx, cancel := context.WithCancel(context.Background())
+	s := &Server{options: options, cancel: cancel, reasoned: map[string][]string{}}
 	s.http = httptest.NewUnstartedServer(http.HandlerFunc(s.serve))
+	s.http.Config.BaseContext = func(net.Listener) context.Context { return ctx }
 	s.http.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError) // failed handshakes are under test
 	if options.TLS != nil {
 		s.http.TLS, s.http.EnableHTTP2 = options.TLS, true
@@ -105,10 +108,8 @@ func Start(options Options) *Server {
 
 // Close stops the server, and ends any stalled response.
 func (s *Server) Close() {
-	s.close.Do(func() {
-		close(s.closing)
-		s.http.Close()
-	})
+	s.cancel()
+	s.http.Close()
 }
 
 // Count returns how many requests have arrived.
@@ -176,7 +177,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	if !rejected {
 		reply = s.choose(f, req)
 	}
-	out := &stream{w: w, gone: r.Context().Done(), closing: s.closing, framed: bedrockPath.MatchString(req.URL)}
+	out := &stream{w: w, gone: r.Context().Done(), framed: bedrockPath.MatchString(req.URL)}
 	out.play(f, req, reply.filled(req))
 }
 

@@ -9,11 +9,11 @@ import (
 
 // stream is one response.
 type stream struct {
-	w             http.ResponseWriter
-	gone, closing <-chan struct{}
-	items         []object // Responses: the output so far
-	wantsUsage    bool     // Chat Completions
-	framed        bool     // Bedrock
+	w          http.ResponseWriter
+	gone       <-chan struct{}
+	items      []object // Responses: the output so far
+	wantsUsage bool     // Chat Completions
+	framed     bool     // Bedrock
 }
 
 func (s *stream) play(f format, req Request, reply Reply) {
@@ -63,9 +63,8 @@ func (s *stream) wait(until <-chan time.Time) bool {
 	case <-until:
 		return true
 	case <-s.gone:
-	case <-s.closing:
+		return false
 	}
-	return false
 }
 
 // A client that has left is no fault of the server's, so these ignore errors.

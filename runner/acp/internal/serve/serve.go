@@ -123,7 +123,9 @@ func (s *server) newSession(id string, asked sessionRequest) (*session, error) {
 	if err != nil {
 		return nil, invalid("%v", err)
 	}
-	c := &session{server: s, id: acp.SessionId(id), cwd: asked.cwd, root: root, warned: map[string]bool{}, model: s.models()[0]}
+	c := &session{server: s, id: acp.SessionId(id), cwd: asked.cwd, root: root, warned: map[string]bool{}}
+	c.model = s.models()[0]
+	c.open, c.close = context.WithCancel(context.Background())
 	// Editors offer their servers to every agent, so refusing the session would make it useless.
 	for _, server := range asked.servers {
 		var named struct{ Name string }
@@ -250,5 +252,7 @@ func (s *server) CloseSession(_ context.Context, request acp.CloseSessionRequest
 	delete(s.sessions, c.id)
 	s.mu.Unlock()
 	c.close()
+	c.turn.Lock() // this waits until the run has written its artifacts
+	defer c.turn.Unlock()
 	return acp.CloseSessionResponse{}, nil
 }

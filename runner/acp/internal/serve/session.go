@@ -20,6 +20,9 @@ type session struct {
 	id        acp.SessionId // also the run's
 	cwd, root string        // the workspace as the client spells it, and with links resolved
 
+	open  context.Context // until the client closes the session
+	close context.CancelFunc
+
 	// turn is held for the whole of a prompt, and guards the fields below it.
 	turn     sync.Mutex
 	dir      string // the run folder, once there is one
@@ -29,8 +32,6 @@ type session struct {
 
 	mu               sync.Mutex
 	model, preferred string
-	cancel           func() // of the prompt under way
-	closed           bool
 }
 
 // follow keeps the session in step with its log.
@@ -48,17 +49,6 @@ func (c *session) follow(e event.Event) {
 	}
 }
 
-func (c *session) close() {
-	c.mu.Lock()
-	c.closed = true
-	if c.cancel != nil {
-		c.cancel()
-	}
-	c.mu.Unlock()
-	c.turn.Lock() // this waits until the run has written its artifacts
-	defer c.turn.Unlock()
-}
-
 func (c *session) prompt(request context.Context, blocks []acp.ContentBlock) (acp.PromptResponse, error) {
 	text, conversation, err := c.readPrompt(blocks)
 	if err != nil {
@@ -68,14 +58,14 @@ func (c *session) prompt(request context.Context, blocks []acp.ContentBlock) (ac
 	defer stop(nil)
 	cancel := func() { stop(reason.Cancelled.End("the client cancelled the prompt")) }
 	defer context.AfterFunc(request, cancel)()
+	defer context.AfterFunc(c.open, cancel)()
 
 	c.turn.Lock() // the library has cancelled the previous prompt, so this is no long wait
 	defer c.turn.Unlock()
 	c.mu.Lock()
-	c.cancel, c.preferred = cancel, c.model
-	closed := c.closed
+	c.preferred = c.model
 	c.mu.Unlock()
-	if closed || ctx.Err() != nil || request.Err() != nil {
+	if c.open.Err() != nil || ctx.Err() != nil || request.Err() != nil {
 		return acp.PromptResponse{StopReason: acp.StopReasonCancelled}, nil
 	}
 
@@ -172,7 +162,8 @@ func stopReason(result event.Result) (acp.StopReason, bool) {
 	case event.Cancelled:
 		return acp.StopReasonCancelled, true
 	case event.Limit:
-		if code := result.ReasonCode; code == reason.MaxTokens.Code || code == reason.MaxCost.Code || code == reason.ContextExhausted.Code {
+		switch result.ReasonCode {
+		case reason.MaxTokens.Code, reason.MaxCost.Code, reason.ContextExhausted.Code:
 			return acp.StopReasonMaxTokens, true
 		}
 		return acp.StopReasonMaxTurnRequests, true
