@@ -1,30 +1,28 @@
 package report
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"agentrun/internal/lazy"
 )
 
 const wordJoiner = "\u2060"
 
 var (
 	// GitHub finds these after rendering, so a backslash doesn't stop it. Only code is left alone.
-	activePattern = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)://|www\.|@.|.@|#\d|gh-\d|\B:[a-z_+][\w+-]*:\B`)
-	})
-	wordPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[!-~]+`) })
+	activePattern = lazy.Regexp(`(?i)://|www\.|@.|.@|#\d|gh-\d|\B:[a-z_+][\w+-]*:\B`)
+	wordPattern   = lazy.Regexp(`[!-~]+`)
 	// A body may become a commit message, where even code can close an issue.
-	closingPattern = sync.OnceValue(func() *regexp.Regexp {
-		const (
-			verb      = `(?i)(clos|fi|resolv|implem|reop)((?:e[sd]?|ing|x(?:e[sd]|ing)?|ent?(?:s|ed|ing)?)` // all three forges' words
-			gap       = "[\\s`*]*"
-			onGitLab  = `(?-i:[A-Z][A-Z0-9_]+-\d)|\[(?:issue|work_item):` // GL-12, a Jira key, or [issue:12]
-			reference = `(?:[\w./-]*[#!]\d|gh-\d|https?://|` + onGitLab + `))`
-		)
-		return regexp.MustCompile(verb + ":?" + gap + "(?:issues?" + gap + ")?" + reference)
-	})
+	closingPattern = lazy.Regexp(closingVerb + ":?" + closingGap + "(?:issues?" + closingGap + ")?" + issueReference)
+)
+
+const (
+	// closingVerb has the words of all three forges, in two groups so that they can be split.
+	closingVerb    = `(?i)(clos|fi|resolv|implem|reop)((?:e[sd]?|ing|x(?:e[sd]|ing)?|ent?(?:s|ed|ing)?)`
+	closingGap     = "[\\s`*]*"
+	issueOnGitLab  = `(?-i:[A-Z][A-Z0-9_]+-\d)|\[(?:issue|work_item):` // GL-12, a Jira key, or [issue:12]
+	issueReference = `(?:[\w./-]*[#!]\d|gh-\d|https?://|` + issueOnGitLab + `))`
 )
 
 // defuseMarkdown finishes a Markdown document: it closes no issue, and is safe to print in a log.

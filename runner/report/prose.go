@@ -1,9 +1,9 @@
 package report
 
 import (
-	"regexp"
 	"strings"
-	"sync"
+
+	"agentrun/internal/lazy"
 )
 
 // Models answer in Markdown. Passing that on would hand them links, images and
@@ -36,12 +36,8 @@ type phrase struct {
 }
 
 var (
-	linePattern = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile("^([ \t]*)(?:(```+|~~~+)([^`]*)$|(#{1,6}|[-*+]|[0-9]{1,9}[.)])[ \t]+(\\S.*))")
-	})
-	phrasePattern = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile("``(.+?)``|`([^`]+)`|\\*\\*([^*\\s](?:[^*]*[^*\\s])?)\\*\\*")
-	})
+	linePattern   = lazy.Regexp("^([ \t]*)(?:(```+|~~~+)([^`]*)$|(#{1,6}|[-*+]|[0-9]{1,9}[.)])[ \t]+(\\S.*))")
+	phrasePattern = lazy.Regexp("``(.+?)``|`([^`]+)`|\\*\\*([^*\\s](?:[^*]*[^*\\s])?)\\*\\*")
 )
 
 func parseProse(text string) []block {

@@ -3,13 +3,12 @@ package verify
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"agentrun/internal/event"
 	"agentrun/internal/layer"
+	"agentrun/internal/lazy"
 	"agentrun/internal/reason"
 	"agentrun/internal/spelling"
 	"agentrun/runner/internal/checkout"
@@ -162,9 +161,8 @@ func checksFailed(failed []result) *event.Ending {
 }
 
 // missesFile recognises the output of a check that may have looked in a hidden folder.
-var missesFile = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)No module named|Cannot find (module|package)|permission denied|operation not permitted`)
-})
+var missesFile = lazy.Regexp(
+	`(?i)No module named|Cannot find (module|package)|permission denied|operation not permitted`)
 
 // explainFailure finds out whether the checks fail for want of something that the patch can't carry.
 func (r *round) explainFailure(ctx context.Context, failed []result) error {

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"agentrun/internal/lazy"
 )
 
 // goTest reads the events of go test -json. Packages run side by side, so it takes one line at a time.
@@ -33,8 +35,8 @@ type goCase struct {
 }
 
 var (
-	goEventStart = pattern(`\{"(Time":"[^"]*","Action|Action|ImportPath":"[^"]*","Action)":"`)
-	goCounter    = pattern(`#\d\d+$`)
+	goEventStart = lazy.Regexp(`\{"(Time":"[^"]*","Action|Action|ImportPath":"[^"]*","Action)":"`)
+	goCounter    = lazy.Regexp(`#\d\d+$`)
 )
 
 func (g *goTest) read(s *scanner) bool {

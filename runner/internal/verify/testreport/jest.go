@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
+
+	"agentrun/internal/lazy"
 )
 
 // jest reads what jest --json prints. Vitest's json reporter has the same shape.
@@ -27,7 +29,7 @@ type jestCase struct {
 	Failing                         bool // test.failing: it passes by failing
 }
 
-var jestStart = pattern(`^\{\s*"num(Failed|Total)TestSuites":`)
+var jestStart = lazy.Regexp(`^\{\s*"num(Failed|Total)TestSuites":`)
 
 func (j *jest) read(s *scanner) bool {
 	if strings.HasPrefix(s.rest, "Test Suites: ") {

@@ -8,6 +8,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"agentrun/internal/lazy"
 )
 
 // junit reads JUnit XML, in the dialects of Maven, Gradle, pytest, vitest, node and others.
@@ -32,9 +34,9 @@ type junitOutcome struct {
 }
 
 var (
-	junitStart = pattern(`^[ \t]*(<\?[^>]*>\s*|<!--(?s:.*?)-->\s*|<!DOCTYPE[^>]*>\s*)*<testsuites?[\s/>]`)
+	junitStart = lazy.Regexp(`^[ \t]*(<\?[^>]*>\s*|<!--(?s:.*?)-->\s*|<!DOCTYPE[^>]*>\s*)*<testsuites?[\s/>]`)
 	// Gradle numbers a test's parameters, so a new one in the middle would rename the rest.
-	junitIndex = pattern(`^\[\d+\] `)
+	junitIndex = lazy.Regexp(`^\[\d+\] `)
 )
 
 // Runners report under these names a class or package that failed outside its tests.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"path"
 	"strings"
+
+	"agentrun/internal/lazy"
 )
 
 // libtest reads what cargo test prints: cargo's own lines, and a run of Rust's test harness for each target.
@@ -12,15 +14,15 @@ type libtest struct {
 }
 
 var (
-	cargoTarget   = pattern(`^ +(?:Running (?:.* \()?(.*?)(?:-[0-9a-f]{16})?\)?|Doc-tests (\S+))$`)
-	cargoProgress = pattern(`^ +(Compiling|Downloading|Downloaded|Finished|Fresh|Blocking) `)
-	cargoFailure  = pattern(`error: (test failed|doctest failed|could not compile)`)
-	libtestStart  = pattern(`^running (\d+) tests?$`)
-	libtestCase   = pattern(`^test (.+?) \.\.\.(?: (.*))?$`)
-	libtestResult = pattern(`^(?:(ok|bench:.*)|(FAILED)(?: \(.*\))?|ignored(?:, .*)?)(?: <[\d.]+s>)?$`)
-	libtestOutput = pattern(`^---- (.+) stdout ----$`)
-	libtestMode   = pattern(` - (should panic|compile fail|compile)$`)
-	docTestLine   = pattern(` ?\(line \d+\)`)
+	cargoTarget   = lazy.Regexp(`^ +(?:Running (?:.* \()?(.*?)(?:-[0-9a-f]{16})?\)?|Doc-tests (\S+))$`)
+	cargoProgress = lazy.Regexp(`^ +(Compiling|Downloading|Downloaded|Finished|Fresh|Blocking) `)
+	cargoFailure  = lazy.Regexp(`error: (test failed|doctest failed|could not compile)`)
+	libtestStart  = lazy.Regexp(`^running (\d+) tests?$`)
+	libtestCase   = lazy.Regexp(`^test (.+?) \.\.\.(?: (.*))?$`)
+	libtestResult = lazy.Regexp(`^(?:(ok|bench:.*)|(FAILED)(?: \(.*\))?|ignored(?:, .*)?)(?: <[\d.]+s>)?$`)
+	libtestOutput = lazy.Regexp(`^---- (.+) stdout ----$`)
+	libtestMode   = lazy.Regexp(` - (should panic|compile fail|compile)$`)
+	docTestLine   = lazy.Regexp(` ?\(line \d+\)`)
 )
 
 func (l *libtest) read(s *scanner) bool {

@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"agentrun/internal/lazy"
 )
 
 // maxName bounds a Test's Name, in bytes.
@@ -14,12 +16,12 @@ const unnamed = "(unnamed)"
 
 // These parts of a name differ from run to run. Tests get them from their parameters.
 var (
-	address      = pattern(`0x(0000)?[[:xdigit:]]{9,12}\b`)
-	javaIdentity = pattern(`([\w;…])@[0-9a-f]{5,8}\b`)
-	javaLambda   = pattern(`\$\$Lambda\$\d+`)
-	uuid         = pattern(`[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}`)
-	localPort    = pattern(`(127\.0\.0\.1|localhost|\[::1\]):\d{5}\b`)
-	absolutePath = pattern(`(^|[\s\[(<='",_-]|[^:]/|file://)((?:/[^\s/\[\]()<>'",]+){2,})`)
+	address      = lazy.Regexp(`0x(0000)?[[:xdigit:]]{9,12}\b`)
+	javaIdentity = lazy.Regexp(`([\w;…])@[0-9a-f]{5,8}\b`)
+	javaLambda   = lazy.Regexp(`\$\$Lambda\$\d+`)
+	uuid         = lazy.Regexp(`[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}`)
+	localPort    = lazy.Regexp(`(127\.0\.0\.1|localhost|\[::1\]):\d{5}\b`)
+	absolutePath = lazy.Regexp(`(^|[\s\[(<='",_-]|[^:]/|file://)((?:/[^\s/\[\]()<>'",]+){2,})`)
 )
 
 // fileRoots are top folders that tell a path on disk from a route such as /api/users.

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"agentrun/internal/lazy"
 )
 
 // tap reads the Test Anything Protocol, versions 12 to 14. A subtest is indented, and comes either
@@ -17,12 +19,12 @@ type tap struct {
 }
 
 var (
-	tapVersion   = pattern(`^TAP version \d+$`)
-	tapPlan      = pattern(`^1\.\.(\d{1,9})\s*(#.*)?$`)
-	tapPoint     = pattern(`^(not )?ok(?:$| +(?:\d+(?: +|$))?(?:- +|-$)?(.*))`)
-	tapFirst     = pattern(`^(1\.\.\d+\n(#.*\n){0,50}|(not )?ok 1\b|# Subtest: )`)
-	tapDirective = pattern(`(?i)(?:^|\s)#\s*(skip|todo|time=).*$`)
-	tapTotal     = pattern(`^# (tests|pass|fail) +\d+$`)
+	tapVersion   = lazy.Regexp(`^TAP version \d+$`)
+	tapPlan      = lazy.Regexp(`^1\.\.(\d{1,9})\s*(#.*)?$`)
+	tapPoint     = lazy.Regexp(`^(not )?ok(?:$| +(?:\d+(?: +|$))?(?:- +|-$)?(.*))`)
+	tapFirst     = lazy.Regexp(`^(1\.\.\d+\n(#.*\n){0,50}|(not )?ok 1\b|# Subtest: )`)
+	tapDirective = lazy.Regexp(`(?i)(?:^|\s)#\s*(skip|todo|time=).*$`)
+	tapTotal     = lazy.Regexp(`^# (tests|pass|fail) +\d+$`)
 	tapUnescaper = strings.NewReplacer(`\#`, "#", `\\`, `\`)
 )
 

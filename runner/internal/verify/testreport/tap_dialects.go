@@ -3,16 +3,18 @@ package testreport
 import (
 	"slices"
 	"strings"
+
+	"agentrun/internal/lazy"
 )
 
 // What node, vitest, mocha, ava and tape add to TAP.
 
 var (
-	scriptExtension = pattern(`\.[cm]?[jt]sx?$`)
+	scriptExtension = lazy.Regexp(`\.[cm]?[jt]sx?$`)
 	// These are reported as failed tests: vitest's file, mocha's hook, and ava's hook, crash or empty file.
-	tapStandIn = pattern(`^\S*\.(test|spec)\.[cm]?[jt]sx?$|"(before|after) (all|each)" hook|` +
+	tapStandIn = lazy.Regexp(`^\S*\.(test|spec)\.[cm]?[jt]sx?$|"(before|after) (all|each)" hook|` +
 		`(^|› )(before|after)\S* hook( for |$)|^\w*Error( \[\w+\])?: | exited with a non-zero exit code|^No tests found in `)
-	tapeAssertion = pattern(`^(not )?ok \d+ [^-]`)
+	tapeAssertion = lazy.Regexp(`^(not )?ok \d+ [^-]`)
 )
 
 // standsIn reports whether a failure is that of a file or hook. Once it is fixed, tests take its place.

@@ -2,28 +2,23 @@ package testreport
 
 import (
 	"bytes"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"agentrun/internal/lazy"
 )
 
 // maxOutput bounds a Test's Output, in bytes.
 const maxOutput = 8 << 10
 
-// pattern compiles on first use, since most runs of the program read no report.
-func pattern(expr string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
-}
-
 var (
-	escapeSequence = pattern(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(\a|\x1b\\)|\([0-B])`)
+	escapeSequence = lazy.Regexp(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(\a|\x1b\\)|\([0-B])`)
 	// XML forbids these references to control characters, but runners write them for coloured messages.
-	escapeReference  = pattern(`&#(0*27|x0*1[bB]);`)
-	controlReference = pattern(`&#(0*([0-8]|1[124-9]|2\d|3[01])|x0*([0-8bcefBCEF]|1[[:xdigit:]]));`)
+	escapeReference  = lazy.Regexp(`&#(0*27|x0*1[bB]);`)
+	controlReference = lazy.Regexp(`&#(0*([0-8]|1[124-9]|2\d|3[01])|x0*([0-8bcefBCEF]|1[[:xdigit:]]));`)
 )
 
 // hasPrefix spares most lines the regular expressions, which are slow on megabytes of noise.
