@@ -129,11 +129,12 @@ func trajectory(t *thread, started *event.RunStarted, usage event.Usage) atifTra
 	}
 	if t.setup != nil {
 		for _, tool := range t.setup.Tools {
-			out.Agent.Tools = append(out.Agent.Tools, atifTool{"function", atifFunction{tool.Name, tool.Description, tool.Schema}})
+			function := atifFunction{tool.Name, tool.Description, tool.Schema}
+			out.Agent.Tools = append(out.Agent.Tools, atifTool{"function", function})
 		}
 	}
 	for _, m := range t.moments {
-		if step := trajectoryStep(m); step.Source != "" && m.subagent == nil {
+		if step := trajectoryStep(m); step.Source != "" {
 			step.ID = len(out.Steps) + 1
 			out.Steps = append(out.Steps, step)
 		}

@@ -18,12 +18,9 @@ func attemptLine(a event.Attempt) string {
 	return oneLine(joined(outcome, spelling.Count(a.Steps, "step"), describeUsage(a.Usage), chosen), 300)
 }
 
-func (d *summary) attempts(res event.Result) {
-	d.list("Attempts", "", len(res.Attempts), func(i int) string {
-		a := res.Attempts[i]
-		return fmt.Sprintf("- %s Attempt %d, %s: %s",
-			statusTone(a.Status).emoji(), a.Number, mdCode(a.Model), mdText(attemptLine(a), 400))
-	})
+func attemptBullet(a event.Attempt) string {
+	return fmt.Sprintf("- %s Attempt %d, %s: %s\n",
+		statusTone(a.Status).emoji(), a.Number, mdCode(a.Model), mdText(attemptLine(a), 400))
 }
 
 // attemptView is an attempt on the page, with its own timeline.
@@ -61,7 +58,8 @@ func addAttempts(root *atifTrajectory, run *runlog.Run) {
 		embedded.TrajectoryID = fmt.Sprint("attempt-", a.Number)
 		step := atifStep{ID: len(root.Steps) + 1, Time: own.Events[0].Time, Source: "system"}
 		step.Message, step.Extra.Kind = fmt.Sprintf("Attempt %d: %s", a.Number, a.Model), "attempt"
-		step.Observation.Results = []atifResult{{Content: attemptLine(a), Subagents: []atifReference{{embedded.TrajectoryID}}}}
+		reference := []atifReference{{embedded.TrajectoryID}}
+		step.Observation.Results = []atifResult{{Content: attemptLine(a), Subagents: reference}}
 		root.Steps, root.Subagents = append(root.Steps, step), append(root.Subagents, embedded)
 	}
 	root.FinalMetrics.Steps = len(root.Steps)

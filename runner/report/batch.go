@@ -6,7 +6,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"agentrun/internal/event"
@@ -29,17 +28,19 @@ type Item struct {
 type totals struct {
 	items, passed, changed, verified int
 	stale                            int
-	campaign                         string        // how the pull requests stand
-	statuses                         []statusCount // the commonest first
+	campaign                         string  // how the pull requests stand
+	statuses                         []share // the commonest first
 	usage                            event.Usage
 	unpriced                         int     // items of an unknown cost
 	pricedUSD                        float64 // what the others cost
 	durationMS                       int64
 }
 
-type statusCount struct {
-	status event.Status
-	items  int
+// A share is the items that have one status. Start counts those of the shares before it.
+type share struct {
+	Tone         tone
+	Status       string
+	Start, Items int
 }
 
 func sum(items []Item) totals {
@@ -70,11 +71,17 @@ func sum(items []Item) totals {
 		}
 	}
 	t.campaign = Campaign(published)
-	for _, status := range slices.Sorted(maps.Keys(counts)) {
-		t.statuses = append(t.statuses, statusCount{status, counts[status]})
+	start := 0
+	for _, status := range commonestFirst(counts) {
+		t.statuses = append(t.statuses, share{itemTone(status), statusWord(status), start, counts[status]})
+		start += counts[status]
 	}
-	slices.SortStableFunc(t.statuses, func(a, b statusCount) int { return cmp.Compare(b.items, a.items) })
 	return t
+}
+
+func commonestFirst[K cmp.Ordered](counts map[K]int) []K {
+	byCount := func(a, b K) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) }
+	return slices.SortedFunc(maps.Keys(counts), byCount)
 }
 
 func passed(item Item) bool {
@@ -99,7 +106,7 @@ func (t totals) tone() tone { return passTone(t.passed == t.items) }
 func (t totals) headline() string {
 	var parts []string
 	for _, s := range t.statuses {
-		parts = append(parts, fmt.Sprintf("%d %s", s.items, statusWord(s.status)))
+		parts = append(parts, fmt.Sprintf("%d %s", s.Items, s.Status))
 	}
 	headline := spelling.Count(t.items, "item") + prefixed(": ", strings.Join(parts, ", "))
 	if t.stale > 0 {
@@ -113,62 +120,38 @@ func (t totals) knownCost() string {
 	if t.unpriced == 0 || t.pricedUSD == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%s without the %s of unknown price",
-		cost(event.Usage{CostUSD: &t.pricedUSD}), spelling.Count(t.unpriced, "item"))
+	return dollars(&t.pricedUSD) + " without the " + spelling.Count(t.unpriced, "item") + " of unknown price"
 }
 
 func (t totals) effort() string {
 	return joined(fmt.Sprintf("%d changed, %d verified", t.changed, t.verified), describeUsage(t.usage), t.knownCost())
 }
 
-func checksPassed(res event.Result) (passed int, text string) {
-	for _, check := range res.Checks {
-		if check.Passed {
-			passed++
+// totals ends a batch's table, or its progress.
+func (s *screen) totals(t totals, advice ...string) {
+	s.line()
+	s.whole(t.tone().style().of(t.tone().mark() + " " + t.headline()))
+	for _, line := range append([]string{t.effort(), t.campaign}, advice...) {
+		if line != "" {
+			s.whole(normal.of("  " + line))
 		}
-	}
-	if len(res.Checks) == 0 {
-		return 0, "–"
-	}
-	return passed, fmt.Sprintf("%d/%d", passed, len(res.Checks))
-}
-
-// figures are an item's files, checks, denials, steps, time, tokens and cost.
-func figures(res event.Result) []string {
-	if res.Status == "" {
-		return make([]string, 7)
-	}
-	_, checks := checksPassed(res)
-	return []string{
-		strconv.Itoa(len(res.Changes)), checks, strconv.Itoa(len(res.Denials)),
-		strconv.Itoa(res.Steps), millis(res.DurationMS), tokens(res.Usage), cost(res.Usage),
 	}
 }
 
 // BatchText writes a batch as a table, and its totals.
 func BatchText(w io.Writer, items []Item) error {
-	extra := placeColumns(items)
-	rows := [][]string{strings.Fields("ID STATUS FILES CHECKS DENIALS STEPS TIME TOKENS COST")}
-	for _, column := range extra {
-		rows[0] = append(rows[0], strings.ToUpper(column.title))
-	}
-	rows[0] = append(rows[0], "REASON")
-	for _, item := range items {
-		row := append([]string{oneLine(item.ID, subjectLimit), statusWord(item.Result.Status)}, figures(item.Result)...)
-		for _, column := range extra {
-			row = append(row, column.text(item))
+	places, rows := batchTable(items)
+	table := [][]string{capitals(slices.Concat([]string{"ID", "Status"}, figureTitles, places, []string{"Reason"}))}
+	for _, row := range rows {
+		cells := []string{oneLine(row.ID, subjectLimit), row.Status}
+		for _, figure := range row.Figures {
+			cells = append(cells, figure.Text)
 		}
-		rows = append(rows, append(row, oneLine(item.reason(), 100)))
+		table = append(table, append(append(cells, row.Places...), oneLine(row.reason, 100)))
 	}
 	var s screen
-	s.table(rows)
-	t := sum(items)
-	s.line()
-	s.line(normal.of(t.tone().mark() + " " + t.headline()))
-	s.line(normal.of("  " + t.effort()))
-	if t.campaign != "" {
-		s.line(normal.of("  " + t.campaign))
-	}
+	s.table(table)
+	s.totals(sum(items))
 	_, err := s.WriteTo(w)
 	return err
 }
@@ -180,30 +163,25 @@ func BatchMarkdown(w io.Writer, items []Item) error {
 	var b strings.Builder
 	fmt.Fprintf(&b, "## %s %s\n\n%s\n\n",
 		t.tone().emoji(), mdText(t.headline(), 1000), mdText(joined(t.effort(), t.campaign), 1000))
-	extra := placeColumns(items)
-	b.WriteString("| Item | Status | Files | Checks | Denials | Steps | Time | Tokens | Cost |")
-	for _, column := range extra {
-		b.WriteString(" " + column.title + " |")
-	}
-	b.WriteString(" Reason |\n|:--|:--|--:|--:|--:|--:|--:|--:|--:|:--|" + strings.Repeat(":--|", len(extra)) + "\n")
-	ordered := slices.Concat(
-		slices.DeleteFunc(slices.Clone(items), passed),
-		slices.DeleteFunc(slices.Clone(items), func(item Item) bool { return !passed(item) }))
-	for i, item := range ordered {
-		res := item.Result
-		cells := []string{mdCell(item.ID), itemTone(res.Status).emoji() + " " + mdWords(statusWord(res.Status))}
-		for _, figure := range figures(res) {
-			cells = append(cells, mdText(figure, 40))
+	failed := slices.DeleteFunc(slices.Clone(items), passed)
+	others := slices.DeleteFunc(slices.Clone(items), func(item Item) bool { return !passed(item) })
+	places, rows := batchTable(append(failed, others...))
+	b.WriteString(mdRow(slices.Concat([]string{"Item", "Status"}, figureTitles, places, []string{"Reason"})...))
+	fmt.Fprintf(&b, "|:--|:--|%s%s\n", strings.Repeat("--:|", len(figureTitles)), strings.Repeat(":--|", len(places)+1))
+	for i, row := range rows {
+		cells := []string{mdCell(row.ID), row.Tone.emoji() + " " + mdWords(row.Status)}
+		for _, figure := range row.Figures {
+			cells = append(cells, mdText(figure.Text, 40))
 		}
-		for _, column := range extra {
-			cells = append(cells, mdWords(column.text(item)))
+		for _, place := range row.Places {
+			cells = append(cells, mdWords(place))
 		}
-		row := defuseMarkdown("| " + strings.Join(append(cells, mdWords(oneLine(item.reason(), 120))), " | ") + " |\n")
-		if b.Len()+len(row) > bodyLimit {
-			fmt.Fprintf(&b, "\n*… and %d more in `results.jsonl`.*\n", len(ordered)-i)
+		line := defuseMarkdown(mdRow(append(cells, mdWords(oneLine(row.reason, 120)))...))
+		if b.Len()+len(line) > bodyLimit {
+			fmt.Fprintf(&b, "\n*… and %d more in `results.jsonl`.*\n", len(rows)-i)
 			break
 		}
-		b.WriteString(row)
+		b.WriteString(line)
 	}
 	_, err := io.WriteString(w, b.String())
 	return err

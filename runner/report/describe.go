@@ -41,6 +41,10 @@ func subject(tool, arguments string) string {
 	return oneLine(cmp.Or(text, arguments), subjectLimit)
 }
 
+func resumption(r *event.RunResumed) string {
+	return joined(r.Model, prefixed("forked from ", r.ForkedFrom))
+}
+
 // refusal names the reason why a round failed, and the tests that were lost in it.
 func refusal(proof *event.Proof) string {
 	return proof.Refused + prefixed(": ", head(spelling.List(proof.Tests.Lost), 1000))
@@ -64,7 +68,7 @@ func remark(e event.Event) (tone, string) {
 		return caution, fmt.Sprintf("retry %d in %s: %s",
 			data.Attempt, millis(data.DelayMS), oneLine(cmp.Or(data.Error, data.Class), 300))
 	case *event.RequestFailed:
-		return caution, fmt.Sprintf("the request to %s failed: %s", data.Model, oneLine(cmp.Or(data.Error, data.Class), 300))
+		return caution, "the request to " + data.Model + " failed: " + oneLine(cmp.Or(data.Error, data.Class), 300)
 	case *event.Fallback:
 		return caution, fmt.Sprintf("falling back from %s to %s: %s", data.From, data.To, oneLine(data.Reason, 300))
 	case *event.Compaction:
@@ -93,18 +97,23 @@ func remark(e event.Event) (tone, string) {
 	return neutral, ""
 }
 
-// commandOutcome knows that for skip_if a failure is the usual way to say that there is work.
+// commandOutcome knows that a failure is no bad news from skip_if, or from most of the comparisons.
 func commandOutcome(phase string, c *event.Command) (t tone, detail string) {
-	if t, detail, ok := comparisonOutcome(phase, c); ok {
-		return t, detail
-	}
+	words, compares := comparisons[phase]
 	switch {
-	case phase != event.PhaseSkipIf:
+	case phase == event.PhaseSkipIf:
+		words.passed, words.failed = "nothing to do", "there is work to do"
+	case !compares:
 		return passTone(c.ExitCode == 0), joined(exit(c.ExitCode), took(c.DurationMS))
-	case c.ExitCode == 0:
-		return neutral, joined("nothing to do", took(c.DurationMS))
 	}
-	return neutral, joined("there is work to do", took(c.DurationMS))
+	t, detail = neutral, words.passed
+	if c.ExitCode != 0 {
+		detail = words.failed
+	}
+	if phase == event.PhaseOldTests || phase == event.PhaseAgain {
+		t = passTone(c.ExitCode == 0)
+	}
+	return t, joined(detail, took(c.DurationMS))
 }
 
 // denial words a refusal, leaving out a subject that was just said.

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -18,11 +19,9 @@ const significance = 0.05
 
 const evalLegend = "Steps and time are per run. A false pass would have exited 0, and fails the hidden tests."
 
-func evalColumns() []string {
-	return []string{
-		"Variant", "Solved", "Share", "95% interval", "False passes",
-		"Cost", "Per solved", "Steps", "Time", "Denials", "Not scored",
-	}
+var evalColumns = []string{
+	"Variant", "Solved", "Share", "95% interval", "False passes",
+	"Cost", "Per solved", "Steps", "Time", "Denials", "Not scored",
 }
 
 // variantCells are a variant's figures, for evalColumns after the first.
@@ -34,10 +33,7 @@ func variantCells(v score.Variant) []string {
 	if v.Unfinished > 0 {
 		unscored = append(unscored, fmt.Sprint(v.Unfinished, " unfinished"))
 	}
-	apart := "0"
-	if len(unscored) > 0 {
-		apart = strings.Join(unscored, ", ")
-	}
+	apart := cmp.Or(strings.Join(unscored, ", "), "0")
 	if v.Runs == 0 {
 		return append(slices.Repeat([]string{"–"}, 9), apart)
 	}
@@ -58,16 +54,9 @@ func interval(v score.Variant) string {
 	return fmt.Sprintf("%.0f–%s", 100*v.Interval[0], percent(v.Interval[1]))
 }
 
-func dollars(usd *float64) string {
-	if usd == nil {
-		return "unknown"
-	}
-	return cost(event.Usage{CostUSD: usd})
-}
-
 func evalHeadline(t score.Table) string {
-	return fmt.Sprintf("%s on %s, in %s",
-		spelling.Count(len(t.Variants), "variant"), spelling.Count(len(t.Items), "item"), spelling.Count(len(t.Runs), "run"))
+	return fmt.Sprintf("%s on %s, in %s", spelling.Count(len(t.Variants), "variant"),
+		spelling.Count(len(t.Items), "item"), spelling.Count(len(t.Runs), "run"))
 }
 
 // comparisonVerdict follows "A against B: ".
@@ -112,18 +101,25 @@ func outcomeKey() string {
 	return strings.Join(parts, "   ")
 }
 
-// evalGrid returns, for each item and each variant, the indexes of its runs.
-func evalGrid(t score.Table) [][][]int {
-	runs := map[[2]string][]int{}
+// A gridRow has a cell for each variant, with something for each of its runs on the item.
+type gridRow[T any] struct {
+	Item  string
+	Cells [][]T
+}
+
+// evalGrid sorts views, of which there is one for each of the table's runs, into a row for each item.
+func evalGrid[T any](t score.Table, views []T) (grid []gridRow[T]) {
+	cells := map[[2]string][]T{}
 	for i, run := range t.Runs {
 		key := [2]string{run.Item, run.Variant}
-		runs[key] = append(runs[key], i)
+		cells[key] = append(cells[key], views[i])
 	}
-	grid := make([][][]int, len(t.Items))
-	for i, item := range t.Items {
+	for _, item := range t.Items {
+		row := gridRow[T]{Item: item}
 		for _, v := range t.Variants {
-			grid[i] = append(grid[i], runs[[2]string{item, v.Name}])
+			row.Cells = append(row.Cells, cells[[2]string{item, v.Name}])
 		}
+		grid = append(grid, row)
 	}
 	return grid
 }
@@ -170,22 +166,19 @@ func EvalJSON(w io.Writer, items []Item) error {
 // EvalText writes an evaluation: the outcome on each item, then the variants' figures and their comparisons.
 func EvalText(w io.Writer, items []Item) error {
 	t := tabulate(items)
-	grid, variants := [][]string{{"ITEM"}}, [][]string{evalColumns()}
-	for i, title := range variants[0] {
-		variants[0][i] = strings.ToUpper(title)
-	}
+	grid, variants := [][]string{{"ITEM"}}, [][]string{capitals(evalColumns)}
 	for _, v := range t.Variants {
 		name := oneLine(v.Name, subjectLimit)
 		grid[0], variants = append(grid[0], name), append(variants, append([]string{name}, variantCells(v)...))
 	}
-	for i, cells := range evalGrid(t) {
-		row := []string{oneLine(t.Items[i], subjectLimit)}
-		for _, runs := range cells {
-			var marks strings.Builder
-			for _, run := range runs {
-				marks.WriteString(outcomeMark(t.Runs[run].Outcome))
-			}
-			row = append(row, marks.String())
+	var marks []string
+	for _, run := range t.Runs {
+		marks = append(marks, outcomeMark(run.Outcome))
+	}
+	for _, item := range evalGrid(t, marks) {
+		row := []string{oneLine(item.Item, subjectLimit)}
+		for _, cell := range item.Cells {
+			row = append(row, strings.Join(cell, ""))
 		}
 		grid = append(grid, row)
 	}
@@ -212,15 +205,14 @@ func EvalText(w io.Writer, items []Item) error {
 func EvalMarkdown(w io.Writer, items []Item) error {
 	t := tabulate(items)
 	var b strings.Builder
-	columns := evalColumns()
-	fmt.Fprintf(&b, "## %s\n\n| %s |\n|:--|%s\n", evalHeadline(t), strings.Join(columns, " | "),
-		strings.Repeat("--:|", len(columns)-1))
+	fmt.Fprintf(&b, "## %s\n\n%s", evalHeadline(t), mdRow(evalColumns...))
+	b.WriteString("|:--|" + strings.Repeat("--:|", len(evalColumns)-1) + "\n")
 	for _, v := range t.Variants {
 		cells := []string{mdCell(v.Name)}
 		for _, cell := range variantCells(v) {
 			cells = append(cells, mdText(cell, 40))
 		}
-		b.WriteString("| " + strings.Join(cells, " | ") + " |\n")
+		b.WriteString(mdRow(cells...))
 	}
 	b.WriteString("\n" + evalLegend + "\n\n")
 	for _, c := range t.Comparisons {

@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"strconv"
 	"time"
 
 	"agentrun/internal/event"
@@ -53,10 +52,17 @@ func cost(u event.Usage) string {
 	return fmt.Sprintf("%s$%.2f", approxMark(u), *u.CostUSD)
 }
 
-func abbreviate(n int) string {
+func dollars(usd *float64) string {
+	if usd == nil {
+		return "unknown"
+	}
+	return cost(event.Usage{CostUSD: usd})
+}
+
+func abbreviate[N int | int64](n N) string {
 	switch {
 	case n < 1000:
-		return strconv.Itoa(n)
+		return fmt.Sprint(n)
 	case n < 999_950:
 		return fmt.Sprintf("%.1fk", float64(n)/1e3)
 	}

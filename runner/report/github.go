@@ -42,7 +42,7 @@ func GitHub(getenv func(string) string, stderr io.Writer, res event.Result, runD
 	_, err := io.WriteString(stderr, errorAnnotations(res, failed)+warningAnnotations(res))
 	return errors.Join(err,
 		appendTo(getenv, "GITHUB_OUTPUT", outputs(res, runDir)),
-		appendTo(getenv, "GITHUB_STEP_SUMMARY", stepSummary(getenv("GITHUB_STEP_SUMMARY"), res, failed)))
+		appendTo(getenv, "GITHUB_STEP_SUMMARY", stepSummary(summaryRoom(getenv), res, failed)))
 }
 
 func failedChecks(events []event.Event) []event.Check {
@@ -51,15 +51,6 @@ func failedChecks(events []event.Event) []event.Check {
 		tally.Add(e)
 	}
 	return tally.FailedChecks
-}
-
-// failureTails returns the last lines of each check's output, by the check's name.
-func failureTails(failed []event.Check, lines int) map[string]string {
-	tails := map[string]string{}
-	for _, check := range failed {
-		tails[check.Name] = strings.Join(tail(check.Output, lines), "\n")
-	}
-	return tails
 }
 
 func outputs(res event.Result, runDir string) string {
@@ -110,16 +101,21 @@ func artifact(runDir, name string) string {
 	return filepath.Join(runDir, name)
 }
 
-// stepSummary returns what still fits in the file, since GitHub drops one that is too large.
-func stepSummary(path string, res event.Result, failed []event.Check) string {
-	room := int64(stepSummaryLimit)
-	if info, err := os.Stat(path); err == nil {
-		room -= info.Size()
+// summaryRoom is how many bytes the step's summary can still take, since GitHub drops one that is too large.
+func summaryRoom(getenv func(string) string) int {
+	info, err := os.Stat(getenv("GITHUB_STEP_SUMMARY"))
+	if err != nil {
+		return stepSummaryLimit
 	}
+	return stepSummaryLimit - int(info.Size())
+}
+
+// stepSummary returns what fits in the room.
+func stepSummary(room int, res event.Result, failed []event.Check) string {
 	brief := fmt.Sprintf("%s: %s. The step summary is full; see `summary.md`.\n",
 		mdCode(res.Task), mdText(statusTitle(res.Status), 40))
 	for _, text := range []string{string(Markdown(res, failed)), defuseMarkdown(brief)} {
-		if int64(len(text)) < room {
+		if len(text) < room {
 			return "\n" + text
 		}
 	}
@@ -152,12 +148,9 @@ func errorAnnotations(res event.Result, failed []event.Check) string {
 			head(cmp.Or(res.Reason, exit(res.ExitCode)), annotationLimit/2) + prefixed("\nhint: ", res.Hint),
 		})
 	}
-	output := failureTails(failed, failureLines)
-	for _, check := range res.Checks {
-		if !check.Passed {
-			list = append(list, annotation{
-				"Check failed: " + check.Name, cmp.Or(exit(check.ExitCode), "failed") + prefixed("\n", output[check.Name]),
-			})
+	for _, check := range checkViews(res, failed, failureLines) {
+		if check.Tone == bad {
+			list = append(list, annotation{"Check failed: " + check.Name, check.Detail + prefixed("\n", check.Output)})
 		}
 	}
 	return annotations("error", list)
@@ -195,7 +188,8 @@ func annotations(level string, list []annotation) string {
 func workflowCommand(name, title, message string) string {
 	escape := strings.NewReplacer("%", "%25", "\n", "%0A").Replace
 	if title != "" {
-		name += " title=" + strings.NewReplacer(":", "%3A", ",", "%2C").Replace(escape(defuse(oneLine(title, subjectLimit))))
+		title = escape(defuse(oneLine(title, subjectLimit)))
+		name += " title=" + strings.NewReplacer(":", "%3A", ",", "%2C").Replace(title)
 	}
 	return "::" + name + "::" + escape(head(Plain(head(message, annotationLimit)), annotationLimit)) + "\n"
 }
@@ -215,8 +209,7 @@ func BatchGitHub(getenv func(string) string, stderr io.Writer, items []Item) err
 	var summary strings.Builder
 	summary.WriteByte('\n')
 	_ = BatchMarkdown(&summary, items)
-	info, statErr := os.Stat(getenv("GITHUB_STEP_SUMMARY"))
-	if statErr == nil && info.Size()+int64(summary.Len()) > stepSummaryLimit {
+	if summary.Len() > summaryRoom(getenv) {
 		return errors.Join(err, errors.New("the step summary is full, so the batch is not in it"))
 	}
 	return errors.Join(err, appendTo(getenv, "GITHUB_STEP_SUMMARY", summary.String()))

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 
 	"agentrun/internal/spelling"
@@ -17,28 +18,12 @@ type batchPage struct {
 	Rows            []batchRow
 }
 
-// A share is one status's part of the bar, in items.
-type share struct {
-	Tone         tone
-	Status       string
-	Start, Items int
-}
-
-type batchRow struct {
-	ID, Dir, Status, Reason string
-	Tone                    tone
-	Figures                 []figure
-	Places                  []string
-}
-
-// A figure is a cell that sorts by Value, or last if it has none.
-type figure struct{ Text, Value string }
-
 // BatchHTML writes a batch as one self-contained page with a sortable table.
 func BatchHTML(w io.Writer, items []Item) error {
 	t := sum(items)
 	page := batchPage{
-		Title: "Batch", Tone: t.tone(), Headline: fmt.Sprintf("%d of %s passed", t.passed, spelling.Count(t.items, "item")),
+		Title: "Batch", Tone: t.tone(), Shares: t.statuses,
+		Headline: fmt.Sprintf("%d of %s passed", t.passed, spelling.Count(t.items, "item")),
 		Stats: []stat{
 			{"Changed", strconv.Itoa(t.changed), "items with a patch"},
 			{"Verified", strconv.Itoa(t.verified), "items whose checks passed"},
@@ -49,50 +34,10 @@ func BatchHTML(w io.Writer, items []Item) error {
 	if t.campaign != "" {
 		page.Headline += "; " + t.campaign
 	}
-	places := placeColumns(items)
-	for _, column := range places {
-		page.Places = append(page.Places, column.title)
+	named := slices.IndexFunc(items, func(item Item) bool { return item.Result.Task != "" })
+	if named >= 0 {
+		page.Title = oneLine(items[named].Result.Task, subjectLimit)
 	}
-	start := 0
-	for _, s := range t.statuses {
-		page.Shares = append(page.Shares, share{itemTone(s.status), statusWord(s.status), start, s.items})
-		start += s.items
-	}
-	for _, item := range items {
-		res := item.Result
-		if res.Task != "" && page.Title == "Batch" {
-			page.Title = oneLine(res.Task, subjectLimit)
-		}
-		row := batchRow{
-			ID: item.ID, Dir: item.Dir, Status: statusWord(res.Status), Reason: oneLine(item.reason(), 300),
-			Tone: itemTone(res.Status), Figures: sortable(item),
-		}
-		for _, column := range places {
-			row.Places = append(row.Places, column.text(item))
-		}
-		page.Rows = append(page.Rows, row)
-	}
+	page.Places, page.Rows = batchTable(items)
 	return writePage(w, "batch", page)
-}
-
-func sortable(item Item) []figure {
-	res := item.Result
-	var checks, price string
-	if n, _ := checksPassed(res); len(res.Checks) > 0 {
-		checks = fmt.Sprint(float64(n) / float64(len(res.Checks)))
-	}
-	if res.Usage.CostUSD != nil {
-		price = fmt.Sprint(*res.Usage.CostUSD)
-	}
-	values := []string{
-		strconv.Itoa(len(res.Changes)), checks, strconv.Itoa(len(res.Denials)),
-		strconv.Itoa(res.Steps), strconv.FormatInt(res.DurationMS, 10), strconv.Itoa(res.Usage.Tokens()), price,
-	}
-	cells := make([]figure, len(values))
-	for i, text := range figures(res) {
-		if text != "" {
-			cells[i] = figure{text, values[i]}
-		}
-	}
-	return cells
 }

@@ -2,8 +2,7 @@ package report
 
 import (
 	"fmt"
-
-	"agentrun/internal/event"
+	"slices"
 )
 
 const (
@@ -27,38 +26,31 @@ type bar struct {
 
 type barPart struct{ Y, Height int64 }
 
-func charts(main *thread) []chart {
-	var steps []moment
-	for _, m := range main.moments {
-		if _, ok := m.Data.(*event.AssistantMessage); ok && m.subagent == nil {
-			steps = append(steps, m)
-		}
-	}
+func charts(steps []moment) []chart {
 	if len(steps) == 0 {
 		return nil
 	}
+	tokens := func(m moment) []int64 {
+		u := m.reply.Usage
+		return []int64{int64(u.CachedInputTokens), int64(u.InputTokens - u.CachedInputTokens), int64(u.OutputTokens)}
+	}
+	times := func(m moment) []int64 { return []int64{m.reply.DurationMS, m.toolTime()} }
 	return []chart{
-		drawChart("Tokens", []string{"cached input", "new input", "output"}, steps, func(n int64) string { return abbreviate(int(n)) }, func(m moment) []int64 {
-			u := replyOf(m).Usage
-			return []int64{int64(u.CachedInputTokens), int64(u.InputTokens - u.CachedInputTokens), int64(u.OutputTokens)}
-		}),
-		drawChart("Time", []string{"model", "tools"}, steps, millis, func(m moment) []int64 {
-			return []int64{replyOf(m).DurationMS, m.toolTime()}
-		}),
+		drawChart("Tokens", []string{"cached input", "new input", "output"}, steps, abbreviate[int64], tokens),
+		drawChart("Time", []string{"model", "tools"}, steps, millis, times),
 	}
 }
 
-func replyOf(step moment) *event.AssistantMessage { return step.Data.(*event.AssistantMessage) }
-
-func drawChart(title string, series []string, steps []moment, format func(int64) string, measure func(moment) []int64) chart {
+func drawChart(
+	title string, series []string, steps []moment, format func(int64) string, measure func(moment) []int64,
+) chart {
 	perBar := (len(steps) + mostBars - 1) / mostBars
 	c := chart{Title: title, Series: series, Span: stepSpan(steps)}
 	if perBar > 1 {
 		c.Span += fmt.Sprintf(", %d to a bar", perBar)
 	}
 	var top int64
-	for start := 0; start < len(steps); start += perBar {
-		group := steps[start:min(start+perBar, len(steps))]
+	for group := range slices.Chunk(steps, perBar) {
 		b := bar{Anchor: stepAnchor(group[0]), Label: stepSpan(group), Parts: make([]barPart, len(series))}
 		for _, m := range group {
 			for i, value := range measure(m) {
@@ -85,7 +77,7 @@ func drawChart(title string, series []string, steps []moment, format func(int64)
 }
 
 func stepSpan(steps []moment) string {
-	first, last := replyOf(steps[0]).Step, replyOf(steps[len(steps)-1]).Step
+	first, last := steps[0].reply.Step, steps[len(steps)-1].reply.Step
 	if first == last {
 		return fmt.Sprintf("step %d", first)
 	}

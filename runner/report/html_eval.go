@@ -1,11 +1,11 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"agentrun/runner/internal/score"
@@ -22,7 +22,7 @@ type evalPage struct {
 	Comparisons           []comparisonRow
 	Causes                []string
 	Plots                 []plot
-	Grid                  []gridRow
+	Grid                  []gridRow[evalRun]
 	Runs                  []evalRun
 }
 
@@ -33,11 +33,6 @@ type variantRow struct {
 }
 
 type comparisonRow struct{ A, B, Verdict string }
-
-type gridRow struct {
-	Item  string
-	Cells [][]evalRun
-}
 
 type evalRun struct {
 	Anchor, Title, Outcome, Mark string
@@ -75,7 +70,7 @@ const (
 func EvalHTML(w io.Writer, items []Item) error {
 	t := tabulate(items)
 	page := evalPage{
-		Headline: evalHeadline(t), Legend: evalLegend, Key: outcomeKey(), Columns: evalColumns(),
+		Headline: evalHeadline(t), Legend: evalLegend, Key: outcomeKey(), Columns: evalColumns,
 		Causes: errorCauses(t), Plots: evalPlots(t.Variants),
 	}
 	for i, v := range t.Variants {
@@ -86,7 +81,7 @@ func EvalHTML(w io.Writer, items []Item) error {
 	}
 	for i, run := range t.Runs {
 		view := evalRun{
-			Anchor: "run-" + strconv.Itoa(i+1), Title: run.Item + " · " + run.Variant, Reason: head(run.Result.Reason, 2000),
+			Anchor: fmt.Sprint("run-", i+1), Title: run.Item + " · " + run.Variant, Reason: head(run.Result.Reason, 2000),
 			Outcome: outcomeWord(run.Outcome), Mark: outcomeMark(run.Outcome), Tone: outcomeTone(run.Outcome),
 		}
 		if run.Dir != "" {
@@ -96,15 +91,7 @@ func EvalHTML(w io.Writer, items []Item) error {
 		}
 		page.Runs = append(page.Runs, view)
 	}
-	for i, cells := range evalGrid(t) {
-		row := gridRow{Item: t.Items[i], Cells: make([][]evalRun, len(cells))}
-		for j, runs := range cells {
-			for _, run := range runs {
-				row.Cells[j] = append(row.Cells[j], page.Runs[run])
-			}
-		}
-		page.Grid = append(page.Grid, row)
-	}
+	page.Grid = evalGrid(t, page.Runs)
 	return writePage(w, "eval", page)
 }
 
@@ -116,13 +103,9 @@ func evalPlots(variants []score.Variant) []plot {
 		func(ms float64) string { return millis(int64(ms)) })
 	switch {
 	case slices.ContainsFunc(variants, func(v score.Variant) bool { return v.CostUSD != nil && *v.CostUSD > 0 }):
-		usd := func(v score.Variant) (float64, bool) {
-			if v.CostUSD == nil {
-				return 0, false
-			}
-			return *v.CostUSD, true
-		}
-		byCost := newPlot("Solved against cost per run", variants, usd, func(usd float64) string { return dollars(&usd) })
+		byCost := newPlot("Solved against cost per run", variants,
+			func(v score.Variant) (float64, bool) { return *cmp.Or(v.CostUSD, new(0.0)), v.CostUSD != nil },
+			func(usd float64) string { return dollars(&usd) })
 		return []plot{byCost, byTime}
 	case slices.ContainsFunc(variants, func(v score.Variant) bool { return v.Tokens > 0 }):
 		byTokens := newPlot("Solved against tokens per run", variants,

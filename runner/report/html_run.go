@@ -41,11 +41,6 @@ type runPage struct {
 	Charts                 []chart
 }
 
-type checkView struct {
-	Tone                 tone
-	Name, Detail, Output string
-}
-
 type diffView struct {
 	Files []fileDiff
 	Note  string // why there is no more
@@ -68,6 +63,7 @@ func HTML(w io.Writer, run *runlog.Run) error {
 		Version: started.Agentrun, Scripted: started.Scripted,
 		Proved: describeProof(res), Notes: reviewNotes(res), Tests: testLists(res), OwnWords: ownWords,
 		Stats: runStats(res), Diff: finalDiff(run), Attempts: attemptViews(run),
+		Checks: checkViews(res, failedChecks(run.Events), 40),
 		Facts: []stat{
 			{Name: "model", Value: cmp.Or(res.Model, started.Model)},
 			{Name: "sandbox", Value: res.Sandbox.Backend},
@@ -77,22 +73,15 @@ func HTML(w io.Writer, run *runlog.Run) error {
 	}
 	for i, tests := range page.Tests {
 		if more := len(tests.Names) - listedTests; more > 0 {
-			page.Tests[i].Names = slices.Concat(tests.Names[:listedTests], []string{fmt.Sprintf("… and %d more in result.json", more)})
+			rest := fmt.Sprintf("… and %d more in result.json", more)
+			page.Tests[i].Names = append(slices.Clone(tests.Names[:listedTests]), rest)
 		}
 	}
 	if message != "" {
 		page.Answer = parseProse(head(message, 1<<20))
 	}
-	failed := failureTails(failedChecks(run.Events), 40)
-	for _, check := range res.Checks {
-		view := checkView{Tone: passTone(check.Passed), Name: check.Name, Detail: cmp.Or(exit(check.ExitCode), "passed")}
-		if !check.Passed {
-			view.Detail, view.Output = cmp.Or(exit(check.ExitCode), "failed"), failed[check.Name]
-		}
-		page.Checks = append(page.Checks, view)
-	}
 	main := threads(run.Events)[0]
-	page.Timeline, page.Charts = newTimelineViewer(run).thread(main), charts(main)
+	page.Timeline, page.Charts = newTimelineViewer(run).thread(main), charts(main.steps)
 	return writePage(w, "run", page)
 }
 
@@ -103,8 +92,7 @@ func runStats(res event.Result) []stat {
 	} else if isUnfinished(res) {
 		files.Value, files.Detail = "–", "no patch yet"
 	}
-	checks := stat{Name: "Checks", Detail: "not verified"}
-	_, checks.Value = checksPassed(res)
+	checks := stat{"Checks", checksFigure(res).Text, "not verified"}
 	if res.Verified {
 		checks.Detail = "verified"
 	}

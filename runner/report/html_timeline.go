@@ -56,14 +56,18 @@ type timelineViewer struct {
 }
 
 func newTimelineViewer(run *runlog.Run) timelineViewer {
+	patchOf, err := checkpoint.Diffs(filepath.Join(run.Dir, runlog.CheckpointsDir))
+	if err != nil { // it is told at each place where a diff would stand
+		patchOf = func(string) ([]byte, error) { return nil, err }
+	}
 	checkpoints := 0
 	for _, e := range run.Events {
-		if isCheckpoint(e) {
+		if _, ok := e.Data.(*event.Checkpoint); ok {
 			checkpoints++
 		}
 	}
 	return timelineViewer{
-		patchOf:   storedPatches(run),
+		patchOf:   patchOf,
 		textLimit: min(max(2*timelineBytes/(1+len(run.Events)), 500), 32<<10),
 		diffRows:  min(max(timelineDiffRows/(1+checkpoints), 12), 500),
 		openDiffs: checkpoints <= openDiffs,
@@ -74,10 +78,10 @@ func (v timelineViewer) thread(t *thread) []momentView {
 	var views []momentView
 	for _, m := range t.moments {
 		var view momentView
-		if reply, ok := m.Data.(*event.AssistantMessage); m.subagent != nil {
+		if m.subagent != nil {
 			view = momentView{Subagent: m.subagent.label, Moments: v.thread(m.subagent)}
-		} else if ok {
-			view = v.step(m, reply)
+		} else if m.reply != nil {
+			view = v.step(m)
 		} else if row := v.row(m.Event); row.Tone != "" {
 			view.Rows = []rowView{row}
 		} else {
@@ -97,7 +101,8 @@ func (v timelineViewer) thread(t *thread) []momentView {
 
 func stepAnchor(m moment) string { return fmt.Sprintf("event-%d", m.Seq) }
 
-func (v timelineViewer) step(m moment, reply *event.AssistantMessage) momentView {
+func (v timelineViewer) step(m moment) momentView {
+	reply := m.reply
 	view := momentView{
 		Step: reply.Step, Anchor: stepAnchor(m),
 		Figures: joined(tokens(reply.Usage)+" tokens", millis(reply.DurationMS+m.toolTime())),
@@ -173,9 +178,7 @@ func (v timelineViewer) call(c *call) rowView {
 func (v timelineViewer) row(e event.Event) rowView {
 	switch data := e.Data.(type) {
 	case *event.RunResumed:
-		return rowView{
-			Tone: neutral, Name: "resumed", Subject: joined(data.Model, prefixed("forked from ", data.ForkedFrom)), Prose: true,
-		}
+		return rowView{Tone: neutral, Name: "resumed", Subject: resumption(data), Prose: true}
 	case *event.ThreadStarted:
 		row := v.message("system", data.System)
 		_, sources := remark(e)
@@ -199,7 +202,8 @@ func (v timelineViewer) row(e event.Event) rowView {
 		}
 		return v.command(row, data.Command, data.Output)
 	case *event.Checkpoint:
-		return rowView{Tone: neutral, Name: cmp.Or(e.Tool, "changed"), Subject: describeChanges(data.Changes, ""), Diffs: []diffView{v.diff(data)}}
+		changed, diffs := describeChanges(data.Changes, ""), []diffView{v.diff(data)}
+		return rowView{Tone: neutral, Name: cmp.Or(e.Tool, "changed"), Subject: changed, Diffs: diffs}
 	case *event.Permission:
 		if !data.Allowed {
 			return rowView{Tone: caution, Name: cmp.Or(e.Tool, data.Kind), Subject: denial(data, ""), Prose: true}
@@ -241,22 +245,11 @@ func (v timelineViewer) section(name, text string) []section {
 	return []section{{name, printable(text)}}
 }
 
-// storedPatches defers a store's failure to each place where a diff would stand.
-func storedPatches(run *runlog.Run) func(string) ([]byte, error) {
-	patchOf, err := checkpoint.Diffs(filepath.Join(run.Dir, runlog.CheckpointsDir))
-	if err != nil {
-		return func(string) ([]byte, error) { return nil, err }
-	}
-	return patchOf
-}
-
 func (v timelineViewer) diff(saved *event.Checkpoint) diffView {
 	patch, err := v.patchOf(saved.ID)
 	if err != nil {
-		return diffView{
-			Note: fmt.Sprintf("The diff of checkpoint %s (%s) can't be read: %v",
-				saved.ID, describeChanges(saved.Changes, ""), err),
-		}
+		changed := describeChanges(saved.Changes, "")
+		return diffView{Note: fmt.Sprintf("The diff of checkpoint %s (%s) can't be read: %v", saved.ID, changed, err)}
 	}
 	view := viewDiff(patch, v.diffRows)
 	view.Note = strings.TrimSpace("Checkpoint " + saved.ID + ". " + view.Note)

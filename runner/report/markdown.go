@@ -53,44 +53,40 @@ func (d *summary) write(res event.Result, failedChecks []event.Check) {
 	}
 	d.remark("Reason", res.Reason)
 	d.remark("Hint", res.Hint)
-	notes := reviewNotes(res)
-	d.list("For the reviewer", "", len(notes), func(i int) string { return "- " + mdText(notes[i], 1000) })
-	d.contextGaps(res)
+	list(d, "For the reviewer", "", reviewNotes(res), bullet(1000))
+	// An answer such as "no findings" may rest on a part of what the task attached.
+	list(d, "⚠️ The model was not given all of its context", "", res.ContextGaps, bullet(600))
 	for _, tests := range testLists(res) {
-		d.list(tests.Title, "", len(tests.Names), func(i int) string { return "- " + mdCode(tests.Names[i]) })
+		list(d, tests.Title, "", tests.Names, codeBullet)
 	}
-	d.list("Changed files", "| File | Change | Lines |\n|:--|:--|--:|\n", len(res.Changes), func(i int) string {
-		c := res.Changes[i]
-		return fmt.Sprintf("| %s | %s | %s |", mdCell(changedPath(c)), mdWords(c.Status), lineCounts(c))
+	list(d, "Changed files", "| File | Change | Lines |\n|:--|:--|--:|\n", res.Changes, func(c event.Change) string {
+		return mdRow(mdCell(changedPath(c)), mdWords(c.Status), lineCounts(c))
 	})
-	d.attempts(res)
+	list(d, "Attempts", "", res.Attempts, attemptBullet)
 	d.preparation()
-	d.list("Changes that are not in the patch", "", len(res.Unpatched), func(i int) string {
-		return "- " + mdCode(res.Unpatched[i].Path) + ": " + mdText(res.Unpatched[i].Reason, 300)
+	list(d, "Changes that are not in the patch", "", res.Unpatched, func(u event.Unpatched) string {
+		return "- " + mdCode(u.Path) + ": " + mdText(u.Reason, 300) + "\n"
 	})
-	d.list("Checks", "", len(res.Checks), func(i int) string {
-		c := res.Checks[i]
+	list(d, "Checks", "", res.Checks, func(c event.CheckResult) string {
 		if c.Passed {
-			return "- ✅ " + mdCode(c.Name) + " passed"
+			return "- ✅ " + mdCode(c.Name) + " passed\n"
 		}
-		return "- ❌ " + mdCode(c.Name) + " failed" + prefixed(" with ", exit(c.ExitCode))
+		return "- ❌ " + mdCode(c.Name) + " failed" + prefixed(" with ", exit(c.ExitCode)) + "\n"
 	})
-	d.list("Changed by the checks, so checked in another state than the patch has", "", len(res.Altered), func(i int) string {
-		return "- " + mdCode(res.Altered[i])
-	})
+	list(d, "Changed by the checks, so checked in another state than the patch has", "", res.Altered, codeBullet)
 	for _, check := range failedChecks[:min(len(failedChecks), 5)] {
-		if lines := tail(check.Output[max(0, len(check.Output)-d.room/10):], 40); len(lines) > 0 {
-			d.printf("Output of %s:\n\n%s\n", mdCode(check.Name), mdFence(strings.Join(lines, "\n"), ""))
+		if output := tail(lastBytes(check.Output, d.room/10), 40); output != "" {
+			d.printf("Output of %s:\n\n%s\n", mdCode(check.Name), mdFence(output, ""))
 		}
 	}
-	d.skipIf(res)
-	d.list("Denials", "| Tool | Subject | Rule |\n|:--|:--|:--|\n", len(res.Denials), func(i int) string {
-		n := res.Denials[i]
-		return fmt.Sprintf("| %s | %s | %s |", mdCell(n.Tool), mdCell(n.Subject), mdCell(n.Rule))
+	if skipIf := res.SkipIf; skipIf != nil {
+		d.printf("### Why there was work to do\n\n`skip_if` ran %s, which failed with %s:\n\n%s\n",
+			mdCode(skipIf.Name), exit(skipIf.ExitCode), mdFence(tail(lastBytes(skipIf.Output, d.room/10), 20), ""))
+	}
+	list(d, "Denials", "| Tool | Subject | Rule |\n|:--|:--|:--|\n", res.Denials, func(n event.Denial) string {
+		return mdRow(mdCell(n.Tool), mdCell(n.Subject), mdCell(n.Rule))
 	})
-	d.list("Not enforced by the sandbox", "", len(res.Sandbox.NotEnforced), func(i int) string {
-		return "- " + mdText(res.Sandbox.NotEnforced[i], 400)
-	})
+	list(d, "Not enforced by the sandbox", "", res.Sandbox.NotEnforced, bullet(400))
 	if res.Status != "" {
 		d.printf("---\n\n%s\n\n%s\n", mdText(effort(res), 300), joined(
 			"agentrun"+prefixed(" run ", mdCode(res.RunID)), prefixed("model ", mdCode(res.Model)),
@@ -135,40 +131,29 @@ func mdQuote(markdown string) string {
 	return quoted.String()
 }
 
-// list writes a section of n rows, or of as many as its share of the room holds.
-func (d *summary) list(title, header string, n int, row func(int) string) {
-	if n == 0 {
+// list writes a section with a line for each item, or for as many as its share of the room holds.
+func list[T any](d *summary, title, header string, items []T, line func(T) string) {
+	if len(items) == 0 {
 		return
 	}
 	d.printf("### %s\n\n%s", title, header)
-	start, shown := d.Len(), 0
-	for ; shown < n && d.Len()-start <= d.room/6; shown++ {
-		d.WriteString(row(shown) + "\n")
-	}
-	if shown < n {
-		d.printf("\n*… and %d more in `result.json`.*\n", n-shown)
+	start := d.Len()
+	for i, item := range items {
+		if d.Len()-start > d.room/6 {
+			d.printf("\n*… and %d more in `result.json`.*\n", len(items)-i)
+			break
+		}
+		d.WriteString(line(item))
 	}
 	d.WriteString("\n")
 }
 
+func bullet(limit int) func(string) string {
+	return func(text string) string { return "- " + mdText(text, limit) + "\n" }
+}
+
+func codeBullet(name string) string { return "- " + mdCode(name) + "\n" }
+
+func mdRow(cells ...string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
+
 func shortCommit(id string) string { return id[:min(len(id), 12)] }
-
-func capitalized(ascii string) string { return strings.ToUpper(ascii[:1]) + ascii[1:] }
-
-// contextGaps warns that an answer such as "no findings" may rest on a part of what the task attached.
-func (d *summary) contextGaps(res event.Result) {
-	d.list("⚠️ The model was not given all of its context", "", len(res.ContextGaps), func(i int) string {
-		return "- " + mdText(res.ContextGaps[i], 600)
-	})
-}
-
-// skipIf tells why there was work to do.
-func (d *summary) skipIf(res event.Result) {
-	if res.SkipIf == nil {
-		return
-	}
-	output := res.SkipIf.Output
-	d.printf("### Why there was work to do\n\n`skip_if` ran %s, which failed with %s:\n\n%s\n",
-		mdCode(res.SkipIf.Name), exit(res.SkipIf.ExitCode),
-		mdFence(strings.Join(tail(output[max(0, len(output)-d.room/10):], 20), "\n"), ""))
-}

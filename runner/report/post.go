@@ -2,12 +2,11 @@ package report
 
 import (
 	"bytes"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"agentrun/internal/event"
+	"agentrun/internal/lazy"
 )
 
 const (
@@ -16,9 +15,7 @@ const (
 )
 
 // A line that starts with /close or /approve is a command to GitLab, and to bots on other forges.
-var slashCommand = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?m)^([ \t>]*)(/[A-Za-z_-]+(?:\s|$))`)
-})
+var slashCommand = lazy.Regexp(`(?m)^([ \t>]*)(/[A-Za-z_-]+(?:\s|$))`)
 
 // Post returns a run's summary for a forge, in at most limit bytes. It adds what the task's prepare
 // printed and changed, which for an upgrade names the packages. events and patch may be nil.
@@ -38,7 +35,9 @@ func Post(res event.Result, events []event.Event, patch []byte, limit int) strin
 // Prose returns untrusted Markdown as a forge may show it, in at most limit bytes: it mentions no one,
 // links nowhere and closes no issue.
 func Prose(text string, limit int) string {
-	return renderWithin(limit, func(room int) string { return defuseForForge(mdProse(head(strings.TrimSpace(text), room))) })
+	return renderWithin(limit, func(room int) string {
+		return defuseForForge(mdProse(head(strings.TrimSpace(text), room)))
+	})
 }
 
 func defuseForForge(document string) string {
@@ -74,12 +73,12 @@ func (d *summary) preparation() {
 	d.WriteString("### Prepared by the task's commands\n\n")
 	for _, c := range p.commands[:min(len(p.commands), preparedCommands)] {
 		d.printf("%s\n\n", mdCode(c.Name))
-		output := strings.TrimSpace(c.Output[max(0, len(c.Output)-d.room/12):])
+		output := strings.TrimSpace(lastBytes(c.Output, d.room/12))
 		if last := strings.LastIndexByte(output, '\n') + 1; strings.HasPrefix(output[last:], "[exit status 0") {
 			output = output[:last] // that line is for the model
 		}
-		if lines := tail(output, preparedLines); len(lines) > 0 {
-			d.printf("%s\n", mdFence(strings.Join(lines, "\n"), ""))
+		if lines := tail(output, preparedLines); lines != "" {
+			d.printf("%s\n", mdFence(lines, ""))
 		}
 	}
 	if excerpt := p.excerpt(d.room / 8); excerpt != "" {
@@ -95,7 +94,8 @@ func (p preparation) excerpt(room int) string {
 		_, name, _ := bytes.Cut(header, []byte("\n+++ b/"))
 		path := strings.TrimSuffix(string(name), "\t")
 		// The patch's paths start at the repository's root, and the log's at the workspace.
-		if !slices.ContainsFunc(p.changed, func(changed string) bool { return strings.HasSuffix("/"+path, "/"+changed) }) {
+		isPath := func(changed string) bool { return strings.HasSuffix("/"+path, "/"+changed) }
+		if !slices.ContainsFunc(p.changed, isPath) {
 			continue
 		}
 		rows := []string{path}

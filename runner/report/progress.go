@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -10,14 +9,6 @@ import (
 
 	"agentrun/internal/event"
 	"agentrun/internal/spelling"
-)
-
-const (
-	frameTime  = 100 * time.Millisecond
-	heartbeat  = 30 * time.Second
-	maxBacklog = 4 << 20 // bytes kept for a reader that has stalled
-	eraseLine  = "\r\x1b[K"
-	spinner    = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 )
 
 // ProgressOptions says what the progress is written to.
@@ -32,56 +23,32 @@ type ProgressOptions struct {
 // Progress shows a run as it happens. A goroutine of its own does the writing,
 // so a slow terminal or a full pipe never holds up the run.
 type Progress struct {
-	w          io.Writer
-	live       bool
+	display    *display
 	begin      sync.Once
-	wake, stop chan struct{}
-	writer     sync.WaitGroup
-
-	mu         sync.Mutex
 	transcript transcript
-	began      time.Time
 	doing      string // when no call is in flight
 	usage      event.Usage
 	streamed   int // bytes of the reply so far
-	dropped    int // events that a stalled reader missed
-	finished   bool
 }
 
 // NewProgress returns a Progress that writes to w. After an Event, Finish must be called.
 func NewProgress(w io.Writer, opts ProgressOptions) *Progress {
-	s := &screen{color: opts.Color}
-	if opts.Live {
-		s.width = cmp.Or(max(opts.Width, 0), 80)
+	p := &Progress{display: newDisplay(w, opts), doing: "setting up"}
+	p.transcript = transcript{screen: &p.display.screen, groups: opts.GitHub, outputs: opts.Outputs}
+	p.display.status = p.status
+	p.display.missed = func(n int) string {
+		return margin + "… " + spelling.Count(n, "event") + " not shown, as nothing was reading; events.jsonl has them"
 	}
-	return &Progress{
-		w: w, live: opts.Live, wake: make(chan struct{}, 1), stop: make(chan struct{}),
-		transcript: transcript{screen: s, groups: opts.GitHub, outputs: opts.Outputs}, began: time.Now(), doing: "setting up",
-	}
+	return p
 }
 
 // Event shows e. It may be called from any goroutine.
 func (p *Progress) Event(e event.Event) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.finished {
-		return
-	}
-	p.begin.Do(func() { p.writer.Go(p.write) })
-	p.follow(e)
-	backlog := p.transcript.Len()
-	p.transcript.add(e)
-	switch {
-	case p.transcript.Len() == backlog:
-	case backlog > maxBacklog:
-		p.transcript.Truncate(backlog)
-		p.dropped++
-	default:
-		select {
-		case p.wake <- struct{}{}:
-		default:
-		}
-	}
+	p.display.update(func() {
+		p.begin.Do(p.display.start)
+		p.follow(e)
+		p.transcript.add(e)
+	})
 }
 
 // follow keeps up what the status line says.
@@ -113,9 +80,9 @@ func (p *Progress) follow(e event.Event) {
 	}
 }
 
-// status returns what is going on, and the figures so far.
-func (p *Progress) status() (doing, figures string) {
-	doing = p.doing
+// status says what is going on, and the figures so far.
+func (p *Progress) status(spin string) []span {
+	doing := p.doing
 	if calls := p.transcript.calls; len(calls) > 0 {
 		last := calls[len(calls)-1]
 		doing = strings.TrimSpace(oneLine(last.tool, 64) + " " + last.subject)
@@ -126,7 +93,7 @@ func (p *Progress) status() (doing, figures string) {
 	if p.transcript.step > 0 {
 		doing = joined(fmt.Sprintf("step %d", p.transcript.step), doing)
 	}
-	figures = clock(time.Since(p.began))
+	figures := clock(time.Since(p.display.began))
 	usage := p.usage
 	if p.streamed > 0 { // about four bytes a token, until the provider says
 		usage.OutputTokens, usage.Estimated = usage.OutputTokens+p.streamed/4, true
@@ -137,81 +104,22 @@ func (p *Progress) status() (doing, figures string) {
 	if p.usage.CostUSD != nil && *p.usage.CostUSD > 0 {
 		figures = joined(figures, cost(p.usage))
 	}
-	return doing, figures
-}
-
-func (p *Progress) write() {
-	pause := heartbeat
-	if p.live {
-		pause = frameTime
+	if spin == "" {
+		return []span{faint.of(margin + "… " + joined(doing, figures))}
 	}
-	quiet := time.NewTimer(pause)
-	defer quiet.Stop()
-	for {
-		select {
-		case <-p.stop:
-			return
-		case <-p.wake:
-			fmt.Fprint(p.w, p.frame(false))
-		case <-quiet.C:
-			fmt.Fprint(p.w, p.frame(true))
-		}
-		quiet.Reset(pause)
-	}
-}
-
-// frame takes the lines that are waiting, and adds the status line or, after a silence, a heartbeat.
-func (p *Progress) frame(silent bool) string {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	doing, figures := p.status()
-	if !p.live {
-		if silent {
-			p.transcript.line(faint.of(margin + "… " + joined(doing, figures)))
-		}
-		return p.take()
-	}
-	frames := []rune(spinner)
-	room := max(1, p.transcript.width-1) // the last column would wrap
-	status := p.transcript.render(room, []span{
-		cyan.of("  " + string(frames[int(time.Since(p.began)/frameTime)%len(frames)]) + "  "),
-		normal.of(fit(doing, max(12, room-len(margin)-2-columns(figures)))), faint.of("  " + figures),
-	})
-	// Wrapping is off for the status line, or a window made narrower would fill with copies of it.
-	return eraseLine + p.take() + "\x1b[?7l" + status + "\x1b[?7h"
-}
-
-func (p *Progress) take() string {
-	if p.dropped > 0 {
-		p.transcript.line(faint.of(margin + "… " + spelling.Count(p.dropped, "event") +
-			" not shown, as nothing was reading; events.jsonl has them"))
-		p.dropped = 0
-	}
-	text := p.transcript.String()
-	p.transcript.Reset()
-	return text
+	room := max(12, p.display.statusRoom()-len(margin)-2-columns(figures))
+	return []span{cyan.of("  " + spin + "  "), normal.of(fit(doing, room)), faint.of("  " + figures)}
 }
 
 // Finish ends the progress with the run's outcome, and returns once all is
 // written. For a run that never started, which has no status, it adds nothing.
 func (p *Progress) Finish(res event.Result, runDir string, patch []byte) {
-	p.mu.Lock()
-	again := p.finished
-	p.finished = true
-	p.mu.Unlock()
-	if again {
-		return
-	}
-	close(p.stop)
-	p.writer.Wait()
-
-	text := p.take()
-	if p.live {
-		text = eraseLine + text
-	}
-	p.transcript.unfinished("unfinished")
-	p.transcript.leaveStep()
-	if res.Status != "" {
+	p.display.finish(func() {
+		p.transcript.unfinished("unfinished")
+		p.transcript.leaveStep()
+		if res.Status == "" {
+			return
+		}
 		p.transcript.diff(patch)
 		if len(res.Changes)+len(res.Unpatched) > 0 {
 			p.transcript.line()
@@ -219,6 +127,5 @@ func (p *Progress) Finish(res event.Result, runDir string, patch []byte) {
 		}
 		p.transcript.line()
 		p.transcript.outcome(res, runDir, p.transcript.groups)
-	}
-	fmt.Fprint(p.w, text+p.take())
+	})
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -66,6 +67,27 @@ func reviewNotes(res event.Result) []string {
 	return res.Proof.Notes
 }
 
+// checkView is a check of the last round, with the end of its output if it failed.
+type checkView struct {
+	Tone                 tone
+	Name, Detail, Output string
+}
+
+func checkViews(res event.Result, failed []event.Check, lines int) (views []checkView) {
+	outputs := map[string]string{}
+	for _, check := range failed {
+		outputs[check.Name] = check.Output
+	}
+	for _, check := range res.Checks {
+		view := checkView{good, check.Name, cmp.Or(exit(check.ExitCode), "passed"), ""}
+		if !check.Passed {
+			view = checkView{bad, check.Name, cmp.Or(exit(check.ExitCode), "failed"), tail(outputs[check.Name], lines)}
+		}
+		views = append(views, view)
+	}
+	return views
+}
+
 // testList is some of a proof's tests, under a title.
 type testList struct {
 	Title string
@@ -97,22 +119,4 @@ var comparisons = map[string]struct{ label, passed, failed string }{
 }
 
 // phaseLabel is a phase's name for people.
-func phaseLabel(phase string) string {
-	if words, ok := comparisons[phase]; ok {
-		return words.label
-	}
-	return phase
-}
-
-// comparisonOutcome is commandOutcome for those runs.
-func comparisonOutcome(phase string, c *event.Command) (t tone, detail string, ok bool) {
-	words, ok := comparisons[phase]
-	t, detail = neutral, words.passed
-	if c.ExitCode != 0 {
-		detail = words.failed
-	}
-	if phase == event.PhaseOldTests || phase == event.PhaseAgain {
-		t = passTone(c.ExitCode == 0)
-	}
-	return t, joined(detail, took(c.DurationMS)), ok
-}
+func phaseLabel(phase string) string { return cmp.Or(comparisons[phase].label, phase) }

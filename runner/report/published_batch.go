@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -73,44 +72,4 @@ func Campaign(all []Published) string {
 		text += fmt.Sprintf(", %d without one", counts["none"])
 	}
 	return text
-}
-
-// pull returns the item's pull request, as last seen.
-func (item Item) pull() (pull Published, known bool) {
-	at := slices.IndexFunc(item.Published, func(p Published) bool { return p.Kind == "pull_request" })
-	if at < 0 {
-		return pull, false
-	}
-	return item.Published[at], true
-}
-
-// reason is what most needs saying of an item.
-func (item Item) reason() string {
-	if pull, _ := item.pull(); pull.ExitCode != 0 {
-		return pull.Reason
-	}
-	return cmp.Or(prefixed("stale: ", item.Stale), item.Result.Reason)
-}
-
-// A placeColumn says where an item's work came from or went.
-type placeColumn struct {
-	title string
-	text  func(Item) string
-}
-
-// placeColumns returns the columns that any of the items has something for.
-func placeColumns(items []Item) []placeColumn {
-	all := []placeColumn{
-		{"Repository", func(item Item) string { return oneLine(item.Repo, subjectLimit) }},
-		{"Pull request", func(item Item) string {
-			pull, known := item.pull()
-			if !known {
-				return ""
-			}
-			return pull.standing() + prefixed(" ", oneLine(pull.URL, subjectLimit))
-		}},
-	}
-	return slices.DeleteFunc(all, func(column placeColumn) bool {
-		return !slices.ContainsFunc(items, func(item Item) bool { return column.text(item) != "" })
-	})
 }

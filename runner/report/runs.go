@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"agentrun/internal/event"
@@ -100,10 +99,9 @@ func summarizeTask(name string, runs []ListedRun) TaskSummary {
 	if tried := s.Succeeded + s.Failed; tried > 0 {
 		s.SuccessRate = new(float64(s.Succeeded) / float64(tried))
 	}
-	for reason, count := range reasons {
-		s.Failures = append(s.Failures, FailureCount{reason, count})
+	for _, reason := range commonestFirst(reasons) {
+		s.Failures = append(s.Failures, FailureCount{reason, reasons[reason]})
 	}
-	slices.SortFunc(s.Failures, func(a, b FailureCount) int { return cmp.Or(b.Runs-a.Runs, cmp.Compare(a.Reason, b.Reason)) })
 	return s
 }
 
@@ -112,7 +110,7 @@ func SummaryTable(w io.Writer, summaries []TaskSummary) error {
 	const commonest = 3
 	rows := [][]string{{"TASK", "RUNS", "SUCCEEDED", "FAILED", "SKIPPED", "SUCCESS", "COST", "COMMONEST FAILURES"}}
 	for _, s := range summaries {
-		rate, spent := "", cost(event.Usage{CostUSD: &s.CostUSD})
+		rate, spent := "", dollars(&s.CostUSD)
 		if s.SuccessRate != nil {
 			rate = fmt.Sprintf("%d%%", 100*s.Succeeded/(s.Succeeded+s.Failed)) // rounded down, so that 100% means all
 		}
@@ -136,12 +134,13 @@ func writeTable(w io.Writer, rows [][]string) error {
 	if len(rows) == 1 {
 		return nil
 	}
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	for _, cells := range rows {
 		for i, cell := range cells {
 			cells[i] = cmp.Or(oneLine(cell, maxCell), "–")
 		}
-		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
-	return table.Flush()
+	var s screen
+	s.table(rows)
+	_, err := s.WriteTo(w)
+	return err
 }

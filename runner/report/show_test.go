@@ -171,3 +171,11 @@ func TestBatchMarkdownCutsThePassedItemsFirst(t *testing.T) {
 		t.Errorf("the report has %d bytes", len(text))
 	}
 }
+
+func TestTheListOfRunsIsSafeToPrint(t *testing.T) {
+	runs := []ListedRun{{Workspace: hostile, Result: event.Result{RunID: "::error::x", Task: "::error::x ##[error]"}}}
+	var b strings.Builder
+	check(t, RunTable(&b, runs))
+	check(t, SummaryTable(&b, SummarizeRuns(runs)))
+	wantInert(t, b.String())
+}

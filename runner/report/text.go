@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"agentrun/checkpoint"
@@ -49,8 +48,14 @@ func (s *screen) heading(title string) {
 // listCheckpoints asks the store, since that is what rollback reads: after a
 // crash it can be ahead of the log.
 func (s *screen) listCheckpoints(run *runlog.Run) {
+	tools := map[string]string{}
+	for _, e := range run.Events {
+		if saved, ok := e.Data.(*event.Checkpoint); ok {
+			tools[saved.ID] = e.Tool
+		}
+	}
 	stored, err := checkpoint.List(filepath.Join(run.Dir, runlog.CheckpointsDir))
-	if err != nil && slices.ContainsFunc(run.Events, isCheckpoint) {
+	if err != nil && len(tools) > 0 {
 		s.heading("Checkpoints")
 		s.paragraph(normal.of("can't be read: "+err.Error()), normal.of("  "))
 	}
@@ -58,12 +63,6 @@ func (s *screen) listCheckpoints(run *runlog.Run) {
 		return
 	}
 	s.heading("Checkpoints, for rollback --to and resume --from")
-	tools := map[string]string{}
-	for _, e := range run.Events {
-		if saved, ok := e.Data.(*event.Checkpoint); ok {
-			tools[saved.ID] = e.Tool
-		}
-	}
 	rows := [][]string{{"", "0", "the baseline"}}
 	for _, c := range stored {
 		var paths []string
@@ -73,12 +72,8 @@ func (s *screen) listCheckpoints(run *runlog.Run) {
 		if more := len(c.Changes) - len(paths); more > 0 {
 			paths = append(paths, fmt.Sprintf("and %d more", more))
 		}
-		rows = append(rows, []string{"", c.ID, oneLine(tools[c.ID], 40), lineCounts(c.Changes...), strings.Join(paths, ", ")})
+		tool := oneLine(tools[c.ID], 40)
+		rows = append(rows, []string{"", c.ID, tool, lineCounts(c.Changes...), strings.Join(paths, ", ")})
 	}
 	s.table(rows)
-}
-
-func isCheckpoint(e event.Event) bool {
-	_, ok := e.Data.(*event.Checkpoint)
-	return ok
 }

@@ -14,20 +14,22 @@ type thread struct {
 	label   string // "" for the main thread
 	setup   *event.ThreadStarted
 	moments []moment
+	steps   []moment         // those of them that are replies
 	calls   map[string]*call // of the present step: some models number their calls anew in each
 }
 
-// A moment is an event outside any call.
+// A moment is an event outside any call, or the start of a subagent.
 type moment struct {
 	event.Event
-	calls    []*call // if the event is a reply
-	subagent *thread // if the event is a subagent's first
+	reply    *event.AssistantMessage // if the event is one, which makes the moment a step
+	calls    []*call                 // the reply's
+	subagent *thread                 // in place of an event
 }
 
 // A call is a request to run a tool, with all that came of it.
 type call struct {
 	event.ToolCall
-	started     time.Time
+	started     bool
 	decisions   []*event.Permission
 	checkpoints []*event.Checkpoint
 	result      *event.ToolFinished // nil if the call was cut off
@@ -44,7 +46,7 @@ func threads(events []event.Event) []*thread {
 		if t == nil {
 			t = &thread{label: e.Thread, calls: map[string]*call{}}
 			all, byLabel[e.Thread] = append(all, t), t
-			main.adopt(t, e)
+			main.adopt(t)
 		}
 		t.add(e)
 	}
@@ -59,16 +61,16 @@ func (t *thread) add(e event.Event) {
 	case *event.ThreadStarted:
 		t.setup = data
 	case *event.AssistantMessage:
-		step := moment{Event: e}
+		step := moment{Event: e, reply: data}
 		for _, request := range data.ToolCalls {
 			c := t.call(request.ID)
 			c.ToolCall = request
 			step.calls = append(step.calls, c)
 		}
-		t.moments = append(t.moments, step)
+		t.moments, t.steps = append(t.moments, step), append(t.steps, step)
 		return
 	case *event.ToolStarted:
-		t.call(e.CallID).started = e.Time
+		t.call(e.CallID).started = true
 		return
 	case *event.ToolFinished:
 		c := t.call(e.CallID)
@@ -98,20 +100,14 @@ func (t *thread) call(id string) *call {
 
 // adopt places a subagent, and ties it to the call that spawned it. A thread
 // bears that call's label, with a suffix if the label was taken.
-func (t *thread) adopt(sub *thread, first event.Event) {
-	t.moments = append(t.moments, moment{Event: first, subagent: sub})
-	var parents []*call
-	for _, m := range slices.Backward(t.moments) {
-		if _, ok := m.Data.(*event.AssistantMessage); !ok || m.subagent != nil {
-			continue
-		}
-		for _, c := range m.calls {
-			if c.Name == "spawn_agent" && c.subagent == nil && !c.started.IsZero() && strings.HasPrefix(sub.label, labelOf(c)) {
-				parents = append(parents, c)
-			}
-		}
-		break
+func (t *thread) adopt(sub *thread) {
+	t.moments = append(t.moments, moment{subagent: sub})
+	if len(t.steps) == 0 {
+		return
 	}
+	parents := slices.DeleteFunc(slices.Clone(t.steps[len(t.steps)-1].calls), func(c *call) bool {
+		return c.Name != "spawn_agent" || c.subagent != nil || !c.started || !strings.HasPrefix(sub.label, labelOf(c))
+	})
 	if len(parents) > 0 {
 		slices.MaxFunc(parents, func(a, b *call) int {
 			return cmp.Compare(len(labelOf(a)), len(labelOf(b)))

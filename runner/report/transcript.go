@@ -57,7 +57,7 @@ func (r *transcript) add(e event.Event) {
 	case *event.RunResumed:
 		r.calls = nil
 		r.leaveStep()
-		r.line(bold.of("resumed"), faint.of("  "+joined(data.Model, prefixed("forked from ", data.ForkedFrom))))
+		r.line(bold.of("resumed"), faint.of("  "+resumption(data)))
 		if data.Scripted {
 			r.note(e, neutral, scriptedNote)
 		}
@@ -275,7 +275,11 @@ func (r *transcript) note(e event.Event, t tone, text string) {
 }
 
 func (r *transcript) output(text string, lines int) {
-	for _, line := range tail(text, lines) {
+	text = tail(text, lines)
+	if text == "" {
+		return
+	}
+	for line := range strings.SplitSeq(text, "\n") {
 		r.line(faint.of(margin+"  │ "), faint.of(line))
 	}
 }

@@ -53,8 +53,19 @@ func statusTitle(status event.Status) string {
 	case event.Limit:
 		return "Stopped at a limit"
 	}
-	first, size := utf8.DecodeRuneInString(string(status))
-	return strings.ToUpper(string(first)) + strings.ReplaceAll(string(status[size:]), "_", " ")
+	return capitalized(strings.ReplaceAll(string(status), "_", " "))
+}
+
+func capitalized(s string) string {
+	first, size := utf8.DecodeRuneInString(s)
+	return strings.ToUpper(string(first)) + s[size:]
+}
+
+func capitals(titles []string) (upper []string) {
+	for _, title := range titles {
+		upper = append(upper, strings.ToUpper(title))
+	}
+	return upper
 }
 
 // isUnfinished reports whether the run has yet to end, so that its changes aren't summed up.
@@ -71,12 +82,7 @@ func verdict(res event.Result) string {
 	if len(res.Changes) > 0 {
 		files = spelling.Count(len(res.Changes), "file") + " changed"
 	}
-	failed := 0
-	for _, check := range res.Checks {
-		if !check.Passed {
-			failed++
-		}
-	}
+	failed := len(failedOf(res))
 	switch {
 	case failed > 0 && failed == len(res.Checks):
 		return files + ", " + spelling.Count(failed, "check") + " failed"
@@ -88,6 +94,10 @@ func verdict(res event.Result) string {
 		return files + ", not verified"
 	}
 	return files
+}
+
+func failedOf(res event.Result) []event.CheckResult {
+	return slices.DeleteFunc(slices.Clone(res.Checks), func(check event.CheckResult) bool { return check.Passed })
 }
 
 // effort is the steps, time, tokens and cost of a run, on one line.
@@ -135,21 +145,18 @@ func oneLine(s string, limit int) string {
 func head(s string, limit int) string { return excerpt.Head(s, limit) }
 
 // tail returns the last n lines of a command's output, where failures are told.
-func tail(output string, n int) []string {
-	output = strings.TrimRight(output, " \t\r\n")
-	output = output[max(0, len(output)-64<<10):]
-	if output == "" {
-		return nil
-	}
-	lines := strings.Split(printable(output), "\n")
+func tail(output string, n int) string {
+	lines := strings.Split(printable(lastBytes(strings.TrimRight(output, " \t\r\n"), 64<<10)), "\n")
 	if len(lines) > n {
 		lines = append([]string{"…"}, lines[len(lines)-n:]...)
 	}
 	for i, line := range lines {
 		lines[i] = head(line, 300)
 	}
-	return lines
+	return strings.Join(lines, "\n")
 }
+
+func lastBytes(s string, n int) string { return s[max(0, len(s)-n):] }
 
 func prefixed(prefix, s string) string {
 	if s == "" {
