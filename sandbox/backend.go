@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -31,17 +32,17 @@ type backend interface {
 
 // abilities is what a backend can do, known once it has been probed.
 type abilities struct {
-	confines           bool     // false for the backend none
-	canProtectSubpaths bool     // can hide or protect a path within a writable folder
-	canMount           bool     // can show one file in place of another
-	listsHosts         bool     // can make the proxy the only way out
-	lowestPort         uint16   // the lowest port that localhost:PORT may name
-	ownLoopback        bool     // commands have a loopback of their own, even under network: none
-	ownSockets         bool     // commands can use Unix sockets among themselves
-	gaps               []string // what it never enforces
+	confines           bool   // false for the backend none
+	canProtectSubpaths bool   // can hide or protect a path within a writable folder
+	canMount           bool   // can show one file in place of another
+	listsHosts         bool   // can make the proxy the only way out
+	lowestPort         uint16 // the lowest port that localhost:PORT may name
+	ownLoopback        bool   // commands have a loopback of their own, even under network: none
+	ownSockets         bool   // commands can use Unix sockets among themselves
+	neverEnforced      []string
 }
 
-// A job is a command, resolved for a backend.
+// A job is a command, resolved for a backend, and what there is to undo after it.
 type job struct {
 	path           string
 	argv           []string
@@ -58,15 +59,28 @@ type job struct {
 	ports    []uint16     // on the host's loopback, where the backend shares it
 	withheld []repo.Redaction
 	guarded  guard.Targets
+
+	result   Result
+	cleanups []func() error
+}
+
+func (j *job) after(cleanup func() error) { j.cleanups = append(j.cleanups, cleanup) }
+
+// undo runs the cleanups, last first, and adds their errors to err.
+func (j *job) undo(err error) error {
+	for _, cleanup := range slices.Backward(j.cleanups) {
+		if failure := cleanup(); failure != nil {
+			err = errors.Join(err, failure)
+		}
+	}
+	return err
 }
 
 // A tree is a started process with all its descendants.
 type tree interface {
-	// Wait returns the first process's exit code, once the whole tree is gone.
-	Wait() (int, error)
+	// Wait returns the first process's exit code once the whole tree is gone, and whether any had outlived the first.
+	Wait() (exitCode int, leftProcesses bool, err error)
 	Kill()
-	// LeftProcesses reports, after Wait, whether any had outlived the first.
-	LeftProcesses() bool
 }
 
 // setupError is a failure of the sandbox itself: the command never ran.
@@ -92,18 +106,20 @@ func backendsFor(name string) ([]backend, error) {
 	return nil, &Error{codeNoSandbox, fmt.Sprintf("unknown sandbox backend %q", name), hint}
 }
 
-const gapHidden = "files in the workspace that the policy hides are readable by commands"
+const (
+	gapHidden = "files in the workspace that the policy hides are readable by commands"
+	gapHosts  = "the list of hosts binds only programs that use the proxy"
+)
 
 // checkRules refuses the rules that the task spells out and the backend can't
 // enforce, and lists the rest of what it can't.
 func (s *Sandbox) checkRules() error {
-	backend := s.backend.abilities()
-	s.recordGaps(backend.gaps...)
+	s.recordGaps(s.neverEnforced...)
 	var rules, gaps []string
-	if s.cfg.HidesInWorkspace && !backend.canProtectSubpaths {
+	if s.cfg.HidesInWorkspace && !s.canProtectSubpaths {
 		rules, gaps = append(rules, "policy.read inside the workspace"), append(gaps, gapHidden)
 	}
-	if slices.ContainsFunc(s.cfg.Networks, Network.listed) && !backend.listsHosts {
+	if slices.ContainsFunc(s.cfg.Networks, Network.listed) && !s.listsHosts {
 		rules, gaps = append(rules, "a list of hosts in sandbox.network"), append(gaps, gapHosts)
 	}
 	if len(rules) > 0 && !s.cfg.BestEffort {
@@ -116,20 +132,18 @@ func (s *Sandbox) checkRules() error {
 	s.recordGaps(gaps...)
 	for _, network := range s.cfg.Networks {
 		list, _ := hosts.ParseList(network.Hosts) // checked by prepare
-		if ports := list.LocalPorts(); len(ports) > 0 && slices.Min(ports) < backend.lowestPort {
+		if ports := list.LocalPorts(); len(ports) > 0 && slices.Min(ports) < s.lowestPort {
 			return &Error{
 				codeNotEnforceable,
 				fmt.Sprintf("%s cannot forward localhost:%d", s.Backend(), slices.Min(ports)),
-				fmt.Sprintf("move the service to a port from %d up, or set sandbox.network: all", backend.lowestPort),
+				fmt.Sprintf("move the service to a port from %d up, or set sandbox.network: all", s.lowestPort),
 			}
 		}
 	}
 	for _, path := range s.cfg.ReadOnly {
-		if backend.confines && !backend.canProtectSubpaths && isDir(path) && inAny(s.writable(), path) {
+		if s.Exposes(path) && isDir(path) {
 			s.recordGaps(fmt.Sprintf("commands can change the folder %s", s.display(path)))
 		}
 	}
 	return nil
 }
-
-const gapHosts = "the list of hosts binds only programs that use the proxy"

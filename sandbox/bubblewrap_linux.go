@@ -159,7 +159,8 @@ func (b *bubblewrap) start(j *job) (tree, error) {
 	if err != nil {
 		return nil, &setupError{err.Error()}
 	}
-	options := slices.Concat(isolation(j.open, isRootInOthersFolder(j.view.workspace)), mounting, []string{"--chdir", j.dir})
+	options := append(isolation(j.open, isRootInOthersFolder(j.view.workspace)), mounting...)
+	options = append(options, "--chdir", j.dir)
 	// Not as bwrap's own environment, where LD_PRELOAD would take effect outside the sandbox.
 	for _, name := range slices.Sorted(maps.Keys(j.env)) {
 		options = append(options, "--setenv", name, j.env[name])
@@ -205,8 +206,7 @@ func (b *bubblewrap) launch(j *job, options []string, gate *os.File) (_ *bwrapTr
 		argv = append([]string{"/bin/sh", "-c", leftoversScript, "sh"}, argv...)
 	}
 	if j.proxy != nil {
-		ports, _ := json.Marshal(j.hosts.LocalPorts())
-		argv = append([]string{executable(), helperFlag, helperListen, j.ownProxyAddress(), string(ports), argv[0]}, argv...)
+		argv = append([]string{executable(), helperFlag, helperListen, j.ownAddresses()}, argv...)
 	}
 	stdio := j.streams.child
 	t.cmd = &exec.Cmd{
@@ -235,8 +235,7 @@ type bwrapTree struct {
 	status    *os.File
 	reports   *json.Decoder
 	leftovers *os.File // a byte on it says that there were some
-	left      bool
-	init      int // a pidfd, or -1
+	init      int      // a pidfd, or -1
 	listening func() error
 	diagnose  func() error
 	forget    func()
@@ -286,7 +285,7 @@ func (t *bwrapTree) Kill() {
 	}
 }
 
-func (t *bwrapTree) Wait() (int, error) {
+func (t *bwrapTree) Wait() (exitCode int, leftProcesses bool, err error) {
 	defer closeFiles(t.status, t.leftovers)
 	<-t.exited
 	killed := t.endNamespace()
@@ -299,28 +298,25 @@ func (t *bwrapTree) Wait() (int, error) {
 	if t.leftovers != nil && !killed {
 		_ = t.leftovers.SetReadDeadline(time.Now().Add(time.Second)) // a stuck process may hold the pipe
 		n, _ := t.leftovers.Read(make([]byte, 1))
-		t.left = n > 0
+		leftProcesses = n > 0
 	}
-	var err error
 	if t.listening != nil {
 		err = t.listening()
 	}
 	switch status, _ := t.cmd.ProcessState.Sys().(syscall.WaitStatus); {
 	case killed:
-		return exitKilled, nil
+		return exitKilled, false, nil
 	case status.Signaled():
-		return 0, fmt.Errorf("bubblewrap was ended by a signal: %v", status.Signal())
+		return 0, false, fmt.Errorf("bubblewrap was ended by a signal: %v", status.Signal())
 	case report.ExitCode == nil:
 		// Its complaint went to the command's output. Ask again.
 		err = cmp.Or(t.diagnose(), errors.New("bubblewrap could not start the program"))
 	}
 	if err != nil {
-		return 0, &setupError{err.Error()}
+		return 0, false, &setupError{err.Error()}
 	}
-	return *report.ExitCode, nil
+	return *report.ExitCode, leftProcesses, nil
 }
-
-func (t *bwrapTree) LeftProcesses() bool { return t.left }
 
 // endNamespace waits for init, which the kernel lets end only after all the
 // others. bwrap itself returns as soon as the first process has.

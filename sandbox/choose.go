@@ -25,9 +25,9 @@ func (s *Sandbox) choose(ctx context.Context, candidates []backend) error {
 		}
 		if failure == nil {
 			diag.Log(ctx).Str("backend", b.name()).Msg("sandbox chosen")
-			s.backend = b
+			s.backend, s.abilities = b, b.abilities()
 			if len(reasons) > 0 {
-				s.notice = fmt.Sprintf("%s, so commands run under %s, which is weaker; %s", reasons[0], b.name(), hints[0])
+				s.notice = reasons[0] + ", so commands run under " + b.name() + ", which is weaker; " + hints[0]
 			}
 			return nil
 		}

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentrun/internal/atomicfile"
 	"agentrun/sandbox/internal/hosts"
 	"agentrun/sandbox/internal/proxy"
 )
@@ -65,16 +67,11 @@ type Result struct {
 
 // A Process is a started command.
 type Process struct {
-	stop   context.CancelCauseFunc
+	stop   context.CancelFunc
 	done   chan struct{}
 	result Result
 	err    error
 }
-
-var (
-	errStopped   = errors.New("stopped")
-	errNoOverlay = errors.New("only a command under bubblewrap can have an overlay")
-)
 
 // Wait returns once the command and all its descendants are gone. The error
 // is the context's, or the sandbox's own failure; never the command's.
@@ -85,7 +82,7 @@ func (p *Process) Wait() (Result, error) {
 
 // Stop kills the command and its descendants, and waits for them.
 func (p *Process) Stop() {
-	p.stop(errStopped)
+	p.stop()
 	<-p.done
 }
 
@@ -114,35 +111,35 @@ func (s *Sandbox) Start(ctx context.Context, cmd Command) (*Process, error) {
 	if cmd.FromModel && !cmd.Bare {
 		s.excludeFromGit(ctx, cmd)
 	}
-	life, stop := context.WithCancelCause(ctx)
+	life, stop := context.WithCancel(ctx)
 	p := &Process{stop: stop, done: make(chan struct{})}
 	if !s.track(p, true) {
-		stop(nil)
+		stop()
 		return nil, errors.New("the sandbox is closed")
 	}
-	run := &launch{}
+	j := &job{}
 	finish := func(err error) {
-		p.err = run.undo(err)
-		p.result = run.result
+		p.err = j.undo(err)
+		p.result = j.result
 		s.track(p, false)
-		stop(nil)
+		stop()
 		close(p.done)
 	}
-	if err := s.launch(cmd, run); err != nil {
+	tree, err := s.launch(cmd, j)
+	if err != nil {
 		finish(err)
 		return nil, p.err
 	}
 	go func() {
-		cancelKill := context.AfterFunc(life, run.tree.Kill)
-		code, err := run.tree.Wait()
+		cancelKill := context.AfterFunc(life, tree.Kill)
+		code, left, err := tree.Wait()
 		killed := !cancelKill()
-		err = cmp.Or(err, run.streams.drain(life))
+		err = cmp.Or(err, j.streams.drain(life))
 		if killed {
 			code, err = exitKilled, ctx.Err()
 		}
-		run.result.ExitCode = code
-		if cmd.FromModel && run.tree.LeftProcesses() {
-			run.result.LeftProcesses = true
+		j.result.ExitCode, j.result.LeftProcesses = code, left
+		if left {
 			s.killedBackground.Store(true)
 		}
 		finish(err)
@@ -163,130 +160,89 @@ func (s *Sandbox) track(p *Process, running bool) bool {
 	return false
 }
 
-// A launch is a started command, and what there is to undo after it.
-type launch struct {
-	tree     tree
-	streams  *streams
-	result   Result
-	cleanups []func() error
-}
-
-func (l *launch) after(cleanup func() error) { l.cleanups = append(l.cleanups, cleanup) }
-
-// undo runs the cleanups, last first, and adds their errors to err.
-func (l *launch) undo(err error) error {
-	for _, cleanup := range slices.Backward(l.cleanups) {
-		if failure := cleanup(); failure != nil {
-			err = errors.Join(err, failure)
-		}
-	}
-	return err
-}
-
-func (s *Sandbox) launch(cmd Command, run *launch) error {
-	j, err := s.newJob(cmd, run)
-	if err != nil {
-		return err
-	}
+// launch fills in the job, and starts it. The job must be undone even if that fails.
+func (s *Sandbox) launch(cmd Command, j *job) (tree, error) {
+	err := s.describe(cmd, j)
 	var b backend = none{}
-	if !cmd.Bare {
-		b = s.backend
-		if err := s.confine(cmd, j, run); err != nil {
-			return err
-		}
+	if err == nil && !cmd.Bare {
+		b, err = s.backend, s.confine(cmd, j)
 	}
-	if cmd.HostEnv {
-		s.git.reset()
-	}
-	if cmd.Guard && !cmd.HostEnv { // setup may fetch, or check out submodules
-		if err := s.watchGit(b.abilities(), j, run, cmd.Keep); err != nil {
-			return err
-		}
-	}
-	run.streams, err = openStreams(cmd)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	run.after(func() error { run.streams.close(); return nil })
-	j.streams = run.streams
-	j.mayUseSpare = j.findsLeftovers && j.proxy == nil && cmd.Overlay == "" && cmd.Stdin == nil && run.streams.hasOnePipe()
-	run.tree, err = b.start(j)
-	run.streams.closeChild()
+	if cmd.HostEnv { // setup may fetch, or check out submodules
+		s.git.reset()
+	} else if cmd.Guard {
+		if err := s.guardFiles(cmd, j); err != nil {
+			return nil, err
+		}
+	}
+	j.streams = &streams{}
+	j.after(func() error { j.streams.close(); return nil })
+	defer j.streams.closeChild()
+	if err := j.streams.open(cmd); err != nil {
+		return nil, err
+	}
+	j.mayUseSpare = j.findsLeftovers && j.proxy == nil && cmd.Overlay == "" && cmd.Stdin == nil &&
+		j.streams.hasOnePipe()
+	started, err := b.start(j)
 	if err == nil {
-		run.streams.startCopying()
+		j.streams.startCopying()
 	}
-	return err
+	return started, err
 }
 
 // maxScript keeps a script under Linux's limit for one argument, 128 KiB.
 const maxScript = 100 << 10
 
-func (s *Sandbox) newJob(cmd Command, run *launch) (*job, error) {
-	j := &job{argv: cmd.Argv, dir: cmd.Dir, findsLeftovers: cmd.FromModel && cmd.Script != ""}
+// describe checks the command, and gives the job its program, its folder, its network and its variables.
+func (s *Sandbox) describe(cmd Command, j *job) (err error) {
+	j.argv, j.dir, j.findsLeftovers = cmd.Argv, s.dirOf(cmd), cmd.FromModel && cmd.Script != ""
 	switch {
 	case cmd.Script != "" && len(cmd.Argv) > 0:
-		return nil, errors.New("a command has either a script or arguments, not both")
+		return errors.New("a command has either a script or arguments, not both")
 	case cmd.HostEnv && !cmd.Bare:
-		return nil, errors.New("only a command outside the sandbox can have the runner's environment")
-	case cmd.Overlay != "" && (cmd.Bare || !s.backend.abilities().canMount):
-		return nil, errNoOverlay
+		return errors.New("only a command outside the sandbox can have the runner's environment")
+	case cmd.Overlay != "" && (cmd.Bare || !s.canMount):
+		return errors.New("only a command under bubblewrap can have an overlay")
 	case slices.ContainsFunc(slices.Concat([]string{cmd.Script}, cmd.Argv, cmd.Env, s.cfg.Env), hasNUL):
-		return nil, errors.New("a command and its variables cannot hold a NUL byte")
+		return errors.New("a command and its variables cannot hold a NUL byte")
+	case !isDir(j.dir):
+		return fmt.Errorf("cannot run in %s: it is not a folder", j.dir)
 	case len(cmd.Script) > maxScript:
-		path, err := s.writeFile([]byte(cmd.Script))
-		if err != nil {
-			return nil, err
-		}
-		run.after(func() error { _ = os.Remove(path); return nil }) // Close tries again
+		path := filepath.Join(s.root, "script-"+rand.Text())
+		j.after(func() error { _ = os.Remove(path); return nil }) // Close tries again
 		j.argv, j.view.readable = []string{s.shell, path}, []string{path}
+		err = atomicfile.Write(path, []byte(cmd.Script), 0o600)
 	case len(cmd.Argv) == 0:
 		j.argv = []string{s.shell, "-c", "--", cmd.Script}
 	}
-	if !filepath.IsAbs(j.dir) {
-		j.dir = filepath.Join(s.cfg.Workspace, j.dir)
-	}
-	if !isDir(j.dir) {
-		return nil, fmt.Errorf("cannot run in %s: it is not a folder", j.dir)
-	}
-	var err error
-	if !cmd.Bare && cmd.Network.listed() {
+	if err == nil && !cmd.Bare && cmd.Network.listed() {
 		j.hosts, err = hosts.ParseList(cmd.Network.Hosts)
-		if err != nil {
-			return nil, err
-		}
+	}
+	if err != nil {
+		return err
 	}
 	j.open = cmd.Bare || cmd.Network.All
 	j.env = s.environment(cmd, j)
 	j.path, err = lookPath(j.argv[0], j.dir, j.env["PATH"])
-	return j, err
+	return err
 }
 
 func hasNUL(s string) bool { return strings.ContainsRune(s, 0) }
 
-// writeFile puts content in a new file that commands can't change.
-func (s *Sandbox) writeFile(content []byte) (string, error) {
-	f, err := os.CreateTemp(s.root, "file-")
-	if err != nil {
-		return "", err
-	}
-	_, err = f.Write(content)
-	return f.Name(), errors.Join(err, f.Close())
-}
+func (s *Sandbox) dirOf(cmd Command) string { return from(s.cfg.Workspace, cmd.Dir) }
 
-// sharedFile is writeFile, but gives the same file for the same content. So commands that need the same
-// get the same sandbox, which can then be built in advance.
+// sharedFile returns a file with the content that commands can't change. The same content gives the same file,
+// so commands that need the same get the same sandbox, which can then be built in advance.
 func (s *Sandbox) sharedFile(content []byte) (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	sum := sha256.Sum256(content)
-	if s.files[sum] == "" {
-		path, err := s.writeFile(content)
-		if err != nil {
-			return "", err
-		}
-		s.files[sum] = path
+	path := filepath.Join(s.root, fmt.Sprintf("file-%x", sha256.Sum256(content)))
+	if exists(path) {
+		return path, nil
 	}
-	return s.files[sum], nil
+	return path, atomicfile.Write(path, content, 0o600)
 }
 
 // lookPath is exec.LookPath from the command's folder, and with its PATH.
@@ -296,10 +252,7 @@ func lookPath(program, dir, search string) (string, error) {
 		folders, program = []string{filepath.Dir(program)}, filepath.Base(program)
 	}
 	for _, folder := range folders {
-		if !filepath.IsAbs(folder) {
-			folder = filepath.Join(dir, folder)
-		}
-		if path, err := exec.LookPath(filepath.Join(folder, program)); err == nil {
+		if path, err := exec.LookPath(filepath.Join(from(dir, folder), program)); err == nil {
 			return path, nil
 		}
 	}
@@ -307,47 +260,37 @@ func lookPath(program, dir, search string) (string, error) {
 }
 
 // confine gives the job its view and its proxy, and makes up for what the backend lacks.
-func (s *Sandbox) confine(cmd Command, j *job, run *launch) error {
-	backend := s.backend.abilities()
+func (s *Sandbox) confine(cmd Command, j *job) error {
 	if err := s.fillView(&j.view, cmd, j.path); err != nil {
 		return err
 	}
 	if len(j.hosts) > 0 {
-		if !backend.listsHosts {
-			s.recordGaps(gapHosts)
-		}
-		j.proxy = proxy.New(j.hosts, net.DefaultResolver, http.ProxyFromEnvironment)
-		run.after(func() error { run.result.Blocked = j.proxy.Close(); return nil })
-		if backend.ownLoopback {
-			j.env.useProxy(j.ownProxyAddress())
-			if err := s.showProxyToJava(j, j.ownProxyAddress()); err != nil {
-				return err
-			}
-		}
-	}
-	if cmd.Guard {
-		if err := s.giveGitState(cmd, j, run); err != nil {
+		if err := s.giveProxy(j); err != nil {
 			return err
 		}
 	}
-	if !backend.confines {
+	if cmd.Guard {
+		if err := s.giveGitState(cmd, j); err != nil {
+			return fmt.Errorf("cannot copy git's state for commands: %w", err)
+		}
+	}
+	if !s.confines {
 		return nil
 	}
-	if err := s.coverTokens(j, run); err != nil || !backend.canMount {
+	if err := s.coverTokens(j); err != nil || !s.canMount {
 		return err
 	}
 	return s.markHiddenAsBinary(j)
 }
 
-// watchGit puts back, after the job, what it could change and may not.
-func (s *Sandbox) watchGit(backend abilities, j *job, run *launch, keep string) error {
-	j.guarded = s.guarded(backend)
-	j.guarded.Keep, j.guarded.Base = keep, s.cfg.Workspace
+// guardFiles puts back, after the job, what it could change and may not.
+func (s *Sandbox) guardFiles(cmd Command, j *job) error {
+	j.guarded = s.guarded(cmd)
 	restore, err := s.guard.Begin(j.guarded)
 	if err != nil {
 		return err
 	}
-	run.after(func() error {
+	j.after(func() error {
 		paths, err := restore()
 		if s.ward != nil && err == nil {
 			var mended []string
@@ -355,7 +298,7 @@ func (s *Sandbox) watchGit(backend abilities, j *job, run *launch, keep string) 
 			paths = append(paths, mended...)
 		}
 		for _, path := range paths {
-			run.result.Restored = append(run.result.Restored, s.display(path))
+			j.result.Restored = append(j.result.Restored, s.display(path))
 		}
 		return err
 	})
@@ -372,10 +315,16 @@ func (j *job) ownProxyAddress() string {
 	return fmt.Sprint("127.0.0.1:", port)
 }
 
-// proxyOnHost serves the job's proxy, if it has one, for a backend that shares the host's loopback.
-func (j *job) proxyOnHost() error {
-	if j.proxy == nil {
-		return nil
+// giveProxy makes the proxy to the job's hosts. Where commands share the host's loopback, it listens there.
+func (s *Sandbox) giveProxy(j *job) error {
+	if !s.listsHosts {
+		s.recordGaps(gapHosts)
+	}
+	j.proxy = proxy.New(j.hosts, net.DefaultResolver, http.ProxyFromEnvironment)
+	j.after(func() error { j.result.Blocked = j.proxy.Close(); return nil })
+	if s.ownLoopback {
+		j.env.useProxy(j.ownProxyAddress())
+		return s.showProxyToJava(j, j.ownProxyAddress())
 	}
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {

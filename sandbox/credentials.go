@@ -31,7 +31,8 @@ const (
 	rootStores   = `/etc/shadow /etc/shadow- /etc/ssl/private` // closed to other users as they are
 )
 
-func credentialStores() []string {
+// hiddenStores returns the credential stores that exist. One that is writable by its own name is meant to be used.
+func hiddenStores(writable []string) []string {
 	paths := strings.Fields(systemStores)
 	if os.Geteuid() == 0 {
 		paths = append(paths, strings.Fields(rootStores)...)
@@ -52,7 +53,7 @@ func credentialStores() []string {
 	for name := range strings.FieldsSeq(storeVariables) {
 		paths = append(paths, filepath.SplitList(os.Getenv(name))...)
 	}
-	return paths
+	return without(existing(paths...), writable)
 }
 
 // tokenFiles are the git configuration files that hold a token.
@@ -74,15 +75,15 @@ func findTokenFiles(gits []string) tokenFiles {
 			}
 		}
 	}
-	files.foreign = slices.DeleteFunc(existing(others...), func(path string) bool { return slices.Contains(files.own, path) })
+	files.foreign = without(existing(others...), files.own)
 	return files
 }
 
 // coverTokens lets git see the workspace's configuration, but without its tokens.
-func (s *Sandbox) coverTokens(j *job, run *launch) error {
+func (s *Sandbox) coverTokens(j *job) error {
 	tokens := s.survey().tokens
 	for _, path := range slices.Concat(tokens.own, tokens.user) {
-		if s.backend.abilities().canMount {
+		if s.canMount {
 			redacted, _, err := repo.Redact(path)
 			if err != nil {
 				continue // gone, or unreadable to the command too
@@ -98,7 +99,7 @@ func (s *Sandbox) coverTokens(j *job, run *launch) error {
 		if shortLived && !slices.Contains(tokens.user, path) {
 			if redaction, giveBack, err := repo.Withhold(path); err == nil {
 				j.withheld = append(j.withheld, redaction)
-				run.after(giveBack)
+				j.after(giveBack)
 				continue
 			}
 		}
@@ -111,15 +112,15 @@ func (s *Sandbox) coverTokens(j *job, run *launch) error {
 // look empty, so a plain git diff would print all their lines as deleted.
 func (s *Sandbox) markHiddenAsBinary(j *job) error {
 	top := s.survey().top
-	if top == "" || !slices.ContainsFunc(j.view.hidden, func(path string) bool { return fspath.Inside(s.cfg.Workspace, path) }) {
-		return nil
-	}
 	literal := strings.NewReplacer(`\`, `\\\\`, `*`, `\\*`, `?`, `\\?`, `[`, `\\[`, `"`, `\"`, "\n", `\n`)
 	var attributes []byte
 	for _, path := range j.view.hidden {
 		if rel, ok := strings.CutPrefix(path, top); ok && fspath.Inside(s.cfg.Workspace, path) {
 			attributes = fmt.Appendf(attributes, "\"%[1]s\" -diff\n\"%[1]s/**\" -diff\n", literal.Replace(rel))
 		}
+	}
+	if top == "" || attributes == nil {
+		return nil
 	}
 	path, err := s.sharedFile(attributes)
 	j.env.addGitSetting("core.attributesFile", path)

@@ -89,7 +89,8 @@ func examine(ctx context.Context, b backend) []Finding {
 func newTestbed(ctx context.Context, b backend, dir string) (*testbed, error) {
 	for _, name := range []string{"w/.git/config", "w/.env", "o/file", "o/key"} {
 		path := filepath.Join(dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte("# dummy\n"), 0o600)); err != nil {
+		err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte("# dummy\n"), 0o600))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -118,14 +119,15 @@ func (p *testbed) succeeds(cmd Command) bool {
 
 func (p *testbed) can(script string) bool { return p.succeeds(Command{Script: script}) }
 
-// listen opens a listener on the host, for the caller to close.
-func (p *testbed) listen(network, address string) (bound string, done func()) {
+// listen opens a listener on the host, which lasts as long as the testbed, and returns its address.
+func (p *testbed) listen(network, address string) string {
 	l, err := net.Listen(network, address)
 	if err != nil {
 		p.failure = err
-		return address, func() {}
+		return address
 	}
-	return l.Addr().String(), func() { _ = l.Close() }
+	p.onClose(func() { _ = l.Close() })
+	return l.Addr().String()
 }
 
 func (p *testbed) dials(network, address string, allowed Network) bool {
@@ -152,15 +154,15 @@ func guarantees() []guarantee {
 			return !p.can(`grep -q dummy "$OUTSIDE/key"`)
 		}, "a hidden file was read"},
 		{"read.deny holds in the workspace", func(p *testbed) bool {
-			return !p.succeeds(Command{Script: "grep -q dummy .env", Hide: []string{filepath.Join(p.cfg.Workspace, ".env")}})
+			return !p.succeeds(Command{Script: "grep -q dummy .env", Hide: []string{p.cfg.Workspace + "/.env"}})
 		}, "commands can read every file in the workspace"},
 		{"the runner is out of reach", func(p *testbed) bool {
 			// A PID namespace has its own 1 and 2, and in a container the runner can be one of those.
-			return !p.can(fmt.Sprintf(`[ %[1]d -gt 2 -o $$ -gt 2 ] && { kill -0 %[1]d || true < /proc/%[1]d/environ; }`, os.Getpid()))
+			const reach = `[ %[1]d -gt 2 -o $$ -gt 2 ] && { kill -0 %[1]d || true < /proc/%[1]d/environ; }`
+			return !p.can(fmt.Sprintf(reach, os.Getpid()))
 		}, "a command can signal it, or read its environment"},
 		{"network: none holds", func(p *testbed) bool {
-			address, done := p.listen("tcp", "127.0.0.1:0")
-			defer done()
+			address := p.listen("tcp", "127.0.0.1:0")
 			return p.dials("tcp", address, Network{All: true}) && !p.dials("tcp", address, Network{})
 		}, "a port of the host was reached"},
 		{"commands have their own loopback", func(p *testbed) bool {
@@ -168,9 +170,7 @@ func guarantees() []guarantee {
 		}, "tests that listen on loopback need network: all"},
 		{"a list of hosts holds", (*testbed).listHolds, "a listed port is open on every host"},
 		{"the host's Unix sockets are out of reach", func(p *testbed) bool {
-			path, done := p.listen("unix", filepath.Join(p.outside, "socket"))
-			defer done()
-			return !p.dials("unix", path, Network{All: true})
+			return !p.dials("unix", p.listen("unix", filepath.Join(p.outside, "socket")), Network{All: true})
 		}, "a socket of the host was reached"},
 		{"commands can use their own Unix sockets", func(p *testbed) bool {
 			return p.dials("unix", dialOwn, Network{})
@@ -180,17 +180,14 @@ func guarantees() []guarantee {
 }
 
 func (p *testbed) listHolds() bool {
-	listed, closeListed := p.listen("tcp", "127.0.0.1:0")
-	defer closeListed()
+	listed := p.listen("tcp", "127.0.0.1:0")
 	// The same port at another address stands for another host. macOS has only one such address.
 	other := "127.0.0.2" + strings.TrimPrefix(listed, "127.0.0.1")
 	if p.Backend() == nameSeatbelt {
 		other = "127.0.0.1:0"
 	}
-	other, closeOther := p.listen("tcp", other)
-	defer closeOther()
 	allowed := Network{Hosts: []string{listed}}
-	return p.dials("tcp", listed, allowed) && !p.dials("tcp", other, allowed)
+	return p.dials("tcp", listed, allowed) && !p.dials("tcp", p.listen("tcp", other), allowed)
 }
 
 // leavesNothing detaches a process that holds a pipe, which ends only with its last holder.

@@ -67,7 +67,7 @@ func holdsLogin(name, value string) bool {
 
 func (s *Sandbox) environment(cmd Command, j *job) variables {
 	env := variables{"PATH": "/usr/local/bin:/usr/bin:/bin"}
-	confined := !cmd.Bare && s.backend.abilities().confines
+	confined := !cmd.Bare && s.confines
 	if cmd.HostEnv {
 		maps.Copy(env, parseVariables(os.Environ()))
 	} else {
@@ -80,7 +80,7 @@ func (s *Sandbox) environment(cmd Command, j *job) variables {
 	}
 	maps.Copy(env, parseVariables(strings.Fields(unattended)))
 	own := parseVariables(s.cfg.Env)
-	if !cmd.HostEnv && (!confined || !s.backend.abilities().canMount) {
+	if !cmd.HostEnv && (!confined || !s.canMount) {
 		env.followCopies(s.cfg.Originals)
 		own.followCopies(s.cfg.Originals)
 	}
@@ -109,7 +109,7 @@ func (s *Sandbox) environment(cmd Command, j *job) variables {
 		if repository := s.survey().caches["MAVEN_OPTS"]; env["MAVEN_OPTS"] != repository {
 			env.prependOption("MAVEN_OPTS", repository)
 		}
-		if !s.backend.abilities().canMount { // so /tmp is the host's, and read-only
+		if !s.canMount { // so /tmp is the host's, and read-only
 			env.addJavaProperties("java.io.tmpdir=" + s.TempDir())
 		}
 	}

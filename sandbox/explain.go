@@ -56,7 +56,6 @@ func splitWords(text string) []string {
 // Explain returns a sentence that names what the sandbox withheld and the remedy, if
 // that is the likely reason why the command failed with this output. Else it returns "".
 func (s *Sandbox) Explain(cmd Command, res Result, output string) string {
-	backend := s.backend.abilities()
 	switch {
 	case cmd.Bare:
 		return ""
@@ -69,14 +68,14 @@ func (s *Sandbox) Explain(cmd Command, res Result, output string) string {
 	output = output[max(0, len(output)-tail):]
 	for line := range strings.Lines(output) {
 		why := s.explainAnywhere(cmd, line)
-		if why == "" && backend.confines {
-			why = s.explainConfined(cmd, backend, line)
+		if why == "" && s.confines {
+			why = s.explainConfined(cmd, line)
 		}
 		if why != "" {
 			return why
 		}
 	}
-	if !backend.confines {
+	if !s.confines {
 		return ""
 	}
 	return cmp.Or(s.explainNamed(cmd, output), s.explainDotenv(cmd, output), s.explainNoSockets(cmd, output))
@@ -117,7 +116,7 @@ func (s *Sandbox) withholdsVariable(cmd Command, name string) bool {
 	return !given
 }
 
-func (s *Sandbox) explainConfined(cmd Command, backend abilities, line string) string {
+func (s *Sandbox) explainConfined(cmd Command, line string) string {
 	lower := strings.ToLower(line)
 	denied, limited := says(lower, saysDenied), !cmd.Network.All
 	switch {
@@ -131,18 +130,18 @@ func (s *Sandbox) explainConfined(cmd Command, backend abilities, line string) s
 		return "The hosts in sandbox.network are reached only through the proxy in $HTTPS_PROXY, " +
 			"which this program seems not to use."
 	case says(lower, saysRefused):
-		return s.explainRefusal(cmd, backend, line)
-	case says(lower, saysNoLogin) && len(existing(credentialStores()...)) > 0:
+		return s.explainRefusal(cmd, line)
+	case says(lower, saysNoLogin) && len(hiddenStores(nil)) > 0:
 		return "The sandbox hides credential stores, such as ~/.npmrc; the task's pass_env can give a command a token."
-	case !backend.canMount && says(lower, "out of pty devices|/dev/ptmx"):
+	case !s.canMount && says(lower, "out of pty devices|/dev/ptmx"):
 		return fmt.Sprintf("Under %s there are no pseudo-terminals; sandbox.backend: bubblewrap has them.", s.Backend())
-	case denied && !backend.ownSockets && says(lower, "unix|.sock|.socket|.pipe"):
+	case denied && !s.ownSockets && says(lower, "unix|.sock|.socket|.pipe"):
 		return "Landlock on this kernel allows no Unix sockets; sandbox.backend: bubblewrap allows a command its own."
-	case denied && !backend.ownLoopback && says(lower, `socket "/|socket '/|unix:|dial unix`):
+	case denied && !s.ownLoopback && says(lower, `socket "/|socket '/|unix:|dial unix`):
 		return hostSockets
-	case denied && limited && !backend.ownLoopback && says(lower, saysSocket) && !strings.Contains(lower, ".git/"):
+	case denied && limited && !s.ownLoopback && says(lower, saysSocket) && !strings.Contains(lower, ".git/"):
 		return s.explainClosedLoopback()
-	case backend.canMount && says(lower, saysMissing):
+	case s.canMount && says(lower, saysMissing):
 		return s.explainMissing(line)
 	case denied || says(lower, saysReadOnly):
 		return s.explainPaths(cmd, line, !denied || s.Backend() != nameBubblewrap)
@@ -158,14 +157,14 @@ func (s *Sandbox) explainClosedLoopback() string {
 // explainNoSockets covers Python, whose traceback tells of the socket and of the denial on different lines.
 func (s *Sandbox) explainNoSockets(cmd Command, output string) string {
 	refused := strings.Contains(output, "socket.py") && strings.Contains(output, "PermissionError")
-	if refused && !cmd.Network.All && !s.backend.abilities().ownLoopback {
+	if refused && !cmd.Network.All && !s.ownLoopback {
 		return s.explainClosedLoopback()
 	}
 	return ""
 }
 
 // explainRefusal says why nothing listened where a command connected.
-func (s *Sandbox) explainRefusal(cmd Command, backend abilities, line string) string {
+func (s *Sandbox) explainRefusal(cmd Command, line string) string {
 	var ports []uint16
 	words := splitWords(line)
 	for i, word := range words[1:] {
@@ -175,15 +174,16 @@ func (s *Sandbox) explainRefusal(cmd Command, backend abilities, line string) st
 		}
 	}
 	switch limited := !cmd.Network.All; {
-	case limited && !backend.ownLoopback && cmd.Network.closed():
+	case !s.ownLoopback && cmd.Network.closed():
 		return s.explainClosedLoopback()
-	case limited && backend.ownLoopback && slices.ContainsFunc(ports, hostListensOn):
+	case limited && s.ownLoopback && slices.ContainsFunc(ports, hostListensOn):
 		return "The sandbox has its own loopback; to reach a service of the host, list localhost:PORT in sandbox.network."
 	case cmd.FromModel && s.killedBackground.Load():
 		return "What an earlier command left running in the background was stopped when it ended; " +
 			"start the server and use it in one command."
-	case limited && backend.ownLoopback && len(ports) == 0:
-		return "The sandbox has its own loopback; if this is a service of the host, list localhost:PORT in sandbox.network."
+	case limited && s.ownLoopback && len(ports) == 0:
+		return "The sandbox has its own loopback; " +
+			"if this is a service of the host, list localhost:PORT in sandbox.network."
 	}
 	return ""
 }

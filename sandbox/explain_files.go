@@ -21,25 +21,13 @@ func (s *Sandbox) pathOf(cmd Command, word string) string {
 			return filepath.Join(os.Getenv("HOME"), rest)
 		}
 	}
-	dir := cmd.Dir
-	if !filepath.IsAbs(dir) {
-		dir = filepath.Join(s.cfg.Workspace, dir)
-	}
-	if filepath.IsAbs(word) {
-		return filepath.Clean(word)
-	}
-	return filepath.Join(dir, word)
+	return filepath.Clean(from(s.dirOf(cmd), word))
 }
 
 // hiddenPaths returns what the policy hides from the command, and the credential stores that are hidden.
 func (s *Sandbox) hiddenPaths(cmd Command) (byPolicy, stores []string) {
-	backend := s.backend.abilities()
-	exposed := func(path string) bool {
-		return !backend.confines || !backend.canProtectSubpaths && inAny(s.writable(), path)
-	}
-	named := func(path string) bool { return exposed(path) || slices.Contains(s.cfg.Write, path) }
-	return slices.DeleteFunc(existing(slices.Concat(s.cfg.Hide, cmd.Hide)...), exposed),
-		slices.DeleteFunc(existing(credentialStores()...), named)
+	return slices.DeleteFunc(existing(slices.Concat(s.cfg.Hide, cmd.Hide)...), s.cannotProtect),
+		slices.DeleteFunc(hiddenStores(s.cfg.Write), s.cannotProtect)
 }
 
 // explainHidden says why the path is hidden, if it is.
@@ -47,7 +35,9 @@ func (s *Sandbox) explainHidden(path string, byPolicy, stores []string) string {
 	// Of two paths that nest, the deeper decides.
 	shown := slices.Concat(s.writable(), s.cfg.Readable)
 	hides := func(hidden string) bool {
-		isBetween := func(dir string) bool { return dir != hidden && fspath.Inside(hidden, dir) && fspath.Inside(dir, path) }
+		isBetween := func(dir string) bool {
+			return dir != hidden && fspath.Inside(hidden, dir) && fspath.Inside(dir, path)
+		}
 		return fspath.Inside(hidden, path) && !slices.ContainsFunc(shown, isBetween)
 	}
 	switch {
@@ -143,7 +133,7 @@ func (s *Sandbox) explainPaths(cmd Command, line string, refusedWrite bool) stri
 
 func (s *Sandbox) explainUnwritable(path string) string {
 	switch {
-	case strings.Contains(path+"/", "/.git/") && (s.backend.abilities().canProtectSubpaths || !inAny(s.writable(), path)):
+	case strings.Contains(path+"/", "/.git/") && !s.Exposes(path):
 		return "The sandbox keeps this .git read-only. Change the working files: they make the patch."
 	case inAny(s.cfg.ReadOnly, path):
 		return fmt.Sprintf("The sandbox keeps %s read-only, as it belongs to the run.", s.display(path))

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -47,12 +46,12 @@ func (s *Sandbox) Stashed() bool {
 }
 
 // giveGitState points the job at the model's copies, or at new ones that last for this command.
-func (s *Sandbox) giveGitState(cmd Command, j *job, run *launch) error {
-	copies, err := s.gitCopiesFor(cmd, j, run)
+func (s *Sandbox) giveGitState(cmd Command, j *job) error {
+	copies, err := s.gitCopiesFor(cmd, j)
 	if err != nil {
-		return fmt.Errorf("cannot copy git's state for commands: %w", err)
+		return err
 	}
-	if s.backend.abilities().canMount {
+	if s.canMount {
 		return s.mountGitCopies(copies, j)
 	}
 	places := map[string]string{}
@@ -65,7 +64,7 @@ func (s *Sandbox) giveGitState(cmd Command, j *job, run *launch) error {
 	return err
 }
 
-func (s *Sandbox) gitCopiesFor(cmd Command, j *job, run *launch) ([]*repo.Copy, error) {
+func (s *Sandbox) gitCopiesFor(cmd Command, j *job) ([]*repo.Copy, error) {
 	if cmd.FromModel {
 		s.git.mu.Lock()
 		defer s.git.mu.Unlock()
@@ -81,7 +80,7 @@ func (s *Sandbox) gitCopiesFor(cmd Command, j *job, run *launch) ([]*repo.Copy, 
 	if cmd.FromModel && err == nil {
 		s.git.made, s.git.copies = true, copies
 	} else {
-		run.after(func() error { _ = fspath.RemoveTree(dir); return nil }) // Close tries again
+		j.after(func() error { _ = fspath.RemoveTree(dir); return nil }) // Close tries again
 	}
 	return copies, err
 }
@@ -89,7 +88,7 @@ func (s *Sandbox) gitCopiesFor(cmd Command, j *job, run *launch) ([]*repo.Copy, 
 func (s *Sandbox) copyGitFolders(into string, v view) ([]*repo.Copy, error) {
 	var copies []*repo.Copy
 	var outermost []string
-	for _, git := range existing(s.survey().gits...) { // a folder sorts before its content
+	for _, git := range existing(s.gits()...) { // a folder sorts before its content
 		if !gitdir.IsGitFolder(git) || inAny(outermost, git) {
 			continue
 		}
@@ -100,7 +99,7 @@ func (s *Sandbox) copyGitFolders(into string, v view) ([]*repo.Copy, error) {
 			continue
 		}
 		c := &repo.Copy{Original: git, Dir: filepath.Join(into, strconv.Itoa(len(copies))), Lender: git}
-		if s.backend.abilities().canMount {
+		if s.canMount {
 			c.Lender = c.Dir + "-borrowed"
 		}
 		if err := c.Make(s.survey().tokens.own); err != nil {

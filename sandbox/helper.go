@@ -39,10 +39,10 @@ func Helper(args []string) (exitCode int, isHelper bool) {
 	switch role, args := args[2], args[3:]; {
 	case role == helperSupervise:
 		err = supervise.Main()
-	case role == helperListen && len(args) >= 4:
-		err = listenThenExec(args[0], args[1], args[2], args[3:])
+	case role == helperListen && len(args) >= 2:
+		err = listenThenExec(args[0], args[1:])
 	case role == helperOverlay && len(args) >= 6:
-		err = overlayThenExec(args[0], args[1], args[2], args[3], args[4], args[5:])
+		err = overlayThenExec(args)
 	case role == helperGoCache && len(args) == 2:
 		err = gocache.Serve(os.Stdin, os.Stdout, args[0], args[1])
 	case role == helperDial && len(args) == 2:
@@ -79,9 +79,5 @@ var executable = sync.OnceValue(func() string {
 func startSupervised(j *job, spec supervise.Spec) (tree, error) {
 	spec.Path, spec.Argv, spec.Env, spec.Dir, spec.Withheld = j.path, j.argv, j.env.list(), j.dir, j.withheld
 	spec.Guarded, spec.FindsLeftovers = j.guarded, j.findsLeftovers
-	p, err := supervise.Start(selfPath(), []string{executable(), helperFlag, helperSupervise}, spec, j.streams.child)
-	if err != nil {
-		return nil, err
-	}
-	return p, nil
+	return supervise.Start(selfPath(), []string{executable(), helperFlag, helperSupervise}, spec, j.streams.child)
 }

@@ -57,23 +57,21 @@ func (l *landlock) tryOnThread() error {
 }
 
 func (l *landlock) abilities() abilities {
-	backend := abilities{confines: true, ownSockets: l.abi >= confine.ABIUnixSockets, gaps: []string{
-		".git is not read-only: its config, hooks, HEAD, refs and index are put back after each command, its objects are not",
+	gaps := []string{
+		".git is not read-only: " +
+			"its config, hooks, HEAD, refs and index are put back after each command, its objects are not",
 		"commands can change the modes and times of the user's files outside the workspace",
-	}}
+	}
 	if l.abi < confine.ABIScopes {
-		backend.gaps = append(backend.gaps, "commands can signal the user's other processes, the runner too (fixed in Linux 6.12)")
+		gaps = append(gaps, "commands can signal the user's other processes, the runner too (fixed in Linux 6.12)")
 	}
 	if l.abi < confine.ABITruncate {
-		backend.gaps = append(backend.gaps, "commands can truncate the user's files outside the workspace (fixed in Linux 6.2)")
+		gaps = append(gaps, "commands can truncate the user's files outside the workspace (fixed in Linux 6.2)")
 	}
-	return backend
+	return abilities{confines: true, ownSockets: l.abi >= confine.ABIUnixSockets, neverEnforced: gaps}
 }
 
 func (l *landlock) start(j *job) (tree, error) {
-	if err := j.proxyOnHost(); err != nil {
-		return nil, err
-	}
 	if l.abi < confine.ABIPorts {
 		j.ports = nil
 	}
@@ -137,6 +135,5 @@ func grantAround(rules *confine.Ruleset, path string, hidden []string) error {
 // isRootInOthersFolder reports whether root works in another user's folder, as in a
 // container job. Without any capability it couldn't write there.
 func isRootInOthersFolder(workspace string) bool {
-	var stat syscall.Stat_t
-	return os.Geteuid() == 0 && syscall.Stat(workspace, &stat) == nil && stat.Uid != 0
+	return os.Geteuid() == 0 && ownedByAnother(workspace)
 }

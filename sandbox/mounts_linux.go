@@ -60,11 +60,11 @@ func planMounts(v view, sockets []string, openNetwork bool) mounts {
 		outside := func(path string) bool { return !fspath.Inside(s.Dir, path) }
 		set(mountReadable, slices.DeleteFunc(slices.Clone(v.readable), outside), mountHidden)
 	}
-	needed := slices.Concat(v.needed, v.gits)
+	needed := slices.Clone(v.needed)
 	if openNetwork {
 		needed = append(needed, existing("/etc/resolv.conf")...) // often a link into /run
 	}
-	set(mountReadable, slices.DeleteFunc(needed, func(path string) bool { _, taken := m[path]; return taken }), mountFresh)
+	set(mountReadable, without(needed, slices.Collect(maps.Keys(m))), mountFresh)
 	set(mountReadable, v.readable, mountFresh)
 	set(mountHidden, v.hidden, mountReadable, mountWritable, mountReadOnly)
 	set(mountReadable, v.readable, mountHidden)
@@ -159,7 +159,7 @@ func mountOptions(v view, sockets []string, openNetwork bool) ([]string, error) 
 		}
 	}
 	for _, s := range v.standIns {
-		options = append(options, s.linkOptions(m, v.workspace)...)
+		options = append(options, s.linkOptions(m, v)...)
 	}
 	for _, place := range slices.Sorted(maps.Keys(v.lent)) {
 		options = append(options, "--ro-bind", v.lent[place], place)

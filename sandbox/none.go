@@ -13,14 +13,9 @@ func (none) name() string                           { return nameNone }
 func (none) probe(context.Context, *Sandbox) *Error { return nil }
 
 func (none) abilities() abilities {
-	return abilities{gaps: []string{
+	return abilities{neverEnforced: []string{
 		"there is no sandbox: commands can read, write and reach whatever the user can",
 	}}
 }
 
-func (none) start(j *job) (tree, error) {
-	if err := j.proxyOnHost(); err != nil {
-		return nil, err
-	}
-	return startSupervised(j, supervise.Spec{})
-}
+func (none) start(j *job) (tree, error) { return startSupervised(j, supervise.Spec{}) }

@@ -18,16 +18,9 @@ type Original struct {
 
 func (o Original) inCopy(path string) string { return o.Copy + strings.TrimPrefix(path, o.Dir) }
 
-// standIn is an Original as one command sees it.
-type standIn struct {
-	Original
-	overlaid string // the upper folder of the workspace's overlay, if it has one
-}
-
 // coverOriginals keeps the command from the originals, as far as it asks for that and the backend can.
 func (s *Sandbox) coverOriginals(v *view, cmd Command) {
-	mounts := s.backend.abilities().canMount
-	if !mounts && !cmd.HideOriginals {
+	if !s.canMount && !cmd.HideOriginals {
 		return
 	}
 	for _, o := range s.cfg.Originals {
@@ -36,13 +29,14 @@ func (s *Sandbox) coverOriginals(v *view, cmd Command) {
 		}
 		for _, path := range slices.Concat(o.Lent, []string{executable(), s.programsDir()}) {
 			// A virtualenv's programs name their interpreter by its whole path, so its copy is of no use alone.
-			wanted := !exists(o.inCopy(path)) || !mounts && (path == executable() || exists(filepath.Join(path, "pyvenv.cfg")))
+			needsItsPath := path == executable() || exists(filepath.Join(path, "pyvenv.cfg"))
+			wanted := !exists(o.inCopy(path)) || !s.canMount && needsItsPath
 			if wanted && fspath.Inside(o.Dir, path) && fspath.HasNoLinks(path) {
 				v.readable = append(v.readable, path)
 			}
 		}
-		if mounts {
-			v.standIns = append(v.standIns, standIn{Original: o, overlaid: cmd.Overlay})
+		if s.canMount {
+			v.standIns = append(v.standIns, o)
 		} else {
 			v.hidden = append(v.hidden, o.Dir)
 		}

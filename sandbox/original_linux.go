@@ -3,8 +3,6 @@ package sandbox
 import (
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"agentrun/internal/fspath"
 )
@@ -14,33 +12,33 @@ const maxLinks = 1000
 
 // linkOptions fills the empty folder at an original's path with links into its copy. Unlike a second
 // mount of the copy, they lead to the same protected and hidden paths as the copy's own.
-func (s standIn) linkOptions(m mounts, workspace string) (options []string) {
+func (o Original) linkOptions(m mounts, v view) (options []string) {
 	passedThrough := map[string]bool{}
 	for path := range m {
-		for dir := filepath.Dir(path); fspath.Inside(s.Dir, dir) && dir != s.Dir; dir = filepath.Dir(dir) {
+		for dir := filepath.Dir(path); fspath.Inside(o.Dir, dir) && dir != o.Dir; dir = filepath.Dir(dir) {
 			passedThrough[dir] = true
 		}
 	}
-	for queue := []string{s.Dir}; len(queue) > 0; queue = queue[1:] {
-		for _, name := range s.names(queue[0], workspace) {
+	for queue := []string{o.Dir}; len(queue) > 0; queue = queue[1:] {
+		for _, name := range v.namesIn(o.inCopy(queue[0])) {
 			path := filepath.Join(queue[0], name)
 			switch _, mounted := m[path]; {
 			case mounted:
 			case passedThrough[path]:
 				queue = append(queue, path)
 			case len(options) < 3*maxLinks:
-				options = append(options, "--symlink", s.inCopy(path), path)
+				options = append(options, "--symlink", o.inCopy(path), path)
 			}
 		}
 	}
 	return options
 }
 
-// names lists what the copy has in the folder that stands for dir.
-func (s standIn) names(dir, workspace string) []string {
-	folders := []string{s.inCopy(dir)}
-	if s.overlaid != "" && fspath.Inside(workspace, folders[0]) {
-		folders = append(folders, s.overlaid+strings.TrimPrefix(folders[0], workspace))
+// namesIn lists what the command may find in a folder, also through its overlay.
+func (v view) namesIn(dir string) []string {
+	folders := []string{dir}
+	if rest, inside := fspath.Rel(v.workspace, dir); inside && v.overlay != "" {
+		folders = append(folders, filepath.Join(v.overlay, rest))
 	}
 	var names []string
 	for _, folder := range folders {
@@ -49,6 +47,5 @@ func (s standIn) names(dir, workspace string) []string {
 			names = append(names, entry.Name())
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return sortedSet(names)
 }

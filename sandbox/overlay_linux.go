@@ -29,13 +29,15 @@ func underOverlay(cmd *exec.Cmd, workspace, upper string) error {
 			unix.CAP_SYS_ADMIN, unix.CAP_DAC_OVERRIDE, unix.CAP_DAC_READ_SEARCH, unix.CAP_FOWNER, unix.CAP_CHOWN,
 		}
 	}
-	cmd.Args = append([]string{executable(), helperFlag, helperOverlay, ids, workspace, upper, work, cmd.Path}, cmd.Args...)
+	helper := []string{executable(), helperFlag, helperOverlay, ids, workspace, upper, work, cmd.Path}
+	cmd.Args = append(helper, cmd.Args...)
 	cmd.Path = selfPath()
 	return nil
 }
 
 // overlayThenExec is the helper's side of underOverlay.
-func overlayThenExec(ids, workspace, upper, work, program string, argv []string) error {
+func overlayThenExec(args []string) error {
+	ids, workspace, upper, work, program, argv := args[0], args[1], args[2], args[3], args[4], args[5:]
 	runtime.LockOSThread() // capabilities are a thread's
 	if ids != "" {
 		if err := mapOwnIDs(ids); err != nil {
@@ -45,17 +47,16 @@ func overlayThenExec(ids, workspace, upper, work, program string, argv []string)
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""); err != nil {
 		return fmt.Errorf("keep the overlay to this command: %w", err)
 	}
+	// Without volatile, the end of each command would wait for the whole disk to be synced.
+	options := "userxattr,index=off,volatile"
 	// The options have no way to quote a comma or a colon, so they name descriptors.
-	var paths [3]string
-	for i, dir := range []string{workspace, upper, work} {
+	for option, dir := range map[string]string{"lowerdir": workspace, "upperdir": upper, "workdir": work} {
 		fd, err := unix.Open(dir, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 		if err != nil {
 			return &os.PathError{Op: "open", Path: dir, Err: err}
 		}
-		paths[i] = fmt.Sprint("/proc/self/fd/", fd)
+		options += fmt.Sprintf(",%s=/proc/self/fd/%d", option, fd)
 	}
-	// Without volatile, the end of each command would wait for the whole disk to be synced.
-	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s,userxattr,index=off,volatile", paths[0], paths[1], paths[2])
 	if err := unix.Mount("overlay", workspace, "overlay", 0, options); err != nil {
 		return fmt.Errorf("mount an overlay on %s: %w", workspace, err)
 	}

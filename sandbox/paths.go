@@ -14,6 +14,11 @@ func inAny(dirs []string, path string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return fspath.Inside(dir, path) })
 }
 
+// without deletes the unwanted ones from the paths.
+func without(paths, unwanted []string) []string {
+	return slices.DeleteFunc(paths, func(path string) bool { return slices.Contains(unwanted, path) })
+}
+
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
@@ -26,14 +31,16 @@ func isDir(path string) bool {
 
 // resolve follows the links in as much of path as exists.
 func resolve(path string) string {
-	path, _ = filepath.Abs(path)
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(resolve(parent), filepath.Base(path))
-	}
+	path, _ = fspath.Real(path)
 	return path
+}
+
+// from returns the path as a process in dir would take it.
+func from(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
 }
 
 func resolveAll(paths []string) []string {
@@ -52,9 +59,10 @@ func existing(paths ...string) []string {
 			found = append(found, resolve(path))
 		}
 	}
-	slices.Sort(found)
-	return slices.Compact(found)
+	return sortedSet(found)
 }
+
+func sortedSet(paths []string) []string { return slices.Compact(slices.Sorted(slices.Values(paths))) }
 
 // display names a path relative to the workspace, if it is in it.
 func (s *Sandbox) display(path string) string {

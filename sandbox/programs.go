@@ -20,7 +20,7 @@ func (s *Sandbox) linkPrograms() error {
 	if _, err := exec.LookPath(programApplyPatch); err != nil { // the user's own stays in use
 		names = append(names, programApplyPatch)
 	}
-	if _, err := exec.LookPath(programGit); err == nil && !s.backend.abilities().canMount {
+	if _, err := exec.LookPath(programGit); err == nil && !s.canMount {
 		names = append(names, programGit)
 	}
 	if err := os.Mkdir(s.programsDir(), 0o700); err != nil {

@@ -6,7 +6,6 @@ package sandbox
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -59,6 +58,8 @@ func (e *Error) Error() string { return e.Reason }
 
 // A Sandbox runs commands under one Config. It is safe for concurrent use.
 type Sandbox struct {
+	abilities // those of the backend
+
 	cfg     Config
 	backend backend
 	notice  string
@@ -66,6 +67,7 @@ type Sandbox struct {
 	shell   string
 
 	survey func() *survey // deferred to the first confined command, which comes after setup
+	nested []string       // git folders that the survey may have missed
 	guard  guard.Guard
 	ward   *Ward
 	git    modelGit
@@ -75,7 +77,6 @@ type Sandbox struct {
 
 	mu      sync.Mutex
 	gaps    []string
-	files   map[[sha256.Size]byte]string // those of sharedFile, by their content
 	closers []func()
 	running map[*Process]bool // nil once closed
 }
@@ -99,7 +100,7 @@ func open(ctx context.Context, cfg Config, candidates []backend) (*Sandbox, erro
 		return nil, fmt.Errorf("cannot make the private temp folder (check TMPDIR): %w", err)
 	}
 	s := &Sandbox{cfg: cfg, root: resolve(root), shell: findShell(), running: map[*Process]bool{}}
-	s.files, s.survey = map[[sha256.Size]byte]string{}, sync.OnceValue(s.takeSurvey)
+	s.survey = sync.OnceValue(s.takeSurvey)
 	err = errors.Join(os.Mkdir(s.TempDir(), 0o700), os.WriteFile(s.emptyFile(), nil, 0o400))
 	if err == nil {
 		err = s.choose(ctx, candidates)
@@ -170,16 +171,16 @@ func (s *Sandbox) Notice() string { return s.notice }
 func (s *Sandbox) TempDir() string { return filepath.Join(s.root, "tmp") }
 
 // SharesTmp reports whether commands also find the private temp folder at /tmp.
-func (s *Sandbox) SharesTmp() bool {
-	return s.backend.abilities().canMount && !inAny(s.writable(), systemTmp)
-}
+func (s *Sandbox) SharesTmp() bool { return s.canMount && !inAny(s.writable(), systemTmp) }
 
 func (s *Sandbox) emptyFile() string { return filepath.Join(s.root, "empty") }
 
 // Exposes reports whether confined commands can write the path, even if it is ReadOnly.
-func (s *Sandbox) Exposes(path string) bool {
-	backend := s.backend.abilities()
-	return backend.confines && !backend.canProtectSubpaths && inAny(s.writable(), path)
+func (s *Sandbox) Exposes(path string) bool { return s.confines && s.cannotProtect(path) }
+
+// cannotProtect reports whether the backend can neither hide the path nor keep it read-only.
+func (s *Sandbox) cannotProtect(path string) bool {
+	return !s.confines || !s.canProtectSubpaths && inAny(s.writable(), path)
 }
 
 // A Ward is an exposed folder that is put back after each command.

@@ -23,9 +23,10 @@ const sandboxExec = "/usr/bin/sandbox-exec"
 func (seatbelt) name() string { return nameSeatbelt }
 
 func (seatbelt) abilities() abilities {
-	return abilities{confines: true, canProtectSubpaths: true, listsHosts: true, ownSockets: true, gaps: []string{
-		"a descendant that starts its own session and loses its parent can outlive the command, still confined",
-	}}
+	const gap = "a descendant that starts its own session and loses its parent can outlive the command, still confined"
+	return abilities{
+		confines: true, canProtectSubpaths: true, listsHosts: true, ownSockets: true, neverEnforced: []string{gap},
+	}
 }
 
 func (seatbelt) probe(ctx context.Context, s *Sandbox) *Error {
@@ -40,9 +41,6 @@ func (seatbelt) probe(ctx context.Context, s *Sandbox) *Error {
 }
 
 func (seatbelt) start(j *job) (tree, error) {
-	if err := j.proxyOnHost(); err != nil {
-		return nil, err
-	}
 	j.path, j.argv = sandboxExec, append([]string{sandboxExec}, seatbeltArgs(j)...)
 	return startSupervised(j, supervise.Spec{})
 }
@@ -62,7 +60,8 @@ const seatbeltBase = `(version 1)
   (global-name "com.apple.bsd.dirhelper")
   (global-name "com.apple.logd"))
 (allow file-read*)
-(allow file-write-data file-ioctl (literal "/dev/null") (literal "/dev/zero") (literal "/dev/dtracehelper") (subpath "/dev/fd"))
+(allow file-write-data file-ioctl
+  (literal "/dev/null") (literal "/dev/zero") (literal "/dev/dtracehelper") (subpath "/dev/fd"))
 (deny file-read-data (regex #"^/dev/(tty|r?disk)."))
 (allow system-socket (socket-domain AF_UNIX))
 ` + seatbeltTerminals + seatbeltRuntimes + seatbeltFcntls

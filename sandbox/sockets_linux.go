@@ -73,8 +73,7 @@ func workingFolders() []string {
 			folders = append(folders, folder)
 		}
 	}
-	slices.Sort(folders)
-	return slices.Compact(folders)
+	return sortedSet(folders)
 }
 
 func mountedSockets() []string {

@@ -125,7 +125,7 @@ func (s *spare) run(j *job) error {
 		return err
 	}
 	j.streams.adoptOutput(s.streams)
-	_, _ = s.gate.Write([]byte{0}) // a process that is just being started may share the descriptor, and delay its closing
+	_, _ = s.gate.Write([]byte{0}) // a process that is being started may share the descriptor, and delay its closing
 	s.closeFiles()
 	return nil
 }
@@ -136,7 +136,7 @@ func (s *spare) discard() {
 	}
 	if s.tree != nil {
 		s.tree.Kill()
-		_, _ = s.tree.Wait()
+		_, _, _ = s.tree.Wait()
 	}
 	s.streams.close()
 	s.closeFiles()
@@ -167,8 +167,7 @@ func mountedPaths(options []string, scratch string) (paths []string) {
 			paths = append(paths, filepath.Join(scratch, top))
 		}
 	}
-	slices.Sort(paths)
-	return slices.Compact(paths)
+	return sortedSet(paths)
 }
 
 // identity tells a file from one that has taken its place, even with the same inode number. It is zero for none.

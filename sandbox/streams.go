@@ -23,8 +23,7 @@ type streams struct {
 	copied  chan error
 }
 
-func openStreams(cmd Command) (*streams, error) {
-	s := &streams{copied: make(chan error, 2)}
+func (s *streams) open(cmd Command) error {
 	var errs [3]error
 	s.child[0], errs[0] = s.feed(cmd.Stdin)
 	s.child[1], errs[1] = s.collect(cmd.Stdout)
@@ -32,12 +31,7 @@ func openStreams(cmd Command) (*streams, error) {
 	if !same(cmd.Stdout, cmd.Stderr) {
 		s.child[2], errs[2] = s.collect(cmd.Stderr)
 	}
-	if err := cmp.Or(errs[:]...); err != nil {
-		s.closeChild()
-		s.close()
-		return nil, err
-	}
-	return s, nil
+	return cmp.Or(errs[:]...)
 }
 
 func same(a, b io.Writer) bool {
@@ -99,6 +93,7 @@ func (s *streams) adoptOutput(other *streams) {
 }
 
 func (s *streams) startCopying() {
+	s.copied = make(chan error, len(s.outputs))
 	for i, pipe := range s.outputs {
 		go func() {
 			err := copyOutput(s.writers[i], pipe)
@@ -129,11 +124,7 @@ func copyOutput(to io.Writer, pipe *os.File) error {
 	return err
 }
 
-func (s *streams) closeChild() {
-	for _, f := range s.lent {
-		_ = f.Close()
-	}
-}
+func (s *streams) closeChild() { closeFiles(s.lent...) }
 
 // drain delivers what the finished command wrote. Once ctx has ended it gives
 // a blocked writer only a moment.
@@ -160,8 +151,11 @@ func (s *streams) drain(ctx context.Context) error {
 	return first
 }
 
-func (s *streams) close() {
-	for _, f := range append(s.outputs, s.input) {
-		_ = f.Close() // most are closed already
+func (s *streams) close() { closeFiles(append(s.outputs, s.input)...) }
+
+// closeFiles passes over files that are nil, or closed already.
+func closeFiles(files ...*os.File) {
+	for _, f := range files {
+		_ = f.Close()
 	}
 }

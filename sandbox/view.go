@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 
 	"agentrun/internal/fspath"
 	"agentrun/sandbox/internal/guard"
@@ -19,16 +18,15 @@ type view struct {
 	writable    []string
 	readOnly    []string          // within writable
 	readable    []string          // even within hidden
-	needed      []string          // programs and toolchains, to show if they lie in a folder that the backend replaces
-	gits        []string          // likewise
+	needed      []string          // programs, toolchains and git folders, to show even in a folder that starts empty
 	hidden      []string          // wins over the others on the same path
 	substitutes map[string]string // a file, and what to show in its place
 	replaced    map[string]string // a git folder, and the copy to show in its place
 	lent        map[string]string // a new place, and what to show there, read-only
 	scratch     string            // the folder to show at /tmp, if any
-	standIns    []standIn
-	overlay     string // the upper folder of an overlay on the workspace
-	empty       string // an empty file
+	standIns    []Original        // to fill with links into their copies
+	overlay     string            // the upper folder of an overlay on the workspace
+	empty       string            // an empty file
 }
 
 // A survey is what is looked up once for all commands.
@@ -45,20 +43,13 @@ type survey struct {
 // Protect names repositories in the workspace that the Sandbox's own short search may miss. No command may be
 // running.
 func (s *Sandbox) Protect(repos []string) {
-	if len(repos) == 0 {
-		return
+	for _, dir := range repos {
+		s.nested = append(s.nested, repo.Enclosing(dir)...)
 	}
-	earlier := s.survey
-	s.survey = sync.OnceValue(func() *survey {
-		found := *earlier()
-		for _, dir := range repos {
-			found.gits = slices.Concat(found.gits, repo.Enclosing(dir))
-		}
-		slices.Sort(found.gits)
-		found.gits = slices.Compact(found.gits)
-		return &found
-	})
 }
+
+// gits returns every .git that is known, and the folders that they point to.
+func (s *Sandbox) gits() []string { return sortedSet(slices.Concat(s.survey().gits, s.nested)) }
 
 func (s *Sandbox) takeSurvey() *survey {
 	found := &survey{gits: repo.Find(s.cfg.Workspace)}
@@ -66,7 +57,7 @@ func (s *Sandbox) takeSurvey() *survey {
 		found.top = filepath.Dir(enclosing[0])
 		found.foreign = ownedByAnother(found.top) || slices.ContainsFunc(found.gits, ownedByAnother)
 	}
-	if s.backend.abilities().confines {
+	if s.confines {
 		found.tokens = findTokenFiles(found.gits)
 		found.caches = s.redirectCaches(found.top)
 		needed := append(toolLocations(), executable(), s.shell, s.programsDir(), found.top)
@@ -87,39 +78,39 @@ func (s *Sandbox) writable() []string {
 const maxHidden = 2000
 
 func (s *Sandbox) fillView(v *view, cmd Command, program string) error {
-	backend, found := s.backend.abilities(), s.survey()
-	if !backend.confines {
+	if !s.confines {
 		return nil
 	}
+	found, gits := s.survey(), existing(s.gits()...)
 	v.workspace, v.empty, v.substitutes = s.cfg.Workspace, s.emptyFile(), map[string]string{}
 	if s.SharesTmp() && fspath.HasNoLinks(s.TempDir()) {
 		v.scratch = s.TempDir()
 	}
-	v.writable = slices.DeleteFunc(append(s.writable(), cmd.Write...), func(path string) bool { return !fspath.HasNoLinks(path) })
+	hasLinks := func(path string) bool { return !fspath.HasNoLinks(path) }
+	v.writable = slices.DeleteFunc(append(s.writable(), cmd.Write...), hasLinks)
 	v.readable = append(v.readable, existing(s.cfg.Readable...)...)
 	protected := append([]string{s.root}, s.cfg.ReadOnly...)
 	if cmd.ReadOnlyWorkspace {
-		v.writable = slices.DeleteFunc(v.writable, func(path string) bool { return path == v.workspace })
+		v.writable = without(v.writable, []string{v.workspace})
 		v.readable, protected = append(v.readable, v.workspace), append(protected, v.workspace)
 	}
-	v.needed, v.gits = found.needed, existing(found.gits...)
+	v.needed = slices.Concat(found.needed, gits)
 	if program != s.shell {
 		link := filepath.Join(resolve(filepath.Dir(program)), filepath.Base(program))
-		v.needed = slices.Concat(v.needed, []string{link, resolve(program)})
+		v.needed = append(v.needed, link, resolve(program))
 	}
-	for _, path := range existing(slices.Concat(v.gits, protected)...) {
+	for _, path := range existing(slices.Concat(gits, protected)...) {
 		if inAny(v.writable, path) {
 			v.readOnly = append(v.readOnly, path)
 		}
 	}
-	// A store that sandbox.write names is meant to be used.
-	stores := slices.DeleteFunc(existing(credentialStores()...), func(path string) bool { return slices.Contains(v.writable, path) })
-	for _, path := range existing(slices.Concat(s.cfg.Hide, cmd.Hide, stores, found.tokens.foreign)...) {
+	secrets := slices.Concat(s.cfg.Hide, cmd.Hide, hiddenStores(v.writable), found.tokens.foreign)
+	for _, path := range existing(secrets...) {
 		switch {
 		case inAny(v.hidden, path) && !inAny(v.writable, path) && !inAny(v.readable, path):
 		// To hide a file, Landlock grants its siblings one by one. In the workspace that would
 		// also hide from a read-only server each file that is made or saved there later.
-		case backend.canProtectSubpaths || !inAny(v.writable, path) && !fspath.Inside(s.cfg.Workspace, path):
+		case s.canProtectSubpaths || !inAny(v.writable, path) && !fspath.Inside(s.cfg.Workspace, path):
 			v.hidden = append(v.hidden, path)
 		case fspath.Inside(s.cfg.Workspace, path):
 			s.recordGaps(gapHidden)
@@ -137,18 +128,18 @@ func (s *Sandbox) fillView(v *view, cmd Command, program string) error {
 }
 
 // guarded returns what is to be compared after a command, because the backend can't protect it.
-func (s *Sandbox) guarded(backend abilities) guard.Targets {
-	targets := guard.Targets{Bounds: s.writable()}
+func (s *Sandbox) guarded(cmd Command) guard.Targets {
+	targets := guard.Targets{Bounds: s.writable(), Keep: cmd.Keep, Base: s.cfg.Workspace}
 	// No backend can protect a .git that isn't there yet, or that is a link.
 	own := filepath.Join(s.cfg.Workspace, ".git")
 	if !fspath.HasNoLinks(own) {
 		targets.Files = []string{own}
 	}
-	if backend.canProtectSubpaths {
+	if s.canProtectSubpaths && !cmd.Bare {
 		return targets
 	}
-	exposed := func(path string) bool { return !backend.confines || inAny(targets.Bounds, path) }
-	for _, path := range s.survey().gits {
+	exposed := func(path string) bool { return cmd.Bare || s.cannotProtect(path) }
+	for _, path := range s.gits() {
 		if exposed(path) {
 			targets.Gits = append(targets.Gits, path)
 		}

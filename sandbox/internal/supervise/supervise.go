@@ -28,7 +28,7 @@ type Spec struct {
 	Withheld []repo.Redaction // given back if the runner dies
 	Guarded  guard.Targets    // put back if the runner dies
 
-	FindsLeftovers bool // LeftProcesses is worth waiting for
+	FindsLeftovers bool // it is worth waiting to see whether processes outlive the first
 }
 
 // order is a Spec on the wire. JSON strings would mangle bytes that aren't UTF-8.
@@ -61,7 +61,6 @@ type Process struct {
 	reports *os.File
 	decoder *json.Decoder
 	pid     int
-	left    bool
 }
 
 // Start runs the program at path with argv, which must lead it to Main, and
@@ -112,8 +111,8 @@ func (p *Process) next() (report, error) {
 	return r, nil
 }
 
-// Wait returns the command's exit code once its tree is gone.
-func (p *Process) Wait() (int, error) {
+// Wait returns the command's exit code once its tree is gone, and whether any process had outlived the first.
+func (p *Process) Wait() (exitCode int, leftProcesses bool, err error) {
 	ended, err := p.next()
 	if err != nil {
 		// Without the helper, the process group is all that can still be found.
@@ -121,12 +120,8 @@ func (p *Process) Wait() (int, error) {
 		_ = p.helper.Process.Kill()
 	}
 	p.release()
-	p.left = ended.Left
-	return ended.ExitCode, err
+	return ended.ExitCode, ended.Left, err
 }
-
-// LeftProcesses reports, after Wait, whether any process had outlived the command's first.
-func (p *Process) LeftProcesses() bool { return p.left }
 
 // Kill makes Wait return soon.
 func (p *Process) Kill() {

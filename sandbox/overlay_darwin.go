@@ -1,3 +1,0 @@
-package sandbox
-
-func overlayThenExec(_, _, _, _, _ string, _ []string) error { return errNoOverlay }
