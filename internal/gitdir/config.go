@@ -90,7 +90,7 @@ func (r *Repo) holds(condition, file string) bool {
 // ParseConfig calls set for each key of a git configuration file. It skips what it can't read,
 // where go-git's decoder would refuse the whole file.
 func ParseConfig(text string, set func(key, value string)) {
-	text = strings.ReplaceAll(strings.TrimPrefix(text, bom), "\r\n", "\n")
+	text = strings.ReplaceAll(strings.TrimPrefix(text, bom), "\r\n", "\n") + "\n"
 	section := ""
 	for {
 		text = strings.TrimLeft(text, " \t\n")
@@ -101,7 +101,7 @@ func ParseConfig(text string, set func(key, value string)) {
 			section, text = cutSection(text[1:])
 			continue
 		}
-		end := strings.IndexAny(text+"\n", "=#;\n")
+		end := strings.IndexAny(text, "=#;\n")
 		name, value := strings.ToLower(strings.TrimSpace(text[:end])), "true"
 		text = text[end:]
 		if strings.HasPrefix(text, "=") {

@@ -169,19 +169,21 @@ func (c *Copy) copyFile(name string) error {
 // adapt returns what a file holds in the copy.
 func (c *Copy) adapt(name string, content io.Reader) (io.Reader, error) {
 	path := filepath.Join(c.Original, name)
-	if slices.Contains(c.tokens, path) {
-		config, err := io.ReadAll(content)
-		if err != nil {
-			return nil, err
-		}
-		redacted, _ := redact(string(config))
-		content = strings.NewReader(redacted)
+	holdsToken := slices.Contains(c.tokens, path)
+	isConfig := filepath.Base(name) == "config" && !strings.Contains("/"+name, "/refs/") &&
+		gitdir.IsGitFolder(filepath.Dir(path))
+	if !holdsToken && !isConfig {
+		return content, nil
 	}
-	if filepath.Base(name) == "config" && !strings.Contains("/"+name, "/refs/") && gitdir.IsGitFolder(filepath.Dir(path)) {
-		config, err := io.ReadAll(content)
-		return strings.NewReader(fallbackSettings + strings.TrimPrefix(string(config), "\uFEFF") + fixedSettings), err
+	data, err := io.ReadAll(content)
+	config := string(data)
+	if holdsToken {
+		config, _ = redact(config)
 	}
-	return content, nil
+	if isConfig {
+		config = fallbackSettings + strings.TrimPrefix(config, "\uFEFF") + fixedSettings
+	}
+	return strings.NewReader(config), err
 }
 
 // Alternates returns the object folders that the one given borrows from, directly or not. The caller

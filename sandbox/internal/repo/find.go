@@ -35,8 +35,7 @@ func Find(workspace string) []string {
 	seen := map[string]bool{workspace: true}
 	var visit func(dir string)
 	visit = func(dir string) {
-		modules, _ := readSmall(filepath.Join(dir, ".gitmodules"))
-		for _, path := range values(modules, "path") {
+		for _, path := range values(filepath.Join(dir, ".gitmodules"), "path") {
 			if sub := filepath.Join(dir, path); filepath.IsLocal(path) && !seen[sub] && at(sub) != nil {
 				seen[sub], found = true, append(found, at(sub)...)
 				visit(sub)
@@ -92,13 +91,13 @@ func readSmall(path string) (string, error) {
 	return string(data), err
 }
 
-// values returns every value of a key in git configuration, whatever its section.
-func values(config, key string) []string {
-	var found []string
-	for line := range strings.Lines(config) {
-		if name, value, ok := strings.Cut(line, "="); ok && strings.EqualFold(strings.TrimSpace(name), key) {
-			found = append(found, strings.Trim(value, " \t\r\n\""))
+// values returns every value of a key in a git configuration file, whatever its section.
+func values(file, key string) (found []string) {
+	config, _ := readSmall(file)
+	gitdir.ParseConfig(config, func(name, value string) {
+		if strings.HasSuffix(name, "."+key) {
+			found = append(found, value)
 		}
-	}
+	})
 	return found
 }

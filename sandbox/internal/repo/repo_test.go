@@ -46,3 +46,16 @@ func TestWithholdLastsUntilTheLastCallerAndKeepsOtherEdits(t *testing.T) {
 		t.Errorf("got %q, %v", read(), err)
 	}
 }
+
+func TestTokensAreFoundWhereverGitReadsThem(t *testing.T) {
+	const header = "[http \"https://extraheader.invalid/\"] extraHeader = TOKEN\n"
+	dir := testenv.Dir(t, map[string]string{
+		"config": "[include] path = a\n\tpath = b # a comment\n", "a": header, "b": header,
+	})
+	if got := testenv.Git(t, dir, "config", "--file", "config", "--includes", "--list"); strings.Count(got, "TOKEN") != 2 {
+		t.Fatalf("git reads %q", got)
+	}
+	if got, want := TokenFiles([]string{dir}), []string{dir + "/a", dir + "/b"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -35,7 +35,7 @@ func withTokens(queue []string) (found []string) {
 		if _, lines := redact(config); len(lines) > 0 || isWithheld(queue[i]) {
 			found = append(found, queue[i])
 		}
-		for _, path := range values(config, "path") {
+		for _, path := range values(queue[i], "path") {
 			if rest, ok := strings.CutPrefix(path, "~/"); ok {
 				path = filepath.Join(os.Getenv("HOME"), rest)
 			} else if !filepath.IsAbs(path) {
@@ -50,10 +50,7 @@ func withTokens(queue []string) (found []string) {
 }
 
 // HasJobToken reports whether the file holds a token in the form that actions/checkout leaves.
-func HasJobToken(path string) bool {
-	config, _ := readSmall(path)
-	return len(values(config, "extraheader")) > 0 || isWithheld(path)
-}
+func HasJobToken(path string) bool { return len(values(path, "extraheader")) > 0 || isWithheld(path) }
 
 // A Redaction is what was taken out of a file.
 type Redaction struct {
@@ -71,19 +68,19 @@ func Redact(path string) ([]byte, Redaction, error) {
 	return []byte(redacted), Redaction{path, lines}, err
 }
 
-var login = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)(https?://)[^/\s"]+@`) })
+// The two forms of credentials in git's configuration.
+var (
+	extraHeader = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)extraheader\s*=.*`) })
+	login       = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)(https?://)[^/\s"]+@`) })
+)
 
 func redact(config string) (string, []Line) {
 	var out strings.Builder
 	var lines []Line
 	for full := range strings.Lines(config) {
 		line := strings.TrimRight(full, "\r\n")
-		clean := line
-		if i := strings.Index(lowerASCII(line), "extraheader"); i >= 0 && len(values(line[i:], "extraheader")) > 0 {
-			clean = line[:i] // a section's header may stand before it
-		} else if strings.Contains(line, "@") && strings.Contains(line, "://") {
-			clean = login().ReplaceAllString(line, "$1")
-		}
+		clean := extraHeader().ReplaceAllString(line, "") // a section's header may stand before it
+		clean = login().ReplaceAllString(clean, "$1")
 		if clean != line {
 			clean += fmt.Sprintf(" # agentrun withholds credentials here while a command runs (%d)", len(lines))
 			lines = append(lines, Line{[]byte(line), []byte(clean)})
@@ -91,17 +88,6 @@ func redact(config string) (string, []Line) {
 		out.WriteString(clean + full[len(line):])
 	}
 	return out.String(), lines
-}
-
-// lowerASCII keeps byte offsets, which strings.ToLower doesn't.
-func lowerASCII(s string) string {
-	lower := []byte(s)
-	for i, c := range lower {
-		if 'A' <= c && c <= 'Z' {
-			lower[i] += 'a' - 'A'
-		}
-	}
-	return string(lower)
 }
 
 // Undo puts the credentials back, and keeps whatever else has changed in the file.
