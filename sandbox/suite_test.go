@@ -3,12 +3,14 @@ package sandbox
 import (
 	"bytes"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -66,6 +68,11 @@ func runWithFakeHome(m *testing.M) (int, error) {
 		return 0, err
 	}
 	javaHome = func() string { return os.Getenv("HOME") }
+	clear(probePauses)
+	// Much of a test is waiting, and one slot is held throughout by TestAsOrdinaryUser. The command line still wins.
+	if err := flag.Set("test.parallel", fmt.Sprint(max(4, runtime.GOMAXPROCS(0)))); err != nil {
+		return 0, err
+	}
 	return m.Run(), nil
 }
 
