@@ -10,11 +10,9 @@ import (
 // A store's files are sequences of rows: some numbers, a name, and perhaps content. The encoding
 // is written out here because encoding/gob would add to every start of the program.
 type row struct {
-	name     string
-	was, now Stat
-	offset   int64 // in the pack; notKept, or 0 for content that is in the row
-	unsure   bool
-	content  []byte
+	record
+	now     Stat   // what Trim found at the path
+	content []byte // if the record's offset is 0 and not notKept; only in what Trim leaves
 }
 
 var errDamaged = errors.New("it is damaged")
@@ -35,7 +33,7 @@ func (r row) writeTo(out io.Writer) error {
 	}
 	data := make([]byte, 0, 96+len(r.name)+len(r.content))
 	rest := []int64{r.offset, unsure, int64(len(r.name)), int64(len(r.content))}
-	for _, n := range slices.Concat(r.was.numbers(), r.now.numbers(), rest) {
+	for _, n := range slices.Concat(r.numbers(), r.now.numbers(), rest) {
 		data = binary.AppendVarint(data, n)
 	}
 	_, err := out.Write(append(append(data, r.name...), r.content...))
@@ -56,10 +54,8 @@ func parseRows(data []byte) (rows []row, err error) {
 		if name < 0 || content < 0 || name > int64(len(data)) || content > int64(len(data))-name {
 			return nil, errDamaged
 		}
-		rows = append(rows, row{
-			name: string(data[:name]), was: statOf(n[:7]), now: statOf(n[7:14]),
-			offset: n[14], unsure: n[15] != 0, content: data[name:][:content],
-		})
+		r := record{found: found{string(data[:name]), statOf(n[:7])}, offset: n[14], unsure: n[15] != 0}
+		rows = append(rows, row{record: r, now: statOf(n[7:14]), content: data[name:][:content]})
 		data = data[name+content:]
 	}
 	return rows, nil

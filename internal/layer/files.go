@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -51,27 +52,24 @@ func lstatAt(dir int, name string) Stat {
 		return Stat{}
 	}
 	mode := uint32(st.Mode) //nolint:unconvert // 16 bits on macOS
-	return Stat{Mode: mode, UID: st.Uid, GID: st.Gid, Size: st.Size, Mtime: st.Mtim.Nano(), Ctime: st.Ctim.Nano(), Ino: st.Ino}
-}
-
-// open reads a file's content, or a link's target.
-func open(path string, mode uint32) (io.ReadCloser, error) {
-	if isLink(mode) {
-		target, err := os.Readlink(path)
-		return io.NopCloser(bytes.NewReader([]byte(target))), err
-	}
-	return os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	return Stat{mode, st.Uid, st.Gid, st.Size, st.Mtim.Nano(), st.Ctim.Nano(), st.Ino}
 }
 
 // FileEdit returns the edit that gives name what the file or link at path holds.
 func FileEdit(name, path string) Edit {
 	st := lstat(path)
-	return Edit{Path: name, Mode: st.Mode, ModTime: st.Mtime, Open: func() (io.ReadCloser, error) { return open(path, st.Mode) }}
+	return Edit{Path: name, Mode: st.Mode, ModTime: st.Mtime, Open: func() (io.ReadCloser, error) {
+		if isLink(st.Mode) {
+			target, err := os.Readlink(path)
+			return io.NopCloser(strings.NewReader(target)), err
+		}
+		return os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	}}
 }
 
 // HeldAt reports whether path holds what the edit says, as far as git would see.
 func (e Edit) HeldAt(path string) bool {
-	now := lstat(path)
+	now := FileEdit(e.Path, path)
 	const seen = syscall.S_IFMT | 0o100
 	switch {
 	case e.IsDir() || e.Absent():
@@ -84,7 +82,7 @@ func (e Edit) HeldAt(path string) bool {
 		return false
 	}
 	defer want.Close()
-	have, err := open(path, now.Mode)
+	have, err := now.Open()
 	if err != nil {
 		return false
 	}

@@ -37,9 +37,9 @@ type Snapshot struct {
 
 // record is one path of a Snapshot.
 type record struct {
-	Was    Stat
-	Offset int64 // of its content in the pack, or notKept
-	Unsure bool  // the Stat proves nothing, so the content has to be compared
+	found
+	offset int64 // of its content in the pack, or notKept
+	unsure bool  // the Stat proves nothing, so the content has to be compared
 }
 
 const notKept = -1
@@ -60,10 +60,11 @@ func Take(ctx context.Context, source Source, roots []string, budget int64) (*Sn
 	if err != nil {
 		return nil, err
 	}
-	offsets, end := place(found, budget)
-	err = s.fill(ctx, found, offsets)
-	for i, f := range found {
-		s.records[f.name] = record{Was: f.Stat, Offset: offsets[i], Unsure: offsets[i] != notKept && f.recent(began)}
+	records, end := place(found, budget)
+	err = s.fill(ctx, records)
+	for _, r := range records {
+		r.unsure = r.offset != notKept && r.recent(began)
+		s.records[r.name] = r
 	}
 	err = cmp.Or(err, s.mergeTrimmed(end), s.saveManifest())
 	if err != nil {
@@ -73,7 +74,7 @@ func Take(ctx context.Context, source Source, roots []string, budget int64) (*Sn
 }
 
 // place gives an offset in the pack to each file that fits the budget, and returns the pack's size.
-func place(files []found, budget int64) (offsets []int64, end int64) {
+func place(files []found, budget int64) (records []record, end int64) {
 	var sizes []int64
 	for _, f := range files {
 		if !isDir(f.Mode) && f.Size <= MaxKeptFile {
@@ -83,24 +84,24 @@ func place(files []found, budget int64) (offsets []int64, end int64) {
 	slices.Sort(sizes)
 	largest, total := int64(-1), int64(0)
 	for _, size := range sizes {
-		if total += size; total <= budget {
+		total += size
+		if total <= budget {
 			largest = size
 		}
 	}
-	offsets = make([]int64, len(files))
+	records = make([]record, len(files))
 	for i, f := range files {
-		offsets[i] = notKept
+		records[i] = record{found: f, offset: notKept}
 		if (isRegular(f.Mode) || isLink(f.Mode)) && f.Size <= largest && end+f.Size <= budget {
-			offsets[i] = end
+			records[i].offset = end
 			end += f.Size
 		}
 	}
-	return offsets, end
+	return records, end
 }
 
 // fill writes the pack. A file that can't be read whole loses its offset.
-func (s *Snapshot) fill(ctx context.Context, files []found, offsets []int64) error {
-	const chunk = 512
+func (s *Snapshot) fill(ctx context.Context, records []record) error {
 	top, err := os.Open(s.Dir)
 	if err != nil {
 		return err
@@ -108,30 +109,31 @@ func (s *Snapshot) fill(ctx context.Context, files []found, offsets []int64) err
 	defer top.Close()
 	fd := int(top.Fd())
 	group := newGroup()
-	for start := 0; start < len(files); start += chunk {
-		group.Go(func() error {
-			var out *bufio.Writer
-			var content []byte
-			for i := start; i < min(start+chunk, len(files)) && ctx.Err() == nil; i++ {
-				if offsets[i] == notKept {
-					continue
-				}
-				if out == nil {
-					out = bufio.NewWriterSize(io.NewOffsetWriter(s.pack, offsets[i]), 256<<10)
-				}
-				content = slices.Grow(content[:0], int(files[i].Size))[:files[i].Size]
-				if !readWhole(fd, files[i], content) {
-					offsets[i] = notKept
-				}
-				_, _ = out.Write(content) // Flush reports the error
-			}
-			if out == nil {
-				return ctx.Err()
-			}
-			return cmp.Or(out.Flush(), ctx.Err())
-		})
+	for chunk := range slices.Chunk(records, 512) {
+		group.Go(func() error { return s.fillChunk(ctx, fd, chunk) })
 	}
 	return group.Wait()
+}
+
+// fillChunk writes the content of records that lie side by side in the pack.
+func (s *Snapshot) fillChunk(ctx context.Context, dir int, records []record) error {
+	first := slices.IndexFunc(records, func(r record) bool { return r.offset != notKept })
+	if first < 0 {
+		return ctx.Err()
+	}
+	out := bufio.NewWriterSize(io.NewOffsetWriter(s.pack, records[first].offset), 256<<10)
+	var content []byte
+	for i, r := range records {
+		if r.offset == notKept || ctx.Err() != nil {
+			continue
+		}
+		content = slices.Grow(content[:0], int(r.Size))[:r.Size]
+		if !readWhole(dir, r.found, content) {
+			records[i].offset = notKept
+		}
+		_, _ = out.Write(content) // Flush reports the error
+	}
+	return cmp.Or(out.Flush(), ctx.Err())
 }
 
 // readWhole uses system calls directly, since an os.File would double their number.
@@ -195,7 +197,8 @@ func (s *Snapshot) FoldersAbove() map[string]bool {
 
 // Forget treats the tree at name as if it had not been there.
 func (s *Snapshot) Forget(name string) {
-	maps.DeleteFunc(s.records, func(other string, _ record) bool { return other == name || strings.HasPrefix(other, name+"/") })
+	maps.DeleteFunc(s.records, func(other string, _ record) bool { return strings.HasPrefix(other, name+"/") })
+	delete(s.records, name)
 }
 
 // Difference is how the trees have changed since a Snapshot.
@@ -209,7 +212,7 @@ type Difference struct {
 // Diff compares the Snapshot's trees, and the further ones at roots, with what is there now.
 func (s *Snapshot) Diff(ctx context.Context, roots []string) (Difference, error) {
 	// A folder that is new is removed whole, so there is no need to look inside.
-	return s.diff(ctx, roots, func(f found) bool { return isDir(f.Mode) && isDir(s.records[f.name].Was.Mode) })
+	return s.diff(ctx, roots, func(f found) bool { return isDir(f.Mode) && isDir(s.records[f.name].Mode) })
 }
 
 // diff enters only the folders that enter names, if it is given.
@@ -231,13 +234,14 @@ func (s *Snapshot) diff(ctx context.Context, roots []string, enter func(found) b
 		}
 	}
 	for name, r := range s.records {
-		now, edit := d.now[name], s.edit(name, r)
+		now, edit := d.now[name], s.edit(r)
+		looksSame := now.Mode == r.Mode && now.Mtime == r.Mtime
 		switch {
-		case isDir(r.Was.Mode) && now.Mode == r.Was.Mode, now == r.Was && !r.Unsure:
+		case isDir(r.Mode) && now.Mode == r.Mode, now == r.Stat && !r.unsure:
 			continue
-		case r.Unsure && now.Mode == r.Was.Mode && now.Mtime == r.Was.Mtime && !edit.Absent() && edit.HeldAt(s.Dir+"/"+name):
+		case r.unsure && looksSame && !edit.Absent() && edit.HeldAt(s.Dir+"/"+name):
 			continue
-		case edit.Absent() && (isRegular(r.Was.Mode) || isLink(r.Was.Mode)):
+		case edit.Absent() && (isRegular(r.Mode) || isLink(r.Mode)):
 			d.Unkept = append(d.Unkept, name)
 		}
 		d.Edits = append(d.Edits, edit)
@@ -248,12 +252,12 @@ func (s *Snapshot) diff(ctx context.Context, roots []string, enter func(found) b
 }
 
 // edit brings the record back, with its time: a build tool would take a new time for a new file.
-func (s *Snapshot) edit(name string, r record) Edit {
-	e := Edit{Path: name, Ignored: true}
-	if isDir(r.Was.Mode) || r.Offset != notKept {
-		e.Mode, e.ModTime = r.Was.Mode, r.Was.Mtime
+func (s *Snapshot) edit(r record) Edit {
+	e := Edit{Path: r.name, Ignored: true}
+	if isDir(r.Mode) || r.offset != notKept {
+		e.Mode, e.ModTime = r.Mode, r.Mtime
 		e.Open = func() (io.ReadCloser, error) {
-			return io.NopCloser(io.NewSectionReader(s.pack, r.Offset, r.Was.Size)), nil
+			return io.NopCloser(io.NewSectionReader(s.pack, r.offset, r.Size)), nil
 		}
 	}
 	return e

@@ -30,8 +30,8 @@ const (
 
 func (s *Snapshot) saveManifest() error {
 	return atomicfile.Stream(filepath.Join(s.Store, manifestFile), 0o600, func(out io.Writer) error {
-		for name, r := range s.records {
-			if err := (row{name: name, was: r.Was, offset: r.Offset, unsure: r.Unsure}).writeTo(out); err != nil {
+		for _, r := range s.records {
+			if err := (row{record: r}).writeTo(out); err != nil {
 				return err
 			}
 		}
@@ -39,7 +39,7 @@ func (s *Snapshot) saveManifest() error {
 	})
 }
 
-// readRows returns no rows and no error for a file that isn't there.
+// readRows takes a file that isn't there for no error.
 func readRows(path string) (rows []row, found bool, err error) {
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -62,7 +62,7 @@ func Load(source Source) (*Snapshot, error) {
 	}
 	s := &Snapshot{Source: source, records: make(map[string]record, len(rows))}
 	for _, r := range rows {
-		s.records[r.name] = record{Was: r.was, Offset: r.offset, Unsure: r.unsure}
+		s.records[r.name] = r.record
 	}
 	s.pack, err = os.Open(filepath.Join(s.Store, packFile))
 	if err != nil {
@@ -85,11 +85,12 @@ func (s *Snapshot) Trim(ctx context.Context, roots []string) error {
 	err = atomicfile.Stream(filepath.Join(s.Store, writtenFile), 0o600, func(out io.Writer) error {
 		room := int64(maxTrimmedTotal)
 		for _, e := range d.Edits {
-			w := row{name: e.Path, was: s.records[e.Path].Was, now: d.now[e.Path], offset: notKept}
-			if !e.Absent() && !e.IsDir() && w.was.Size <= min(room, maxTrimmedFile) {
-				room -= w.was.Size
-				w.offset, w.content = 0, make([]byte, w.was.Size)
-				if _, err := s.pack.ReadAt(w.content, s.records[e.Path].Offset); err != nil {
+			r := s.records[e.Path] // the zero record if the path is new
+			w := row{record: record{found: found{e.Path, r.Stat}, offset: notKept}, now: d.now[e.Path]}
+			if !e.Absent() && !e.IsDir() && r.Size <= min(room, maxTrimmedFile) {
+				room -= r.Size
+				w.offset, w.content = 0, make([]byte, r.Size)
+				if _, err := s.pack.ReadAt(w.content, r.offset); err != nil {
 					return err
 				}
 			}
@@ -114,21 +115,20 @@ func (s *Snapshot) mergeTrimmed(end int64) error {
 	replaced := map[string]bool{} // what lies below these now was not there before
 	earlier := map[string]record{}
 	for _, w := range rows {
-		now := s.records[w.name].Was
+		now := s.records[w.name]
 		if now.Mode != w.now.Mode || now.Mtime != w.now.Mtime || now.Size != w.now.Size {
 			continue // someone has written it since, and their version stands
 		}
-		replaced[w.name] = !isDir(w.was.Mode)
-		r := record{Was: w.was, Offset: notKept}
+		replaced[w.name] = !isDir(w.Mode)
 		if w.offset != notKept {
 			if _, err := s.pack.WriteAt(w.content, end); err != nil {
 				return err
 			}
-			r.Offset, r.Unsure = end, true
+			w.offset, w.unsure = end, true
 			end += int64(len(w.content))
 		}
-		if w.was.Mode != 0 {
-			earlier[w.name] = r
+		if w.Mode != 0 {
+			earlier[w.name] = w.record
 		}
 	}
 	maps.DeleteFunc(s.records, func(name string, _ record) bool {

@@ -19,8 +19,8 @@ const journalFile = "journal.json"
 
 // Swapped is a folder in which edits were made, with all that they displaced set aside.
 type Swapped struct {
-	aside   string
-	journal journal
+	aside string
+	journal
 }
 
 // journal is written before anything moves, so that another process can undo as much as was done.
@@ -59,14 +59,15 @@ func Swap(dir, aside string, edits []Edit) (*Swapped, error) {
 		if st.ModTime == 0 {
 			st.ModTime = now
 		}
-		s.journal.Moves = append(s.journal.Moves, swap{
+		s.Moves = append(s.Moves, swap{
 			Path: []byte(st.Path), Before: st.was.Mode, After: st.Mode, Through: st.through,
 			ModTime: st.ModTime, Ignored: st.Ignored,
 		})
 	}
 	data, _ := json.Marshal(s.journal) // it holds only bytes and numbers
-	if err := errors.Join(os.MkdirAll(aside, 0o700), atomicfile.Write(filepath.Join(aside, journalFile), data, 0o600)); err != nil {
-		s.journal.Moves = nil
+	err = errors.Join(os.MkdirAll(aside, 0o700), atomicfile.Write(filepath.Join(aside, journalFile), data, 0o600))
+	if err != nil {
+		s.Moves = nil
 		return s, err
 	}
 	for i, st := range steps {
@@ -121,7 +122,7 @@ func (s *Swapped) apply(i int, st step, at string) error {
 // Displaced yields each watched file that is set aside: its name, and where its content lies.
 func (s *Swapped) Displaced(yield func(name, content string) bool) {
 	more := true
-	for i, m := range s.journal.Moves {
+	for i, m := range s.Moves {
 		if m.Ignored || !more {
 			continue
 		}
@@ -179,9 +180,9 @@ func readJournal(aside string) (j journal, err error) {
 }
 
 func (s *Swapped) undo(overwriteIgnored bool, stranded func(name, content string) error) (err error) {
-	dir := string(s.journal.Dir)
-	sameDir := lstat(dir).Ino == s.journal.Ino
-	for i, m := range slices.Backward(s.journal.Moves) {
+	dir := string(s.Dir)
+	sameDir := lstat(dir).Ino == s.Ino
+	for i, m := range slices.Backward(s.Moves) {
 		at := filepath.Join(dir, string(m.Path))
 		overwrite := overwriteIgnored && m.Ignored
 		// A command may have put a link in place of a folder on the way.
@@ -192,7 +193,7 @@ func (s *Swapped) undo(overwriteIgnored bool, stranded func(name, content string
 			err = errors.Join(err, stranded(string(m.Path), s.displaced(i)))
 		}
 	}
-	for i, m := range s.journal.Moves { // someone may have written one in the instant before it was withdrawn
+	for i, m := range s.Moves { // someone may have written one in the instant before it was withdrawn
 		if st := lstat(s.withdrawn(i)); st.Mode != 0 && !sameTime(st.Mtime, m.ModTime) && stranded != nil {
 			err = errors.Join(err, stranded(string(m.Path), s.withdrawn(i)))
 		}

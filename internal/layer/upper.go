@@ -62,16 +62,18 @@ func WriteUpper(dir, lower string, edits []Edit) (Upper, error) {
 
 // Edit makes further edits, of files only, while the overlay is not mounted. It uses the folder aside meanwhile.
 func (u Upper) Edit(aside string, edits []Edit) error {
-	edits = slices.Clone(edits)
-	for i := range edits {
-		e := &edits[i]
+	var inUpper []Edit
+	for _, e := range edits {
 		e.Held, e.Prune = false, false
-		if e.Absent() && u.Locate(e.Path) != "" && lstat(u.Lower+"/"+e.Path).Mode != 0 {
+		if e.Absent() && u.Locate(e.Path) == "" {
+			continue
+		}
+		if e.Absent() && lstat(u.Lower+"/"+e.Path).Mode != 0 {
 			e.Mode = whiteout
 		}
+		inUpper = append(inUpper, e)
 	}
-	edits = slices.DeleteFunc(edits, func(e Edit) bool { return e.Absent() && u.Locate(e.Path) == "" })
-	swapped, err := Swap(u.Dir, aside, edits)
+	swapped, err := Swap(u.Dir, aside, inUpper)
 	return errors.Join(err, swapped.Keep())
 }
 
@@ -151,7 +153,8 @@ func (u Upper) moveDown(name string, want func(name string, dir bool) bool) erro
 				if err := fspath.RemoveTree(to); err != nil || isWhiteout(mode) {
 					return err
 				}
-				return errors.Join(os.MkdirAll(filepath.Dir(to), 0o755), withWritableParent(from, func() error { return move(from, to) }))
+				err := os.MkdirAll(filepath.Dir(to), 0o755)
+				return errors.Join(err, withWritableParent(from, func() error { return move(from, to) }))
 			})
 		case isDir(mode) && lstat(to).Mode == 0:
 			err = u.moveDown(child, want) // a new folder may hold wanted files
