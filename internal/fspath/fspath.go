@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -50,6 +51,11 @@ func Rel(folder, path string) (name string, inside bool) {
 func Inside(folder, path string) bool {
 	_, inside := Rel(folder, path)
 	return inside
+}
+
+// InsideAny reports whether path is Inside one of the folders.
+func InsideAny(folders []string, path string) bool {
+	return slices.ContainsFunc(folders, func(folder string) bool { return Inside(folder, path) })
 }
 
 // Exists reports whether anything has that name, even a link that leads nowhere.

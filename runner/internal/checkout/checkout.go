@@ -5,6 +5,7 @@
 package checkout
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -35,8 +36,10 @@ type Checkout struct {
 	listing   *checkpoint.Listing // of the user's workspace, from when it was copied; only while opening
 	originals []original
 	concealed []string
-	sealed    *sealed // nil until Seal
 	overlay   overlayState
+
+	// What no checkpoint covers, from before the model could write there. They are nil until Seal.
+	sealedIgnored, sealedTemp *layer.Snapshot
 
 	// Of a clean copy:
 	parent  *Checkout // the checkout that it is a copy of
@@ -55,7 +58,9 @@ func Open(ctx context.Context, spec Spec) (*Checkout, error) {
 		return nil, err
 	}
 	c.listing = nil
-	event.Emit(ctx, &event.Baseline{BaseCommit: c.Tracker.BaseCommit(), Sandbox: c.SandboxReport(), Folder: folderID(c.Root)})
+	event.Emit(ctx, &event.Baseline{
+		BaseCommit: c.Tracker.BaseCommit(), Sandbox: c.SandboxReport(), Folder: folderID(c.Root),
+	})
 	return c, nil
 }
 
@@ -127,9 +132,8 @@ func (c *Checkout) Changed() ([]string, error) {
 func (c *Checkout) Uncommitted() (paths []string, staged bool) {
 	paths, staged = c.Tracker.Uncommitted()
 	own := append(c.spec.withCopies(c.spec.Protected, c.Root), c.concealed...)
-	return slices.DeleteFunc(paths, func(name string) bool {
-		return slices.ContainsFunc(own, func(path string) bool { return fspath.Inside(path, filepath.Join(c.Root, name)) })
-	}), staged
+	isOwn := func(name string) bool { return fspath.InsideAny(own, filepath.Join(c.Root, name)) }
+	return slices.DeleteFunc(paths, isOwn), staged
 }
 
 // observe starts a tracker that takes no baseline, with a scratch folder in place of a run's.
@@ -140,7 +144,7 @@ func (c *Checkout) observe(ctx context.Context) error {
 	}
 	c.onClose(func() { _ = fspath.RemoveTree(scratch) })
 	scratch, _ = fspath.Real(scratch)
-	c.spec.Outputs = &spool.Store{Dir: filepath.Join(scratch, runlog.OutputsDir), Mask: c.spec.Mask}
+	c.spec.Outputs = cmp.Or(c.spec.Outputs, &spool.Store{Dir: scratch + "/" + runlog.OutputsDir, Mask: c.spec.Mask})
 	opts := c.trackerOptions(filepath.Join(scratch, runlog.CheckpointsDir), "")
 	opts.ReadOnly, opts.Listing = true, c.listing
 	return c.startTracker(ctx, checkpoint.Start, opts)

@@ -93,6 +93,21 @@ func TestForkShowsTheBaselinePlusWhatItIsGiven(t *testing.T) {
 	}
 }
 
+func TestACopyConcealsHiddenChecksWhenTheStateFolderIsInARepository(t *testing.T) {
+	spec := newSpec(t, "workspace: {isolate: true}")
+	t.Setenv("XDG_STATE_HOME", testenv.Repo(t, nil))
+	spec.Workspace = testenv.Dir(t, map[string]string{"accept/answer": "42\n"}) // no repository
+	spec.Task.Checks = []task.Command{{Run: "true", Hidden: true, Files: spec.Workspace + "/accept"}}
+	c, err := Open(t.Context(), spec)
+	must(t, err)
+	defer c.Close()
+	outcome, err := c.Workspace.Shell(t.Context(), workspace.Command{Line: "cat accept/*"})
+	must(t, err)
+	if strings.Contains(outcome.Output, "42") {
+		t.Errorf("a command read %q", outcome.Output)
+	}
+}
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {

@@ -18,7 +18,8 @@ type Executor func(context.Context, workspace.Command) (workspace.Outcome, error
 func Execute(ctx context.Context, phase string, command task.Command, run Executor) (workspace.Outcome, error) {
 	ctx = event.WithCall(ctx, "", phase)
 	began := time.Now()
-	outcome, err := run(ctx, workspace.Command{Line: command.Run, Timeout: command.Timeout.Duration, Network: command.Network})
+	cmd := workspace.Command{Line: command.Run, Timeout: command.Timeout.Duration, Network: command.Network}
+	outcome, err := run(ctx, cmd)
 	if err == nil {
 		event.Emit(ctx, &event.Command{
 			Name: command.Name, Command: command.Run, ExitCode: outcome.ExitCode,
@@ -29,7 +30,9 @@ func Execute(ctx context.Context, phase string, command task.Command, run Execut
 }
 
 var phaseFailed = map[string]reason.Reason{
-	event.PhaseSetup: reason.SetupFailed, event.PhaseInstall: reason.InstallFailed, event.PhasePrepare: reason.PrepareFailed,
+	event.PhaseSetup:   reason.SetupFailed,
+	event.PhaseInstall: reason.InstallFailed,
+	event.PhasePrepare: reason.PrepareFailed,
 }
 
 // ExecuteAll runs commands that must all succeed.
@@ -40,7 +43,8 @@ func ExecuteAll(ctx context.Context, phase string, commands []task.Command, run 
 			return err
 		}
 		if outcome.ExitCode != 0 {
-			return phaseFailed[phase].End("the %s command %q failed:\n%s", phase, command.Name, lastLines(outcome.Text()))
+			output := lastLines(outcome.Text())
+			return phaseFailed[phase].End("the %s command %q failed:\n%s", phase, command.Name, output)
 		}
 	}
 	return nil

@@ -18,23 +18,7 @@ func (r Rules) hiddenCheckFolders(root string) []string {
 			folders = append(folders, folder)
 		}
 	}
-	return r.withTwins(folders, root)
-}
-
-// withTwins adds each path's twin in the copy at root.
-func (r Rules) withTwins(paths []string, root string) []string {
-	if len(paths) == 0 || root == r.Workspace || r.Task.Workspace.Repo != "" {
-		return paths
-	}
-	// A copy is of the whole repository, so it may hold a path that lies beside the workspace.
-	top, copyTop := checkpoint.RepoRoot(r.Workspace), checkpoint.RepoRoot(root)
-	all := slices.Clone(paths)
-	for _, path := range paths {
-		if fspath.Inside(top, path) {
-			all = append(all, copyTop+path[len(top):])
-		}
-	}
-	return all
+	return r.withCopies(folders, root)
 }
 
 // concealed returns what neither a tool nor a command may read: the model's credentials, the hidden checks'
@@ -44,7 +28,7 @@ func (r Rules) concealed(root string) []string {
 	for _, folder := range r.hiddenCheckFolders(r.Workspace) {
 		history = append(history, checkpoint.History(folder)...)
 	}
-	return slices.Concat(r.withTwins(r.Credentials, root), r.hiddenCheckFolders(root), history, r.answerPlaces())
+	return slices.Concat(r.withCopies(r.Credentials, root), r.hiddenCheckFolders(root), history, r.answerPlaces())
 }
 
 func (c *Checkout) warnOfConcealedHistory(ctx context.Context) {

@@ -46,10 +46,13 @@ func (c *Checkout) openSandbox(ctx context.Context) error {
 	}
 	box, err := sandbox.New(ctx, cfg)
 	if problem, ok := errors.AsType[*sandbox.Error](err); ok {
-		if slices.ContainsFunc(c.spec.hiddenCheckFolders(c.Root), func(dir string) bool { return fspath.Inside(c.Root, dir) }) {
+		inWorkspace := func(dir string) bool { return fspath.Inside(c.Root, dir) }
+		if slices.ContainsFunc(c.spec.hiddenCheckFolders(c.Root), inWorkspace) {
 			problem.Hint = "a hidden check's files need that too, unless they lie outside the workspace; " + problem.Hint
 		}
-		return &event.Ending{Status: event.EnvironmentError, Code: problem.Code, Reason: problem.Reason, Hint: problem.Hint}
+		return &event.Ending{
+			Status: event.EnvironmentError, Code: problem.Code, Reason: problem.Reason, Hint: problem.Hint,
+		}
 	} else if err != nil {
 		return reason.SandboxFailed.Wrap(err)
 	}
@@ -83,7 +86,7 @@ func (c *Checkout) sandboxConfig(ctx context.Context) (sandbox.Config, error) {
 	cfg.Write = c.WritePaths()
 	writable := append([]string{c.Root}, cfg.Write...)
 	for _, path := range s.protectedPaths(c.Root) {
-		if fspath.Exists(path) && slices.ContainsFunc(writable, func(dir string) bool { return fspath.Inside(dir, path) }) {
+		if fspath.Exists(path) && fspath.InsideAny(writable, path) {
 			cfg.ReadOnly = append(cfg.ReadOnly, path)
 		}
 	}
@@ -132,7 +135,7 @@ func (r Rules) deniedReads(root string) (outside []string, inWorkspace bool) {
 		if strings.HasPrefix(pattern, "!") {
 			continue
 		}
-		// To gitignore, /etc/x is etc/x in the workspace. It is an absolute path too, if its first part exists there alone.
+		// To gitignore, /etc/x is etc/x in the workspace. It also counts as an absolute path if /etc exists.
 		path := absolute("", pattern)
 		top, _, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
 		if !filepath.IsAbs(path) || !fspath.Exists("/"+top) {

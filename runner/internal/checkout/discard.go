@@ -34,7 +34,7 @@ func (f *Fork) DiscardIgnored(ctx context.Context) error {
 		f.discarded = map[string]bool{}
 	}
 	for _, edit := range written.Edits {
-		f.discarded[f.c.sealed.ignored.RootOf(edit.Path)] = true
+		f.discarded[f.c.sealedIgnored.RootOf(edit.Path)] = true
 	}
 	return nil
 }
@@ -42,8 +42,9 @@ func (f *Fork) DiscardIgnored(ctx context.Context) error {
 // settleIgnored ends a fork in place, as far as ignored files go. It undoes the writes that must not last.
 // First it keeps a copy of what that, or the return of the files that are set aside, would destroy.
 func (f *Fork) settleIgnored(ctx context.Context) error {
-	swappedIgnored := slices.ContainsFunc(slices.Collect(maps.Values(f.expected)), func(e layer.Edit) bool { return e.Ignored })
-	if f.c.sealed == nil || len(f.discarded) == 0 && !f.c.spec.LeaveNoTrace && !swappedIgnored {
+	isIgnored := func(e layer.Edit) bool { return e.Ignored }
+	swappedIgnored := slices.ContainsFunc(slices.Collect(maps.Values(f.expected)), isIgnored)
+	if f.c.sealedIgnored == nil || len(f.discarded) == 0 && !f.c.spec.LeaveNoTrace && !swappedIgnored {
 		return nil
 	}
 	written, err := f.c.ignoredWrites(ctx)
@@ -53,7 +54,7 @@ func (f *Fork) settleIgnored(ctx context.Context) error {
 	var discards []layer.Edit
 	doomed := map[string][]string{} // by their outermost ignored path
 	for _, edit := range written.Edits {
-		root := f.c.sealed.ignored.RootOf(edit.Path)
+		root := f.c.sealedIgnored.RootOf(edit.Path)
 		_, unkept := slices.BinarySearch(written.Unkept, edit.Path)
 		// An old file outside any ignored folder may be a person's settings, or a log or database that is open.
 		inUse := root == edit.Path && !edit.Absent() && isRegular(filepath.Join(f.c.Root, root))

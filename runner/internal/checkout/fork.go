@@ -60,14 +60,14 @@ func (c *Checkout) Fork(ctx context.Context, patch []layer.Edit, use func(*Fork)
 // baselineEdits leads back to the baseline, and spares the sealed ignored files.
 func (c *Checkout) baselineEdits() []layer.Edit {
 	edits := c.Tracker.BaselineEdits()
-	if c.sealed == nil {
+	if c.sealedIgnored == nil {
 		return edits
 	}
 	// A folder that prepare made is new to the tracker, even if it ignores all that it holds, as a virtualenv does.
-	holders := c.sealed.ignored.FoldersAbove()
+	holders := c.sealedIgnored.FoldersAbove()
 	return slices.DeleteFunc(edits, func(e layer.Edit) bool {
 		// To the tracker, the files under an ignore rule that the patch removes look new.
-		uncovered := c.sealed.ignored.Covers(e.Path) && !c.Tracker.Changed(e.Path)
+		uncovered := c.sealedIgnored.Covers(e.Path) && !c.Tracker.Changed(e.Path)
 		return e.Absent() && (uncovered || holders[e.Path])
 	})
 }
@@ -101,7 +101,8 @@ func (c *Checkout) show(ctx context.Context, keepIgnored bool, plan forkPlan, us
 		if !errors.Is(err, errOverlayUnfit) {
 			return err
 		}
-		event.Warn(ctx, "a command did what an overlay of the workspace can't, so from now on the task's commands run in place")
+		event.Warn(ctx, "a command did what an overlay of the workspace can't, "+
+			"so from now on the task's commands run in place")
 		c.overlay = overlayUnfit
 	}
 	return c.inPlace(ctx, plan, use)

@@ -66,13 +66,13 @@ func (r Rules) Shelf(runDir string) checkpoint.Shelf {
 // withSealedTemp calls use while the temp folder is as Seal found it. use gets the scratch
 // files that are set aside meanwhile, and the folder that holds them.
 func (c *Checkout) withSealedTemp(ctx context.Context, use func(leftOut, hide []string) error) (err error) {
-	if c.sealed == nil {
+	if c.sealedTemp == nil {
 		return use(nil, nil)
 	}
 	temp := c.Sandbox.TempDir()
 	aside := filepath.Join(filepath.Dir(temp), "aside") // on the same file system, and not writable by commands
 	restore := func(ctx context.Context, into string) (*layer.Swapped, []string, error) {
-		written, err := c.sealed.temp.Diff(ctx, namesIn(temp))
+		written, err := c.sealedTemp.Diff(ctx, namesIn(temp))
 		swapped, swapErr := layer.Swap(temp, filepath.Join(aside, into), written.Edits)
 		return swapped, layer.Paths(written.Edits), errors.Join(err, swapErr)
 	}

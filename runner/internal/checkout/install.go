@@ -14,11 +14,7 @@ func (c *Checkout) install(ctx context.Context) error {
 	}
 	// It is sandboxed, so it needs a workspace that knows what to hide from it.
 	early := &Checkout{spec: c.spec, Root: c.Root, Sandbox: c.Sandbox}
-	keepOutputs := func(context.Context) error {
-		early.spec.Outputs = c.spec.Outputs
-		return nil
-	}
-	if err := early.open(ctx, early.observe, keepOutputs, early.openWorkspace); err != nil {
+	if err := early.open(ctx, early.observe, early.openWorkspace); err != nil {
 		return err
 	}
 	defer early.Close()

@@ -29,5 +29,6 @@ func Unkept(paths []string) error {
 	}
 	return reason.Conflict.End(
 		"there is no copy of the content that these files should get, so they were left alone: %s", spelling.List(paths)).
-		WithHint("of a file over 32 MiB, only the first and last versions are kept, on the run's own machine and until it is pruned")
+		WithHint("of a file over 32 MiB, only the first and last versions are kept, " +
+			"on the run's own machine and until it is pruned")
 }

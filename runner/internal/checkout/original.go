@@ -68,8 +68,8 @@ func (c *Checkout) addOriginal(ctx context.Context, of *Checkout) error {
 	if err != nil {
 		return err
 	}
-	prefix := strings.TrimPrefix(of.Root, top)
-	o := original{Original: sandbox.Original{Dir: top, Copy: strings.TrimSuffix(c.Root, prefix)}, ignored: ignored, hidden: hidden}
+	copyTop := strings.TrimSuffix(c.Root, strings.TrimPrefix(of.Root, top))
+	o := original{Original: sandbox.Original{Dir: top, Copy: copyTop}, ignored: ignored, hidden: hidden}
 	// The nearest to the top are the likeliest to hold a toolchain or a virtualenv.
 	byDepth := slices.Clone(ignored)
 	slices.SortStableFunc(byDepth, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })

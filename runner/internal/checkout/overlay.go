@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"agentrun/internal/event"
 	"agentrun/internal/fspath"
@@ -36,7 +37,7 @@ func (c *Checkout) canOverlay(ctx context.Context) bool {
 	if c.Sandbox.Backend() != "bubblewrap" || holdsMount(c.Root) {
 		return false
 	}
-	upper, err := c.writeUpper([]layer.Edit{{Path: ".agentrun-probe", Mode: probeMode}})
+	upper, err := c.writeUpper([]layer.Edit{{Path: ".agentrun-probe", Mode: syscall.S_IFDIR | 0o755}})
 	defer fspath.RemoveTree(c.overlayDir()) //nolint:errcheck // the run's end removes it too
 	if err != nil {
 		return false
@@ -55,15 +56,13 @@ func holdsMount(dir string) bool {
 	escaped := strings.NewReplacer(" ", `\040`, "\t", `\011`, "\n", `\012`, `\`, `\134`).Replace(dir)
 	for line := range strings.Lines(string(mounts)) {
 		const mountPoint = 4
-		if fields := strings.Split(line, " "); len(fields) > mountPoint && strings.HasPrefix(fields[mountPoint], escaped+"/") {
+		fields := strings.Split(line, " ")
+		if len(fields) > mountPoint && strings.HasPrefix(fields[mountPoint], escaped+"/") {
 			return true
 		}
 	}
 	return false
 }
-
-// probeMode is that of an ordinary folder.
-const probeMode = 0o040755
 
 // overlayDir is among the private files, which no command can see by their own path.
 func (c *Checkout) overlayDir() string {

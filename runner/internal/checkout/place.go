@@ -30,7 +30,8 @@ func (c *Checkout) enter(ctx context.Context) error {
 			return reason.CheckpointFailed.Wrap(err)
 		}
 		if found {
-			event.Warn(ctx, "an earlier run was killed during its checks; the files that it had set aside are back in the workspace")
+			event.Warn(ctx, "an earlier run was killed during its checks; "+
+				"the files that it had set aside are back in the workspace")
 		}
 	}
 	// If a killed part of the run took files out of the workspace, say where they are before anything can fail.

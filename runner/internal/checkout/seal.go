@@ -18,11 +18,6 @@ import (
 // maxSealed is how much content is kept of the ignored files, and again of the temp folder.
 const maxSealed = 1 << 30
 
-// sealed holds snapshots of what no checkpoint covers, taken before the model could write there.
-type sealed struct {
-	ignored, temp *layer.Snapshot
-}
-
 func ignoredStore(runID string) string { return filepath.Join(statedir.Kept(runID), "ignored") }
 
 // Seal records the ignored files and the temp folder as the task's own commands left them.
@@ -32,10 +27,10 @@ func (c *Checkout) Seal(ctx context.Context) error {
 	if err := c.sealIgnored(ctx); err != nil {
 		return err
 	}
-	if c.sealed == nil || c.sealed.temp != nil || c.spec.Task.Verify == verifyClean {
+	if c.sealedIgnored == nil || c.sealedTemp != nil || c.spec.Task.Verify == verifyClean {
 		return nil
 	}
-	if err := c.recordTemp(ctx, c.sealed); err != nil {
+	if err := c.recordTemp(ctx); err != nil {
 		return reason.VerifyFailed.Wrap(fmt.Errorf("record the temp folder: %w", err))
 	}
 	return nil
@@ -45,19 +40,17 @@ func (c *Checkout) Seal(ctx context.Context) error {
 func (c *Checkout) sealIgnored(ctx context.Context) error {
 	t := c.spec.Task
 	needed := t.Verify != verifyWorkspace && len(t.Checks) > 0 || c.spec.LeaveNoTrace && c.spec.ConfinesCommands()
-	if c.sealed != nil || !needed {
+	if c.sealedIgnored != nil || !needed {
 		return nil
 	}
-	s := &sealed{}
 	// A clean copy has no use for the content. It only needs to know what the run wrote.
-	if err := c.recordIgnored(ctx, s, t.Verify != verifyClean || c.spec.LeaveNoTrace); err != nil {
+	if err := c.recordIgnored(ctx, t.Verify != verifyClean || c.spec.LeaveNoTrace); err != nil {
 		return reason.VerifyFailed.Wrap(fmt.Errorf("record the ignored files: %w", err))
 	}
-	c.sealed = s
 	return nil
 }
 
-func (c *Checkout) recordIgnored(ctx context.Context, s *sealed, keepContent bool) error {
+func (c *Checkout) recordIgnored(ctx context.Context, keepContent bool) error {
 	source := layer.Source{Dir: c.Root, Exclude: c.spec.excluded(c.Root), Store: ignoredStore(c.spec.RunID)}
 	roots, err := c.Tracker.IgnoredEntries(ctx)
 	if err != nil {
@@ -78,16 +71,16 @@ func (c *Checkout) recordIgnored(ctx context.Context, s *sealed, keepContent boo
 	if keepContent {
 		budget = affordable(statedir.PrivateRoot())
 	}
-	s.ignored, err = layer.Take(ctx, source, roots, budget)
+	c.sealedIgnored, err = layer.Take(ctx, source, roots, budget)
 	if err != nil {
 		return err
 	}
 	c.onClose(func() {
 		roots, err := c.Tracker.IgnoredEntries(context.Background())
 		if c.spec.LeaveNoTrace || c.spec.Isolated() && !c.unsettled() { // no later part will work in this folder
-			_ = errors.Join(s.ignored.Close(), fspath.RemoveTree(source.Store))
+			_ = errors.Join(c.sealedIgnored.Close(), fspath.RemoveTree(source.Store))
 		} else if err == nil {
-			_ = s.ignored.Trim(context.Background(), roots) // if this fails, the whole snapshot serves as well
+			_ = c.sealedIgnored.Trim(context.Background(), roots) // if this fails, the whole snapshot serves as well
 		}
 		_ = os.Remove(filepath.Dir(source.Store)) // unless it holds something else
 	})
@@ -112,7 +105,7 @@ func affordable(dir string) int64 {
 	return budget
 }
 
-func (c *Checkout) recordTemp(ctx context.Context, s *sealed) (err error) {
+func (c *Checkout) recordTemp(ctx context.Context) (err error) {
 	// The sandbox lays out its caches for its first command, and that is not the model's writing.
 	if !c.canOverlay(ctx) {
 		if _, err := c.Workspace.Probe(ctx, ":"); err != nil {
@@ -120,14 +113,14 @@ func (c *Checkout) recordTemp(ctx context.Context, s *sealed) (err error) {
 		}
 	}
 	source := layer.Source{Dir: c.Sandbox.TempDir(), Store: filepath.Join(statedir.Private(c.spec.RunID), "temp")}
-	s.temp, err = layer.Take(ctx, source, namesIn(source.Dir), affordable(statedir.PrivateRoot()))
+	c.sealedTemp, err = layer.Take(ctx, source, namesIn(source.Dir), affordable(statedir.PrivateRoot()))
 	if err != nil {
 		return err
 	}
-	c.onClose(func() { _ = s.temp.Close() })
+	c.onClose(func() { _ = c.sealedTemp.Close() })
 	// Python trusts its bytecode if the source has the same size, and was written in the same second.
 	for _, dir := range []string{c.Root, c.spec.Workspace} {
-		s.temp.Forget(filepath.Join(".cache", "python", dir))
+		c.sealedTemp.Forget(filepath.Join(".cache", "python", dir))
 	}
 	return nil
 }
@@ -143,14 +136,14 @@ func namesIn(dir string) []string {
 
 // ignoredWrites returns how the ignored files have changed since Seal.
 func (c *Checkout) ignoredWrites(ctx context.Context) (layer.Difference, error) {
-	if c.sealed == nil {
+	if c.sealedIgnored == nil {
 		return layer.Difference{}, nil
 	}
 	roots, err := c.Tracker.IgnoredEntries(ctx)
 	if err != nil {
 		return layer.Difference{}, err
 	}
-	return c.sealed.ignored.Diff(ctx, roots)
+	return c.sealedIgnored.Diff(ctx, roots)
 }
 
 // IgnoredWrites names the ignored files and folders that were made, changed or removed since Seal.

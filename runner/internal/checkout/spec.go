@@ -3,7 +3,9 @@ package checkout
 import (
 	"path/filepath"
 	"slices"
+	"strings"
 
+	"agentrun/checkpoint"
 	"agentrun/internal/fspath"
 	"agentrun/internal/secret"
 	"agentrun/internal/spool"
@@ -110,15 +112,18 @@ func (s Spec) protectedPaths(root string) []string {
 	return append(s.withCopies(s.Protected, root), s.excluded(root)...)
 }
 
-// withCopies adds each path's twin in the copy at root, through which the patch could change the original.
+// withCopies adds each path's twin in the copy at root, through which the original could be read or changed.
 func (r Rules) withCopies(originals []string, root string) []string {
 	paths := slices.Clone(originals)
-	if root == r.Workspace || r.Task.Workspace.Repo != "" {
+	if len(paths) == 0 || root == r.Workspace || r.Task.Workspace.Repo != "" {
 		return paths
 	}
+	// A copy is of the whole repository, so it may hold a path that lies beside the workspace.
+	top := checkpoint.RepoRoot(r.Workspace)
+	copyTop := strings.TrimSuffix(root, strings.TrimPrefix(r.Workspace, top))
 	for _, path := range originals {
-		if rel, ok := fspath.Rel(r.Workspace, path); ok {
-			paths = append(paths, filepath.Join(root, rel))
+		if rel, ok := fspath.Rel(top, path); ok {
+			paths = append(paths, filepath.Join(copyTop, rel))
 		}
 	}
 	return paths
