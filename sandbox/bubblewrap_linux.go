@@ -69,7 +69,7 @@ func (b *bubblewrap) probe(ctx context.Context, s *Sandbox) *Error {
 		return &Error{codeNoSandbox, "bubblewrap is not installed", "install the package bubblewrap"}
 	}
 	b.path = resolve(path)
-	if inAny(s.writable(), b.path) {
+	if s.isWritable(b.path) {
 		const hint = "install the package bubblewrap outside the workspace and sandbox.write"
 		return &Error{codeNoSandbox, "commands could replace " + b.path, hint}
 	}

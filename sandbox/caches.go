@@ -7,16 +7,19 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"agentrun/internal/fspath"
 )
 
 // installedInCache are the folders of ~/.cache that hold what setup installed, not what can be rebuilt.
-const installedInCache = `ms-playwright puppeteer Cypress node node-gyp prisma deno pypoetry pre-commit huggingface torch`
+const installedInCache = `ms-playwright puppeteer Cypress node node-gyp prisma deno
+	pypoetry pre-commit huggingface torch`
 
 func (s *Sandbox) cacheDir(name string) string { return filepath.Join(s.TempDir(), ".cache", name) }
 
 // staysInPlace reports whether the task lets commands write a cache where it usually is.
 func (s *Sandbox) staysInPlace(cache string) bool {
-	return filepath.IsAbs(cache) && inAny(s.cfg.Write, resolve(cache))
+	return filepath.IsAbs(cache) && fspath.InsideAny(s.cfg.Write, resolve(cache))
 }
 
 // redirectCaches points each cache at the private folder, unless its usual place is writable.
@@ -38,7 +41,7 @@ func (s *Sandbox) redirectCaches(top string) variables {
 		entries, _ := os.ReadDir(usual)
 		for _, entry := range entries {
 			path := filepath.Join(usual, entry.Name())
-			if slices.Contains(strings.Fields(installedInCache), entry.Name()) || inAny(s.cfg.Write, resolve(path)) {
+			if slices.Contains(strings.Fields(installedInCache), entry.Name()) || fspath.InsideAny(s.cfg.Write, resolve(path)) {
 				_ = os.Symlink(path, s.cacheDir(entry.Name())) // without it the tool starts cold
 			}
 		}
@@ -79,10 +82,10 @@ func (s *Sandbox) goModules(canDownload bool) variables {
 	gopath, _, _ := strings.Cut(cmp.Or(goSetting("GOPATH"), filepath.Join(os.Getenv("HOME"), "go")), ":")
 	shared := resolve(cmp.Or(goSetting("GOMODCACHE"), filepath.Join(gopath, "pkg", "mod")))
 	env := variables{"GOPATH": gopath, "GOMODCACHE": shared}
-	if !inAny(s.writable(), resolve(filepath.Join(gopath, "pkg", "sumdb"))) {
+	if !s.isWritable(resolve(filepath.Join(gopath, "pkg", "sumdb"))) {
 		env["GOPATH"] = s.cacheDir("go")
 	}
-	if !inAny(s.writable(), shared) {
+	if !s.isWritable(shared) {
 		env["GOMODCACHE"] = private
 	}
 	if env["GOMODCACHE"] == private && !moved {

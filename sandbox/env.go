@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"agentrun/internal/fspath"
 )
 
 // The runner's variables that commands get. Those of locations name files that must be visible too.
@@ -62,7 +64,8 @@ func (env variables) inherit(names string) {
 }
 
 func holdsLogin(name, value string) bool {
-	return strings.Contains(value, "@") && (strings.Contains(value, "://") || strings.HasSuffix(strings.ToUpper(name), "PROXY"))
+	isAddress := strings.Contains(value, "://") || strings.HasSuffix(strings.ToUpper(name), "PROXY")
+	return isAddress && strings.Contains(value, "@")
 }
 
 func (s *Sandbox) environment(cmd Command, j *job) variables {
@@ -123,7 +126,8 @@ func (env variables) pinToolchains() {
 	if env["HOME"] == home {
 		return
 	}
-	for name, folder := range map[string]string{"GOPATH": "go", "CARGO_HOME": ".cargo", "RUSTUP_HOME": ".rustup", "PYENV_ROOT": ".pyenv"} {
+	usual := variables{"GOPATH": "go", "CARGO_HOME": ".cargo", "RUSTUP_HOME": ".rustup", "PYENV_ROOT": ".pyenv"}
+	for name, folder := range usual {
 		if path := filepath.Join(home, folder); env[name] == "" && isDir(path) {
 			env[name] = path
 		}
@@ -137,7 +141,7 @@ func toolLocations() []string {
 	}
 	// A toolchain that was unpacked in a temp folder needs what lies beside its bin.
 	for _, path := range filepath.SplitList(os.Getenv("PATH")) {
-		if prefix, ok := strings.CutSuffix(path, "/bin"); ok && inAny([]string{"/tmp", "/var/tmp"}, prefix) {
+		if prefix, ok := strings.CutSuffix(path, "/bin"); ok && fspath.InsideAny([]string{"/tmp", "/var/tmp"}, prefix) {
 			paths = append(paths, prefix)
 		}
 	}
@@ -159,5 +163,6 @@ func (env variables) useProxy(address string) {
 	}
 	env["NO_PROXY"] = "localhost,127.0.0.1,::1"
 	env["no_proxy"], env["NODE_USE_ENV_PROXY"] = env["NO_PROXY"], "1"
-	env.prependOption("MAVEN_OPTS", "-Daether.connector.http.useSystemProperties=true") // Maven 3.9 ignores Java's proxy
+	// Without this, Maven 3.9 ignores Java's proxy.
+	env.prependOption("MAVEN_OPTS", "-Daether.connector.http.useSystemProperties=true")
 }

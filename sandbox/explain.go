@@ -21,8 +21,9 @@ const (
 	saysSocket   = "socket|sockets|socketexception|listen|listening|dial|connect|connecting|connection|bind"
 	saysMissing  = "no such file|enoent"
 	saysUnset    = "not set|unset|unbound variable|keyerror|missing|required|must be set|not defined|environment variable"
-	saysNoTTY    = "not a tty|not a terminal|/dev/tty|terminal prompts disabled|terminal is required|eof when reading a line"
-	saysNoLogin  = "e401|eneedauth|unable to locate credentials|gh auth login"
+	saysNoTTY    = "not a tty|not a terminal|/dev/tty|terminal prompts disabled|terminal is required|" +
+		"eof when reading a line"
+	saysNoLogin = "e401|eneedauth|unable to locate credentials|gh auth login"
 )
 
 const hostSockets = "The sandbox keeps the host's Unix sockets out of reach; " +

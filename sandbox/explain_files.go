@@ -93,7 +93,7 @@ func (s *Sandbox) explainDotenv(cmd Command, output string) string {
 // explainMissing tells of a file that the host has in a folder which commands get anew.
 func (s *Sandbox) explainMissing(line string) string {
 	for _, path := range splitWords(line) {
-		if inAny(slices.Concat(s.writable(), s.cfg.Readable, s.survey().needed), path) {
+		if fspath.InsideAny(slices.Concat(s.writable(), s.cfg.Readable, s.survey().needed), path) {
 			continue
 		}
 		if fspath.Inside("/var/tmp", path) && !exists(path) {
@@ -101,7 +101,7 @@ func (s *Sandbox) explainMissing(line string) string {
 		}
 		info, err := os.Stat(path)
 		switch {
-		case err != nil || !inAny([]string{systemTmp, "/var/tmp", "/run", "/var/run"}, filepath.Dir(path)):
+		case err != nil || !fspath.InsideAny([]string{systemTmp, "/var/tmp", "/run", "/var/run"}, filepath.Dir(path)):
 		case info.Mode().Type() == fs.ModeSocket:
 			return hostSockets
 		default:
@@ -135,9 +135,9 @@ func (s *Sandbox) explainUnwritable(path string) string {
 	switch {
 	case strings.Contains(path+"/", "/.git/") && !s.Exposes(path):
 		return "The sandbox keeps this .git read-only. Change the working files: they make the patch."
-	case inAny(s.cfg.ReadOnly, path):
+	case fspath.InsideAny(s.cfg.ReadOnly, path):
 		return fmt.Sprintf("The sandbox keeps %s read-only, as it belongs to the run.", s.display(path))
-	case inAny(s.writable(), path), path == resolve(s.shell), !userCanWrite(path), s.SharesTmp() && isScratch(path):
+	case s.isWritable(path), path == resolve(s.shell), !userCanWrite(path), s.SharesTmp() && isScratch(path):
 		return ""
 	case isScratch(path):
 		return fmt.Sprintf("Under %s, /tmp is read-only; use $TMPDIR, which is kept between commands.", s.Backend())

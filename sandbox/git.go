@@ -89,13 +89,13 @@ func (s *Sandbox) copyGitFolders(into string, v view) ([]*repo.Copy, error) {
 	var copies []*repo.Copy
 	var outermost []string
 	for _, git := range existing(s.gits()...) { // a folder sorts before its content
-		if !gitdir.IsGitFolder(git) || inAny(outermost, git) {
+		if !gitdir.IsGitFolder(git) || fspath.InsideAny(outermost, git) {
 			continue
 		}
 		outermost = append(outermost, git)
 		// A copy would show what is hidden in the original, and cover what is writable there.
 		holds := func(path string) bool { return fspath.Inside(git, path) }
-		if inAny(v.hidden, git) || slices.ContainsFunc(slices.Concat(v.hidden, v.writable), holds) {
+		if fspath.InsideAny(v.hidden, git) || slices.ContainsFunc(slices.Concat(v.hidden, v.writable), holds) {
 			continue
 		}
 		c := &repo.Copy{Original: git, Dir: filepath.Join(into, strconv.Itoa(len(copies))), Lender: git}

@@ -27,40 +27,41 @@ const (
 // program. Call it with os.Args first thing in main, and in TestMain; if
 // isHelper, exit with exitCode.
 func Helper(args []string) (exitCode int, isHelper bool) {
+	var err error
+	name := "agentrun sandbox"
 	switch {
 	case len(args) > 0 && filepath.Base(args[0]) == programGit:
-		return finishHelper(programGit, execGit(args[1:]))
+		name, err = programGit, execGit(args[1:])
 	case len(args) > 0 && filepath.Base(args[0]) == programApplyPatch:
-		return finishHelper(programApplyPatch, applypatch.Main(args[1:], os.Stdin, os.Stdout))
-	case len(args) < 3 || args[1] != helperFlag:
+		name, err = programApplyPatch, applypatch.Main(args[1:], os.Stdin, os.Stdout)
+	case len(args) >= 3 && args[1] == helperFlag:
+		err = playRole(args[2], args[3:])
+	default:
 		return 0, false
 	}
-	var err error
-	switch role, args := args[2], args[3:]; {
-	case role == helperSupervise:
-		err = supervise.Main()
-	case role == helperListen && len(args) >= 2:
-		err = listenThenExec(args[0], args[1:])
-	case role == helperOverlay && len(args) >= 6:
-		err = overlayThenExec(args)
-	case role == helperGoCache && len(args) == 2:
-		err = gocache.Serve(os.Stdin, os.Stdout, args[0], args[1])
-	case role == helperDial && len(args) == 2:
-		err = tryDial(args[0], args[1])
-	case role == helperDetach:
-		err = detach()
-	default:
-		err = errors.New("this flag is for agentrun's own use")
-	}
-	return finishHelper("agentrun sandbox", err)
-}
-
-func finishHelper(name string, err error) (exitCode int, isHelper bool) {
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
 		return 1, true
 	}
 	return 0, true
+}
+
+func playRole(role string, args []string) error {
+	switch {
+	case role == helperSupervise:
+		return supervise.Main()
+	case role == helperListen && len(args) >= 2:
+		return listenThenExec(args[0], args[1:])
+	case role == helperOverlay && len(args) >= 6:
+		return overlayThenExec(args)
+	case role == helperGoCache && len(args) == 2:
+		return gocache.Serve(os.Stdin, os.Stdout, args[0], args[1])
+	case role == helperDial && len(args) == 2:
+		return tryDial(args[0], args[1])
+	case role == helperDetach:
+		return detach()
+	}
+	return errors.New("this flag is for agentrun's own use")
 }
 
 // ProtectSelf keeps other processes of the same user out of this one's memory

@@ -165,7 +165,9 @@ func javaNetProperties() []string {
 
 func javaProxyProperties(address string) []string {
 	host, port, _ := net.SplitHostPort(address)
-	return []string{"http.proxyHost=" + host, "http.proxyPort=" + port, "https.proxyHost=" + host, "https.proxyPort=" + port}
+	return []string{
+		"http.proxyHost=" + host, "http.proxyPort=" + port, "https.proxyHost=" + host, "https.proxyPort=" + port,
+	}
 }
 
 // addJavaProperties sets system properties for every JVM, which says so on its stderr.

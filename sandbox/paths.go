@@ -10,10 +10,6 @@ import (
 
 const systemTmp = "/tmp"
 
-func inAny(dirs []string, path string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return fspath.Inside(dir, path) })
-}
-
 // without deletes the unwanted ones from the paths.
 func without(paths, unwanted []string) []string {
 	return slices.DeleteFunc(paths, func(path string) bool { return slices.Contains(unwanted, path) })

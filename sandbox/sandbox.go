@@ -171,7 +171,7 @@ func (s *Sandbox) Notice() string { return s.notice }
 func (s *Sandbox) TempDir() string { return filepath.Join(s.root, "tmp") }
 
 // SharesTmp reports whether commands also find the private temp folder at /tmp.
-func (s *Sandbox) SharesTmp() bool { return s.canMount && !inAny(s.writable(), systemTmp) }
+func (s *Sandbox) SharesTmp() bool { return s.canMount && !s.isWritable(systemTmp) }
 
 func (s *Sandbox) emptyFile() string { return filepath.Join(s.root, "empty") }
 
@@ -180,7 +180,7 @@ func (s *Sandbox) Exposes(path string) bool { return s.confines && s.cannotProte
 
 // cannotProtect reports whether the backend can neither hide the path nor keep it read-only.
 func (s *Sandbox) cannotProtect(path string) bool {
-	return !s.confines || !s.canProtectSubpaths && inAny(s.writable(), path)
+	return !s.confines || !s.canProtectSubpaths && s.isWritable(path)
 }
 
 // A Ward is an exposed folder that is put back after each command.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentrun/internal/fspath"
 	"agentrun/sandbox/internal/supervise"
 )
 
@@ -132,8 +133,9 @@ func seatbeltArgs(j *job) []string {
 	}
 	// Rules go by name, so the folders above a protected path must keep theirs.
 	pinned := slices.Clone(v.writable)
+	needsPin := func(dir string) bool { return fspath.InsideAny(v.writable, dir) && !slices.Contains(pinned, dir) }
 	for _, path := range slices.Concat(v.readOnly, v.hidden) {
-		for dir := filepath.Dir(path); inAny(v.writable, dir) && !slices.Contains(pinned, dir); dir = filepath.Dir(dir) {
+		for dir := filepath.Dir(path); needsPin(dir); dir = filepath.Dir(dir) {
 			pinned = append(pinned, dir)
 		}
 	}

@@ -74,6 +74,8 @@ func (s *Sandbox) writable() []string {
 	return append([]string{s.cfg.Workspace, s.TempDir()}, s.cfg.Write...)
 }
 
+func (s *Sandbox) isWritable(path string) bool { return fspath.InsideAny(s.writable(), path) }
+
 // maxHidden bounds the mounts or rules of one command.
 const maxHidden = 2000
 
@@ -100,17 +102,17 @@ func (s *Sandbox) fillView(v *view, cmd Command, program string) error {
 		v.needed = append(v.needed, link, resolve(program))
 	}
 	for _, path := range existing(slices.Concat(gits, protected)...) {
-		if inAny(v.writable, path) {
+		if fspath.InsideAny(v.writable, path) {
 			v.readOnly = append(v.readOnly, path)
 		}
 	}
 	secrets := slices.Concat(s.cfg.Hide, cmd.Hide, hiddenStores(v.writable), found.tokens.foreign)
 	for _, path := range existing(secrets...) {
 		switch {
-		case inAny(v.hidden, path) && !inAny(v.writable, path) && !inAny(v.readable, path):
+		case fspath.InsideAny(v.hidden, path) && !fspath.InsideAny(v.writable, path) && !fspath.InsideAny(v.readable, path):
 		// To hide a file, Landlock grants its siblings one by one. In the workspace that would
 		// also hide from a read-only server each file that is made or saved there later.
-		case s.canProtectSubpaths || !inAny(v.writable, path) && !fspath.Inside(s.cfg.Workspace, path):
+		case s.canProtectSubpaths || !fspath.InsideAny(v.writable, path) && !fspath.Inside(s.cfg.Workspace, path):
 			v.hidden = append(v.hidden, path)
 		case fspath.Inside(s.cfg.Workspace, path):
 			s.recordGaps(gapHidden)

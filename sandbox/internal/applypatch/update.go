@@ -41,12 +41,16 @@ func formOf(content string) (form, error) {
 	return f, nil
 }
 
-// store returns a new line as the file holds it.
-func (f form) store(line string) (string, error) {
-	if !f.isUTF8 && utf8.RuneCountInString(line) != len(line) {
-		return "", errors.New("it is not UTF-8, and the new text is not ASCII: use edit_file")
+// check refuses new lines that the file's encoding can't hold.
+func (f form) check(hunks []hunk) error {
+	for _, h := range hunks {
+		for _, line := range h.lines {
+			if !f.isUTF8 && strings.HasPrefix(line, "+") && utf8.RuneCountInString(line) != len(line) {
+				return errors.New("it is not UTF-8, and the new text is not ASCII: use edit_file")
+			}
+		}
 	}
-	return line + f.ending, nil
+	return nil
 }
 
 // replace returns the hunks' lines, in the form of the content that they replace.
@@ -58,14 +62,10 @@ func replace(content string, hunks []hunk) (string, error) {
 	var out strings.Builder
 	for _, h := range hunks {
 		for _, line := range h.body() {
-			stored, err := f.store(line[1:])
-			if err != nil {
-				return "", err
-			}
-			out.WriteString(stored)
+			out.WriteString(line[1:] + f.ending)
 		}
 	}
-	return f.mark + strings.TrimPrefix(out.String(), f.mark), nil
+	return f.mark + strings.TrimPrefix(out.String(), f.mark), f.check(hunks)
 }
 
 // update applies hunks to a file's content. The lines that stay keep every byte,
@@ -95,11 +95,7 @@ func update(content string, hunks []hunk) (string, error) {
 			case '-':
 				rest = rest[1:]
 			default:
-				stored, err := f.store(line[1:])
-				if err != nil {
-					return "", err
-				}
-				out = append(out, stored)
+				out = append(out, line[1:]+f.ending)
 			}
 		}
 	}
@@ -107,7 +103,7 @@ func update(content string, hunks []hunk) (string, error) {
 	if unterminated {
 		content = withoutEnding(content)
 	}
-	return f.mark + content, nil
+	return f.mark + content, f.check(hunks)
 }
 
 // locate returns where in lines the hunk begins: at the first match after its anchors.
@@ -131,9 +127,7 @@ func (h hunk) locate(lines []string) (int, error) {
 		from = at + 1
 	}
 	switch {
-	case len(h.body()) == 0:
-		return from, nil
-	case len(old) == 0 && len(h.anchors) > 0 && !h.atEnd:
+	case len(h.body()) == 0, len(old) == 0 && len(h.anchors) > 0 && !h.atEnd:
 		return from, nil
 	case len(old) == 0:
 		return len(lines), nil

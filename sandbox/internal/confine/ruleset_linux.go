@@ -31,7 +31,7 @@ const (
 	Read  Access = List | ll.AccessFSReadFile | ll.AccessFSExecute
 	Write Access = (ll.AccessFSResolveUnix - 1) &^ (ll.AccessFSMakeChar | ll.AccessFSMakeBlock)
 
-	onFiles Access = ll.AccessFSReadFile | ll.AccessFSExecute | ll.AccessFSWriteFile | ll.AccessFSTruncate | ll.AccessFSIoctlDev
+	onFiles Access = Read&^List | ll.AccessFSWriteFile | ll.AccessFSTruncate | ll.AccessFSIoctlDev
 )
 
 // A Ruleset denies whatever it is not told to allow.
@@ -91,5 +91,6 @@ func (r *Ruleset) Allow(path string, access Access) error {
 
 // AllowPort grants TCP connections to the port, on any host.
 func (r *Ruleset) AllowPort(port uint16) error {
-	return ll.LandlockAddNetPortRule(int(r.Fd()), &ll.NetPortAttr{AllowedAccess: ll.AccessNetConnectTCP, Port: uint64(port)}, 0)
+	rule := ll.NetPortAttr{AllowedAccess: ll.AccessNetConnectTCP, Port: uint64(port)}
+	return ll.LandlockAddNetPortRule(int(r.Fd()), &rule, 0)
 }

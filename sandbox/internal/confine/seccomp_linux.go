@@ -82,7 +82,8 @@ func (l Limits) sockets() code {
 		ip = allow()
 	} else if l.TCP { // but not MPTCP or SCTP, which Landlock's ports don't bind
 		ip = slices.Concat(loadType(),
-			when(unix.SOCK_STREAM, load(atArg2), when(0, allow()), when(unix.IPPROTO_TCP, allow()), fail(unix.EPROTONOSUPPORT)),
+			when(unix.SOCK_STREAM, load(atArg2),
+				when(0, allow()), when(unix.IPPROTO_TCP, allow()), fail(unix.EPROTONOSUPPORT)),
 			fail(unix.EACCES))
 	}
 	if l.Unix {

@@ -82,11 +82,8 @@ func get(cache string, action []byte) response {
 	var res response
 	var id []byte
 	var nanos int64
-	entry, err := os.ReadFile(file(cache, action, "-a"))
-	if err == nil {
-		_, err = fmt.Sscanf(string(entry), "v1 %x %x %d %d", &id, &res.OutputID, &res.Size, &nanos)
-	}
-	if err != nil {
+	entry, _ := os.ReadFile(file(cache, action, "-a"))
+	if _, err := fmt.Sscanf(string(entry), "v1 %x %x %d %d", &id, &res.OutputID, &res.Size, &nanos); err != nil {
 		return response{Miss: true}
 	}
 	res.DiskPath, res.Time = file(cache, res.OutputID, "-d"), new(time.Unix(0, nanos))

@@ -3,12 +3,12 @@ package guard
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
+
+	"agentrun/internal/layer"
 )
 
 // keeper saves what a restore is about to remove or overwrite, since a person may have written it meanwhile.
@@ -70,24 +70,10 @@ func saveTree(path, dest string) error {
 		if os.Link(path, dest) == nil { // this also catches a write that is under way
 			return nil
 		}
-		return copyFile(path, dest, info)
+		if info.Mode()&0o400 == 0 {
+			_ = os.Chmod(path, info.Mode()|0o400) // copying reports it
+		}
+		return layer.Copy(path, dest, nil)
 	}
 	return nil
-}
-
-func copyFile(path, dest string, info fs.FileInfo) error {
-	if info.Mode()&0o400 == 0 {
-		_ = os.Chmod(path, info.Mode()|0o400) // opening reports it
-	}
-	from, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return err
-	}
-	defer from.Close()
-	to, err := os.OpenFile(dest, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(to, from)
-	return errors.Join(err, to.Close())
 }

@@ -96,11 +96,11 @@ func (r route) dial(ctx context.Context) (net.Conn, error) {
 	defer cancel()
 	var conn net.Conn
 	var err error
-	switch r.via.Scheme {
+	switch host, port := r.via.Hostname(), r.via.Port(); r.via.Scheme {
 	case "http":
-		conn, err = new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(r.via.Hostname(), cmp.Or(r.via.Port(), "80")))
+		conn, err = new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(host, cmp.Or(port, "80")))
 	case "https":
-		conn, err = new(tls.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(r.via.Hostname(), cmp.Or(r.via.Port(), "443")))
+		conn, err = new(tls.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(host, cmp.Or(port, "443")))
 	default:
 		err = fmt.Errorf("an upstream proxy must be http or https, not %s", r.via.Scheme)
 	}
