@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,9 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sort"
 	"strings"
-	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -33,16 +32,6 @@ type (
 	CopierItem = layer.Item
 	CopierStat = layer.Stat
 )
-
-// item is one path of a copy, relative to the repository's root.
-type item struct {
-	path string
-	entry
-	// content, if set, is used unless the file on disk still has the entry's stamp.
-	content func() (io.ReadCloser, error)
-
-	from, to entry // the original and the copy, as they were once copied
-}
 
 // Copy copies the repository that holds src into dst, which is empty or missing. Uncommitted work is
 // included; ignored files and the absolute folders in exclude are not.
@@ -79,69 +68,92 @@ func (t *Tracker) CopyBaseline(ctx context.Context, dst string) (Copied, error) 
 			entries[path] = entry{State: store.State{Mode: e.Mode}}
 		}
 	}
-	var items []item
-	for path, e := range entries {
-		if e.Exists() && !e.is(isIgnored) {
-			items = append(items, item{path: t.top.above + path, entry: e, content: func() (io.ReadCloser, error) {
-				if e.ID.IsZero() && !e.Lost {
-					return readerOf(t.top.Staged(t.top.entry(path))), nil
-				}
-				return t.edit(path, e.State).Open()
-			}})
-		}
+	baseline := &Listing{scope: t.scope}
+	for _, path := range slices.Sorted(maps.Keys(entries)) {
+		baseline.found = append(baseline.found, update{path, entries[path]})
 	}
-	return copyWorkspace(ctx, &layer.Copier{}, t.top.Repo, t.dir, dst, items, append(slices.Clip(t.excluded), dst))
+	return baseline.copyWith(ctx, &layer.Copier{}, dst, func(file *layer.Item, from, to string) error {
+		path, inside := strings.CutPrefix(file.Path, t.top.above)
+		e := entries[path]
+		now, err := statAt(unix.AT_FDCWD, from)
+		if !inside || err == nil && now.stamp == e.stamp && (e.Lost || !e.is(isUnsure)) {
+			return copyFile(file, from, to)
+		}
+		file.Source = layer.Stat{} // the copy is not of the file that is there now
+		if e.ID.IsZero() && !e.Lost {
+			return create(to, e.Mode, true, bytes.NewReader(t.top.Staged(t.top.entry(path))))
+		}
+		content, err := t.edit(path, e.State).Open()
+		if err != nil {
+			return err
+		}
+		defer content.Close()
+		return create(to, e.Mode, true, content)
+	})
 }
 
-// copyWorkspace copies the workspace's items, and the rest of the repository around them.
-func copyWorkspace(
-	ctx context.Context, copier *layer.Copier, repo *gitdir.Repo, src, dst string, items []item, exclude []string,
-) (Copied, error) {
-	prefix := repo.Prefix(src)
-	alone := standsAlone(repo, src)
-	if prefix != "" && !alone {
-		around, err := listIn(ctx, repo, repo.Root, append(exclude, src))
+// copyWith copies what is listed, and the rest of the repository around it. write makes each file and link.
+func (l *Listing) copyWith(ctx context.Context, copier *Copier, dst string, write layer.CopyFunc) (Copied, error) {
+	repo, listings := l.top.Repo, []*Listing{l}
+	alone := standsAlone(repo, l.dir)
+	if l.top.above != "" && !alone {
+		around, err := listIn(ctx, repo, repo.Root, append(slices.Clip(l.excluded), dst, l.dir))
 		if err != nil {
 			return Copied{}, err
 		}
-		items = append(items, around.items()...)
+		listings = []*Listing{around, l}
 	}
-	// SortFunc would copy two large items for each comparison.
-	sort.Slice(items, func(i, j int) bool { return items[i].path < items[j].path })
-	if err := makeEmpty(dst); err != nil {
-		return Copied{}, err
-	}
-	copied := Copied{Dir: filepath.Join(dst, prefix)}
-	if err := copyItems(ctx, copier, repo.Root, dst, items); err != nil {
-		return Copied{}, err
-	}
-	if err := os.MkdirAll(copied.Dir, 0o777); err != nil { // a workspace may hold no item
-		return Copied{}, err
-	}
-	repos := map[string]*gitdir.Repo{}
+	items, repos := contents(listings)
 	if repo.Dir != "" {
 		repos[""] = repo
 	}
-	for _, it := range items {
-		if at, _ := split(it.path); it.is(isDotGit) && at != "" {
-			if nested := gitdir.At(filepath.Join(repo.Root, at), false); nested != nil {
-				repos[at] = nested
-			}
+	if err := makeEmpty(dst); err != nil {
+		return Copied{}, err
+	}
+	if err := copier.Copy(ctx, repo.Root, dst, items, write); err != nil {
+		return Copied{}, err
+	}
+	copied := Copied{Dir: filepath.Join(dst, l.top.above)}
+	if err := os.MkdirAll(copied.Dir, 0o777); err != nil { // a workspace may hold no item
+		return Copied{}, err
+	}
+	l.copiedTo, l.copies = copied.Dir, make(map[string]*layer.Item, len(items))
+	for i := range items {
+		if !items[i].IsDir {
+			l.copies[items[i].Path] = &items[i]
 		}
 	}
 	for at, r := range repos {
-		layout := r.Layout()
-		root := filepath.Join(dst, at)
+		layout, root := r.Layout(), filepath.Join(dst, at)
 		if err := gitdir.Create(root, layout); err != nil {
 			return Copied{}, err
 		}
-		if err := gitdir.WriteIndex(root, freshIndex(r.Index(), at, items, alone && at == ""), r.SHA256()); err != nil {
+		if err := gitdir.WriteIndex(root, l.freshIndex(r.Index(), at, alone && at == ""), r.SHA256()); err != nil {
 			return Copied{}, err
 		}
 		copied.Borrowed = append(copied.Borrowed, layout.Borrowed...)
 	}
 	copied.Borrowed = sortedSet(copied.Borrowed)
 	return copied, nil
+}
+
+// contents returns the watched files and folders of the listings, and the nested repositories by their prefixes.
+func contents(listings []*Listing) (items []layer.Item, nested map[string]*gitdir.Repo) {
+	nested = map[string]*gitdir.Repo{}
+	for _, l := range listings {
+		items = slices.Grow(items, len(l.found))
+		for _, u := range l.found {
+			path := l.top.name(u.path)
+			if u.isFile() || u.isFolder() {
+				items = append(items, layer.Item{Path: path, IsDir: u.IsDir()})
+			} else if at, _ := split(path); u.is(isDotGit) && at != "" {
+				if repo := gitdir.At(filepath.Join(l.top.Root, at), false); repo != nil {
+					nested[at] = repo
+				}
+			}
+		}
+	}
+	return items, nested
 }
 
 // standsAlone reports whether dir is a subfolder with nothing tracked. It is then copied without the repository
@@ -170,14 +182,12 @@ func makeEmpty(dir string) error {
 
 // freshIndex returns the index for a copy. Where the original's showed a file to be unchanged, this one shows the
 // same of its copy, so that neither git nor a baseline has to read it. With skipAll, git misses no other file.
-func freshIndex(index *gitdir.Index, prefix string, items []item, skipAll bool) []gitdir.Entry {
+func (l *Listing) freshIndex(index *gitdir.Index, prefix string, skipAll bool) []gitdir.Entry {
 	entries := slices.Clone(index.Entries)
-	byPath := func(it item, path string) int { return strings.Compare(it.path, path) }
 	for i := range entries {
 		e := &entries[i]
-		n, found := slices.BinarySearchFunc(items, prefix+e.Path, byPath)
-		if found && items[n].from.matches(e, index) {
-			e.Stat = items[n].to.indexStat()
+		if file := l.copies[prefix+e.Path]; file != nil && stampedEntry(file.Source).matches(e, index) {
+			e.Stat = stampedEntry(file.Copy).indexStat()
 			continue
 		}
 		e.Stat = gitdir.Stat{}
@@ -188,72 +198,40 @@ func freshIndex(index *gitdir.Index, prefix string, items []item, skipAll bool) 
 	return entries
 }
 
+var userID, groupID = uint32(os.Geteuid()), uint32(os.Getegid())
+
 func (e entry) indexStat() gitdir.Stat {
-	return gitdir.Stat{
-		Ctime: e.ctime, Mtime: e.mtime, Ino: uint32(e.ino), Size: uint32(e.Size),
-		UID: uint32(owner().uid), GID: uint32(owner().gid),
-	}
-}
-
-var owner = sync.OnceValue(func() (o struct{ uid, gid int }) {
-	o.uid, o.gid = os.Geteuid(), os.Getegid()
-	return o
-})
-
-// copyItems copies the folders, files and links among the items, and notes in each file's item what it saw.
-func copyItems(ctx context.Context, copier *layer.Copier, src, dst string, items []item) error {
-	wanted, copies := make([]*item, 0, len(items)), make([]layer.Item, 0, len(items))
-	for i := range items {
-		if it := &items[i]; it.isFile() || it.isFolder() {
-			wanted, copies = append(wanted, it), append(copies, layer.Item{Path: it.path, IsDir: it.isFolder()})
-		}
-	}
-	err := copier.Copy(ctx, src, dst, copies, func(i int) error {
-		return wanted[i].copy(src+"/"+wanted[i].path, dst+"/"+wanted[i].path)
-	})
-	for i, copied := range copies {
-		if copied.Reused {
-			wanted[i].from, wanted[i].to = stampedEntry(copied.Source), stampedEntry(copied.Copy)
-		}
-	}
-	return err
+	return gitdir.Stat{Ctime: e.ctime, Mtime: e.mtime, Ino: uint32(e.ino), Size: uint32(e.Size), UID: userID, GID: groupID}
 }
 
 func stampedEntry(st layer.Stat) entry {
-	return entry{State: store.State{Mode: st.Mode, Size: st.Size}, stamp: stamp{st.Ctime, st.Mtime, st.Ino}}
+	e := entry{State: store.State{Mode: st.Mode, Size: st.Size}, stamp: stamp{st.Ctime, st.Mtime, st.Ino}}
+	if e.IsLink() {
+		e.Mode = linkMode
+	}
+	return e
 }
 
-func (it *item) copy(from, to string) error {
+// copyFile copies a file or link as it is now. It passes over one that has gone.
+func copyFile(_ *layer.Item, from, to string) error {
 	now, err := statAt(unix.AT_FDCWD, from)
 	switch {
-	case it.content != nil && (now.stamp != it.stamp || it.is(isUnsure) && !it.Lost || err != nil):
-		content, err := it.content()
-		if err != nil {
-			return err
-		}
-		defer content.Close()
-		return create(to, it.Mode, true, content)
 	case errors.Is(err, unix.ENOENT):
 		return nil
 	case now.IsLink():
-		var target string
-		target, err = os.Readlink(from)
-		if err == nil {
-			err = os.Symlink(target, to)
+		target, err := os.Readlink(from)
+		if err != nil {
+			return err
 		}
-	case now.IsRegular():
-		var file *os.File
-		file, err = os.OpenFile(from, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
-		if err == nil {
-			err = errors.Join(create(to, now.Mode&^0o6000, true, file), file.Close())
-		}
+		return os.Symlink(target, to)
+	case !now.IsRegular():
+		return err
 	}
+	file, err := os.OpenFile(from, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return err
 	}
-	it.from, _ = statAt(unix.AT_FDCWD, from) // after the reading, in case it changed meanwhile
-	it.to, err = statAt(unix.AT_FDCWD, to)
-	return err
+	return errors.Join(create(to, now.Mode&^0o6000, true, file), file.Close())
 }
 
 // create makes a file or link where there is none. Unless exact, the umask applies to the mode.

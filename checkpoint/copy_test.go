@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/cgi"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,6 +26,29 @@ func TestCopy(t *testing.T) {
 	testenv.Git(t, copied.Dir, "fsck")
 	if _, err := Copy(t.Context(), src, copied.Dir); err == nil {
 		t.Error("copied into a folder that is not empty")
+	}
+}
+
+func TestTheBaselineOfANewCopyIsWhatAScanFinds(t *testing.T) {
+	t.Parallel()
+	src := upstream(t) + "/origin"
+	sh(t, src, `echo dirty >> a.txt; ln -s b.txt d/link; chmod 600 d/b.txt; mkdir -p d/a/in d/a-b; touch d/a.c d/a/in/x d/a-b/y d/a0`)
+	for _, workspace := range []string{src, src + "/d"} {
+		listed, err := ListFolder(t.Context(), workspace)
+		check(t, err)
+		copied, err := listed.Copy(t.Context(), &Copier{}, testenv.Dir(t, nil))
+		check(t, err)
+		quick, scanned := start(t, copied.Dir, func(o *Options) { o.Listing = listed }), start(t, copied.Dir)
+		equal(t, "size", quick.view.size, scanned.view.size)
+		for path, want := range scanned.view.all() {
+			if got := quick.view.at(path); got.State != want.State || got.stamp != want.stamp {
+				t.Errorf("%s: got %+v, want %+v", path, got, want)
+			}
+		}
+		files := slices.DeleteFunc(slices.Clone(listed.found), func(u update) bool { return !u.isFile() })
+		if !slices.IsSortedFunc(files, func(a, b update) int { return strings.Compare(a.path, b.path) }) {
+			t.Errorf("the files are out of order: %v", files)
+		}
 	}
 }
 

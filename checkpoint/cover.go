@@ -50,8 +50,8 @@ func (v *visit) hiddenByRun(path string, dir bool, old entry) bool {
 }
 
 func (v *visit) rulesBeforeRun() *earlierRules {
-	v.collect.Lock() // the stores are read one at a time
-	defer v.collect.Unlock()
+	v.reading.Lock()
+	defer v.reading.Unlock()
 	rules := &earlierRules{v.outer, v.outer}
 	add := func(prefix string) {
 		text, cache := v.ruleTextBeforeRun(prefix)

@@ -97,7 +97,7 @@ func (e entry) matches(staged *gitdir.Entry, index *gitdir.Index) bool {
 
 // file returns a file's entry. It reads the file only if neither the view nor the index vouches for it.
 func (v *visit) file(name, path string, old entry) (entry, error) {
-	now, err := statAt(v.fd, name)
+	now, err := v.stat(name, path)
 	switch {
 	case errors.Is(err, unix.ENOENT):
 		return entry{}, nil
@@ -150,6 +150,16 @@ func (v *visit) file(name, path string, old entry) (entry, error) {
 		now.ID, now.Lost, now.flags = old.ID, true, now.flags|isUnsure // it has only become readable
 	}
 	return now, saveErr
+}
+
+// stat looks at a file, unless it has just been copied here, and was looked at then.
+func (v *visit) stat(name, path string) (entry, error) {
+	if l := v.copied; l != nil {
+		if file := l.copies[l.top.name(path)]; file != nil && file.Copy.Mode != 0 {
+			return stampedEntry(file.Copy), nil
+		}
+	}
+	return statAt(v.fd, name)
 }
 
 // unwrittenSince reports whether the file is the same one, with the same size and time.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"agentrun/internal/gitdir"
+	"agentrun/internal/layer"
 )
 
 // A Listing holds the names in a folder at one moment. Whoever copies the folder has several questions about
@@ -12,6 +13,9 @@ import (
 type Listing struct {
 	*scope
 	found []update
+
+	copiedTo string                 // the workspace within the copy, once there is one
+	copies   map[string]*layer.Item // the copy's files, by their paths from its root
 }
 
 // ListFolder walks dir, apart from the absolute folders in exclude.
@@ -22,24 +26,13 @@ func ListFolder(ctx context.Context, dir string, exclude ...string) (*Listing, e
 func listIn(ctx context.Context, repo *gitdir.Repo, dir string, exclude []string) (*Listing, error) {
 	t := &Tracker{scope: newScope(dir, repo, nil, exclude), history: historyOf(nil)}
 	found, err := t.newScan(ctx, listing).run(everything())
-	return &Listing{t.scope, found}, err
+	return &Listing{scope: t.scope, found: found}, err
 }
 
 // Copy is the function Copy, by a Copier that may reuse the files of an earlier copy. Every .git is made anew.
 func (l *Listing) Copy(ctx context.Context, copier *Copier, dst string) (Copied, error) {
 	defer l.close()
-	return copyWorkspace(ctx, copier, l.top.Repo, l.dir, dst, l.items(), append(slices.Clip(l.excluded), dst))
-}
-
-// items returns what is not ignored.
-func (l *Listing) items() []item {
-	items := make([]item, 0, len(l.found))
-	for _, u := range l.found {
-		if !u.is(isIgnored) {
-			items = append(items, item{path: l.top.above + u.path, entry: u.entry})
-		}
-	}
-	return items
+	return l.copyWith(ctx, copier, dst, copyFile)
 }
 
 // LeftOut returns the folder that a copy is a copy of, and the outermost ignored paths in it, which the copy lacks.
@@ -60,5 +53,6 @@ func (l *Listing) LeftOut(ctx context.Context) (top string, ignored []string, er
 // serves reports whether a Tracker with these options would find the same. It has to meet nested repositories itself.
 func (l *Listing) serves(opts Options) bool {
 	isNested := func(u update) bool { return u.is(isDotGit) && u.path != ".git" }
-	return l != nil && l.dir == opts.Dir && opts.ReadOnly && len(opts.Ignore) == 0 && !slices.ContainsFunc(l.found, isNested)
+	return l != nil && l.dir == opts.Dir && opts.ReadOnly && len(opts.Ignore) == 0 &&
+		!slices.ContainsFunc(l.found, isNested)
 }

@@ -41,10 +41,17 @@ type scan struct {
 	root    int // the open workspace
 	group   errgroup.Group
 	seen    atomic.Int64 // entries listed so far
+	copied  *Listing     // if set, the workspace is the copy that this has just made
 
-	attributes sync.Map // *source → *gitdir.Attributes
-	collect    sync.Mutex
-	updates    [][]update
+	attributes sync.Map   // *source → *gitdir.Attributes
+	reading    sync.Mutex // for the stores, which are read one at a time
+}
+
+// A batch is a stretch of a scan's updates. Folders are scanned side by side, and each fills its own batches.
+// These are chained in the order of their paths, so that a large tree need never be sorted.
+type batch struct {
+	updates []update
+	next    *batch
 }
 
 func (t *Tracker) newScan(ctx context.Context, purpose purpose) *scan {
@@ -53,7 +60,8 @@ func (t *Tracker) newScan(ctx context.Context, purpose purpose) *scan {
 	return s
 }
 
-// run looks at the paths, and returns where they differ from the view.
+// run looks at the paths, and returns where they differ from the view. With no view, that is in the order of git's
+// index, with each folder just before its entries.
 func (s *scan) run(paths *pathSet) ([]update, error) {
 	var err error
 	s.root, err = unix.Open(s.dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
@@ -61,13 +69,18 @@ func (s *scan) run(paths *pathSet) ([]update, error) {
 		return nil, &fs.PathError{Op: "open the workspace", Path: s.dir, Err: err}
 	}
 	defer unix.Close(s.root)
-	err = s.folder(s.outside(), "", entry{}, entry{}, paths)
+	first := &batch{}
+	err = s.folder(s.outside(), "", entry{}, entry{}, paths, first)
 	err = errors.Join(err, s.group.Wait())
 	if s.ctx.Err() != nil {
 		return nil, s.ctx.Err()
 	}
 	s.reportIndexes(s.ctx)
-	return slices.Concat(s.updates...), err
+	var found [][]update
+	for b := first; b != nil; b = b.next {
+		found = append(found, b.updates)
+	}
+	return slices.Concat(found...), err
 }
 
 // visit is the work on one open folder.
@@ -76,28 +89,23 @@ type visit struct {
 	place
 	fd      int
 	tracked gitdir.Index // the part of the index below the folder
-	found   []update
+	found   *batch
 
 	conversions *gitdir.Attributes
 	earlier     *earlierRules
 }
 
 // folder scans the folder at path. old and now are its own entries, in the view and on the disk.
-func (s *scan) folder(above place, path string, old, now entry, paths *pathSet) error {
+func (s *scan) folder(above place, path string, old, now entry, paths *pathSet, found *batch) error {
 	if err := s.ctx.Err(); err != nil {
 		return err
 	}
-	v := &visit{scan: s}
-	defer func() {
-		s.collect.Lock()
-		defer s.collect.Unlock()
-		s.updates = append(s.updates, v.found)
-	}()
+	v := &visit{scan: s, found: found}
 	prefix := strings.TrimPrefix(path+"/", "/")
 	if runtime.GOOS == "darwin" && s.asksInOtherCase(prefix, paths) {
 		paths = everything()
 	}
-	file, kinds, err := s.list(prefix, paths)
+	file, names, err := s.list(prefix, paths)
 	switch {
 	case err == nil:
 		defer file.Close()
@@ -113,28 +121,36 @@ func (s *scan) folder(above place, path string, old, now entry, paths *pathSet) 
 		return nil
 	}
 	known := s.view.in(prefix)
-	_, hasDotGit := kinds[".git"]
-	_, hasRules := kinds[".gitignore"]
+	hasDotGit, hasRules := names.has(".git"), names.has(".gitignore")
 	if s.purpose == comparing || s.purpose == listing && s.view != nil && s.action != nil {
 		hasDotGit = known[".git"].Exists() // one that the action made changes no rules
 	}
 	v.fd, v.place = int(file.Fd()), s.enter(above, prefix, hasDotGit, hasRules || !paths.whole)
 	if known == nil {
-		v.found = slices.Grow(v.found, len(kinds))
+		found.updates = slices.Grow(found.updates, len(names))
 	}
 	v.wasClosed = v.wasClosed || old.is(isClosed)
 	v.tracked = v.source.Index().Under(v.source.name(prefix))
-	for name, kind := range kinds {
-		if err := v.child(name, kind, known[name], paths.child(name)); err != nil {
+	unseen := len(known)
+	for _, n := range names {
+		name := strings.TrimSuffix(n.name, "/")
+		old := known[name]
+		if old.Exists() {
+			unseen--
+		}
+		if err := v.child(name, n.kind, old, paths.child(name)); err != nil {
 			return err
 		}
+	}
+	if unseen == 0 {
+		return nil
 	}
 	expected := maps.Keys(paths.children)
 	if paths.whole {
 		expected = maps.Keys(known)
 	}
 	for name := range expected {
-		if _, present := kinds[name]; !present {
+		if !names.has(name) {
 			v.gone(prefix+name, known[name])
 		}
 	}
@@ -163,41 +179,64 @@ func outOfResources(err error) bool {
 		errors.Is(err, unix.ENOMEM) || errors.Is(err, unix.EINTR)
 }
 
-// list opens a folder, and returns the type of each entry that paths asks for, and of its .git.
-func (s *scan) list(prefix string, paths *pathSet) (*os.File, map[string]uint32, error) {
+// dirent is a name in a folder, and its type. A folder's name ends in a slash, so that it sorts as its paths do.
+type dirent struct {
+	name string
+	kind uint32
+}
+
+// dirents are sorted by name.
+type dirents []dirent
+
+func (d dirents) has(name string) bool {
+	byName := func(e dirent, name string) int { return strings.Compare(e.name, name) }
+	_, isFile := slices.BinarySearchFunc(d, name, byName)
+	_, isFolder := slices.BinarySearchFunc(d, name+"/", byName)
+	return isFile || isFolder
+}
+
+// list opens a folder, and returns the entries that paths asks for, and its .git.
+func (s *scan) list(prefix string, paths *pathSet) (*os.File, dirents, error) {
 	// The final dot fails in a folder that can be listed but not searched.
 	fd, err := openAt(s.root, prefix+".", unix.O_DIRECTORY)
 	if err != nil {
 		return nil, nil, err
 	}
 	file := os.NewFile(uintptr(fd), s.dir+"/"+prefix)
-	if !paths.whole {
-		kinds := map[string]uint32{}
+	var names dirents
+	add := func(name string, kind uint32) {
+		if kind == unix.S_IFDIR {
+			name += "/"
+		}
+		names = append(names, dirent{name, kind})
+	}
+	if paths.whole {
+		if s.watcher != nil {
+			s.watcher.Add(fd, prefix) // before the listing, so that nothing falls between them
+		}
+		entries, err := file.ReadDir(-1)
+		if err != nil {
+			return nil, nil, errors.Join(err, file.Close())
+		}
+		s.seen.Add(int64(len(entries)))
+		names = make(dirents, 0, len(entries))
+		for _, e := range entries {
+			add(e.Name(), typeOf(e.Type()))
+		}
+	} else {
 		for _, name := range append(slices.Collect(maps.Keys(paths.children)), ".git") {
 			if e, err := statAt(fd, name); err == nil {
-				kinds[name] = e.Mode & unix.S_IFMT
+				add(name, e.Mode&unix.S_IFMT)
 			}
 		}
-		return file, kinds, nil
 	}
-	if s.watcher != nil {
-		s.watcher.Add(fd, prefix) // before the listing, so that nothing falls between them
-	}
-	entries, err := file.ReadDir(-1)
-	if err != nil {
-		return nil, nil, errors.Join(err, file.Close())
-	}
-	s.seen.Add(int64(len(entries)))
-	kinds := make(map[string]uint32, len(entries))
-	for _, e := range entries {
-		kinds[e.Name()] = typeOf(e.Type())
-	}
-	return file, kinds, nil
+	slices.SortFunc(names, func(a, b dirent) int { return strings.Compare(a.name, b.name) })
+	return file, slices.Compact(names), nil
 }
 
 func (v *visit) note(path string, old, now entry) {
 	if now != old && path != "" {
-		v.found = append(v.found, update{path, now})
+		v.found.updates = append(v.found.updates, update{path, now})
 	}
 }
 
@@ -262,7 +301,9 @@ func (v *visit) staysIgnored(path string, dir bool, old entry) bool {
 	// It could otherwise hide any new file there from the policy, and leave no trace.
 	isNew := v.purpose == comparing && !old.Exists()
 	newRules := isNew && path[len(v.prefix):] == ".gitignore" && v.holdsWatched(v.prefix)
-	return v.ignores(v.place, path, dir, newRules || v.watches(path, old, dir)) && !v.hiddenByRun(path, dir, old)
+	// The folder's part of the index is quicker to search than the whole.
+	watched := newRules || v.watches(path, old, dir) || v.tracked.Tracks(v.source.name(path))
+	return v.ignores(v.place, path, dir, watched) && !v.hiddenByRun(path, dir, old)
 }
 
 func (v *visit) subfolder(name string, old entry, paths *pathSet) error {
@@ -273,7 +314,11 @@ func (v *visit) subfolder(name string, old entry, paths *pathSet) error {
 		return nil
 	}
 	now := entry{State: store.State{Mode: stat.Mode}}
-	enter := func() error { return v.folder(above, path, old, now, paths) }
+	// The subfolder's batch goes between what this folder has found so far, and what it has yet to find.
+	rest := &batch{v.found.updates[len(v.found.updates):], v.found.next}
+	below := &batch{next: rest}
+	v.found.next, v.found = below, rest
+	enter := func() error { return v.folder(above, path, old, now, paths, below) }
 	if v.seen.Load() >= parallelFrom && v.group.TryGo(enter) {
 		return nil
 	}

@@ -35,7 +35,7 @@ type Options struct {
 
 	Secret  func(folder string) bool // true for a name that must stay out of the store
 	Uncover Uncover                  // nil if all that is ignored may go unseen
-	Listing *Listing                 // if set, a ReadOnly tracker may take its names from there, and miss later changes
+	Listing *Listing                 // of Dir or its original; what it has seen is not looked at again
 }
 
 // Tracker follows one run's changes to one workspace. It is safe for concurrent use, but the caller
@@ -79,7 +79,7 @@ func Start(ctx context.Context, opts Options) (*Tracker, error) {
 		t.listed = opts.Listing
 	}
 	if !opts.ReadOnly {
-		if err := t.needView(ctx); err != nil {
+		if err := t.takeBaseline(ctx, opts.Listing); err != nil {
 			return nil, errors.Join(err, t.Close())
 		}
 	}
@@ -158,10 +158,19 @@ func (t *Tracker) needView(ctx context.Context) error {
 	if t.readOnly {
 		return errors.New("the workspace was opened for reading only")
 	}
+	return t.takeBaseline(ctx, nil)
+}
+
+// takeBaseline makes the view. If original has made the workspace, the files that it copied must be untouched.
+func (t *Tracker) takeBaseline(ctx context.Context, original *Listing) error {
 	if len(t.top.Index().Under(t.top.above).Entries) >= watchFrom {
 		t.startWatching()
 	}
-	updates, err := t.newScan(ctx, adopting).run(everything())
+	s := t.newScan(ctx, adopting)
+	if original != nil && original.copiedTo == t.dir {
+		s.copied = original
+	}
+	updates, err := s.run(everything())
 	if err != nil {
 		return err
 	}
@@ -169,6 +178,7 @@ func (t *Tracker) needView(ctx context.Context) error {
 		return err
 	}
 	t.view = newView()
+	t.view.sorted = []string{} // filled at once, since the updates are in order
 	defer t.view.noteMissing(t.top)
 	return t.record(fromBaseline, updates)
 }

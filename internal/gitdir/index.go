@@ -291,7 +291,9 @@ func (c *cursor) bitmap(limit int) (set []int) {
 // encodeIndex writes version 3, which every git reads.
 func encodeIndex(entries []Entry, useSHA256 bool) []byte {
 	be := binary.BigEndian
-	data := be.AppendUint32([]byte("DIRC\x00\x00\x00\x03"), uint32(len(entries)))
+	const usualEntry = 112 // bytes
+	data := append(make([]byte, 0, len(entries)*usualEntry), "DIRC\x00\x00\x00\x03"...)
+	data = be.AppendUint32(data, uint32(len(entries)))
 	sparse := false
 	for _, e := range entries {
 		start := len(data)

@@ -48,14 +48,17 @@ type Item struct {
 	Path  string // relative, with slashes
 	IsDir bool
 
-	// A Copier sets these if it takes the path from the earlier copy.
-	Reused       bool
+	// A Copier sets these. Source is zero if the copy may differ from it, and Copy if there is none.
 	Source, Copy Stat
 
-	index   int // among the items; -1 for a folder that is only implied by what it holds
+	reused  bool // it was taken from the earlier copy
+	implied bool // a folder that is not among the items, but holds some
 	entries []*Item
 	digest  digest
 }
+
+// A CopyFunc makes the copy of one file or link. It is called concurrently.
+type CopyFunc func(file *Item, from, to string) error
 
 // copying is one call of a Copier.
 type copying struct {
@@ -66,17 +69,17 @@ type copying struct {
 	files    []*Item // those that have to be created
 }
 
-// Copy makes the items in the folder dst. It makes the folders itself, and calls create, concurrently, with the
-// index of each file or link that it can't take from the earlier copy. The items must be sorted.
-func (c *Copier) Copy(ctx context.Context, src, dst string, items []Item, create func(index int) error) error {
+// Copy makes the items in the folder dst. It makes the folders itself, and calls create for each file or link that it
+// can't take from the earlier copy. A folder must come before its entries, and those in the same order each time.
+func (c *Copier) Copy(ctx context.Context, src, dst string, items []Item, create CopyFunc) error {
 	return (&copying{Copier: c, src: src, dst: dst}).run(ctx, items, create)
 }
 
 // CopyExactly copies items from List with their modes and times. It leaves out the files that can't be read.
 func (c *Copier) CopyExactly(ctx context.Context, src, dst string, items []Item) error {
-	slices.SortFunc(items, func(a, b Item) int { return strings.Compare(a.Path, b.Path) })
-	return (&copying{Copier: c, src: src, dst: dst, exact: true}).run(ctx, items, func(i int) error {
-		return Copy(src+"/"+items[i].Path, dst+"/"+items[i].Path, func(path string) bool { return !IsReadable(path) })
+	job := &copying{Copier: c, src: src, dst: dst, exact: true}
+	return job.run(ctx, items, func(_ *Item, from, to string) error {
+		return Copy(from, to, func(path string) bool { return !IsReadable(path) })
 	})
 }
 
@@ -95,6 +98,7 @@ func List(ctx context.Context, dir, name string, limit int64, skip func(path str
 		}
 		return isDir(f.Mode) && size.Load() <= limit && !unwanted(f)
 	})
+	slices.SortFunc(all, func(a, b found) int { return strings.Compare(a.name, b.name) })
 	items := make([]Item, 0, len(all))
 	for _, f := range all {
 		if !unwanted(f) {
@@ -104,33 +108,32 @@ func List(ctx context.Context, dir, name string, limit int64, skip func(path str
 	return items, size.Load(), err
 }
 
-func (c *copying) run(ctx context.Context, items []Item, create func(index int) error) error {
+func (c *copying) run(ctx context.Context, items []Item, create CopyFunc) error {
 	c.began, c.paths = time.Now(), c.paths+len(items)
 	records := c.RecordFrom > 0 && c.paths >= c.RecordFrom && len(items) > 0
 	top := linkItems(items)
-	if records || c.Earlier != "" {
-		c.loadKnown()
-		group := newGroup()
-		c.survey(ctx, group, top, c.Earlier != "")
-		_ = group.Wait() // what can't be looked at is copied
-	}
+	c.loadKnown()
+	group := newGroup()
+	c.survey(ctx, group, top, c.Earlier != "")
+	_ = group.Wait() // what can't be looked at is copied
 	// Every folder is made before any link is, so that no file is written through a link.
 	if err := c.place(top); err != nil {
 		return err
 	}
-	group := newGroup()
 	for chunk := range slices.Chunk(c.files, 256) {
 		group.Go(func() error {
 			for _, file := range chunk {
 				if err := ctx.Err(); err != nil {
 					return err
 				}
-				if err := create(file.index); err != nil {
+				from := c.src + "/" + file.Path
+				if err := create(file, from, c.dst+"/"+file.Path); err != nil {
 					return fmt.Errorf("copy %s: %w", file.Path, err)
 				}
-				if records {
-					c.restat(file)
+				if lstat(from) != file.Source { // it has changed meanwhile
+					file.Source = Stat{}
 				}
+				c.restat(file)
 			}
 			return nil
 		})
@@ -170,7 +173,7 @@ func newGroup() *errgroup.Group {
 
 // linkItems links each item to its folder, and returns the folder at the top.
 func linkItems(items []Item) *Item {
-	folders := map[string]*Item{".": {Path: ".", IsDir: true, index: -1}}
+	folders := map[string]*Item{".": {Path: ".", IsDir: true, implied: true}}
 	var add func(item *Item)
 	add = func(item *Item) {
 		if item.IsDir {
@@ -179,12 +182,11 @@ func linkItems(items []Item) *Item {
 		dir, _ := path.Split(item.Path) // cheaper than path.Dir
 		dir = cmp.Or(strings.TrimSuffix(dir, "/"), ".")
 		if folders[dir] == nil {
-			add(&Item{Path: dir, IsDir: true, index: -1})
+			add(&Item{Path: dir, IsDir: true, implied: true})
 		}
 		folders[dir].entries = append(folders[dir].entries, item)
 	}
 	for i := range items {
-		items[i].index = i
 		add(&items[i])
 	}
 	return folders["."]
@@ -211,7 +213,9 @@ func (c *copying) survey(ctx context.Context, group *errgroup.Group, folder *Ite
 	}
 	for _, item := range folder.entries {
 		if !item.IsDir {
-			c.digestOf(item)
+			if item.Copy.Mode != 0 {
+				c.digestOf(item) // here, where it is done in parallel
+			}
 			continue
 		}
 		// A link in place of the folder is not followed.
@@ -279,7 +283,7 @@ func (c *copying) place(folder *Item) error {
 }
 
 func (item *Item) markReused() {
-	item.Reused = true
+	item.reused = true
 	for _, entry := range item.entries {
 		entry.markReused()
 	}
@@ -290,11 +294,11 @@ func (c *copying) restat(item *Item) { item.Copy, item.digest = lstat(c.dst+"/"+
 // finishFolders gives the new folders their modes and times, now that they are filled.
 func (c *copying) finishFolders(folder *Item) error {
 	for _, item := range folder.entries {
-		if !item.IsDir || item.Reused {
+		if !item.IsDir || item.reused {
 			continue
 		}
 		err := c.finishFolders(item)
-		if c.exact && item.index >= 0 {
+		if c.exact && !item.implied {
 			to := c.dst + "/" + item.Path
 			err = errors.Join(err, chmod(to, item.Source.Mode), touch(to, item.Source.Mtime))
 		}
@@ -309,7 +313,7 @@ func (c *copying) finishFolders(folder *Item) error {
 // record adds the digests of the item and of all below it. It leaves out whatever could change unnoticed,
 // and the folders that hold such a thing, and reports whether it left out nothing.
 func (c *copying) record(item *Item) (whole bool) {
-	whole = item.index >= 0 && item.Source.Mode != 0 && !item.Source.recent(c.began) && item.Copy.Mode != 0
+	whole = !item.implied && item.Source.Mode != 0 && !item.Source.recent(c.began) && item.Copy.Mode != 0
 	for _, entry := range item.entries {
 		whole = c.record(entry) && whole
 	}

@@ -100,6 +100,18 @@ func TestACopyMadeFromAKeptOneEqualsAFreshOne(t *testing.T) {
 	must(t, fspath.RemoveTree(state))
 }
 
+func TestWhatSetupAndInstallWriteInACopyIsTheBaselines(t *testing.T) {
+	for _, phase := range []string{"setup", "install"} {
+		c, err := Open(t.Context(), newSpec(t, "workspace: {isolate: true}\n"+phase+": [echo new > a]"))
+		must(t, err)
+		must(t, c.Tracker.Refresh(t.Context()))
+		if edited := c.Tracker.EditedByOthers(); len(edited) > 0 {
+			t.Errorf("the baseline missed what %s wrote to %s", phase, edited)
+		}
+		c.Close()
+	}
+}
+
 // change makes some random changes in root. One may fail because of those before it.
 func change(t *testing.T, random *rand.Rand, root string, count int, scripts []string) {
 	var files, dirs []string

@@ -134,6 +134,9 @@ func (c *Checkout) track(ctx context.Context) error {
 	s := c.spec
 	opts := c.trackerOptions(s.store(), statedir.Private(s.RunID))
 	opts.ReadOnly, opts.Kept = !s.ChangesFiles(), statedir.Kept(s.RunID)
+	if len(s.Task.Setup)+len(s.Task.Install) == 0 { // so nothing has touched the files since they were copied
+		opts.Listing = c.listing
+	}
 	resumed := s.Past.HasBaseline && !opts.ReadOnly
 	start := startAfresh
 	if resumed {
