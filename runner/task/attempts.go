@@ -4,8 +4,8 @@ import "slices"
 
 // Attempts says how often the task is tried from the start, each time with a new conversation.
 type Attempts struct {
-	Count    int     `json:"count,omitzero" is:"positive" max:"100" doc:"How many attempts the task's model gets."`
-	Models   []Model `json:"models,omitzero" doc:"In place of count and of the task's model: one attempt for each of these, cheapest first."`
+	Count    int     `json:"count,omitzero" is:"positive,short" max:"100" doc:"How many attempts the task's model gets."`
+	Models   []Model `json:"models,omitzero" is:"list" doc:"In place of count and of the task's model: one attempt for each of these, cheapest first."`
 	Parallel int     `json:"parallel,omitzero" is:"positive" max:"100" doc:"How many attempts run at a time. Default: 1."`
 }
 
@@ -23,6 +23,3 @@ func (t *Template) checkAttempts() {
 		t.add("attempts", "attempts has no check to choose by", "add a check that isn't hidden")
 	}
 }
-
-// attemptPath is where the file has the model of an attempt.
-func attemptPath(i int) string { return item("attempts.models", i) }

@@ -12,21 +12,26 @@ import (
 	"agentrun/policy"
 )
 
-// eachCommand visits the commands that run in the sandbox.
-func (t *Task) eachCommand(visit func(*Command)) {
-	for _, list := range [][]Command{t.Install, t.Prepare, t.Finalize, t.Checks} {
-		for i := range list {
-			visit(&list[i])
+// changeCommands replaces each of the task's commands with a changed copy, as other tasks may share the old one.
+func (t *Task) changeCommands(change func(*Command)) {
+	changed := func(c *Command) *Command {
+		if c != nil {
+			c = new(*c)
+			change(c)
+		}
+		return c
+	}
+	for _, list := range []*[]Command{&t.Setup, &t.Install, &t.Prepare, &t.Finalize, &t.Checks} {
+		*list = slices.Clone(*list)
+		for i := range *list {
+			change(&(*list)[i])
 		}
 	}
-	for _, entry := range t.Context {
-		if entry.Run != nil {
-			visit(entry.Run)
-		}
+	t.Context = slices.Clone(t.Context)
+	for i, entry := range t.Context {
+		t.Context[i].Run = changed(entry.Run)
 	}
-	if t.SkipIf != nil {
-		visit(t.SkipIf)
-	}
+	t.SkipIf = changed(t.SkipIf)
 }
 
 func (t *Template) checkCommands() {
@@ -45,11 +50,8 @@ func (t *Template) checkCommands() {
 		}
 		t.doc.Context = append(t.doc.Context, entry.Context)
 	}
-	name := func(c *Command) { c.Name = cmp.Or(c.Name, strings.TrimSpace(c.Run)) }
-	t.doc.eachCommand(name)
-	for i := range t.doc.Setup {
-		command := &t.doc.Setup[i]
-		name(command)
+	t.doc.changeCommands(func(c *Command) { c.Name = cmp.Or(c.Name, strings.TrimSpace(c.Run)) })
+	for i, command := range t.doc.Setup {
 		if path := child(item("setup", i), "network"); command.Network != nil && !command.Network.All && !t.rejected(path) {
 			t.add(path, path+" can't be enforced: setup runs outside the sandbox", "remove it, or move the command to prepare")
 		}
@@ -112,7 +114,7 @@ func (t *Template) checkServers() {
 	case search.Provider == "brave" && search.APIKeyEnv == "":
 		t.add("web_search", "web_search lacks api_key_env, which brave needs", "add it, as in api_key_env: BRAVE_API_KEY")
 	case search.APIKeyEnv != "":
-		t.checkWithheld(&t.doc.Task, search.APIKeyEnv, "the key of web_search")
+		t.checkWithheld(&t.doc.Task, search.APIKeyEnv, "the key of web_search", keyHint)
 	}
 }
 
@@ -127,26 +129,25 @@ func (r *findings) checkSandbox(s Sandbox) {
 
 // checkPolicy checks each pattern.
 func (r *findings) checkPolicy(p *Policy) {
-	sections := map[policy.Kind]policy.Section{
-		policy.Read: p.Read, policy.Write: p.Write, policy.Terminal: p.Terminal, policy.Fetch: p.Fetch, policy.MCP: p.MCP,
+	check := func(kind policy.Kind, section policy.Section) {
+		r.checkPatterns("policy."+string(kind)+".allow", kind, section.Allow)
+		r.checkPatterns("policy."+string(kind)+".deny", kind, section.Deny)
+		r.checkPatterns("policy."+string(kind)+".unsandboxed", kind, section.Unsandboxed)
 	}
-	for _, kind := range []policy.Kind{policy.Read, policy.Write, policy.Terminal, policy.Fetch, policy.MCP} {
-		section := sections[kind]
-		check := func(key string, patterns []string) {
-			for i, pattern := range patterns {
-				path := item("policy."+string(kind)+"."+key, i)
-				if r.rejected(path) {
-					continue
-				}
-				if err := policy.CheckPattern(kind, pattern); err != nil {
-					r.add(path, path+": "+err.Error(), "")
-					r.markRejected(path)
-				}
-			}
+	check(policy.Read, p.Read)
+	check(policy.Write, p.Write)
+	check(policy.Terminal, p.Terminal)
+	check(policy.Fetch, p.Fetch)
+	check(policy.MCP, p.MCP)
+}
+
+func (r *findings) checkPatterns(list string, kind policy.Kind, patterns []string) {
+	for i, pattern := range patterns {
+		path := item(list, i)
+		if err := policy.CheckPattern(kind, pattern); err != nil && !r.rejected(path) {
+			r.add(path, path+": "+err.Error(), "")
+			r.markRejected(path)
 		}
-		check("allow", section.Allow)
-		check("deny", section.Deny)
-		check("unsandboxed", section.Unsandboxed)
 	}
 }
 

@@ -1,7 +1,9 @@
 package task
 
 import (
+	"cmp"
 	"fmt"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -25,8 +27,9 @@ type decoder struct {
 
 // decodeFile fails only if the file is not a YAML mapping at all. Other problems are in the findings.
 func decodeFile[T any](file string, into *T, example string) (*findings, error) {
+	abs, absErr := filepath.Abs(file)
 	top, err := readYAML(file)
-	if err != nil {
+	if err := cmp.Or(absErr, err); err != nil {
 		return nil, Problems{fileProblem(file, err)}
 	}
 	if top.Kind != yaml.MappingNode {
@@ -36,7 +39,7 @@ func decodeFile[T any](file string, into *T, example string) (*findings, error) 
 		}
 		return nil, Problems{{File: file, Line: top.Line, Message: message, Hint: example}}
 	}
-	d := decoder{&findings{file: file, places: map[string]place{"": {line: top.Line}}}, reflect.TypeFor[T]()}
+	d := decoder{&findings{file: file, abs: abs, places: map[string]place{"": {line: top.Line}}}, reflect.TypeFor[T]()}
 	d.record(top, "", reflect.ValueOf(into).Elem())
 	return d.findings, nil
 }
@@ -110,8 +113,8 @@ func (d decoder) rejectNull(path string, f field) {
 }
 
 func (d decoder) recordOrShort(node *yaml.Node, path string, v reflect.Value) {
-	short, hasShort := shortForm(v.Type())
-	list, hasList := listForm(v.Type())
+	short, hasShort := formOf(v.Type(), "short")
+	list, hasList := formOf(v.Type(), "list")
 	switch {
 	case node.Kind == yaml.SequenceNode && hasList:
 		d.value(node, d.enter(child(path, list.key), node, node), list, v.FieldByIndex(list.index))
@@ -124,7 +127,8 @@ func (d decoder) recordOrShort(node *yaml.Node, path string, v reflect.Value) {
 	case hasShort:
 		d.reject(path, "must be text or a mapping, not a list", "put text that starts with [ in quotes")
 	default:
-		d.reject(path, "must be a mapping, not "+describe(node), "its keys are "+strings.Join(keysUnder(v.Type(), path), ", "))
+		d.reject(path, "must be a mapping, not "+describe(node),
+			"its keys are "+strings.Join(keysUnder(v.Type(), path), ", "))
 	}
 }
 

@@ -34,6 +34,8 @@ import (
 //	  literal   text in which {{ vars.NAME }} means nothing; elsewhere it is an error
 //	  command   text for a shell or its environment
 //	  argv      a program and its arguments
+//	  short     what a lone scalar stands for, if one is written in place of the mapping
+//	  list      the same for a list
 //	  path      JSON that may be given as a file's path
 type field struct {
 	key   string
@@ -43,12 +45,7 @@ type field struct {
 }
 
 func (f field) is(trait string) bool {
-	for have := range strings.SplitSeq(f.tag.Get("is"), ",") {
-		if have == trait {
-			return true
-		}
-	}
-	return false
+	return slices.Contains(strings.Split(f.tag.Get("is"), ","), trait)
 }
 
 func (f field) enum() []string {
@@ -89,7 +86,7 @@ func fieldsOf(t reflect.Type) []field {
 		key, _, _ := strings.Cut(sf.Tag.Get("json"), ",")
 		f := field{key: key, index: sf.Index, typ: sf.Type, tag: sf.Tag}
 		if t == reflect.TypeFor[policy.Section]() && key == "default" {
-			f.tag += ` enum:"allow,deny" doc:"What holds when no pattern matches."`
+			f.tag += ` is:"short" enum:"allow,deny" doc:"What holds when no pattern matches."`
 		} else if f.tag.Get("doc") == "" {
 			f.tag += " " + policyTags[key]
 		}
@@ -119,30 +116,16 @@ var policyTags = map[string]reflect.StructTag{
 	"default":     `enum:"allow,deny" doc:"What holds when a section has no default of its own. Default: deny."`,
 }
 
-// shortForm is the key that a lone scalar stands for, where a struct may be written as one.
-func shortForm(t reflect.Type) (field, bool) {
-	switch t {
-	case reflect.TypeFor[Command]():
-		return fieldOf[Command]("run"), true
-	case reflect.TypeFor[Attempts]():
-		return fieldOf[Attempts]("count"), true
-	case reflect.TypeFor[variable]():
-		return fieldOf[variable]("default"), true
-	case reflect.TypeFor[policy.Section]():
-		return fieldOf[policy.Section]("default"), true
-	case reflect.TypeFor[Model]():
-		// The provider is split off once variables are filled in.
-		name := fieldOf[Model]("name")
-		name.tag = `is:"filled" syntax:"model"`
-		return name, true
-	}
-	return field{}, false
-}
-
-// listForm is the key that a list stands for, where a struct may be written as one.
-func listForm(t reflect.Type) (field, bool) {
-	if t == reflect.TypeFor[Attempts]() {
-		return fieldOf[Attempts]("models"), true
+// formOf returns the key of a struct that has the trait short or list, if one has.
+func formOf(t reflect.Type, trait string) (field, bool) {
+	for _, f := range fieldsOf(t) {
+		if !f.is(trait) {
+			continue
+		}
+		if t == reflect.TypeFor[Model]() { // the provider is split off once variables are filled in
+			f.tag = `is:"filled" syntax:"model"`
+		}
+		return f, true
 	}
 	return field{}, false
 }
@@ -162,13 +145,17 @@ type syntax struct {
 }
 
 var syntaxes = map[string]syntax{
-	"env":      {`^[A-Za-z_][A-Za-z0-9_]*$`, "the name of an environment variable", "write the name alone, as in MY_TOKEN: no $, and not its value"},
-	"variable": {`^[A-Za-z_][A-Za-z0-9_-]*$`, "a variable's name", "use letters, digits, _ and -, and start with a letter"},
-	"server":   {`^[A-Za-z0-9]+([_-][A-Za-z0-9]+)*$`, "a server's name", "use letters and digits, with a single _ or - between them"},
-	"header":   {`^[A-Za-z0-9!#$%&'*+.^_|~-]+$`, "an HTTP header's name", "write it as in X-Api-Version"},
-	"url":      {`^https?://[^\s/]\S*$`, "an http or https URL", "write it as in http://localhost:8080/v1"},
-	"model":    {`^[^/]+/.|\{\{`, "PROVIDER/NAME", "write it as in anthropic/claude-sonnet-5-5"},
-	"tool":     {`^[A-Za-z0-9_.:-]+$`, "a tool's name", "list each tool by itself; rules for commands go under policy.terminal"},
+	"env": {`^[A-Za-z_][A-Za-z0-9_]*$`, "the name of an environment variable",
+		"write the name alone, as in MY_TOKEN: no $, and not its value"},
+	"variable": {`^[A-Za-z_][A-Za-z0-9_-]*$`, "a variable's name",
+		"use letters, digits, _ and -, and start with a letter"},
+	"server": {`^[A-Za-z0-9]+([_-][A-Za-z0-9]+)*$`, "a server's name",
+		"use letters and digits, with a single _ or - between them"},
+	"header": {`^[A-Za-z0-9!#$%&'*+.^_|~-]+$`, "an HTTP header's name", "write it as in X-Api-Version"},
+	"url":    {`^https?://[^\s/]\S*$`, "an http or https URL", "write it as in http://localhost:8080/v1"},
+	"model":  {`^[^/]+/.|\{\{`, "PROVIDER/NAME", "write it as in anthropic/claude-sonnet-5-5"},
+	"tool": {`^[A-Za-z0-9_.:-]+$`, "a tool's name",
+		"list each tool by itself; rules for commands go under policy.terminal"},
 	"duration": {`^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$`, "a duration", "write it as in 500ms, 90s, 30m or 1h30m"},
 }
 

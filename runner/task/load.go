@@ -56,18 +56,14 @@ func Open(path string) (*Template, error) {
 }
 
 func parse(path string) (*Template, error) {
-	abs, err := filepath.Abs(path)
-	if err != nil {
-		return nil, Problems{fileProblem(path, err)}
-	}
 	t := &Template{doc: document{Task: defaults()}}
 	found, err := decodeFile(path, &t.doc, "a task needs a prompt and a model: agentrun init writes one")
 	if err != nil {
 		return nil, err
 	}
 	t.findings = *found
-	t.doc.File = abs
-	base := filepath.Base(abs)
+	t.doc.File = found.abs
+	base := filepath.Base(found.abs)
 	t.doc.Name = cmp.Or(t.doc.Name, strings.TrimSuffix(base, filepath.Ext(base)), base)
 	t.readPrompt()
 	t.readOutputSchema()
@@ -127,7 +123,7 @@ func (t *Template) readPrompt() {
 // addUnreadable reports that the file which a key names can't be read or parsed.
 func (t *Template) addUnreadable(key, file string, err error) {
 	if p := fileProblem(file, err); p.Line > 0 {
-		t.addProblem(p)
+		t.addAt(p.File, p.Line, p.Message, p.Hint)
 	} else {
 		t.add(key, key+" "+file+" "+p.Message, "the path is relative to the task file")
 	}

@@ -3,7 +3,6 @@ package task
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -17,7 +16,7 @@ import (
 // Model is a model and how to reach it.
 type Model struct {
 	Provider        string            `json:"provider" is:"required" enum:"PROVIDERS" doc:"Who serves the model. script plays replies from a file."`
-	Name            string            `json:"name" is:"filled,scalar" doc:"The model's name at that provider."`
+	Name            string            `json:"name" is:"filled,scalar,short" doc:"The model's name at that provider."`
 	BaseURL         string            `json:"base_url,omitzero" syntax:"url" doc:"The API's address. Default: the provider's."`
 	APIKeyEnv       string            `json:"api_key_env,omitzero" syntax:"env" doc:"The environment variable that holds the key. Default: the provider's usual one."`
 	APIKeyCommand   []string          `json:"api_key_command,omitzero" is:"scalar,argv" doc:"A program and its arguments, which prints the key. It runs outside the sandbox, and again when the key runs out."`
@@ -94,7 +93,7 @@ func (t *Task) models() []placedModel {
 		all = append(all, placedModel{&t.Model, "model"})
 	}
 	for i := range t.Attempts.Models {
-		all = append(all, placedModel{&t.Attempts.Models[i], attemptPath(i)})
+		all = append(all, placedModel{&t.Attempts.Models[i], item("attempts.models", i)})
 	}
 	for i := range t.FallbackModels {
 		all = append(all, placedModel{&t.FallbackModels[i], item("fallback_models", i)})
@@ -220,9 +219,12 @@ func (b *binding) checkModels() {
 			b.add("limits.cost_usd", "limits.cost_usd can't be enforced: the price of "+m.ID()+" is unknown", priceHint)
 		}
 		for _, name := range provider.SecretVariables(m.Config()) {
-			b.checkWithheld(t, name, "the key of "+m.ID())
+			b.checkWithheld(t, name, "the key of "+m.ID(), keyHint)
 		}
-		b.checkNotPassed(t, provider.SignInVariables(m.Config()), m.ID())
+		for _, name := range provider.SignInVariables(m.Config()) {
+			b.checkNotPassed(t, name, "with which a command could sign in as "+m.ID()+" does",
+				"no command gets the model's credentials: remove it, and hand commands theirs under another name")
+		}
 	}
 }
 
@@ -248,37 +250,41 @@ func (b *binding) checkModel(m placedModel) bool {
 	return len(problems) == 0
 }
 
-// checkWithheld reports wherever the task would hand a key's variable to a command.
-func (r *findings) checkWithheld(t *Task, name, what string) {
-	check := func(path string, pass []string, env map[string]string) {
-		const hint = "no command gets a key: remove it, or let api_key_env name another variable"
-		if i := slices.Index(pass, name); i >= 0 {
-			r.add(item(child(path, "pass_env"), i),
-				fmt.Sprintf("%s names %s, which holds %s", child(path, "pass_env"), name, what), hint)
-		}
-		if _, set := env[name]; set {
-			r.add(child(path, "env."+name), fmt.Sprintf("%s sets %s, which holds %s", child(path, "env"), name, what), hint)
-		}
-	}
-	check("", t.PassEnv, t.Env)
+// grant is what one place in a task hands to commands, or to an MCP server.
+type grant struct {
+	path    string
+	passEnv []string
+	env     map[string]string
+}
+
+func (t *Task) grants() []grant {
+	all := []grant{{"", t.PassEnv, t.Env}}
 	for _, server := range slices.Sorted(maps.Keys(t.MCP)) {
-		check(child("mcp", server), t.MCP[server].PassEnv, t.MCP[server].Env)
+		all = append(all, grant{child("mcp", server), t.MCP[server].PassEnv, t.MCP[server].Env})
+	}
+	return all
+}
+
+const keyHint = "no command gets a key: remove it, or let api_key_env name another variable"
+
+// checkWithheld reports wherever the task would hand a key's variable to a command.
+func (r *findings) checkWithheld(t *Task, name, what, hint string) {
+	r.checkNotPassed(t, name, "which holds "+what, hint)
+	for _, g := range t.grants() {
+		if _, set := g.env[name]; set {
+			path := child(g.path, "env")
+			r.add(child(path, name), path+" sets "+name+", which holds "+what, hint)
+		}
 	}
 }
 
-// checkNotPassed reports wherever the task would let a command sign in as a model does.
-func (r *findings) checkNotPassed(t *Task, names []string, id string) {
-	check := func(path string, pass []string) {
-		for i, name := range pass {
-			if slices.Contains(names, name) {
-				r.add(item(path, i), fmt.Sprintf("%s names %s, with which a command could sign in as %s does", path, name, id),
-					"no command gets the model's credentials: remove it, and hand commands theirs under another name")
-			}
+// checkNotPassed reports each pass_env that names the variable.
+func (r *findings) checkNotPassed(t *Task, name, why, hint string) {
+	for _, g := range t.grants() {
+		if i := slices.Index(g.passEnv, name); i >= 0 {
+			path := child(g.path, "pass_env")
+			r.add(item(path, i), path+" names "+name+", "+why, hint)
 		}
-	}
-	check("pass_env", t.PassEnv)
-	for _, server := range slices.Sorted(maps.Keys(t.MCP)) {
-		check(child(child("mcp", server), "pass_env"), t.MCP[server].PassEnv)
 	}
 }
 

@@ -27,11 +27,7 @@ type Org struct {
 
 // LoadOrg reads the file of --policy. The error is Problems.
 func LoadOrg(path string) (*Org, error) {
-	abs, err := filepath.Abs(path)
-	if err != nil {
-		return nil, Problems{fileProblem(path, err)}
-	}
-	org := &Org{File: abs}
+	org := &Org{}
 	found, err := decodeFile(path, org, "an organisation's file has the keys policy, sandbox and limits")
 	if err != nil {
 		return nil, err
@@ -41,7 +37,7 @@ func LoadOrg(path string) (*Org, error) {
 	if err := found.err(); err != nil {
 		return nil, err
 	}
-	org.source = *found
+	org.File, org.source = found.abs, *found
 	// An organisation that confines commands must itself name those that may leave the sandbox.
 	if org.confinement() != "" && org.Policy.Terminal.Unsandboxed == nil {
 		org.Policy.Terminal.Unsandboxed = []string{}
@@ -69,10 +65,11 @@ func (o *Org) confinement() string {
 // Judge returns the policy of the task and the organisation together, for a
 // run in the workspace. org may be nil.
 func (t *Task) Judge(org *Org, workspace string) (*policy.Policy, error) {
+	own := withRelativeDenials(t.Policy.Config, workspace)
 	if org == nil {
-		return policy.New(withRelativeDenials(t.Policy.Config, workspace), nil)
+		return policy.New(own, nil)
 	}
-	return policy.New(withRelativeDenials(t.Policy.Config, workspace), new(withRelativeDenials(org.Policy.Config, checkpoint.RepoRoot(workspace))))
+	return policy.New(own, new(withRelativeDenials(org.Policy.Config, checkpoint.RepoRoot(workspace))))
 }
 
 // withRelativeDenials adds a relative twin for each deny pattern that names a file under top by its
@@ -180,12 +177,7 @@ func (o *Org) narrowLimits(t *Task, r *findings) {
 		ours.Repairs = min(ours.Repairs, theirs.Repairs)
 	}
 	if limit := theirs.CommandTime.Duration; limit > 0 {
-		t.cloneCommands()
-		shorten := func(c *Command) { c.Timeout.Duration = min(c.Timeout.Duration, limit) }
-		t.eachCommand(shorten)
-		for i := range t.Setup {
-			shorten(&t.Setup[i])
-		}
+		t.changeCommands(func(c *Command) { c.Timeout.Duration = min(c.Timeout.Duration, limit) })
 	}
 	for _, key := range []string{"limits.tokens", "limits.cost_usd"} {
 		if t.Agent != nil && r.has(key) {
@@ -211,8 +203,7 @@ func lower[T ~int | ~int64 | ~float64](limit *T, other T) {
 func (o *Org) narrowNetworks(t *Task) {
 	limit := o.Sandbox.Network
 	t.Sandbox.Network = t.Sandbox.Network.Within(limit)
-	t.cloneCommands()
-	t.eachCommand(func(c *Command) {
+	t.changeCommands(func(c *Command) {
 		if c.Network != nil {
 			c.Network = new(c.Network.Within(limit))
 		}
@@ -220,21 +211,6 @@ func (o *Org) narrowNetworks(t *Task) {
 	if t.Agent != nil {
 		t.Agent = new(*t.Agent)
 		t.Agent.Network = t.Agent.Network.Within(limit)
-	}
-}
-
-// cloneCommands gives a copy of a task commands of its own to change.
-func (t *Task) cloneCommands() {
-	t.Setup, t.Prepare, t.Checks = slices.Clone(t.Setup), slices.Clone(t.Prepare), slices.Clone(t.Checks)
-	t.Install, t.Finalize = slices.Clone(t.Install), slices.Clone(t.Finalize)
-	t.Context = slices.Clone(t.Context)
-	for i, entry := range t.Context {
-		if entry.Run != nil {
-			t.Context[i].Run = new(*entry.Run)
-		}
-	}
-	if t.SkipIf != nil {
-		t.SkipIf = new(*t.SkipIf)
 	}
 }
 

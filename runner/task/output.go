@@ -86,7 +86,8 @@ func (c schemaChecker) check(s *jsonschema.Schema) error {
 	if c.loops(s) {
 		return errors.New("a $ref leads back to itself, so validation would never end")
 	}
-	inner := slices.Concat(inPlaceSubschemas(s), s.PrefixItems, s.ItemsArray, []*jsonschema.Schema{s.Items, s.Contains, s.AdditionalProperties})
+	inner := slices.Concat(inPlaceSubschemas(s), s.PrefixItems, s.ItemsArray,
+		[]*jsonschema.Schema{s.Items, s.Contains, s.AdditionalProperties})
 	for _, named := range []map[string]*jsonschema.Schema{s.Properties, s.PatternProperties, s.Defs, s.Definitions} {
 		for _, name := range slices.Sorted(maps.Keys(named)) {
 			inner = append(inner, named[name])

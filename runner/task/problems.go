@@ -26,23 +26,19 @@ type Problem struct {
 type Problems []Problem
 
 func (ps Problems) Error() string {
-	var b strings.Builder
-	for i, p := range ps {
-		if i > 0 {
-			b.WriteByte('\n')
+	var lines []string
+	for _, p := range ps {
+		if p.File != "" && p.Line > 0 {
+			p.Message = fmt.Sprintf("%s:%d: %s", p.File, p.Line, p.Message)
+		} else if p.File != "" {
+			p.Message = p.File + ": " + p.Message
 		}
-		switch {
-		case p.File != "" && p.Line > 0:
-			fmt.Fprintf(&b, "%s:%d: ", p.File, p.Line)
-		case p.File != "":
-			b.WriteString(p.File + ": ")
-		}
-		b.WriteString(p.Message)
+		lines = append(lines, p.Message)
 		if p.Hint != "" {
-			b.WriteString("\n  hint: " + p.Hint)
+			lines = append(lines, "  hint: "+p.Hint)
 		}
 	}
-	return b.String()
+	return strings.Join(lines, "\n")
 }
 
 // fileProblem describes a failure to read or parse a file.
@@ -68,7 +64,8 @@ type place struct {
 // findings collects problems at paths such as "checks[0].run". A path that
 // starts with "--" is a flag.
 type findings struct {
-	file     string
+	file     string // as the user named it
+	abs      string // its absolute path
 	places   map[string]place
 	problems Problems
 }
@@ -108,10 +105,7 @@ func (r *findings) add(path, message, hint string) {
 }
 
 func (r *findings) addAt(file string, line int, message, hint string) {
-	r.addProblem(Problem{File: file, Line: line, Message: message, Hint: hint})
-}
-
-func (r *findings) addProblem(p Problem) {
+	p := Problem{File: file, Line: line, Message: message, Hint: hint}
 	if !r.full() && !slices.Contains(r.problems, p) {
 		r.problems = append(r.problems, p)
 	}

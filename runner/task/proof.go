@@ -25,13 +25,7 @@ func (t *Template) checkProof() {
 			check.Files = t.doc.resolve(check.Files)
 		}
 	}
-	for i, pattern := range t.doc.Tests.Files {
-		if path := item("tests.files", i); !t.rejected(path) {
-			if err := policy.CheckPattern(policy.Write, pattern); err != nil {
-				t.add(path, path+": "+err.Error(), "")
-			}
-		}
-	}
+	t.checkPatterns("tests.files", policy.Write, t.doc.Tests.Files)
 	if t.rejected("checks") {
 		return
 	}
@@ -45,7 +39,8 @@ func (t *Template) checkProof() {
 		}
 		return
 	}
-	if !slices.ContainsFunc(t.doc.Checks, func(c Command) bool { return c.Report != "" }) && len(t.doc.Tests.MayRemove) > 0 {
+	hasReport := slices.ContainsFunc(t.doc.Checks, func(c Command) bool { return c.Report != "" })
+	if !hasReport && len(t.doc.Tests.MayRemove) > 0 {
 		t.refuseKeys("tests", "a check that has a report", "may_remove")
 	}
 }

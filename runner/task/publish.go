@@ -102,21 +102,17 @@ func (t *Template) checkPublish() {
 
 // checkToken refuses a task that would hand the token of a section to a command or a server.
 func (t *Template) checkToken(name, section string) {
-	found := findings{file: t.file, places: t.places}
-	found.checkWithheld(&t.doc.Task, name, "the token for "+section)
+	hint := "only the forge gets the token: remove it, or let " + section + ".token_env name another variable"
+	t.checkWithheld(&t.doc.Task, name, "the token for "+section, hint)
 	if t.doc.Agent != nil && slices.Contains(t.doc.Agent.PassEnv, name) {
-		found.add("agent.pass_env", "agent.pass_env names "+name+", which holds the token for "+section, "")
+		t.add("agent.pass_env", "agent.pass_env names "+name+", which holds the token for "+section, hint)
 	}
 	for server, settings := range t.doc.MCP {
 		for _, value := range settings.Headers {
 			if path := child(child("mcp", server), "headers"); slices.Contains(envsubst.Names(value), name) {
-				found.add(path, path+" sends "+name+", which holds the token for "+section, "")
+				t.add(path, path+" sends "+name+", which holds the token for "+section, hint)
 			}
 		}
-	}
-	for _, problem := range found.problems {
-		problem.Hint = "only the forge gets the token: remove it, or let " + section + ".token_env name another variable"
-		t.addProblem(problem)
 	}
 }
 
@@ -189,7 +185,8 @@ func (b *binding) fillDestination(path, written string) (filled string, whole bo
 	filled, whole = b.fill(path, written)
 	for p, ok := firstPlaceholder(written); ok && b.opts.Publishing; p, ok = firstPlaceholder(written) {
 		if _, bound := b.task.Vars[p.name]; !bound && b.doc.Variables[p.name].Required {
-			b.add(path, path+" needs the variable "+p.name, "pass --var "+p.name+"=VALUE: the run folder is not trusted to say it")
+			b.add(path, path+" needs the variable "+p.name,
+				"pass --var "+p.name+"=VALUE: the run folder is not trusted to say it")
 		}
 		written = written[p.end:]
 	}

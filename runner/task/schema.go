@@ -39,8 +39,8 @@ func schemaOf(t reflect.Type, path string, f field) *jsonschema.Schema {
 	case t == jsonType:
 		return &jsonschema.Schema{Type: "object"}
 	case t.Kind() == reflect.Struct:
-		short, hasShort := shortForm(t)
-		if list, ok := listForm(t); ok {
+		short, hasShort := formOf(t, "short")
+		if list, ok := formOf(t, "list"); ok {
 			return anyOf(schemaOf(short.typ, path, short), schemaOf(list.typ, path, list), recordSchema(t, path))
 		} else if hasShort {
 			return anyOf(textSchema(short), recordSchema(t, path))

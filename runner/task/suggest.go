@@ -28,92 +28,58 @@ func nearest(word string, choices []string) string {
 	if len(word) > 64 {
 		return ""
 	}
-	for meant := range strings.FieldsSeq(synonyms(word)) {
-		if slices.Contains(choices, meant) {
-			return meant
+	for _, synonym := range synonyms {
+		for meant := range strings.FieldsSeq(synonym.ours) {
+			if slices.Contains(choices, meant) && slices.Contains(strings.Fields(synonym.theirs), word) {
+				return meant
+			}
 		}
 	}
-	best, fewest := "", max(1, len(word)/3)+1
-	for _, choice := range choices {
-		folded := fold(choice)
-		if max(len(word)-len(folded), len(folded)-len(word)) >= fewest {
-			continue
-		}
-		if edits := spelling.Distance(word, folded); edits < fewest {
-			best, fewest = choice, edits
-		}
+	folded := make([]string, len(choices))
+	for i, choice := range choices {
+		folded[i] = fold(choice)
 	}
-	if best != "" || len(word) < 4 {
-		return best
+	if best := spelling.Nearest(word, folded); best != "" {
+		return choices[slices.Index(folded, best)]
 	}
-	for _, choice := range choices {
-		// max_steps for steps, or fallback for fallback_models.
-		folded := fold(choice)
-		if strings.HasPrefix(folded, word) ||
-			len(folded) > 3 && (strings.HasSuffix(word, folded) || strings.HasPrefix(word, folded)) {
-			return choice
+	for i, choice := range folded {
+		// fallback is cut short from fallback_models, and max_steps is steps with an addition.
+		cutShort := strings.HasPrefix(choice, word)
+		addedTo := len(choice) > 3 && (strings.HasSuffix(word, choice) || strings.HasPrefix(word, choice))
+		if len(word) > 3 && (cutShort || addedTo) {
+			return choices[i]
 		}
 	}
 	return ""
 }
 
-// synonyms gives our words for those that other tools use.
-func synonyms(word string) string {
-	switch word {
-	case "system", "systemprompt":
-		return "instructions"
-	case "variables", "inputs", "params":
-		return "vars"
-	case "permissions", "toolpermissions":
-		return "policy"
-	case "tests", "test":
-		return "checks"
-	case "mcpservers", "contextservers":
-		return "mcp"
-	case "bash", "shell", "exec", "commands":
-		return "terminal"
-	case "cmd", "command", "script", "args":
-		return "run command"
-	case "timeout", "duration":
-		return "timeout time idle_timeout"
-	case "turns", "maxturns", "iterations", "maxiterations":
-		return "steps"
-	case "maxtokens":
-		return "tokens max_output_tokens"
-	case "budget", "maxcost":
-		return "cost_usd"
-	case "url", "endpoint", "apibase":
-		return "url base_url repo"
-	case "model":
-		return "model name"
-	case "branch", "tag", "commit":
-		return "ref"
-	case "path":
-		return "path file"
-	case "edit":
-		return "edit_file write"
-	case "glob":
-		return "find_path"
-	case "ls":
-		return "list_directory"
-	case "gemini":
-		return "google"
-	case "claude":
-		return "anthropic"
-	case "vllm", "llama.cpp", "llamacpp", "litellm", "local":
-		return "openai-compatible"
-	case "bwrap":
-		return "bubblewrap"
-	}
-	return ""
+// synonyms pairs the words that other tools use, folded, with ours for the same thing.
+var synonyms = []struct{ theirs, ours string }{
+	{"system systemprompt", "instructions"},
+	{"variables inputs params", "vars"},
+	{"permissions toolpermissions", "policy"},
+	{"tests test", "checks"},
+	{"mcpservers contextservers", "mcp"},
+	{"bash shell exec commands", "terminal"},
+	{"cmd command script args", "run command"},
+	{"timeout duration", "timeout time idle_timeout"},
+	{"turns maxturns iterations maxiterations", "steps"},
+	{"maxtokens", "tokens max_output_tokens"},
+	{"budget maxcost", "cost_usd"},
+	{"url endpoint apibase", "url base_url repo"},
+	{"model", "model name"},
+	{"branch tag commit", "ref"},
+	{"path", "path file"},
+	{"edit", "edit_file write"},
+	{"glob", "find_path"},
+	{"ls", "list_directory"},
+	{"gemini", "google"},
+	{"claude", "anthropic"},
+	{"vllm llama.cpp llamacpp litellm local", "openai-compatible"},
+	{"bwrap", "bubblewrap"},
 }
 
 // fold drops what spellings of one word differ in: maxSteps, max-steps, MAX_STEPS.
-func fold(word string) string {
-	return strings.Map(func(r rune) rune {
-		if r == '_' || r == '-' || r == ' ' {
-			return -1
-		}
-		return r
-	}, strings.ToLower(word))
-}
+func fold(word string) string { return separators.Replace(strings.ToLower(word)) }
+
+var separators = strings.NewReplacer("_", "", "-", "", " ", "")

@@ -83,7 +83,7 @@ type Context struct {
 // Command is a shell command of the task's author.
 type Command struct {
 	Name    string           `json:"name" is:"scalar" doc:"Its name in reports. Default: the command."`
-	Run     string           `json:"run" is:"required,scalar,command,prose" doc:"The shell command. Variables arrive as $VAR_NAME and $VAR_NAME_FILE."`
+	Run     string           `json:"run" is:"required,scalar,command,prose,short" doc:"The shell command. Variables arrive as $VAR_NAME and $VAR_NAME_FILE."`
 	Network *sandbox.Network `json:"network,omitzero" doc:"This command's network, in place of sandbox.network."`
 	Timeout Duration         `json:"timeout,omitzero" doc:"How long it may take. Default: limits.command_time."`
 
@@ -196,7 +196,9 @@ func defaults() Task {
 		Verify:       "auto",
 		ProjectRules: true,
 		Expect:       "any",
-		Limits:       Limits{Steps: 100, Time: Duration{30 * time.Minute}, CommandTime: Duration{10 * time.Minute}, Repairs: 3},
+		Limits: Limits{
+			Steps: 100, Time: Duration{30 * time.Minute}, CommandTime: Duration{10 * time.Minute}, Repairs: 3,
+		},
 	}
 }
 
@@ -218,7 +220,7 @@ type contextEntry struct {
 }
 
 type variable struct {
-	Default     string `json:"default" is:"scalar,empty,literal,prose" doc:"The value when none is given."`
+	Default     string `json:"default" is:"scalar,empty,literal,prose,short" doc:"The value when none is given."`
 	Required    bool   `json:"required" doc:"The run doesn't start without a value."`
 	Description string `json:"description" is:"empty,literal" doc:"What the variable is for."`
 }

@@ -36,15 +36,13 @@ func (t *Template) checkTools() {
 		return
 	}
 	expanded := []string{}
-	seen := map[string]bool{}
 	for i, name := range t.doc.Tools {
 		path := item("tools", i)
 		if t.rejected(path) || t.full() {
 			continue
 		}
 		for _, tool := range t.expandTool(path, name) {
-			if !seen[tool] {
-				seen[tool] = true
+			if !slices.Contains(expanded, tool) {
 				expanded = append(expanded, tool)
 			}
 		}
@@ -136,7 +134,8 @@ func (t *Template) deniesMCPTool(server, tool string) bool {
 // checkExpect finds a task that demands a change and gives no way to make one.
 func (b *binding) checkExpect() {
 	t := b.task
-	if t.Expect != "changes" && t.Expect != "fix" || len(t.Prepare) > 0 || b.judge == nil || b.rejected("tools", "prepare") {
+	expectsChange := t.Expect == "changes" || t.Expect == "fix"
+	if !expectsChange || len(t.Prepare) > 0 || b.judge == nil || b.rejected("tools", "prepare") {
 		return
 	}
 	changesFiles := func(name string) bool {

@@ -3,8 +3,10 @@ package task
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 )
 
@@ -23,28 +25,16 @@ type placeholder struct {
 	start, end int
 }
 
-func firstPlaceholder(text string) (placeholder, bool) {
-	for from := 0; ; {
-		i := strings.Index(text[from:], "{{")
-		if i < 0 {
-			return placeholder{}, false
-		}
-		start := from + i
-		from = start + 1
-		rest, ok := strings.CutPrefix(strings.TrimLeft(text[start+2:], " \t"), "vars.")
-		if !ok {
-			continue
-		}
-		name := rest[:len(rest)-len(strings.TrimLeftFunc(rest, isNameRune))]
-		rest, ok = strings.CutPrefix(strings.TrimLeft(rest[len(name):], " \t"), "}}")
-		if ok && name != "" {
-			return placeholder{name, start, len(text) - len(rest)}, true
-		}
-	}
-}
+var placeholderPattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\{\{[ \t]*vars\.([\w-]+)[ \t]*\}\}`)
+})
 
-func isNameRune(r rune) bool {
-	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '_' || r == '-'
+func firstPlaceholder(text string) (placeholder, bool) {
+	at := placeholderPattern().FindStringSubmatchIndex(text)
+	if at == nil {
+		return placeholder{}, false
+	}
+	return placeholder{name: text[at[2]:at[3]], start: at[0], end: at[1]}, true
 }
 
 // checkVariables finds declarations that contradict themselves or each other.
