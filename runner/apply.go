@@ -149,7 +149,8 @@ func readPatch(dir string, allowFailed bool) (event.Result, []byte, error) {
 		return result, nil, refuse(reason.BadRun, "%v", err)
 	}
 	if fmt.Sprintf("%x", sha256.Sum256(patch)) != result.PatchSHA256 {
-		return result, nil, refuse(reason.WrongHash, "%s doesn't match patch_sha256 in %s", runlog.PatchFile, runlog.ResultFile)
+		return result, nil, refuse(reason.WrongHash,
+			"%s doesn't match patch_sha256 in %s", runlog.PatchFile, runlog.ResultFile)
 	}
 	return result, patch, nil
 }

@@ -3,9 +3,7 @@ package runner
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -46,7 +44,9 @@ func (r *run) loadAttempt(number int) (a attempted, started bool) {
 }
 
 // runAttempt begins an attempt, or goes on with one that was cut short.
-func (r *run) runAttempt(ctx context.Context, number int, prompt event.UserMessage, pool *agent.Pool) (attempted, error) {
+func (r *run) runAttempt(
+	ctx context.Context, number int, prompt event.UserMessage, pool *agent.Pool,
+) (attempted, error) {
 	child, err := r.newAttempt(number, prompt, pool)
 	if err != nil {
 		return attempted{}, reason.AttemptFailed.Wrap(err)
@@ -106,10 +106,7 @@ func (r *run) openAttemptLog(number int) (*runlog.Log, event.Data, error) {
 	events, err := runlog.Read(r.dir)
 	if err == nil {
 		r.past = resume.Recall(events, "")
-		if err := os.Remove(filepath.Join(r.dir, runlog.ResultFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, nil, err
-		}
-		log, err := runlog.Continue(r.dir, r.Mask)
+		log, err := r.continueLog()
 		return log, &event.RunResumed{Model: r.modelID(), Task: resolved, Workspace: r.Workspace, Scripted: r.scripted}, err
 	}
 	// A kill may have left a folder with an empty log. Any other is refused, since it is not empty.
@@ -137,15 +134,11 @@ func checkAttempts(t *task.Task, opts Options, how Resumption) error {
 	case t.Attempts.Total() == 0:
 		return nil
 	case opts.Conversation != nil:
-		return &UsageError{
-			Message: "a task with attempts can't be served: each attempt is a conversation of its own",
-			Hint:    "remove attempts",
-		}
+		return usageError("a task with attempts can't be served: each attempt is a conversation of its own",
+			"remove attempts")
 	case how.Message != "" || how.From != "":
-		return &UsageError{
-			Message: "a run with attempts has no one conversation to go on with",
-			Hint:    "resume it without --message and --from, or start a new run on its patch",
-		}
+		return usageError("a run with attempts has no one conversation to go on with",
+			"resume it without --message and --from, or start a new run on its patch")
 	}
 	return nil
 }

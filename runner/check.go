@@ -31,11 +31,8 @@ func (r *run) check(ctx context.Context) (verify.Verdict, error) {
 		}
 	}
 	// What finalize has done may be to undo the run's only change, or to make one where none may be.
-	unmet, err := r.findUnmetExpectation()
-	if err != nil {
-		return verify.Verdict{}, err
-	} else if unmet != nil {
-		return verify.Verdict{Ending: unmet.ending, Repair: unmet.reminder}, nil
+	if unmet, err := r.checkExpectations(); err != nil || unmet.Ending != nil {
+		return unmet, err
 	}
 	subject, err := r.subject()
 	if err != nil {
@@ -56,20 +53,17 @@ func (r *run) prove(ctx context.Context, subject verify.Subject) (verify.Verdict
 
 // accept ends a run whose work has passed the visible checks: the hidden ones have the last word.
 func (r *run) accept(ctx context.Context) error {
-	if len(r.Task.Checks) == 0 {
-		return nil
+	hasChecks := len(r.Task.Checks) > 0
+	// Hidden checks run only on the chosen attempt's patch, so that they can't help to choose it.
+	if hasChecks && r.attempt == nil {
+		ending, err := r.prover.ProveHidden(ctx, r.proved)
+		if err != nil {
+			return err
+		} else if ending != nil {
+			return ending
+		}
 	}
-	if r.attempt != nil { // hidden checks run only on the chosen attempt's patch, so that they can't help to choose it
-		r.verified = true
-		return nil
-	}
-	ending, err := r.prover.ProveHidden(ctx, r.proved)
-	if err != nil {
-		return err
-	} else if ending != nil {
-		return ending
-	}
-	r.verified = true
+	r.verified = hasChecks
 	return nil
 }
 

@@ -36,17 +36,17 @@ func (r *run) converse(ctx context.Context, worker Worker) error {
 			return err
 		}
 
-		unmet, err := r.findUnmetExpectation()
+		unmet, err := r.checkExpectations()
 		if err != nil {
 			return err
 		}
-		if unmet != nil {
-			code := event.MessageCode(unmet.ending.Code)
+		if unmet.Ending != nil {
+			code := event.MessageCode(unmet.Ending.Code)
 			if slices.Contains(reminders, code) {
-				return unmet.ending
+				return unmet.Ending
 			}
 			reminders = append(reminders, code)
-			worker.Say(ctx, event.UserMessage{Kind: event.Reminder, Code: code, Text: unmet.reminder})
+			worker.Say(ctx, event.UserMessage{Kind: event.Reminder, Code: code, Text: unmet.Repair})
 			continue
 		}
 

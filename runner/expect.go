@@ -6,50 +6,38 @@ import (
 	"agentrun/internal/event"
 	"agentrun/internal/reason"
 	"agentrun/internal/spelling"
+	"agentrun/runner/internal/verify"
 )
 
-// unmetExpectation is something that the task expects, and hasn't got. The model gets one reminder of it
-// between repairs, and if that doesn't help the run has this ending.
-type unmetExpectation struct {
-	reminder string
-	ending   *event.Ending
-}
-
-func (r *run) findUnmetExpectation() (*unmetExpectation, error) {
+// checkExpectations finds something that the task expects, and hasn't got. The model gets the verdict's Repair
+// as a reminder, once between repairs, and if that doesn't help the run has its Ending.
+func (r *run) checkExpectations() (unmet verify.Verdict, err error) {
 	changed, err := r.checkout.Changed()
 	if err != nil {
-		return nil, err
+		return unmet, err
 	}
 	subject, err := r.subject()
 	if err != nil {
-		return nil, err
+		return unmet, err
 	}
-	switch {
+	switch expect, paths := r.Task.Expect, spelling.List(changed); {
 	case r.expectsChange() && len(changed) > 0 && len(subject.Patch) == 0 && r.Task.Verify != "workspace":
-		return &unmetExpectation{
-			"This task needs a patch, and a patch can't carry your changes to " + spelling.List(changed) +
-				". Change other files, or call give_up.",
-			reason.NotInPatch.End("expect is %s, and no patch can carry the changes to %s", r.Task.Expect, spelling.List(changed)),
-		}, nil
+		unmet.Repair = "This task needs a patch, and a patch can't carry your changes to " + paths +
+			". Change other files, or call give_up."
+		unmet.Ending = reason.NotInPatch.End("expect is %s, and no patch can carry the changes to %s", expect, paths)
 	case r.expectsChange() && len(changed) == 0:
-		return &unmetExpectation{
-			"No file has changed, and this task needs a change. " +
-				"Describing it is not enough: make it now with your tools, or call give_up.",
-			reason.NoChanges.End("expect is %s, and no file changed", r.Task.Expect),
-		}, nil
-	case r.Task.Expect == "no_changes" && len(changed) > 0:
-		return &unmetExpectation{
-			"This task must leave every file as it was. Undo your changes, then finish again.",
-			reason.UnexpectedChanges.End("expect is no_changes, and these changed: %s", spelling.List(changed)),
-		}, nil
+		unmet.Repair = "No file has changed, and this task needs a change. " +
+			"Describing it is not enough: make it now with your tools, or call give_up."
+		unmet.Ending = reason.NoChanges.End("expect is %s, and no file changed", expect)
+	case expect == "no_changes" && len(changed) > 0:
+		unmet.Repair = "This task must leave every file as it was. Undo your changes, then finish again."
+		unmet.Ending = reason.UnexpectedChanges.End("expect is no_changes, and these changed: %s", paths)
 	case r.Task.OutputSchema != nil && r.journal.snapshot().Result.Steps > 0 && r.output() == nil:
-		return &unmetExpectation{
-			"You have not handed in a result for the work as it now stands. " +
-				"Call submit_result now, with arguments that fit its schema.",
-			reason.NoOutput.End("the model submitted no result that fits output_schema"),
-		}, nil
+		unmet.Repair = "You have not handed in a result for the work as it now stands. " +
+			"Call submit_result now, with arguments that fit its schema."
+		unmet.Ending = reason.NoOutput.End("the model submitted no result that fits output_schema")
 	}
-	return nil, nil
+	return unmet, nil
 }
 
 func (p *plan) expectsChange() bool { return p.Task.Expect == "changes" || p.Task.Expect == "fix" }
@@ -68,7 +56,8 @@ func (r *run) checkSize() error {
 		return reason.CheckpointFailed.Wrap(err)
 	}
 	if ending := r.sizeEnding(summary.Changes); ending != nil {
-		return ending.WithHint("resume the run with a higher --%s, or roll it back", strings.ReplaceAll(ending.Code, "_", "-"))
+		return ending.WithHint("resume the run with a higher --%s, or roll it back",
+			strings.ReplaceAll(ending.Code, "_", "-"))
 	}
 	return nil
 }

@@ -60,16 +60,6 @@ func (p *plan) planAgent(opts Options) error {
 	return nil
 }
 
-// replayable refuses a log whose calls were to another agent's tools.
-func replayable(events []event.Event) error {
-	for _, e := range events {
-		if started, ok := e.Data.(*event.RunStarted); ok && strings.HasPrefix(started.Model, agentPrefix) {
-			return usageError("the run of an agent can't be replayed: the tools were its own", "agentrun apply applies its patch")
-		}
-	}
-	return nil
-}
-
 // assignment gives the agent a home among the run's private files, which no other command sees.
 func (r *run) assignment() (Assignment, error) {
 	home, _ := fspath.Real(filepath.Join(statedir.Private(r.id), "agent"))

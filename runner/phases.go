@@ -62,11 +62,11 @@ func (r *run) trySkipIf(ctx context.Context) (failures string, done bool, err er
 	} else if len(changed) == 0 {
 		return "", true, reason.SkipIf.End("skip_if held, so there is nothing to do")
 	}
-	unmet, err := r.findUnmetExpectation()
+	unmet, err := r.checkExpectations()
 	if err != nil {
 		return "", false, err
-	} else if unmet != nil {
-		return "", true, unmet.ending
+	} else if unmet.Ending != nil {
+		return "", true, unmet.Ending
 	}
 	verdict, err := r.check(ctx)
 	switch {

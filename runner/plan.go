@@ -98,10 +98,7 @@ func (p *plan) openModels(opts Options) error {
 		return p.planAgent(opts)
 	}
 	if opts.Replay != "" {
-		events, err := runlog.Read(opts.Replay)
-		p.models = []*model.Model{{ID: "script/replay", Client: script.Replay(events), Price: &model.Price{}}}
-		p.scripted = true
-		return cmp.Or(err, replayable(events))
+		return p.planReplay(opts.Replay)
 	}
 	p.warnings = append(p.warnings, p.Task.ModelWarnings()...)
 	var problems []error
@@ -121,6 +118,21 @@ func (p *plan) openModels(opts Options) error {
 	}
 	p.scripted = p.Task.Model.Provider == "script"
 	return errors.Join(problems...)
+}
+
+// planReplay lets the replies of the run in dir stand in for the model.
+func (p *plan) planReplay(dir string) error {
+	stored, err := runlog.Load(dir)
+	if err != nil {
+		return err
+	}
+	if strings.HasPrefix(stored.Started().Model, agentPrefix) {
+		return usageError("the run of an agent can't be replayed: the tools were its own",
+			"agentrun apply applies its patch")
+	}
+	p.models = []*model.Model{{ID: "script/replay", Client: script.Replay(stored.Events), Price: &model.Price{}}}
+	p.scripted = true
+	return nil
 }
 
 // findSecrets makes the masker, and finds the variables that no command may get.

@@ -30,7 +30,9 @@ func (r *run) remainingSteps() []step {
 			context = append(context, *entry.Run)
 		}
 	}
-	return []step{{event.PhaseContext, context}, {event.PhaseFinalize, r.Task.Finalize}, {event.PhaseChecks, r.Task.Checks}}
+	return []step{
+		{event.PhaseContext, context}, {event.PhaseFinalize, r.Task.Finalize}, {event.PhaseChecks, r.Task.Checks},
+	}
 }
 
 // requirePrograms ends the run if a command needs a program that isn't there, and that nothing in the run can bring.
@@ -88,7 +90,8 @@ func (r *run) requirePrograms(ctx context.Context, steps ...step) error {
 			event.Warn(ctx, "%s, which the %s command %q runs, is not on the PATH yet", u.program, u.phase, u.command)
 			continue
 		}
-		ending := reason.ProgramMissing.End("the %s command %q runs %s, which is not on the PATH", u.phase, u.command, u.program)
+		ending := reason.ProgramMissing.End("the %s command %q runs %s, which is not on the PATH",
+			u.phase, u.command, u.program)
 		if found, err := exec.LookPath(u.program); err == nil {
 			return ending.WithHint("commands don't find %s: the sandbox hides its folder, or the task's env sets another PATH",
 				found)

@@ -124,17 +124,26 @@ func (r *run) reopen(
 	if from != "" {
 		return r.fork(ctx, stored, from)
 	}
-	log, err := runlog.Continue(r.dir, r.Mask)
+	log, err := r.continueLog()
 	if errors.Is(err, runlog.ErrLive) {
 		return nil, nil, errStillLive(r.dir)
 	} else if err != nil {
 		return nil, nil, reason.RunFolder.Wrap(err)
 	}
-	if err := os.Remove(filepath.Join(r.dir, runlog.ResultFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, nil, reason.RunFolder.Wrap(errors.Join(err, log.Close()))
-	}
 	_ = runlog.Register(r.id, r.dir, true) // it may have moved
 	return log, stored.Events, nil
+}
+
+// continueLog opens the log for another part of the run, which then has no result until that ends.
+func (r *run) continueLog() (*runlog.Log, error) {
+	log, err := runlog.Continue(r.dir, r.Mask)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Remove(filepath.Join(r.dir, runlog.ResultFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, errors.Join(err, log.Close())
+	}
+	return log, nil
 }
 
 func errStillLive(dir string) error {

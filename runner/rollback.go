@@ -129,7 +129,8 @@ func conflictEnding(conflicts, unkept []string, dir string) error {
 // shelfOf says where the files go that a rollback takes out unjudged. Unless the run's rules and all its secrets
 // are at hand to screen them, none goes into the run folder.
 func shelfOf(stored *runlog.Run, workspace string) checkpoint.Shelf {
-	shelf := checkpoint.Shelf{Dir: filepath.Join(stored.Dir, runlog.RevertedDir), Private: func(string) bool { return true }}
+	everything := func(string) bool { return true }
+	shelf := checkpoint.Shelf{Dir: filepath.Join(stored.Dir, runlog.RevertedDir), Private: everything}
 	last, err := lastSettings(stored)
 	if err != nil || revealSecrets(last.task) != nil {
 		return shelf

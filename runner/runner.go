@@ -155,7 +155,8 @@ func (r *run) runToEnd(ctx context.Context, log *runlog.Log, first event.Data) O
 	defer stop(nil)
 	limit := r.Task.Limits.Time.Duration
 	ctx, cancel := context.WithTimeoutCause(ctx, limit-r.past.Elapsed,
-		reason.MaxTime.End("the run has taken the %s of limits.time", limit).WithHint("resume the run with a higher --max-time"))
+		reason.MaxTime.End("the run has taken the %s of limits.time", limit).
+			WithHint("resume the run with a higher --max-time"))
 	defer cancel()
 	if r.opts.Deadline != nil {
 		r.opts.Deadline(time.Now().Add(limit - r.past.Elapsed))

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -18,6 +19,7 @@ import (
 	"agentrun/internal/reason"
 	"agentrun/runner"
 	"agentrun/runner/internal/checkout"
+	"agentrun/runner/internal/flock"
 	"agentrun/runner/internal/rows"
 	"agentrun/runner/report"
 	"agentrun/runner/task"
@@ -81,7 +83,7 @@ func (b *batch) run(ctx context.Context, name string, items []item) ([]report.It
 	items = b.Shard.pick(items)
 	own := manifest{Task: name, Shard: b.Shard}
 	for _, it := range items {
-		own.Items = append(own.Items, listed{it.id, it.position, it.variant()})
+		own.Items = append(own.Items, listed{it.id, it.position, it.entry.Variant})
 	}
 	if err := b.findFolder(items); err != nil {
 		return nil, err
@@ -94,11 +96,11 @@ func (b *batch) run(ctx context.Context, name string, items []item) ([]report.It
 			return nil, err
 		}
 	}
-	release, err := b.folder.claim(own)
+	lock, err := b.folder.claim(own)
 	if err != nil {
 		return nil, folderError(err)
 	}
-	defer release()
+	defer flock.Release(lock) //nolint:errcheck // nothing was written to it
 
 	outcomes := make([]report.Item, len(items))
 	jobs, err := b.plan(ctx, items, outcomes)
@@ -110,7 +112,7 @@ func (b *batch) run(ctx context.Context, name string, items []item) ([]report.It
 	b.Run.Pool.Charge(spent)
 	b.budgetSpent.Store(b.MaxCostUSD > 0 && spent >= b.MaxCostUSD)
 	earlier := len(items) - len(jobs)
-	if earlier > 0 && items[0].entry != nil { // Begin would say that they passed
+	if earlier > 0 && items[0].evaluated() { // Begin would say that they passed
 		b.Progress.Note(fmt.Sprintf("runs that were scored earlier: %d", earlier))
 		b.Progress.Begin(len(jobs), 0, spent)
 	} else {
@@ -130,7 +132,7 @@ func (b *batch) run(ctx context.Context, name string, items []item) ([]report.It
 	}
 	_ = workers.Wait() // a failure is its item's outcome
 	for i, it := range items {
-		outcomes[i].Variant = it.variant()
+		outcomes[i].Variant = it.entry.Variant
 	}
 	checkout.TrimKeptCopies()
 	predictions := b.SWEBench || fspath.Exists(b.folder.path(predictionsFile)) // an old one must not stay
@@ -183,7 +185,7 @@ func (b *batch) findFolder(items []item) error {
 		if t, err := b.bind(it); err == nil && t.Workspace.Repo == "" {
 			workspace, _ := fspath.Real(cmp.Or(b.Run.Workspace, t.Workspace.Path))
 			if workspace == dir {
-				return &runner.UsageError{Message: "--out names the workspace itself", Hint: "give --out a folder of its own"}
+				return usage(ownFolderHint, "--out names the workspace itself")
 			}
 		}
 	}
@@ -196,10 +198,10 @@ func (b *batch) checkReady(items []item) error {
 	opts.Workspace = cmp.Or(opts.Workspace, ".") // a workspace that is missing is one item's failure
 	checked := map[string]bool{}
 	for _, it := range items {
-		if checked[it.variant()] || it.patch() != nil || !b.Refresh && it.isDone(b.folder.item(it.id).Result) {
+		if checked[it.entry.Variant] || it.entry.Patch != nil || !b.Refresh && it.isDone(b.folder.item(it.id).Result) {
 			continue
 		}
-		checked[it.variant()] = true
+		checked[it.entry.Variant] = true
 		t, err := b.bind(it)
 		if err != nil {
 			return err
@@ -213,35 +215,28 @@ func (b *batch) checkReady(items []item) error {
 
 // plan finds the items that have to run, and fills in how every item stands.
 func (b *batch) plan(ctx context.Context, items []item, outcomes []report.Item) ([]job, error) {
-	states := make([]standing, len(items))
-	for i, it := range items {
-		if t, err := b.bind(it); err == nil {
-			states[i] = standingOf(b.folder.path(it.id), it, t)
-		}
-	}
-	stale := b.staleness(ctx, items, states)
-
+	states, changes := b.standings(ctx, items)
 	var jobs []job
 	pending := map[string]bool{}
 	for i, it := range items {
 		state := states[i]
-		if stale[i] != "" && b.Refresh {
+		if changes[i] != "" && b.Refresh {
 			state = outdated
 		}
 		if state == outdated { // It moves now, or it would look like a result if the batch stopped early.
-			b.Progress.Note(it.id + " runs again, as " + cmp.Or(stale[i], "its variables have changed"))
+			b.Progress.Note(it.id + " runs again, as " + changes[i])
 			if err := b.folder.setAside(it.id); err != nil {
 				return nil, err
 			}
 		}
 		if state != done {
-			b.folder.forgetUnstarted(it.id)
+			_ = os.Remove(b.folder.path(notePath(unstartedDir, it.id)))
 			jobs = append(jobs, job{it, state == toResume, &outcomes[i]})
 			pending[it.id] = true
 		}
 		outcomes[i] = b.folder.item(it.id)
-		if state == done && stale[i] != "" {
-			outcomes[i].Stale = stale[i]
+		if state == done && changes[i] != "" {
+			outcomes[i].Stale = changes[i]
 			b.Progress.Stale(outcomes[i])
 		}
 	}
@@ -255,7 +250,7 @@ func (b *batch) work(ctx context.Context, j job) {
 	var unsaved error
 	if err != nil {
 		outcome.Result = notStarted(err)
-		unsaved = b.folder.noteUnstarted(j.id, outcome.Result)
+		unsaved = writeNote(b.folder, unstartedDir, j.id, outcome.Result)
 	}
 	if outcome.Result.ReasonCode == reason.MaxBatchCost.Code {
 		b.budgetSpent.Store(true)
@@ -296,25 +291,23 @@ func (b *batch) runItem(ctx context.Context, j job) (runner.Outcome, error) {
 		return runner.Outcome{}, folderError(err)
 	}
 	opts.Out, opts.Workspace = b.folder.path(j.id), b.Run.Workspace
-	if patch := j.patch(); patch != nil {
-		return runner.Check(ctx, t, patch, opts)
+	if j.entry.Patch != nil {
+		return runner.Check(ctx, t, j.entry.Patch, opts)
 	}
 	return runner.Run(ctx, t, opts)
 }
 
-// notStarted is the result of an item whose run never began. As for a single run, exit code 2 has no status.
+// notStarted is the result of an item whose run never began.
 func notStarted(err error) event.Result {
-	result := event.Result{
-		Version: event.Version, ExitCode: 2, ReasonCode: reason.NotStarted.Code, Reason: err.Error(),
-		Changes: []event.Change{}, Checks: []event.CheckResult{}, Denials: []event.Denial{},
-		Sandbox: event.Sandbox{NotEnforced: []string{}},
-	}
-	if ending, ok := errors.AsType[*event.Ending](err); ok {
-		result.Status, result.ExitCode, result.ReasonCode, result.Hint = ending.Status, ending.ExitCode(), ending.Code, ending.Hint
-	} else if mistake, ok := errors.AsType[*runner.UsageError](err); ok {
-		result.Hint = mistake.Hint
-	}
+	result := runner.ResultOf(err)
+	result.ReasonCode = cmp.Or(result.ReasonCode, reason.NotStarted.Code)
+	result.Changes, result.Checks, result.Denials = []event.Change{}, []event.CheckResult{}, []event.Denial{}
+	result.Sandbox.NotEnforced = []string{}
 	return result
+}
+
+func usage(hint, format string, args ...any) error {
+	return &runner.UsageError{Message: fmt.Sprintf(format, args...), Hint: hint}
 }
 
 // folderError gives an error of the batch's folder a reason code, unless it has one or is the user's mistake.

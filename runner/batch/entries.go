@@ -2,10 +2,8 @@ package batch
 
 import (
 	"context"
-	"fmt"
 
 	"agentrun/internal/event"
-	"agentrun/runner"
 	"agentrun/runner/internal/score"
 	"agentrun/runner/report"
 	"agentrun/runner/task"
@@ -32,34 +30,17 @@ func RunEntries(ctx context.Context, cfg Config, entries []Entry) ([]report.Item
 			flaw = "another run has it too"
 		}
 		if flaw != "" {
-			return nil, &runner.UsageError{
-				Message: fmt.Sprintf("%q can't name a run's folder: %s", entry.ID, flaw),
-				Hint:    "give each task a short name of its own",
-			}
+			return nil, usage("give each task a short name of its own", "%q can't name a run's folder: %s", entry.ID, flaw)
 		}
-		taken[folderKey(entry.ID)], items[i] = true, item{id: entry.ID, position: i, entry: &entries[i]}
+		taken[folderKey(entry.ID)], items[i] = true, item{id: entry.ID, position: i, entry: entry}
 	}
 	return newBatch(cfg).run(ctx, evaluationName, items)
 }
 
 // isDone reports whether a run with this result is the item's last.
 func (it item) isDone(result event.Result) bool {
-	if it.entry != nil {
+	if it.evaluated() {
 		return score.Of(result).Scored()
 	}
 	return passed(result)
-}
-
-func (it item) variant() string {
-	if it.entry == nil {
-		return ""
-	}
-	return it.entry.Variant
-}
-
-func (it item) patch() []byte {
-	if it.entry == nil {
-		return nil
-	}
-	return it.entry.Patch
 }

@@ -10,11 +10,10 @@ import (
 	"slices"
 	"strings"
 
-	"agentrun/internal/atomicfile"
 	"agentrun/internal/event"
 	"agentrun/internal/fspath"
 	"agentrun/internal/reason"
-	"agentrun/runner"
+	"agentrun/runner/report"
 	"agentrun/runner/runlog"
 )
 
@@ -25,8 +24,11 @@ const (
 	predictionsFile = "predictions.jsonl"
 	stateDir        = "_batch" // with no dot, since uploads leave hidden files out
 	earlierDir      = "earlier"
-	unstartedDir    = "unstarted"
+	unstartedDir    = "unstarted" // notes of why an item has no run
+	publishedDir    = "published" // notes of how an item's pull request last stood, for reports alone
 )
+
+const ownFolderHint = "give --out a folder of its own"
 
 // folder is the absolute path of a batch's folder.
 type folder string
@@ -80,22 +82,19 @@ func (f folder) manifests() ([]manifest, error) {
 
 // checkFree refuses a folder in which the batch would move or replace what isn't its own.
 func (f folder) checkFree(items []item) error {
-	taken := func(path, what string) error {
-		return &runner.UsageError{Message: path + " " + what, Hint: "give --out a folder of its own"}
-	}
 	if info, err := os.Stat(f.path()); err == nil && !info.IsDir() {
-		return taken(f.path(), "is not a folder")
+		return usage(ownFolderHint, "%s is not a folder", f)
 	}
 	for _, name := range []string{runlog.EventsFile, resultsFile, predictionsFile} {
 		if fspath.Exists(f.path(name)) && !fspath.Exists(f.path(stateDir)) {
-			return taken(f.path(name), "was not written by a batch")
+			return usage(ownFolderHint, "%s was not written by a batch", f.path(name))
 		}
 	}
 	for _, it := range items {
 		entries, err := os.ReadDir(f.path(it.id))
 		free := errors.Is(err, fs.ErrNotExist) || err == nil && len(entries) == 0
 		if !free && !fspath.Exists(f.path(it.id, runlog.EventsFile)) {
-			return taken(f.path(it.id), "is in the way of the item "+it.id+", and is not a run folder")
+			return usage(ownFolderHint, "%s is in the way of the item %s, and is not a run folder", f.path(it.id), it.id)
 		}
 	}
 	return nil
@@ -117,20 +116,36 @@ func (f folder) setAside(id string) error {
 	if err := os.Rename(dir, kept); err != nil {
 		return err
 	}
-	if started, err := readStart(kept); err == nil {
+	if started, _, err := runlog.ReadStart(kept); err == nil {
 		_ = runlog.Register(started.RunID, kept, true) // being listed is a convenience
 	}
 	return nil
 }
 
-// noteUnstarted keeps the reason why an item has no run.
-func (f folder) noteUnstarted(id string, result event.Result) error {
-	dir := f.path(stateDir, unstartedDir)
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+// notePath is where in the folder an item's note of one kind lies.
+func notePath(kind, id string) string { return filepath.Join(stateDir, kind, id+".json") }
+
+// writeNote writes only inside the folder, whatever links it came with.
+func writeNote[T event.Result | report.Published](f folder, kind, id string, note T) error {
+	root, err := os.OpenRoot(f.path())
+	if err != nil {
 		return err
 	}
-	data, _ := json.Marshal(result)
-	return atomicfile.Write(filepath.Join(dir, id+".json"), data, 0o644)
+	defer root.Close()
+	name := notePath(kind, id)
+	if err := root.MkdirAll(filepath.Dir(name), 0o755); err != nil {
+		return err
+	}
+	_ = root.Remove(name) // if it stays, the next line says why
+	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
+	}
+	return errors.Join(json.NewEncoder(file).Encode(note), file.Close())
 }
 
-func (f folder) forgetUnstarted(id string) { _ = os.Remove(f.path(stateDir, unstartedDir, id+".json")) }
+func readNote[T event.Result | report.Published](f folder, kind, id string) (note T, ok bool) {
+	data, err := runlog.ReadPart(f.path(), notePath(kind, id), 1<<20)
+	ok = err == nil && json.Unmarshal(data, &note) == nil
+	return note, ok
+}

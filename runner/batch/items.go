@@ -1,8 +1,6 @@
 package batch
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,9 +12,8 @@ import (
 )
 
 const (
-	maxItems    = 100_000
-	maxProblems = 100
-	maxNotes    = 20
+	maxItems = 100_000
+	maxNotes = 20
 )
 
 // item is a row that can run.
@@ -24,27 +21,28 @@ type item struct {
 	id       string
 	position int               // among all the file's items
 	vars     map[string]string // the row's own
-	entry    *Entry            // in place of vars, in an evaluation
+	entry    Entry             // in place of vars, in an evaluation
 }
+
+func (it item) evaluated() bool { return it.entry.Task != nil }
 
 // itemList checks the rows of an items file against the task, and keeps the good ones. It implements rows.Sink.
 type itemList struct {
+	rows.Faults
 	cfg      *Config
 	declared map[string]string // the task's variables, by columnKey
 	ignored  map[string]bool   // by columnKey
 
-	items    []item
-	lines    map[string]int  // where each id is, by folderKey
-	unknown  map[string]bool // the undeclared columns, each of which is told of once
-	unused   []string
-	notes    []string
-	problems task.Problems
+	items   []item
+	unknown map[string]bool // the undeclared columns, each of which is told of once
+	unused  []string
+	notes   []string
 }
 
 func newItemList(cfg *Config) *itemList {
 	l := &itemList{
-		cfg: cfg, declared: map[string]string{}, ignored: map[string]bool{},
-		lines: map[string]int{}, unknown: map[string]bool{},
+		Faults: rows.Faults{File: cfg.Items}, cfg: cfg,
+		declared: map[string]string{}, ignored: map[string]bool{}, unknown: map[string]bool{},
 	}
 	for _, name := range cfg.Task.Vars() {
 		l.declared[columnKey(name)] = name
@@ -61,15 +59,10 @@ func columnKey(name string) string {
 }
 
 func (l *itemList) err() error {
-	if len(l.problems) == 0 && len(l.items) == 0 {
+	if l.Err() == nil && len(l.items) == 0 {
 		l.Fault(0, "it has no items", "give each item an id, and the task's variables")
 	}
-	if len(l.problems) == 0 {
-		return nil
-	}
-	located := l.problems[:min(len(l.problems), maxProblems)] // "it has more" stays last
-	slices.SortStableFunc(located, func(a, b task.Problem) int { return cmp.Compare(a.Line, b.Line) })
-	return l.problems
+	return l.Err()
 }
 
 func (l *itemList) IsKey(name string) bool {
@@ -81,18 +74,6 @@ func (l *itemList) Note(line int, message string) {
 	if len(l.notes) < maxNotes {
 		l.notes = append(l.notes, fmt.Sprintf("%s:%d: %s", l.cfg.Items, line, message))
 	}
-}
-
-func (l *itemList) Fault(line int, message, hint string) bool {
-	switch problem := (task.Problem{File: l.cfg.Items, Line: line, Message: message, Hint: hint}); {
-	case slices.Contains(l.problems, problem): // a fault of a CSV header comes with each row
-	case len(l.problems) < maxProblems:
-		l.problems = append(l.problems, problem)
-	case len(l.problems) == maxProblems:
-		l.problems = append(l.problems,
-			task.Problem{File: l.cfg.Items, Message: fmt.Sprintf("it has more problems than these %d", maxProblems)})
-	}
-	return len(l.problems) <= maxProblems
 }
 
 func (l *itemList) Row(row rows.Row) bool {
@@ -121,7 +102,12 @@ func (l *itemList) Row(row rows.Row) bool {
 	if id := cells[idKey]; !id.Unset {
 		it.id = strings.Clone(strings.TrimSpace(id.Value))
 	}
-	l.checkID(row.Line, it.id)
+	if flaw := idFlaw(it.id); flaw != "" && it.id != "" {
+		l.Fault(row.Line, fmt.Sprintf("the id %.60q can't name a folder: %s", it.id, flaw),
+			"letters and digits are safe, with . _ - between them")
+	} else {
+		l.ClaimID(row.Line, it.id, folderKey(it.id))
+	}
 
 	misspelt := false
 	for _, cell := range row.Cells {
@@ -133,20 +119,7 @@ func (l *itemList) Row(row rows.Row) bool {
 		l.checkBinding(row.Line, it)
 	}
 	l.items = append(l.items, it)
-	return len(l.problems) <= maxProblems
-}
-
-func (l *itemList) checkID(line int, id string) {
-	if id == "" {
-		l.Fault(line, "the item has no id", "give it an id, which names its folder")
-	} else if flaw := idFlaw(id); flaw != "" {
-		l.Fault(line, fmt.Sprintf("the id %.60q can't name a folder: %s", id, flaw),
-			"letters and digits are safe, with . _ - between them")
-	} else if first, taken := l.lines[folderKey(id)]; taken {
-		l.Fault(line, fmt.Sprintf("duplicate id %q: line %d has it too", id, first), "ids must differ in more than case")
-	} else {
-		l.lines[folderKey(id)] = line
-	}
+	return l.HasRoom()
 }
 
 // checkUndeclared refuses a column that the task has no variable for. SWE-bench rows have many,
@@ -184,21 +157,14 @@ func (l *itemList) checkBinding(line int, it item) {
 	if err == nil && l.cfg.Accept != nil {
 		err = l.cfg.Accept(t)
 	}
-	problems, located := errors.AsType[task.Problems](err)
-	if err != nil && !located {
-		l.Fault(line, err.Error(), "")
-	}
-	for _, p := range problems {
-		if strings.Contains(p.Hint, "--var") {
-			p.Hint = "give the item a value for it, or every item one with --var"
-		}
-		l.Fault(line, p.Message, p.Hint)
+	if err != nil {
+		l.BindFault(line, "", err)
 	}
 }
 
 // bind makes the item's task. An item's own value goes before --var.
 func (cfg *Config) bind(it item) (*task.Task, error) {
-	if it.entry != nil {
+	if it.evaluated() {
 		return it.entry.Task, nil
 	}
 	opts := cfg.Bind

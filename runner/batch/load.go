@@ -2,7 +2,6 @@ package batch
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io/fs"
 	"os"
@@ -75,11 +74,8 @@ func (f folder) item(id string) report.Item {
 	if fspath.Exists(f.path(id, runlog.EventsFile)) {
 		return f.withDetails(report.Item{ID: id, Dir: f.path(id), Result: resultOf(f.path(id))})
 	}
-	item := report.Item{ID: id}
-	if data, err := runlog.ReadPart(f.path(stateDir, unstartedDir), id+".json", 1<<20); err == nil {
-		_ = json.Unmarshal(data, &item.Result) // without it, only the reason is missing
-	}
-	return f.withDetails(item)
+	result, _ := readNote[event.Result](f, unstartedDir, id) // without it, only the reason is missing
+	return f.withDetails(report.Item{ID: id, Result: result})
 }
 
 // maxListedVar is the most of a variable's value that results repeat. The run's log has all of it.
@@ -87,8 +83,10 @@ const maxListedVar = 1000
 
 // withDetails adds what the item was run for, as its log has it with secrets masked, and its pull request.
 func (f folder) withDetails(item report.Item) report.Item {
-	item.Published = f.published(item.ID)
-	stored, err := readTask(f.path(item.ID))
+	if pull, ok := readNote[report.Published](f, publishedDir, item.ID); ok {
+		item.Published = []report.Published{pull}
+	}
+	_, stored, err := readStart(f.path(item.ID))
 	if err != nil {
 		return item
 	}

@@ -2,19 +2,16 @@ package batch
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 	"os"
 	"syscall"
-	"time"
 
 	"agentrun/internal/atomicfile"
 	"agentrun/internal/reason"
-	"agentrun/runner"
+	"agentrun/runner/internal/flock"
 )
 
 // claim takes the shard for this process. Shards of one count may share the folder, since no item is in two.
-func (f folder) claim(own manifest) (release func(), err error) {
+func (f folder) claim(own manifest) (lock *os.File, err error) {
 	if err := os.MkdirAll(f.path(stateDir), 0o755); err != nil {
 		return nil, err
 	}
@@ -25,13 +22,11 @@ func (f folder) claim(own manifest) (release func(), err error) {
 		}
 		for _, other := range others {
 			if other.Task != own.Task {
-				return &runner.UsageError{
-					Message: fmt.Sprintf("%s holds a batch of the task %q, and this task is %q", f, other.Task, own.Task),
-					Hint:    "give --out a new folder, or the task that name",
-				}
+				return usage("give --out a new folder, or the task that name",
+					"%s holds a batch of the task %q, and this task is %q", f, other.Task, own.Task)
 			}
 		}
-		release, err = f.lockShard(own.Shard)
+		lock, err = f.lockShard(own.Shard)
 		if err != nil {
 			return err
 		}
@@ -39,11 +34,11 @@ func (f folder) claim(own manifest) (release func(), err error) {
 			if other.Shard.Count == own.Shard.Count {
 				continue
 			}
-			unlock, err := f.lockShard(other.Shard)
+			theirs, err := f.lockShard(other.Shard)
 			if err != nil {
 				return err
 			}
-			unlock()
+			_ = flock.Release(theirs)
 			if err := os.Remove(f.path(stateDir, other.Shard.fileName()+".json")); err != nil {
 				return err
 			}
@@ -51,49 +46,29 @@ func (f folder) claim(own manifest) (release func(), err error) {
 		data, _ := json.Marshal(own)
 		return atomicfile.Write(f.path(stateDir, own.Shard.fileName()+".json"), append(data, '\n'), 0o644)
 	})
-	if err != nil && release != nil {
-		release()
+	if err != nil && lock != nil {
+		_ = flock.Release(lock)
 	}
-	return release, err
+	return lock, err
 }
 
-// lockShard waits a moment, since the children of a batch that was killed may hold its lock briefly.
-func (f folder) lockShard(s Shard) (unlock func(), err error) {
-	for range 20 {
-		unlock, err = lock(f.path(stateDir, s.fileName()+".lock"), syscall.LOCK_NB)
-		if !errors.Is(err, syscall.EWOULDBLOCK) {
-			return unlock, err
-		}
-		time.Sleep(10 * time.Millisecond)
+func (f folder) lockShard(s Shard) (*os.File, error) {
+	lock, err := os.OpenFile(f.path(stateDir, s.fileName()+".lock"), os.O_RDWR|os.O_CREATE, 0o644)
+	if err != nil || flock.Take(lock, syscall.LOCK_EX) {
+		return lock, err
 	}
+	_ = lock.Close()
 	return nil, reason.BatchLocked.End("another batch is running in %s, as shard %s", f, s).
 		WithHint("wait for it to end; only different shards of one count can share a folder")
 }
 
 // exclusively guards the files that shards share.
 func (f folder) exclusively(work func() error) error {
-	unlock, err := lock(f.path(stateDir, "results.lock"), 0)
+	lock, err := os.OpenFile(f.path(stateDir, "results.lock"), os.O_RDWR|os.O_CREATE, 0o644)
 	if err != nil {
 		return err
 	}
-	defer unlock()
+	defer flock.Release(lock) //nolint:errcheck // nothing was written to it
+	flock.Await(lock)
 	return work()
-}
-
-// lock takes a flock, which the kernel drops if the process dies. A file system without locks counts as unlocked.
-func lock(path string, flags int) (unlock func(), err error) {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o644)
-	if err != nil {
-		return nil, err
-	}
-	for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {
-		err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|flags)
-	}
-	if errors.Is(err, syscall.EWOULDBLOCK) {
-		return nil, errors.Join(err, file.Close())
-	}
-	return func() {
-		_ = syscall.Flock(int(file.Fd()), syscall.LOCK_UN) // a child between fork and exec shares the descriptor
-		_ = file.Close()
-	}, nil
 }

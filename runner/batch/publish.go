@@ -3,10 +3,7 @@ package batch
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"os"
 	"path"
 
 	"agentrun/internal/fspath"
@@ -15,9 +12,6 @@ import (
 	"agentrun/runner/report"
 	"agentrun/runner/runlog"
 )
-
-// publishedDir holds how each item's pull request stood when it was last seen, for reports alone.
-const publishedDir = "published"
 
 // Publish publishes the runs in the batch's folder, and passes each item's outcomes to done. Where they
 // go comes from the task and the items file, never from the folder. cfg.Publish must be set.
@@ -58,10 +52,8 @@ func (b *batch) checkDestinations(items []item) error {
 		}
 		branch := publisher.Branch()
 		if other, taken := owners[branch]; taken && branch != "" {
-			return &runner.UsageError{
-				Message: fmt.Sprintf("the items %s and %s would share the branch %s", other, it.id, branch),
-				Hint:    "put a variable in publish.pull_request.branch, or leave that key out",
-			}
+			return usage("put a variable in publish.pull_request.branch, or leave that key out",
+				"the items %s and %s would share the branch %s", other, it.id, branch)
 		}
 		owners[branch] = it.id
 	}
@@ -74,7 +66,7 @@ func (b *batch) publish(ctx context.Context, items []item, done func(index int, 
 	for i := 0; i < len(items) && ctx.Err() == nil; i++ {
 		outcomes := b.publishItem(ctx, items[i])
 		if outcomes[0].Kind == "pull_request" && ctx.Err() == nil {
-			unsaved = cmp.Or(b.folder.notePublished(items[i].id, outcomes[0]), unsaved)
+			unsaved = cmp.Or(writeNote(b.folder, publishedDir, items[i].id, outcomes[0]), unsaved)
 		}
 		done(i, outcomes)
 	}
@@ -94,36 +86,8 @@ func (b *batch) publishItem(ctx context.Context, it item) []report.Published {
 	if !fspath.Exists(path.Join(dir, runlog.ResultFile)) {
 		return publisher.Skip("it has no finished run")
 	}
-	if stored, err := readTask(dir); err == nil && otherVars(stored.Vars, it.vars, it.vars) {
+	if _, stored, err := readStart(dir); err == nil && otherVars(stored.Vars, it.vars, it.vars) {
 		return publisher.Skip("its run had other variables: run the batch again")
 	}
 	return publisher.Publish(ctx, dir)
-}
-
-// notePublished writes only inside the folder, whatever links it came with.
-func (f folder) notePublished(id string, pull report.Published) error {
-	root, err := os.OpenRoot(f.path())
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	name := path.Join(stateDir, publishedDir, id+".json")
-	if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
-		return err
-	}
-	_ = root.Remove(name) // if it stays, the next line says why
-	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-	if err != nil {
-		return err
-	}
-	return errors.Join(json.NewEncoder(file).Encode(pull), file.Close())
-}
-
-func (f folder) published(id string) []report.Published {
-	var pull report.Published
-	data, err := runlog.ReadPart(f.path(stateDir, publishedDir), id+".json", 1<<20)
-	if err != nil || json.Unmarshal(data, &pull) != nil {
-		return nil
-	}
-	return []report.Published{pull}
 }

@@ -1,16 +1,15 @@
 package batch
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"unicode/utf8"
 
 	"agentrun/internal/atomicfile"
 	"agentrun/internal/event"
+	"agentrun/runner/internal/rows"
 	"agentrun/runner/report"
 	"agentrun/runner/runlog"
 )
@@ -25,8 +24,8 @@ type resultLine struct {
 	event.Result
 }
 
-func writeResult(w io.Writer, item report.Item) error {
-	return writeLine(w, resultLine{item.ID, item.Repo, item.Vars, item.Result})
+func resultLineOf(item report.Item) resultLine {
+	return resultLine{item.ID, item.Repo, item.Vars, item.Result}
 }
 
 type prediction struct {
@@ -39,21 +38,9 @@ func ended(result event.Result) bool {
 	return result.Version != 0 && result.Status != event.Interrupted && result.Status != runlog.Running
 }
 
-func writeLine[T resultLine | prediction](w io.Writer, value T) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
-}
-
 // appendResult adds a line for whoever follows the batch. agentrun itself reads only the run folders.
 func (f folder) appendResult(item report.Item) error {
-	return f.exclusively(func() error {
-		file, err := os.OpenFile(f.path(resultsFile), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
-		if err != nil {
-			return err
-		}
-		return errors.Join(writeResult(file, item), file.Close())
-	})
+	return f.exclusively(func() error { return rows.AppendLine(f.path(resultsFile), resultLineOf(item)) })
 }
 
 // rewrite makes results.jsonl anew, in the order of the items file, from all shards in the folder.
@@ -65,27 +52,29 @@ func (f folder) rewrite(pending map[string]bool, predictions bool, warn func(str
 			return err
 		}
 		items = slices.DeleteFunc(items, func(it report.Item) bool { return !ended(it.Result) || pending[it.ID] })
-		each := func(name string, write func(io.Writer, report.Item) error) error {
-			return atomicfile.Stream(f.path(name), 0o644, func(w io.Writer) error {
-				for _, item := range items {
-					if err := write(w, item); err != nil {
-						return err
-					}
-				}
-				return nil
-			})
-		}
-		err = each(resultsFile, writeResult)
+		err = writeLines(f.path(resultsFile), items, resultLineOf)
 		if err != nil || !predictions {
 			return err
 		}
-		return each(predictionsFile, func(w io.Writer, item report.Item) error {
+		return writeLines(f.path(predictionsFile), items, func(item report.Item) prediction {
 			patch, err := patchText(item.Dir)
 			if err != nil {
 				warn(fmt.Sprintf("the prediction for %s is empty: %v", item.ID, err))
 			}
-			return writeLine(w, prediction{item.ID, item.Result.Model, patch})
+			return prediction{item.ID, item.Result.Model, patch}
 		})
+	})
+}
+
+// writeLines replaces the file with one that has a line for each item.
+func writeLines[T resultLine | prediction](path string, items []report.Item, line func(report.Item) T) error {
+	return atomicfile.Stream(path, 0o644, func(w io.Writer) error {
+		for _, item := range items {
+			if err := rows.WriteLine(w, line(item)); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 

@@ -2,10 +2,6 @@ package batch
 
 import (
 	"encoding/json"
-	"fmt"
-	"io"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"agentrun/internal/event"
@@ -24,24 +20,40 @@ const (
 	done
 )
 
-func standingOf(dir string, it item, t *task.Task) standing {
-	stored, err := readTask(dir)
+// standingOf also says what has changed since the item's run, if that is outdated, or is done and stale.
+func standingOf(dir string, it item, t *task.Task) (_ standing, change string) {
+	started, stored, err := readStart(dir)
 	if err != nil {
-		return toStart
+		return toStart, ""
 	}
 	if otherVars(stored.Vars, t.Vars, it.vars) {
-		return outdated
+		return outdated, "its variables have changed"
 	}
 	result := resultOf(dir)
 	stopped := !ended(result) || result.Status == event.Cancelled || result.ReasonCode == reason.MaxBatchCost.Code
 	switch {
 	case it.isDone(result):
-		return done
-	case stopped && it.patch() == nil && result.RunID != "" && stored.ItemSHA256 == t.ItemSHA256 &&
+		return done, taskChange(started, stored, t)
+	case stopped && it.entry.Patch == nil && result.RunID != "" && stored.ItemSHA256 == t.ItemSHA256 &&
 		sameText(stored.Prompt, t.Prompt) && sameText(stored.Instructions, t.Instructions):
-		return toResume
+		return toResume, ""
 	}
-	return toStart
+	return toStart, ""
+}
+
+// taskChange says how t differs from the task that a run began with, or returns "".
+func taskChange(started *event.RunStarted, stored task.Task, t *task.Task) string {
+	// The release that logged no digest had another default for verify, and a new default is no change to the task.
+	if started.TaskSHA256 == "" && stored.Verify == "workspace" && t.Verify == "auto" {
+		stored.Verify = t.Verify
+	}
+	switch {
+	case stored.ItemSHA256 != t.ItemSHA256:
+		return "its item has changed"
+	case !sameText(task.CanonicalJSON(stored), task.CanonicalJSON(*t)):
+		return "the task has changed"
+	}
+	return ""
 }
 
 // otherVars reports whether a run's variables differ from the current ones. A variable that the task has
@@ -56,29 +68,13 @@ func otherVars(logged, current, own map[string]string) bool {
 	return false
 }
 
-// readTask returns the task that a run began with.
-func readTask(dir string) (*task.Task, error) {
-	started, err := readStart(dir)
-	if err != nil {
-		return nil, err
+// readStart returns a run's first event, and the task in it.
+func readStart(dir string) (started *event.RunStarted, stored task.Task, err error) {
+	started, _, err = runlog.ReadStart(dir)
+	if err == nil {
+		err = json.Unmarshal(started.Task, &stored)
 	}
-	var stored task.Task
-	return &stored, json.Unmarshal(started.Task, &stored)
-}
-
-// readStart reads only the first event of a log.
-func readStart(dir string) (started event.RunStarted, err error) {
-	path := filepath.Join(dir, runlog.EventsFile)
-	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() { // opening a pipe would hang
-		return started, fmt.Errorf("%s is not a regular file", path)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return started, err
-	}
-	defer file.Close()
-	err = json.NewDecoder(io.LimitReader(file, 256<<20)).Decode(&started)
-	return started, err
+	return started, stored, err
 }
 
 // sameText compares text from a log, where a mask stands for any secret, with text that has no masks.

@@ -1,15 +1,13 @@
 package cli
 
 import (
-	"context"
-	"errors"
+	"cmp"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
-	"agentrun/internal/event"
 	"agentrun/runner/acp"
 	"agentrun/runner/task"
 )
@@ -18,11 +16,8 @@ func acpCommand() *cli.Command {
 	return &cli.Command{
 		Name: "acp", Usage: "serve a task to an editor, over the Agent Client Protocol on stdio", ArgsUsage: "TASK",
 		Description: "The client names the workspace, and its prompts stand in for the task's. Each conversation is a run.",
-		Flags: slices.Concat(varFlags(), overrideFlags(), []cli.Flag{
-			policyFlag(), debugFlag(),
-			isolateFlag(),
-		}),
-		Action: serveACP,
+		Flags:       slices.Concat(varFlags(), overrideFlags(), []cli.Flag{policyFlag(), debugFlag(), isolateFlag()}),
+		Action:      serveACP,
 	}
 }
 
@@ -36,13 +31,7 @@ func serveACP(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	ctx, stop := interruptible(c.Context)
-	defer stop()
-	if err := acp.Serve(ctx, t, opts, os.Stdin, os.Stdout, os.Stderr); err != nil {
-		return err
-	}
-	if signalled, ok := errors.AsType[*event.Ending](context.Cause(ctx)); ok {
-		return exit(signalled.ExitCode())
-	}
-	return nil
+	ctx := interruptible(c.Context)
+	err = acp.Serve(ctx, t, opts, os.Stdin, os.Stdout, os.Stderr)
+	return cmp.Or(err, signalExit(ctx))
 }

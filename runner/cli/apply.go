@@ -35,9 +35,8 @@ func apply(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	debug.SetGCPercent(25)                // most of the heap is the patch, which garbage need not match in size
-	ctx, stop := interruptible(c.Context) // a signal must not stop it between two files
-	defer stop()
+	debug.SetGCPercent(25)          // most of the heap is the patch, which garbage need not match in size
+	ctx := interruptible(c.Context) // a signal must not stop it between two files
 	applied, err := runner.Apply(ctx, dir, t, c.Bool("allow-failed"), opts)
 	if err != nil {
 		return err

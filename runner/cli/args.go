@@ -116,7 +116,8 @@ func checkOnePolicy(flags []string) error {
 			continue
 		}
 		if inForce != "" && !sameFile(inForce, file) {
-			return usage("keep one, with the rules of both", "--policy %s would replace %s, which %s names", file, inForce, source)
+			return usage("keep one, with the rules of both",
+				"--policy %s would replace %s, which %s names", file, inForce, source)
 		}
 		inForce, source = file, "an earlier --policy"
 	}

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"context"
-	"errors"
 	"io"
 	"math"
 	"os"
@@ -23,7 +21,8 @@ const maxJobs = 1000
 
 func batchCommand() *cli.Command {
 	return &cli.Command{
-		Name: "batch", Usage: "run a task for each item of a file, each on its own copy", ArgsUsage: "TASK --items FILE --out DIR",
+		Name: "batch", Usage: "run a task for each item of a file, each on its own copy",
+		ArgsUsage: "TASK --items FILE --out DIR",
 		Description: "Run again, it skips the items that exited 0, resumes those that were stopped, and retries the rest.\n" +
 			"It exits 0 if every item did, and otherwise 1.",
 		Flags: slices.Concat([]cli.Flag{
@@ -65,8 +64,7 @@ func runBatch(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	ctx, stop := interruptible(c.Context)
-	defer stop()
+	ctx := interruptible(c.Context)
 	cfg.Progress = batchProgress(c)
 	if c.Bool("publish") {
 		cfg.Publish = &runner.PublishOptions{Notify: cfg.Progress.Note}
@@ -98,12 +96,11 @@ func runBatch(c *cli.Context) error {
 			}
 		}
 	})
-	signal, signalled := errors.AsType[*event.Ending](context.Cause(ctx))
 	switch {
 	case err != nil:
 		return err
-	case signalled && (len(failed) > 0 || cfg.Publish != nil):
-		return exit(signal.ExitCode())
+	case ctx.Err() != nil && (len(failed) > 0 || cfg.Publish != nil):
+		return signalExit(ctx)
 	case len(failed) > 0:
 		return exit(1)
 	}
@@ -181,9 +178,6 @@ func schedulingConfig(c *cli.Context) (cfg batch.Config, err error) {
 		}
 		return nil
 	}
-	if cfg.Bind, err = taskOptions(c); err != nil {
-		return cfg, err
-	}
-	cfg.Run, err = runOptions(c)
+	cfg.Bind, cfg.Run, err = readFlags(c)
 	return cfg, err
 }

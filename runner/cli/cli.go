@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -45,15 +46,17 @@ func Main(args []string) int {
 	// Failing here is no reason to stop: the sandbox closes /proc too, and doctor tries it.
 	_ = sandbox.ProtectSelf()
 
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
 	app := newApp()
 	args, err := reorderArgs(app, args)
 	if err == nil {
-		err = app.Run(args)
+		err = app.RunContext(ctx, args)
 	}
 	if err == nil {
 		return 0
 	}
-	if code, withGitHubOutputs := errors.AsType[exitCode](err); withGitHubOutputs {
+	if code, reported := errors.AsType[exitCode](err); reported {
 		return int(code)
 	}
 	return printError(err).ExitCode
@@ -68,8 +71,8 @@ func newApp() *cli.App {
 		Description: description,
 		Version:     currentVersion(),
 		Commands: []*cli.Command{
-			runCommand(), initCommand(), validateCommand(), checkCommand(), schemaCommand(), doctorCommand(), modelsCommand(),
-			policyCommand(),
+			runCommand(), initCommand(), validateCommand(), checkCommand(), schemaCommand(), doctorCommand(),
+			modelsCommand(), policyCommand(),
 			runsCommand(), showCommand(), resumeCommand(), steerCommand(), rollbackCommand(), applyCommand(),
 			publishCommand(), batchCommand(), mineCommand(), evalCommand(), acpCommand(), completionCommand(),
 		},
@@ -127,13 +130,7 @@ func onUsageError(c *cli.Context, err error, _ bool) error {
 
 // printError prints an error that no run has reported, and returns it as a result.
 func printError(err error) event.Result {
-	result := event.Result{Version: event.Version, ExitCode: exitUsage, Reason: err.Error()}
-	if ending, ok := errors.AsType[*event.Ending](err); ok {
-		result.Status, result.ExitCode = ending.Status, ending.ExitCode()
-		result.ReasonCode, result.Hint = ending.Code, ending.Hint
-	} else if mistake, ok := errors.AsType[*runner.UsageError](err); ok {
-		result.Hint = mistake.Hint
-	}
+	result := runner.ResultOf(err)
 	fmt.Fprintln(os.Stderr, report.Plain("agentrun: "+result.Reason))
 	if result.Hint != "" {
 		fmt.Fprintln(os.Stderr, report.Plain("  hint: "+result.Hint))

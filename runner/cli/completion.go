@@ -73,10 +73,11 @@ func candidates(app *cli.App, words []string) []string {
 	}
 
 	var all []string
+	follows := func(flag string) bool { return len(before) > 0 && before[len(before)-1] == flag }
 	switch {
-	case slices.Equal(before[max(0, len(before)-1):], []string{"--sandbox"}):
+	case follows("--sandbox"):
 		all = []string{"auto", "bubblewrap", "landlock", "seatbelt", "none"}
-	case slices.Equal(before[max(0, len(before)-1):], []string{"--format"}) && command.Name == "show":
+	case follows("--format") && command.Name == "show":
 		all = []string{"text", "markdown", "html", "atif"}
 	case strings.HasPrefix(partial, "-"):
 		for _, flag := range command.Flags {

@@ -39,8 +39,7 @@ type launcher func(context.Context, runner.Options) (runner.Outcome, error)
 
 // watch shows a run: progress on stderr, and on stdout the answer or the log.
 func watch(c *cli.Context, opts runner.Options, start launcher) (runner.Outcome, error) {
-	ctx, stop := interruptible(c.Context)
-	defer stop()
+	ctx := interruptible(c.Context)
 
 	stdout, stderr := deadlineWriters(&opts)
 	opts.Debug = debugOutput(c, stderr)

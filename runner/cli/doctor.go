@@ -28,8 +28,7 @@ func doctor(c *cli.Context) error {
 	if c.NArg() == 0 && len(flags) > 0 {
 		return usage("name the task", "%s applies to a task", dashed(flags[0]))
 	}
-	ctx, stop := interruptible(c.Context)
-	defer stop()
+	ctx := interruptible(c.Context)
 	usable := printHost(sandbox.Doctor(ctx))
 	if c.NArg() == 0 {
 		if !usable {

@@ -1,13 +1,10 @@
 package cli
 
 import (
-	"context"
-	"errors"
 	"slices"
 
 	"github.com/urfave/cli/v2"
 
-	"agentrun/internal/event"
 	"agentrun/runner/internal/eval"
 	"agentrun/runner/internal/score"
 	"agentrun/runner/report"
@@ -19,7 +16,8 @@ const maxRepeats = 1000
 func evalCommand() *cli.Command {
 	return &cli.Command{
 		Name: "eval", Usage: "compare tasks and models on a suite", ArgsUsage: "TASK... --suite SUITE --out DIR",
-		Description: "It runs each task, with each --model, on each item, and judges the patch by the item's hidden tests.\n" +
+		Description: "It runs each task, with each --model, on each item, " +
+			"and judges the patch by the item's hidden tests.\n" +
 			"Run again, it goes on with the runs that have no score. It exits 0 once all have one, whatever the scores are.",
 		Flags: slices.Concat([]cli.Flag{
 			textFlag("suite", "read the items from the folder `SUITE`"),
@@ -40,8 +38,7 @@ func runEval(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	ctx, stop := interruptible(c.Context)
-	defer stop()
+	ctx := interruptible(c.Context)
 	cfg.Batch.Progress = batchProgress(c)
 	runs, err := eval.Run(ctx, cfg)
 	waitUnlessCancelled(ctx, func() { cfg.Batch.Progress.Finish(nil) })
@@ -66,8 +63,8 @@ func runEval(c *cli.Context) error {
 			say("To go on with the runs that have no score, run it again.")
 		}
 	})
-	if signal, signalled := errors.AsType[*event.Ending](context.Cause(ctx)); signalled && unscored {
-		return exit(signal.ExitCode())
+	if ctx.Err() != nil && unscored {
+		return signalExit(ctx)
 	} else if unscored || misjudged {
 		return exit(1)
 	}

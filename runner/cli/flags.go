@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -77,7 +78,13 @@ func outputFlags() []cli.Flag {
 	}
 }
 
-// taskOptions reads whichever of taskFlags the command has.
+// readFlags reads whichever of the flags of a task and of a run the command has.
+func readFlags(c *cli.Context) (task.Options, runner.Options, error) {
+	bind, bindErr := taskOptions(c)
+	opts, optsErr := runOptions(c)
+	return bind, opts, errors.Join(bindErr, optsErr)
+}
+
 func taskOptions(c *cli.Context) (task.Options, error) {
 	opts := task.Options{
 		Vars: map[string]string{}, Model: c.String("model"), BaseURL: c.String("base-url"),
@@ -128,7 +135,6 @@ func readText(path string) ([]byte, error) {
 	return textfile.DecodeLoosely(data)
 }
 
-// runOptions reads whichever of a run's other flags the command has.
 func runOptions(c *cli.Context) (opts runner.Options, err error) {
 	opts = runner.Options{Workspace: c.String("C"), Out: c.String("out"), Version: c.App.Version, Driver: acp.Driver()}
 	opts.Debug = debugOutput(c, os.Stderr)
@@ -150,16 +156,12 @@ var rulesOnly = task.Options{Unbound: true, NoPrompt: true}
 
 // loadTask reads the task at path, and the flags around it. mayLack says what the command can do without.
 func loadTask(c *cli.Context, path string, mayLack task.Options) (*task.Task, runner.Options, error) {
-	bind, err := taskOptions(c)
+	bind, opts, err := readFlags(c)
 	if err != nil {
-		return nil, runner.Options{}, err
+		return nil, opts, err
 	}
 	bind.Unbound, bind.NoPrompt, bind.NoModel = mayLack.Unbound, mayLack.NoPrompt, mayLack.NoModel
 	t, err := task.Load(path, bind)
-	if err != nil {
-		return nil, runner.Options{}, err
-	}
-	opts, err := runOptions(c)
 	return t, opts, err
 }
 

@@ -18,7 +18,8 @@ import (
 func mineCommand() *cli.Command {
 	return &cli.Command{
 		Name: "mine", Usage: "turn a repository's past fixes into a suite for eval", ArgsUsage: "TASK --out SUITE",
-		Description: "It keeps the commits that change both tests.files and other files, and whose tests fail before and pass after.\n" +
+		Description: "It keeps the commits that change both tests.files and other files, " +
+			"and whose tests fail before and pass after.\n" +
 			"It needs no model and no key. It exits 1 if it keeps none.",
 		Flags: slices.Concat([]cli.Flag{
 			textFlag("out", "write the suite to the new folder `SUITE`"),
@@ -56,8 +57,7 @@ func mine(c *cli.Context) error {
 		show(seen, "·", f, "dropped, as "+f.Reason)
 	}
 
-	ctx, stop := interruptible(c.Context)
-	defer stop()
+	ctx := interruptible(c.Context)
 	kept, err := eval.Mine(ctx, cfg)
 	if seen > 0 {
 		say("kept %d of %s in %s", kept, spelling.Count(seen, "commit"), cfg.Run.Out)
@@ -88,9 +88,6 @@ func mineConfig(c *cli.Context) (cfg eval.MineConfig, err error) {
 	if cfg.Task, err = task.Open(c.Args().First()); err != nil {
 		return cfg, err
 	}
-	if cfg.Bind, err = taskOptions(c); err != nil {
-		return cfg, err
-	}
-	cfg.Run, err = runOptions(c)
+	cfg.Bind, cfg.Run, err = readFlags(c)
 	return cfg, err
 }

@@ -51,15 +51,11 @@ func publish(c *cli.Context) error {
 	if c.String("task") == "" {
 		return usage("name a copy that you trust, such as the one in this checkout", "publish needs --task")
 	}
-	bind, err := taskOptions(c)
+	bind, opts, err := readFlags(c)
 	if err != nil {
 		return err
 	}
 	bind.Unbound, bind.NoPrompt, bind.Publishing = true, true, true
-	opts, err := runOptions(c)
-	if err != nil {
-		return err
-	}
 	switch {
 	case c.IsSet("items"):
 		opts.Out = c.Args().First()
@@ -82,9 +78,7 @@ func publish(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	ctx, stop := interruptible(c.Context)
-	defer stop()
-	outcomes := publisher.Publish(ctx, dir)
+	outcomes := publisher.Publish(interruptible(c.Context), dir)
 	printPublished(os.Stdout, c.Bool("json"), outcomes)
 	if !slices.ContainsFunc(outcomes, func(p report.Published) bool { return p.ReasonCode != reason.RunFailed.Code }) {
 		return reason.RunFailed.End("nothing is published: %s", outcomes[0].Reason).
@@ -103,8 +97,7 @@ func publishBatch(c *cli.Context, cfg batch.Config) (err error) {
 	if !batch.Is(cfg.Run.Out) {
 		return usage("name the folder that batch --out wrote", "%s holds no batch", cfg.Run.Out)
 	}
-	ctx, stop := interruptible(c.Context)
-	defer stop()
+	ctx := interruptible(c.Context)
 	var all []report.Published
 	cfg.Publish = new(publishOptions(c))
 	cfg.Progress = report.NewBatchProgress(os.Stderr, report.ProgressOptions{})
@@ -154,9 +147,7 @@ func publishExit(outcomes []report.Published) error {
 
 // publishAfter publishes a run that has just ended. Stdout stays the run's, unless it holds JSON lines.
 func publishAfter(c *cli.Context, publisher *runner.Publisher, ended runner.Outcome) error {
-	ctx, stop := interruptible(c.Context)
-	defer stop()
-	outcomes := publisher.Publish(ctx, ended.Dir)
+	outcomes := publisher.Publish(interruptible(c.Context), ended.Dir)
 	switch {
 	case c.Bool("json"):
 		printPublished(os.Stdout, true, outcomes)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -41,11 +42,7 @@ func resume(c *cli.Context) error {
 	if c.IsSet("message") && strings.TrimSpace(c.String("message")) == "" {
 		return usage("leave it out to go on without one", "--message is empty")
 	}
-	opts, err := runOptions(c)
-	if err != nil {
-		return err
-	}
-	overrides, err := taskOptions(c)
+	overrides, opts, err := readFlags(c)
 	if err != nil {
 		return err
 	}
@@ -64,7 +61,7 @@ func resume(c *cli.Context) error {
 
 func setLimits(c *cli.Context, t *task.Task) error {
 	limits := &t.Limits
-	for _, err := range []error{
+	err := cmp.Or(
 		setLimit(c, "max-steps", c.Int, &limits.Steps),
 		setLimit(c, "max-time", c.Duration, &limits.Time.Duration),
 		setLimit(c, "max-repairs", c.Int, &limits.Repairs),
@@ -72,13 +69,13 @@ func setLimits(c *cli.Context, t *task.Task) error {
 		setLimit(c, "max-cost-usd", c.Float64, &limits.CostUSD),
 		setLimit(c, "max-changed-files", c.Int, &limits.ChangedFiles),
 		setLimit(c, "max-changed-lines", c.Int, &limits.ChangedLines),
-	} {
-		if err != nil {
-			return err
-		}
+	)
+	if err != nil {
+		return err
 	}
 	if t.Agent != nil && (limits.Tokens > 0 || limits.CostUSD > 0) {
-		return usage("leave the flag out", "tokens and cost can't be limited for an agent, whose requests agentrun never sees")
+		return usage("leave the flag out",
+			"tokens and cost can't be limited for an agent, whose requests agentrun never sees")
 	}
 	if limits.CostUSD > 0 {
 		return requirePrices(t)

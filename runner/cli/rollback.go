@@ -25,9 +25,7 @@ func rollback(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	ctx, stop := interruptible(c.Context)
-	defer stop()
-	ctx = event.WithSink(ctx, func(e event.Event) {
+	ctx := event.WithSink(interruptible(c.Context), func(e event.Event) {
 		if warning, ok := e.Data.(*event.Warning); ok {
 			warn(os.Stderr, "%s", warning.Message)
 		}

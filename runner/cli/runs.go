@@ -20,7 +20,8 @@ import (
 
 func runsCommand() *cli.Command {
 	return &cli.Command{
-		Name: "runs", Usage: "list or sum up this workspace's runs, or those in a folder, newest first", ArgsUsage: "[FOLDER]",
+		Name: "runs", Usage: "list or sum up this workspace's runs, or those in a folder, newest first",
+		ArgsUsage: "[FOLDER]",
 		Flags: []cli.Flag{
 			workspaceFlag(),
 			switchFlag("all", "list the runs of every workspace"),
@@ -62,7 +63,8 @@ func runs(c *cli.Context) error {
 			continue
 		}
 		listed = append(listed, report.ListedRun{
-			Dir: entry.Dir, Workspace: entry.Workspace, Started: entry.Started, Item: batch.ItemAt(entry.Dir), Result: entry.Result,
+			Dir: entry.Dir, Workspace: entry.Workspace, Started: entry.Started,
+			Item: batch.ItemAt(entry.Dir), Result: entry.Result,
 		})
 	}
 	if len(entries) > 0 {

@@ -26,10 +26,19 @@ func showCommand() *cli.Command {
 	}
 }
 
+// formats says how show renders each kind of folder.
+var formats = map[string]struct {
+	run         func(io.Writer, *runlog.Run) error
+	batch, eval func(io.Writer, []report.Item) error
+}{
+	"text":     {report.Text, report.BatchText, report.EvalText},
+	"markdown": {markdown, report.BatchMarkdown, report.EvalMarkdown},
+	"html":     {report.HTML, report.BatchHTML, report.EvalHTML},
+	"atif":     {run: report.ATIF},
+}
+
 func show(c *cli.Context) error {
-	render, ok := map[string]func(io.Writer, *runlog.Run) error{
-		"text": report.Text, "markdown": markdown, "html": report.HTML, "atif": report.ATIF,
-	}[c.String("format")]
+	render, ok := formats[c.String("format")]
 	if !ok {
 		return usage("use text, markdown, html or atif", "unknown format %q", c.String("format"))
 	}
@@ -44,14 +53,12 @@ func show(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return printWith(render, run)
+	return printWith(render.run, run)
 }
 
 func showBatch(dir, format string) error {
-	render, ok := map[string]func(io.Writer, []report.Item) error{
-		"text": report.BatchText, "markdown": report.BatchMarkdown, "html": report.BatchHTML,
-	}[format]
-	if !ok {
+	render := formats[format].batch
+	if render == nil {
 		return usage("name one item's folder, or use text, markdown or html",
 			"%s is a format for one run, and %s holds a batch", format, dir)
 	}
@@ -60,12 +67,11 @@ func showBatch(dir, format string) error {
 		return err
 	}
 	if len(missing) > 0 {
-		warn(os.Stderr, "the folder lacks %d of the batch's %d shards, such as %s", len(missing), missing[0].Count, missing[0])
+		warn(os.Stderr, "the folder lacks %d of the batch's %d shards, such as %s",
+			len(missing), missing[0].Count, missing[0])
 	}
 	if slices.ContainsFunc(items, func(item report.Item) bool { return item.Variant != "" }) {
-		render = map[string]func(io.Writer, []report.Item) error{
-			"text": report.EvalText, "markdown": report.EvalMarkdown, "html": report.EvalHTML,
-		}[format]
+		render = formats[format].eval
 	}
 	return printWith(render, items)
 }

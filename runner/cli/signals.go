@@ -2,11 +2,13 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"syscall"
 	"time"
 
+	"agentrun/internal/event"
 	"agentrun/internal/reason"
 )
 
@@ -14,7 +16,7 @@ import (
 const signalGrace = 5 * time.Second
 
 // interruptible returns a context that a signal ends, with the ending as its cause.
-func interruptible(parent context.Context) (context.Context, func()) {
+func interruptible(parent context.Context) context.Context {
 	ctx, cancel := context.WithCancelCause(parent)
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
@@ -39,5 +41,13 @@ func interruptible(parent context.Context) (context.Context, func()) {
 		case <-ctx.Done():
 		}
 	}()
-	return ctx, func() { cancel(nil) }
+	return ctx
+}
+
+// signalExit returns the exit code of the signal that has ended ctx, or nil if none has.
+func signalExit(ctx context.Context) error {
+	if signalled, ok := errors.AsType[*event.Ending](context.Cause(ctx)); ok {
+		return exit(signalled.ExitCode())
+	}
+	return nil
 }

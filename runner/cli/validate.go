@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -22,9 +21,8 @@ func validateCommand() *cli.Command {
 }
 
 func validate(c *cli.Context) error {
-	bind, bindErr := taskOptions(c)
-	opts, optsErr := runOptions(c)
-	if err := errors.Join(bindErr, optsErr); err != nil {
+	bind, opts, err := readFlags(c)
+	if err != nil {
 		return err
 	}
 	bind.Unbound = true

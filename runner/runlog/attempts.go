@@ -21,11 +21,10 @@ func (t *Tally) addAttemptsIn(dir string) {
 	for _, entry := range entries {
 		number, _ := strconv.Atoi(entry.Name())
 		own := AttemptDir(dir, number)
-		var tally Tally
-		if _, err := scan(own, func(e event.Event) bool { tally.Add(e); return true }); err != nil {
+		result, err := resultSoFar(own)
+		if err != nil {
 			continue
 		}
-		result := tally.Result
 		t.attempt(event.Attempt{
 			Number: number, Model: result.Model, Status: cmp.Or(result.Status, unfinished(own)), ReasonCode: result.ReasonCode,
 			Steps: result.Steps, Usage: result.Usage,

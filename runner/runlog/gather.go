@@ -60,11 +60,7 @@ func (e *Entry) CountUnfinished() {
 	if status := e.Result.Status; status != Running && status != event.Interrupted {
 		return
 	}
-	var tally Tally
-	_, _ = scan(e.Dir, func(logged event.Event) bool { // a damaged log counts as far as it goes
-		tally.Add(logged)
-		return true
-	})
-	tally.Result.Status = cmp.Or(tally.Result.Status, e.Result.Status)
-	e.Result = tally.Result
+	result, _ := resultSoFar(e.Dir) // a damaged log counts as far as it goes
+	result.Status = cmp.Or(result.Status, e.Result.Status)
+	e.Result = result
 }

@@ -76,22 +76,15 @@ func describe(dir string) (Entry, error) {
 	if err != nil {
 		return Entry{}, err
 	}
-	entry := Entry{Dir: dir}
-	_, err = scan(dir, func(e event.Event) bool {
-		started := e.Data.(*event.RunStarted) // scan has checked it
-		entry.ID, entry.Workspace, entry.Started = started.RunID, started.Workspace, e.Time
-		entry.Result = event.Result{RunID: started.RunID, Task: started.Name, Model: started.Model}
-		return false
-	})
+	started, at, err := ReadStart(dir)
 	if err != nil {
 		return Entry{}, err
 	}
-	if result, err := ReadResult(dir); err == nil {
-		entry.Result = result
-	} else {
-		entry.Result.Status = unfinished(dir)
+	result, err := ReadResult(dir)
+	if err != nil {
+		result = event.Result{RunID: started.RunID, Task: started.Name, Model: started.Model, Status: unfinished(dir)}
 	}
-	return entry, nil
+	return Entry{ID: started.RunID, Dir: dir, Workspace: started.Workspace, Started: at, Result: result}, nil
 }
 
 // Find returns the folder of a run, named by its folder or id, or if name is

@@ -64,7 +64,7 @@ func hasNoEvents(dir string) bool {
 			return false
 		}
 	}
-	_, err := scan(dir, func(event.Event) bool { return false })
+	_, _, err := ReadStart(dir)
 	return errors.Is(err, errNoEvent) && !Live(dir)
 }
 

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"agentrun/internal/event"
 )
@@ -78,6 +79,25 @@ func Read(dir string) ([]event.Event, error) {
 		return true
 	})
 	return events, err
+}
+
+// ReadStart reads only the first event of the run in dir, and its time.
+func ReadStart(dir string) (started *event.RunStarted, at time.Time, err error) {
+	_, err = scan(dir, func(e event.Event) bool {
+		started, at = e.Data.(*event.RunStarted), e.Time // scan has checked it
+		return false
+	})
+	return started, at, err
+}
+
+// resultSoFar folds the log in dir, as far as it can be read, without keeping its events.
+func resultSoFar(dir string) (event.Result, error) {
+	var tally Tally
+	_, err := scan(dir, func(e event.Event) bool {
+		tally.Add(e)
+		return true
+	})
+	return tally.Result, err
 }
 
 // scan passes each event to more until it returns false, and returns the

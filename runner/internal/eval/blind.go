@@ -2,7 +2,6 @@ package eval
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	"agentrun/checkpoint"
 	"agentrun/internal/fspath"
 	"agentrun/policy"
-	"agentrun/runner"
 	"agentrun/runner/batch"
 	"agentrun/runner/internal/score"
 	"agentrun/runner/internal/statedir"
@@ -68,9 +66,7 @@ func (s *suite) concealed(out string) []string {
 
 // requireBlind refuses a task whose commands the sandbox can't keep from the concealed folders.
 func requireBlind(t *task.Task) error {
-	refuse := func(why, hint string) error {
-		return &runner.UsageError{Message: fmt.Sprintf("%s could read the answers: %s", t.Name, why), Hint: hint}
-	}
+	refuse := func(why, hint string) error { return usage(hint, "%s could read the answers: %s", t.Name, why) }
 	switch {
 	case t.Sandbox.Backend == "none":
 		return refuse("its sandbox is none", "evaluate it with --sandbox auto")

@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -33,7 +32,9 @@ const (
 	maxRuns   = 100_000
 	maxPatch  = 64 << 20
 
-	emptyControl = " empty patch" // ends the name of that control
+	// These end the names of the controls.
+	fixControl   = " " + fixFile
+	emptyControl = " empty patch"
 )
 
 // Config describes an evaluation.
@@ -53,7 +54,6 @@ type variant struct {
 	template *task.Template
 	opts     task.Options
 	unbound  *task.Task
-	patchFor func(*suite, item) ([]byte, error) // only for a control
 }
 
 // Run runs what the shard has not scored yet, and returns how each of its runs stands. Its errors are as batch.Run's.
@@ -67,9 +67,7 @@ func Run(ctx context.Context, cfg Config) ([]report.Item, error) {
 		return nil, err
 	}
 	if count := len(s.items) * len(variants) * cfg.Repeat; count > maxRuns {
-		return nil, &runner.UsageError{
-			Message: fmt.Sprintf("that makes %d runs, and the limit is %d", count, maxRuns), Hint: "lower --repeat",
-		}
+		return nil, usage("lower --repeat", "that makes %d runs, and the limit is %d", count, maxRuns)
 	}
 	entries, err := cfg.entries(s, variants)
 	if err != nil {
@@ -81,6 +79,10 @@ func Run(ctx context.Context, cfg Config) ([]report.Item, error) {
 		return nil, err
 	}
 	return ran, cmp.Or(err, writeTable(cfg.Batch.Run.Out))
+}
+
+func usage(hint, format string, args ...any) error {
+	return &runner.UsageError{Message: fmt.Sprintf(format, args...), Hint: hint}
 }
 
 func repositoryOf(t *task.Task, opts runner.Options) string {
@@ -103,8 +105,8 @@ func (cfg Config) variants() ([]variant, error) {
 		if cfg.Controls {
 			opts.NoModel, opts.NoPrompt = true, true
 			all = append(all,
-				variant{plain.Name + " fix.patch", template, opts, plain, (*suite).fixOf},
-				variant{plain.Name + emptyControl, template, opts, plain, emptyPatch})
+				variant{plain.Name + fixControl, template, opts, plain},
+				variant{plain.Name + emptyControl, template, opts, plain})
 			continue
 		}
 		if len(models) == 0 {
@@ -118,15 +120,12 @@ func (cfg Config) variants() ([]variant, error) {
 			if err != nil {
 				return nil, err
 			}
-			all = append(all, variant{name: strings.TrimSpace(t.Name + " " + model), template: template, opts: opts, unbound: t})
+			all = append(all, variant{strings.TrimSpace(t.Name + " " + model), template, opts, t})
 		}
 	}
 	for i, v := range all {
 		if slices.ContainsFunc(all[:i], func(other variant) bool { return other.name == v.name }) {
-			return nil, &runner.UsageError{
-				Message: fmt.Sprintf("two variants are named %q", v.name),
-				Hint:    "give each task a name of its own, and each --model once",
-			}
+			return nil, usage("give each task a name of its own, and each --model once", "two variants are named %q", v.name)
 		}
 	}
 	return all, nil
@@ -137,13 +136,6 @@ func bindWithoutModel(template *task.Template, opts task.Options) (*task.Task, e
 	opts.Unbound, opts.NoPrompt, opts.NoModel = true, true, true
 	return template.Bind(opts)
 }
-
-func (s *suite) fixOf(it item) ([]byte, error) {
-	patch, err := runlog.ReadPart(filepath.Join(s.dir, it.id), fixFile, maxPatch)
-	return append([]byte{}, patch...), err
-}
-
-func emptyPatch(*suite, item) ([]byte, error) { return []byte{}, nil }
 
 // Misjudged reports whether the suite has failed a control's fix, or passed its empty patch.
 func Misjudged(control report.Item) bool {
@@ -162,12 +154,14 @@ func (cfg Config) entries(s *suite, variants []variant) ([]batch.Entry, error) {
 	for _, it := range s.items {
 		s.requireOneJudge(it, variants)
 		for _, v := range variants {
-			if entry, ok := s.entry(it, v, concealed); ok {
-				once = append(once, entry)
+			entry, err := cfg.entry(s, it, v, concealed)
+			if err != nil {
+				s.BindFault(it.line, v.unbound.Name+": ", err)
 			}
+			once = append(once, entry)
 		}
 	}
-	if err := s.err(); err != nil {
+	if err := s.Err(); err != nil {
 		return nil, err
 	}
 	for i, entry := range once {
@@ -220,37 +214,31 @@ func (s *suite) requireOneJudge(it item, variants []variant) {
 	}
 }
 
-// entry reports false if the item doesn't fit the task, and has then noted why.
-func (s *suite) entry(it item, v variant, concealed []string) (batch.Entry, bool) {
+// entry binds the variant to the item, unless the item doesn't fit its task.
+func (cfg Config) entry(s *suite, it item, v variant, concealed []string) (batch.Entry, error) {
+	entry := batch.Entry{ID: it.id + score.IDSeparator + folderName(v.name), Variant: v.name}
 	opts := v.opts
 	opts.Vars = map[string]string{}
 	maps.Copy(opts.Vars, v.opts.Vars)
 	maps.Copy(opts.Vars, it.vars)
 	t, err := v.template.Bind(opts)
-	if problems, ok := errors.AsType[task.Problems](err); ok {
-		for _, p := range problems {
-			if strings.Contains(p.Hint, "--var") {
-				p.Hint = "give the item a value for it, or every item one with --var"
-			}
-			s.Fault(it.line, v.unbound.Name+": "+p.Message, p.Hint)
-		}
-		return batch.Entry{}, false
-	}
-	entry := batch.Entry{ID: it.id + score.IDSeparator + folderName(v.name), Variant: v.name}
-	if err == nil && v.patchFor != nil {
-		entry.Patch, err = v.patchFor(s, it)
-	}
 	if err != nil {
-		s.Fault(it.line, err.Error(), "")
-		return batch.Entry{}, false
+		return entry, err
 	}
 	entry.Task = onItem(t, it, concealed)
+	if cfg.Controls {
+		var patch []byte
+		if strings.HasSuffix(v.name, fixControl) {
+			patch, err = runlog.ReadPart(filepath.Join(s.dir, it.id), fixFile, maxPatch)
+		}
+		if len(patch) == 0 {
+			patch, entry.Task = []byte{}, suiteChecksOnly(entry.Task)
+		}
+		entry.Patch = patch
+	}
 	// Only a control reads the fix, so an edit of that outdates no model's score.
 	entry.Task.ItemSHA256 = fmt.Sprintf("%x", sha256.Sum256(append([]byte(it.digest), entry.Patch...)))
-	if entry.Patch != nil && len(entry.Patch) == 0 {
-		entry.Task = suiteChecksOnly(entry.Task)
-	}
-	return entry, true
+	return entry, err
 }
 
 // folderName replaces whatever is not a letter, a digit or one of . _ - with a dash.

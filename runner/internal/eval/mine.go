@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,6 +19,7 @@ import (
 	"agentrun/internal/fspath"
 	"agentrun/internal/reason"
 	"agentrun/runner"
+	"agentrun/runner/internal/rows"
 	"agentrun/runner/internal/verify"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
@@ -87,9 +87,7 @@ func Mine(ctx context.Context, cfg MineConfig) (kept int, err error) {
 	seen := 0
 	for commit, err := range m.past.Log("HEAD") {
 		if err != nil {
-			return kept, &runner.UsageError{
-				Message: fmt.Sprintf("%s has no history: %v", m.repo, err), Hint: "name a repository with -C",
-			}
+			return kept, usage("name a repository with -C", "%s has no history: %v", m.repo, err)
 		}
 		if seen++; seen > m.Commits || kept == m.Max {
 			break
@@ -145,13 +143,13 @@ func newMiner(cfg MineConfig) (*miner, error) {
 	// A search that kept nothing leaves only its reasons, and may be made again.
 	entries, _ := os.ReadDir(m.out)
 	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != droppedFile }) {
-		return nil, &runner.UsageError{Message: cfg.Run.Out + " is not empty", Hint: "give --out a new folder"}
+		return nil, usage("give --out a new folder", "%s is not empty", cfg.Run.Out)
 	}
 	if m.repo, err = localFolder(repositoryOf(t, cfg.Run)); err == nil {
 		m.past, err = checkpoint.OpenPast(m.repo)
 	}
 	if err != nil {
-		return nil, &runner.UsageError{Message: err.Error(), Hint: "name a local clone with -C"}
+		return nil, usage("name a local clone with -C", "%v", err)
 	}
 	if err := errors.Join(os.MkdirAll(m.out, 0o755), os.RemoveAll(filepath.Join(m.out, droppedFile))); err != nil {
 		m.past.Close()
@@ -210,7 +208,9 @@ func (m *miner) examine(ctx context.Context, commit checkpoint.PastCommit, findi
 }
 
 // split parts what the commit changes in the workspace into tests and code.
-func (m *miner) split(ctx context.Context, commit checkpoint.PastCommit) (tests, code []checkpoint.PastChange, err error) {
+func (m *miner) split(
+	ctx context.Context, commit checkpoint.PastCommit,
+) (tests, code []checkpoint.PastChange, err error) {
 	changes, err := m.past.Changes(ctx, commit.Parents[0], commit.ID)
 	if err != nil {
 		return nil, nil, dropped{"unreadable", err.Error()}
@@ -337,13 +337,7 @@ func (m *miner) check(ctx context.Context, t *task.Task, patch []byte) (event.Re
 }
 
 func appendLine[T Finding | minedItem](path string, value T) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
-	if err != nil {
-		return suiteError(err)
-	}
-	encoder := json.NewEncoder(file)
-	encoder.SetEscapeHTML(false)
-	if err := errors.Join(encoder.Encode(value), file.Close()); err != nil {
+	if err := rows.AppendLine(path, value); err != nil {
 		return suiteError(err)
 	}
 	return nil

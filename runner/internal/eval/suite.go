@@ -27,9 +27,8 @@ const (
 )
 
 const (
-	maxItems    = 10_000
-	maxProblems = 100
-	maxIDBytes  = 80
+	maxItems   = 10_000
+	maxIDBytes = 80
 )
 
 // item is one problem of a suite.
@@ -45,58 +44,40 @@ type item struct {
 
 // suite is a suite as it is read. It implements rows.Sink.
 type suite struct {
-	dir, file string // dir is absolute; file is as the user named it
-	repo      string // of the items that name none
-	items     []item
-
-	lines    map[string]int // where each id is, in lower case
-	pasts    map[string]*checkpoint.Past
-	places   []string // of the items' repositories
-	problems task.Problems
+	rows.Faults
+	dir    string // absolute
+	repo   string // of the items that name none
+	items  []item
+	pasts  map[string]*checkpoint.Past
+	places []string // of the items' repositories
 }
 
 // readSuite reads and checks the suite in a folder, or the one whose items file path is.
 func readSuite(path, repo string) (*suite, error) {
-	s := &suite{file: path, repo: repo, lines: map[string]int{}, pasts: map[string]*checkpoint.Past{}}
+	s := &suite{Faults: rows.Faults{File: path}, repo: repo, pasts: map[string]*checkpoint.Past{}}
 	if isDir(path) {
 		names := []string{itemsFile, "items.yaml", "items.yml", "items.csv", "items.json"}
 		first := slices.IndexFunc(names, func(name string) bool { return fspath.Exists(filepath.Join(path, name)) })
-		s.file = filepath.Join(path, names[max(first, 0)])
+		s.File = filepath.Join(path, names[max(first, 0)])
 	}
 	var err error
-	if s.dir, err = fspath.Real(filepath.Dir(s.file)); err != nil {
+	if s.dir, err = fspath.Real(filepath.Dir(s.File)); err != nil {
 		return nil, err
 	}
-	rows.Read(s.file, s)
+	rows.Read(s.File, s)
 	for _, past := range s.pasts {
 		s.places = append(s.places, past.Places()...)
 		past.Close()
 	}
-	if len(s.problems) == 0 && len(s.items) == 0 {
+	if s.Err() == nil && len(s.items) == 0 {
 		s.Fault(0, "it has no items", "agentrun mine finds some in a repository's history")
 	}
-	return s, s.err()
-}
-
-func (s *suite) err() error {
-	if len(s.problems) == 0 {
-		return nil
-	}
-	slices.SortStableFunc(s.problems, func(a, b task.Problem) int { return cmp.Compare(a.Line, b.Line) })
-	return s.problems
+	return s, s.Err()
 }
 
 func (s *suite) IsKey(name string) bool { return strings.EqualFold(name, "id") }
 
 func (s *suite) Note(int, string) {}
-
-func (s *suite) Fault(line int, message, hint string) bool {
-	problem := task.Problem{File: s.file, Line: line, Message: message, Hint: hint}
-	if len(s.problems) < maxProblems && !slices.Contains(s.problems, problem) {
-		s.problems = append(s.problems, problem)
-	}
-	return len(s.problems) < maxProblems
-}
 
 func (s *suite) Row(row rows.Row) bool {
 	if len(s.items) == maxItems {
@@ -118,7 +99,7 @@ func (s *suite) Row(row rows.Row) bool {
 	id, base, repo, checks := take("id"), take("base"), take("repo"), take("checks")
 	take("commit") // only for the reader
 	if !s.checkID(row.Line, id) {
-		return len(s.problems) < maxProblems
+		return s.HasRoom()
 	}
 	it.id = id
 	it.source = s.locate(it, repo, base)
@@ -135,24 +116,16 @@ func (s *suite) Row(row rows.Row) bool {
 	}
 	it.digest = digestOf(filepath.Join(s.dir, id, startDir), filepath.Join(s.dir, id, testsDir))
 	s.items = append(s.items, it)
-	return len(s.problems) < maxProblems
+	return s.HasRoom()
 }
 
 func (s *suite) checkID(line int, id string) bool {
-	first, taken := s.lines[strings.ToLower(id)]
-	switch {
-	case id == "":
-		s.Fault(line, "the item has no id", "give it an id, which names its folder")
-	case id != folderName(id) || len(id) > maxIDBytes || strings.ContainsAny(id[:1], ".-"):
+	if id != folderName(id) || len(id) > maxIDBytes || strings.IndexAny(id, ".-") == 0 {
 		s.Fault(line, fmt.Sprintf("the id %.60q can't name a folder", id),
 			fmt.Sprintf("use up to %d bytes of letters and digits, with . _ - between them", maxIDBytes))
-	case taken:
-		s.Fault(line, fmt.Sprintf("duplicate id %q: line %d has it too", id, first), "ids must differ in more than case")
-	default:
-		s.lines[strings.ToLower(id)] = line
-		return true
+		return false
 	}
-	return false
+	return s.ClaimID(line, id, strings.ToLower(id))
 }
 
 // locate finds what the item starts from.

@@ -1,4 +1,4 @@
-// Package flock locks workspaces and logs. The kernel drops the locks of a process that dies.
+// Package flock locks workspaces, logs and batches. The kernel drops the locks of a process that dies.
 package flock
 
 import (
@@ -75,7 +75,14 @@ func Take(file *os.File, mode int) bool {
 	return false
 }
 
-// Try is Take without the wait. It counts a file system without locks as Releaseed.
+// Await locks the file for this process alone, however long that takes.
+func Await(file *os.File) {
+	for err := error(syscall.EINTR); errors.Is(err, syscall.EINTR); {
+		err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX)
+	}
+}
+
+// Try is Take without the wait. It counts a file system without locks as unlocked.
 func Try(file *os.File, mode int) bool {
 	return !errors.Is(syscall.Flock(int(file.Fd()), mode|syscall.LOCK_NB), syscall.EWOULDBLOCK)
 }

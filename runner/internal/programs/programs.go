@@ -13,7 +13,8 @@ import (
 
 var (
 	// inert commands belong to the shell, and neither install a program nor change where one is sought.
-	inert = strings.Fields(": cd pushd popd pwd echo printf true false set shopt umask ulimit read trap wait kill shift unset")
+	inert = strings.Fields(
+		": cd pushd popd pwd echo printf true false set shopt umask ulimit read trap wait kill shift unset")
 	// probes may be there to ask whether a program exists.
 	probes = strings.Fields("command which type hash test [")
 	// opaque commands can change what any later name means, or end the line early.

@@ -38,7 +38,8 @@ func parseCSV(text []byte, sink Sink) {
 	}
 	saved, headerLine := findHeader(text[:min(len(text), headerWithin)], candidates, sink)
 	if headerLine == 0 {
-		sink.Fault(1, "there is no header row with an id column", "name the columns in the first row: id, and the task's variables")
+		sink.Fault(1, "there is no header row with an id column",
+			"name the columns in the first row: id, and the task's variables")
 		return
 	}
 
@@ -47,7 +48,8 @@ func parseCSV(text []byte, sink Sink) {
 	for more := true; more; {
 		record, err := reader.Read()
 		if fault, ok := errors.AsType[*csv.ParseError](err); ok {
-			more = fault.StartLine < headerLine || sink.Fault(fault.StartLine, "a quotation mark is out of place, or never closed",
+			more = fault.StartLine < headerLine || sink.Fault(fault.StartLine,
+				"a quotation mark is out of place, or never closed",
 				`put the whole cell in quotes, and double those inside it: "say ""hi"""`)
 			continue
 		} else if err != nil {
@@ -101,7 +103,8 @@ func (t *table) take(line int, record []string) bool {
 		t.sink.Note(line, fmt.Sprintf("passed over %.60q, above the header", strings.Join(filled, " ")))
 		return true
 	case line < t.headerLine:
-		return t.sink.Fault(line, fmt.Sprintf("this row is above the header, which is at line %d", t.headerLine), "move it down, or remove it")
+		return t.sink.Fault(line, fmt.Sprintf("this row is above the header, which is at line %d", t.headerLine),
+			"move it down, or remove it")
 	case t.header == nil && len(filled) > maxColumns:
 		tooWide(line, t.sink)
 		return false

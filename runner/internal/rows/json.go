@@ -3,6 +3,9 @@ package rows
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"io"
+	"os"
 )
 
 const objectHint = `write one object for each item, such as {"id": "a", "issue": "…"}`
@@ -18,7 +21,8 @@ func parseLines(text []byte, sink Sink) {
 		if json.Valid(line) {
 			more = object(line, number, sink)
 		} else {
-			more = sink.Fault(number, "invalid JSON: "+json.Unmarshal(line, new(struct{})).Error(), "each line must be one whole object")
+			more = sink.Fault(number, "invalid JSON: "+json.Unmarshal(line, new(struct{})).Error(),
+				"each line must be one whole object")
 		}
 		if !more {
 			return
@@ -78,4 +82,20 @@ func object(text []byte, line int, sink Sink) bool {
 		row.Cells = append(row.Cells, cell)
 	}
 	return sink.Row(row)
+}
+
+// WriteLine writes the row, a struct, as a line of JSON.
+func WriteLine(w io.Writer, row any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(row)
+}
+
+// AppendLine is WriteLine at the end of a file.
+func AppendLine(path string, row any) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+	if err != nil {
+		return err
+	}
+	return errors.Join(WriteLine(file, row), file.Close())
 }

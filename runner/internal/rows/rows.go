@@ -1,4 +1,5 @@
-// Package rows reads a table of text from JSON Lines, JSON, CSV or YAML.
+// Package rows reads a table of text from JSON Lines, JSON, CSV or YAML, and collects what is wrong with it.
+// It writes JSON Lines.
 package rows
 
 import (
@@ -49,7 +50,8 @@ func Read(path string, sink Sink) {
 		return
 	}
 	if fault, ok := errors.AsType[*textfile.Error](err); ok {
-		sink.Fault(fault.Line, fault.Message+": it may be Windows-1252, or another code page", `save the file as UTF-8; a spreadsheet calls that "CSV UTF-8"`)
+		sink.Fault(fault.Line, fault.Message+": it may be Windows-1252, or another code page",
+			`save the file as UTF-8; a spreadsheet calls that "CSV UTF-8"`)
 		return
 	}
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {

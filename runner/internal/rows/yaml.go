@@ -46,7 +46,8 @@ func mapping(node *yaml.Node, sink Sink) bool {
 		key, value := node.Content[i], node.Content[i+1]
 		// In YAML a list or a mapping is more often a missing pair of quotes than meant.
 		if key.Kind != yaml.ScalarNode || value.Kind != yaml.ScalarNode {
-			return sink.Fault(key.Line, fmt.Sprintf("the value of %.60q is a list or a mapping, not text", key.Value), "put it in quotes")
+			return sink.Fault(key.Line, fmt.Sprintf("the value of %.60q is a list or a mapping, not text", key.Value),
+				"put it in quotes")
 		}
 		row.Cells = append(row.Cells, Cell{Line: key.Line, Name: key.Value, Value: value.Value, Unset: value.Tag == "!!null"})
 	}

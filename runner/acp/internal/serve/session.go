@@ -2,7 +2,6 @@ package serve
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 
@@ -113,15 +112,7 @@ func (c *session) run(ctx context.Context, text string, conversation *runner.Con
 	return runner.Resume(ctx, c.dir, how, opts)
 }
 
-func explain(err error) string {
-	hint := ""
-	if ending, ok := errors.AsType[*event.Ending](err); ok {
-		hint = ending.Hint
-	} else if mistake, ok := errors.AsType[*runner.UsageError](err); ok {
-		hint = mistake.Hint
-	}
-	return withHint(err.Error(), hint)
-}
+func explain(err error) string { return withHint(err.Error(), runner.ResultOf(err).Hint) }
 
 func withHint(reason, hint string) string {
 	if hint == "" {

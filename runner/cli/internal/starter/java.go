@@ -34,7 +34,8 @@ func (p project) maven() toolchain {
 	t.Config = []string{"Makefile", ".mvn/", "mvnw", "checkstyle*.xml"}
 	t.Manifests = []string{"pom.xml"}
 	t.Upgrade = mvn + " versions:update-properties versions:use-latest-releases" +
-		` -DallowMajorUpdates=false -DgenerateBackupPoms=false '-Dmaven.version.ignore=(?i).*[.-](alpha|beta|rc|m|cr)[.-]?\d*'`
+		` -DallowMajorUpdates=false -DgenerateBackupPoms=false` +
+		` '-Dmaven.version.ignore=(?i).*[.-](alpha|beta|rc|m|cr)[.-]?\d*'`
 	return t
 }
 

@@ -3,8 +3,6 @@ package starter
 import (
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -145,7 +143,7 @@ func (p project) usePip(t *toolchain, m pyproject) {
 		"requirements.txt", "requirements-dev.txt", "requirements-test.txt", "dev-requirements.txt",
 		"test-requirements.txt", "requirements/test.txt", "requirements/tests.txt", "tests/requirements.txt",
 	} {
-		if _, err := os.Stat(filepath.Join(p.dir, name)); err == nil {
+		if p.has(name) {
 			files = append(files, name)
 		}
 	}

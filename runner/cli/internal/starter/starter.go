@@ -27,7 +27,7 @@ func Render(name, dir string) ([]byte, error) {
 	if !slices.Contains(Names(), name) {
 		return nil, fmt.Errorf("there is no template %q: use one of %s", name, strings.Join(Names(), ", "))
 	}
-	tools, err := detect(dir)
+	tools, err := project(dir).detect()
 	if err != nil {
 		return nil, err
 	}

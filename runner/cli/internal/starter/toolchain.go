@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentrun/internal/fspath"
 	"agentrun/internal/textfile"
 )
 
@@ -40,20 +41,12 @@ func (t toolchain) Joined() toolchain {
 	return t
 }
 
-// project is a folder, and the names in it.
-type project struct {
-	dir   string
-	names map[string]bool
-}
+// project is the path of a project's folder.
+type project string
 
-func detect(dir string) (toolchain, error) {
-	entries, err := os.ReadDir(filepath.Clean(dir))
-	if err != nil {
+func (p project) detect() (toolchain, error) {
+	if _, err := os.ReadDir(filepath.Clean(string(p))); err != nil {
 		return toolchain{}, err
-	}
-	p := project{dir, map[string]bool{}}
-	for _, entry := range entries {
-		p.names[entry.Name()] = true
 	}
 	// Python and Node come last, as other projects often keep their files for tooling.
 	switch {
@@ -77,13 +70,13 @@ func detect(dir string) (toolchain, error) {
 	}, nil
 }
 
-// has reports whether any of the names is at the top of the project.
+// has reports whether the project has a file or a folder at any of the paths.
 func (p project) has(names ...string) bool {
-	return slices.ContainsFunc(names, func(name string) bool { return p.names[name] })
+	return slices.ContainsFunc(names, func(name string) bool { return fspath.Exists(filepath.Join(string(p), name)) })
 }
 
 func (p project) read(name string) ([]byte, error) {
-	return textfile.Read(filepath.Join(p.dir, name), 1<<20)
+	return textfile.Read(filepath.Join(string(p), name), 1<<20)
 }
 
 func (p project) golang() toolchain {
