@@ -20,12 +20,13 @@ import (
 var (
 	compareDir  = flag.String("compare", "", "run TestCompare, and keep its evaluation in this `folder`, to go on with later")
 	compareOnly = flag.String("variant", "", "run only this variant of TestCompare: one, three or mini")
+	// mini-swe-agent thinks aloud before each command, and 300 tokens cut off most of its replies.
+	compareReply = flag.Int("compare-reply", 1000, "the longest reply in TestCompare, in `tokens`")
 )
 
 // Every variant gets the same sampling, and the same room in a reply and in an attempt.
 const (
 	compareTemperature = 0.6
-	compareReply       = 300
 	compareSteps       = 5
 )
 
@@ -43,7 +44,8 @@ tools: [read_file, edit_file, terminal]
 expect: changes
 limits: {steps: %d}
 `
-	task := bugTask + fmt.Sprintf(text, baseURL, e2e.KeyVariable, compareTemperature, ollamaWindow, compareReply, compareSteps)
+	task := bugTask + fmt.Sprintf(text, baseURL, e2e.KeyVariable, compareTemperature, ollamaWindow, *compareReply,
+		compareSteps)
 	if attempts > 1 {
 		task += fmt.Sprintf("attempts: %d\n", attempts)
 	}
@@ -69,7 +71,8 @@ env: {MSWEA_SILENT_STARTUP: "1", LITELLM_LOCAL_MODEL_COST_MAP: "True"}
 limits: {repairs: 0}
 `
 	adapter := filepath.Join(e2e.Root, "internal", "live", "mini_acp.py")
-	return bugTask + fmt.Sprintf(text, python, adapter, baseURL, compareTemperature, compareReply, compareSteps, server.Port())
+	return bugTask + fmt.Sprintf(text, python, adapter, baseURL, compareTemperature, *compareReply, compareSteps,
+		server.Port())
 }
 
 // TestCompare evaluates one attempt, three attempts and mini-swe-agent on six small bugs.
