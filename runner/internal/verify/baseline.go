@@ -57,19 +57,11 @@ func (p *Prover) RunBaseline(ctx context.Context) error {
 	if p.before != nil || len(p.reported()) == 0 {
 		return nil
 	}
-	where := p.checkout.AsItIs
-	if p.task.Verify == "clean" {
-		where = p.forkBaseline
-	}
-	if err := p.runBaseline(ctx, where); err != nil {
+	if err := p.runBaseline(ctx, p.placeOf(Subject{}, p.checkout.AsItIs)); err != nil {
 		return err
 	}
 	p.before.early = len(p.task.Prepare) > 0
 	return nil
-}
-
-func (p *Prover) forkBaseline(ctx context.Context, use func(*checkout.Fork) error) error {
-	return p.checkout.Fork(ctx, nil, use)
 }
 
 // loadBaseline sets p.before to what RunBaseline found, before or after a resume. If there is
@@ -82,12 +74,12 @@ func (p *Prover) loadBaseline(ctx context.Context) error {
 		p.before = p.readBaseline(p.runDir)
 	}
 	if p.before == nil || p.before.early && p.before.tests().total() == 0 {
-		return p.runBaseline(ctx, p.forkBaseline)
+		return p.runBaseline(ctx, p.withPatch(nil))
 	}
 	return nil
 }
 
-func (p *Prover) runBaseline(ctx context.Context, where forker) error {
+func (p *Prover) runBaseline(ctx context.Context, where place) error {
 	var results []result
 	err := where(ctx, func(f *checkout.Fork) (err error) {
 		s := p.newSession(f, Subject{})

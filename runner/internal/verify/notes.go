@@ -52,7 +52,8 @@ func (r *round) noteSurroundings() {
 		r.note("Under verify: workspace the checks saw the folder as the model left it, so the patch alone may not pass.")
 	}
 	if paths, staged := r.checkout.Uncommitted(); len(paths) > 0 {
-		r.note("The baseline had uncommitted work, which the checks saw and the patch doesn't hold: %s.", spelling.List(paths))
+		r.note("The baseline had uncommitted work, which the checks saw and the patch doesn't hold: %s.",
+			spelling.List(paths))
 	} else if staged {
 		r.note("The baseline had uncommitted work in git's index, which the checks saw and the patch doesn't hold.")
 	}

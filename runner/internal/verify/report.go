@@ -4,13 +4,14 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
 
+	"agentrun/internal/fspath"
 	"agentrun/internal/layer"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/internal/verify/testreport"
@@ -79,8 +80,9 @@ func (r *reportSource) read() (testreport.Report, error) {
 	room, recognised := int64(testreport.MaxSize), false
 	var unrecognised error
 	for _, file := range files {
-		data, err := readUpTo(file, room+1)
-		if room -= int64(len(data)); room < 0 {
+		data, _, err := fspath.ReadRegular(file, syscall.O_NOFOLLOW, room)
+		room -= int64(len(data))
+		if errors.Is(err, fs.ErrInvalid) { // the glob matched only regular files
 			return all, fmt.Errorf("the reports that match %s are larger than %d MiB: split the check in several",
 				r.setting, testreport.MaxSize>>20)
 		}
@@ -130,15 +132,6 @@ func (r *reportSource) parse(data []byte) (testreport.Report, error) {
 		data = bytes.ReplaceAll(data, []byte(r.fork.Root()+"/"), nil)
 	}
 	return testreport.Parse(data)
-}
-
-func readUpTo(path string, limit int64) ([]byte, error) {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, limit))
 }
 
 // boundedBuffer keeps one byte more than a report may have, so that its reader can tell that it is too large.

@@ -41,7 +41,8 @@ func (r *round) runChecks(ctx context.Context) error {
 	}
 	disturbed, err := r.checkOnce(ctx)
 	if err == nil && len(disturbed) > 0 {
-		event.Warn(ctx, "someone changed %s while the checks ran, so they run again without that", spelling.List(disturbed))
+		event.Warn(ctx, "someone changed %s while the checks ran, so they run again without that",
+			spelling.List(disturbed))
 		disturbed, err = r.checkOnce(ctx)
 	}
 	if err != nil {
@@ -61,11 +62,12 @@ func (r *round) runChecks(ctx context.Context) error {
 // checkOnce runs the checks. If they pass, it returns the files that someone else changed while they ran.
 func (r *round) checkOnce(ctx context.Context) (disturbed []string, err error) {
 	var editedBefore []string
-	err = r.onPatch(ctx, r.subject, r.checkout.AsItIs, func(s *session) error {
+	where := r.placeOf(r.subject, r.checkout.AsItIs)
+	err = where(ctx, func(f *checkout.Fork) error {
 		r.rounds++
 		editedBefore = r.checkout.Tracker.EditedByOthers()
-		r.verdict.Proof.CheckedOn, r.leftOut, r.unkept = s.fork.CheckedOn, s.fork.LeftOut, s.fork.Unkept
-		return r.checkIn(ctx, s)
+		r.verdict.Proof.CheckedOn, r.leftOut, r.unkept = f.CheckedOn, f.LeftOut, f.Unkept
+		return r.checkIn(ctx, r.newSession(f, r.subject))
 	})
 	if err != nil || r.inWorkspace(r.subject) || r.task.Verify == "clean" || len(failures(r.results)) > 0 {
 		return nil, err
@@ -80,13 +82,12 @@ func (r *round) checkOnce(ctx context.Context) (disturbed []string, err error) {
 }
 
 func (r *round) checkIn(ctx context.Context, s *session) error {
-	r.results, r.recovered = nil, nil
 	broken, err := s.install(ctx)
+	r.results, r.recovered = broken, nil
 	if err != nil {
 		return err
 	} else if broken != nil {
-		r.results = []result{*broken}
-		r.log(ctx, *broken, r.subject)
+		r.log(ctx, broken[0], r.subject)
 		return nil
 	}
 	var installed []string
@@ -133,8 +134,8 @@ func (r *round) warnOfIgnored(ctx context.Context) error {
 		return err
 	}
 	if len(written) > 0 {
-		event.Warn(ctx, "the patch is empty, so the checks run in the workspace, with the ignored files that the run wrote: %s",
-			spelling.List(written))
+		event.Warn(ctx, "the patch is empty, so the checks run in the workspace, "+
+			"with the ignored files that the run wrote: %s", spelling.List(written))
 		r.note("The patch is empty, and the checks saw ignored files that the run wrote: %s.", spelling.List(written))
 	}
 	unpatched, err := r.unpatched()
@@ -186,11 +187,7 @@ func (r *round) explainFailure(ctx context.Context, failed []result) error {
 	if len(missing) == 0 {
 		return nil
 	}
-	var asLeft []result
-	err = r.checkout.Glance(ctx, func(f *checkout.Fork) (err error) {
-		asLeft, err = r.newSession(f, r.subject).runAll(ctx, r.visible, event.PhaseAsLeft)
-		return err
-	})
+	asLeft, err := r.glance(ctx, r.subject, event.PhaseAsLeft)
 	if err != nil || len(failures(asLeft)) > 0 {
 		return err
 	}
@@ -199,7 +196,8 @@ func (r *round) explainFailure(ctx context.Context, failed []result) error {
 		"and a patch can't carry what you wrote to " + paths + ". " +
 		"Make the change in files that git doesn't ignore, or call give_up."
 	r.fail(repair, reason.NotInPatch.End("the checks pass only with changes that the patch can't carry: %s", paths).
-		WithHint("if those are dependencies, let the task's install put them there; if they belong to the change, don't ignore them"))
+		WithHint("if those are dependencies, let the task's install put them there; "+
+			"if they belong to the change, don't ignore them"))
 	return nil
 }
 
@@ -228,11 +226,12 @@ func (r *round) checkAltered(ctx context.Context) error {
 		return nil
 	}
 	var usual []string
-	err := r.onFork(ctx, Subject{Output: r.subject.Output}, func(s *session) (err error) {
+	err := r.checkout.Fork(ctx, nil, func(f *checkout.Fork) (err error) {
+		s := r.newSession(f, Subject{Output: r.subject.Output})
 		if _, err := s.installAndRun(ctx, event.PhaseBefore, nil, r.visible); err != nil {
 			return err
 		}
-		usual, err = s.fork.Altered(ctx)
+		usual, err = f.Altered(ctx)
 		return err
 	})
 	if err != nil {
@@ -257,10 +256,11 @@ func (r *round) checkFlaky(ctx context.Context) error {
 		return nil
 	}
 	checks := r.checksUpTo(r.recovered[len(r.recovered)-1].check)
+	where := r.placeOf(r.subject, r.checkout.AsItIs)
 	for range 2 {
 		var again []result
-		err := r.onPatch(ctx, r.subject, r.checkout.AsItIs, func(s *session) (err error) {
-			again, err = s.installAndRun(ctx, event.PhaseAgain, nil, checks)
+		err := where(ctx, func(f *checkout.Fork) (err error) {
+			again, err = r.newSession(f, r.subject).installAndRun(ctx, event.PhaseAgain, nil, checks)
 			return err
 		})
 		if err != nil {
@@ -268,7 +268,8 @@ func (r *round) checkFlaky(ctx context.Context) error {
 		}
 		if failed := failures(again); len(failed) > 0 {
 			r.note("Flaky: %s both failed and passed on this patch.", names(failed))
-			r.fail("", reason.Flaky.End("these checks are flaky: they both failed and passed on one patch: %s", names(failed)).
+			const format = "these checks are flaky: they both failed and passed on one patch: %s"
+			r.fail("", reason.Flaky.End(format, names(failed)).
 				WithHint("make them reliable, or leave them out of the task"))
 			return nil
 		}

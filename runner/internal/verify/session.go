@@ -72,8 +72,8 @@ func names(results []result) string {
 }
 
 // install runs the task's install again, since any change may be one to what it installs.
-// It returns the command that failed, if one did.
-func (s *session) install(ctx context.Context) (*result, error) {
+// If a command fails, that is the only result. Otherwise there is none.
+func (s *session) install(ctx context.Context) ([]result, error) {
 	if len(s.subject.Patch) == 0 && s.task.Verify != "clean" && len(s.task.Prepare) == 0 {
 		return nil, nil
 	}
@@ -86,7 +86,7 @@ func (s *session) install(ctx context.Context) (*result, error) {
 			return nil, err
 		}
 		if outcome.ExitCode != 0 {
-			return &result{check: command, exitCode: outcome.ExitCode, output: outcome.Text()}, nil
+			return []result{{check: command, exitCode: outcome.ExitCode, output: outcome.Text()}}, nil
 		}
 	}
 	return nil, nil
@@ -116,10 +116,8 @@ func (s *session) installAndRun(
 	ctx context.Context, phase string, edits []layer.Edit, checks []task.Command,
 ) ([]result, error) {
 	broken, err := s.install(ctx)
-	if err != nil {
-		return nil, err
-	} else if broken != nil {
-		return []result{*broken}, nil
+	if err != nil || broken != nil {
+		return broken, err
 	}
 	if err := s.fork.Edit(edits); err != nil {
 		return nil, err

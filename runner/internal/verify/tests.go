@@ -26,24 +26,29 @@ func testFilesIn(patch []layer.Edit, patterns []string) []layer.Edit {
 	return slices.DeleteFunc(slices.Clone(patch), func(e layer.Edit) bool { return !matcher.MatchPath(e.Path, false) })
 }
 
+// oldTestFiles returns the edits that take back the patch's changes to tests.files.
+func (p *Prover) oldTestFiles(patch []layer.Edit) []layer.Edit {
+	edits := testFilesIn(patch, p.task.Tests.Files)
+	for i, edit := range edits {
+		edits[i] = p.checkout.Tracker.BaselineEdit(edit.Path)
+	}
+	return edits
+}
+
 // oldTests returns the edits that give the patched code the baseline's version of its tests.
-func (r *round) oldTests() (edits []layer.Edit) {
+func (r *round) oldTests() []layer.Edit {
 	if len(r.task.Tests.Files) == 0 {
 		return nil
 	}
-	for _, edit := range testFilesIn(r.subject.Patch, r.task.Tests.Files) {
-		edits = append(edits, r.checkout.Tracker.BaselineEdit(edit.Path))
-	}
+	edits := r.oldTestFiles(r.subject.Patch)
 	before, after := r.mixedFiles(edits)
 	return append(edits, graftTests(after, before)...)
 }
 
-// withoutOwnTests takes an evaluated patch's tests out of the fork. They could clash with the suite's, or turn those off.
+// withoutOwnTests takes an evaluated patch's tests out of the fork.
+// They could clash with the suite's, or turn those off.
 func (s *session) withoutOwnTests() error {
-	var edits []layer.Edit
-	for _, edit := range testFilesIn(s.subject.Patch, s.task.Tests.Files) {
-		edits = append(edits, s.checkout.Tracker.BaselineEdit(edit.Path))
-	}
+	edits := s.oldTestFiles(s.subject.Patch)
 	if !s.task.Evaluated() || len(edits) == 0 {
 		return nil
 	}
@@ -196,7 +201,8 @@ func (r *round) failsWithoutFix(ctx context.Context) (bool, error) {
 	proved := &r.verdict.Proof.Tests
 	proved.Fixed = union(proved.Fixed, fixedBetween(testsOf(results), r.after))
 	// A linter that fails has shown no bug. A test that doesn't build without the fix has.
-	failed := slices.DeleteFunc(failures(results), func(ran result) bool { return r.before != nil && hasNoReport(ran.check) })
+	isLinter := func(ran result) bool { return r.before != nil && hasNoReport(ran.check) }
+	failed := slices.DeleteFunc(failures(results), isLinter)
 	if len(failed) > 0 && len(testsOf(failed).failed) == 0 && r.before != nil {
 		r.note("Without the fix the new tests don't build or load, so it was not seen that they fail on the bug itself.")
 	}

@@ -23,7 +23,6 @@ type Prover struct {
 	checkout *checkout.Checkout
 	runDir   string
 	visible  []task.Command
-	hidden   []task.Command
 
 	rounds   int      // how many have begun
 	refusals []string // the reason code of each round that failed
@@ -41,7 +40,6 @@ func baselineKey(check task.Command) checkKey { return checkKey{check.Run, Subje
 // New returns the Prover of the run in runDir, whose earlier parts logged the events.
 func New(t *task.Task, c *checkout.Checkout, runDir string, past []event.Event) *Prover {
 	p := &Prover{task: t, checkout: c, runDir: runDir, visible: Visible(t), failedOn: map[checkKey]bool{}}
-	p.hidden = slices.DeleteFunc(slices.Clone(t.Checks), func(check task.Command) bool { return !check.Hidden })
 	for _, e := range past {
 		switch data := e.Data.(type) {
 		case *event.Check:
@@ -104,7 +102,8 @@ func (p *Prover) Prove(ctx context.Context, subject Subject) (Verdict, error) {
 	r.verdict.Proof.Notes = []string{}
 	// A patch reaches a step only if it has passed those before it.
 	for _, step := range []func(context.Context) error{
-		r.runChecks, r.compareWithBaseline, r.checkAltered, r.checkLost, r.checkOldTests, r.checkReproduced, r.checkFlaky,
+		r.runChecks, r.compareWithBaseline, r.checkAltered, r.checkLost,
+		r.checkOldTests, r.checkReproduced, r.checkFlaky,
 	} {
 		if err := step(ctx); err != nil {
 			return Verdict{}, err
@@ -118,7 +117,7 @@ func (p *Prover) Prove(ctx context.Context, subject Subject) (Verdict, error) {
 		r.verdict.Proof.Refused = r.verdict.Ending.Code
 		p.refusals = append(p.refusals, r.verdict.Ending.Code)
 	}
-	// The result keeps this. A pointer into the round would keep the whole checkout in memory, for each item of a batch.
+	// The result keeps this. A pointer into the round would keep the checkout in memory, for each item of a batch.
 	event.Emit(event.WithCall(ctx, "", event.PhaseChecks), new(r.verdict.Proof))
 	return r.verdict, nil
 }
@@ -126,8 +125,9 @@ func (p *Prover) Prove(ctx context.Context, subject Subject) (Verdict, error) {
 // ProveHidden runs the hidden checks on a patch that Prove has passed. It returns the ending if one fails.
 func (p *Prover) ProveHidden(ctx context.Context, subject Subject) (*event.Ending, error) {
 	var failed []result
-	for rest := p.hidden; len(rest) > 0; {
-		// A suite's checks were a task's visible ones, of which one may build what the next tests. So they share a fork.
+	rest := slices.DeleteFunc(slices.Clone(p.task.Checks), func(check task.Command) bool { return !check.Hidden })
+	for len(rest) > 0 {
+		// A suite's checks were a task's visible ones, where one may build what the next tests. So they share a fork.
 		together := 1
 		for p.task.Evaluated() && together < len(rest) && rest[together].Files == rest[0].Files {
 			together++
@@ -156,7 +156,9 @@ func (p *Prover) ProveHidden(ctx context.Context, subject Subject) (*event.Endin
 
 // runHidden runs, on one fork, hidden checks that have the same files.
 func (p *Prover) runHidden(ctx context.Context, subject Subject, checks []task.Command) (results []result, err error) {
-	err = p.onPatch(ctx, subject, p.checkout.Glance, func(s *session) error {
+	where := p.placeOf(subject, p.checkout.Glance)
+	err = where(ctx, func(f *checkout.Fork) (err error) {
+		s := p.newSession(f, subject)
 		if broken, err := s.install(ctx); err != nil || broken != nil {
 			results = []result{{check: checks[0], output: "install failed"}}
 			return err
@@ -167,7 +169,6 @@ func (p *Prover) runHidden(ctx context.Context, subject Subject, checks []task.C
 		if err := s.addHiddenFiles(checks[0].Files); err != nil {
 			return err
 		}
-		var err error
 		results, err = s.runAll(ctx, checks, "")
 		return err
 	})
@@ -177,12 +178,7 @@ func (p *Prover) runHidden(ctx context.Context, subject Subject, checks []task.C
 // Failing runs the visible checks on the work as it stands, and describes their failures for the model.
 // The text is empty if they pass. This doesn't count as a round: nothing is logged, and nothing proved.
 func (p *Prover) Failing(ctx context.Context, subject Subject) (string, error) {
-	var results []result
-	ctx = event.WithSink(ctx, func(event.Event) {})
-	err := p.checkout.Glance(ctx, func(f *checkout.Fork) (err error) {
-		results, err = p.newSession(f, subject).runAll(ctx, p.visible, "")
-		return err
-	})
+	results, err := p.glance(event.WithSink(ctx, func(event.Event) {}), subject, "")
 	return describeFailures(failures(results)), err
 }
 
@@ -197,40 +193,52 @@ func (p *Prover) FailFinalize(ctx context.Context, command task.Command, exitCod
 // log records a check of the present round.
 func (p *Prover) log(ctx context.Context, ran result, subject Subject) {
 	check := event.Check{
-		Name: ran.check.Name, Command: ran.check.Run, Round: p.rounds, Hidden: ran.check.Hidden, Subject: subject.digest(),
+		Name: ran.check.Name, Command: ran.check.Run, Hidden: ran.check.Hidden,
+		Round: p.rounds, Subject: subject.digest(),
 		Passed: ran.passed, ExitCode: ran.exitCode, Output: ran.output, DurationMS: ran.took.Milliseconds(),
 	}
 	event.Emit(event.WithCall(ctx, "", event.PhaseChecks), &check)
 	p.remember(check)
 }
 
-// forker is one of the checkout's ways to show the workspace as it stands.
-type forker func(context.Context, func(*checkout.Fork) error) error
+// A place shows the workspace in some state, for as long as use runs.
+type place func(ctx context.Context, use func(*checkout.Fork) error) error
+
+// withPatch is the baseline plus the patch.
+func (p *Prover) withPatch(patch []layer.Edit) place {
+	return func(ctx context.Context, use func(*checkout.Fork) error) error {
+		return p.checkout.Fork(ctx, patch, use)
+	}
+}
 
 // inWorkspace reports whether the subject is checked in the folder as the model left it.
 func (p *Prover) inWorkspace(subject Subject) bool {
 	return p.task.Verify == "workspace" || p.task.Verify != "clean" && len(subject.Patch) == 0
 }
 
-// onPatch calls use where the task's verify says that the subject is checked.
-func (p *Prover) onPatch(ctx context.Context, subject Subject, asItIs forker, use func(*session) error) error {
+// placeOf is where the task's verify says that the subject is checked.
+func (p *Prover) placeOf(subject Subject, workspace place) place {
 	if p.inWorkspace(subject) {
-		return asItIs(ctx, func(f *checkout.Fork) error { return use(p.newSession(f, subject)) })
+		return workspace
 	}
-	return p.onFork(ctx, subject, use)
+	return p.withPatch(subject.Patch)
 }
 
 // rerun runs the visible checks on a fork that has the subject's patch, and then the edits, for a comparison.
 func (p *Prover) rerun(ctx context.Context, phase string, subject Subject, edits []layer.Edit) ([]result, error) {
 	var results []result
-	err := p.onFork(ctx, subject, func(s *session) (err error) {
-		results, err = s.installAndRun(ctx, phase, edits, p.visible)
+	err := p.checkout.Fork(ctx, subject.Patch, func(f *checkout.Fork) (err error) {
+		results, err = p.newSession(f, subject).installAndRun(ctx, phase, edits, p.visible)
 		return err
 	})
 	return results, err
 }
 
-// onFork calls use on the baseline plus the subject's patch.
-func (p *Prover) onFork(ctx context.Context, subject Subject, use func(*session) error) error {
-	return p.checkout.Fork(ctx, subject.Patch, func(f *checkout.Fork) error { return use(p.newSession(f, subject)) })
+// glance runs the visible checks on the work as it stands.
+func (p *Prover) glance(ctx context.Context, subject Subject, phase string) (results []result, err error) {
+	err = p.checkout.Glance(ctx, func(f *checkout.Fork) (err error) {
+		results, err = p.newSession(f, subject).runAll(ctx, p.visible, phase)
+		return err
+	})
+	return results, err
 }
