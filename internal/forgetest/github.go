@@ -28,7 +28,9 @@ func GitHub(t testing.TB) *Forge {
 	route("GET", "/compare/{range}", pages, githubCompare)
 	route("GET", "/pulls", pages+" state head base sort direction", githubPulls)
 	route("POST", "/pulls", "", githubOpen)
-	route("GET", "/pulls/{number}", "", onThread(true, func(c call, t *thread) (any, error) { return githubPull(c, t), nil }))
+	route("GET", "/pulls/{number}", "", onThread(true, func(c call, t *thread) (any, error) {
+		return githubPull(c, t), nil
+	}))
 	route("PATCH", "/pulls/{number}", "", onThread(true, githubEdit))
 	route("GET", "/pulls/{number}/files", pages, onThread(true, githubFiles))
 	route("POST", "/pulls/{number}/requested_reviewers", "", onThread(true, githubReviewers))
@@ -136,7 +138,8 @@ func githubOpen(c call) (any, error) {
 	case githubText(in.Body) != nil:
 		return nil, githubText(in.Body)
 	}
-	return githubPull(c, c.open(Thread{Branch: in.Head, Base: in.Base, Title: in.Title, Body: in.Body, Draft: in.Draft})), nil
+	opened := c.open(Thread{Branch: in.Head, Base: in.Base, Title: in.Title, Body: in.Body, Draft: in.Draft})
+	return githubPull(c, opened), nil
 }
 
 func githubEdit(c call, t *thread) (any, error) {

@@ -101,10 +101,10 @@ func gitlabThread(c call, t *thread) object {
 	}
 	if t.Branch != "" {
 		head := c.tip(t.Branch)
+		refs := object{"head_sha": head, "start_sha": c.tip(t.Base), "base_sha": c.git("merge-base", t.Base, head)}
 		maps.Copy(shown, object{
-			"draft": t.Draft, "reviewers": reviewers, "sha": head, "merge_commit_sha": t.mergeCommit,
+			"draft": t.Draft, "reviewers": reviewers, "sha": head, "merge_commit_sha": t.mergeCommit, "diff_refs": refs,
 			"source_branch": t.Branch, "target_branch": t.Base, "source_project_id": 7, "target_project_id": 7,
-			"diff_refs": object{"head_sha": head, "start_sha": c.tip(t.Base), "base_sha": c.git("merge-base", t.Base, head)},
 		})
 	}
 	return shown
@@ -160,7 +160,8 @@ func gitlabEdit(c call, t *thread) (any, error) {
 	}
 	t.addLabels(strings.FieldsFunc(in.AddLabels, func(r rune) bool { return r == ',' }))
 	if in.Reviewers != nil {
-		t.Reviewers = slices.DeleteFunc([]string{Bot, Person}, func(name string) bool { return !slices.Contains(in.Reviewers, userIDs[name]) })
+		unnamed := func(name string) bool { return !slices.Contains(in.Reviewers, userIDs[name]) }
+		t.Reviewers = slices.DeleteFunc([]string{Bot, Person}, unnamed)
 	}
 	return gitlabThread(c, t), nil
 }

@@ -3,7 +3,6 @@ package forgetest
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"io"
 	"net/http"
 	"net/http/cgi"
@@ -223,7 +222,8 @@ func (r *repository) open(t Thread) *thread {
 }
 
 func (r *repository) hasOpenPull(branch, base string) bool {
-	return slices.ContainsFunc(r.threads, func(t *thread) bool { return t.State == "open" && t.Branch == branch && t.Base == base })
+	isIt := func(t *thread) bool { return t.State == "open" && t.Branch == branch && t.Base == base }
+	return slices.ContainsFunc(r.threads, isIt)
 }
 
 func (r *repository) addNote(t *thread, kind noteKind, comment Comment) *note {
@@ -328,7 +328,8 @@ func (r *repository) Merge(number int) {
 }
 
 func (r *repository) Protect(branch string) {
-	hook := fmt.Sprintf("#!/bin/sh\nif grep -q ' refs/heads/%s$'; then echo 'You may not push to protected branches.'; exit 1; fi\n", branch)
+	hook := "#!/bin/sh\nif grep -q ' refs/heads/" + branch + "$'; then\n" +
+		"echo 'You may not push to protected branches.'; exit 1; fi\n"
 	testenv.WriteFiles(r.t, r.dir, map[string]string{"hooks/pre-receive": hook})
 	if err := os.Chmod(filepath.Join(r.dir, "hooks/pre-receive"), 0o755); err != nil {
 		r.t.Fatal(err)

@@ -19,7 +19,6 @@ import (
 
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
-	"agentrun/internal/fspath"
 	"agentrun/internal/gitremote"
 	"agentrun/internal/reason"
 )
@@ -33,17 +32,16 @@ type proposal struct {
 	parent, tree plumbing.Hash
 	objects      *memory.Storage // the new blobs and trees
 	changes      []event.Change
-	rewritten    []string // the files that are in both the base and the new tree, and differ
+	dir          string // has the base's version of the files that the patch changes
 }
 
 // propose judges the patch against the files of its base commit. The checkout only lends its objects,
 // so it may be at any commit, have local changes, or hold the patch already.
 func (s *pullStep) propose(ctx context.Context, base plumbing.Hash) (*proposal, error) {
-	dir, remove, err := s.filesAt(ctx, base)
+	dir, err := s.filesAt(ctx, base)
 	if err != nil {
 		return nil, err
 	}
-	defer remove()
 	if err := os.MkdirAll(dir, 0o700); err != nil { // the workspace may be a folder that the commit lacks
 		return nil, diskFailure(err)
 	}
@@ -53,13 +51,13 @@ func (s *pullStep) propose(ctx context.Context, base plumbing.Hash) (*proposal, 
 	} else if err != nil {
 		return nil, err
 	}
-	proposed := &proposal{parent: base, objects: memory.NewStorage(), changes: plan.Changes()}
-	proposed.rewritten = rewrittenIn(dir, proposed.changes)
+	proposed := &proposal{parent: base, objects: memory.NewStorage(), changes: plan.Changes(), dir: dir}
 	proposed.tree, err = plan.WriteTree(proposed.objects)
 	switch {
 	case errors.Is(err, checkpoint.ErrFiltered):
 		return nil, reason.FilteredFile.End("%v", err).
-			WithHint("publish runs no filter, such as Git LFS: take the patch with agentrun apply, and commit it with git")
+			WithHint("publish runs no filter, such as Git LFS: " +
+				"take the patch with agentrun apply, and commit it with git")
 	case errors.Is(err, checkpoint.ErrConflict):
 		return nil, conflictOnBase(err, base)
 	case err != nil:
@@ -77,43 +75,29 @@ func (p *Publisher) prefix() string {
 	return rel + "/"
 }
 
-// filesAt returns a temporary copy of the workspace at a commit, with the files that the patch needs.
-func (s *pullStep) filesAt(ctx context.Context, commit plumbing.Hash) (dir string, remove func(), err error) {
-	scratch, err := os.MkdirTemp("", "agentrun-publish-")
-	if err != nil {
-		return "", nil, diskFailure(err)
+// filesAt returns a copy of the workspace at a commit, with the files that the patch needs.
+// It downloads that one commit if the checkout lacks any of it.
+func (s *pullStep) filesAt(ctx context.Context, commit plumbing.Hash) (string, error) {
+	id := commit.String()
+	dir := filepath.Join(s.scratch, id+"-local")
+	if from := s.checkout(); from != "" && checkpoint.Excerpt(ctx, from, id, s.run.Patch, dir) == nil {
+		return filepath.Join(dir, s.prefix()), nil
 	}
-	scratch, _ = fspath.Real(scratch)
-	remove = func() { _ = os.RemoveAll(scratch) }
-	dir, err = s.excerpt(ctx, commit, scratch)
-	if err != nil {
-		remove()
-		return "", nil, err
+	from := filepath.Join(s.scratch, id+"-download")
+	if err := s.refs.Download(ctx, []plumbing.Hash{commit}, true, from); err != nil {
+		return "", fmt.Errorf("download the commit %.12s: %w", id, err)
 	}
-	return filepath.Join(dir, s.prefix()), remove, nil
-}
-
-// excerpt writes those files below scratch. It downloads that one commit if the checkout lacks any of it.
-func (s *pullStep) excerpt(ctx context.Context, base plumbing.Hash, scratch string) (string, error) {
-	dir := filepath.Join(scratch, "local")
-	if from := s.checkout(); from != "" && checkpoint.Excerpt(ctx, from, base.String(), s.run.Patch, dir) == nil {
-		return dir, nil
-	}
-	from := filepath.Join(scratch, "download")
-	if err := s.refs.Download(ctx, []plumbing.Hash{base}, true, from); err != nil {
-		return "", fmt.Errorf("download the commit %.12s: %w", base, err)
-	}
-	dir = filepath.Join(scratch, "remote")
-	err := os.WriteFile(filepath.Join(from, ".git", "HEAD"), []byte(base.String()+"\n"), 0o600)
+	dir = filepath.Join(s.scratch, id+"-remote")
+	err := os.WriteFile(filepath.Join(from, ".git", "HEAD"), []byte(id+"\n"), 0o600)
 	if err == nil {
-		err = checkpoint.Excerpt(ctx, from, base.String(), s.run.Patch, dir)
+		err = checkpoint.Excerpt(ctx, from, id, s.run.Patch, dir)
 	}
 	if errors.Is(err, checkpoint.ErrUnsafe) {
 		return "", reason.UnsafePatch.End("the patch is refused: %v", err)
 	} else if err != nil {
 		return "", diskFailure(err)
 	}
-	return dir, nil
+	return filepath.Join(dir, s.prefix()), nil
 }
 
 func conflictOnBase(err error, base plumbing.Hash) error {
@@ -182,7 +166,8 @@ func readTip(ctx context.Context, refs *gitremote.Listing, branch string) (tip, 
 	data := contentOf(encoded)
 	at := bytes.LastIndex(data, []byte(sealTrailer))
 	var commit object.Commit
-	if at >= 0 && string(data[at:]) == seal(data[:at]) && commit.Decode(encoded) == nil && len(commit.ParentHashes) == 1 {
+	sealed := at >= 0 && string(data[at:]) == seal(data[:at])
+	if sealed && commit.Decode(encoded) == nil && len(commit.ParentHashes) == 1 {
 		t.ours, t.parent, t.tree = true, commit.ParentHashes[0], commit.TreeHash
 	}
 	return t, nil

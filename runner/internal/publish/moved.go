@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"agentrun/internal/event"
 	"agentrun/internal/fspath"
@@ -14,31 +15,23 @@ import (
 // follows a file that has moved, and would change it under a name that the policy never judged.
 func (s *pullStep) checkUnmoved(ctx context.Context, proposed *proposal) error {
 	head := s.refs.Tip(s.base)
-	if head == proposed.parent || len(proposed.rewritten) == 0 {
+	rewritten := slices.DeleteFunc(slices.Clone(proposed.changes), func(change event.Change) bool {
+		return change.Status == "deleted" || !hasFile(proposed.dir, change.Path)
+	})
+	if head == proposed.parent || len(rewritten) == 0 {
 		return nil
 	}
-	dir, remove, err := s.filesAt(ctx, head)
+	dir, err := s.filesAt(ctx, head)
 	if err != nil {
 		return err
 	}
-	defer remove()
-	for _, name := range proposed.rewritten {
-		if !hasFile(dir, name) {
-			return reason.Conflict.End("the patch changes %q, which the branch %s has since moved or deleted", name, s.base).
-				WithHint("run the task again on %s", s.base)
+	for _, change := range rewritten {
+		if !hasFile(dir, change.Path) {
+			const format = "the patch changes %q, which the branch %s has since moved or deleted"
+			return reason.Conflict.End(format, change.Path, s.base).WithHint("run the task again on %s", s.base)
 		}
 	}
 	return nil
-}
-
-// rewrittenIn returns the files in dir that the changes give other content or another mode.
-func rewrittenIn(dir string, changes []event.Change) (names []string) {
-	for _, change := range changes {
-		if change.Status != "deleted" && hasFile(dir, change.Path) {
-			names = append(names, change.Path)
-		}
-	}
-	return names
 }
 
 // hasFile reports whether name is a file or a link in dir, and not behind a link.

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -141,26 +142,20 @@ func (p *Publisher) Branch() string {
 
 // A step brings one thing on the forge up to date, and says in out what it did.
 type step struct {
-	kind string
-	do   func(ctx context.Context, run Run, out *report.Published) error
+	kind   string
+	wanted bool // by the task
+	do     func(ctx context.Context, run Run, out *report.Published) error
 }
 
 // steps returns the task's steps, in the order in which they run.
-func (p *Publisher) steps() (steps []step) {
+func (p *Publisher) steps() []step {
 	settings := p.Task.Publish
-	if settings.PullRequest != nil {
-		steps = append(steps, step{"pull_request", p.pullRequest})
-	}
-	if settings.Review != nil {
-		steps = append(steps, step{"review", p.review})
-	}
-	if settings.Labels != nil {
-		steps = append(steps, step{"labels", p.labels})
-	}
-	if settings.Comment != nil {
-		steps = append(steps, step{"comment", p.comment})
-	}
-	return steps
+	return slices.DeleteFunc([]step{
+		{"pull_request", settings.PullRequest != nil, p.pullRequest},
+		{"review", settings.Review != nil, p.review},
+		{"labels", settings.Labels != nil, p.labels},
+		{"comment", settings.Comment != nil, p.comment},
+	}, func(s step) bool { return !s.wanted })
 }
 
 // Publish returns an outcome for each thing that the task publishes, up to the first that fails.

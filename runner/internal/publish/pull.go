@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 
 	"agentrun/internal/event"
+	"agentrun/internal/fspath"
 	"agentrun/internal/gitremote"
 	"agentrun/internal/reason"
 	"agentrun/runner/internal/publish/forge"
@@ -24,6 +26,7 @@ type pullStep struct {
 	settings *task.PullRequest
 	run      Run
 	out      *report.Published
+	scratch  string // a temporary folder, while the patch is submitted
 
 	// How things stand.
 	refs  *gitremote.Listing
@@ -142,6 +145,12 @@ func (s *pullStep) submit(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	scratch, err := os.MkdirTemp("", "agentrun-publish-")
+	if err != nil {
+		return diskFailure(err)
+	}
+	defer os.RemoveAll(scratch)
+	s.scratch, _ = fspath.Real(scratch)
 	proposed, err := s.propose(ctx, base)
 	if err != nil {
 		return err
@@ -149,7 +158,8 @@ func (s *pullStep) submit(ctx context.Context) error {
 	s.run.Result.Changes = proposed.changes // what was judged, and not what the run says
 	want := marker{Change: changeID(s.run.Patch), Closes: s.settings.Closes}
 	want.Commit = digest(base.String(), proposed.tree.String())
-	want.Content = digest(want.Commit, s.title(), s.base, want.Closes, fmt.Sprint(s.run.Passed(), s.run.Result.Verified))
+	verdict := fmt.Sprint(s.run.Passed(), s.run.Result.Verified)
+	want.Content = digest(want.Commit, s.title(), s.base, want.Closes, verdict)
 	why, err := s.alreadyHandled(ctx, want, base)
 	if err != nil {
 		return err

@@ -47,7 +47,8 @@ func (f finding) text() string {
 
 // place says where the finding is, as in main.go:12.
 func (f finding) place() string {
-	place := strings.NewReplacer("`", "'", "\n", " ", "\r", " ").Replace(fmt.Sprintf("%.300s", cmp.Or(f.Path, "general")))
+	place := fmt.Sprintf("%.300s", cmp.Or(f.Path, "general"))
+	place = strings.NewReplacer("`", "'", "\n", " ", "\r", " ").Replace(place)
 	if f.line() > 0 {
 		place += ":" + strconv.Itoa(f.line())
 	}
@@ -84,7 +85,8 @@ func (p *Publisher) placeFindings(summary string, findings []finding, diff forge
 	for i, c := range r.onLines {
 		// The key goes by the line's text, so that the comment is found again when the line has moved.
 		body := p.mask.String(report.Prose(c.Body, maxFinding))
-		r.onLines[i].Body = marker{Key: p.key("line", c.Path, c.Text, strconv.Itoa(c.Twins)), Content: digest(body)}.on(body)
+		key := p.key("line", c.Path, c.Text, strconv.Itoa(c.Twins))
+		r.onLines[i].Body = marker{Key: key, Content: digest(body)}.on(body)
 	}
 	return r
 }
@@ -146,10 +148,17 @@ func (p *Publisher) review(ctx context.Context, run Run, out *report.Published) 
 	if found {
 		action, out.URL = updated, last.URL
 	}
-	fresh, edits := planComments(r.onLines, posted)
-	for _, edit := range edits {
-		if err := p.write(out, action, func() error { return p.forge.EditComment(ctx, edit, edit.Body) }); err != nil {
-			return err
+	var fresh []forge.LineComment // those whose lines have no comment yet
+	for _, c := range r.onLines {
+		itsMark, _ := cutMarker(c.Body)
+		earlier, earlierMark, found := latest(posted, itsMark.Key)
+		if !found {
+			fresh = append(fresh, c)
+		} else if earlierMark != itsMark {
+			err := p.write(out, action, func() error { return p.forge.EditComment(ctx, earlier, c.Body) })
+			if err != nil {
+				return err
+			}
 		}
 	}
 	if len(fresh) == 0 && mark == want {
@@ -171,19 +180,4 @@ func (p *Publisher) review(ctx context.Context, run Run, out *report.Published) 
 			return err
 		})
 	})
-}
-
-// planComments returns the wanted comments whose lines have none yet, and the outdated ones with their new bodies.
-func planComments(wanted []forge.LineComment, posted []forge.Comment) (fresh []forge.LineComment, edits []forge.Comment) {
-	for _, c := range wanted {
-		want, _ := cutMarker(c.Body)
-		switch comment, mark, found := latest(posted, want.Key); {
-		case !found:
-			fresh = append(fresh, c)
-		case mark != want:
-			comment.Body = c.Body
-			edits = append(edits, comment)
-		}
-	}
-	return fresh, edits
 }

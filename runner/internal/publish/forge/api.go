@@ -27,6 +27,8 @@ type api struct {
 	client *http.Client
 	// pageSize is the query that asks for the largest pages.
 	pageSize url.Values
+	// marksBots says that a user has a Type. A token that may not ask who it is then belongs to a bot.
+	marksBots bool
 
 	user *user // the token's, once asked for
 }
@@ -128,12 +130,12 @@ func (a *api) me(ctx context.Context) (me user, err error) {
 	return *a.user, nil
 }
 
-// owner returns a test of whether the token's user is the author. Anyone can copy the marker by which a
-// comment is recognised. Where the token may not ask who it is, the test is the fallback.
-func (a *api) owner(ctx context.Context, fallback func(user) bool) (func(user) bool, error) {
+// owner returns a test of whether the token's user is the author, since anyone can copy the marker by which
+// a comment is recognised. Where the token may not ask who it is, the test passes whoever it could be.
+func (a *api) owner(ctx context.Context) (func(user) bool, error) {
 	me, err := a.me(ctx)
 	if me.ID == 0 {
-		return fallback, err
+		return func(author user) bool { return !a.marksBots || author.Type == "Bot" }, err
 	}
 	return func(author user) bool { return author.ID == me.ID }, err
 }

@@ -110,16 +110,19 @@ func Explain(err error, at Location, variable string) *event.Ending {
 		return end(reason.ForgeUnavailable, err).
 			WithHint("check that %s and %s are right and can be reached, then publish again", at.API, at.Git)
 	case failure.rateLimited:
-		return end(reason.ForgeRateLimited, failure).WithHint("publish again in %s; what is done is not repeated", failure.wait)
+		return end(reason.ForgeRateLimited, failure).
+			WithHint("publish again in %s; what is done is not repeated", failure.wait)
 	case failure.status < http.StatusBadRequest:
 		return end(reason.ForgeNotFound, failure).
 			WithHint("put the repository's present address in the remote, and in publish.api_url")
 	case failure.status == http.StatusUnauthorized:
-		return end(reason.ForgeToken, failure).WithHint("%s must hold a token for %s that has not expired", variable, at.API)
+		return end(reason.ForgeToken, failure).
+			WithHint("%s must hold a token for %s that has not expired", variable, at.API)
 	case failure.status == http.StatusForbidden:
 		return end(reason.ForgeToken, failure).WithHint("the token in %s needs %s", variable, rights[at.Kind])
 	case failure.status == http.StatusNotFound:
-		hint := "check the number, the remote and publish.api_url, and that the token in " + variable + " can see the repository"
+		hint := "check the number, the remote and publish.api_url, " +
+			"and that the token in " + variable + " can see the repository"
 		if at.Kind == GitLab {
 			hint += `; a merge request's number is written as in "!12"`
 		}

@@ -5,6 +5,7 @@ package forge
 import (
 	"context"
 	"net/http"
+	"net/url"
 )
 
 // Forge is one repository on a forge. Its errors are explained by Explain.
@@ -80,12 +81,16 @@ type LineComment struct {
 
 // New returns the forge that holds the repository, and makes no request. client comes from NewClient.
 func New(at Location, token string, client *http.Client) Forge {
+	// What most of them do. Each forge changes what it does otherwise.
+	common := api{root: at.API, repo: "/repos/" + escapePath(at.Project), client: client}
+	common.pageSize = url.Values{"per_page": {"100"}}
+	common.header = http.Header{"Authorization": {"Bearer " + token}, "Accept": {"application/json"}}
 	switch at.Kind {
 	case GitLab:
-		return newGitLab(at, token, client)
+		return newGitLab(common, at)
 	case Gitea:
-		return newGitea(at, token, client)
+		return newGitea(common, token)
 	default:
-		return newGitHub(at, token, client)
+		return newGitHub(common, at)
 	}
 }

@@ -12,14 +12,13 @@ import (
 
 type gitea struct{ hub }
 
-func newGitea(at Location, token string, client *http.Client) *gitea {
-	g := &gitea{}
-	g.api = api{
-		root: at.API, repo: "/repos/" + escapePath(at.Project), client: client, pageSize: url.Values{"limit": {"50"}},
-		header: http.Header{"Authorization": {"token " + token}, "Accept": {"application/json"}},
+func newGitea(a api, token string) *gitea {
+	a.header.Set("Authorization", "token "+token)
+	a.pageSize = url.Values{"limit": {"50"}}
+	place := func(c LineComment) hubLineComment {
+		return hubLineComment{Path: c.Path, Body: c.Body, NewPosition: c.Number}
 	}
-	g.mayBeMine = func(user) bool { return true } // the token lacks the scope read:user
-	return g
+	return &gitea{hub{a, place}}
 }
 
 // Pulls reads whole lists, since Gitea can't list by branch. A repository may have thousands of closed
@@ -83,9 +82,12 @@ func (g *gitea) ahead(ctx context.Context, head, base string) (int, error) {
 	return comparison.Commits, err
 }
 
-// AddLabels checks the reply, since Gitea passes over a label that the repository lacks.
+// AddLabels checks the outcome, since Gitea passes over a label that the repository lacks.
 func (g *gitea) AddLabels(ctx context.Context, on Thread, names []string) error {
-	now, err := g.addLabels(ctx, on, names)
+	if err := g.hub.AddLabels(ctx, on, names); err != nil {
+		return err
+	}
+	now, _, err := g.Labels(ctx, on)
 	for _, name := range names {
 		if err == nil && !slices.ContainsFunc(now, func(has string) bool { return strings.EqualFold(has, name) }) {
 			return missing("label", name, "create the label in the repository, or take it out of the task")
@@ -113,7 +115,7 @@ func (g *gitea) Diff(ctx context.Context, number int) (Diff, error) {
 
 // Reviews returns bodies that are not editable, since Gitea has no request for that.
 func (g *gitea) Reviews(ctx context.Context, number int) (own []Comment, err error) {
-	mine, err := g.owner(ctx, g.mayBeMine)
+	mine, err := g.owner(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -142,10 +144,4 @@ func (g *gitea) Reviews(ctx context.Context, number int) (own []Comment, err err
 		}
 	}
 	return own, nil
-}
-
-func (g *gitea) AddReview(ctx context.Context, number int, diff Diff, body string, lines []LineComment) (string, error) {
-	return g.addReview(ctx, number, diff, body, lines, func(c LineComment) hubLineComment {
-		return hubLineComment{Path: c.Path, Body: c.Body, NewPosition: c.Number}
-	})
 }

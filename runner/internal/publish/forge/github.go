@@ -13,24 +13,20 @@ type github struct {
 	account string // the repository's owner
 }
 
-func newGitHub(at Location, token string, client *http.Client) *github {
-	g := &github{}
-	g.account, _, _ = strings.Cut(at.Project, "/")
-	g.api = api{
-		root: at.API, repo: "/repos/" + escapePath(at.Project), client: client, pageSize: url.Values{"per_page": {"100"}},
-		header: http.Header{
-			"Authorization":        {"Bearer " + token},
-			"Accept":               {"application/vnd.github+json"},
-			"X-Github-Api-Version": {"2022-11-28"},
-		},
+func newGitHub(a api, at Location) *github {
+	a.header.Set("Accept", "application/vnd.github+json")
+	a.header.Set("X-Github-Api-Version", "2022-11-28")
+	a.marksBots = true // an app's token, such as a workflow's own, may not ask who it is
+	place := func(c LineComment) hubLineComment {
+		return hubLineComment{Path: c.Path, Body: c.Body, Line: c.Number, Side: "RIGHT"}
 	}
-	// An app's token, such as a workflow's own, may not ask who it is.
-	g.mayBeMine = func(author user) bool { return author.Type == "Bot" }
-	return g
+	account, _, _ := strings.Cut(at.Project, "/")
+	return &github{hub{a, place}, account}
 }
 
 func (g *github) Pulls(ctx context.Context, branch string) (pulls []Pull, err error) {
-	query := url.Values{"state": {"all"}, "head": {g.account + ":" + branch}, "sort": {"created"}, "direction": {"desc"}}
+	head := g.account + ":" + branch
+	query := url.Values{"state": {"all"}, "head": {head}, "sort": {"created"}, "direction": {"desc"}}
 	err = each(ctx, &g.api, g.path("/pulls"), query, func(p hubPull) {
 		if p.Head.Ref == branch && !p.fromFork() {
 			pulls = append(pulls, p.pull(branch))
@@ -48,11 +44,6 @@ func (g *github) Contains(ctx context.Context, head, commit string) (bool, error
 		return false, nil
 	}
 	return comparison.Status == "ahead" || comparison.Status == "identical", err
-}
-
-func (g *github) AddLabels(ctx context.Context, on Thread, names []string) error {
-	_, err := g.addLabels(ctx, on, names)
-	return err
 }
 
 func (g *github) Diff(ctx context.Context, number int) (Diff, error) {
@@ -79,10 +70,4 @@ func (g *github) Reviews(ctx context.Context, number int) ([]Comment, error) {
 	}
 	onLines, err := g.own(ctx, g.path("/pulls/%d/comments", number), http.MethodPatch, "/pulls/comments")
 	return append(reviews, onLines...), err
-}
-
-func (g *github) AddReview(ctx context.Context, number int, diff Diff, body string, lines []LineComment) (string, error) {
-	return g.addReview(ctx, number, diff, body, lines, func(c LineComment) hubLineComment {
-		return hubLineComment{Path: c.Path, Body: c.Body, Line: c.Number, Side: "RIGHT"}
-	})
 }

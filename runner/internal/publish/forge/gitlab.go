@@ -14,12 +14,9 @@ type gitlab struct {
 	site string // the project's page
 }
 
-func newGitLab(at Location, token string, client *http.Client) *gitlab {
-	return &gitlab{site: strings.TrimSuffix(at.Git, ".git"), api: api{
-		root: at.API, repo: "/projects/" + url.PathEscape(at.Project), client: client,
-		pageSize: url.Values{"per_page": {"100"}},
-		header:   http.Header{"Authorization": {"Bearer " + token}, "Accept": {"application/json"}},
-	}}
+func newGitLab(a api, at Location) *gitlab {
+	a.repo = "/projects/" + url.PathEscape(at.Project)
+	return &gitlab{a, strings.TrimSuffix(at.Git, ".git")}
 }
 
 // threadPath is the same below a project in the API and on the web.
@@ -175,7 +172,7 @@ func (g *gitlab) noteURL(on Thread, n note) string {
 }
 
 func (g *gitlab) Comments(ctx context.Context, on Thread) (own []Comment, err error) {
-	mine, err := g.owner(ctx, func(user) bool { return true })
+	mine, err := g.owner(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -218,7 +215,7 @@ func (g *gitlab) Reviews(ctx context.Context, number int) ([]Comment, error) {
 }
 
 // AddReview posts the body last, so that it is there only once the whole review is.
-func (g *gitlab) AddReview(ctx context.Context, number int, diff Diff, body string, lines []LineComment) (string, error) {
+func (g *gitlab) AddReview(ctx context.Context, pull int, diff Diff, body string, lines []LineComment) (string, error) {
 	type position struct {
 		Type    string `json:"position_type"`
 		Base    string `json:"base_sha"`
@@ -233,12 +230,12 @@ func (g *gitlab) AddReview(ctx context.Context, number int, diff Diff, body stri
 		Body     string   `json:"body"`
 		Position position `json:"position"`
 	}
-	path := g.path("/merge_requests/%d/discussions", number)
+	path := g.path("/merge_requests/%d/discussions", pull)
 	for _, c := range lines {
 		at := position{"text", diff.base, diff.start, diff.head, c.oldPath, c.Path, c.oldNumber, c.Number}
 		if err := g.do(ctx, http.MethodPost, path, discussion{c.Body, at}, nil); err != nil {
 			return "", err
 		}
 	}
-	return g.AddComment(ctx, Thread{number, true}, body)
+	return g.AddComment(ctx, Thread{pull, true}, body)
 }

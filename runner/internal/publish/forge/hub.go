@@ -9,8 +9,7 @@ import (
 // hub is the part of GitHub's API that Gitea has taken over unchanged.
 type hub struct {
 	api
-	// mayBeMine stands in for the check of a comment's author, for a token that may not ask who it is.
-	mayBeMine func(user) bool
+	place func(LineComment) hubLineComment
 }
 
 type hubPull struct {
@@ -88,33 +87,20 @@ func (h *hub) AddReviewers(ctx context.Context, number int, names []string) erro
 	return h.do(ctx, http.MethodPost, h.path("/pulls/%d/requested_reviewers", number), request, nil)
 }
 
-type hubLabels []struct {
-	Name string `json:"name"`
-}
-
-func (labels hubLabels) names() (names []string) {
-	for _, label := range labels {
-		names = append(names, label.Name)
-	}
-	return names
-}
-
 func (h *hub) Labels(ctx context.Context, on Thread) (names []string, url string, err error) {
 	var issue struct {
-		URL    string    `json:"html_url"`
-		Labels hubLabels `json:"labels"`
+		URL    string `json:"html_url"`
+		Labels []struct{ Name string }
 	}
 	err = h.get(ctx, h.path("/issues/%d", on.Number), &issue)
-	return issue.Labels.names(), issue.URL, err
+	for _, label := range issue.Labels {
+		names = append(names, label.Name)
+	}
+	return names, issue.URL, err
 }
 
-// addLabels returns the labels that the thread then has.
-func (h *hub) addLabels(ctx context.Context, on Thread, names []string) ([]string, error) {
-	var now hubLabels
-	err := h.do(ctx, http.MethodPost, h.path("/issues/%d/labels", on.Number), struct {
-		Labels []string `json:"labels"`
-	}{names}, &now)
-	return now.names(), err
+func (h *hub) AddLabels(ctx context.Context, on Thread, names []string) error {
+	return h.do(ctx, http.MethodPost, h.path("/issues/%d/labels", on.Number), map[string][]string{"labels": names}, nil)
 }
 
 // hubComment is a comment, a review, or a comment on a line.
@@ -127,7 +113,7 @@ type hubComment struct {
 
 // own lists the token's user's entries at path. editPath is where an entry is edited, before its id.
 func (h *hub) own(ctx context.Context, path, editMethod, editPath string) (own []Comment, err error) {
-	mine, err := h.owner(ctx, h.mayBeMine)
+	mine, err := h.owner(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -165,10 +151,8 @@ type hubLineComment struct {
 	NewPosition int    `json:"new_position,omitempty"`
 }
 
-// addReview posts a review that neither approves nor blocks.
-func (h *hub) addReview(
-	ctx context.Context, number int, diff Diff, body string, lines []LineComment, place func(LineComment) hubLineComment,
-) (url string, err error) {
+// AddReview posts a review that neither approves nor blocks.
+func (h *hub) AddReview(ctx context.Context, number int, diff Diff, body string, lines []LineComment) (string, error) {
 	review := struct {
 		Commit   string           `json:"commit_id"`
 		Event    string           `json:"event"`
@@ -176,9 +160,9 @@ func (h *hub) addReview(
 		Comments []hubLineComment `json:"comments,omitempty"`
 	}{Commit: diff.head, Event: "COMMENT", Body: body}
 	for _, line := range lines {
-		review.Comments = append(review.Comments, place(line))
+		review.Comments = append(review.Comments, h.place(line))
 	}
 	var added hubComment
-	err = h.do(ctx, http.MethodPost, h.path("/pulls/%d/reviews", number), review, &added)
+	err := h.do(ctx, http.MethodPost, h.path("/pulls/%d/reviews", number), review, &added)
 	return added.URL, err
 }
