@@ -5,13 +5,12 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"agentrun/agent/model"
 	"agentrun/internal/event"
+	"agentrun/internal/lazy"
 	"agentrun/internal/reason"
 	"agentrun/tools"
 )
@@ -55,10 +54,8 @@ type failure struct {
 }
 
 // noise is what differs between two runs of a test that fails in the same way: times, addresses and temporary names.
-var noise = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\d[\d.,]* ?(?:[nµum]?s|secs?|seconds?)\b|\d+:\d\d:\d\d[.,\d]*|0x[0-9a-fA-F]+|/tmp/\S+|` +
-		`(?i:duration_ms|seed|pid|goroutine|time elapsed)\W{0,3}[\d.]+`)
-})
+var noise = lazy.Regexp(`\d[\d.,]* ?(?:[nµum]?s|secs?|seconds?)\b|\d+:\d\d:\d\d[.,\d]*|0x[0-9a-fA-F]+|/tmp/\S+|` +
+	`(?i:duration_ms|seed|pid|goroutine|time elapsed)\W{0,3}[\d.]+`)
 
 // addFailures takes one step's calls, and returns the most times that one of them has now failed to no purpose.
 // A failure counts on if it reads the same as the last, or if nothing that could mend it was done in between.

@@ -5,9 +5,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"agentrun/internal/event"
+	"agentrun/internal/lazy"
 	"agentrun/internal/reason"
 )
 
@@ -19,21 +19,19 @@ const textCallNotice = "Your reply holds a tool call written as text, so nothing
 	"give your answer without such markup."
 
 // callMarkup matches the openings of a call in the chat templates of open models, and in older Claude prompts.
-var callMarkup = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(strings.Join([]string{
-		`<(?:[\w-]+:)?(?:tool_calls?|tool_use|function_calls?|TOOLCALL)>\s*(?:[<{\[]|` + "```" + `|[\w.-]+\s*[<({\n])`,
-		`<function=[\w.-]+>`,
-		`<(?:[\w-]+:|｜DSML｜)?invoke name="[\w.-]+">`,
-		`\[TOOL_(?:CALLS|REQUEST)\]\s*[\w\[{]`,
-		`<\|(?:python_tag|tool_call(?:_start|_begin|s_section_begin)?)\|?>\s*[\w<\[{]`,
-		`<｜tool▁calls?▁begin｜>`,
-		`\bto=functions\.[\w-]+`,
-		"```tool_(?:code|calls?)\\s",
-	}, "|"))
-})
+var callMarkup = lazy.Regexp(strings.Join([]string{
+	`<(?:[\w-]+:)?(?:tool_calls?|tool_use|function_calls?|TOOLCALL)>\s*(?:[<{\[]|` + "```" + `|[\w.-]+\s*[<({\n])`,
+	`<function=[\w.-]+>`,
+	`<(?:[\w-]+:|｜DSML｜)?invoke name="[\w.-]+">`,
+	`\[TOOL_(?:CALLS|REQUEST)\]\s*[\w\[{]`,
+	`<\|(?:python_tag|tool_call(?:_start|_begin|s_section_begin)?)\|?>\s*[\w<\[{]`,
+	`<｜tool▁calls?▁begin｜>`,
+	`\bto=functions\.[\w-]+`,
+	"```tool_(?:code|calls?)\\s",
+}, "|"))
 
 // mention is a short piece of inline code. An answer that speaks of markup puts it so.
-var mention = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("(^|[^`])`[^`\n]+`") })
+var mention = lazy.Regexp("(^|[^`])`[^`\n]+`")
 
 // writesCall reports whether text is an attempt at a tool call, which the server did not take for one.
 func writesCall(text string, specs []event.ToolSpec) bool {

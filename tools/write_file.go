@@ -5,11 +5,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
+	"agentrun/internal/lazy"
 	"agentrun/internal/spelling"
 	"agentrun/tools/internal/edit"
 	"agentrun/tools/workspace"
@@ -55,10 +54,8 @@ func WriteFile(w *workspace.Workspace) Tool {
 }
 
 // readNote matches the remarks that stand among a file's lines when a model is shown them.
-var readNote = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?m)^\[(Lines \d+-\d+ of .*|… \d+ of \d+ bytes left out.*|` +
-		`The file is not UTF-8\..*)\]\r?$|… \[line \d+ is cut here`)
-})
+var readNote = lazy.Regexp(`(?m)^\[(Lines \d+-\d+ of .*|… \d+ of \d+ bytes left out.*|` +
+	`The file is not UTF-8\..*)\]\r?$|… \[line \d+ is cut here`)
 
 // checkWhole refuses content that is only the part of the file which the model has seen.
 func checkWhole(old workspace.Existing, content string) error {

@@ -2,12 +2,12 @@
 package envsubst
 
 import (
-	"regexp"
 	"strings"
-	"sync"
+
+	"agentrun/internal/lazy"
 )
 
-var reference = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{[A-Za-z_]\w*\}`) })
+var reference = lazy.Regexp(`\$\{[A-Za-z_]\w*\}`)
 
 // Expand replaces each ${NAME} by its value.
 func Expand(s string, value func(name string) string) string {

@@ -3,11 +3,11 @@ package task
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode/utf8"
+
+	"agentrun/internal/lazy"
 )
 
 // maxFilledBytes limits a text once its variables are filled in.
@@ -25,9 +25,7 @@ type placeholder struct {
 	start, end int
 }
 
-var placeholderPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\{\{[ \t]*vars\.([\w-]+)[ \t]*\}\}`)
-})
+var placeholderPattern = lazy.Regexp(`\{\{[ \t]*vars\.([\w-]+)[ \t]*\}\}`)
 
 func firstPlaceholder(text string) (placeholder, bool) {
 	at := placeholderPattern().FindStringSubmatchIndex(text)

@@ -6,14 +6,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"agentrun/agent/model"
+	"agentrun/internal/lazy"
 )
 
 // Failure is an error in a server's own words.
@@ -175,10 +174,8 @@ func settingHint(text string) string {
 	return ""
 }
 
-var windowPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?:maximum (?:context|prompt|model) length (?:is|of)|context length (?:of|is) only|` +
-		`tokens allowed|context size|configured limit of|\d >) \(?(\d{3,9})\b|(\d{3,9}) maximum context length`)
-})
+var windowPattern = lazy.Regexp(`(?:maximum (?:context|prompt|model) length (?:is|of)|context length (?:of|is) only|` +
+	`tokens allowed|context size|configured limit of|\d >) \(?(\d{3,9})\b|(\d{3,9}) maximum context length`)
 
 func namedWindow(text string) int {
 	match := windowPattern().FindStringSubmatch(strings.ReplaceAll(text, " tokens > ", " > "))
@@ -189,9 +186,7 @@ func namedWindow(text string) int {
 	return window
 }
 
-var delayPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?:try again in |retry in |"retrydelay": ?")((?:[\d.]+(?:ms|h|m|s))+)`)
-})
+var delayPattern = lazy.Regexp(`(?:try again in |retry in |"retrydelay": ?")((?:[\d.]+(?:ms|h|m|s))+)`)
 
 // retryAfter finds the wait that a server asks for, in its headers or else its words.
 func retryAfter(header http.Header, text string, now time.Time) time.Duration {

@@ -7,10 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -18,6 +16,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"agentrun/internal/event"
+	"agentrun/internal/lazy"
 	"agentrun/policy"
 	"agentrun/tools/workspace"
 )
@@ -73,9 +72,7 @@ func (c *toolCall) details() (d details) {
 }
 
 // folderRemark is how Gemini CLI says where a command runs.
-var folderRemark = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^\[(?:in|current working directory) (.*?)\](?: [(\[]|$)`)
-})
+var folderRemark = lazy.Regexp(`^\[(?:in|current working directory) (.*?)\](?: [(\[]|$)`)
 
 // readTitle is for an agent that sends no input, and has its command or URLs only in the title.
 func (c *toolCall) readTitle(d *details) {
