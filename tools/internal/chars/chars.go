@@ -4,8 +4,10 @@ package chars
 
 import (
 	"bytes"
+	"encoding/binary"
 	"io"
 	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
@@ -20,7 +22,7 @@ type Encoding struct {
 	Unsure bool
 
 	codec encoding.Encoding // nil for Bytes and Binary
-	utf16 bool              // so even ASCII takes two bytes
+	order binary.ByteOrder  // set for UTF-16
 }
 
 var (
@@ -30,8 +32,8 @@ var (
 	Latin1 = Encoding{Name: "Latin-1 (Windows-1252)"}
 	Binary = Encoding{Name: "binary"}
 
-	utf16LE = Encoding{"UTF-16", false, unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), true}
-	utf16BE = Encoding{"UTF-16", false, unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), true}
+	utf16LE = Encoding{"UTF-16", false, unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), binary.LittleEndian}
+	utf16BE = Encoding{"UTF-16", false, unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), binary.BigEndian}
 )
 
 // Reader turns r into the encoding Bytes.
@@ -54,7 +56,9 @@ func (e Encoding) Decode(b []byte) []byte {
 // DecodeRune returns the first character of b, which is not empty, and its size.
 func (e Encoding) DecodeRune(b []byte) (rune, int) {
 	switch {
-	case b[0] < utf8.RuneSelf && !e.utf16:
+	case e.order != nil:
+		return e.decodeUTF16(b)
+	case b[0] < utf8.RuneSelf:
 		return rune(b[0]), 1
 	case e.codec == nil:
 		r, size := utf8.DecodeRune(b)
@@ -66,7 +70,7 @@ func (e Encoding) DecodeRune(b []byte) (rune, int) {
 	// A decoder stops when its output is full, so the least room that works holds one character.
 	var out [utf8.UTFMax]byte
 	decoder := e.codec.NewDecoder()
-	for room := 1; room <= len(out); room++ {
+	for room := 2; room <= len(out); room++ {
 		if n, size, _ := decoder.Transform(out[:room], b, true); n > 0 {
 			r, _ := utf8.DecodeRune(out[:n])
 			return r, size
@@ -75,10 +79,26 @@ func (e Encoding) DecodeRune(b []byte) (rune, int) {
 	return utf8.RuneError, 1
 }
 
+func (e Encoding) decodeUTF16(b []byte) (rune, int) {
+	if len(b) < 2 {
+		return utf8.RuneError, 1
+	}
+	r := rune(e.order.Uint16(b))
+	if !utf16.IsSurrogate(r) {
+		return r, 2
+	}
+	if len(b) >= 4 {
+		if pair := utf16.DecodeRune(r, rune(e.order.Uint16(b[2:]))); pair != utf8.RuneError {
+			return pair, 4
+		}
+	}
+	return utf8.RuneError, 2
+}
+
 // AppendRune appends r, or reports that the encoding has no such character.
 func (e Encoding) AppendRune(b []byte, r rune) ([]byte, bool) {
 	switch {
-	case e == Bytes, r < utf8.RuneSelf && !e.utf16:
+	case e == Bytes, r < utf8.RuneSelf && e.order == nil:
 		return utf8.AppendRune(b, r), true
 	case e.codec == nil:
 		single, ok := charmap.Windows1252.EncodeRune(r)
