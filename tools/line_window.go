@@ -17,10 +17,10 @@ import (
 // longLineHead is how much is shown of a line that no page could hold.
 const longLineHead = 2000
 
-// lineWindow keeps a range of the lines written to it, up to a budget of
-// bytes, and only counts the others.
+// lineWindow keeps a range of the lines written to it, up to
+// pageBytes, and only counts the others.
 type lineWindow struct {
-	first, last, budget int
+	first, last int
 
 	text  strings.Builder
 	lines int               // how many have ended
@@ -76,7 +76,7 @@ func (l *lineWindow) Write(p []byte) (int, error) {
 	for piece := range bytes.Lines(p) {
 		l.lineSize += len(piece)
 		if l.open() {
-			l.line = append(l.line, piece[:min(len(piece), l.budget+1-len(l.line))]...)
+			l.line = append(l.line, piece[:min(len(piece), pageBytes+1-len(l.line))]...)
 		}
 		if piece[len(piece)-1] == '\n' {
 			l.endLine()
@@ -88,7 +88,7 @@ func (l *lineWindow) Write(p []byte) (int, error) {
 func (l *lineWindow) endLine() {
 	if l.open() {
 		line := chars.String(l.line)
-		if len(line) > l.budget {
+		if len(line) > pageBytes {
 			l.cut = append(l.cut, workspace.Lines{First: l.lines + 1, Last: l.lines + 1})
 			size := showSize(int64(l.lineSize))
 			if l.endless {
@@ -97,7 +97,7 @@ func (l *lineWindow) endLine() {
 			line = fmt.Sprintf("%s… [line %d is cut here: it has %s. Use grep to look into it]\n",
 				chars.Head(line, longLineHead), l.lines+1, size)
 		}
-		l.full = l.text.Len()+len(line) > l.budget
+		l.full = l.text.Len()+len(line) > pageBytes
 		if !l.full {
 			l.text.WriteString(line)
 			l.shown = l.lines + 1

@@ -40,7 +40,7 @@ type readFileInput struct {
 func ReadFile(w *workspace.Workspace) Tool {
 	const description = "Read a text file or an image. Paths are relative to the workspace. A long file comes in parts."
 	return New("read_file", description, Reads, func(ctx context.Context, in readFileInput) (Result, error) {
-		window := lineWindow{first: max(in.StartLine, 1), last: math.MaxInt, budget: pageBytes}
+		window := lineWindow{first: max(in.StartLine, 1), last: math.MaxInt}
 		if in.EndLine > 0 { // models write 0 and -1 for "to the end"
 			window.last = in.EndLine
 		}

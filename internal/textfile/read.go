@@ -78,11 +78,15 @@ func readBytes(path string, limit int64) ([]byte, error) {
 	case info.Size() > limit:
 		return nil, tooLarge(limit)
 	}
-	file, err := open(path)
+	// Opening must not wait for a named pipe to get a writer, but reads should block as usual.
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
+	if err := syscall.SetNonblock(int(file.Fd()), false); err != nil {
+		return nil, err
+	}
 	buffer := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
 	if _, err := buffer.ReadFrom(io.LimitReader(file, limit+1)); err != nil {
 		return nil, err
@@ -94,18 +98,6 @@ func readBytes(path string, limit int64) ([]byte, error) {
 		return nil, errors.New("it is a pipe that nothing writes to")
 	}
 	return buffer.Bytes(), nil
-}
-
-// open doesn't wait for a named pipe to get a writer, but reads from the file block as usual.
-func open(path string) (*os.File, error) {
-	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	if err := syscall.SetNonblock(fd, false); err != nil {
-		return nil, errors.Join(err, syscall.Close(fd))
-	}
-	return os.NewFile(uintptr(fd), path), nil
 }
 
 func tooLarge(limit int64) error {

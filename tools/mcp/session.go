@@ -40,7 +40,12 @@ type session struct {
 
 func (c *client) open(ctx context.Context, version string) (*session, error) {
 	s := &session{}
-	l, err := c.dial(ctx, &s.recorder)
+	var err error
+	if c.URL != "" {
+		s.conn, err = newHTTPConnection(c.URL, c.Headers, &s.recorder)
+	} else {
+		s.conn, err = newStdioConnection(ctx, c.w, c.Command, c.Env, &s.recorder)
+	}
 	if err != nil && ctx.Err() != nil {
 		return nil, timeoutError{ctx.Err()}
 	} else if err != nil {
@@ -53,14 +58,13 @@ func (c *client) open(ctx context.Context, version string) (*session, error) {
 			c.stale.Store(true)
 		},
 	})
-	s.conn = l
 	s.rpc, err = request(ctx, s, func() (*sdk.ClientSession, error) {
-		return peer.Connect(ctx, l.transport(), &sdk.ClientSessionOptions{ProtocolVersion: version})
+		return peer.Connect(ctx, s.conn.transport(), &sdk.ClientSessionOptions{ProtocolVersion: version})
 	})
 	if err != nil {
 		now, cancel := context.WithCancel(ctx)
 		cancel()
-		l.shutDown(now)
+		s.conn.shutDown(now)
 		return nil, err
 	}
 	go func() {
@@ -68,13 +72,6 @@ func (c *client) open(ctx context.Context, version string) (*session, error) {
 		s.lost.Store(true)
 	}()
 	return s, nil
-}
-
-func (c *client) dial(ctx context.Context, t *listRecorder) (connection, error) {
-	if c.URL != "" {
-		return newHTTPConnection(c.URL, c.Headers, t)
-	}
-	return newStdioConnection(ctx, c.w, c.Command, c.Env, t)
 }
 
 func identity() *sdk.Implementation {

@@ -27,21 +27,22 @@ func (c *Checker) Check(text string) (json.RawMessage, error) {
 	if err != nil {
 		return nil, err
 	}
+	schema, resolved := c.load()
 	w := walk{own: c.own}
-	value = w.value(c.schema(), value, "")
+	value = w.value(schema, value, "")
 	if len(w.problems) > 0 {
 		return nil, errors.New(strings.Join(w.problems[:min(len(w.problems), maxProblems)], "; "))
 	}
 	if w.changed {
 		text = Compact(value)
 	}
-	if resolved := c.resolved(); resolved != nil {
+	if resolved != nil {
 		var plain any // the validator takes a json.Number for a string
 		if err := json.Unmarshal([]byte(text), &plain); err != nil {
 			return nil, err
 		}
 		if c.hasMultiples {
-			resolved = cmp.Or(withExactMultiples(c.schema(), plain), resolved)
+			resolved = cmp.Or(withExactMultiples(schema, plain), resolved)
 		}
 		if err := resolved.Validate(plain); err != nil {
 			return nil, errors.New(strings.ReplaceAll(strings.TrimPrefix(err.Error(), "validating root: "),

@@ -16,10 +16,9 @@ import (
 
 // Checker checks the arguments of one tool.
 type Checker struct {
-	schema func() *jsonschema.Schema
-	// resolved is nil where the walk in check.go covers the whole schema, and
-	// where the library can't read it: then the tool's server is the judge.
-	resolved     func() *jsonschema.Resolved
+	// load returns the schema, and its validator. That is nil where the walk in check.go covers the whole
+	// schema, and where the library can't read it: then the tool's server is the judge.
+	load         func() (*jsonschema.Schema, *jsonschema.Resolved)
 	own          bool // the schema comes from one of our structs
 	hasMultiples bool
 }
@@ -32,29 +31,24 @@ func For[In any]() (*Checker, json.RawMessage) {
 	}
 	var wire strings.Builder
 	writePortable(&wire, schema)
-	return &Checker{
-		schema:   func() *jsonschema.Schema { return schema },
-		resolved: func() *jsonschema.Resolved { return nil },
-		own:      true,
-	}, json.RawMessage(wire.String())
+	load := func() (*jsonschema.Schema, *jsonschema.Resolved) { return schema, nil }
+	return &Checker{load: load, own: true}, json.RawMessage(wire.String())
 }
 
 // FromSchema returns the checker of any JSON Schema. It is parsed on first use.
 func FromSchema(raw json.RawMessage) *Checker {
-	schema := sync.OnceValue(func() *jsonschema.Schema {
+	load := sync.OnceValues(func() (*jsonschema.Schema, *jsonschema.Resolved) {
 		var s jsonschema.Schema
 		if json.Unmarshal(raw, &s) != nil {
-			return &jsonschema.Schema{Type: "object"}
+			s = jsonschema.Schema{Type: "object"}
 		}
 		if !strings.Contains(s.Schema, "draft-07") && !strings.Contains(s.Schema, "2020-12") {
 			s.Schema = "" // the library refuses other drafts outright
 		}
-		return &s
+		resolved, _ := s.Resolve(nil)
+		return &s, resolved
 	})
-	return &Checker{schema: schema, resolved: sync.OnceValue(func() *jsonschema.Resolved {
-		resolved, _ := schema().Resolve(nil)
-		return resolved
-	}), hasMultiples: bytes.Contains(raw, []byte(`"multipleOf"`))}
+	return &Checker{load: load, hasMultiples: bytes.Contains(raw, []byte(`"multipleOf"`))}
 }
 
 // writePortable writes the keywords that every provider takes, in a fixed
@@ -98,10 +92,11 @@ func propertyNames(s *jsonschema.Schema) []string {
 
 // Example shows the form of a right call: its required parameters.
 func (c *Checker) Example() string {
-	if c.schema().Type == "" && c.schema().Properties == nil {
+	schema, _ := c.load()
+	if schema.Type == "" && schema.Properties == nil {
 		return "{...}"
 	}
-	return example(c.schema())
+	return example(schema)
 }
 
 func example(s *jsonschema.Schema) string {

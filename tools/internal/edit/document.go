@@ -109,10 +109,6 @@ func (d *document) endingAfter(pos int) []byte {
 		}
 		pos = end
 	}
-	return d.usualEnding()
-}
-
-func (d *document) usualEnding() []byte {
 	ending, _ := d.encode(nil, d.ending, nil) // every encoding has these
 	return ending
 }

@@ -1,7 +1,6 @@
 package edit
 
 import (
-	"bytes"
 	"fmt"
 	"strings"
 
@@ -26,34 +25,23 @@ func Rewrite(old []byte, text string) ([]byte, error) {
 		return []byte(text), nil
 	}
 	text = d.normalise(text)
-	out, known := bytes.Clone(old[:d.bom]), map[string][]rawLine{}
-	var spelling map[rune][]byte
 	if d.bom == 0 && redeclares(old, text) {
-		d.enc, _ = chars.Declared([]byte(text))
-	} else {
-		whole := d.region(span{0, len(d.text)})
-		spelling = whole.spelling
-		for i, line := range strings.Split(d.text, "\n") {
-			known[line] = append(known[line], whole.lines[i])
-		}
+		enc, _ := chars.Declared([]byte(text))
+		d = &document{enc: enc, ending: d.ending} // no line can keep its bytes
 	}
-	usual := d.usualEnding()
-	for line := range strings.Lines(text) {
-		line, ended := strings.CutSuffix(line, "\n")
-		ending := usual
-		if same := known[line]; len(same) > 0 {
-			out, ending, known[line] = append(out, same[0].body...), same[0].ending, same[1:]
-		} else {
-			out, err = d.encode(out, line, spelling)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if ended {
-			out = append(out, ending...)
-		}
+	oldLines, places := strings.Split(d.text, "\n"), map[string][]int{}
+	for i, oldLine := range oldLines {
+		places[oldLine] = append(places[oldLine], i)
 	}
-	return out, nil
+	var lines []line
+	for newLine := range strings.SplitSeq(text, "\n") {
+		l := line{text: newLine, old: len(oldLines) - 1} // the last has no ending of its own, so it gives the usual one
+		if same := places[newLine]; len(same) > 0 {
+			l.old, l.kept, places[newLine] = same[0], true, same[1:]
+		}
+		lines = append(lines, l)
+	}
+	return d.replace(span{0, len(d.text)}, lines)
 }
 
 func redeclares(old []byte, text string) bool {
