@@ -163,9 +163,10 @@ func (w *Workspace) finishAction(ctx context.Context, mode keep) (effects Effect
 }
 
 // judge returns the changes that may not stay, and logs them.
-func (w *Workspace) judge(ctx context.Context, found []checkpoint.Change, effects *Effects) ([]checkpoint.Change, error) {
-	var forbidden []checkpoint.Change
-	for _, change := range found {
+func (w *Workspace) judge(
+	ctx context.Context, changes []checkpoint.Change, effects *Effects,
+) (forbidden []checkpoint.Change, err error) {
+	for _, change := range changes {
 		action, decision, err := w.decideChange(ctx, change)
 		if err != nil {
 			return nil, err
