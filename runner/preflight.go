@@ -105,9 +105,7 @@ func (r *run) requirePrograms(ctx context.Context, steps ...step) error {
 func (r *run) isSystemProgram(program string) bool {
 	_, ownPath := r.Task.Env["PATH"]
 	found, err := exec.LookPath(program)
-	return !ownPath && err == nil && slices.ContainsFunc([]string{"/usr", "/bin", "/sbin", "/opt"}, func(dir string) bool {
-		return fspath.Inside(dir, found)
-	})
+	return !ownPath && err == nil && fspath.InsideAny([]string{"/usr", "/bin", "/sbin", "/opt"}, found)
 }
 
 // mayAppear reports whether the patch or another command could put a program at the place.
@@ -126,7 +124,5 @@ func (r *run) mayAppear(place, phase string, first bool) bool {
 		return false
 	}
 	writable := append([]string{ws.Root(), r.checkout.Sandbox.TempDir()}, r.checkout.WritePaths()...)
-	return r.checkout.Sandbox.Backend() == "none" || slices.ContainsFunc(writable, func(dir string) bool {
-		return fspath.Inside(dir, place)
-	})
+	return r.checkout.Sandbox.Backend() == "none" || fspath.InsideAny(writable, place)
 }

@@ -28,6 +28,15 @@ func Real(path string) (string, error) {
 	return resolved, nil
 }
 
+// ExpandHome replaces a leading ~ with the user's home folder, if that is known.
+func ExpandHome(path string) string {
+	home, err := os.UserHomeDir()
+	if err != nil || !strings.HasPrefix(path+"/", "~/") {
+		return path
+	}
+	return strings.TrimSuffix(home, "/") + path[1:]
+}
+
 // Rel returns path relative to folder, if it lies in the folder or is the folder itself, whose name is ".".
 // It goes by spelling alone and does no I/O. Nothing lies in the folder "".
 func Rel(folder, path string) (name string, inside bool) {

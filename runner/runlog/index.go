@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"agentrun/internal/event"
+	"agentrun/internal/fspath"
 	"agentrun/runner/internal/statedir"
 )
 
@@ -99,11 +100,7 @@ func Find(name, workspace string) (string, error) {
 		return "", fmt.Errorf("no run has worked in %s", workspace)
 	}
 	if info, err := os.Stat(name); err == nil && info.IsDir() {
-		dir, err := filepath.Abs(name)
-		if err != nil {
-			return "", err
-		}
-		return filepath.EvalSymlinks(dir)
+		return fspath.Real(name)
 	}
 	if entry, ok := lookUp(name); ok {
 		return entry.Dir, nil

@@ -2,11 +2,11 @@ package task
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"agentrun/internal/fspath"
 	"agentrun/internal/textfile"
 	"agentrun/policy"
 )
@@ -82,22 +82,11 @@ func parse(path string) (*Template, error) {
 
 // resolve makes absolute a path that is relative to the task file.
 func (t *Task) resolve(path string) string {
-	path = expandHome(path)
+	path = fspath.ExpandHome(path)
 	if filepath.IsAbs(path) {
 		return filepath.Clean(path)
 	}
 	return filepath.Join(filepath.Dir(t.File), path)
-}
-
-func expandHome(path string) string {
-	if path != "~" && !strings.HasPrefix(path, "~/") {
-		return path
-	}
-	home, err := os.UserHomeDir()
-	if err != nil {
-		return path
-	}
-	return strings.TrimSuffix(home, "/") + path[1:]
 }
 
 func (t *Template) readPrompt() {

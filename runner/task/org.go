@@ -77,7 +77,7 @@ func (t *Task) Judge(org *Org, workspace string) (*policy.Policy, error) {
 func withRelativeDenials(rules policy.Config, top string) policy.Config {
 	for _, deny := range []*[]string{&rules.Read.Deny, &rules.Write.Deny} {
 		for _, pattern := range *deny {
-			full := expandHome(pattern)
+			full := fspath.ExpandHome(pattern)
 			if !filepath.IsAbs(full) {
 				continue
 			}
@@ -237,7 +237,7 @@ func commonPaths(ours, theirs []string) []string {
 // containsPath reports whether inner is outer or lies in it, once links are followed.
 // Where a relative path leads depends on the workspace, so it only holds itself.
 func containsPath(outer, inner string) bool {
-	outer, inner = filepath.Clean(expandHome(outer)), filepath.Clean(expandHome(inner))
+	outer, inner = filepath.Clean(fspath.ExpandHome(outer)), filepath.Clean(fspath.ExpandHome(inner))
 	if outer == inner {
 		return true
 	}

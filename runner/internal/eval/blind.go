@@ -73,13 +73,9 @@ func requireBlind(t *task.Task) error {
 	case len(t.Policy.Terminal.Unsandboxed) > 0:
 		return refuse("it has policy.terminal.unsandboxed", "evaluate a copy of the task without that key")
 	}
-	home, _ := os.UserHomeDir()
 	state, _ := fspath.Real(filepath.Dir(statedir.Runs()))
 	for _, written := range t.Sandbox.Write {
-		path := written
-		if rest, ok := strings.CutPrefix(written+"/", "~/"); ok {
-			path = filepath.Join(home, rest)
-		}
+		path := fspath.ExpandHome(written)
 		if filepath.IsLocal(path) {
 			continue
 		} else if !filepath.IsAbs(path) {
