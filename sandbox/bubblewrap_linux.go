@@ -238,7 +238,7 @@ type bwrapTree struct {
 	init      int      // a pidfd, or -1
 	listening func() error
 	diagnose  func() error
-	forget    func()
+	forget    func() // takes init off the watchdog's list
 
 	mu     sync.Mutex // guards init against Kill
 	killed bool

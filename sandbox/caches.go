@@ -41,7 +41,7 @@ func (s *Sandbox) redirectCaches(top string) variables {
 		entries, _ := os.ReadDir(usual)
 		for _, entry := range entries {
 			path := filepath.Join(usual, entry.Name())
-			if slices.Contains(strings.Fields(installedInCache), entry.Name()) || fspath.InsideAny(s.cfg.Write, resolve(path)) {
+			if slices.Contains(strings.Fields(installedInCache), entry.Name()) || s.staysInPlace(path) {
 				_ = os.Symlink(path, s.cacheDir(entry.Name())) // without it the tool starts cold
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -48,16 +49,16 @@ func overlayThenExec(args []string) error {
 		return fmt.Errorf("keep the overlay to this command: %w", err)
 	}
 	// Without volatile, the end of each command would wait for the whole disk to be synced.
-	options := "userxattr,index=off,volatile"
+	options := []string{"userxattr", "index=off", "volatile"}
 	// The options have no way to quote a comma or a colon, so they name descriptors.
 	for option, dir := range map[string]string{"lowerdir": workspace, "upperdir": upper, "workdir": work} {
 		fd, err := unix.Open(dir, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 		if err != nil {
 			return &os.PathError{Op: "open", Path: dir, Err: err}
 		}
-		options += fmt.Sprintf(",%s=/proc/self/fd/%d", option, fd)
+		options = append(options, fmt.Sprintf("%s=/proc/self/fd/%d", option, fd))
 	}
-	if err := unix.Mount("overlay", workspace, "overlay", 0, options); err != nil {
+	if err := unix.Mount("overlay", workspace, "overlay", 0, strings.Join(options, ",")); err != nil {
 		return fmt.Errorf("mount an overlay on %s: %w", workspace, err)
 	}
 	if err := unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0); err != nil {

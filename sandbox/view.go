@@ -108,13 +108,14 @@ func (s *Sandbox) fillView(v *view, cmd Command, program string) error {
 	}
 	secrets := slices.Concat(s.cfg.Hide, cmd.Hide, hiddenStores(v.writable), found.tokens.foreign)
 	for _, path := range existing(secrets...) {
+		writable, inWorkspace := fspath.InsideAny(v.writable, path), fspath.Inside(s.cfg.Workspace, path)
 		switch {
-		case fspath.InsideAny(v.hidden, path) && !fspath.InsideAny(v.writable, path) && !fspath.InsideAny(v.readable, path):
+		case fspath.InsideAny(v.hidden, path) && !writable && !fspath.InsideAny(v.readable, path):
 		// To hide a file, Landlock grants its siblings one by one. In the workspace that would
 		// also hide from a read-only server each file that is made or saved there later.
-		case s.canProtectSubpaths || !fspath.InsideAny(v.writable, path) && !fspath.Inside(s.cfg.Workspace, path):
+		case s.canProtectSubpaths || !writable && !inWorkspace:
 			v.hidden = append(v.hidden, path)
-		case fspath.Inside(s.cfg.Workspace, path):
+		case inWorkspace:
 			s.recordGaps(gapHidden)
 		default:
 			s.recordGaps(fmt.Sprintf("%s is readable, since sandbox.write covers it", path))

@@ -5,7 +5,6 @@
 package checkout
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -144,7 +143,9 @@ func (c *Checkout) observe(ctx context.Context) error {
 	}
 	c.onClose(func() { _ = fspath.RemoveTree(scratch) })
 	scratch, _ = fspath.Real(scratch)
-	c.spec.Outputs = cmp.Or(c.spec.Outputs, &spool.Store{Dir: scratch + "/" + runlog.OutputsDir, Mask: c.spec.Mask})
+	if c.spec.Outputs == nil { // it belongs to no run
+		c.spec.Outputs = &spool.Store{Dir: filepath.Join(scratch, runlog.OutputsDir), Mask: c.spec.Mask}
+	}
 	opts := c.trackerOptions(filepath.Join(scratch, runlog.CheckpointsDir), "")
 	opts.ReadOnly, opts.Listing = true, c.listing
 	return c.startTracker(ctx, checkpoint.Start, opts)

@@ -91,7 +91,8 @@ func (c *Checkout) asItIs(ctx context.Context, keepIgnored bool, use func(*Fork)
 	return forkFailure(ctx, c.show(ctx, keepIgnored, plain, use))
 }
 
-// A forkPlan says what to show. It is called once the tracker has seen the latest of other people's edits.
+// A forkPlan describes the fork, and returns the edits that it shows. It is called once the tracker has seen
+// the latest of other people's edits.
 type forkPlan func() (*Fork, []layer.Edit, error)
 
 // show makes the fork on an overlay where that works, and otherwise in place.

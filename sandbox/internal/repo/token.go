@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
+	"agentrun/internal/lazy"
 	"agentrun/sandbox/internal/guard"
 )
 
@@ -70,8 +70,8 @@ func Redact(path string) ([]byte, Redaction, error) {
 
 // The two forms of credentials in git's configuration.
 var (
-	extraHeader = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)extraheader\s*=.*`) })
-	login       = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)(https?://)[^/\s"]+@`) })
+	extraHeader = lazy.Regexp(`(?i)extraheader\s*=.*`)
+	login       = lazy.Regexp(`(?i)(https?://)[^/\s"]+@`)
 )
 
 func redact(config string) (string, []Line) {
