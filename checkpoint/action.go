@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"agentrun/checkpoint/internal/store"
@@ -196,9 +197,9 @@ func (t *Tracker) changes(ctx context.Context) ([]Change, error) {
 		}
 	}
 	slices.SortFunc(changes, func(a, b Change) int { return strings.Compare(a.Path, b.Path) })
-	classifier := t.newClassifier()
+	attributes := sync.OnceValue(t.top.Attributes)
 	for i, c := range changes {
-		changes[i].Unpatchable = unpatchable(classifier.classify(c))
+		changes[i].Unpatchable = unpatchable(t.classify(c, attributes))
 	}
 	return changes, nil
 }

@@ -7,9 +7,9 @@ import (
 	"io"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
-	"strconv"
 
 	"agentrun/checkpoint/internal/patch"
 	"agentrun/internal/gitdir"
@@ -61,7 +61,7 @@ func (a *applier) remove(temps map[string]string) {
 
 func (a *applier) stageAll() error {
 	for name, v := range a.after {
-		temp, err := a.stage(name, v)
+		temp, err := a.stage(a.disk, name, v)
 		if err != nil {
 			return errors.Join(a.recheck(a.disk), fmt.Errorf("write %s: %w", name, err))
 		}
@@ -70,11 +70,12 @@ func (a *applier) stageAll() error {
 	return nil
 }
 
-func (a *applier) stage(name string, v *version) (temp string, err error) {
+// stage writes a version under a temporary name.
+func (a *applier) stage(to *disk, name string, v *version) (temp string, err error) {
 	if v.isLink() {
-		return a.disk.stage(name, v.mode, false, []byte(v.target))
+		return to.stage(name, v.mode, []byte(v.target))
 	}
-	return a.disk.stageFile(name, v.mode, v.from != "", func(file *os.File) error { return a.fill(file, v) })
+	return to.stageFile(name, v.mode, v.from != "", func(file *os.File) error { return a.fill(file, v) })
 }
 
 // fill writes a version's content.
@@ -199,32 +200,26 @@ func (p *Plan) Edits(scratch string) ([]layer.Edit, error) {
 	if err := os.MkdirAll(scratch, 0o700); err != nil {
 		return nil, err
 	}
+	to, err := openDisk(scratch)
+	if err != nil {
+		return nil, err
+	}
+	defer to.Close()
 	a := p.newApplier(d)
 	var edits []layer.Edit
-	for i, name := range sortedSet(slices.AppendSeq(slices.Collect(maps.Keys(p.before)), maps.Keys(p.after))) {
+	for _, name := range sortedSet(slices.AppendSeq(slices.Collect(maps.Keys(p.before)), maps.Keys(p.after))) {
 		v := p.after[name]
 		if v == nil {
 			edits = append(edits, layer.Edit{Path: name, Prune: true})
 			continue
 		}
-		file := filepath.Join(scratch, strconv.Itoa(i))
-		if err := a.writeTo(file, v); err != nil {
+		temp, err := a.stage(to, path.Base(name), v)
+		if err != nil {
 			return nil, fmt.Errorf("write %s: %w", name, err)
 		}
-		edit := layer.FileEdit(name, file)
+		edit := layer.FileEdit(name, filepath.Join(scratch, temp))
 		edit.ModTime = 0
 		edits = append(edits, edit)
 	}
 	return edits, nil
-}
-
-func (a *applier) writeTo(path string, v *version) error {
-	if v.isLink() {
-		return os.Symlink(v.target, path)
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, os.FileMode(v.mode&0o777))
-	if err != nil {
-		return err
-	}
-	return errors.Join(a.fill(file, v), file.Close())
 }

@@ -1,12 +1,11 @@
 package checkpoint
 
 import (
+	"context"
 	"path/filepath"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/filemode"
-	"github.com/go-git/go-git/v5/plumbing/object"
 	"golang.org/x/sys/unix"
 
 	"agentrun/checkpoint/internal/store"
@@ -37,6 +36,10 @@ func onBase(repo *gitdir.Repo, workspace string, s *store.Store, h *history) boo
 	if head == s.Commit {
 		return true
 	}
+	differences, err := repo.Diff(context.Background(), s.Commit, head)
+	if err != nil {
+		return false
+	}
 	d, err := openDisk(workspace)
 	if err != nil {
 		return false
@@ -44,64 +47,24 @@ func onBase(repo *gitdir.Repo, workspace string, s *store.Store, h *history) boo
 	defer d.Close()
 	uncommitted, holdsWork := s.Unindexed(), false
 	// The commit may differ from the base in the run's files, and in those that were uncommitted all along.
-	explained := func(path string) bool {
-		name, inside := strings.CutPrefix(path, s.Prefix)
-		if trail := h.paths[name]; inside && trail != nil {
-			now, err := d.state(name)
-			holdsWork = true
-			return err == nil && now.Same(trail.last)
-		}
-		e, _ := statAt(unix.AT_FDCWD, filepath.Join(workspace, name))
-		_, untouched := uncommitted.Lookup(name, e.ctime)
-		return !inside || untouched
-	}
-	from, fromErr := treeOf(repo, s.Commit)
-	to, toErr := treeOf(repo, head)
-	return fromErr == nil && toErr == nil && allDifferences(repo, from, to, "", explained) && holdsWork
-}
-
-// treeOf returns a commit's tree, or for no commit the zero hash.
-func treeOf(repo *gitdir.Repo, id string) (plumbing.Hash, error) {
-	if id == "" {
-		return plumbing.ZeroHash, nil
-	}
-	return repo.TreeOf(id)
-}
-
-// allDifferences reports whether two trees can be read, and every file in which they differ is accepted.
-func allDifferences(repo *gitdir.Repo, from, to plumbing.Hash, prefix string, accept func(path string) bool) bool {
-	type sides struct {
-		files   [2]object.TreeEntry
-		folders [2]plumbing.Hash
-	}
-	entries := map[string]sides{}
-	for side, id := range []plumbing.Hash{from, to} {
-		if id.IsZero() {
+	for _, difference := range differences {
+		name, inside := strings.CutPrefix(difference.Path, s.Prefix)
+		if !inside {
 			continue
 		}
-		tree, err := repo.Tree(id)
-		if err != nil {
-			return false
-		}
-		for _, e := range tree {
-			both := entries[e.Name]
-			if e.Mode == filemode.Dir {
-				both.folders[side] = e.Hash
-			} else {
-				both.files[side] = e
+		if trail := h.paths[name]; trail != nil {
+			if now, err := d.state(name); err != nil || !now.Same(trail.last) {
+				return false
 			}
-			entries[e.Name] = both
+			holdsWork = true
+			continue
 		}
-	}
-	for name, e := range entries {
-		if e.files[0] != e.files[1] && !accept(prefix+name) {
-			return false
-		}
-		if e.folders[0] != e.folders[1] && !allDifferences(repo, e.folders[0], e.folders[1], prefix+name+"/", accept) {
+		e, _ := statAt(unix.AT_FDCWD, filepath.Join(workspace, name))
+		if _, untouched := uncommitted.Lookup(name, e.ctime); !untouched {
 			return false
 		}
 	}
-	return true
+	return holdsWork
 }
 
 // position is what a repository has checked out.

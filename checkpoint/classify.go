@@ -9,44 +9,33 @@ import (
 	"agentrun/internal/gitdir"
 )
 
-// classifier decides how a patch can carry a change to git.
-type classifier struct {
-	*Tracker
-	attributes *gitdir.Attributes
-}
-
-func (t *Tracker) newClassifier() *classifier { return &classifier{Tracker: t} }
-
 // classify notes how git treats the path, so that a patch can later be written from the store alone.
 // A path that the run has changed before keeps the answer that it got then.
-func (x *classifier) classify(c Change) store.Change {
+func (t *Tracker) classify(c Change, attributes func() *gitdir.Attributes) store.Change {
 	saved := store.Change{Path: c.Path, Before: c.before, After: c.after.State}
-	if earlier := x.history.paths[c.Path]; earlier != nil && len(earlier.spans) > 0 && !earlier.spans[0].After.IsDir() {
+	if earlier := t.history.paths[c.Path]; earlier != nil && len(earlier.spans) > 0 && !earlier.spans[0].After.IsDir() {
 		saved.EOL, saved.Unpatchable = earlier.spans[0].EOL, earlier.spans[0].Unpatchable
 		return saved
 	}
 	_, name := split(c.Path)
-	if _, nested := x.sourceOf(c.Path); nested {
+	if _, nested := t.sourceOf(c.Path); nested {
 		saved.Unpatchable = "it is inside a submodule or nested repository"
 	} else if fspath.HasDotGit(c.Path) || c.after.IsLink() && strings.EqualFold(name, ".gitmodules") {
 		saved.Unpatchable = "git refuses this path"
 	} else {
-		saved.EOL, saved.Unpatchable = x.conversion(c)
+		saved.EOL, saved.Unpatchable = t.conversion(c, attributes())
 	}
 	return saved
 }
 
 // conversion works out what git apply will compare the patch with: the file as git would stage it.
-func (x *classifier) conversion(c Change) (eol, unpatchable string) {
-	if x.attributes == nil {
-		x.attributes = x.top.Attributes()
-	}
-	conversion, _ := x.attributes.Conversion(x.top.name(c.Path))
+func (t *Tracker) conversion(c Change, attributes *gitdir.Attributes) (eol, unpatchable string) {
+	conversion, _ := attributes.Conversion(t.top.name(c.Path))
 	onlyLinks := (c.before.IsLink() || !c.before.Exists()) && (c.after.IsLink() || !c.after.Exists())
 	if conversion == (gitdir.Conversion{}) || c.before.Size > maxPatched || onlyLinks {
 		return "", ""
 	}
-	old, _ := x.content(c.Path, c.before) // if it is lost, that is the reason given
+	old, _ := t.content(c.Path, c.before) // if it is lost, that is the reason given
 	switch {
 	case !conversion.Text || !conversion.CRLF && !gitdir.HasCRLF(old): // git apply leaves the bytes alone
 	case conversion.Auto:
@@ -61,15 +50,15 @@ func (x *classifier) conversion(c Change) (eol, unpatchable string) {
 		}
 		return eol, filtered
 	}
-	staged := x.top.entry(c.Path)
+	staged := t.top.entry(c.Path)
 	switch {
-	case x.top.Names(staged, old) && gitdir.HasCRLF(old): // git has it with its CRLF, and leaves that alone
+	case t.top.Names(staged, old) && gitdir.HasCRLF(old): // git has it with its CRLF, and leaves that alone
 		return "", ""
-	case x.top.Names(staged, conversion.ToGit(old)):
+	case t.top.Names(staged, conversion.ToGit(old)):
 		return eol, ""
 	case conversion.Filter != "":
 		return eol, filtered
-	case staged == nil && gitdir.HasCRLF(old) || gitdir.HasCRLF(x.top.Staged(staged)):
+	case staged == nil && gitdir.HasCRLF(old) || gitdir.HasCRLF(t.top.Staged(staged)):
 		return "", ""
 	}
 	return eol, ""

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -68,7 +69,7 @@ func Clone(ctx context.Context, url, ref, dst string) (Copied, error) {
 	if err := gitdir.Create(dst, layout); err != nil {
 		return Copied{}, err
 	}
-	return Copied{Dir: dst, Borrowed: origin.Borrowed}, checkout(ctx, repo, commit)
+	return Copied{Dir: dst, Borrowed: origin.Borrowed}, checkout(ctx, dst)
 }
 
 // Resolve returns the commit that Clone would check out. If ref is the start of a commit's id, it may return just that.
@@ -140,43 +141,59 @@ func resolve(repo *gitdir.Repo, origin gitdir.Layout, ref string) (branch, commi
 	return "", "", fmt.Errorf("%q is not a commit", ref)
 }
 
-// checkout writes a commit's files and the index.
-func checkout(ctx context.Context, repo *gitdir.Repo, commit string) error {
-	tree, err := repo.TreeOf(commit)
+// checkout writes the files of HEAD's commit, and the index.
+func checkout(ctx context.Context, root string) error {
+	entries, err := writeFiles(ctx, root, everything())
 	if err != nil {
 		return err
 	}
-	entries, err := makeFolders(ctx, repo, tree, "")
+	slices.SortFunc(entries, func(a, b gitdir.Entry) int { return strings.Compare(a.Path, b.Path) })
+	return gitdir.WriteIndex(root, entries, false)
+}
+
+// writeFiles writes the files of HEAD's commit that lie at, above or below the paths, and every folder, link
+// and attribute file.
+func writeFiles(ctx context.Context, root string, paths *pathSet) ([]gitdir.Entry, error) {
+	repo := gitdir.At(root, false)
+	defer repo.Close()
+	commit, err := repo.ReadCommit(repo.Commit())
 	if err != nil {
-		return err
+		return nil, err
 	}
+	entries, err := makeFolders(ctx, repo, commit.Tree, "")
+	if err != nil {
+		return nil, err
+	}
+	isAttributes := func(e gitdir.Entry) bool { return path.Base(e.Path) == ".gitattributes" }
+	entries = slices.DeleteFunc(entries, func(e gitdir.Entry) bool {
+		return paths.find(e.Path) == nil && e.Mode != unix.S_IFLNK && !isAttributes(e)
+	})
 	// The attribute files come first, as they say how to write the rest.
 	var attributes *gitdir.Attributes
 	for _, first := range []bool{true, false} {
 		for i := range entries {
 			e := &entries[i]
-			if _, name := split(e.Path); e.Mode == gitdir.ModeGitlink || first != (name == ".gitattributes") {
+			if e.Mode == gitdir.ModeGitlink || first != isAttributes(*e) {
 				continue
 			}
 			_, data, err := repo.Object(plumbing.Hash([]byte(e.ID)))
 			if err = cmp.Or(ctx.Err(), err); err != nil {
-				return fmt.Errorf("check out %s: %w", e.Path, err)
+				return nil, fmt.Errorf("check out %s: %w", e.Path, err)
 			}
 			if !first && e.Mode != unix.S_IFLNK {
 				conversion, _ := attributes.Conversion(e.Path)
 				data = conversion.ToWorktree(data)
 			}
-			path := repo.Root + "/" + e.Path
-			if err := create(path, withMode(0, e.Mode), false, bytes.NewReader(data)); err != nil {
-				return err
+			file := root + "/" + e.Path
+			if err := create(file, withMode(0, e.Mode), false, bytes.NewReader(data)); err != nil {
+				return nil, err
 			}
-			written, _ := statAt(unix.AT_FDCWD, path)
+			written, _ := statAt(unix.AT_FDCWD, file)
 			e.Stat = written.indexStat()
 		}
 		attributes = repo.Attributes()
 	}
-	slices.SortFunc(entries, func(a, b gitdir.Entry) int { return strings.Compare(a.Path, b.Path) })
-	return gitdir.WriteIndex(repo.Root, entries, false)
+	return entries, nil
 }
 
 // makeFolders makes a tree's folders, and returns its other entries. With every folder in place

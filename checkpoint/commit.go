@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"sync"
 
 	"agentrun/checkpoint/internal/store"
 	"agentrun/internal/event"
@@ -89,9 +90,9 @@ func (t *Tracker) saveAction(changes []Change) (record store.Record, updates []u
 			updates = append(updates, update{path, entry{State: store.State{Mode: f.After}}})
 		}
 	}
-	classifier := t.newClassifier()
+	attributes := sync.OnceValue(t.top.Attributes)
 	for _, c := range changes {
-		saved := classifier.classify(c)
+		saved := t.classify(c, attributes)
 		err := errors.Join(
 			t.save(&saved.Before, func() ([]byte, error) { return t.content(c.Path, c.before) }),
 			t.save(&saved.After, func() ([]byte, error) { return d.readChecked(c.Path, c.after.State) }))

@@ -26,7 +26,10 @@ type disk struct {
 
 func openDisk(dir string) (*disk, error) {
 	root, err := os.OpenRoot(dir)
-	return &disk{Root: root, folderMode: func(string) uint32 { return 0 }, modes: map[string]uint32{}}, err
+	if err != nil {
+		return nil, err
+	}
+	return &disk{Root: root, folderMode: func(string) uint32 { return 0 }, modes: map[string]uint32{}}, nil
 }
 
 func permissions(mode uint32) fs.FileMode {
@@ -273,21 +276,20 @@ func (d *disk) inheritOwner(name string, models ...string) {
 }
 
 // stage writes the content under a temporary name, as near to its path as folders exist.
-// Unless exact, the umask applies to the mode.
-func (d *disk) stage(name string, mode uint32, exact bool, data []byte) (temp string, err error) {
+func (d *disk) stage(name string, mode uint32, data []byte) (temp string, err error) {
 	if (store.State{Mode: mode}).IsLink() {
 		return d.stageWith(name, func(temp string) error {
 			defer d.inheritOwner(temp, name, path.Dir(temp))
 			return d.Symlink(string(data), temp)
 		})
 	}
-	return d.stageFile(name, mode, exact, func(file *os.File) error {
+	return d.stageFile(name, mode, true, func(file *os.File) error {
 		_, err := file.Write(data)
 		return err
 	})
 }
 
-// stageFile is stage for a regular file whose content fill writes.
+// stageFile is stage for a regular file whose content fill writes. Unless exact, the umask applies to the mode.
 func (d *disk) stageFile(name string, mode uint32, exact bool, fill func(*os.File) error) (temp string, err error) {
 	temp, err = d.stageWith(name, func(temp string) error {
 		file, err := d.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fs.FileMode(mode&0o777))

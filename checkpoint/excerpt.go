@@ -1,13 +1,9 @@
 package checkpoint
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
-
-	"github.com/go-git/go-git/v5/plumbing"
-	"golang.org/x/sys/unix"
 
 	"agentrun/checkpoint/internal/patch"
 	"agentrun/internal/gitdir"
@@ -31,54 +27,14 @@ func Excerpt(ctx context.Context, from, commit string, data []byte, dst string) 
 	if err := cmp.Or(makeEmpty(dst), gitdir.Create(dst, layout)); err != nil {
 		return err
 	}
-	repo := gitdir.At(dst, false)
-	defer repo.Close()
-	tree, err := repo.TreeOf(repo.Commit())
-	if err != nil {
-		return err
-	}
-	entries, err := makeFolders(ctx, repo, tree, "")
-	if err != nil {
-		return err
-	}
-	concerns := concerned(files)
-	for _, e := range entries {
-		_, name := split(e.Path)
-		needed := e.Mode == unix.S_IFLNK || name == ".gitattributes" || concerns(e.Path)
-		if !needed || e.Mode == gitdir.ModeGitlink {
-			continue
-		}
-		_, content, err := repo.Object(plumbing.Hash([]byte(e.ID)))
-		if err != nil {
-			return fmt.Errorf("read %s: %w", e.Path, err)
-		}
-		if err := create(dst+"/"+e.Path, withMode(0, e.Mode), false, bytes.NewReader(content)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// concerned returns a test of whether a path is one that the files name, or lies above or below one.
-func concerned(files []patch.File) func(path string) bool {
-	named, above := map[string]bool{}, map[string]bool{}
+	named := &pathSet{}
 	for _, file := range files {
 		for _, path := range []string{file.OldPath, file.NewPath} {
-			if path == "" || len(path) > maxPathSize { // ReadPatch refuses the second kind
-				continue
-			}
-			named[path] = true
-			for parent := range parents(path) {
-				above[parent] = true
+			if path != "" && len(path) <= maxPathSize { // ReadPatch refuses a longer one
+				named.add(path)
 			}
 		}
 	}
-	return func(path string) bool {
-		for parent := range parents(path) {
-			if named[parent] {
-				return true
-			}
-		}
-		return named[path] || above[path]
-	}
+	_, err = writeFiles(ctx, dst, named)
+	return err
 }

@@ -19,7 +19,8 @@ type history struct {
 
 // trail is one path's history.
 type trail struct {
-	first, last store.State // before the run's first change, and after its latest
+	first, last store.State   // before the run's first change, and after its latest
+	found, left []store.State // before and after each of its changes
 	// spans are the run's net changes. There is more than one if somebody else wrote in between.
 	spans []store.Change
 	net   *delta // the spans joined, as the patch shows them; nil when out of date
@@ -55,6 +56,7 @@ func (h *history) add(record store.Record) {
 			}
 		}
 		t.last, t.net = c.After, nil
+		t.found, t.left = append(t.found, c.Before), append(t.left, c.After)
 		if n := len(t.spans) - 1; n >= 0 && t.spans[n].After.Same(c.Before) {
 			c, t.spans = t.spans[n], t.spans[:n] // nobody wrote in between, so the last span grows
 			c.After = t.last

@@ -8,12 +8,10 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
@@ -54,33 +52,12 @@ func (p *Past) Resolve(ref string) (string, error) {
 	return commit, err
 }
 
-// storedCommit is what a Past needs of a commit. It stands in for go-git's type, whose iterators and diffs
-// would link a megabyte of OpenPGP into the binary.
-type storedCommit struct {
-	id, tree plumbing.Hash
-	parents  []plumbing.Hash
-	message  string
-	when     time.Time
-}
-
-func (p *Past) commit(ref string) (storedCommit, error) {
+func (p *Past) commit(ref string) (gitdir.Commit, error) {
 	id, err := p.Resolve(ref)
 	if err != nil {
-		return storedCommit{}, err
+		return gitdir.Commit{}, err
 	}
-	return p.readCommit(plumbing.NewHash(id))
-}
-
-func (p *Past) readCommit(id plumbing.Hash) (storedCommit, error) {
-	var c object.Commit
-	kind, data, err := p.repo.Object(id)
-	if err == nil {
-		err = c.Decode(gitdir.Encoded(kind, data))
-	}
-	if err != nil {
-		return storedCommit{}, fmt.Errorf("read the commit %s: %w", id, err)
-	}
-	return storedCommit{id, c.TreeHash, c.ParentHashes, c.Message, c.Committer.When}, nil
+	return p.repo.ReadCommit(id)
 }
 
 // Places lists the folders on this machine that the repository is known to keep its content in:
@@ -130,11 +107,11 @@ func (p *Past) Log(ref string) iter.Seq2[PastCommit, error] {
 			return
 		}
 		seen := map[plumbing.Hash]bool{}
-		for queue := []storedCommit{tip}; len(queue) > 0; {
-			slices.SortStableFunc(queue, func(a, b storedCommit) int { return b.when.Compare(a.when) })
-			commit := PastCommit{ID: queue[0].id.String(), Message: queue[0].message}
-			for _, id := range queue[0].parents {
-				parent, err := p.readCommit(id)
+		for queue := []gitdir.Commit{tip}; len(queue) > 0; {
+			slices.SortStableFunc(queue, func(a, b gitdir.Commit) int { return b.When.Compare(a.When) })
+			commit := PastCommit{ID: queue[0].ID, Message: queue[0].Message}
+			for _, id := range queue[0].Parents {
+				parent, err := p.repo.ReadCommit(id.String())
 				if err != nil { // a shallow clone ends here
 					continue
 				}
@@ -161,56 +138,12 @@ type PastChange struct {
 
 // Changes lists the files that differ between two commits. A renamed one is deleted and added.
 func (p *Past) Changes(ctx context.Context, from, to string) ([]PastChange, error) {
-	before, errBefore := p.readCommit(plumbing.NewHash(from))
-	after, errAfter := p.readCommit(plumbing.NewHash(to))
-	if err := cmp.Or(errBefore, errAfter); err != nil {
-		return nil, err
-	}
-	return p.diffTrees(ctx, "", before.tree, after.tree)
-}
-
-// diffTrees compares two trees that stand at prefix. A zero id is a tree that isn't there.
-func (p *Past) diffTrees(ctx context.Context, prefix string, from, to plumbing.Hash) ([]PastChange, error) {
-	before, errBefore := p.entries(from)
-	after, errAfter := p.entries(to)
-	if err := cmp.Or(ctx.Err(), errBefore, errAfter); err != nil {
-		return nil, err
-	}
+	differences, err := p.repo.Diff(ctx, from, to)
 	var changes []PastChange
-	for _, name := range sortedSet(slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))) {
-		old, now := before[name], after[name]
-		switch {
-		case old == now:
-		case strings.HasSuffix(name, "/"):
-			below, err := p.diffTrees(ctx, prefix+name, old.Hash, now.Hash)
-			if err != nil {
-				return nil, err
-			}
-			changes = append(changes, below...)
-		default:
-			changes = append(changes, PastChange{prefix + name, uint32(now.Mode), old, now})
-		}
+	for _, d := range differences {
+		changes = append(changes, PastChange{d.Path, uint32(d.After.Mode), d.Before, d.After})
 	}
-	return changes, nil
-}
-
-// entries returns a tree's entries by name. A folder's name ends in a slash, which tells it from a file of that name.
-func (p *Past) entries(id plumbing.Hash) (map[string]object.TreeEntry, error) {
-	if id.IsZero() {
-		return map[string]object.TreeEntry{}, nil
-	}
-	tree, err := p.repo.Tree(id)
-	if err != nil {
-		return nil, fmt.Errorf("read the tree %s: %w", id, err)
-	}
-	entries := make(map[string]object.TreeEntry, len(tree))
-	for _, entry := range tree {
-		if entry.Mode == filemode.Dir {
-			entry.Name += "/"
-		}
-		entries[entry.Name] = entry
-	}
-	return entries, nil
+	return changes, err
 }
 
 // Content returns the file as the change leaves it.
@@ -258,7 +191,7 @@ func (p *Past) CloneAlone(ctx context.Context, ref, dst string) (Copied, error) 
 	if err := makeEmpty(dst); err != nil {
 		return Copied{}, err
 	}
-	id := commit.id.String()
+	id := commit.ID
 	err = gitdir.Create(dst, gitdir.Layout{
 		Head: "ref: refs/heads/main", Refs: map[string]string{"refs/heads/main": id},
 		Files: map[string][]byte{"shallow": []byte(id + "\n")},
@@ -267,7 +200,7 @@ func (p *Past) CloneAlone(ctx context.Context, ref, dst string) (Copied, error) 
 		return Copied{}, err
 	}
 	seen := map[plumbing.Hash]bool{}
-	for queue := []plumbing.Hash{commit.id, commit.tree}; len(queue) > 0; queue = queue[1:] {
+	for queue := []plumbing.Hash{plumbing.NewHash(id), commit.Tree}; len(queue) > 0; queue = queue[1:] {
 		kind, data, err := p.repo.Object(queue[0])
 		if err = cmp.Or(ctx.Err(), err); err != nil {
 			return Copied{}, fmt.Errorf("read the object %s: %w", queue[0], err)
@@ -287,9 +220,7 @@ func (p *Past) CloneAlone(ctx context.Context, ref, dst string) (Copied, error) 
 			}
 		}
 	}
-	clone := gitdir.At(dst, false)
-	defer clone.Close()
-	if err := checkout(ctx, clone, id); err != nil {
+	if err := checkout(ctx, dst); err != nil {
 		return Copied{}, err
 	}
 	copied := Copied{Dir: filepath.Join(dst, p.prefix)}

@@ -43,12 +43,18 @@ func (s *pathSet) child(name string) *pathSet {
 	return s.children[name]
 }
 
-func (s *pathSet) has(path string) bool {
+// find returns the part of the set at or below path, or nil.
+func (s *pathSet) find(path string) *pathSet {
 	for name := range strings.SplitSeq(path, "/") {
 		s = s.child(name)
 		if s == nil {
-			return false
+			return nil
 		}
 	}
-	return s.whole
+	return s
+}
+
+func (s *pathSet) has(path string) bool {
+	part := s.find(path)
+	return part != nil && part.whole
 }

@@ -219,7 +219,7 @@ func (p *planner) conversion(v *version, name string) (c gitdir.Conversion, err 
 	}
 	err = p.withOld(p.disk, v, func(old *patch.Source) error {
 		var stats gitdir.TextStats
-		_, err := old.WriteTo(&stats)
+		err := old.Copy(&stats)
 		if v.patch.ExpectsCRLF(old) && (stats.HasCRLF() || v.from != name || !c.CRLF) {
 			c = gitdir.Conversion{}
 		}

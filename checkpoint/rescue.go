@@ -75,7 +75,8 @@ func (t *Tracker) keepEarlier(paths []string) error {
 // never be looked at, so every uncommitted file that it could reach is kept as it was before.
 func (t *Tracker) keepLeftBehind(ctx context.Context) error {
 	left := t.private.replay(t.action.Workspace)
-	taker := &taker{parent: filepath.Join(t.kept, withheldDir), prefix: "earlier-"}
+	taker := t.newTaker(nil, "earlier-")
+	taker.parent = filepath.Join(t.kept, withheldDir) // where Shelve doesn't pass it on
 	defer taker.close()
 	reach := setOf(t.action.Paths)
 	outOfReach := func(path string) bool { return !reach.has(path) }

@@ -56,7 +56,7 @@ func (t *Tracker) stage(d *disk, name string, want store.State) (temp string, er
 		if err != nil {
 			return "", err
 		}
-		return d.stage(name, want.Mode, true, data)
+		return d.stage(name, want.Mode, data)
 	}
 	if filepath.Ext(source) == linkSuffix {
 		if temp, err := d.stageWith(name, func(temp string) error { return d.linkIn(source, temp) }); err == nil {

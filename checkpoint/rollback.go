@@ -137,27 +137,17 @@ func (t *Tracker) Materialize(ctx context.Context) (conflicts []string, err erro
 	if t.action != nil && !t.action.elsewhere {
 		return nil, nil // this is where the run was, and the open action's changes must stay
 	}
-	records, err := t.store.Records()
-	if err != nil {
-		return nil, err
-	}
 	d, err := openDisk(t.dir)
 	if err != nil {
 		return nil, err
 	}
 	defer d.Close()
-	earlier := map[string][]store.State{}
-	for _, record := range records {
-		for _, c := range record.Changes {
-			earlier[c.Path] = append(earlier[c.Path], c.Before)
-		}
-	}
 	var moves []move
 	for _, name := range t.history.sortedPaths() {
 		trail := t.history.paths[name]
-		now, _ := t.stateOf(d, name, earlier[name]...)
+		now, _ := t.stateOf(d, name, trail.found...)
 		forward := store.Change{Path: name, Before: trail.start(), After: trail.last}
-		if slices.ContainsFunc(earlier[name], now.Same) {
+		if slices.ContainsFunc(trail.found, now.Same) {
 			forward.Before = now
 		} else if len(trail.spans) == 0 {
 			continue

@@ -71,8 +71,9 @@ func (s Shelf) Fill(kept string) []Shelved {
 		i := slices.IndexFunc(targets, func(r *destination) bool { return r.prefix == prefix })
 		if i < 0 {
 			i = len(targets)
-			targets = append(targets, &destination{parent: s.Dir, prefix: prefix, perm: 0o755},
-				&destination{parent: filepath.Join(kept, withheldDir), prefix: prefix, perm: 0o700, withheld: true})
+			shared := numbered{parent: s.Dir, prefix: prefix, perm: 0o755}
+			withheld := numbered{parent: filepath.Join(kept, withheldDir), prefix: prefix, perm: 0o700}
+			targets = append(targets, &destination{numbered: shared}, &destination{numbered: withheld, withheld: true})
 		}
 		dir := filepath.Join(taken, batch.Name())
 		if left := s.putAll(dir, targets[i], targets[i+1]); len(left) > 0 {
@@ -81,7 +82,11 @@ func (s Shelf) Fill(kept string) []Shelved {
 	}
 	var filled []Shelved
 	for _, r := range targets {
-		filled = append(filled, r.finish()...)
+		r.leave()
+		for _, folder := range r.folders {
+			folder.Paths = sortedSet(folder.Paths)
+			filled = append(filled, folder)
+		}
 	}
 	_, _ = os.Remove(taken), os.Remove(kept) // if they are empty
 	return append(filled, stuck...)
@@ -148,13 +153,13 @@ func (s Shelf) put(from *disk, name string, shared, withheld *destination) error
 	}
 	// A .git is renamed, so that git never takes a folder of the run for a repository.
 	dest := strings.Trim(strings.ReplaceAll("/"+masked+"/", "/.git/", "/_git/"), "/")
-	to, err := target.roomFor(dest)
+	err = target.makeRoom(dest)
 	switch {
 	case err != nil:
 	case found == "" && e.IsRegular():
-		err = transfer(from, name, to, dest)
+		err = transfer(from, name, target.to, dest)
 	default:
-		err = copyAsFile(from, name, e.State, to, dest, s.Mask)
+		err = copyAsFile(from, name, e.State, target.to, dest, s.Mask)
 		if err == nil {
 			err = from.Remove(name)
 		}
@@ -165,52 +170,21 @@ func (s Shelf) put(from *disk, name string, shared, withheld *destination) error
 	return err
 }
 
-// destination fills a numbered folder, and begins another when a path comes a second time.
+// destination is a series of numbered folders, with a list of what each has got.
 type destination struct {
-	parent, prefix string
-	perm           fs.FileMode
-	withheld       bool
-
-	open    *disk
-	folders []Shelved
+	numbered
+	withheld bool
+	folders  []Shelved
 }
 
-func (r *destination) roomFor(name string) (*disk, error) {
-	if r.open == nil || !r.open.hasRoomFor(name) {
-		next, err := newNumbered(r.parent, r.prefix, r.perm)
-		if err != nil {
-			return nil, err
-		}
-		r.close()
-		r.open, r.folders = next, append(r.folders, Shelved{Folder: next.Name(), Withheld: r.withheld, Prefix: r.prefix})
-	}
-	return r.open, r.open.MkdirAll(path.Dir(name), 0o777)
-}
-
-// note lists a path, or for all that a .git holds the .git alone.
+// note lists a path in the present folder, or for all that a .git holds the .git alone.
 func (r *destination) note(name string) {
 	if before, _, inside := strings.Cut("/"+name, "/.git/"); inside {
 		name = (before + "/.git")[1:]
 	}
+	if len(r.folders) == 0 || r.folders[len(r.folders)-1].Folder != r.to.Name() {
+		r.folders = append(r.folders, Shelved{Folder: r.to.Name(), Withheld: r.withheld, Prefix: r.prefix})
+	}
 	last := &r.folders[len(r.folders)-1]
 	last.Paths = append(last.Paths, name)
-}
-
-func (r *destination) close() {
-	if r.open != nil {
-		_ = r.open.Close()
-	}
-}
-
-func (r *destination) finish() (filled []Shelved) {
-	r.close()
-	for _, folder := range r.folders {
-		if len(folder.Paths) == 0 {
-			removeEmptyTree(folder.Folder)
-			continue
-		}
-		folder.Paths = sortedSet(folder.Paths)
-		filled = append(filled, folder)
-	}
-	return filled
 }

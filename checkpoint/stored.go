@@ -82,18 +82,12 @@ func Holds(dir, workspace string) (bool, error) {
 		return false, err
 	}
 	defer d.Close()
-	written := map[string][]store.State{}
-	for _, record := range records {
-		for _, c := range record.Changes {
-			written[c.Path] = append(written[c.Path], c.After)
-		}
-	}
 	for name, trail := range historyOf(records).paths {
 		now, err := d.state(name)
 		if err != nil {
 			return false, err
 		}
-		if now.Exists() && !now.Same(trail.first) && slices.ContainsFunc(written[name], now.Same) {
+		if now.Exists() && !now.Same(trail.first) && slices.ContainsFunc(trail.left, now.Same) {
 			return true, nil
 		}
 	}

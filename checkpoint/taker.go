@@ -23,11 +23,47 @@ const (
 	withheldDir = "reverted"
 )
 
-// taker moves paths out of the workspace, into new numbered folders.
-type taker struct {
-	from           *disk
+// numbered fills folders named parent/prefixN. It begins another when a path comes a second time.
+type numbered struct {
 	parent, prefix string
+	perm           fs.FileMode
 	to             *disk // nil until the first path
+}
+
+// makeRoom gets n.to ready for the path.
+func (n *numbered) makeRoom(name string) error {
+	if n.to != nil && !n.to.hasRoomFor(name) {
+		n.leave()
+	}
+	for number := 1; n.to == nil; number++ {
+		dir := filepath.Join(n.parent, n.prefix+strconv.Itoa(number))
+		if err := os.MkdirAll(n.parent, n.perm); err != nil {
+			return err
+		}
+		err := os.Mkdir(dir, n.perm)
+		if err == nil {
+			n.to, err = openDisk(dir)
+		}
+		if err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	return n.to.MkdirAll(path.Dir(name), 0o777)
+}
+
+// leave closes the present folder, and removes it if it got no file.
+func (n *numbered) leave() {
+	if n.to != nil {
+		_ = n.to.Close() // nothing is buffered
+		removeEmptyTree(n.to.Name())
+		n.to = nil
+	}
+}
+
+// taker moves paths out of the workspace.
+type taker struct {
+	numbered
+	from *disk
 }
 
 // TakenDir returns the folder within an Options.Kept that Shelve empties. Other code that takes files out of the
@@ -39,16 +75,14 @@ func (t *Tracker) TakenDir() string { return TakenDir(t.kept) }
 
 // newTaker's prefix is a key of whyTaken. from is nil if the taker will only write.
 func (t *Tracker) newTaker(from *disk, prefix string) *taker {
-	return &taker{from: from, parent: t.TakenDir(), prefix: prefix}
+	return &taker{numbered{parent: t.TakenDir(), prefix: prefix, perm: 0o700}, from}
 }
 
 // close leaves no folder behind that holds nothing.
 func (k *taker) close() {
 	if k.to != nil {
-		_ = k.to.Close() // nothing is buffered
-		removeEmptyTree(k.to.Name())
+		k.leave()
 		_, _ = os.Remove(k.parent), os.Remove(filepath.Dir(k.parent))
-		k.to = nil
 	}
 }
 
@@ -68,21 +102,6 @@ func (k *taker) take(name string) error {
 	return nil
 }
 
-// makeRoom gets k.to ready for the path, and begins a new folder if the present one has that path already.
-func (k *taker) makeRoom(name string) (err error) {
-	if k.to != nil && !k.to.hasRoomFor(name) { // it was saved again meanwhile
-		k.close()
-	}
-	if k.to == nil {
-		k.to, err = newNumbered(k.parent, k.prefix, 0o700)
-		if err != nil {
-			k.to = nil
-			return err
-		}
-	}
-	return k.to.MkdirAll(path.Dir(name), 0o777)
-}
-
 // write keeps content that is at no path of the workspace any more.
 func (k *taker) write(name string, content io.Reader) error {
 	if err := k.makeRoom(name); err != nil {
@@ -94,21 +113,6 @@ func (k *taker) write(name string, content io.Reader) error {
 	}
 	_, err = io.Copy(file, content)
 	return errors.Join(err, file.Close())
-}
-
-// newNumbered makes the first folder of the form parent/prefixN that is not there yet.
-func newNumbered(parent, prefix string, perm fs.FileMode) (*disk, error) {
-	if err := os.MkdirAll(parent, perm); err != nil {
-		return nil, err
-	}
-	for n := 1; ; n++ {
-		dir := filepath.Join(parent, prefix+strconv.Itoa(n))
-		if err := os.Mkdir(dir, perm); err == nil {
-			return openDisk(dir)
-		} else if !errors.Is(err, fs.ErrExist) {
-			return nil, err
-		}
-	}
 }
 
 // transfer moves a file, link or folder. It renames if it can, which also catches a write that is under way.

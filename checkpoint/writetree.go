@@ -25,7 +25,7 @@ var ErrFiltered = errors.New("git stores it through a filter")
 func (p *Plan) WriteTree(objects storer.EncodedObjectStorer) (plumbing.Hash, error) {
 	repo := gitdir.Find(p.dir)
 	defer repo.Close()
-	root, err := repo.TreeOf(repo.Commit())
+	base, err := repo.ReadCommit(repo.Commit())
 	if err != nil {
 		return plumbing.ZeroHash, err
 	}
@@ -51,7 +51,7 @@ func (p *Plan) WriteTree(objects storer.EncodedObjectStorer) (plumbing.Hash, err
 		}
 		edits[prefix+name] = edit
 	}
-	id, err := treeWriter{repo, objects}.write(root, "", edits)
+	id, err := treeWriter{repo, objects}.write(base.Tree, "", edits)
 	if err == nil && id.IsZero() { // the patch deletes every file
 		return objects.SetEncodedObject(gitdir.Encoded(plumbing.TreeObject, nil))
 	}
@@ -84,9 +84,13 @@ type treeWriter struct {
 
 // write applies the edits below prefix to a tree. A zero id stands for an empty one.
 func (w treeWriter) write(id plumbing.Hash, prefix string, edits map[string]treeEdit) (plumbing.Hash, error) {
-	entries, err := w.read(id)
+	tree, err := w.repo.Tree(id)
 	if err != nil {
 		return id, err
+	}
+	entries := map[string]object.TreeEntry{}
+	for _, e := range tree {
+		entries[e.Name] = e
 	}
 	files, folders := map[string]treeEdit{}, map[string]map[string]treeEdit{}
 	for path, edit := range edits {
@@ -134,18 +138,6 @@ func (w treeWriter) write(id plumbing.Hash, prefix string, edits map[string]tree
 		entries[name] = object.TreeEntry{Name: name, Mode: edit.mode, Hash: edit.blob}
 	}
 	return w.save(slices.Collect(maps.Values(entries)))
-}
-
-func (w treeWriter) read(id plumbing.Hash) (map[string]object.TreeEntry, error) {
-	entries := map[string]object.TreeEntry{}
-	if id.IsZero() {
-		return entries, nil
-	}
-	tree, err := w.repo.Tree(id)
-	for _, e := range tree {
-		entries[e.Name] = e
-	}
-	return entries, err
 }
 
 func (w treeWriter) save(entries []object.TreeEntry) (plumbing.Hash, error) {

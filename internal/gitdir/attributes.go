@@ -1,6 +1,7 @@
 package gitdir
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -84,10 +85,8 @@ func (a *Attributes) parse(prefix, text string) (lines []attributeLine) {
 	return lines
 }
 
-// states holds the attributes that matter: "" if unspecified, "+" if set, "-" if unset, or a value.
-type states struct{ text, crlf, eol, filter, ident, encoding string }
-
-func (a *Attributes) set(s *states, settings []string, depth int) {
+// set notes the state of each attribute: "" if unspecified, "+" if set, "-" if unset, or a value.
+func (a *Attributes) set(states map[string]string, settings []string, depth int) {
 	for _, setting := range settings {
 		name, value, valued := strings.Cut(setting, "=")
 		switch {
@@ -99,23 +98,10 @@ func (a *Attributes) set(s *states, settings []string, depth int) {
 		default:
 			value = "+"
 			if depth < 3 {
-				a.set(s, a.macros[name], depth+1)
+				a.set(states, a.macros[name], depth+1)
 			}
 		}
-		switch name {
-		case "text":
-			s.text = value
-		case "crlf":
-			s.crlf = value
-		case "eol":
-			s.eol = value
-		case "filter":
-			s.filter = value
-		case "ident":
-			s.ident = value
-		case "working-tree-encoding":
-			s.encoding = value
-		}
+		states[name] = value
 	}
 }
 
@@ -125,35 +111,34 @@ func (a *Attributes) Conversion(path string) (c Conversion, named bool) {
 	if a.repo.Dir == "" {
 		return c, false
 	}
-	var s states
+	states := map[string]string{}
 	for _, lines := range [...][]attributeLine{a.lines(path[:strings.LastIndexByte(path, '/')+1]), a.last} {
 		for _, line := range lines {
 			if line.pattern.Match(path[len(line.prefix):], false) {
-				a.set(&s, line.settings, 0)
+				a.set(states, line.settings, 0)
 			}
 		}
 	}
 	config := a.repo.Config
-	if s.text == "" {
-		s.text = s.crlf
-	}
+	text, eol := cmp.Or(states["text"], states["crlf"]), states["eol"]
 	switch autocrlf := config["core.autocrlf"]; {
-	case s.text == "-":
-	case s.eol == "lf" || s.eol == "crlf":
-		c = Conversion{Text: true, Auto: s.text == "auto", CRLF: s.eol == "crlf"}
-	case s.text != "":
+	case text == "-":
+	case eol == "lf" || eol == "crlf":
+		c = Conversion{Text: true, Auto: text == "auto", CRLF: eol == "crlf"}
+	case text != "":
 		crlf := config.Bool("core.autocrlf") || autocrlf != "input" && config["core.eol"] == "crlf"
-		c = Conversion{Text: true, Auto: s.text == "auto", CRLF: crlf && s.text != "input"}
+		c = Conversion{Text: true, Auto: text == "auto", CRLF: crlf && text != "input"}
 	case autocrlf == "input" || config.Bool("core.autocrlf"):
 		c = Conversion{Text: true, Auto: true, CRLF: autocrlf != "input"}
 	}
-	named = s.filter != "" && s.filter != "-"
-	switch driver := "filter." + s.filter; {
+	filter, encoding := states["filter"], states["working-tree-encoding"]
+	named = filter != "" && filter != "-"
+	switch driver := "filter." + filter; {
 	case named && config[driver+".clean"]+config[driver+".smudge"]+config[driver+".process"] != "":
-		c.Filter = s.filter
-	case s.encoding != "" && s.encoding != "-" && !strings.EqualFold(s.encoding, "utf-8"):
+		c.Filter = filter
+	case encoding != "" && encoding != "-" && !strings.EqualFold(encoding, "utf-8"):
 		c.Filter = "working-tree-encoding"
-	case s.ident == "+":
+	case states["ident"] == "+":
 		c.Filter = "ident"
 	}
 	return c, named

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"hash"
 	"io"
 	"path/filepath"
@@ -22,7 +21,6 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/cache"
 	"github.com/go-git/go-git/v5/plumbing/format/objfile"
-	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/storage/filesystem"
 	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
 )
@@ -89,29 +87,6 @@ func (r *Repo) Object(id plumbing.Hash) (kind plumbing.ObjectType, data []byte, 
 		return err
 	})
 	return kind, data, err
-}
-
-// Tree returns a tree's entries.
-func (r *Repo) Tree(id plumbing.Hash) ([]object.TreeEntry, error) {
-	var tree object.Tree
-	kind, data, err := r.Object(id)
-	if err == nil {
-		err = tree.Decode(Encoded(kind, data))
-	}
-	return tree.Entries, err
-}
-
-// TreeOf returns the id of a commit's tree.
-func (r *Repo) TreeOf(commitID string) (plumbing.Hash, error) {
-	var commit object.Commit
-	kind, data, err := r.Object(plumbing.NewHash(commitID))
-	if err == nil {
-		err = commit.Decode(Encoded(kind, data))
-	}
-	if err != nil {
-		return plumbing.ZeroHash, fmt.Errorf("read the commit %s: %w", commitID, err)
-	}
-	return commit.TreeHash, nil
 }
 
 // find calls use with each storage until one succeeds. It looks twice, as git may have repacked.
@@ -213,16 +188,16 @@ func NewObjectHash(kind plumbing.ObjectType, size int64, useSHA256 bool) hash.Ha
 	return h
 }
 
-// BlobID names data in the repository's hash, as raw bytes.
-func BlobID(data []byte, useSHA256 bool) string {
-	h := NewObjectHash(plumbing.BlobObject, int64(len(data)), useSHA256)
+// ObjectID names an object in the repository's hash, as raw bytes.
+func ObjectID(kind plumbing.ObjectType, data []byte, useSHA256 bool) []byte {
+	h := NewObjectHash(kind, int64(len(data)), useSHA256)
 	h.Write(data)
-	return string(h.Sum(nil))
+	return h.Sum(nil)
 }
 
 // Names reports whether the entry's id is that of data.
 func (r *Repo) Names(entry *Entry, data []byte) bool {
-	return entry != nil && entry.ID == BlobID(data, r.SHA256())
+	return entry != nil && entry.ID == string(ObjectID(plumbing.BlobObject, data, r.SHA256()))
 }
 
 // Expand returns the ids of the objects whose names begin with these hexadecimal digits.

@@ -127,7 +127,12 @@ func newHash(useSHA256 bool) hash.Hash {
 }
 
 // Head returns the content of HEAD: a commit's id, or "ref: " and a branch.
-func (r *Repo) Head() string { return r.line("HEAD") }
+func (r *Repo) Head() string {
+	if r.Dir == "" {
+		return ""
+	}
+	return firstLine(filepath.Join(r.Dir, "HEAD"))
+}
 
 // Commit returns the id of the commit that is checked out, or "".
 func (r *Repo) Commit() string {
@@ -169,13 +174,6 @@ func (r *Repo) packedRefs() map[string]string {
 		}
 	}
 	return refs
-}
-
-func (r *Repo) line(name string) string {
-	if r.Dir == "" {
-		return ""
-	}
-	return firstLine(filepath.Join(r.Dir, name))
 }
 
 func firstLine(path string) string {

@@ -11,12 +11,12 @@ import (
 // HasStagedChanges reports whether the index differs from HEAD's commit. It is false if that can't be told,
 // as in a SHA-256 repository.
 func (r *Repo) HasStagedChanges() bool {
-	committed, err := r.TreeOf(r.Commit())
+	committed, err := r.ReadCommit(r.Commit())
 	if err != nil {
 		return false
 	}
 	staged, _ := treeID(r.Index().Entries, "")
-	return !bytes.Equal(committed[:], staged)
+	return !bytes.Equal(committed.Tree[:], staged)
 }
 
 // treeID hashes the leading entries that lie under prefix as git write-tree would, and returns the rest.
@@ -37,7 +37,5 @@ func treeID(entries []Entry, prefix string) (id []byte, rest []Entry) {
 		id, entries = treeID(entries, prefix+name+"/")
 		add(ModeSparseDir, name, string(id))
 	}
-	hash := NewObjectHash(plumbing.TreeObject, int64(len(tree)), false)
-	hash.Write(tree)
-	return hash.Sum(nil), entries
+	return ObjectID(plumbing.TreeObject, tree, false), entries
 }

@@ -51,7 +51,7 @@ type Item struct {
 	// A Copier sets these. Source is zero if the copy may differ from it, and Copy if there is none.
 	Source, Copy Stat
 
-	reused  bool // it was taken from the earlier copy
+	reused  bool // it was moved from the earlier copy, with all below it
 	implied bool // a folder that is not among the items, but holds some
 	entries []*Item
 	digest  digest
@@ -266,7 +266,7 @@ func (c *copying) place(folder *Item) error {
 		to := c.dst + "/" + item.Path
 		switch {
 		case item.Copy.Mode != 0 && c.known[c.digestOf(item)] && os.Rename(c.Earlier+"/"+item.Path, to) == nil:
-			item.markReused()
+			item.reused = true
 			c.restat(item) // a move gives it a new ctime
 		case item.IsDir:
 			if err := os.Mkdir(to, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
@@ -280,13 +280,6 @@ func (c *copying) place(folder *Item) error {
 		}
 	}
 	return nil
-}
-
-func (item *Item) markReused() {
-	item.reused = true
-	for _, entry := range item.entries {
-		entry.markReused()
-	}
 }
 
 func (c *copying) restat(item *Item) { item.Copy, item.digest = lstat(c.dst+"/"+item.Path), digest{} }

@@ -74,7 +74,7 @@ func (f File) ExpectsCRLF(old *Source) bool {
 // it wrote is worthless.
 func (f File) Apply(w io.Writer, old *Source, limit int) (result Applied, err error) {
 	before, out := &output{w: io.Discard, limit: old.size}, &output{w: w, limit: limit}
-	_ = before.copyRange(old, 0, old.size) // it has room
+	_ = old.Copy(before) // it has room, and the caller asks old for its error
 	if f.binary {
 		err = f.applyBinary(out, old)
 		// Text in this form must not get past a limit on changed lines.
@@ -99,21 +99,19 @@ type output struct {
 	newlines    int
 	open        bool // the last line has no newline yet
 	binary      bool
-	buffer      []byte
 }
 
-func (o *output) write(p []byte) error {
+func (o *output) Write(p []byte) (int, error) {
 	if len(p) == 0 {
-		return nil
+		return 0, nil
 	} else if len(p) > o.limit-o.size {
-		return errTooLarge
+		return 0, errTooLarge
 	}
 	if o.size < binaryWindow {
 		o.binary = o.binary || IsBinary(p[:min(len(p), binaryWindow-o.size)])
 	}
 	o.size, o.newlines, o.open = o.size+len(p), o.newlines+bytes.Count(p, []byte("\n")), unterminated(p)
-	_, err := o.w.Write(p)
-	return err
+	return o.w.Write(p)
 }
 
 func (o *output) lines() int {
@@ -121,31 +119,6 @@ func (o *output) lines() int {
 		return o.newlines + 1
 	}
 	return o.newlines
-}
-
-func (o *output) copyRange(old *Source, from, to int) (err error) {
-	old.each(from, to, func(piece []byte) bool {
-		err = o.write(piece)
-		return err == nil
-	})
-	return err
-}
-
-func (o *output) copyFrom(r io.Reader, n int64) error {
-	if o.buffer == nil {
-		o.buffer = make([]byte, 4<<10)
-	}
-	for n > 0 {
-		piece := o.buffer[:min(n, int64(len(o.buffer)))]
-		if _, err := io.ReadFull(r, piece); err != nil {
-			return errBinary
-		}
-		if err := o.write(piece); err != nil {
-			return err
-		}
-		n -= int64(len(piece))
-	}
-	return nil
 }
 
 func (f File) applyBinary(out *output, old *Source) error {
@@ -190,18 +163,18 @@ func (f File) applyHunks(out *output, old *Source, lines int) (result Applied, e
 		if !found {
 			return result, fmt.Errorf("line %d: %w", h.position, ErrMisfit)
 		}
-		if err := out.copyRange(old, done.offset, at.offset); err != nil {
+		if err := old.copyRange(out, done.offset, at.offset); err != nil {
 			return result, err
 		}
 		for line := range h.side('-') {
-			if err := out.write(line); err != nil {
+			if _, err := out.Write(line); err != nil {
 				return result, err
 			}
 		}
 		done, shift = end, at.line-stated
 		result.Added, result.Deleted = result.Added+h.added, result.Deleted+h.deleted
 	}
-	return result, out.copyRange(old, done.offset, old.size)
+	return result, old.copyRange(out, done.offset, old.size)
 }
 
 // nearest returns where the hunk's old lines begin and end: as near to start as can be, from line first to last.

@@ -147,7 +147,7 @@ func openBinary(section []byte) (binaryContent, error) {
 // writeTo writes the new content. The caller checks it against its hash.
 func (c binaryContent) writeTo(out *output, old *Source) error {
 	if !c.delta {
-		return out.copyFrom(c, c.size)
+		return c.copyNew(out, c.size)
 	}
 	for int64(out.size) < c.size {
 		op, err := c.ReadByte()
@@ -155,13 +155,29 @@ func (c binaryContent) writeTo(out *output, old *Source) error {
 		case err != nil || op == 0:
 			return errBinary
 		case op < 0x80: // so many new bytes follow
-			err = out.copyFrom(c, int64(op))
+			err = c.copyNew(out, int64(op))
 		default:
 			err = c.copyOld(out, old, op)
 		}
 		if err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// copyNew writes the next n bytes.
+func (c binaryContent) copyNew(out *output, n int64) error {
+	for n > 0 {
+		piece, err := c.Peek(int(min(n, int64(c.Size()))))
+		if err != nil {
+			return errBinary
+		}
+		if _, err := out.Write(piece); err != nil {
+			return err
+		}
+		taken, _ := c.Discard(len(piece)) // it is buffered
+		n -= int64(taken)
 	}
 	return nil
 }
@@ -186,5 +202,5 @@ func (c binaryContent) copyOld(out *output, old *Source, op byte) error {
 	if offset+length > uint64(old.size) {
 		return errBinary
 	}
-	return out.copyRange(old, int(offset), int(offset+length))
+	return old.copyRange(out, int(offset), int(offset+length))
 }

@@ -72,21 +72,21 @@ func (s *Source) each(from, to int, use func([]byte) bool) bool {
 	return true
 }
 
-// WriteTo writes all of the content.
-func (s *Source) WriteTo(w io.Writer) (n int64, err error) {
-	s.each(0, s.size, func(piece []byte) bool {
+// Copy writes all of the content.
+func (s *Source) Copy(w io.Writer) error { return cmp.Or(s.copyRange(w, 0, s.size), s.err) }
+
+func (s *Source) copyRange(w io.Writer, from, to int) (err error) {
+	s.each(from, to, func(piece []byte) bool {
 		_, err = w.Write(piece)
-		n += int64(len(piece))
 		return err == nil
 	})
-	return n, cmp.Or(s.err, err)
+	return err
 }
 
 // named reports whether id is the content's full id as a blob.
 func (s *Source) named(id string) bool {
 	sum := gitdir.NewObjectHash(plumbing.BlobObject, int64(s.size), len(id) > 40)
-	_, err := s.WriteTo(sum)
-	return err == nil && hex.EncodeToString(sum.Sum(nil)) == id
+	return s.Copy(sum) == nil && hex.EncodeToString(sum.Sum(nil)) == id
 }
 
 // cursor is the start of a line, or the end of the content.

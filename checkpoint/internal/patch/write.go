@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
+	"github.com/go-git/go-git/v5/plumbing"
 
 	"agentrun/internal/gitdir"
 )
@@ -96,7 +97,7 @@ func endNames(header string) string {
 
 // id is the blob's full name in the repository's own hash, which git demands of a binary patch.
 func (s Side) id(useSHA256 bool) string {
-	id := hex.EncodeToString([]byte(gitdir.BlobID(s.Data, useSHA256)))
+	id := hex.EncodeToString(gitdir.ObjectID(plumbing.BlobObject, s.Data, useSHA256))
 	if s.Mode == 0 {
 		return strings.Repeat("0", len(id))
 	}

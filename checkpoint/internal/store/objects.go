@@ -23,9 +23,7 @@ const maxObject = 1 << 30
 func BlobID(data []byte) plumbing.Hash { return objectID(plumbing.BlobObject, data) }
 
 func objectID(kind plumbing.ObjectType, data []byte) plumbing.Hash {
-	h := gitdir.NewObjectHash(kind, int64(len(data)), false)
-	h.Write(data)
-	return plumbing.Hash(h.Sum(nil))
+	return plumbing.Hash(gitdir.ObjectID(kind, data, false))
 }
 
 func (s *Store) path(id plumbing.Hash) string {
