@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,7 +12,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"agentrun/checkpoint/internal/patch"
 	"agentrun/internal/gitdir"
 	"agentrun/internal/layer"
 )
@@ -85,12 +85,7 @@ func (a *applier) fill(file *os.File, v *version) error {
 	if v.addsCR {
 		out = gitdir.WithCRLF(out)
 	}
-	return a.withOld(a.disk, v, func(old *patch.Source) error {
-		if _, err := v.patch.Apply(out, old, maxPatched); err != nil {
-			return err
-		}
-		return a.buffer.Flush()
-	})
+	return cmp.Or(a.write(out, a.disk, v), a.buffer.Flush())
 }
 
 // recheck makes sure that nothing has changed since the patch was read.

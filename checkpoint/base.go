@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/go-git/go-git/v5/plumbing"
 	"golang.org/x/sys/unix"
 
 	"agentrun/checkpoint/internal/store"
@@ -16,13 +15,13 @@ import (
 // commit, or someone has only committed the run's work. On any other commit, the run would write on work
 // that it has not seen, and its patch would not fit its base.
 func OnBase(storeDir, workspace string) (bool, error) {
-	s, records, err := readStore(storeDir)
+	s, h, err := readStore(storeDir)
 	if err != nil {
 		return false, err
 	}
 	repo := repoOf(workspace, s.Prefix)
 	defer repo.Close()
-	return onBase(repo, workspace, s, historyOf(records)), nil
+	return onBase(repo, workspace, s, h), nil
 }
 
 // repoOf returns the run's repository. It looks from the root that prefix implies, not from the workspace,
@@ -88,13 +87,6 @@ func (t *Tracker) Switched() string {
 	}
 	t.position = now
 	return ""
-}
-
-// HasCommit reports whether the repository that holds dir has the commit. It can't tell for SHA-256.
-func HasCommit(dir, commit string) bool {
-	repo := gitdir.Find(dir)
-	defer repo.Close()
-	return repo.Has(plumbing.NewHash(commit))
 }
 
 // RepoRoot returns the root of the work tree that holds dir, or dir if it is in no repository.

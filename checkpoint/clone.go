@@ -227,19 +227,3 @@ func makeFolders(ctx context.Context, repo *gitdir.Repo, id plumbing.Hash, prefi
 	}
 	return entries, nil
 }
-
-// Origin returns the address of the remote origin of the repository that holds dir, or "".
-func Origin(dir string) string {
-	repo := cmp.Or(gitdir.At(dir, true), gitdir.Find(dir))
-	defer repo.Close()
-	address := repo.Config["remote.origin.url"]
-	var short, long string // as for git, the longest of the url.LONG.insteadOf settings wins
-	for key, value := range repo.Config {
-		name, isURL := strings.CutPrefix(key, "url.")
-		name, replaces := strings.CutSuffix(name, ".insteadof")
-		if isURL && replaces && strings.HasPrefix(address, value) && len(value) > len(short) {
-			short, long = value, name
-		}
-	}
-	return long + address[len(short):]
-}

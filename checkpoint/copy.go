@@ -26,12 +26,8 @@ type Copied struct {
 	Borrowed []string // the object folders that its git folders read
 }
 
-// The types that Listing.Copy takes.
-type (
-	Copier     = layer.Copier
-	CopierItem = layer.Item
-	CopierStat = layer.Stat
-)
+// A Copier lets Listing.Copy reuse the files of an earlier copy. The zero Copier has none.
+type Copier = layer.Copier
 
 // Copy copies the repository that holds src into dst, which is empty or missing. Uncommitted work is
 // included; ignored files and the absolute folders in exclude are not.
@@ -40,7 +36,7 @@ func Copy(ctx context.Context, src, dst string, exclude ...string) (Copied, erro
 	if err != nil {
 		return Copied{}, err
 	}
-	return listed.Copy(ctx, &layer.Copier{}, dst)
+	return listed.Copy(ctx, &Copier{}, dst)
 }
 
 // CopyBaseline is Copy of the workspace as it was before the run, and before others' edits since.
@@ -72,7 +68,7 @@ func (t *Tracker) CopyBaseline(ctx context.Context, dst string) (Copied, error) 
 	for _, path := range slices.Sorted(maps.Keys(entries)) {
 		baseline.found = append(baseline.found, update{path, entries[path]})
 	}
-	return baseline.copyWith(ctx, &layer.Copier{}, dst, func(file *layer.Item, from, to string) error {
+	return baseline.copyWith(ctx, &Copier{}, dst, func(file *layer.Item, from, to string) error {
 		path, inside := strings.CutPrefix(file.Path, t.top.above)
 		e := entries[path]
 		now, err := statAt(unix.AT_FDCWD, from)
@@ -110,7 +106,7 @@ func (l *Listing) copyWith(ctx context.Context, copier *Copier, dst string, writ
 	if err := makeEmpty(dst); err != nil {
 		return Copied{}, err
 	}
-	if err := copier.Copy(ctx, repo.Root, dst, items, write); err != nil {
+	if err := layer.CopyItems(ctx, copier, repo.Root, dst, items, write); err != nil {
 		return Copied{}, err
 	}
 	copied := Copied{Dir: filepath.Join(dst, l.top.above)}
@@ -161,16 +157,6 @@ func contents(listings []*Listing) (items []layer.Item, nested map[string]*gitdi
 func standsAlone(repo *gitdir.Repo, dir string) bool {
 	prefix := repo.Prefix(dir)
 	return prefix != "" && len(repo.Index().Under(prefix).Entries) == 0
-}
-
-// History returns the object folders from which git could bring back files of dir, if it tracks any.
-func History(dir string) []string {
-	repo := gitdir.Find(dir)
-	defer repo.Close()
-	if repo.Dir == "" || len(repo.Index().Under(repo.Prefix(dir)).Entries) == 0 {
-		return nil
-	}
-	return repo.ObjectDirs()
 }
 
 func makeEmpty(dir string) error {

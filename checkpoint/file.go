@@ -9,7 +9,6 @@ import (
 	"os"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"golang.org/x/sys/unix"
@@ -17,13 +16,10 @@ import (
 	"agentrun/checkpoint/internal/store"
 	"agentrun/internal/atomicfile"
 	"agentrun/internal/gitdir"
+	"agentrun/internal/layer"
 )
 
-const (
-	linkMode = unix.S_IFLNK | 0o777
-	// How often the clock that stamps files moves on: as a rule, and where times are kept in whole hundredths.
-	fineTick, coarseTick = 25 * time.Millisecond, 2100 * time.Millisecond
-)
+const linkMode = unix.S_IFLNK | 0o777
 
 var (
 	errMoving = errors.New("it changed while it was read")
@@ -79,15 +75,6 @@ func stampedState(e entry) store.State {
 	return e.State
 }
 
-// recent reports whether the file could be written again without getting another stamp.
-func (s stamp) recent(now time.Time) bool {
-	tick := fineTick
-	if s.ctime%1e7 == 0 {
-		tick = coarseTick
-	}
-	return s.ctime >= now.Add(-tick).UnixNano()
-}
-
 // matches reports whether the index vouches that the file is what git last read there.
 func (e entry) matches(staged *gitdir.Entry, index *gitdir.Index) bool {
 	return staged != nil && staged.Plain() && staged.Mode&unix.S_IFMT == e.Mode&unix.S_IFMT &&
@@ -114,7 +101,7 @@ func (v *visit) file(name, path string, old entry) (entry, error) {
 		now.ID = plumbing.Hash([]byte(staged.ID))
 		return now, nil
 	}
-	if now.recent(v.began) {
+	if layer.Recent(now.ctime, v.began) {
 		now.flags |= isUnsure
 	}
 	if now.Size > maxCopied {
@@ -191,14 +178,11 @@ func (v *visit) hugeFile(name string, old, now entry, clean bool) entry {
 
 // verbatim reports whether git is known to store the file's bytes as they are.
 func (v *visit) verbatim(staged *gitdir.Entry) bool {
-	if v.conversions == nil {
-		shared, ok := v.attributes.Load(v.source)
-		if !ok {
-			shared, _ = v.attributes.LoadOrStore(v.source, v.source.Attributes())
-		}
-		v.conversions = shared.(*gitdir.Attributes)
+	attributes, ok := v.attributes.Load(v.source)
+	if !ok {
+		attributes, _ = v.attributes.LoadOrStore(v.source, v.source.Attributes())
 	}
-	conversion, filtered := v.conversions.Conversion(staged.Path)
+	conversion, filtered := attributes.(*gitdir.Attributes).Conversion(staged.Path)
 	if filtered || conversion.Filter != "" {
 		return false
 	}

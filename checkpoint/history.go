@@ -11,6 +11,7 @@ import (
 
 // history is what the run did to each path, summed up from the records of the store.
 type history struct {
+	records []store.Record
 	last    int // the latest checkpoint's id
 	paths   map[string]*trail
 	above   map[string]bool // the folders above those paths
@@ -45,6 +46,7 @@ func (t *trail) start() store.State {
 }
 
 func (h *history) add(record store.Record) {
+	h.records = append(h.records, record)
 	h.last = max(h.last, record.ID)
 	for _, c := range record.Changes {
 		t := h.paths[c.Path]
@@ -77,13 +79,13 @@ func (h *history) add(record store.Record) {
 }
 
 // upTo returns how many records lead up to a checkpoint, itself included.
-func upTo(records []store.Record, id string) (int, error) {
+func (h *history) upTo(id string) (int, error) {
 	if id == "" || id == "0" {
 		return 0, nil
 	}
-	i := slices.IndexFunc(records, func(r store.Record) bool { return strconv.Itoa(r.ID) == id })
+	i := slices.IndexFunc(h.records, func(r store.Record) bool { return strconv.Itoa(r.ID) == id })
 	if i < 0 {
-		return 0, fmt.Errorf("%w: %q; this run has 0 to %d", errNoCheckpoint, id, historyOf(records).last)
+		return 0, fmt.Errorf("%w: %q; this run has 0 to %d", errNoCheckpoint, id, h.last)
 	}
 	return i + 1, nil
 }

@@ -16,6 +16,7 @@ import (
 	"agentrun/internal/atomicfile"
 	"agentrun/internal/diskspace"
 	"agentrun/internal/gitdir"
+	"agentrun/internal/layer"
 )
 
 const (
@@ -211,16 +212,7 @@ func (c *largeCopies) holds(content io.Reader, s store.State) bool {
 		return false
 	}
 	defer copied.Close()
-	ours, theirs := make([]byte, 1<<20), make([]byte, 1<<20)
-	for left := s.Size; left > 0; left -= int64(len(ours)) {
-		n := min(int64(len(ours)), left)
-		_, ourErr := io.ReadFull(copied, ours[:n])
-		_, theirErr := io.ReadFull(content, theirs[:n])
-		if ourErr != nil || theirErr != nil || !bytes.Equal(ours[:n], theirs[:n]) {
-			return false
-		}
-	}
-	return true
+	return layer.SameBytes(copied, content)
 }
 
 // hashOf names size bytes of content as a blob.

@@ -230,6 +230,14 @@ func (p *planner) conversion(v *version, name string) (c gitdir.Conversion, err 
 	return c, err
 }
 
+// write works out a version's content, as git stores it.
+func (p *Plan) write(w io.Writer, d *disk, v *version) error {
+	return p.withOld(d, v, func(old *patch.Source) error {
+		_, err := v.patch.Apply(w, old, maxPatched)
+		return err
+	})
+}
+
 // withOld calls use with the content that a version's patch applies to.
 func (p *Plan) withOld(d *disk, v *version, use func(*patch.Source) error) error {
 	was := p.before[v.from]

@@ -12,6 +12,7 @@ import (
 
 	"agentrun/checkpoint/internal/store"
 	"agentrun/internal/gitdir"
+	"agentrun/internal/layer"
 )
 
 // resume rebuilds the view from the journal, and the open action from the store. If there is neither,
@@ -122,7 +123,7 @@ func (t *Tracker) stateAtBegin(path string, now entry, unindexed store.Unindexed
 	if now.isFolder() {
 		now = entry{}
 	}
-	predates := now.Exists() && now.ctime < t.action.Began-int64(fineTick)
+	predates := now.Exists() && now.ctime < t.action.Began-int64(layer.FineTick)
 	in, _ := t.sourceOf(path)
 	staged := in.entry(path)
 	listed, same := unindexed.Lookup(path, now.ctime)

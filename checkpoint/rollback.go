@@ -18,11 +18,7 @@ func (t *Tracker) Rollback(ctx context.Context, to string) (restored, conflicts 
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.unkept = nil
-	records, err := t.store.Records()
-	if err != nil {
-		return nil, nil, err
-	}
-	n, err := upTo(records, to)
+	n, err := t.history.upTo(to)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -31,12 +27,8 @@ func (t *Tracker) Rollback(ctx context.Context, to string) (restored, conflicts 
 		if err != nil {
 			return restored, conflicts, err
 		}
-		records, err = t.store.Records()
-		if err != nil {
-			return restored, conflicts, err
-		}
 	}
-	since := historyOf(records[n:])
+	since := historyOf(t.history.records[n:])
 	d, err := openDisk(t.dir)
 	if err != nil {
 		return nil, nil, err
@@ -69,7 +61,7 @@ func (t *Tracker) Rollback(ctx context.Context, to string) (restored, conflicts 
 	for _, f := range since.folders {
 		folders = append(folders, store.FolderChange{Path: f.Path, Before: f.After, After: f.Before})
 	}
-	record := store.Record{Label: "rollback to " + strconv.Itoa(historyOf(records[:n]).last)}
+	record := store.Record{Label: "rollback to " + strconv.Itoa(historyOf(t.history.records[:n]).last)}
 	record.Folders, err = t.makeMoves(ctx, d, moves, folders)
 	for _, m := range moves {
 		switch {

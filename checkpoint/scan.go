@@ -90,9 +90,7 @@ type visit struct {
 	fd      int
 	tracked gitdir.Index // the part of the index below the folder
 	found   *batch
-
-	conversions *gitdir.Attributes
-	earlier     *earlierRules
+	earlier *earlierRules // nil until it is needed
 }
 
 // folder scans the folder at path. old and now are its own entries, in the view and on the disk.

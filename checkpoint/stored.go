@@ -20,20 +20,23 @@ type Stored struct {
 	Changes   []event.Change
 }
 
-func readStore(dir string) (*store.Store, []store.Record, error) {
+func readStore(dir string) (*store.Store, *history, error) {
 	s, err := store.Open(dir)
 	if err != nil {
 		return nil, nil, err
 	}
 	records, err := s.Records()
-	return s, records, err
+	return s, historyOf(records), err
 }
 
 // List returns a store's checkpoints, oldest first. The baseline is not among them.
 func List(dir string) ([]Stored, error) {
-	s, records, err := readStore(dir)
+	s, h, err := readStore(dir)
+	if err != nil {
+		return nil, err
+	}
 	var list []Stored
-	for _, record := range records {
+	for _, record := range h.records {
 		summary, _, err := summarize(s, deltasOf(record))
 		if err != nil {
 			return nil, err
@@ -42,38 +45,38 @@ func List(dir string) ([]Stored, error) {
 			list = append(list, Stored{strconv.Itoa(record.ID), record.Label, summary.Changes})
 		}
 	}
-	return list, err
+	return list, nil
 }
 
 // Diffs reads a store's records, and returns a function that gives one checkpoint's patch.
 func Diffs(dir string) (diff func(id string) ([]byte, error), err error) {
-	s, records, err := readStore(dir)
+	s, h, err := readStore(dir)
 	if err != nil {
 		return nil, err
 	}
 	return func(id string) ([]byte, error) {
-		n, err := upTo(records, id)
+		n, err := h.upTo(id)
 		if n == 0 {
 			return nil, err
 		}
 		var patch bytes.Buffer
-		_, err = historyOf(records[n-1:n]).patch(s, &patch)
+		_, err = historyOf(h.records[n-1:n]).patch(s, &patch)
 		return patch.Bytes(), err
 	}, nil
 }
 
 // PatchOf writes the whole run's patch, as Tracker.Patch does, from the store alone.
 func PatchOf(dir string, w io.Writer) (Summary, error) {
-	s, records, err := readStore(dir)
+	s, h, err := readStore(dir)
 	if err != nil {
 		return Summary{}, err
 	}
-	return historyOf(records).patch(s, w)
+	return h.patch(s, w)
 }
 
 // Holds reports whether some path in the workspace has content that the run wrote.
 func Holds(dir, workspace string) (bool, error) {
-	_, records, err := readStore(dir)
+	_, h, err := readStore(dir)
 	if err != nil {
 		return false, err
 	}
@@ -82,7 +85,7 @@ func Holds(dir, workspace string) (bool, error) {
 		return false, err
 	}
 	defer d.Close()
-	for name, trail := range historyOf(records).paths {
+	for name, trail := range h.paths {
 		now, err := d.state(name)
 		if err != nil {
 			return false, err
@@ -96,11 +99,11 @@ func Holds(dir, workspace string) (bool, error) {
 
 // Fork makes a new store whose last checkpoint is at.
 func Fork(dir, newDir, at string) error {
-	s, records, err := readStore(dir)
+	s, h, err := readStore(dir)
 	if err != nil {
 		return err
 	}
-	n, err := upTo(records, at)
+	n, err := h.upTo(at)
 	if err != nil {
 		return err
 	}
@@ -108,7 +111,7 @@ func Fork(dir, newDir, at string) error {
 	if err != nil {
 		return err
 	}
-	for _, record := range records[:n] {
+	for _, record := range h.records[:n] {
 		for _, c := range record.Changes {
 			for _, state := range []store.State{c.Before, c.After} {
 				if !s.Has(state.ID) {
@@ -139,7 +142,7 @@ type Revised struct {
 // Revisions reads a store's records once. The function that it returns gives a
 // checkpoint's regular files, less those over maxSize and those whose content was not kept.
 func Revisions(dir string, maxSize int64) (func(id string) ([]Revised, error), error) {
-	s, records, err := readStore(dir)
+	s, h, err := readStore(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -151,12 +154,12 @@ func Revisions(dir string, maxSize int64) (func(id string) ([]Revised, error), e
 		return append([]byte{}, data...), err == nil
 	}
 	return func(id string) ([]Revised, error) {
-		n, err := upTo(records, id)
+		n, err := h.upTo(id)
 		if n == 0 {
 			return nil, err
 		}
 		var files []Revised
-		for _, c := range records[n-1].Changes {
+		for _, c := range h.records[n-1].Changes {
 			before, hasBefore := content(c.Before)
 			if after, hasAfter := content(c.After); hasBefore && hasAfter {
 				files = append(files, Revised{c.Path, before, after})

@@ -88,18 +88,14 @@ func Start(ctx context.Context, opts Options) (*Tracker, error) {
 
 // Reopen goes on from the store, however the last process ended. The workspace may be another checkout.
 func Reopen(ctx context.Context, opts Options) (*Tracker, error) {
-	checkpoints, err := store.Open(opts.Store)
+	checkpoints, history, err := readStore(opts.Store)
 	if errors.Is(err, fs.ErrNotExist) {
 		return Start(ctx, opts)
 	} else if err != nil {
 		return nil, err
 	}
-	records, err := checkpoints.Records()
-	if err != nil {
-		return nil, err
-	}
 	t := newTracker(opts, repoOf(opts.Dir, checkpoints.Prefix), checkpoints)
-	t.reopened, t.history = true, historyOf(records)
+	t.reopened, t.history = true, history
 	if err := t.resume(ctx); err != nil {
 		return nil, errors.Join(err, t.Close())
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/plumbing/storer"
 
-	"agentrun/checkpoint/internal/patch"
 	"agentrun/checkpoint/internal/store"
 	"agentrun/internal/gitdir"
 )
@@ -45,7 +44,12 @@ func (p *Plan) WriteTree(objects storer.EncodedObjectStorer) (plumbing.Hash, err
 		}
 		edit := edits[prefix+name]
 		edit.mode = filemode.FileMode(store.State{Mode: v.mode}.GitMode())
-		edit.blob, err = p.writeBlob(d, v, objects)
+		blob := &plumbing.MemoryObject{}
+		blob.SetType(plumbing.BlobObject)
+		if err := p.write(blob, d, v); err != nil {
+			return plumbing.ZeroHash, err
+		}
+		edit.blob, err = objects.SetEncodedObject(blob)
 		if err != nil {
 			return plumbing.ZeroHash, err
 		}
@@ -56,19 +60,6 @@ func (p *Plan) WriteTree(objects storer.EncodedObjectStorer) (plumbing.Hash, err
 		return objects.SetEncodedObject(gitdir.Encoded(plumbing.TreeObject, nil))
 	}
 	return id, err
-}
-
-func (p *Plan) writeBlob(d *disk, v *version, objects storer.EncodedObjectStorer) (plumbing.Hash, error) {
-	var blob plumbing.MemoryObject
-	blob.SetType(plumbing.BlobObject)
-	err := p.withOld(d, v, func(old *patch.Source) error {
-		_, err := v.patch.Apply(&blob, old, maxPatched)
-		return err
-	})
-	if err != nil {
-		return plumbing.ZeroHash, err
-	}
-	return objects.SetEncodedObject(&blob)
 }
 
 // treeEdit replaces a path's blob. A zero id stands for no file.

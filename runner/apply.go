@@ -9,6 +9,7 @@ import (
 
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
+	"agentrun/internal/gitdir"
 	"agentrun/internal/reason"
 	"agentrun/policy"
 	"agentrun/runner/runlog"
@@ -66,7 +67,7 @@ func describeOtherBase(base, dir string) string {
 		return fmt.Sprintf("the run began at no commit, and this checkout is at %.12s", head)
 	case head == "":
 		return fmt.Sprintf("the run began at commit %.12s, and this folder is at no commit", base)
-	case checkpoint.HasCommit(dir, base),
+	case gitdir.HasCommit(dir, base),
 		len(base) == len(head) && len(head) == 2*sha256.Size: // HasCommit can't read a SHA-256 repository
 		return fmt.Sprintf("the run began at commit %.12s, and this checkout is at %.12s", base, head)
 	}

@@ -87,6 +87,21 @@ func (r *Repo) holds(condition, file string) bool {
 	return matched
 }
 
+// Origin returns the address of the remote origin of the repository that holds dir, or "".
+func Origin(dir string) string {
+	repo := cmp.Or(At(dir, true), Find(dir))
+	address := repo.Config["remote.origin.url"]
+	var short, long string // as for git, the longest of the url.LONG.insteadOf settings wins
+	for key, value := range repo.Config {
+		name, isURL := strings.CutPrefix(key, "url.")
+		name, replaces := strings.CutSuffix(name, ".insteadof")
+		if isURL && replaces && strings.HasPrefix(address, value) && len(value) > len(short) {
+			short, long = value, name
+		}
+	}
+	return long + address[len(short):]
+}
+
 // ParseConfig calls set for each key of a git configuration file. It skips what it can't read,
 // where go-git's decoder would refuse the whole file.
 func ParseConfig(text string, set func(key, value string)) {

@@ -40,6 +40,15 @@ func (r *Repo) ObjectDirs() []string {
 	return append([]string{own}, Alternates(own, func(string) bool { return true })...)
 }
 
+// History returns the object folders from which git could bring back files of dir, if it tracks any.
+func History(dir string) []string {
+	repo := Find(dir)
+	if repo.Dir == "" || len(repo.Index().Under(repo.Prefix(dir)).Entries) == 0 {
+		return nil
+	}
+	return repo.ObjectDirs()
+}
+
 // Alternates returns the object folders that the given one borrows from, directly or not.
 // It passes over a folder that accept refuses, and does not read that one's list.
 func Alternates(objects string, accept func(dir string) bool) []string {
@@ -160,6 +169,13 @@ func (r *Repo) Size(id plumbing.Hash) (size int64) {
 // Has reports whether Object can read the object.
 func (r *Repo) Has(id plumbing.Hash) bool {
 	return r.find(func(storage *filesystem.ObjectStorage) error { return storage.HasEncodedObject(id) }) == nil
+}
+
+// HasCommit reports whether the repository that holds dir has the commit. It can't tell for SHA-256.
+func HasCommit(dir, commit string) bool {
+	repo := Find(dir)
+	defer repo.Close()
+	return repo.Has(plumbing.NewHash(commit))
 }
 
 // Encoded wraps an object's content for go-git's decoders.

@@ -69,14 +69,14 @@ type copying struct {
 	files    []*Item // those that have to be created
 }
 
-// Copy makes the items in the folder dst. It makes the folders itself, and calls create for each file or link that it
-// can't take from the earlier copy. A folder must come before its entries, and those in the same order each time.
-func (c *Copier) Copy(ctx context.Context, src, dst string, items []Item, create CopyFunc) error {
+// CopyItems makes the items in the folder dst. It makes the folders itself, and calls create for each file or link that
+// it can't take from the earlier copy. A folder must come before its entries, and those in the same order each time.
+func CopyItems(ctx context.Context, c *Copier, src, dst string, items []Item, create CopyFunc) error {
 	return (&copying{Copier: c, src: src, dst: dst}).run(ctx, items, create)
 }
 
 // CopyExactly copies items from List with their modes and times. It leaves out the files that can't be read.
-func (c *Copier) CopyExactly(ctx context.Context, src, dst string, items []Item) error {
+func CopyExactly(ctx context.Context, c *Copier, src, dst string, items []Item) error {
 	job := &copying{Copier: c, src: src, dst: dst, exact: true}
 	return job.run(ctx, items, func(_ *Item, from, to string) error {
 		return Copy(from, to, func(path string) bool { return !IsReadable(path) })
@@ -158,7 +158,7 @@ func (c *copying) awaitTick() bool {
 		return lstat(c.dst).Ctime
 	}
 	for filled, began := clock(), time.Now(); clock() <= filled; time.Sleep(time.Millisecond) {
-		if time.Since(began) > fineTick {
+		if time.Since(began) > FineTick {
 			return false
 		}
 	}
@@ -306,7 +306,7 @@ func (c *copying) finishFolders(folder *Item) error {
 // record adds the digests of the item and of all below it. It leaves out whatever could change unnoticed,
 // and the folders that hold such a thing, and reports whether it left out nothing.
 func (c *copying) record(item *Item) (whole bool) {
-	whole = !item.implied && item.Source.Mode != 0 && !item.Source.recent(c.began) && item.Copy.Mode != 0
+	whole = !item.implied && item.Source.Mode != 0 && !Recent(item.Source.Ctime, c.began) && item.Copy.Mode != 0
 	for _, entry := range item.entries {
 		whole = c.record(entry) && whole
 	}

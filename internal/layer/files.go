@@ -24,15 +24,15 @@ type Stat struct {
 }
 
 // A file system's clock advances in ticks. These are upper bounds for one that keeps nanoseconds, and one that doesn't.
-const fineTick, coarseTick = 25 * time.Millisecond, 2100 * time.Millisecond
+const FineTick, coarseTick = 25 * time.Millisecond, 2100 * time.Millisecond
 
-// recent reports whether the file could be written again without its stat changing.
-func (st Stat) recent(now time.Time) bool {
-	tick := fineTick
-	if st.Ctime%1e7 == 0 {
+// Recent reports whether a file with this ctime could be written again without its stat changing.
+func Recent(ctime int64, now time.Time) bool {
+	tick := FineTick
+	if ctime%1e7 == 0 {
 		tick = coarseTick
 	}
-	return st.Ctime >= now.Add(-tick).UnixNano()
+	return ctime >= now.Add(-tick).UnixNano()
 }
 
 // IsReadable reports whether this user can read the file, link or folder.
@@ -87,10 +87,11 @@ func (e Edit) HeldAt(path string) bool {
 		return false
 	}
 	defer have.Close()
-	return sameBytes(want, have)
+	return SameBytes(want, have)
 }
 
-func sameBytes(a, b io.Reader) bool {
+// SameBytes reports whether both can be read to their end, and hold the same.
+func SameBytes(a, b io.Reader) bool {
 	bufA, bufB := make([]byte, 32<<10), make([]byte, 32<<10)
 	for {
 		n, errA := io.ReadFull(a, bufA)

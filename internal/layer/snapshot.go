@@ -63,7 +63,7 @@ func Take(ctx context.Context, source Source, roots []string, budget int64) (*Sn
 	records, end := place(found, budget)
 	err = s.fill(ctx, records)
 	for _, r := range records {
-		r.unsure = r.offset != notKept && r.recent(began)
+		r.unsure = r.offset != notKept && Recent(r.Ctime, began)
 		s.records[r.name] = r
 	}
 	err = cmp.Or(err, s.mergeTrimmed(end), s.saveManifest())
@@ -234,11 +234,13 @@ func (s *Snapshot) diff(ctx context.Context, roots []string, enter func(found) b
 		}
 	}
 	for name, r := range s.records {
-		now, edit := d.now[name], s.edit(r)
+		now := d.now[name]
+		if isDir(r.Mode) && now.Mode == r.Mode || now == r.Stat && !r.unsure {
+			continue
+		}
+		edit := s.edit(r)
 		looksSame := now.Mode == r.Mode && now.Mtime == r.Mtime
 		switch {
-		case isDir(r.Mode) && now.Mode == r.Mode, now == r.Stat && !r.unsure:
-			continue
 		case r.unsure && looksSame && !edit.Absent() && edit.HeldAt(s.Dir+"/"+name):
 			continue
 		case edit.Absent() && (isRegular(r.Mode) || isLink(r.Mode)):

@@ -7,6 +7,7 @@ import (
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
 	"agentrun/internal/fspath"
+	"agentrun/internal/gitdir"
 )
 
 // hiddenCheckFolders returns the folders of the hidden checks' files, and their twins in the copy at root.
@@ -26,7 +27,7 @@ func (r Rules) hiddenCheckFolders(root string) []string {
 func (r Rules) concealed(root string) []string {
 	var history []string
 	for _, folder := range r.hiddenCheckFolders(r.Workspace) {
-		history = append(history, checkpoint.History(folder)...)
+		history = append(history, gitdir.History(folder)...)
 	}
 	return slices.Concat(r.withCopies(r.Credentials, root), r.hiddenCheckFolders(root), history, r.answerPlaces())
 }
@@ -36,7 +37,7 @@ func (c *Checkout) warnOfConcealedHistory(ctx context.Context) {
 		return
 	}
 	for _, folder := range c.spec.hiddenCheckFolders(c.spec.Workspace) {
-		if checkpoint.RepoRoot(folder) == checkpoint.RepoRoot(c.spec.Workspace) && checkpoint.History(folder) != nil {
+		if checkpoint.RepoRoot(folder) == checkpoint.RepoRoot(c.spec.Workspace) && gitdir.History(folder) != nil {
 			event.Warn(ctx, "git tracks the hidden check's files in %s, so its objects are hidden too, "+
 				"and git won't work in commands; keep the files outside the repository", folder)
 		}

@@ -126,7 +126,7 @@ func (c *Checkout) carryIgnored(ctx context.Context) error {
 			items, room = append(items, tree...), room-size
 		}
 	}
-	if err := c.copier.CopyExactly(ctx, o.Dir, o.Copy, items); err != nil {
+	if err := layer.CopyExactly(ctx, &c.copier, o.Dir, o.Copy, items); err != nil {
 		return reason.CopyFailed.Wrap(fmt.Errorf("take the ignored files along: %w", err))
 	}
 	if len(tooLarge) > 0 {

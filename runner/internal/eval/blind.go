@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"agentrun/checkpoint"
 	"agentrun/internal/fspath"
+	"agentrun/internal/gitdir"
 	"agentrun/policy"
 	"agentrun/runner/batch"
 	"agentrun/runner/internal/score"
@@ -48,7 +48,7 @@ func suiteChecksOnly(t *task.Task) *task.Task {
 
 // concealed lists the folders that may hold an item's answer.
 func (s *suite) concealed(out string) []string {
-	folders := slices.Concat([]string{s.dir, out}, s.places, checkpoint.History(s.dir))
+	folders := slices.Concat([]string{s.dir, out}, s.places, gitdir.History(s.dir))
 	// An earlier evaluation, or any other batch, may hold a patch that solved the item.
 	runs, _ := os.ReadDir(statedir.Runs())
 	for _, run := range runs {

@@ -19,6 +19,7 @@ import (
 
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
+	"agentrun/internal/gitdir"
 	"agentrun/internal/gitremote"
 	"agentrun/internal/reason"
 	"agentrun/internal/secret"
@@ -90,7 +91,7 @@ func New(cfg Config) (*Publisher, error) {
 	p := &Publisher{Config: cfg}
 	address := cfg.Task.Workspace.Repo
 	if !gitremote.IsHTTP(address) {
-		address = checkpoint.Origin(p.checkout())
+		address = gitdir.Origin(p.checkout())
 	}
 	if address == "" {
 		return nil, problem("add one with git remote add origin URL, or name a checkout with -C",
