@@ -2,7 +2,6 @@ package forgetest
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -129,7 +128,6 @@ func newGiteaServer(t testing.TB) *giteaServer {
 		g.as = &syscall.Credential{Uid: uint32(id), Gid: uint32(id)}
 		must(exec.Command("install", "-m", "755", g.program, files).Run())
 		g.program = filepath.Join(files, "gitea")
-		must(cmp.Or(os.Chown(g.dir, id, id), os.Chown(files, id, id)))
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(err)
@@ -138,9 +136,7 @@ func newGiteaServer(t testing.TB) *giteaServer {
 	g.url = fmt.Sprint("http://127.0.0.1:", port)
 	config := fmt.Sprintf(giteaConfig+"[repository]\nROOT = %[4]s/repositories\n", account.Username, g.dir, port, files)
 	must(os.WriteFile(filepath.Join(g.dir, "app.ini"), []byte(config), 0o600))
-	if g.as != nil {
-		must(os.Chown(filepath.Join(g.dir, "app.ini"), int(g.as.Uid), int(g.as.Gid)))
-	}
+	must(exec.Command("chown", "-R", account.Uid, g.dir, files).Run())
 	return g
 }
 

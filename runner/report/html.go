@@ -22,13 +22,14 @@ var (
 
 	pages = sync.OnceValue(func() *template.Template {
 		return template.Must(template.New("").Funcs(template.FuncMap{
-			"style":       func() template.CSS { return template.CSS(pageStyle) },
-			"script":      func() template.JS { return template.JS(sortScript) },
-			"policy":      contentPolicy,
-			"answerTitle": answerTitle,
-			"mark":        tone.mark,
-			"path":        changedPath,
-			"oneLine":     func(s string) string { return oneLine(s, 1000) },
+			"style":             func() template.CSS { return template.CSS(pageStyle) },
+			"script":            func() template.JS { return template.JS(sortScript) },
+			"policy":            contentPolicy,
+			"answerTitle":       answerTitle,
+			"comparisonVerdict": comparisonVerdict,
+			"mark":              tone.mark,
+			"path":              changedPath,
+			"oneLine":           func(s string) string { return oneLine(s, 1000) },
 		}).Parse(pageSource + evalSource))
 	})
 )

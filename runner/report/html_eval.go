@@ -19,7 +19,7 @@ type evalPage struct {
 	Headline, Legend, Key string
 	Columns               []string
 	Variants              []variantRow
-	Comparisons           []comparisonRow
+	Comparisons           []score.Comparison
 	Causes                []string
 	Plots                 []plot
 	Grid                  []gridRow[evalRun]
@@ -31,8 +31,6 @@ type variantRow struct {
 	Name   string
 	Cells  []string
 }
-
-type comparisonRow struct{ A, B, Verdict string }
 
 type evalRun struct {
 	Anchor, Title, Outcome, Mark string
@@ -71,13 +69,10 @@ func EvalHTML(w io.Writer, items []Item) error {
 	t := tabulate(items)
 	page := evalPage{
 		Headline: evalHeadline(t), Legend: evalLegend, Key: outcomeKey(), Columns: evalColumns,
-		Causes: errorCauses(t), Plots: evalPlots(t.Variants),
+		Comparisons: t.Comparisons, Causes: errorCauses(t), Plots: evalPlots(t.Variants),
 	}
 	for i, v := range t.Variants {
 		page.Variants = append(page.Variants, variantRow{i + 1, oneLine(v.Name, subjectLimit), variantCells(v)})
-	}
-	for _, c := range t.Comparisons {
-		page.Comparisons = append(page.Comparisons, comparisonRow{c.A, c.B, comparisonVerdict(c)})
 	}
 	for i, run := range t.Runs {
 		view := evalRun{
@@ -118,7 +113,8 @@ func evalPlots(variants []score.Variant) []plot {
 }
 
 func newPlot(
-	title string, variants []score.Variant, total func(score.Variant) (sum float64, known bool), spell func(float64) string,
+	title string, variants []score.Variant,
+	total func(score.Variant) (sum float64, known bool), spell func(float64) string,
 ) plot {
 	p := plot{Title: title}
 	perRun := map[int]float64{}

@@ -107,20 +107,18 @@ func (d *summary) remark(name, text string) {
 
 // answer comes last, and as a quotation, so that nothing in it can pass for what agentrun has found.
 func (d *summary) answer(res event.Result) {
-	const cutNote = "*Cut short here; `result.json` has all of it.*\n\n"
+	section := func(title, text string, room int, render func(string) string) {
+		if text == "" {
+			return
+		}
+		d.printf("\n### %s\n\n*%s*\n\n%s\n", title, ownWords, render(head(text, room)))
+		if len(text) > room {
+			d.WriteString("*Cut short here; `result.json` has all of it.*\n\n")
+		}
+	}
 	message, output := answer(res)
-	if message != "" {
-		d.printf("\n### %s\n\n*%s*\n\n%s\n", answerTitle(res), ownWords, mdQuote(mdProse(head(message, d.room*3/4))))
-		if len(message) > d.room*3/4 {
-			d.WriteString(cutNote)
-		}
-	}
-	if output != "" {
-		d.printf("\n### Result\n\n*%s*\n\n%s\n", ownWords, mdFence(head(output, d.room/2), "json"))
-		if len(output) > d.room/2 {
-			d.WriteString(cutNote)
-		}
-	}
+	section(answerTitle(res), message, d.room*3/4, func(text string) string { return mdQuote(mdProse(text)) })
+	section("Result", output, d.room/2, func(text string) string { return mdFence(text, "json") })
 }
 
 func mdQuote(markdown string) string {

@@ -62,7 +62,8 @@ func parseProse(text string) []block {
 			for i++; i < len(lines) && !closesFence(lines[i], match[2]); i++ {
 				code = append(code, strings.TrimPrefix(lines[i], match[1]))
 			}
-			blocks = append(blocks, block{Kind: codeBlock, Text: strings.Join(code, "\n"), Language: strings.TrimSpace(match[3])})
+			language := strings.TrimSpace(match[3])
+			blocks = append(blocks, block{Kind: codeBlock, Text: strings.Join(code, "\n"), Language: language})
 		case match[4][0] == '#':
 			blocks = append(blocks, block{Kind: headingBlock, Text: strings.TrimSpace(match[5])})
 		default:

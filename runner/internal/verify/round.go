@@ -242,9 +242,9 @@ func (r *round) checkAltered(ctx context.Context) error {
 		return nil
 	}
 	paths := spelling.List(suspects)
-	repair := "The task is not done: the checks rewrite " + paths + " as they run, which they don't without your changes. " +
-		"So they passed on other files than yours. If a check formats or generates a file, " +
-		"bring it into that state yourself. If your code writes it, stop that."
+	repair := "The task is not done: the checks rewrite " + paths + " as they run, " +
+		"which they don't without your changes. So they passed on other files than yours. " +
+		"If a check formats or generates a file, bring it into that state yourself. If your code writes it, stop that."
 	r.fail(repair, reason.AlteredByChecks.End("the checks passed only after they had rewritten %s", paths).
 		WithHint("a formatter or a generator belongs under finalize, whose changes join the patch"))
 	return nil

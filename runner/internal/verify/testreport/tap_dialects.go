@@ -13,7 +13,8 @@ var (
 	scriptExtension = lazy.Regexp(`\.[cm]?[jt]sx?$`)
 	// These are reported as failed tests: vitest's file, mocha's hook, and ava's hook, crash or empty file.
 	tapStandIn = lazy.Regexp(`^\S*\.(test|spec)\.[cm]?[jt]sx?$|"(before|after) (all|each)" hook|` +
-		`(^|› )(before|after)\S* hook( for |$)|^\w*Error( \[\w+\])?: | exited with a non-zero exit code|^No tests found in `)
+		`(^|› )(before|after)\S* hook( for |$)|^\w*Error( \[\w+\])?: |` +
+		` exited with a non-zero exit code|^No tests found in `)
 	tapeAssertion = lazy.Regexp(`^(not )?ok \d+ [^-]`)
 )
 
