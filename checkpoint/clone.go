@@ -96,7 +96,7 @@ func localOrigin(path string) (gitdir.Layout, error) {
 		// The path isn't repeated: a mistyped address may hold a token.
 		return gitdir.Layout{}, errors.New("the repository to clone is neither the root of a local git repository " +
 			"nor an http or https address (ssh is not supported)")
-	case repo.SHA256():
+	case repo.SHA256:
 		return gitdir.Layout{}, errors.New("can't clone a SHA-256 repository: check it out with git, and use workspace.path")
 	}
 	layout := repo.Layout()

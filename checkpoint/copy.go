@@ -124,7 +124,7 @@ func (l *Listing) copyWith(ctx context.Context, copier *Copier, dst string, writ
 		if err := gitdir.Create(root, layout); err != nil {
 			return Copied{}, err
 		}
-		if err := gitdir.WriteIndex(root, l.freshIndex(r.Index(), at, alone && at == ""), r.SHA256()); err != nil {
+		if err := gitdir.WriteIndex(root, l.freshIndex(r.Index(), at, alone && at == ""), r.SHA256); err != nil {
 			return Copied{}, err
 		}
 		copied.Borrowed = append(copied.Borrowed, layout.Borrowed...)

@@ -32,7 +32,8 @@ func TestCopy(t *testing.T) {
 func TestTheBaselineOfANewCopyIsWhatAScanFinds(t *testing.T) {
 	t.Parallel()
 	src := upstream(t) + "/origin"
-	sh(t, src, `echo dirty >> a.txt; ln -s b.txt d/link; chmod 600 d/b.txt; mkdir -p d/a/in d/a-b; touch d/a.c d/a/in/x d/a-b/y d/a0`)
+	sh(t, src, `echo dirty >> a.txt; ln -s b.txt d/link; chmod 600 d/b.txt; mkdir -p d/a/in d/a-b; touch d/a.c d/a/in/x d/a-b/y d/a0
+		for i in $(seq 30); do mkdir d/$i; (cd d/$i; touch $(seq 10) ../$i.c); done`) // enough for a parallel scan
 	for _, workspace := range []string{src, src + "/d"} {
 		listed, err := ListFolder(t.Context(), workspace)
 		check(t, err)

@@ -94,7 +94,7 @@ func (v *visit) file(name, path string, old entry) (entry, error) {
 		return old, nil
 	}
 	var staged *gitdir.Entry
-	if v.purpose == adopting && !v.source.removable && !v.source.SHA256() {
+	if v.purpose == adopting && !v.source.removable && !v.source.SHA256 {
 		staged = v.tracked.Find(v.source.name(path))
 	}
 	if now.matches(staged, &v.tracked) && v.verbatim(staged) && v.source.Keeps(staged) {

@@ -34,7 +34,7 @@ func OpenPast(dir string) (*Past, error) {
 	switch {
 	case repo.Dir == "":
 		return nil, fmt.Errorf("%s is not in a git repository", dir)
-	case repo.SHA256():
+	case repo.SHA256:
 		return nil, fmt.Errorf("can't read the commits of %s: it is a SHA-256 repository", dir)
 	}
 	return &Past{repo: repo, layout: repo.Layout(), prefix: repo.Prefix(dir)}, nil

@@ -69,7 +69,7 @@ type Tracker struct {
 // Start takes the baseline.
 func Start(ctx context.Context, opts Options) (*Tracker, error) {
 	repo := gitdir.Find(opts.Dir)
-	base := store.Base{Commit: repo.Commit(), Prefix: repo.Prefix(opts.Dir), SHA256: repo.SHA256()}
+	base := store.Base{Commit: repo.Commit(), Prefix: repo.Prefix(opts.Dir), SHA256: repo.SHA256}
 	checkpoints, err := store.Create(opts.Store, base)
 	if err != nil {
 		return nil, err

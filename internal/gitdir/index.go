@@ -103,7 +103,7 @@ func (r *Repo) readIndex() *Index {
 	if r.Dir == "" {
 		return &Index{}
 	}
-	idSize := newHash(r.SHA256()).Size()
+	idSize := newHash(r.SHA256).Size()
 	read := func(name string) (entries []Entry, link string, written int64, err error) {
 		data, info, err := fspath.ReadRegular(filepath.Join(r.Dir, name), 0, math.MaxInt32)
 		if errors.Is(err, fs.ErrInvalid) {

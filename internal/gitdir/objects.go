@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/go-git/go-billy/v5"
 	"github.com/go-git/go-billy/v5/helper/mount"
@@ -24,12 +23,6 @@ import (
 	"github.com/go-git/go-git/v5/storage/filesystem"
 	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
 )
-
-// objects has a storage for each object folder, since go-git reopens an alternate for every read.
-type objects struct {
-	mu       sync.Mutex // go-git's lazy maps have no lock
-	storages []*filesystem.ObjectStorage
-}
 
 // ObjectDirs returns the repository's object folder and all that it borrows from.
 func (r *Repo) ObjectDirs() []string {
@@ -100,20 +93,20 @@ func (r *Repo) Object(id plumbing.Hash) (kind plumbing.ObjectType, data []byte, 
 
 // find calls use with each storage until one succeeds. It looks twice, as git may have repacked.
 func (r *Repo) find(use func(*filesystem.ObjectStorage) error) error {
-	r.objects.mu.Lock()
-	defer r.objects.mu.Unlock()
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	err := plumbing.ErrObjectNotFound
-	for fresh := false; !fresh && !r.SHA256(); r.objects.close() {
-		fresh = r.objects.storages == nil
+	for fresh := false; !fresh && !r.SHA256; r.closeStorages() {
+		fresh = r.storages == nil
 		if fresh {
 			for _, dir := range r.ObjectDirs() {
 				files := polyfill.New(mount.New(memfs.New(), "objects", noAlternates{osfs.New(dir)}))
-				r.objects.storages = append(r.objects.storages, filesystem.NewObjectStorageWithOptions(
+				r.storages = append(r.storages, filesystem.NewObjectStorageWithOptions(
 					dotgit.NewWithOptions(files, dotgit.Options{KeepDescriptors: true}), cache.NewObjectLRU(4*cache.MiByte),
 					filesystem.Options{KeepDescriptors: true, LargeObjectThreshold: 1 << 20}))
 			}
 		}
-		for _, storage := range r.objects.storages {
+		for _, storage := range r.storages {
 			err = use(storage)
 			if err == nil {
 				return nil
@@ -123,23 +116,23 @@ func (r *Repo) find(use func(*filesystem.ObjectStorage) error) error {
 	return err
 }
 
-func (o *objects) close() {
-	for _, storage := range o.storages {
+func (r *Repo) closeStorages() {
+	for _, storage := range r.storages {
 		_ = storage.Close() // only read
 	}
-	o.storages = nil
+	r.storages = nil
 }
 
 // Close releases the pack files.
 func (r *Repo) Close() {
-	r.objects.mu.Lock()
-	defer r.objects.mu.Unlock()
-	r.objects.close()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.closeStorages()
 }
 
 // Staged returns the blob of an index entry, or nil if it can't be read.
 func (r *Repo) Staged(entry *Entry) []byte {
-	if entry == nil || !entry.HasBlob() || r.SHA256() {
+	if entry == nil || !entry.HasBlob() || r.SHA256 {
 		return nil
 	}
 	_, data, _ := r.Object(plumbing.Hash([]byte(entry.ID)))
@@ -148,7 +141,7 @@ func (r *Repo) Staged(entry *Entry) []byte {
 
 // Keeps reports whether Object can read the entry's blob, which a partial clone may lack.
 func (r *Repo) Keeps(entry *Entry) bool {
-	if !entry.HasBlob() || r.SHA256() {
+	if !entry.HasBlob() || r.SHA256 {
 		return false
 	}
 	return !r.partial || r.Has(plumbing.Hash([]byte(entry.ID)))
@@ -213,7 +206,7 @@ func ObjectID(kind plumbing.ObjectType, data []byte, useSHA256 bool) []byte {
 
 // Names reports whether the entry's id is that of data.
 func (r *Repo) Names(entry *Entry, data []byte) bool {
-	return entry != nil && entry.ID == string(ObjectID(plumbing.BlobObject, data, r.SHA256()))
+	return entry != nil && entry.ID == string(ObjectID(plumbing.BlobObject, data, r.SHA256))
 }
 
 // Expand returns the ids of the objects whose names begin with these hexadecimal digits.

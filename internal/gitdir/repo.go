@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/go-git/go-git/v5/storage/filesystem"
+
 	"agentrun/internal/fspath"
 )
 
@@ -30,12 +32,14 @@ type Repo struct {
 	Dir    string // holds HEAD and the index
 	Common string // holds objects, refs and config; Dir, except in a linked worktree
 	Config Config
+	SHA256 bool // objects are named by SHA-256, which go-git can't read
 
 	Index    func() *Index // read once; empty if it is missing or unreadable
 	indexErr atomic.Pointer[error]
-	objects  objects
 	partial  bool
-	sha256   bool
+
+	mu       sync.Mutex                  // go-git's lazy maps have no lock
+	storages []*filesystem.ObjectStorage // one for each object folder, since go-git reopens an alternate for every read
 }
 
 // Find returns the repository that holds dir.
@@ -74,7 +78,7 @@ func open(root, dir string) *Repo {
 	for key := range r.Config {
 		r.partial = r.partial || key == "extensions.partialclone" || strings.HasSuffix(key, ".promisor")
 	}
-	r.sha256 = r.Config["extensions.objectformat"] == "sha256"
+	r.SHA256 = r.Config["extensions.objectformat"] == "sha256"
 	r.Index = sync.OnceValue(r.readIndex)
 	return r
 }
@@ -115,9 +119,6 @@ func (r *Repo) Prefix(dir string) string {
 	}
 	return strings.TrimPrefix(strings.TrimPrefix(dir, r.Root), "/") + "/"
 }
-
-// SHA256 reports whether objects are named by SHA-256, which go-git can't read.
-func (r *Repo) SHA256() bool { return r.sha256 }
 
 func newHash(useSHA256 bool) hash.Hash {
 	if useSHA256 {
