@@ -203,11 +203,13 @@ func lower[T ~int | ~int64 | ~float64](limit *T, other T) {
 func (o *Org) narrowNetworks(t *Task) {
 	limit := o.Sandbox.Network
 	t.Sandbox.Network = t.Sandbox.Network.Within(limit)
+	setup := t.Setup // it runs outside the sandbox, so a narrower network would be untrue
 	t.changeCommands(func(c *Command) {
 		if c.Network != nil {
 			c.Network = new(c.Network.Within(limit))
 		}
 	})
+	t.Setup = setup
 	if t.Agent != nil {
 		t.Agent = new(*t.Agent)
 		t.Agent.Network = t.Agent.Network.Within(limit)

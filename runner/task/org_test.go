@@ -61,6 +61,7 @@ func TestEveryNetworkIsNarrowed(t *testing.T) {
 	got := under(t, `prompt: hi
 agent: {command: [x], network: all}
 sandbox: {network: [a.example.com, other.test], best_effort: true}
+setup: [{run: x, network: all}]
 prepare: [{run: x, network: all}]
 skip_if: {run: x, network: all}
 context: [{run: x, network: all}]
@@ -71,6 +72,7 @@ checks: [{run: x, network: all}, {run: x, network: none}, x]
 		same(t, network, &sandbox.Network{Hosts: []string{"*.example.com"}})
 	}
 	same(t, []*sandbox.Network{got.Checks[1].Network, got.Checks[2].Network}, []*sandbox.Network{{}, nil})
+	same(t, got.Setup[0].Network, &sandbox.Network{All: true}) // no sandbox holds it
 }
 
 func TestWritablePathsAreNarrowed(t *testing.T) {
