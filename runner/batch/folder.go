@@ -144,6 +144,7 @@ func writeNote[T event.Result | report.Published](f folder, kind, id string, not
 	return errors.Join(json.NewEncoder(file).Encode(note), file.Close())
 }
 
+// readNote takes a note that a kill has cut short for none.
 func readNote[T event.Result | report.Published](f folder, kind, id string) (note T, ok bool) {
 	data, err := runlog.ReadPart(f.path(), notePath(kind, id), 1<<20)
 	ok = err == nil && json.Unmarshal(data, &note) == nil
