@@ -19,6 +19,7 @@ import (
 	"agentrun/internal/reason"
 	"agentrun/runner"
 	"agentrun/runner/internal/checkout"
+	"agentrun/runner/internal/failure"
 	"agentrun/runner/internal/flock"
 	"agentrun/runner/internal/rows"
 	"agentrun/runner/report"
@@ -299,7 +300,7 @@ func (b *batch) runItem(ctx context.Context, j job) (runner.Outcome, error) {
 
 // notStarted is the result of an item whose run never began.
 func notStarted(err error) event.Result {
-	result := runner.ResultOf(err)
+	result := failure.Result(err)
 	result.ReasonCode = cmp.Or(result.ReasonCode, reason.NotStarted.Code)
 	result.Changes, result.Checks, result.Denials = []event.Change{}, []event.CheckResult{}, []event.Denial{}
 	result.Sandbox.NotEnforced = []string{}

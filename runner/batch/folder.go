@@ -13,6 +13,7 @@ import (
 	"agentrun/internal/event"
 	"agentrun/internal/fspath"
 	"agentrun/internal/reason"
+	"agentrun/runner/internal/logfile"
 	"agentrun/runner/report"
 	"agentrun/runner/runlog"
 )
@@ -116,7 +117,7 @@ func (f folder) setAside(id string) error {
 	if err := os.Rename(dir, kept); err != nil {
 		return err
 	}
-	if started, _, err := runlog.ReadStart(kept); err == nil {
+	if started, _, err := logfile.ReadStart(kept); err == nil {
 		_ = runlog.Register(started.RunID, kept, true) // being listed is a convenience
 	}
 	return nil

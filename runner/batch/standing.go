@@ -6,7 +6,7 @@ import (
 
 	"agentrun/internal/event"
 	"agentrun/internal/reason"
-	"agentrun/runner/runlog"
+	"agentrun/runner/internal/logfile"
 	"agentrun/runner/task"
 )
 
@@ -70,7 +70,7 @@ func otherVars(logged, current, own map[string]string) bool {
 
 // readStart returns a run's first event, and the task in it.
 func readStart(dir string) (started *event.RunStarted, stored task.Task, err error) {
-	started, _, err = runlog.ReadStart(dir)
+	started, _, err = logfile.ReadStart(dir)
 	if err == nil {
 		err = json.Unmarshal(started.Task, &stored)
 	}

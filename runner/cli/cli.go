@@ -16,6 +16,7 @@ import (
 
 	"agentrun/internal/event"
 	"agentrun/runner"
+	"agentrun/runner/internal/failure"
 	"agentrun/runner/report"
 	"agentrun/sandbox"
 )
@@ -130,7 +131,7 @@ func onUsageError(c *cli.Context, err error, _ bool) error {
 
 // printError prints an error that no run has reported, and returns it as a result.
 func printError(err error) event.Result {
-	result := runner.ResultOf(err)
+	result := failure.Result(err)
 	fmt.Fprintln(os.Stderr, report.Plain("agentrun: "+result.Reason))
 	if result.Hint != "" {
 		fmt.Fprintln(os.Stderr, report.Plain("  hint: "+result.Hint))

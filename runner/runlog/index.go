@@ -11,6 +11,7 @@ import (
 
 	"agentrun/internal/event"
 	"agentrun/internal/fspath"
+	"agentrun/runner/internal/logfile"
 	"agentrun/runner/internal/statedir"
 )
 
@@ -77,7 +78,7 @@ func describe(dir string) (Entry, error) {
 	if err != nil {
 		return Entry{}, err
 	}
-	started, at, err := ReadStart(dir)
+	started, at, err := logfile.ReadStart(dir)
 	if err != nil {
 		return Entry{}, err
 	}

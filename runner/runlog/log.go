@@ -19,6 +19,7 @@ import (
 	"agentrun/internal/event"
 	"agentrun/internal/secret"
 	"agentrun/runner/internal/flock"
+	"agentrun/runner/internal/logfile"
 )
 
 const timeFormat = "2006-01-02T15:04:05.000Z07:00"
@@ -64,8 +65,8 @@ func hasNoEvents(dir string) bool {
 			return false
 		}
 	}
-	_, _, err := ReadStart(dir)
-	return errors.Is(err, errNoEvent) && !Live(dir)
+	_, _, err := logfile.ReadStart(dir)
+	return errors.Is(err, logfile.ErrNoEvent) && !Live(dir)
 }
 
 // Continue reopens the log of the run in dir, and drops a line that a crash cut short.
@@ -74,7 +75,7 @@ func Continue(dir string, mask *secret.Masker) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	log.length, err = scan(dir, func(e event.Event) bool {
+	log.length, err = logfile.Scan(dir, func(e event.Event) bool {
 		log.seq = e.Seq
 		return true
 	})

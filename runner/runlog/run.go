@@ -2,23 +2,19 @@
 package runlog
 
 import (
-	"bufio"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"time"
 
 	"agentrun/internal/event"
+	"agentrun/runner/internal/logfile"
 )
 
 // The parts of a run folder.
 const (
-	EventsFile     = "events.jsonl"
+	EventsFile     = logfile.Name
 	PatchFile      = "diff.patch"
 	ResultFile     = "result.json"
 	SummaryFile    = "summary.md"
@@ -29,11 +25,6 @@ const (
 
 // Running is the status shown for a run that has no result yet and is still alive.
 const Running event.Status = "running"
-
-// maxLine bounds one event. The largest real ones hold a prompt with its images.
-const maxLine = 128 << 20
-
-var errNoEvent = errors.New("is empty: the run was killed before it started, so start it again")
 
 // Run is a run folder, read.
 type Run struct {
@@ -74,82 +65,21 @@ func (r *Run) Started() *event.RunStarted {
 // Read returns the events of the run in dir, less a last line that a crash cut short.
 func Read(dir string) ([]event.Event, error) {
 	var events []event.Event
-	_, err := scan(dir, func(e event.Event) bool {
+	_, err := logfile.Scan(dir, func(e event.Event) bool {
 		events = append(events, e)
 		return true
 	})
 	return events, err
 }
 
-// ReadStart reads only the first event of the run in dir, and its time.
-func ReadStart(dir string) (started *event.RunStarted, at time.Time, err error) {
-	_, err = scan(dir, func(e event.Event) bool {
-		started, at = e.Data.(*event.RunStarted), e.Time // scan has checked it
-		return false
-	})
-	return started, at, err
-}
-
 // resultSoFar folds the log in dir, as far as it can be read, without keeping its events.
 func resultSoFar(dir string) (event.Result, error) {
 	var tally Tally
-	_, err := scan(dir, func(e event.Event) bool {
+	_, err := logfile.Scan(dir, func(e event.Event) bool {
 		tally.Add(e)
 		return true
 	})
 	return tally.Result, err
-}
-
-// scan passes each event to more until it returns false, and returns the
-// length of the whole lines that it read.
-func scan(dir string, more func(event.Event) bool) (length int64, err error) {
-	path := filepath.Join(dir, EventsFile)
-	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
-		return 0, fmt.Errorf("%s is not a regular file", path)
-	}
-	file, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return 0, fmt.Errorf("%s is not a run folder: it has no %s", dir, EventsFile)
-	} else if err != nil {
-		return 0, err
-	}
-	defer file.Close()
-
-	reader := bufio.NewReader(file)
-	for number := 1; ; number++ {
-		line, err := readLine(reader)
-		if errors.Is(err, io.EOF) {
-			if number == 1 {
-				return 0, fmt.Errorf("%s %w", path, errNoEvent)
-			}
-			return length, nil
-		} else if err != nil {
-			return 0, fmt.Errorf("%s:%d: %w", path, number, err)
-		}
-		e, err := event.Parse(line)
-		if err != nil {
-			return 0, fmt.Errorf("%s:%d: %w", path, number, err)
-		}
-		if _, ok := e.Data.(*event.RunStarted); number == 1 && !ok {
-			return 0, fmt.Errorf("%s:1: the log does not begin with run_started", path)
-		}
-		length += int64(len(line))
-		if !more(e) {
-			return length, nil
-		}
-	}
-}
-
-func readLine(reader *bufio.Reader) ([]byte, error) {
-	var parts [][]byte // growing one slice would take several times the memory
-	for size := 0; size <= maxLine; size += reader.Size() {
-		part, err := reader.ReadSlice('\n')
-		if !errors.Is(err, bufio.ErrBufferFull) {
-			return slices.Concat(append(parts, part)...), err
-		}
-		parts = append(parts, slices.Clone(part))
-	}
-	return nil, fmt.Errorf("the line is longer than %d MiB", maxLine>>20)
 }
 
 // ReadResult reads result.json alone.

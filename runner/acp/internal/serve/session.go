@@ -10,6 +10,7 @@ import (
 	"agentrun/internal/event"
 	"agentrun/internal/reason"
 	"agentrun/runner"
+	"agentrun/runner/internal/failure"
 	"agentrun/runner/task"
 )
 
@@ -112,7 +113,7 @@ func (c *session) run(ctx context.Context, text string, conversation *runner.Con
 	return runner.Resume(ctx, c.dir, how, opts)
 }
 
-func explain(err error) string { return withHint(err.Error(), runner.ResultOf(err).Hint) }
+func explain(err error) string { return withHint(err.Error(), failure.Result(err).Hint) }
 
 func withHint(reason, hint string) string {
 	if hint == "" {
