@@ -1,10 +1,10 @@
 package shell
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"agentrun/internal/lazy"
 )
 
 // readers are the programs that only read, each with the options that would make it write or run
@@ -102,14 +102,15 @@ func gitOnlyReads(args []Word) bool {
 	return ok && !mayHaveOption(args, writing)
 }
 
-// printingScript matches a script for sed that is made of p, q and =, each with line numbers or patterns before it.
-var printingScript = sync.OnceValue(func() *regexp.Regexp {
+const (
 	// A bracket may hold no slash: some seds would end the pattern there, and others not.
-	const pattern = `/(?:[^/\\\[\n]|\\.|\[\^?[^/\\\[\]^\n][^/\\\[\]\n]*\])*/I?`
-	const address = `(?:\+?\d+|\$|` + pattern + `)`
-	const command = ` *(?:` + address + `(?:, *` + address + `)?)? *[pq=] *`
-	return regexp.MustCompile(`^` + command + `(?:;` + command + `)*;?$`)
-})
+	sedPattern = `/(?:[^/\\\[\n]|\\.|\[\^?[^/\\\[\]^\n][^/\\\[\]\n]*\])*/I?`
+	sedAddress = `(?:\+?\d+|\$|` + sedPattern + `)`
+	sedCommand = ` *(?:` + sedAddress + `(?:, *` + sedAddress + `)?)? *[pq=] *`
+)
+
+// printingScript matches a script for sed that is made of p, q and =, each with line numbers or patterns before it.
+var printingScript = lazy.Regexp(`^` + sedCommand + `(?:;` + sedCommand + `)*;?$`)
 
 func sedOnlyPrints(args []Word) bool {
 	options, files, ok := optionSet{flags: "nEr", valued: "e", long: "quiet"}.parse(args)

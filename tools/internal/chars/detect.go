@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"encoding/binary"
 	"io"
-	"regexp"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/htmlindex"
+
+	"agentrun/internal/lazy"
 )
 
 const (
@@ -110,12 +110,13 @@ func firstHighByte(b []byte) int {
 	return len(b) - len(rest)
 }
 
+const (
+	inComment = `\A(?:.*\n)?[ \t]*(?:#|(?://|/\*|;|%|--).*-\*-).*?coding[:=][ \t]*`
+	inMarkup  = `\A<\?xml[^>]*encoding=["']|\A@charset "|(?i:\A\s*<(?s:.*)<meta[^>]*charset=["']?)`
+)
+
 // declaration matches the forms of Python, Ruby and Emacs, and of XML, CSS and HTML.
-var declaration = sync.OnceValue(func() *regexp.Regexp {
-	const comment = `\A(?:.*\n)?[ \t]*(?:#|(?://|/\*|;|%|--).*-\*-).*?coding[:=][ \t]*`
-	const markup = `\A<\?xml[^>]*encoding=["']|\A@charset "|(?i:\A\s*<(?s:.*)<meta[^>]*charset=["']?)`
-	return regexp.MustCompile(`(?:` + comment + `|` + markup + `)([\w.-]+)`)
-})
+var declaration = lazy.Regexp(`(?:` + inComment + `|` + inMarkup + `)([\w.-]+)`)
 
 // aliases are the names that languages have for an encoding, and the web has not.
 var aliases = map[string]string{

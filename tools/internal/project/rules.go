@@ -4,14 +4,13 @@ import (
 	"context"
 	"errors"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/bmatcuk/doublestar/v4"
 
 	"agentrun/internal/fspath"
+	"agentrun/internal/lazy"
 )
 
 const (
@@ -192,18 +191,17 @@ func (b *ruleBuilder) add(ctx context.Context, name string, depth int) bool {
 	return true
 }
 
-var importSyntax = sync.OnceValues(func() (code, mention *regexp.Regexp) {
-	code = regexp.MustCompile("(?ms)^[ \t]*```.*?^[ \t]*```|^[ \t]*~~~.*?^[ \t]*~~~|<!--.*?-->|`[^`\n]*`")
-	return code, regexp.MustCompile(`(?:^|[\s(*])@((?:\\ |[^\s#()*])+)`)
-})
+var (
+	codeOrComment = lazy.Regexp("(?ms)^[ \t]*```.*?^[ \t]*```|^[ \t]*~~~.*?^[ \t]*~~~|<!--.*?-->|`[^`\n]*`")
+	mention       = lazy.Regexp(`(?:^|[\s(*])@((?:\\ |[^\s#()*])+)`)
+)
 
 // imports returns the paths that follow an @, outside code and comments.
 func imports(text string) (paths []string) {
 	if !strings.Contains(text, "@") {
 		return nil
 	}
-	code, mention := importSyntax()
-	for _, match := range mention.FindAllStringSubmatch(code.ReplaceAllString(text, " "), -1) {
+	for _, match := range mention().FindAllStringSubmatch(codeOrComment().ReplaceAllString(text, " "), -1) {
 		paths = append(paths, strings.ReplaceAll(strings.TrimRight(match[1], `.,;:!?"'`), `\ `, " "))
 	}
 	return paths
