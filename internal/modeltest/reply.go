@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"gopkg.in/yaml.v3"
+
+	"agentrun/internal/plainjson"
 )
 
 // Reply is the server's answer to one request. Its zero value is a well-formed reply that holds nothing.
@@ -129,13 +131,11 @@ func (r Reply) filled(req Request) Reply {
 type object = map[string]any
 
 func encode(value any) string {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		panic(err)
+	text := plainjson.String(value)
+	if text == "" {
+		panic(fmt.Sprintf("%#v has no JSON form", value))
 	}
-	return string(bytes.TrimSpace(out.Bytes()))
+	return text
 }
 
 // halves splits text in two, so that clients must put deltas together.

@@ -10,6 +10,8 @@ import (
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"agentrun/internal/plainjson"
 )
 
 // A form is one spelling of a secret.
@@ -85,23 +87,14 @@ func base64Forms(value string) []string {
 // jsonForms covers encoders that do and don't escape HTML, non-ASCII characters and slashes.
 func jsonForms(value string) []string {
 	var texts []string
-	for _, escapeHTML := range []bool{false, true} {
-		text := jsonText(value, escapeHTML)
+	forHTML, _ := json.Marshal(value) // a string always encodes
+	for _, quoted := range []string{plainjson.String(value), string(forHTML)} {
+		text := quoted[1 : len(quoted)-1]
 		for _, t := range []string{text, escapeNonASCII(text)} {
 			texts = append(texts, t, strings.ReplaceAll(t, "/", `\/`))
 		}
 	}
 	return texts
-}
-
-// jsonText returns the value as a JSON string, less its quotes.
-func jsonText(value string, escapeHTML bool) string {
-	var out strings.Builder
-	enc := json.NewEncoder(&out)
-	enc.SetEscapeHTML(escapeHTML)
-	_ = enc.Encode(value) // a string always encodes
-	quoted := out.String()
-	return quoted[1 : len(quoted)-len("\"\n")]
 }
 
 func escapeNonASCII(s string) string {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+
+	"agentrun/internal/plainjson"
 )
 
 // minLength is the shortest value that is masked: a shorter one would also match ordinary words.
@@ -121,7 +123,7 @@ func (m *Masker) JSON(text string) string {
 			continue
 		}
 		if masked := m.String(value); masked != value {
-			out.WriteString(text[copied:start] + `"` + jsonText(masked, false) + `"`)
+			out.WriteString(text[copied:start] + plainjson.String(masked))
 			copied = end
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"agentrun/internal/atomicfile"
 	"agentrun/internal/event"
+	"agentrun/internal/plainjson"
 	"agentrun/runner/internal/rows"
 	"agentrun/runner/report"
 	"agentrun/runner/runlog"
@@ -70,7 +71,7 @@ func (f folder) rewrite(pending map[string]bool, predictions bool, warn func(str
 func writeLines[T resultLine | prediction](path string, items []report.Item, line func(report.Item) T) error {
 	return atomicfile.Stream(path, 0o644, func(w io.Writer) error {
 		for _, item := range items {
-			if err := rows.WriteLine(w, line(item)); err != nil {
+			if err := plainjson.NewEncoder(w).Encode(line(item)); err != nil {
 				return err
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"agentrun/internal/event"
+	"agentrun/internal/plainjson"
 	"agentrun/runner/runlog"
 )
 
@@ -95,8 +96,7 @@ func ATIF(w io.Writer, run *runlog.Run) error {
 	root := runTrajectory(run)
 	addAttempts(&root, run)
 	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
+	encoder := plainjson.NewEncoder(&text)
 	encoder.SetIndent("", "  ")
 	if err := encoder.Encode(root); err != nil {
 		return err

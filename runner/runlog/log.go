@@ -2,7 +2,6 @@ package runlog
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -17,6 +16,7 @@ import (
 	"agentrun/internal/atomicfile"
 	"agentrun/internal/diskspace"
 	"agentrun/internal/event"
+	"agentrun/internal/plainjson"
 	"agentrun/internal/secret"
 	"agentrun/runner/internal/flock"
 	"agentrun/runner/internal/logfile"
@@ -183,8 +183,7 @@ func (l *Log) encode(e event.Event) (event.Event, error) {
 // Masking each value again catches the rest, such as a provider's error that quotes the key.
 func (l *Log) addFields(line *zerolog.Event, data event.Data) (masked bool, err error) {
 	var encoded strings.Builder
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
+	encoder := plainjson.NewEncoder(&encoded)
 	for field, value := range reflect.ValueOf(data).Elem().Fields() {
 		name, option, _ := strings.Cut(field.Tag.Get("json"), ",")
 		if option == "omitempty" && (value.IsZero() || value.Kind() == reflect.Slice && value.Len() == 0) {

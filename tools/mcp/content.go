@@ -15,8 +15,8 @@ import (
 
 	"agentrun/internal/event"
 	"agentrun/internal/excerpt"
+	"agentrun/internal/plainjson"
 	"agentrun/tools"
-	"agentrun/tools/internal/arguments"
 )
 
 const (
@@ -40,7 +40,7 @@ func specOf(name string, tool *sdk.Tool) event.ToolSpec {
 			schema["properties"] = struct{}{}
 		}
 		maps.DeleteFunc(schema, func(keyword string, value any) bool { return keyword == "required" && value == nil })
-		spec.Schema = []byte(arguments.Compact(schema))
+		spec.Schema = []byte(plainjson.String(schema))
 	}
 	return spec
 }
@@ -57,7 +57,7 @@ func render(answer *sdk.CallToolResult) tools.Result {
 		r.add(content)
 	}
 	if value := answer.StructuredContent; value != nil && !repeats(answer.Content, value) {
-		r.parts = append(r.parts, arguments.Compact(value))
+		r.parts = append(r.parts, plainjson.String(value))
 	}
 	text := cmp.Or(strings.Join(r.parts, "\n"), "(no content)")
 	return tools.Result{Text: text, Images: r.images, IsError: answer.IsError}
@@ -77,7 +77,7 @@ func repeats(content []sdk.Content, value any) bool {
 		}
 	}
 	// A list may also come as a text for each item, or be the content itself.
-	forms := slices.Concat(texts, decoded, []any{texts, decoded, decode(arguments.Compact(content))})
+	forms := slices.Concat(texts, decoded, []any{texts, decoded, decode(plainjson.String(content))})
 	return slices.ContainsFunc(values, func(value any) bool {
 		return value != nil && slices.ContainsFunc(forms, func(form any) bool { return reflect.DeepEqual(form, value) })
 	})

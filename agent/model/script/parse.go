@@ -1,7 +1,6 @@
 package script
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 
 	"agentrun/agent/model"
 	"agentrun/internal/event"
+	"agentrun/internal/plainjson"
 )
 
 const maxProblems = 20
@@ -115,13 +115,11 @@ func (p *parser) jsonValue(n *yaml.Node) string {
 }
 
 func (p *parser) jsonScalar(n *yaml.Node, value any) string {
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	if encoder.Encode(value) != nil {
+	text := plainjson.String(value)
+	if text == "" {
 		p.problem(n.Line, "%q has no JSON form; put it in quotes", n.Value)
 	}
-	return strings.TrimSuffix(out.String(), "\n")
+	return text
 }
 
 type pair struct{ key, value *yaml.Node }

@@ -4,8 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"io"
 	"os"
+
+	"agentrun/internal/plainjson"
 )
 
 const objectHint = `write one object for each item, such as {"id": "a", "issue": "…"}`
@@ -84,18 +85,11 @@ func object(text []byte, line int, sink Sink) bool {
 	return sink.Row(row)
 }
 
-// WriteLine writes the row, a struct, as a line of JSON.
-func WriteLine(w io.Writer, row any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(row)
-}
-
-// AppendLine is WriteLine at the end of a file.
+// AppendLine writes the row, a struct, as a line of JSON at the end of a file.
 func AppendLine(path string, row any) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
 	if err != nil {
 		return err
 	}
-	return errors.Join(WriteLine(file, row), file.Close())
+	return errors.Join(plainjson.NewEncoder(file).Encode(row), file.Close())
 }

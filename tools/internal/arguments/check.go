@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"agentrun/internal/plainjson"
 )
 
 const maxProblems = 5
@@ -34,7 +36,7 @@ func (c *Checker) Check(text string) (json.RawMessage, error) {
 		return nil, errors.New(strings.Join(w.problems[:min(len(w.problems), maxProblems)], "; "))
 	}
 	if w.changed {
-		text = Compact(value)
+		text = plainjson.String(value)
 	}
 	if resolved != nil {
 		var plain any // the validator takes a json.Number for a string
@@ -120,7 +122,7 @@ func (w *walk) object(s *jsonschema.Schema, object map[string]any, path string) 
 		path += "."
 	}
 	closed := s.AdditionalProperties != nil && s.AdditionalProperties.Not != nil &&
-		Compact(s.AdditionalProperties) == "false" && s.PatternProperties == nil
+		plainjson.String(s.AdditionalProperties) == "false" && s.PatternProperties == nil
 	for _, name := range slices.Sorted(maps.Keys(object)) {
 		property, known := s.Properties[name]
 		switch {

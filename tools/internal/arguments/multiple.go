@@ -7,6 +7,8 @@ import (
 	"strconv"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"agentrun/internal/plainjson"
 )
 
 // isMultiple divides decimals exactly. In floating point, 19.99 is no multiple of 0.01.
@@ -28,7 +30,7 @@ func withExactMultiples(schema *jsonschema.Schema, value any) *jsonschema.Resolv
 		}
 	})
 	var tree any
-	_ = json.Unmarshal([]byte(Compact(schema)), &tree) // Compact writes valid JSON
+	_ = json.Unmarshal([]byte(plainjson.String(schema)), &tree) // it has just been encoded
 	visit(tree, func(v any) {
 		node, _ := v.(map[string]any)
 		step, ok := node["multipleOf"].(float64)
@@ -43,7 +45,7 @@ func withExactMultiples(schema *jsonschema.Schema, value any) *jsonschema.Resolv
 		}
 	})
 	var exact jsonschema.Schema
-	if json.Unmarshal([]byte(Compact(tree)), &exact) != nil {
+	if json.Unmarshal([]byte(plainjson.String(tree)), &exact) != nil {
 		return nil
 	}
 	resolved, _ := exact.Resolve(nil)

@@ -12,6 +12,8 @@ import (
 	"sync"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"agentrun/internal/plainjson"
 )
 
 // Checker checks the arguments of one tool.
@@ -58,9 +60,9 @@ func writePortable(w *strings.Builder, s *jsonschema.Schema) {
 	if len(s.Types) == 1 {
 		s.Type, s.Types = s.Types[0], nil
 	}
-	w.WriteString(`{"type":` + Compact(s.Type))
+	w.WriteString(`{"type":` + plainjson.String(s.Type))
 	if s.Description != "" {
-		w.WriteString(`,"description":` + Compact(s.Description))
+		w.WriteString(`,"description":` + plainjson.String(s.Description))
 	}
 	if s.Items != nil {
 		w.WriteString(`,"items":`)
@@ -72,13 +74,13 @@ func writePortable(w *strings.Builder, s *jsonschema.Schema) {
 			if i > 0 {
 				w.WriteByte(',')
 			}
-			w.WriteString(Compact(name) + ":")
+			w.WriteString(plainjson.String(name) + ":")
 			writePortable(w, s.Properties[name])
 		}
 		w.WriteByte('}')
 	}
 	if len(s.Required) > 0 {
-		w.WriteString(`,"required":` + Compact(s.Required))
+		w.WriteString(`,"required":` + plainjson.String(s.Required))
 	}
 	w.WriteByte('}')
 }
@@ -104,7 +106,7 @@ func example(s *jsonschema.Schema) string {
 	case s == nil:
 		return "..."
 	case len(s.Enum) > 0:
-		return Compact(s.Enum[0])
+		return plainjson.String(s.Enum[0])
 	case s.Type == "string":
 		return `"..."`
 	case s.Type == "integer", s.Type == "number":
@@ -116,18 +118,9 @@ func example(s *jsonschema.Schema) string {
 	case s.Type == "object", s.Properties != nil:
 		var fields []string
 		for _, name := range s.Required {
-			fields = append(fields, Compact(name)+": "+example(s.Properties[name]))
+			fields = append(fields, plainjson.String(name)+": "+example(s.Properties[name]))
 		}
 		return "{" + strings.Join(fields, ", ") + "}"
 	}
 	return "..."
-}
-
-// Compact encodes a value that came from JSON, and so can't fail to.
-func Compact(value any) string {
-	var b strings.Builder
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value)
-	return strings.TrimSuffix(b.String(), "\n")
 }

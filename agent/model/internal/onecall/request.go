@@ -11,6 +11,7 @@ import (
 	"agentrun/agent/model"
 	"agentrun/agent/model/internal/wire"
 	"agentrun/internal/event"
+	"agentrun/internal/plainjson"
 )
 
 // maxThought is in characters. Left alone, a small model thinks until it hits the output limit.
@@ -59,12 +60,12 @@ func replySchema(specs []event.ToolSpec) json.RawMessage {
 		`"arguments":%s},"required":["thought","tool","arguments"],"additionalProperties":false}`
 	var choices, definitions []string
 	for _, spec := range specs {
-		name, arguments := encode(spec.Name), plain(spec.Schema)
+		name, arguments := plainjson.String(spec.Name), plain(spec.Schema)
 		if strings.Contains(arguments, `"$ref"`) { // its references start from its own root, which moves
 			home := "#/$defs/" + spec.Name
 			moved := regexp.MustCompile(`"\$ref"\s*:\s*"#`).ReplaceAllLiteralString(arguments, `"$ref":"`+home)
 			definitions = append(definitions, name+":"+moved)
-			arguments = `{"$ref":` + encode(home) + `}`
+			arguments = `{"$ref":` + plainjson.String(home) + `}`
 		}
 		choices = append(choices, fmt.Sprintf(choice, maxThought, name, arguments))
 	}
@@ -85,7 +86,7 @@ func rewriteHistory(history []model.Message) []model.Message {
 			caller = m
 		case m.Role == model.Assistant:
 			thoughts := strings.Split(m.Reasoning, paragraph)
-			out = append(out, spoken(m.Opaque, thoughts[len(thoughts)-1], answerTool, encode(answer{m.Text})))
+			out = append(out, spoken(m.Opaque, thoughts[len(thoughts)-1], answerTool, plainjson.String(answer{m.Text})))
 		case m.Role == model.Tool && len(caller.Calls) > 0:
 			call := caller.Calls[0]
 			result := model.Message{Role: model.User, Text: "Result of " + call.Name + ":\n" + m.Text, Images: m.Images}
@@ -103,15 +104,7 @@ func spoken(opaque *event.Opaque, thought, tool, arguments string) model.Message
 	if !wire.IsObject([]byte(arguments)) {
 		arguments = "{}"
 	}
-	text := fmt.Sprintf(`{"thought": %s, "tool": %s, "arguments": %s}`, encode(thought), encode(tool), arguments)
+	text := fmt.Sprintf(`{"thought": %s, "tool": %s, "arguments": %s}`,
+		plainjson.String(thought), plainjson.String(tool), arguments)
 	return model.Message{Role: model.Assistant, Text: text, Opaque: opaque}
-}
-
-// encode leaves <, > and & as they are, since the model copies what it sees.
-func encode(value any) string {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // it is given only strings, and structs of them
-	return strings.TrimSpace(text.String())
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/coder/acp-go-sdk"
 
 	"agentrun/internal/event"
+	"agentrun/internal/plainjson"
 )
 
 // maxLoggedInput bounds a call's input in the log. What it wrote is in the patch.
@@ -148,11 +149,7 @@ func (t *transcript) arguments(c *toolCall) string {
 	if len(c.input) <= maxLoggedInput {
 		logged.Input = c.input
 	}
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(logged) // the input was decoded as JSON
-	return t.clean(t.job.Outputs.Mask.JSON(strings.TrimSpace(text.String())))
+	return t.clean(t.job.Outputs.Mask.JSON(plainjson.String(logged)))
 }
 
 func (c *toolCall) result() string {
