@@ -304,6 +304,32 @@ func TestProofReadsTestsByName(t *testing.T) {
 	})
 }
 
+// The check prints the file "report", beside one test that always passes.
+func TestProofMissesTestsThatNeverLoaded(t *testing.T) {
+	const (
+		task     = `checks: [{run: "printf '1..1\\nok 1 a\\n'; cat report; test -e fixed", report: stdout}]` + "\n"
+		unbuilt  = `{"Action":"fail","Package":"p","FailedBuild":"p"}`
+		exited   = `{"Action":"output","Package":"p","Output":"ok  \tp"}` + "\n" + `{"Action":"pass","Package":"p"}`
+		unloaded = `<testsuite><testcase name="test_p"><error message="collection failure"/></testcase></testsuite>`
+		skipped  = `<testsuite><testcase classname="test_p" name="b"><skipped/></testcase></testsuite>`
+	)
+	report := func(text string) string { return "printf '%s\\n' '" + text + "' > report; " }
+	fix := func(text string) string { return report(text) + "touch fixed; " }
+	runProofCases(t, []proofCase{
+		{name: "a package exits", task: task, before: report(unbuilt), command: fix(exited), want: "tests_lost", told: "no test runs in p."},
+		{name: "it always did", task: task, before: report(exited), command: fix(exited)},
+		{name: "it may", task: task + "tests: {may_remove: [p]}", before: report(unbuilt), command: fix(exited)},
+		{name: "a file is left out", task: task, before: report(unloaded) + "echo 'def test_b(): pass' > test_p.py", command: fix(""), want: "tests_lost"},
+		{name: "a helper loads", task: task, before: report(unloaded) + "echo 'def help(): pass' > test_p.py", command: fix("")},
+		{name: "the code skips", task: task, before: report(unloaded), command: fix(skipped) + "echo 'pytest.xfail()' > p.py", want: "tests_lost"},
+		{name: "a test skips itself", task: task, before: report(unloaded), command: fix(skipped), note: "no result for them: test_p > b"},
+		{
+			name: "a file of node's exits", task: task, before: report("") + `echo 'require("node:test"); test("b")' > p.js`,
+			command: fix("1..1\nok 1 p.js"), want: "tests_lost",
+		},
+	})
+}
+
 func phasesOf(t *testing.T, dir string) (phases []string) {
 	for _, e := range loggedEvents(t, dir) {
 		if _, ok := e.Data.(*event.Command); ok {

@@ -13,6 +13,7 @@ import (
 	"agentrun/internal/event"
 	"agentrun/internal/reason"
 	"agentrun/runner/internal/checkout"
+	"agentrun/runner/internal/verify/testreport"
 	"agentrun/runner/task"
 	"agentrun/tools/workspace"
 )
@@ -25,15 +26,21 @@ type baseline struct {
 	Failed  bool           `json:"failed"`
 	Passed  map[string]int `json:"passed_tests"`
 	Failing map[string]int `json:"failed_tests"`
+	Skipped map[string]int `json:"skipped_tests"`
+
+	Gaps map[string]testreport.Gap `json:"gaps"`
 
 	results []result // nil if it was read from the run folder
 	// early says that it was taken before prepare, which may be what makes the tests runnable.
 	early bool
 }
 
-func newBaseline(results []result) *baseline {
+func (p *Prover) newBaseline(results []result) *baseline {
 	tests := testsOf(results)
-	return &baseline{Failed: len(failures(results)) > 0, Passed: tests.passed, Failing: tests.failed, results: results}
+	return &baseline{
+		Failed: len(failures(results)) > 0, Passed: tests.passed, Failing: tests.failed, Skipped: tests.skipped,
+		Gaps: p.gapsOf(results), results: results,
+	}
 }
 
 func (b *baseline) tests() counts {
@@ -97,7 +104,7 @@ func (p *Prover) runBaseline(ctx context.Context, where place) error {
 	if err != nil {
 		return err
 	}
-	p.before = newBaseline(results)
+	p.before = p.newBaseline(results)
 	for _, ran := range failures(results) {
 		p.failedOn[baselineKey(ran.check)] = true
 	}

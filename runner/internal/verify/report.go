@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -76,7 +77,7 @@ func (r *reportSource) read() (testreport.Report, error) {
 	if len(files) == 0 {
 		return testreport.Report{}, fmt.Errorf("the check wrote no report that matches %s", r.setting)
 	}
-	var all testreport.Report
+	all := testreport.Report{Gaps: map[string]testreport.Gap{}}
 	room, recognised := int64(testreport.MaxSize), false
 	var unrecognised error
 	for _, file := range files {
@@ -98,6 +99,7 @@ func (r *reportSource) read() (testreport.Report, error) {
 			continue
 		}
 		all.Tests, all.Text, recognised = append(all.Tests, report.Tests...), all.Text+report.Text, true
+		maps.Copy(all.Gaps, report.Gaps)
 		if err != nil {
 			return all, err
 		}

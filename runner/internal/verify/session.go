@@ -43,6 +43,7 @@ type result struct {
 	outcome  workspace.Outcome
 
 	tests     []testreport.Test
+	gaps      map[string]testreport.Gap
 	reportErr error // why its report can't be used
 }
 
@@ -162,7 +163,7 @@ func (s *session) addReport(ran *result, outcome *workspace.Outcome, source *rep
 	outputs := s.checkout.Outputs()
 	report, err := source.read()
 	if err == nil {
-		ran.tests = report.Tests
+		ran.tests, ran.gaps = report.Tests, report.Gaps
 	} else {
 		ran.reportErr = errors.New(outputs.Clean(err.Error()))
 	}

@@ -55,13 +55,17 @@ func (s *session) withoutOwnTests() error {
 	return s.fork.Edit(edits)
 }
 
+// patchedTestFiles returns the patch's edits to tests.files, or else to the usual test files.
+func (r *round) patchedTestFiles() []layer.Edit {
+	if r.task.Tests.Files == nil {
+		return testFilesIn(r.subject.Patch, usualTestFiles)
+	}
+	return testFilesIn(r.subject.Patch, r.task.Tests.Files)
+}
+
 // newTests returns the part of the patch that gives the baseline's code the patch's version of its tests.
 func (r *round) newTests() []layer.Edit {
-	patterns := r.task.Tests.Files
-	if patterns == nil {
-		patterns = usualTestFiles
-	}
-	edits := testFilesIn(r.subject.Patch, patterns)
+	edits := r.patchedTestFiles()
 	edits = append(edits, graftTests(r.mixedFiles(edits))...)
 	slices.SortFunc(edits, byPath)
 	return edits
@@ -70,7 +74,7 @@ func (r *round) newTests() []layer.Edit {
 // compareWithBaseline finds the tests that the patch fixes and adds.
 func (r *round) compareWithBaseline(ctx context.Context) error {
 	if r.subject.IsBaseline && len(r.reported()) > 0 {
-		r.before = newBaseline(r.results)
+		r.before = r.newBaseline(r.results)
 	}
 	if err := r.loadBaseline(ctx); err != nil {
 		return err

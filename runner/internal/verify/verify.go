@@ -103,7 +103,7 @@ func (p *Prover) Prove(ctx context.Context, subject Subject) (Verdict, error) {
 	// A patch reaches a step only if it has passed those before it.
 	for _, step := range []func(context.Context) error{
 		r.runChecks, r.compareWithBaseline, r.checkAltered, r.checkLost,
-		r.checkOldTests, r.checkReproduced, r.checkFlaky,
+		r.checkOldTests, r.checkGaps, r.checkReproduced, r.checkFlaky,
 	} {
 		if err := step(ctx); err != nil {
 			return Verdict{}, err

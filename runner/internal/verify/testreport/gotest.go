@@ -16,7 +16,7 @@ type goTest struct {
 }
 
 type goEvent struct {
-	Action, Package, Test, Output string
+	Action, Package, Test, Output, FailedBuild string
 }
 
 type goPackage struct {
@@ -84,6 +84,9 @@ func (g *goTest) handle(s *scanner, event goEvent) {
 	switch {
 	case event.Test == "" && ends:
 		pkg.report(s, event.Package, status)
+		if gap := pkg.gap(event); gap != "" {
+			s.gaps[stable(event.Package)] = gap
+		}
 		delete(g.running, event.Package)
 	case event.Test != "" && event.Action == "run":
 		pkg.start(event.Test)
@@ -146,6 +149,22 @@ func (p *goPackage) report(s *scanner, name string, status Status) {
 			s.print(strings.TrimSuffix(line, "\n"))
 		}
 	}
+}
+
+// gap says why a package that has test files ran no test, given its last event.
+func (p *goPackage) gap(end goEvent) Gap {
+	output := p.output.String()
+	switch {
+	case len(p.tests) > 0:
+		return ""
+	case strings.HasSuffix(end.FailedBuild, end.Package+".test]"): // any other failure may be of a package without tests
+		return Unloaded
+	case end.Action != "pass" || !strings.Contains(output, "ok  \t"):
+		return ""
+	case strings.Contains(output, "no tests to run"):
+		return Bypassed
+	}
+	return Exited
 }
 
 func (c *goCase) isBenchmark() bool { return strings.HasPrefix(c.name, "Benchmark") }

@@ -58,6 +58,9 @@ func (j *jest) read(s *scanner) bool {
 func (j *jest) add(s *scanner, report jestReport) {
 	for _, file := range report.TestResults {
 		fileName := stableFile(file.Name)
+		if len(file.AssertionResults) == 0 && file.Message != "" {
+			s.gaps[fileName] = Unloaded
+		}
 		var failures strings.Builder
 		for _, c := range file.AssertionResults {
 			parts := []string{fileName}

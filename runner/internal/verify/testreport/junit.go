@@ -115,6 +115,12 @@ func (j *junit) add(s *scanner, c junitCase) {
 	}
 	status, output := c.outcome()
 	if j.standsIn(c, status) {
+		holder := cmp.Or(stableFile(c.Class), own)
+		if status == Skipped {
+			s.gaps[holder] = Bypassed
+		} else if len(c.Errors) > 0 && c.Errors[0].Message == "collection failure" {
+			s.gaps[holder] = Unloaded
+		}
 		if status == Failed {
 			s.print(name + " failed outside its tests:\n" + excerpt(output) + "\n")
 		}

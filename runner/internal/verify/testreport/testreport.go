@@ -30,10 +30,22 @@ type Test struct {
 	Output string
 }
 
+// Gap is why no test ran in a package, file or class.
+type Gap string
+
+// These are stored in run folders.
+const (
+	Unloaded Gap = "unloaded" // it failed to build or load
+	Exited   Gap = "exited"   // it exited with 0 before its first test
+	Bypassed Gap = "bypassed" // it was skipped as a whole, or the runner found nothing to run in it
+)
+
 // Report is what one command, or one file, says about its tests.
 type Report struct {
 	// Tests leaves out code that failed to build or load, which would seem to be a lost test once it is fixed.
 	Tests []Test
+	// Gaps is keyed by how the names of the missing tests would begin.
+	Gaps map[string]Gap
 	// Text is a command's output as a person wants to read it: failures, build errors and totals, without
 	// what passing tests printed. Of XML it holds only the failures to load, so it is usually empty.
 	Text string
@@ -63,12 +75,12 @@ func Parse(data []byte) (Report, error) {
 		return Report{}, fmt.Errorf("the test report is larger than %d MiB: "+
 			"make the tests print less, or split the check in several", MaxSize>>20)
 	}
-	s := &scanner{rest: plain(decode(data))}
+	s := &scanner{rest: plain(decode(data)), gaps: map[string]Gap{}}
 	err := s.scan()
 	if len(s.tests) > maxTests {
 		return Report{}, errTooMany
 	}
-	return Report{Tests: s.tests, Text: tidy(s.text.String())}, err
+	return Report{Tests: s.tests, Gaps: s.gaps, Text: tidy(s.text.String())}, err
 }
 
 // A format reads its own parts of the input, and leaves the rest to the others.
@@ -81,6 +93,7 @@ type format interface {
 type scanner struct {
 	rest  string
 	tests []Test
+	gaps  map[string]Gap
 	text  strings.Builder
 	found bool  // some format has recognised a report
 	err   error // the first fault in one

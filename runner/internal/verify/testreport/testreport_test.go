@@ -4,6 +4,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -64,6 +65,9 @@ func TestRealReports(t *testing.T) {
 				for _, line := range lines[:min(len(lines), 3)] {
 					fmt.Fprintln(&got, strings.TrimRight("  | "+line, " \n"))
 				}
+			}
+			for _, name := range slices.Sorted(maps.Keys(report.Gaps)) {
+				fmt.Fprintln(&got, report.Gaps[name], name)
 			}
 			fmt.Fprintf(&got, "-- error: %v\n-- text\n%s", err, report.Text)
 			path := filepath.Join("testdata", name+".want")

@@ -1,0 +1,124 @@
+package verify
+
+import (
+	"context"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"agentrun/internal/layer"
+	"agentrun/internal/lazy"
+	"agentrun/internal/reason"
+	"agentrun/internal/spelling"
+	"agentrun/runner/internal/verify/testreport"
+)
+
+var (
+	declaresTest = lazy.Regexp(`def test|(^|[^.\w])(test|it|describe)(\.\w+)*\(`)
+	// How code skips whichever test calls it, under pytest and JUnit.
+	skipsCaller = lazy.Regexp(`pytest\.(skip|xfail|importorskip)\(|from pytest import|SkipTest\b|` +
+		`org\.junit\.[\w.]*Assum|TestAbortedException`)
+)
+
+func (p *Prover) gapsOf(results []result) map[string]testreport.Gap {
+	gaps := map[string]testreport.Gap{}
+	for _, ran := range results {
+		for name, gap := range ran.gaps {
+			gaps[p.checkout.Outputs().Clean(name)] = gap
+		}
+	}
+	return gaps
+}
+
+// checkGaps refuses the loss of tests that the baseline never named, as when their file didn't load there.
+func (r *round) checkGaps(context.Context) error {
+	if r.before == nil {
+		return nil
+	}
+	gaps := r.gapsOf(r.results)
+	newly := func(gap testreport.Gap) []string {
+		return slices.DeleteFunc(slices.Collect(maps.Keys(gaps)), func(name string) bool {
+			return gaps[name] != gap || r.before.Gaps[name] == gap
+		})
+	}
+	mayRemove := compileNames(r.task.Tests.MayRemove).match
+	lost := slices.Concat(r.vanished(gaps), newly(testreport.Exited), r.exitedUnderNode())
+	// A report doesn't say whether a test skipped itself, as it always did, or the code under test skipped it.
+	skipped := union(moreIn(r.after.skipped, r.before.Skipped), newly(testreport.Bypassed))
+	skipped = slices.DeleteFunc(skipped, mayRemove)
+	if len(skipped) > 0 && r.codeGainsSkip() {
+		lost = append(lost, skipped...)
+	}
+	lost = slices.DeleteFunc(union(lost, nil), mayRemove)
+	if len(lost) == 0 {
+		if len(skipped) > 0 {
+			r.note("These are skipped or run no test, and the baseline has no result for them: %s.", spelling.List(skipped))
+		}
+		return nil
+	}
+	r.verdict.Proof.Tests.Lost = lost
+	names := spelling.List(lost)
+	repair := "The task is not done: the checks pass, but no test runs in " + names + ". " +
+		"Don't remove or skip tests, or exit before they run: make them pass, or call give_up."
+	r.fail(repair, reason.TestsLost.End("the checks pass, but no test runs in %s", names).
+		WithHint("if that is as it should be, list the names under tests.may_remove"))
+	return nil
+}
+
+// vanished returns the packages and files that didn't load on the baseline, and that no report mentions now.
+func (r *round) vanished(gaps map[string]testreport.Gap) (names []string) {
+	tests := slices.AppendSeq(slices.Collect(maps.Keys(r.after.ran)), maps.Keys(r.after.skipped))
+	for name, gap := range r.before.Gaps {
+		within := func(test string) bool {
+			rest, ok := strings.CutPrefix(test, name)
+			return ok && (strings.HasPrefix(rest, " > ") || strings.HasPrefix(rest, "."))
+		}
+		if gap != testreport.Unloaded || gaps[name] != "" || slices.ContainsFunc(tests, within) {
+			continue
+		}
+		// A runner also loads helpers, which hold no test. pytest names a file as a module.
+		source := r.sourceOf(name) + r.sourceOf(strings.ReplaceAll(name, ".", "/")+".py")
+		if source == "" || declaresTest().MatchString(source) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// exitedUnderNode returns the files that exited before their tests ran. node --test lists each as one passed test.
+func (r *round) exitedUnderNode() []string {
+	return slices.DeleteFunc(slices.Clone(r.verdict.Proof.Tests.Added), func(name string) bool {
+		source := r.sourceOf(name)
+		return !strings.Contains(source, "node:test") || !declaresTest().MatchString(source)
+	})
+}
+
+// codeGainsSkip reports whether the patch adds a way to skip tests to a file that is no test.
+func (r *round) codeGainsSkip() bool {
+	tests := layer.Paths(r.patchedTestFiles())
+	skips := func(e layer.Edit) int { return len(skipsCaller().FindAllString(textOf(e), -1)) }
+	return slices.ContainsFunc(r.subject.Patch, func(e layer.Edit) bool {
+		return !slices.Contains(tests, e.Path) && skips(e) > skips(r.checkout.Tracker.BaselineEdit(e.Path))
+	})
+}
+
+// sourceOf returns the baseline's text of a file, or else the patch's. It is empty if the name is no file's.
+func (r *round) sourceOf(name string) string {
+	if !filepath.IsLocal(name) {
+		return ""
+	}
+	file := r.checkout.Tracker.BaselineEdit(name)
+	if i, found := slices.BinarySearchFunc(r.subject.Patch, file, byPath); found && file.Absent() {
+		file = r.subject.Patch[i]
+	}
+	return textOf(file)
+}
+
+func textOf(e layer.Edit) string {
+	if !isFile(e) {
+		return ""
+	}
+	content, _ := contentOf(e) // what can't be read is no evidence
+	return string(content)
+}
