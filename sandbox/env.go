@@ -103,6 +103,9 @@ func (s *Sandbox) environment(cmd Command, j *job) variables {
 	maps.Copy(env, parseVariables(cmd.Env))
 	if !cmd.Bare {
 		env["PATH"] = s.programsDir() + string(filepath.ListSeparator) + env["PATH"]
+		if s.redirectsPython() { // an empty entry would stand for the current folder
+			env["PYTHONPATH"] = strings.TrimSuffix(s.programsDir()+":"+env["PYTHONPATH"], ":")
+		}
 		if s.survey().foreign {
 			env.addGitSetting("safe.directory", "*")
 		}

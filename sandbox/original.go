@@ -1,6 +1,10 @@
 package sandbox
 
 import (
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,7 +14,7 @@ import (
 
 // An Original is a folder that the workspace is a copy of. Whatever names its path, such as an editable
 // install or PYTHONPATH, must get the copy. A backend that can mount shows the copy there. The others
-// correct the variables, and can only hide the original.
+// correct the variables and Python's paths, and hide the original.
 type Original struct {
 	Dir, Copy string
 	Lent      []string // paths in Dir that stay readable while Copy has nothing in their place
@@ -56,4 +60,21 @@ func (env variables) followCopies(originals []Original) {
 			}
 		}
 	}
+}
+
+//go:embed sitecustomize.py
+var sitecustomize string
+
+// redirectsPython reports whether Python must be told of the copies, since they can't be shown in their originals' place.
+func (s *Sandbox) redirectsPython() bool { return len(s.cfg.Originals) > 0 && !s.canMount }
+
+// writeSitecustomize puts the module that tells it in the folder of programs, which no command can write.
+func (s *Sandbox) writeSitecustomize() error {
+	var copies [][2]string
+	for _, o := range s.cfg.Originals {
+		copies = append(copies, [2]string{o.Dir, o.Copy})
+	}
+	list, _ := json.Marshal(copies) // it holds only text, and Python reads it as it is
+	source := fmt.Appendf(nil, "COPIES = %s\n%s", list, sitecustomize)
+	return os.WriteFile(filepath.Join(s.programsDir(), "sitecustomize.py"), source, 0o600)
 }

@@ -31,5 +31,8 @@ func (s *Sandbox) linkPrograms() error {
 			return err
 		}
 	}
+	if s.redirectsPython() {
+		return s.writeSitecustomize()
+	}
 	return nil
 }

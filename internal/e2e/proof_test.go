@@ -410,33 +410,46 @@ func TestHiddenFilesInTheRepository(t *testing.T) {
 	}
 }
 
-// A path file stands for an editable install: it names the original's sources from outside.
+// The three forms of an editable install each name the original's sources: a path file, a finder and a link.
 func TestCopiesStandInForTheirOriginal(t *testing.T) {
 	t.Parallel()
 	python := testenv.Program(t, "python3")
+	const install = ` -m venv --without-pip .venv; site=$(echo .venv/lib/*/site-packages)
+printf '%s/src\nimport __editable___finder\n' "$PWD" > $site/calc.pth
+ln -s "$PWD/more/linked.py" $site/
+cat > $site/__editable___finder.py <<END
+import sys, importlib.util
+MAPPING = {"found": "$PWD/more/found"}
+class Finder:
+    def find_spec(name, *_):
+        return importlib.util.spec_from_file_location(name, MAPPING[name] + ".py") if name in MAPPING else None
+sys.meta_path.append(Finder)
+END`
 	for _, backend := range hostBackends(t) {
-		for _, verify := range []string{"auto", "clean"} {
+		for verify, modules := range map[string]string{"auto": "calc, found, linked", "clean": "calc, found"} {
 			t.Run(backend+"/"+verify, func(t *testing.T) {
 				t.Parallel()
-				site := newWatchedSite(t, map[string]string{".gitignore": ".venv/\n", "src/calc.py": "answer = 42\n"})
-				runShell(t, site.Workspace, python+` -m venv --without-pip .venv; echo "$PWD/src" > "$(echo .venv/lib/*/site-packages)/calc.pth"`)
-				site.Env = append(site.Env, "PATH="+site.Workspace+"/.venv/bin:"+os.Getenv("PATH"))
-				for content, right := range map[string]bool{"nonsense (": false, "answer = 6 * 7": true} {
+				site := newWatchedSite(t, map[string]string{
+					".gitignore": ".venv/\n", "src/calc.py": "answer = 42\n", "more/found.py": "", "more/linked.py": "",
+					"own/sitecustomize.py": "import sys; sys.customized = True\n",
+				})
+				runShell(t, site.Workspace, python+install)
+				site.Env = append(site.Env, "PATH="+site.Workspace+"/.venv/bin:"+os.Getenv("PATH"), "PYTHONPATH="+site.Workspace+"/own")
+				run := func(name, content, check string, code int) string {
 					server := modeltest.Start(modeltest.Options{Key: modeltest.Key, Replies: []modeltest.Reply{
 						replyOf(writeCall("src/calc.py", content)), {Text: "Done."},
 					}})
 					defer server.Close()
 					task := site.Task(t, fmt.Sprintf("prompt: Fix it.\nmodel: %s\npolicy: {write: allow}\nverify: %s\nlimits: {repairs: 0}\n"+
-						"checks: [python -c 'import calc; assert calc.answer == 42']\n", e2e.Model(server.URL), verify))
-					code := 1
-					if right && backend == "bubblewrap" {
-						code = 0
-					}
-					out := fmt.Sprint(site.out, right)
-					site.Run(t, code, task, "--isolate", "--sandbox", backend, "--out", out)
-					if backend != "bubblewrap" {
-						requireHolds(t, auditedResult(t, out).Hint, "editable install")
-					}
+						"checks: [%q]\n", e2e.Model(server.URL), verify, check))
+					site.Run(t, code, task, "--isolate", "--sandbox", backend, "--out", site.out+name)
+					return auditedResult(t, site.out+name).Hint
+				}
+				check := "python -c 'import sys, " + modules + "; assert calc.answer == 42 and sys.customized'"
+				run("wrong", "nonsense (", check, 1)
+				run("right", "answer = 6 * 7", check, 0)
+				if backend != "bubblewrap" { // this Python can't be told of the copy
+					requireHolds(t, run("deaf", "nonsense (", "python -I -c 'import calc'", 1), "editable install")
 				}
 			})
 		}

@@ -3,9 +3,11 @@ package checkout
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
@@ -129,11 +131,29 @@ func (c *Checkout) carryIgnored(ctx context.Context) error {
 	if err := layer.CopyExactly(ctx, &c.copier, o.Dir, o.Copy, items); err != nil {
 		return reason.CopyFailed.Wrap(fmt.Errorf("take the ignored files along: %w", err))
 	}
+	if c.Sandbox.Backend() != "bubblewrap" {
+		o.redirectLinks(items)
+	}
 	if len(tooLarge) > 0 {
 		event.Warn(ctx, "the copy lacks the ignored %s: it takes at most %d GiB of ignored files along",
 			spelling.List(tooLarge), maxCarried>>30)
 	}
 	return nil
+}
+
+// redirectLinks points the copied links that name a path in the original, as a strict editable install's do, at the copy.
+func (o original) redirectLinks(items []layer.Item) {
+	for _, item := range items {
+		if item.Source.Mode&syscall.S_IFMT != syscall.S_IFLNK {
+			continue
+		}
+		link := filepath.Join(o.Copy, item.Path)
+		target, _ := os.Readlink(link)
+		rest, inside := strings.CutPrefix(target, o.Dir+"/")
+		if twin := filepath.Join(o.Copy, rest); inside && fspath.Exists(twin) && os.Remove(link) == nil {
+			_ = os.Symlink(twin, link) // without it a check fails, as it would on the hidden original
+		}
+	}
 }
 
 // isCache recognises a folder that its tool fills again, such as Cargo's target.

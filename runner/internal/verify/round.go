@@ -170,7 +170,7 @@ func (r *round) explainFailure(ctx context.Context, failed []result) error {
 	r.fail(describeFailures(failed), checksFailed(failed))
 	if r.checkout.HidesOriginal() && missesFile().MatchString(outputsOf(failed)) {
 		r.verdict.Ending.Hint = "the checks ran on a copy, and can't read its original; " +
-			"if they need an editable install, let the task's install make it, or use bubblewrap"
+			"if they need an editable install, keep $PYTHONPATH for them, let the task's install make it, or use bubblewrap"
 	}
 	if r.inWorkspace(r.subject) {
 		return nil
