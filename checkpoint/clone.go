@@ -14,12 +14,12 @@ import (
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/object"
 	"golang.org/x/sys/unix"
 
 	"agentrun/internal/fspath"
 	"agentrun/internal/gitdir"
 	"agentrun/internal/gitremote"
+	"agentrun/internal/past"
 )
 
 const maxTreeDepth = 256
@@ -51,7 +51,7 @@ func Clone(ctx context.Context, url, ref, dst string) (Copied, error) {
 	}
 	repo := gitdir.At(dst, false)
 	defer repo.Close()
-	branch, commit, err := resolve(repo, origin, ref)
+	branch, commit, err := repo.ResolveRef(origin, ref)
 	if err != nil {
 		return Copied{}, err
 	}
@@ -72,6 +72,30 @@ func Clone(ctx context.Context, url, ref, dst string) (Copied, error) {
 	return Copied{Dir: dst, Borrowed: origin.Borrowed}, checkout(ctx, dst)
 }
 
+// CloneAlone checks out ref of the local repository that holds dir into dst, which is empty or missing. The clone
+// has that commit's objects and no others, and nothing in it names the repository that it came from.
+func CloneAlone(ctx context.Context, dir, ref, dst string) (Copied, error) {
+	source, err := past.Open(dir)
+	if err != nil {
+		return Copied{}, err
+	}
+	defer source.Close()
+	if err := makeEmpty(dst); err != nil {
+		return Copied{}, err
+	}
+	if err := source.CopyCommit(ctx, ref, dst); err != nil {
+		return Copied{}, err
+	}
+	if err := checkout(ctx, dst); err != nil {
+		return Copied{}, err
+	}
+	copied := Copied{Dir: filepath.Join(dst, source.Prefix())}
+	if !fspath.HasNoLinks(copied.Dir) {
+		return Copied{}, fmt.Errorf("the commit %.12s has no folder %s", ref, source.Prefix())
+	}
+	return copied, nil
+}
+
 // Resolve returns the commit that Clone would check out. If ref is the start of a commit's id, it may return just that.
 func Resolve(ctx context.Context, url, ref string) (string, error) {
 	if gitremote.IsHTTP(url) {
@@ -84,7 +108,7 @@ func Resolve(ctx context.Context, url, ref string) (string, error) {
 	}
 	repo := gitdir.At(path, true)
 	defer repo.Close()
-	_, commit, err := resolve(repo, origin, ref)
+	_, commit, err := repo.ResolveRef(origin, ref)
 	return commit, err
 }
 
@@ -102,43 +126,6 @@ func localOrigin(path string) (gitdir.Layout, error) {
 	layout := repo.Layout()
 	maps.DeleteFunc(layout.Files, func(name string, _ []byte) bool { return name != "shallow" })
 	return layout, nil
-}
-
-// resolve returns the commit that ref names, and its branch if it names one.
-func resolve(repo *gitdir.Repo, origin gitdir.Layout, ref string) (branch, commit string, err error) {
-	if ref == "" || ref == "HEAD" {
-		ref = strings.TrimPrefix(origin.Head, "ref: ")
-	}
-	var ids []plumbing.Hash
-	for _, prefix := range []string{"", "refs/heads/", "refs/tags/", "refs/remotes/", "refs/remotes/origin/"} {
-		if id, ok := origin.Refs[prefix+ref]; ok && ids == nil {
-			ids = append(ids, plumbing.NewHash(id))
-			if strings.HasPrefix(prefix+ref, "refs/heads/") {
-				branch = prefix + ref
-			}
-		}
-	}
-	if ids == nil {
-		ids = repo.Expand(ref)
-	}
-	if len(ids) != 1 {
-		return "", "", fmt.Errorf("%q names no branch, tag or single commit of the repository", ref)
-	}
-	for id, depth := ids[0], 0; depth < 10; depth++ {
-		kind, data, err := repo.Object(id)
-		if err != nil {
-			return "", "", fmt.Errorf("read %s: %w", ref, err)
-		}
-		if kind == plumbing.CommitObject {
-			return branch, id.String(), nil
-		}
-		var tag object.Tag
-		if tag.Decode(gitdir.Encoded(kind, data)) != nil {
-			break
-		}
-		id = tag.Target
-	}
-	return "", "", fmt.Errorf("%q is not a commit", ref)
 }
 
 // checkout writes the files of HEAD's commit, and the index.

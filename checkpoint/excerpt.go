@@ -5,8 +5,8 @@ import (
 	"context"
 	"fmt"
 
-	"agentrun/checkpoint/internal/patch"
 	"agentrun/internal/gitdir"
+	"agentrun/internal/patch"
 )
 
 // asStored makes a folder's files mean the very bytes of their blobs, whatever the user's settings are.

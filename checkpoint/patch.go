@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"agentrun/checkpoint/internal/patch"
 	"agentrun/checkpoint/internal/store"
 	"agentrun/internal/event"
 	"agentrun/internal/gitdir"
+	"agentrun/internal/patch"
 )
 
 // Summary lists changed files. Those that the patch can't carry are in both lists.

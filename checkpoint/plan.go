@@ -13,11 +13,11 @@ import (
 	"strings"
 	"syscall"
 
-	"agentrun/checkpoint/internal/patch"
 	"agentrun/checkpoint/internal/store"
 	"agentrun/internal/event"
 	"agentrun/internal/fspath"
 	"agentrun/internal/gitdir"
+	"agentrun/internal/patch"
 )
 
 const (

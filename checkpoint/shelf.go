@@ -42,14 +42,14 @@ type Shelf struct {
 // Shelved is a folder with files that were taken out of the workspace.
 type Shelved struct {
 	Folder   string
-	Paths    []string // as they were in the workspace, sorted
+	paths    []string // as they were in the workspace, sorted
 	Withheld bool     // the folder is not under Shelf.Dir
 	Prefix   string   // of the folder's name, which tells why they were taken out
 }
 
 // String is for a warning.
 func (s Shelved) String() string {
-	return fmt.Sprintf("%s; %s keeps what was in %s", whyTaken[s.Prefix], s.Folder, spelling.List(s.Paths))
+	return fmt.Sprintf("%s; %s keeps what was in %s", whyTaken[s.Prefix], s.Folder, spelling.List(s.paths))
 }
 
 // Shelve passes on what Undo and Rollback have taken out of the workspace, also in a process that was
@@ -77,14 +77,14 @@ func (s Shelf) Fill(kept string) []Shelved {
 		}
 		dir := filepath.Join(taken, batch.Name())
 		if left := s.putAll(dir, targets[i], targets[i+1]); len(left) > 0 {
-			stuck = append(stuck, Shelved{Folder: dir, Paths: left, Withheld: true, Prefix: prefix})
+			stuck = append(stuck, Shelved{Folder: dir, paths: left, Withheld: true, Prefix: prefix})
 		}
 	}
 	var filled []Shelved
 	for _, r := range targets {
 		r.leave()
 		for _, folder := range r.folders {
-			folder.Paths = sortedSet(folder.Paths)
+			folder.paths = sortedSet(folder.paths)
 			filled = append(filled, folder)
 		}
 	}
@@ -186,5 +186,5 @@ func (r *destination) note(name string) {
 		r.folders = append(r.folders, Shelved{Folder: r.to.Name(), Withheld: r.withheld, Prefix: r.prefix})
 	}
 	last := &r.folders[len(r.folders)-1]
-	last.Paths = append(last.Paths, name)
+	last.paths = append(last.paths, name)
 }

@@ -117,7 +117,7 @@ func TestRollbackKeepsAnOpenActionsFilesAndNoSpares(t *testing.T) {
 		r.reopen(true)
 		same(t, "restored", r.rollback(""), "a", "b", "made")
 		shelf, shelved := r.shelve()
-		equal(t, "shelved", shelved, []Shelved{{Folder: shelf + "/1", Paths: []string{"b"}}})
+		equal(t, "shelved", shelved, []Shelved{{Folder: shelf + "/1", paths: []string{"b"}}})
 		equal(t, "content", sh(t, shelf, "cat 1/b"), "theirs")
 	})
 }
@@ -177,6 +177,6 @@ func TestDisownKeepsUncommittedContent(t *testing.T) {
 	check(t, r.Disown(t.Context()))
 	same(t, "the next action", r.sh("true"))
 	shelf, shelved := r.shelve()
-	equal(t, "shelved", shelved, []Shelved{{Folder: shelf + "/earlier-1", Paths: []string{"untracked"}, Prefix: "earlier-"}})
+	equal(t, "shelved", shelved, []Shelved{{Folder: shelf + "/earlier-1", paths: []string{"untracked"}, Prefix: "earlier-"}})
 	equal(t, "content", sh(t, shelf, "cat earlier-1/untracked"), "mine")
 }

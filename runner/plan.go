@@ -19,6 +19,7 @@ import (
 	"agentrun/internal/fspath"
 	"agentrun/internal/secret"
 	"agentrun/runner/internal/checkout"
+	"agentrun/runner/internal/resume"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
 )
@@ -90,7 +91,7 @@ func (p *plan) modelID() string {
 // digest identifies a resolved task. It hashes the masked text, so it reveals no secret, and stays the same
 // when a secret is rotated.
 func (p *plan) digest(t *task.Task) string {
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(p.Mask.JSON(task.CanonicalJSON(*t)))))
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(p.Mask.JSON(resume.CanonicalTask(*t)))))
 }
 
 func (p *plan) openModels(opts Options) error {

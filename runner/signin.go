@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"agentrun/agent/model/provider"
 	"agentrun/internal/fspath"
+	"agentrun/internal/login"
 	"agentrun/internal/secret"
 	"agentrun/runner/task"
 )
@@ -16,10 +16,11 @@ import (
 // One cloud's credential can be exchanged for another's, so it guards those of all.
 func (p *plan) guardSignIns(models []task.Model) {
 	t := p.Task
-	if !slices.ContainsFunc(models, func(m task.Model) bool { return provider.SignsIn(m.Config()) }) {
+	if !slices.ContainsFunc(models, func(m task.Model) bool { return login.SignsIn(m.Provider, m.APIKeyCommand) }) {
 		return
 	}
-	variables, files, secrets := provider.CloudCredentials(os.Getenv)
+	found := login.Discover(os.Getenv)
+	variables, files, secrets := found.Variables, found.Files, &login.Issued
 	p.Mask.Follow(secrets)
 
 	// A task may hand on another cloud's variable, or set one to a value of its own, as for a mock of S3.
@@ -46,7 +47,7 @@ func (p *plan) guardSignIns(models []task.Model) {
 		if len(m.APIKeyCommand) > 0 {
 			p.guardKeyCommand(m)
 		}
-		for _, entry := range provider.SignedOutEnv(m.Config()) {
+		for _, entry := range login.SignedOutEnv(m.Provider) {
 			name, _, _ := strings.Cut(entry, "=")
 			if _, replaced := t.Env[name]; !replaced && !slices.Contains(granted, name) {
 				p.SignedOut = append(p.SignedOut, entry)
@@ -71,7 +72,7 @@ func (p *plan) conceal(file string) {
 
 // guardKeyCommand protects the files of a command that runs outside the sandbox after the model has had its turn.
 func (p *plan) guardKeyCommand(m task.Model) {
-	for i, word := range append([]string{provider.KeyProgram(m.Config())}, m.APIKeyCommand[1:]...) {
+	for i, word := range append([]string{login.Program(m.APIKeyCommand)}, m.APIKeyCommand[1:]...) {
 		info, err := os.Stat(word)
 		if err != nil || !filepath.IsAbs(word) || !info.Mode().IsRegular() {
 			continue

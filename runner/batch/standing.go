@@ -7,6 +7,7 @@ import (
 	"agentrun/internal/event"
 	"agentrun/internal/reason"
 	"agentrun/runner/internal/logfile"
+	"agentrun/runner/internal/resume"
 	"agentrun/runner/task"
 )
 
@@ -50,7 +51,7 @@ func taskChange(started *event.RunStarted, stored task.Task, t *task.Task) strin
 	switch {
 	case stored.ItemSHA256 != t.ItemSHA256:
 		return "its item has changed"
-	case !sameText(task.CanonicalJSON(stored), task.CanonicalJSON(*t)):
+	case !sameText(resume.CanonicalTask(stored), resume.CanonicalTask(*t)):
 		return "the task has changed"
 	}
 	return ""

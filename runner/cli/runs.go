@@ -72,14 +72,14 @@ func runs(c *cli.Context) error {
 	}
 	switch asJSON, summary := c.Bool("json"), c.Bool("summary"); {
 	case asJSON && summary:
-		return printJSONLines(os.Stdout, report.SummarizeRuns(listed)...)
+		return report.SummaryJSON(os.Stdout, listed)
 	case asJSON:
 		return printJSONLines(os.Stdout, listed...)
 	case len(listed) == 0:
 		fmt.Fprintln(os.Stderr, none)
 		return nil
 	case summary:
-		return report.SummaryTable(os.Stdout, report.SummarizeRuns(listed))
+		return report.SummaryTable(os.Stdout, listed)
 	}
 	return report.RunTable(os.Stdout, listed)
 }

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -37,8 +38,8 @@ func RunTable(w io.Writer, runs []ListedRun) error {
 	return writeTable(w, rows)
 }
 
-// TaskSummary is how one task's runs have gone.
-type TaskSummary struct {
+// taskSummary is how one task's runs have gone.
+type taskSummary struct {
 	Task        string         `json:"task"`
 	Runs        int            `json:"runs"`
 	Succeeded   int            `json:"succeeded"`
@@ -46,33 +47,33 @@ type TaskSummary struct {
 	Running     int            `json:"running"`
 	Failed      int            `json:"failed"`       // all the others
 	SuccessRate *float64       `json:"success_rate"` // of those that succeeded or failed; nil if there are none
-	Failures    []FailureCount `json:"failures"`     // commonest first
+	Failures    []failureCount `json:"failures"`     // commonest first
 	CostUSD     float64        `json:"cost_usd"`     // of the runs whose cost is known
 	Unpriced    int            `json:"unpriced"`     // the other runs
 	Digests     int            `json:"digests"`      // how many different resolved tasks ran
 }
 
-// FailureCount is how often runs ended for one reason.
-type FailureCount struct {
+// failureCount is how often runs ended for one reason.
+type failureCount struct {
 	Reason string `json:"reason_code"`
 	Runs   int    `json:"runs"`
 }
 
-// SummarizeRuns sums the runs up by task, in the order of the tasks' names.
-func SummarizeRuns(runs []ListedRun) []TaskSummary {
+// summarizeRuns sums the runs up by task, in the order of the tasks' names.
+func summarizeRuns(runs []ListedRun) []taskSummary {
 	byTask := map[string][]ListedRun{}
 	for _, run := range runs {
 		byTask[run.Task] = append(byTask[run.Task], run)
 	}
-	var summaries []TaskSummary
+	var summaries []taskSummary
 	for _, name := range slices.Sorted(maps.Keys(byTask)) {
 		summaries = append(summaries, summarizeTask(name, byTask[name]))
 	}
 	return summaries
 }
 
-func summarizeTask(name string, runs []ListedRun) TaskSummary {
-	s := TaskSummary{Task: name, Runs: len(runs), Failures: []FailureCount{}}
+func summarizeTask(name string, runs []ListedRun) taskSummary {
+	s := taskSummary{Task: name, Runs: len(runs), Failures: []failureCount{}}
 	reasons, digests := map[string]int{}, map[string]bool{}
 	for _, run := range runs {
 		switch run.Status {
@@ -100,16 +101,28 @@ func summarizeTask(name string, runs []ListedRun) TaskSummary {
 		s.SuccessRate = new(float64(s.Succeeded) / float64(tried))
 	}
 	for _, reason := range commonestFirst(reasons) {
-		s.Failures = append(s.Failures, FailureCount{reason, reasons[reason]})
+		s.Failures = append(s.Failures, failureCount{reason, reasons[reason]})
 	}
 	return s
 }
 
+// SummaryJSON writes a line of JSON for each task.
+func SummaryJSON(w io.Writer, runs []ListedRun) error {
+	for _, s := range summarizeRuns(runs) {
+		line, err := json.Marshal(s)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(w, "%s\n", JSONLine(line))
+	}
+	return nil
+}
+
 // SummaryTable writes a row for each task.
-func SummaryTable(w io.Writer, summaries []TaskSummary) error {
+func SummaryTable(w io.Writer, runs []ListedRun) error {
 	const commonest = 3
 	rows := [][]string{{"TASK", "RUNS", "SUCCEEDED", "FAILED", "SKIPPED", "SUCCESS", "COST", "COMMONEST FAILURES"}}
-	for _, s := range summaries {
+	for _, s := range summarizeRuns(runs) {
 		rate, spent := "", dollars(&s.CostUSD)
 		if s.SuccessRate != nil {
 			rate = fmt.Sprintf("%d%%", 100*s.Succeeded/(s.Succeeded+s.Failed)) // rounded down, so that 100% means all

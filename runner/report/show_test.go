@@ -176,6 +176,6 @@ func TestTheListOfRunsIsSafeToPrint(t *testing.T) {
 	runs := []ListedRun{{Workspace: hostile, Result: event.Result{RunID: "::error::x", Task: "::error::x ##[error]"}}}
 	var b strings.Builder
 	check(t, RunTable(&b, runs))
-	check(t, SummaryTable(&b, SummarizeRuns(runs)))
+	check(t, SummaryTable(&b, runs))
 	wantInert(t, b.String())
 }

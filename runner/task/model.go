@@ -11,6 +11,7 @@ import (
 
 	"agentrun/agent/model"
 	"agentrun/agent/model/provider"
+	"agentrun/internal/login"
 )
 
 // Model is a model and how to reach it.
@@ -221,7 +222,7 @@ func (b *binding) checkModels() {
 		for _, name := range provider.SecretVariables(m.Config()) {
 			b.checkWithheld(t, name, "the key of "+m.ID(), keyHint)
 		}
-		for _, name := range provider.SignInVariables(m.Config()) {
+		for _, name := range login.SignInVariables(m.Provider, m.APIKeyCommand) {
 			b.checkNotPassed(t, name, "with which a command could sign in as "+m.ID()+" does",
 				"no command gets the model's credentials: remove it, and hand commands theirs under another name")
 		}

@@ -10,12 +10,13 @@ import (
 	"agentrun/agent/model/internal/messages"
 	"agentrun/agent/model/internal/vertex"
 	"agentrun/agent/model/internal/wire"
+	"agentrun/internal/login"
 )
 
 // The providers that are clouds. They have regions, and their own ways to sign in.
 const (
-	bedrockProvider = "bedrock"
-	vertexProvider  = "vertex"
+	bedrockProvider = login.Bedrock
+	vertexProvider  = login.Vertex
 )
 
 func isCloud(provider string) bool { return provider == bedrockProvider || provider == vertexProvider }

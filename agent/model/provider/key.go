@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"agentrun/agent/model/internal/bedrock"
-	"agentrun/agent/model/internal/login"
 	"agentrun/agent/model/internal/vertex"
 	"agentrun/agent/model/internal/wire"
+	"agentrun/internal/login"
 )
 
 // addKey settles how requests prove who sends them. What the task names comes before the provider's usual sources.

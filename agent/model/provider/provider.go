@@ -16,6 +16,7 @@ import (
 	"agentrun/agent/model/internal/wire"
 	"agentrun/agent/model/script"
 	"agentrun/internal/catalogue"
+	"agentrun/internal/login"
 )
 
 const (
@@ -88,7 +89,7 @@ func connect(m *model.Model, cfg Config, r row, known catalogue.Model, getenv fu
 	if err != nil {
 		return err
 	}
-	if SignsIn(cfg) {
+	if login.SignsIn(cfg.Provider, cfg.APIKeyCommand) {
 		m.Access = access{cfg.Region, cfg.Project, endpoint.Credentials}
 	}
 	m.Client = newClient(cfg, r, known, endpoint)

@@ -19,12 +19,7 @@ func copyAlone(ctx context.Context, source task.Workspace, dst string) (checkpoi
 		isGit := func(path string) bool { return filepath.Base(path) == ".git" }
 		return checkpoint.Copied{Dir: dst}, layer.Copy(source.Repo, dst, isGit)
 	}
-	past, err := checkpoint.OpenPast(source.Repo)
-	if err != nil {
-		return checkpoint.Copied{}, err
-	}
-	defer past.Close()
-	return past.CloneAlone(ctx, source.Ref, dst)
+	return checkpoint.CloneAlone(ctx, source.Repo, source.Ref, dst)
 }
 
 // answerPlaces lists where an evaluated run could find its answer. Other runs may be at later commits, so that

@@ -14,9 +14,9 @@ import (
 
 	"github.com/git-pkgs/gitignore"
 
-	"agentrun/checkpoint"
 	"agentrun/internal/event"
 	"agentrun/internal/fspath"
+	"agentrun/internal/past"
 	"agentrun/internal/reason"
 	"agentrun/runner"
 	"agentrun/runner/internal/rows"
@@ -70,7 +70,7 @@ func (d dropped) Error() string { return d.text }
 
 type miner struct {
 	MineConfig
-	past      *checkpoint.Past
+	past      *past.Repo
 	repo, out string
 	tests     *gitignore.Matcher
 	printed   string // by the last check that failed
@@ -145,8 +145,9 @@ func newMiner(cfg MineConfig) (*miner, error) {
 	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != droppedFile }) {
 		return nil, usage("give --out a new folder", "%s is not empty", cfg.Run.Out)
 	}
-	if m.repo, err = localFolder(repositoryOf(t, cfg.Run)); err == nil {
-		m.past, err = checkpoint.OpenPast(m.repo)
+	m.repo, err = localFolder(repositoryOf(t, cfg.Run))
+	if err == nil {
+		m.past, err = past.Open(m.repo)
 	}
 	if err != nil {
 		return nil, usage("name a local clone with -C", "%v", err)
@@ -164,10 +165,10 @@ func newMiner(cfg MineConfig) (*miner, error) {
 	return m, nil
 }
 
-func idOf(commit checkpoint.PastCommit) string { return commit.ID[:12] }
+func idOf(commit past.Commit) string { return commit.ID[:12] }
 
 // examine adds the commit to the suite, unless it returns why not.
-func (m *miner) examine(ctx context.Context, commit checkpoint.PastCommit, finding Finding) error {
+func (m *miner) examine(ctx context.Context, commit past.Commit, finding Finding) error {
 	switch {
 	case len(commit.Parents) == 0:
 		return dropped{"no_parent", "the history has nothing before it"}
@@ -209,8 +210,8 @@ func (m *miner) examine(ctx context.Context, commit checkpoint.PastCommit, findi
 
 // split parts what the commit changes in the workspace into tests and code.
 func (m *miner) split(
-	ctx context.Context, commit checkpoint.PastCommit,
-) (tests, code []checkpoint.PastChange, err error) {
+	ctx context.Context, commit past.Commit,
+) (tests, code []past.Change, err error) {
 	changes, err := m.past.Changes(ctx, commit.Parents[0], commit.ID)
 	if err != nil {
 		return nil, nil, dropped{"unreadable", err.Error()}
@@ -223,7 +224,7 @@ func (m *miner) split(
 		}
 	}
 	switch {
-	case !slices.ContainsFunc(tests, func(change checkpoint.PastChange) bool { return change.Mode != 0 }):
+	case !slices.ContainsFunc(tests, func(change past.Change) bool { return change.Mode != 0 }):
 		return nil, nil, dropped{"no_tests", "it adds or changes no file of tests.files"}
 	case len(code) == 0:
 		return nil, nil, dropped{"only_tests", "it changes nothing but tests"}
@@ -232,7 +233,7 @@ func (m *miner) split(
 }
 
 // writeTests stores the test files as the commit has them.
-func (m *miner) writeTests(dir string, tests []checkpoint.PastChange) error {
+func (m *miner) writeTests(dir string, tests []past.Change) error {
 	const modeType, modeLink = 0o170000, 0o120000
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return suiteError(err)
@@ -265,7 +266,7 @@ func (m *miner) writeTests(dir string, tests []checkpoint.PastChange) error {
 }
 
 // prove returns the patch that solves the item, once the item's tests have shown that they need it, each time.
-func (m *miner) prove(ctx context.Context, t *task.Task, tests, code []checkpoint.PastChange) (fix []byte, err error) {
+func (m *miner) prove(ctx context.Context, t *task.Task, tests, code []past.Change) (fix []byte, err error) {
 	judge := suiteChecksOnly(t)
 	if before, err := m.check(ctx, judge, []byte{}); err != nil {
 		return nil, err
@@ -275,7 +276,7 @@ func (m *miner) prove(ctx context.Context, t *task.Task, tests, code []checkpoin
 
 	// A task may forbid writing tests, or demand it. The item is fair if it can be solved in either way.
 	whole := slices.Concat(code, tests)
-	candidates := [][]checkpoint.PastChange{code, whole}
+	candidates := [][]past.Change{code, whole}
 	if t.Expect == "fix" {
 		candidates = candidates[1:]
 	}

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"agentrun/checkpoint"
 	"agentrun/internal/fspath"
+	"agentrun/internal/past"
 	"agentrun/runner/internal/rows"
 	"agentrun/runner/task"
 )
@@ -48,13 +48,13 @@ type suite struct {
 	dir    string // absolute
 	repo   string // of the items that name none
 	items  []item
-	pasts  map[string]*checkpoint.Past
+	pasts  map[string]*past.Repo
 	places []string // of the items' repositories
 }
 
 // readSuite reads and checks the suite in a folder, or the one whose items file path is.
 func readSuite(path, repo string) (*suite, error) {
-	s := &suite{Faults: rows.Faults{File: path}, repo: repo, pasts: map[string]*checkpoint.Past{}}
+	s := &suite{Faults: rows.Faults{File: path}, repo: repo, pasts: map[string]*past.Repo{}}
 	if isDir(path) {
 		names := []string{itemsFile, "items.yaml", "items.yml", "items.csv", "items.json"}
 		first := slices.IndexFunc(names, func(name string) bool { return fspath.Exists(filepath.Join(path, name)) })
@@ -65,9 +65,9 @@ func readSuite(path, repo string) (*suite, error) {
 		return nil, err
 	}
 	rows.Read(s.File, s)
-	for _, past := range s.pasts {
-		s.places = append(s.places, past.Places()...)
-		past.Close()
+	for _, history := range s.pasts {
+		s.places = append(s.places, history.Places()...)
+		history.Close()
 	}
 	if s.Err() == nil && len(s.items) == 0 {
 		s.Fault(0, "it has no items", "agentrun mine finds some in a repository's history")
@@ -148,12 +148,12 @@ func (s *suite) locate(it item, repo, base string) task.Workspace {
 		repo = filepath.Join(s.dir, repo)
 	}
 	repo = cmp.Or(repo, s.repo)
-	past, dir, err := s.open(repo)
+	history, dir, err := s.open(repo)
 	if err != nil {
 		s.Fault(it.line, err.Error(), "name a local clone with -C, or in the item's repo")
 		return task.Workspace{}
 	}
-	commit, err := past.Resolve(base)
+	commit, err := history.Resolve(base)
 	if err != nil {
 		s.Fault(it.line, fmt.Sprintf("base: in %s, %v", dir, err),
 			"name the suite's repository with -C; a shallow clone needs git fetch --unshallow")
@@ -161,14 +161,16 @@ func (s *suite) locate(it item, repo, base string) task.Workspace {
 	return task.Workspace{Repo: dir, Ref: commit}
 }
 
-func (s *suite) open(repo string) (past *checkpoint.Past, dir string, err error) {
-	if dir, err = localFolder(repo); err != nil || s.pasts[dir] != nil {
+func (s *suite) open(repo string) (history *past.Repo, dir string, err error) {
+	dir, err = localFolder(repo)
+	if err != nil || s.pasts[dir] != nil {
 		return s.pasts[dir], dir, err
 	}
-	if past, err = checkpoint.OpenPast(dir); err == nil {
-		s.pasts[dir] = past
+	history, err = past.Open(dir)
+	if err == nil {
+		s.pasts[dir] = history
 	}
-	return past, dir, err
+	return history, dir, err
 }
 
 func localFolder(repo string) (string, error) {

@@ -22,7 +22,7 @@ import (
 	"github.com/aws/smithy-go/logging"
 
 	"agentrun/agent/model"
-	"agentrun/agent/model/internal/login"
+	"agentrun/internal/login"
 )
 
 // Version is the Messages API's version, as Bedrock names it.

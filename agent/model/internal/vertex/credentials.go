@@ -15,7 +15,7 @@ import (
 	"golang.org/x/oauth2/google"
 
 	"agentrun/agent/model"
-	"agentrun/agent/model/internal/login"
+	"agentrun/internal/login"
 )
 
 const scope = "https://www.googleapis.com/auth/cloud-platform"

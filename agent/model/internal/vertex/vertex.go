@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"agentrun/agent/model"
-	"agentrun/agent/model/internal/login"
 	"agentrun/agent/model/internal/wire"
+	"agentrun/internal/login"
 )
 
 // Version is the Messages API's version, as Vertex names it.

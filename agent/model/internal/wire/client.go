@@ -8,7 +8,7 @@ import (
 	"io"
 
 	"agentrun/agent/model"
-	"agentrun/agent/model/internal/login"
+	"agentrun/internal/login"
 )
 
 // Format is one provider API.

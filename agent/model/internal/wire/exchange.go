@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"agentrun/agent/model"
-	"agentrun/agent/model/internal/login"
 	"agentrun/internal/diag"
+	"agentrun/internal/login"
 )
 
 const (

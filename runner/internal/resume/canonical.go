@@ -1,4 +1,4 @@
-package task
+package resume
 
 import (
 	"encoding/json"
@@ -6,11 +6,12 @@ import (
 	"strings"
 
 	"agentrun/internal/gitremote"
+	"agentrun/runner/task"
 )
 
-// CanonicalJSON is the task as JSON, less what has no bearing on a run's work: where its files lie on this
+// CanonicalTask is the task as JSON, less what has no bearing on a run's work: where its files lie on this
 // machine, the token in a repository's address, and where it is published.
-func CanonicalJSON(t Task) string {
+func CanonicalTask(t task.Task) string {
 	dir, _ := json.Marshal(filepath.Dir(t.File) + "/")
 	t.File, t.Sources, t.Concealed, t.Publish = "", nil, nil, nil
 	t.Workspace.Path, t.Workspace.TokenEnv, t.Workspace.Repo = "", "", gitremote.WithoutCredentials(t.Workspace.Repo)

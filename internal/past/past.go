@@ -1,4 +1,5 @@
-package checkpoint
+// Package past reads the commits of a local repository, for mining and evaluating on its history.
+package past
 
 import (
 	"bytes"
@@ -17,19 +18,19 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
 
-	"agentrun/checkpoint/internal/patch"
 	"agentrun/internal/gitdir"
+	"agentrun/internal/patch"
 )
 
-// Past reads the commits of a local repository.
-type Past struct {
+// Repo is an open repository.
+type Repo struct {
 	repo   *gitdir.Repo
 	layout gitdir.Layout
 	prefix string
 }
 
-// OpenPast opens the repository that holds dir, or the bare one that dir is. Close it afterwards.
-func OpenPast(dir string) (*Past, error) {
+// Open opens the repository that holds dir, or the bare one that dir is. Close it afterwards.
+func Open(dir string) (*Repo, error) {
 	repo := cmp.Or(gitdir.At(dir, true), gitdir.Find(dir))
 	switch {
 	case repo.Dir == "":
@@ -37,22 +38,22 @@ func OpenPast(dir string) (*Past, error) {
 	case repo.SHA256:
 		return nil, fmt.Errorf("can't read the commits of %s: it is a SHA-256 repository", dir)
 	}
-	return &Past{repo: repo, layout: repo.Layout(), prefix: repo.Prefix(dir)}, nil
+	return &Repo{repo: repo, layout: repo.Layout(), prefix: repo.Prefix(dir)}, nil
 }
 
 // Close releases the repository's files.
-func (p *Past) Close() { p.repo.Close() }
+func (p *Repo) Close() { p.repo.Close() }
 
 // Prefix is the opened folder's path within the repository: empty, or ending in a slash.
-func (p *Past) Prefix() string { return p.prefix }
+func (p *Repo) Prefix() string { return p.prefix }
 
 // Resolve returns the id of the commit that ref names.
-func (p *Past) Resolve(ref string) (string, error) {
-	_, commit, err := resolve(p.repo, p.layout, ref)
+func (p *Repo) Resolve(ref string) (string, error) {
+	_, commit, err := p.repo.ResolveRef(p.layout, ref)
 	return commit, err
 }
 
-func (p *Past) commit(ref string) (gitdir.Commit, error) {
+func (p *Repo) commit(ref string) (gitdir.Commit, error) {
 	id, err := p.Resolve(ref)
 	if err != nil {
 		return gitdir.Commit{}, err
@@ -62,7 +63,7 @@ func (p *Past) commit(ref string) (gitdir.Commit, error) {
 
 // Places lists the folders on this machine that the repository is known to keep its content in:
 // its git folders, those that it borrows from, all its work trees, and the remotes that are local paths.
-func (p *Past) Places() []string {
+func (p *Repo) Places() []string {
 	places := []string{p.repo.Root, p.repo.Dir, p.repo.Common}
 	for _, objects := range p.repo.ObjectDirs() {
 		places = append(places, objects)
@@ -89,27 +90,28 @@ func (p *Past) Places() []string {
 			places = append(places, strings.TrimSuffix(filepath.Clean(path), "/.git"))
 		}
 	}
-	return sortedSet(places)
+	slices.Sort(places)
+	return slices.Compact(places)
 }
 
-// PastCommit is one commit of a Past.
-type PastCommit struct {
+// Commit is one commit of a Repo.
+type Commit struct {
 	ID, Message string
 	Parents     []string // those that the repository has
 }
 
 // Log yields the commit that ref names and its ancestors, newest first.
-func (p *Past) Log(ref string) iter.Seq2[PastCommit, error] {
-	return func(yield func(PastCommit, error) bool) {
+func (p *Repo) Log(ref string) iter.Seq2[Commit, error] {
+	return func(yield func(Commit, error) bool) {
 		tip, err := p.commit(ref)
 		if err != nil {
-			yield(PastCommit{}, err)
+			yield(Commit{}, err)
 			return
 		}
 		seen := map[plumbing.Hash]bool{}
 		for queue := []gitdir.Commit{tip}; len(queue) > 0; {
 			slices.SortStableFunc(queue, func(a, b gitdir.Commit) int { return b.When.Compare(a.When) })
-			commit := PastCommit{ID: queue[0].ID, Message: queue[0].Message}
+			commit := Commit{ID: queue[0].ID, Message: queue[0].Message}
 			for _, id := range queue[0].Parents {
 				parent, err := p.repo.ReadCommit(id.String())
 				if err != nil { // a shallow clone ends here
@@ -128,8 +130,8 @@ func (p *Past) Log(ref string) iter.Seq2[PastCommit, error] {
 	}
 }
 
-// PastChange is a file that differs between two commits.
-type PastChange struct {
+// Change is a file that differs between two commits.
+type Change struct {
 	Path string // from the repository's root
 	Mode uint32 // afterwards, as git records it; 0 if the file is deleted
 
@@ -137,23 +139,23 @@ type PastChange struct {
 }
 
 // Changes lists the files that differ between two commits. A renamed one is deleted and added.
-func (p *Past) Changes(ctx context.Context, from, to string) ([]PastChange, error) {
+func (p *Repo) Changes(ctx context.Context, from, to string) ([]Change, error) {
 	differences, err := p.repo.Diff(ctx, from, to)
-	var changes []PastChange
+	var changes []Change
 	for _, d := range differences {
-		changes = append(changes, PastChange{d.Path, uint32(d.After.Mode), d.Before, d.After})
+		changes = append(changes, Change{d.Path, uint32(d.After.Mode), d.Before, d.After})
 	}
 	return changes, err
 }
 
 // Content returns the file as the change leaves it.
-func (p *Past) Content(change PastChange) ([]byte, error) {
+func (p *Repo) Content(change Change) ([]byte, error) {
 	side, err := p.side(change.Path, change.after)
 	return side.Data, err
 }
 
 // WritePatch writes the changes as a git diff.
-func (p *Past) WritePatch(w io.Writer, changes []PastChange) error {
+func (p *Repo) WritePatch(w io.Writer, changes []Change) error {
 	for _, change := range changes {
 		before, errBefore := p.side(change.Path, change.before)
 		after, errAfter := p.side(change.Path, change.after)
@@ -167,7 +169,7 @@ func (p *Past) WritePatch(w io.Writer, changes []PastChange) error {
 	return nil
 }
 
-func (p *Past) side(path string, entry object.TreeEntry) (patch.Side, error) {
+func (p *Repo) side(path string, entry object.TreeEntry) (patch.Side, error) {
 	switch entry.Mode {
 	case filemode.Empty:
 		return patch.Side{}, nil
@@ -181,15 +183,11 @@ func (p *Past) side(path string, entry object.TreeEntry) (patch.Side, error) {
 	return patch.Side{Path: path, Mode: uint32(entry.Mode), Data: data}, nil
 }
 
-// CloneAlone checks out a commit into dst, which is empty or missing, as a shallow repository that has that
-// commit's objects and no others. Nothing in it names the repository that it came from.
-func (p *Past) CloneAlone(ctx context.Context, ref, dst string) (Copied, error) {
+// CopyCommit makes dst/.git a shallow repository that has one commit's objects and no others.
+func (p *Repo) CopyCommit(ctx context.Context, ref, dst string) error {
 	commit, err := p.commit(ref)
 	if err != nil {
-		return Copied{}, err
-	}
-	if err := makeEmpty(dst); err != nil {
-		return Copied{}, err
+		return err
 	}
 	id := commit.ID
 	err = gitdir.Create(dst, gitdir.Layout{
@@ -197,21 +195,21 @@ func (p *Past) CloneAlone(ctx context.Context, ref, dst string) (Copied, error) 
 		Files: map[string][]byte{"shallow": []byte(id + "\n")},
 	})
 	if err != nil {
-		return Copied{}, err
+		return err
 	}
 	seen := map[plumbing.Hash]bool{}
 	for queue := []plumbing.Hash{plumbing.NewHash(id), commit.Tree}; len(queue) > 0; queue = queue[1:] {
 		kind, data, err := p.repo.Object(queue[0])
 		if err = cmp.Or(ctx.Err(), err); err != nil {
-			return Copied{}, fmt.Errorf("read the object %s: %w", queue[0], err)
+			return fmt.Errorf("read the object %s: %w", queue[0], err)
 		}
 		if err := writeLoose(dst, queue[0], kind, data); err != nil {
-			return Copied{}, err
+			return err
 		}
 		var tree object.Tree
 		if kind == plumbing.TreeObject {
 			if err := tree.Decode(gitdir.Encoded(kind, data)); err != nil {
-				return Copied{}, err
+				return err
 			}
 		}
 		for _, entry := range tree.Entries {
@@ -220,14 +218,7 @@ func (p *Past) CloneAlone(ctx context.Context, ref, dst string) (Copied, error) 
 			}
 		}
 	}
-	if err := checkout(ctx, dst); err != nil {
-		return Copied{}, err
-	}
-	copied := Copied{Dir: filepath.Join(dst, p.prefix)}
-	if resolved, err := filepath.EvalSymlinks(copied.Dir); err != nil || resolved != copied.Dir {
-		return Copied{}, fmt.Errorf("the commit %.12s has no folder %s", id, p.prefix)
-	}
-	return copied, nil
+	return nil
 }
 
 func writeLoose(root string, id plumbing.Hash, kind plumbing.ObjectType, data []byte) error {
