@@ -53,6 +53,7 @@ func initTask(c *cli.Context) error {
 	if err != nil {
 		return reason.InitFailed.End("write the task: %v", err).WithHint("name a file in a writable folder with --out")
 	}
-	say("wrote %s\nRead it, then try it with: agentrun doctor %[1]s", path)
+	say("wrote %s\nRead it, then try it with: agentrun check %[1]s\n"+
+		"To try its model and key too: agentrun doctor %[1]s", path)
 	return nil
 }
