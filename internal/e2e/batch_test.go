@@ -118,18 +118,21 @@ func (b *batchSite) requireEachOnce(t *testing.T) (resumed int) {
 
 func TestBatchKilledHalfwayFinishesEachItemOnce(t *testing.T) {
 	t.Parallel()
-	const items, jobs = 300, 50
+	items, jobs := 100, 25
+	if *fullCount {
+		items, jobs = 300, 50
+	}
 	var answers atomic.Int64
 	var killed atomic.Bool
 	b := newBatchSite(t, items, func(r modeltest.Request) *modeltest.Reply {
 		// Past the half, answers hang: the kill finds items that have made their call, and others just starting.
-		if !killed.Load() && r.Step() == 2 && answers.Add(1) > items/2 {
+		if !killed.Load() && r.Step() == 2 && answers.Add(1) > int64(items/2) {
 			return &modeltest.Reply{Hang: true}
 		}
 		return nil
 	})
 	cmd := b.start(t, "--jobs", fmt.Sprint(jobs))
-	awaitBatch(t, func() bool { return answers.Load() > items/2+5 })
+	awaitBatch(t, func() bool { return answers.Load() > int64(items/2+5) })
 	_ = cmd.Process.Kill()
 	_ = cmd.Wait()
 	killed.Store(true)

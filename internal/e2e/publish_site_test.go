@@ -21,15 +21,15 @@ import (
 )
 
 // TestPublish holds the three forges to one suite. Without -full, a test runs only on the forges that it names:
-// on each where their APIs differ, and on the real Gitea for one life cycle.
+// on each stand-in where their APIs differ. The real Gitea is slow, so it needs -full.
 func TestPublish(t *testing.T) {
 	t.Parallel()
 	suite := []struct {
 		name, quick string
 		run         func(*testing.T, *forgeSite)
 	}{
-		{"nightly", "github gitlab gitea", testNightlyLife},
-		{"uncommitted", "github gitea", testUncommittedFix},
+		{"nightly", "github gitlab", testNightlyLife},
+		{"uncommitted", "github", testUncommittedFix},
 		{"people", "gitlab", testPeopleDecide},
 		{"bases", "github", testBases},
 		{"comment", "github gitlab", testComment},
@@ -47,6 +47,9 @@ func TestPublish(t *testing.T) {
 		"github": forgetest.GitHub, "gitlab": forgetest.GitLab, "gitea": forgetest.Gitea,
 	} {
 		t.Run(kind, func(t *testing.T) {
+			if kind == "gitea" && !*fullCount {
+				t.Skip("the real Gitea needs -full")
+			}
 			t.Parallel()
 			forge := start(t)
 			for _, test := range suite {
