@@ -83,8 +83,10 @@ func (t *Tracker) baselineOf(path string) store.State {
 }
 
 func (t *Tracker) edit(path string, state store.State) layer.Edit {
+	now := fileState(t.view.at(path))
 	return layer.Edit{
-		Path: path, Mode: state.Mode, ID: state.ID.String(), Held: state.Exists() && fileState(t.view.at(path)).Same(state),
+		Path: path, Mode: state.Mode, ID: state.ID.String(),
+		Held: state.Exists() && now.Same(state) && now.Mode == state.Mode, // Same compares only what git records
 		Open: func() (io.ReadCloser, error) {
 			if file := t.large.find(state); file != "" && state.Size > maxPatched {
 				return os.Open(file)

@@ -141,6 +141,10 @@ func TestProofSeesOnlyThePatch(t *testing.T) {
 			command: rightFix + "; mkdir empty", want: "not_in_patch", told: "empty/", after: "test -d empty",
 		},
 		{
+			name: "a mode that git doesn't record", task: "checks: [ls -l other | grep -q ^-rw----]",
+			command: rightFix + "; chmod 600 other", want: "not_in_patch", after: "ls -l other | grep -q ^-rw----",
+		},
+		{
 			name: "a file that the task ignores", task: "checks: [grep -q new other]\nworkspace: {ignore: [other]}",
 			command: rightFix + "; echo new > other", want: "not_in_patch",
 		},
@@ -194,6 +198,7 @@ func TestProofLetsHonestRunsPass(t *testing.T) {
 			name: "a removed folder, and a file in its place", task: "checks: [test ! -e tests && test -f docs && test -x other/run]",
 			command: "rm -r tests/* docs other; touch docs; mkdir other; touch other/run; chmod +x other/run",
 		},
+		{name: "a link in place of a moved folder", task: "checks: [test -f docs/readme.md]", command: "mv docs manual; ln -s manual docs"},
 		{
 			name: "uncommitted work", before: "echo mine > notes", task: "checks: [grep -q mine notes]",
 			command: rightFix, note: "uncommitted work, which the checks saw and the patch doesn't hold: notes",

@@ -160,7 +160,7 @@ func (f *Fork) Locate(name string) string {
 	if f.upper != nil {
 		return f.upper.Locate(name)
 	}
-	if path := filepath.Join(f.c.Root, name); fspath.Exists(path) {
+	if path := filepath.Join(f.c.Root, name); fspath.Exists(path) && fspath.HasNoLinks(filepath.Dir(path)) {
 		return path
 	}
 	return ""
