@@ -35,7 +35,8 @@ func checkCommand() *cli.Command {
 }
 
 func check(c *cli.Context) error {
-	t, opts, err := loadTask(c, c.Args().First(), task.Options{Unbound: true, NoPrompt: true, NoModel: true})
+	checksOnly := task.Options{Unbound: true, NoPrompt: true, NoModel: true, Checking: true}
+	t, opts, err := loadTask(c, c.Args().First(), checksOnly)
 	if err != nil {
 		return err
 	}

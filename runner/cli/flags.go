@@ -161,6 +161,7 @@ func loadTask(c *cli.Context, path string, mayLack task.Options) (*task.Task, ru
 		return nil, opts, err
 	}
 	bind.Unbound, bind.NoPrompt, bind.NoModel = mayLack.Unbound, mayLack.NoPrompt, mayLack.NoModel
+	bind.Checking = mayLack.Checking
 	t, err := task.Load(path, bind)
 	return t, opts, err
 }

@@ -53,7 +53,11 @@ func initTask(c *cli.Context) error {
 	if err != nil {
 		return reason.InitFailed.End("write the task: %v", err).WithHint("name a file in a writable folder with --out")
 	}
-	say("wrote %s\nRead it, then try it with: agentrun check %[1]s\n"+
-		"To try its model and key too: agentrun doctor %[1]s", path)
+	args := path
+	if c.IsSet("C") {
+		args += " -C " + c.String("C")
+	}
+	say("wrote %s\nRead it, then try it with: agentrun check %s\n"+
+		"To try its model and key too: agentrun doctor %[2]s", path, args)
 	return nil
 }

@@ -25,6 +25,8 @@ type Options struct {
 
 	// Publishing requires the variables that say where things go, even if Unbound is set.
 	Publishing bool
+	// Checking requires the variables that the checks name, even if Unbound is set.
+	Checking bool
 }
 
 // Template is a parsed task file, to which Bind applies the flags and variables. It is safe for concurrent use.

@@ -3,6 +3,7 @@ package task
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -86,7 +87,7 @@ func (b *binding) bindVars() {
 		case b.rejected(child("vars", name)):
 		case !declared.Required:
 			b.task.Vars[name] = declared.Default
-		case !b.opts.Unbound:
+		case !b.opts.Unbound, b.opts.Checking && b.checksRead(name):
 			message := "the variable " + name + " is required"
 			if declared.Description != "" {
 				message += ": " + strings.Join(strings.Fields(declared.Description), " ")
@@ -94,6 +95,13 @@ func (b *binding) bindVars() {
 			b.add(child("vars", name), message, fmt.Sprintf("pass --var %[1]s=VALUE or --var-file %[1]s=PATH", name))
 		}
 	}
+}
+
+// checksRead reports whether a check's command names the variable.
+// Without its value, such a check could pass by doing nothing.
+func (b *binding) checksRead(name string) bool {
+	use := regexp.MustCompile(`\$\{?` + regexp.QuoteMeta(VarEnv(name)) + `(_FILE)?\b`)
+	return slices.ContainsFunc(b.doc.Checks, func(check Command) bool { return use.MatchString(check.Run) })
 }
 
 func (b *binding) variableHint(name string) string {
