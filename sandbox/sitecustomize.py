@@ -4,11 +4,11 @@ import os
 import sys
 
 
-def inside(folder, path):
+def inside(folder: str, path: str) -> bool:
     return (path + os.sep).startswith(folder + os.sep)
 
 
-def follow(path):
+def follow(path: str) -> str:
     real = os.path.realpath(path)
     if inside(os.path.realpath(sys.prefix), real):  # the interpreter's own packages
         return path
@@ -20,7 +20,7 @@ def follow(path):
     return path
 
 
-def redirect():
+def redirect() -> None:
     sys.path[:] = [follow(path) for path in sys.path]
     for finder in sys.meta_path:
         module = sys.modules.get(getattr(finder, "__module__", ""))
