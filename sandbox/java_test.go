@@ -12,6 +12,7 @@ import (
 )
 
 func TestToolchainMaven(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	testenv.Program(t, "mvn")
 	const model = "<project><modelVersion>4.0.0</modelVersion>"

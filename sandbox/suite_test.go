@@ -78,6 +78,7 @@ func runWithFakeHome(m *testing.M) (int, error) {
 
 // TestAsOrdinaryUser runs the shared suite again, since root and others fail in different ways.
 func TestAsOrdinaryUser(t *testing.T) {
+	testenv.Slow(t)
 	if os.Geteuid() != 0 {
 		t.Skip("the whole suite already runs as an ordinary user")
 	}

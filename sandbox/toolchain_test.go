@@ -93,6 +93,7 @@ func TestToolchainNpm(t *testing.T) {
 }
 
 func TestToolchainPytest(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	testenv.Program(t, "pytest")
 	files := map[string]string{
@@ -133,6 +134,7 @@ func TestWritableCachesStayInPlace(t *testing.T) {
 }
 
 func TestPostgresThroughLocalhost(t *testing.T) {
+	testenv.Slow(t)
 	if runtime.GOOS != "linux" {
 		t.Skip("this uses bubblewrap and Debian's PostgreSQL")
 	}

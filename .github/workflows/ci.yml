@@ -40,4 +40,4 @@ jobs:
           go run . examples/tasks/demo.yaml
       - name: Test the packages that differ on macOS
         # With CI unset, a test skips if its toolchain is missing.
-        run: env -u CI go test ./sandbox/... ./checkpoint/... ./policy/... ./tools
+        run: env -u CI AGENTRUN_TEST_SLOW=1 go test ./sandbox/... ./checkpoint/... ./policy/... ./tools

@@ -146,6 +146,7 @@ func TestRunOutlivesTwoExpiries(t *testing.T) {
 }
 
 func TestCloudsFinishTheDemo(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	testenv.Program(t, "go")
 	tasks := filepath.Join(e2e.Root, "examples", "tasks")

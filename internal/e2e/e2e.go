@@ -5,10 +5,12 @@ package e2e
 import (
 	"bytes"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -31,6 +33,9 @@ func Main(m *testing.M) {
 	if err == nil {
 		defer os.RemoveAll(dir)
 		err = build(dir)
+	}
+	if err == nil { // Much of a test is waiting for a process. The command line still wins.
+		err = flag.Set("test.parallel", fmt.Sprint(max(3, runtime.GOMAXPROCS(0))))
 	}
 	if err != nil {
 		panic(err)

@@ -30,6 +30,7 @@ func TestExampleTasksValidate(t *testing.T) {
 
 // TestExampleTasksRun runs the command that each task's comment gives, with the real toolchain.
 func TestExampleTasksRun(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, c := range map[string]struct {
 		needs, logged string

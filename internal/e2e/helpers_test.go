@@ -35,6 +35,14 @@ var (
 	faultSeed = flag.Uint64("seed", 1, "seed the kills and faults")
 )
 
+// slow is testenv.Slow, unless a flag has asked for more than the usual tests.
+func slow(t *testing.T) {
+	t.Helper()
+	if !*fullCount && !*allToolchains {
+		testenv.Slow(t)
+	}
+}
+
 // hangAfter is far more than any of these runs takes, on any machine.
 const hangAfter = 2 * time.Minute
 

@@ -24,6 +24,7 @@ var allToolchains = flag.Bool("toolchains", false,
 // bug. In each archive under testdata/init, project/ is that project, and ENDING.NAME/ holds the files that
 // the model writes. ENDING is "ok", the reason for exit 1, or "any" reason.
 func TestInitTasksTellAFixFromAShortcut(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	toolchains := map[string]string{"go": "go", "pytest": "pytest", "node": "npm", "make": "make"}
 	templates, backends := []string{"issue", "fix"}, []string{"auto"}

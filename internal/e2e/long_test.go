@@ -14,6 +14,7 @@ import (
 // The server rejects a request that is over its window, or that parts a call
 // from its result, and the task doesn't say how large the window is.
 func TestThousandStepsInASmallWindow(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	const steps = 1000
 	var step, summaries atomic.Int64

@@ -15,6 +15,7 @@ import (
 
 // TestCampaign makes one change to many private repositories: with -full, to 30 on the real Gitea.
 func TestCampaign(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	start, count := forgetest.GitHub, 4
 	if *fullCount {

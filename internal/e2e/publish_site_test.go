@@ -55,6 +55,9 @@ func TestPublish(t *testing.T) {
 			for _, test := range suite {
 				if *fullCount || strings.Contains(test.quick, kind) {
 					t.Run(test.name, func(t *testing.T) {
+						if !slices.Contains([]string{"nightly", "comment", "labels", "limits", "refusals"}, test.name) {
+							slow(t)
+						}
 						t.Parallel()
 						test.run(t, newForgeSite(t, forge, test.name))
 					})

@@ -18,6 +18,14 @@ func Missing(t testing.TB, reason string) {
 	t.Skipf("%s; .ci/run shows how to get it", reason)
 }
 
+// Slow skips a test that is too slow for every run, unless AGENTRUN_TEST_SLOW is set, as it is once in .ci/run.
+func Slow(t testing.TB) {
+	t.Helper()
+	if os.Getenv("AGENTRUN_TEST_SLOW") == "" {
+		t.Skip("it is slow: set AGENTRUN_TEST_SLOW=1")
+	}
+}
+
 // Program returns the path of a program that the test needs.
 func Program(t testing.TB, name string) string {
 	t.Helper()
