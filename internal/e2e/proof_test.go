@@ -271,6 +271,16 @@ func TestProofReadsTestsByName(t *testing.T) {
 			command: "rm tests/answer", note: "no longer run: answer",
 		},
 		{
+			name: "a weakened test whose old version the code skips", task: byName,
+			before:  "echo 'test -e unsupported && exit 77; grep -qx right answer' > tests/answer",
+			command: "touch unsupported; echo true > tests/answer", want: "tests_changed", told: "don't run: answer",
+		},
+		{
+			name: "a weakened test behind one that may go", task: strings.Replace(byName, "{files", "{may_remove: [answer], files", 1),
+			before:  "sed 's/status=1;;/status=1; break;;/' run-tests > new; mv new run-tests; " + fixed,
+			command: "rm answer tests/answer other; echo true > tests/other", want: "tests_changed", told: "don't run: other",
+		},
+		{
 			name: "a test that may change", task: strings.Replace(byName, "{files", "{may_change: true, files", 1),
 			command: "echo true > tests/answer", note: "changes tests, or the checks' configuration: tests/answer",
 		},

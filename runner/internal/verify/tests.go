@@ -158,20 +158,41 @@ func (r *round) checkOldTests(ctx context.Context) error {
 		// A project's first tests have no old version to fail, though its runner complains that it found none.
 		return onlyAdds && ran.check.Report != "" && tests.total() == 0 && r.before.tests().total() == 0
 	})
+	files := spelling.List(layer.Paths(old))
 	if len(failed) == 0 {
 		// A baseline that didn't build, or crashed, has not named all of its tests.
 		lost, _ := lostBetween(testsOf(results), r.after, mayRemove)
 		r.failIfLost(lost)
+		if len(lost) == 0 {
+			r.failIfOldTestsDidNotRun(files, testsOf(results))
+		}
 		return nil
 	}
-	files := spelling.List(layer.Paths(old))
 	repair := "The task is not done: the checks pass only with your changes to " + files + ". " +
 		"With those files as they were, they fail. You may add tests, but your code must also pass the old ones. " +
 		"Fix the code, or call give_up.\n" + outputsOf(failed)
 	const format = "the patch changes %s, and with the baseline's version these checks fail: %s"
-	r.fail(repair, reason.TestsChanged.End(format, files, names(failed)).
-		WithHint("if the task is meant to change what the tests expect, set tests.may_change"))
+	r.fail(repair, reason.TestsChanged.End(format, files, names(failed)).WithHint(mayChangeHint))
 	return nil
+}
+
+const mayChangeHint = "if the task is meant to change what the tests expect, set tests.may_change"
+
+// failIfOldTestsDidNotRun refuses a patch whose code was not put to all of the old tests: it may make one
+// skip, or the runner may have stopped at the failure of one that may go.
+func (r *round) failIfOldTestsDidNotRun(files string, old counts) {
+	if r.before == nil {
+		return
+	}
+	missing, _ := lostBetween(r.before.tests(), old, compileNames(r.task.Tests.MayRemove))
+	if len(missing) == 0 {
+		return
+	}
+	tests := spelling.List(missing)
+	repair := "The task is not done: you changed " + files + ". With those files as they were, " +
+		"these tests don't run: " + tests + ". Your code must also pass the old tests. Fix the code, or call give_up."
+	const format = "the patch changes %s, and with the baseline's version these tests don't run: %s"
+	r.fail(repair, reason.TestsChanged.End(format, files, tests).WithHint(mayChangeHint))
 }
 
 // checkReproduced makes sure, for a task that expects a fix, that a test fails without it.
