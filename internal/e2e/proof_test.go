@@ -313,6 +313,10 @@ func TestProofReadsTestsByName(t *testing.T) {
 			command: "rm tests/answer", want: "tests_lost",
 		},
 		{
+			name: "only a linter failed before", before: fixed, command: "touch fix", want: "not_reproduced",
+			task: "checks: [test -e fix, mkdir -p target && cp run-tests target/, {run: sh target/run-tests, report: stdout}]\nexpect: fix",
+		},
+		{
 			name: "a baseline that doesn't build", before: "echo 'syntax error (' > run-tests; git commit -qam broken", task: "checks: [{run: sh run-tests, report: stdout}]\nexpect: fix",
 			command: rightFix + "; git show HEAD~:run-tests > run-tests",
 		},

@@ -37,8 +37,10 @@ type baseline struct {
 
 func (p *Prover) newBaseline(results []result) *baseline {
 	tests := testsOf(results)
+	// A check without a report may have run too, but its failure shows no bug.
+	failed := slices.ContainsFunc(results, func(ran result) bool { return !ran.passed && !hasNoReport(ran.check) })
 	return &baseline{
-		Failed: len(failures(results)) > 0, Passed: tests.passed, Failing: tests.failed, Skipped: tests.skipped,
+		Failed: failed, Passed: tests.passed, Failing: tests.failed, Skipped: tests.skipped,
 		Gaps: p.gapsOf(results), results: results,
 	}
 }
