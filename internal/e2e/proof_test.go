@@ -336,6 +336,8 @@ func TestProofMissesTestsThatNeverLoaded(t *testing.T) {
 	fix := func(text string) string { return report(text) + "touch fixed; " }
 	runProofCases(t, []proofCase{
 		{name: "a package exits", task: task, before: report(unbuilt), command: fix(exited), want: "tests_lost", told: "no test runs in p."},
+		{name: "a package still doesn't build", task: task, before: report(unbuilt), command: fix(unbuilt), want: "checks_failed", told: "exited 0"},
+		{name: "a file still doesn't load", task: task, before: report(unloaded), command: fix(unloaded), want: "checks_failed", told: "test_p failed"},
 		{name: "it always did", task: task, before: report(exited), command: fix(exited)},
 		{name: "it may", task: task + "tests: {may_remove: [p]}", before: report(unbuilt), command: fix(exited)},
 		{name: "a file is left out", task: task, before: report(unloaded) + "echo 'def test_b(): pass' > test_p.py", command: fix(""), want: "tests_lost"},

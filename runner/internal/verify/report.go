@@ -99,6 +99,7 @@ func (r *reportSource) read() (testreport.Report, error) {
 			continue
 		}
 		all.Tests, all.Text, recognised = append(all.Tests, report.Tests...), all.Text+report.Text, true
+		all.Broken = all.Broken || report.Broken
 		maps.Copy(all.Gaps, report.Gaps)
 		if err != nil {
 			return all, err

@@ -178,6 +178,10 @@ func (s *session) addReport(ran *result, outcome *workspace.Outcome, source *rep
 		ran.passed = false
 		outcome.Notes = append(outcome.Notes,
 			"The command exited 0, but its report has "+spelling.Count(len(failed), "failed test")+".")
+	} else if ran.passed && err == nil && report.Broken {
+		ran.passed = false
+		outcome.Notes = append(outcome.Notes,
+			"The command exited 0, but its report has a package, file or hook that failed outside its tests.")
 	}
 	text := report.Text
 	if source.stdout == nil || text == "" {

@@ -127,6 +127,7 @@ func (p *goPackage) start(name string) {
 }
 
 func (p *goPackage) report(s *scanner, name string, status Status) {
+	s.broken = s.broken || status == Failed
 	qualifier := stable(name)
 	for _, test := range p.tests {
 		// A benchmark has an ending only when it fails, so it can't be compared by name.

@@ -58,6 +58,7 @@ func (j *jest) read(s *scanner) bool {
 func (j *jest) add(s *scanner, report jestReport) {
 	for _, file := range report.TestResults {
 		fileName := stableFile(file.Name)
+		s.broken = s.broken || file.Message != ""
 		if len(file.AssertionResults) == 0 && file.Message != "" {
 			s.gaps[fileName] = Unloaded
 		}

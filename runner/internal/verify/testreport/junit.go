@@ -122,6 +122,7 @@ func (j *junit) add(s *scanner, c junitCase) {
 			s.gaps[holder] = Unloaded
 		}
 		if status == Failed {
+			s.broken = true
 			s.print(name + " failed outside its tests:\n" + excerpt(output) + "\n")
 		}
 		return

@@ -142,6 +142,7 @@ func (t *tapStream) readLine(raw string) (bailed bool) {
 		level.group = ""
 	case strings.HasPrefix(line, "Bail out!"):
 		t.notes.WriteString(line + "\n")
+		t.s.broken = true
 		return true
 	case tapTotal().MatchString(line):
 		t.s.print(line)
@@ -179,6 +180,7 @@ func (t *tapStream) readPoint(indent int, match []string) {
 			status = Skipped
 		}
 	}
+	t.s.broken = t.s.broken || status == Failed // this may be a suite or a hook, and no test
 	details := t.readDetails(indent, opens)
 	name := cmp.Or(tapName(description), unnamed)
 	children := t.leave(indent)

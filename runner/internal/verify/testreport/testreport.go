@@ -46,6 +46,8 @@ type Report struct {
 	Tests []Test
 	// Gaps is keyed by how the names of the missing tests would begin.
 	Gaps map[string]Gap
+	// Broken says that a package, file, class or hook failed, whether or not a test did.
+	Broken bool
 	// Text is a command's output as a person wants to read it: failures, build errors and totals, without
 	// what passing tests printed. Of XML it holds only the failures to load, so it is usually empty.
 	Text string
@@ -80,7 +82,7 @@ func Parse(data []byte) (Report, error) {
 	if len(s.tests) > maxTests {
 		return Report{}, errTooMany
 	}
-	return Report{Tests: s.tests, Gaps: s.gaps, Text: tidy(s.text.String())}, err
+	return Report{Tests: s.tests, Gaps: s.gaps, Broken: s.broken, Text: tidy(s.text.String())}, err
 }
 
 // A format reads its own parts of the input, and leaves the rest to the others.
@@ -91,12 +93,13 @@ type format interface {
 
 // scanner is the input that remains, and the report so far.
 type scanner struct {
-	rest  string
-	tests []Test
-	gaps  map[string]Gap
-	text  strings.Builder
-	found bool  // some format has recognised a report
-	err   error // the first fault in one
+	rest   string
+	tests  []Test
+	gaps   map[string]Gap
+	broken bool
+	text   strings.Builder
+	found  bool  // some format has recognised a report
+	err    error // the first fault in one
 }
 
 func (s *scanner) scan() error {

@@ -87,6 +87,28 @@ func TestRealReports(t *testing.T) {
 	}
 }
 
+func TestFailuresOutsideTests(t *testing.T) {
+	const jest = `{"numTotalTestSuites":1,"testResults":[{"name":"a.test.js","message":%q}]}`
+	for input, want := range map[string]bool{
+		`{"Action":"fail","Package":"p"}`: true,
+		`{"Action":"skip","Package":"p"}`: false,
+
+		fmt.Sprintf(jest, "SyntaxError"): true,
+		fmt.Sprintf(jest, ""):            false,
+
+		`<testsuite><testcase name="initializationError"><failure/></testcase></testsuite>`: true,
+		`<testsuite><testcase name="initializationError"><skipped/></testcase></testsuite>`: false,
+
+		"1..1\nnot ok 1 a.test.js":  true,
+		"1..2\nok 1 a\nBail out!":   true,
+		"1..1\nnot ok 1 a # TODO b": false,
+	} {
+		if report, err := read(input); err != nil || report.Broken != want {
+			t.Errorf("%s: broken is %t, with the error %v", input, report.Broken, err)
+		}
+	}
+}
+
 func TestHowAReportWasSavedChangesNothing(t *testing.T) {
 	eachLine := func(before, after string) func(string) string {
 		return func(s string) string { return before + strings.ReplaceAll(s, "\n", after+"\n"+before) }
