@@ -46,6 +46,9 @@ func (s *Sandbox) Protect(repos []string) {
 	for _, dir := range repos {
 		s.nested = append(s.nested, repo.Enclosing(dir)...)
 	}
+	if s.confines && len(repos) > 0 {
+		s.survey().tokens = findTokenFiles(s.gits())
+	}
 }
 
 // gits returns every .git that is known, and the folders that they point to.

@@ -235,6 +235,39 @@ func TestSharedTokenOfTheOriginalCheckout(t *testing.T) {
 	}
 }
 
+// actions/checkout leaves its token with each submodule too, and those may lie outside the workspace.
+func TestSharedTokensOfSubmodules(t *testing.T) {
+	top := testenv.Repo(t, map[string]string{"app/a": "1\n"})
+	testenv.Git(t, top, "-c", "protocol.file.allow=always", "submodule", "add", "-q", checkoutV5(t), "libs/x")
+	testenv.Git(t, top+"/libs/x", "config", header, "AUTHORIZATION: basic "+dummy)
+	t.Setenv("GITHUB_WORKSPACE", top)
+	const config = ".git/modules/libs/x/config"
+	for _, b := range nativeBackends() {
+		for _, workspace := range []string{top + "/app", testenv.Dir(t, nil)} {
+			f := setUp(t, Config{Backend: b.name(), Workspace: workspace, Readable: []string{top}})
+			if _, out := f.run(Command{Argv: []string{"cat", top + "/" + config}}); strings.Contains(out, dummy) {
+				t.Errorf("%s in %s:\n%s", b.name(), workspace, out)
+			}
+			equal(t, "still there", strings.Contains(content(t, top, config), dummy), true)
+		}
+	}
+}
+
+func TestSharedTokenOfARepositoryThatOnlyProtectNames(t *testing.T) {
+	confining(t, func(t *testing.T, backend string) {
+		workspace := testenv.Dir(t, map[string]string{"node_modules/a": ""})
+		nested := workspace + "/node_modules/x" // the Sandbox's own search doesn't look there
+		if err := os.Rename(checkoutV5(t), nested); err != nil {
+			t.Fatal(err)
+		}
+		f := setUp(t, Config{Backend: backend, Workspace: workspace})
+		f.Protect([]string{nested})
+		if out := f.ok("cd node_modules/x && git config --local --list && cat .git/config"); strings.Contains(out, dummy) {
+			t.Errorf("got:\n%s", out)
+		}
+	})
+}
+
 func TestLoginInTheUsersGitConfig(t *testing.T) {
 	t.Setenv("HOME", testenv.Dir(t, map[string]string{".gitconfig": "[url \"https://" + dummy + "@git.invalid/\"]\n\tinsteadOf = https://git.invalid/\n"}))
 	for _, b := range nativeBackends() {

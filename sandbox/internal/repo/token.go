@@ -9,17 +9,36 @@ import (
 	"strings"
 	"sync"
 
+	"agentrun/internal/gitdir"
 	"agentrun/internal/lazy"
 	"agentrun/sandbox/internal/guard"
 )
 
 // TokenFiles returns the configuration files of the git folders, and those that they include, that hold credentials.
+// A git folder holds those of its submodules and linked worktrees, wherever they are checked out, so these count too.
 func TokenFiles(gits []string) []string {
 	var configs []string
 	for _, git := range gits {
-		configs = append(configs, filepath.Join(git, "config"), filepath.Join(git, "config.worktree"))
+		configs = append(configs, configsIn(git, true)...)
 	}
-	return withTokens(configs)
+	slices.Sort(configs)
+	return withTokens(slices.Compact(configs))
+}
+
+// configsIn names the configuration files of a git folder, and of those within it. A submodule's name may hold
+// slashes, so plain folders may lie between.
+func configsIn(dir string, isGit bool) (configs []string) {
+	if isGit {
+		configs = []string{filepath.Join(dir, "config"), filepath.Join(dir, "config.worktree")}
+	}
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if name := entry.Name(); entry.IsDir() && (!isGit || name == "modules" || name == "worktrees") {
+			inner := filepath.Join(dir, name)
+			configs = append(configs, configsIn(inner, !isGit && gitdir.IsGitFolder(inner))...)
+		}
+	}
+	return configs
 }
 
 // UserTokenFiles is TokenFiles for the user's own configuration.
