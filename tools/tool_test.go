@@ -136,6 +136,12 @@ func TestFromSchema(t *testing.T) {
 	lookAhead := tool(`{"type": "object", "properties": {"s": {"type": "string", "pattern": "(?=a)"}}, "required": ["s"]}`)
 	wantText(t, call(t, lookAhead, `{"s": "a"}`), `{"s": "a"}`)
 	wantParts(t, call(t, lookAhead, `{}`), true, `"s" is missing`)
+
+	// So is what it would follow for ever. OpenAPI's way to write inheritance is such a loop.
+	pets := tool(`{"properties": {"pet": {"$ref": "#/$defs/pet"}}, "required": ["pet"],
+		"$defs": {"pet": {"oneOf": [{"$ref": "#/$defs/cat"}]}, "cat": {"allOf": [{"$ref": "#/$defs/pet"}]}}}`)
+	wantText(t, call(t, pets, `{"pet": {}}`), `{"pet": {}}`)
+	wantParts(t, call(t, pets, `{}`), true, `"pet" is missing`)
 }
 
 func TestOnlyEndingsAndCancellationAreErrors(t *testing.T) {

@@ -7,10 +7,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
 	"gopkg.in/yaml.v3"
+
+	"agentrun/internal/schemaloop"
 )
 
 // readOutputSchema replaces a path by the file's schema, and checks that results can be validated with it.
@@ -63,17 +64,14 @@ func checkSchema(raw json.RawMessage) error {
 	if err != nil {
 		return err
 	}
-	checker := schemaChecker{root: &schema, finished: map[*jsonschema.Schema]bool{}}
-	return checker.check(&schema)
+	if schemaloop.Has(&schema) {
+		return errors.New("a $ref leads back to itself, so validation would never end")
+	}
+	return checkTypes(&schema)
 }
 
-// schemaChecker finds what resolving a schema lets through.
-type schemaChecker struct {
-	root     *jsonschema.Schema
-	finished map[*jsonschema.Schema]bool // false while loops is inside the schema
-}
-
-func (c schemaChecker) check(s *jsonschema.Schema) error {
+// checkTypes finds the misspelt types, which resolving a schema lets through.
+func checkTypes(s *jsonschema.Schema) error {
 	if s == nil {
 		return nil
 	}
@@ -83,52 +81,17 @@ func (c schemaChecker) check(s *jsonschema.Schema) error {
 			return fmt.Errorf("there is no type %s (%s)", quote(name), didYouMean(name, known))
 		}
 	}
-	if c.loops(s) {
-		return errors.New("a $ref leads back to itself, so validation would never end")
-	}
-	inner := slices.Concat(inPlaceSubschemas(s), s.PrefixItems, s.ItemsArray,
-		[]*jsonschema.Schema{s.Items, s.Contains, s.AdditionalProperties})
+	inner := slices.Concat(s.AllOf, s.AnyOf, s.OneOf, s.PrefixItems, s.ItemsArray,
+		[]*jsonschema.Schema{s.Not, s.If, s.Then, s.Else, s.Items, s.Contains, s.AdditionalProperties})
 	for _, named := range []map[string]*jsonschema.Schema{s.Properties, s.PatternProperties, s.Defs, s.Definitions} {
 		for _, name := range slices.Sorted(maps.Keys(named)) {
 			inner = append(inner, named[name])
 		}
 	}
 	for _, schema := range inner {
-		if err := c.check(schema); err != nil {
+		if err := checkTypes(schema); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// inPlaceSubschemas lists the subschemas that judge the very value that s does.
-func inPlaceSubschemas(s *jsonschema.Schema) []*jsonschema.Schema {
-	return slices.Concat(s.AllOf, s.AnyOf, s.OneOf, []*jsonschema.Schema{s.Not, s.If, s.Then, s.Else})
-}
-
-// loops reports whether references come round without stepping into a property or an item.
-func (c schemaChecker) loops(s *jsonschema.Schema) bool {
-	if finished, seen := c.finished[s]; seen || s == nil {
-		return seen && !finished
-	}
-	c.finished[s] = false
-	found := slices.ContainsFunc(append(inPlaceSubschemas(s), c.target(s.Ref)), c.loops)
-	c.finished[s] = true
-	return found
-}
-
-// target follows the usual references: to the root, a definition or a property. For any other it is nil.
-func (c schemaChecker) target(ref string) *jsonschema.Schema {
-	steps := strings.Split(ref, "/")
-	if steps[0] != "#" || len(steps)%2 == 0 {
-		return nil
-	}
-	s := c.root
-	for i := 1; i < len(steps) && s != nil; i += 2 {
-		named := map[string]map[string]*jsonschema.Schema{
-			"$defs": s.Defs, "definitions": s.Definitions, "properties": s.Properties,
-		}
-		s = named[steps[i]][steps[i+1]]
-	}
-	return s
 }

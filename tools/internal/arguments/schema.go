@@ -14,12 +14,13 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"agentrun/internal/plainjson"
+	"agentrun/internal/schemaloop"
 )
 
 // Checker checks the arguments of one tool.
 type Checker struct {
 	// load returns the schema, and its validator. That is nil where the walk in check.go covers the whole
-	// schema, and where the library can't read it: then the tool's server is the judge.
+	// schema, and where the library can't use it: then the tool's server is the judge.
 	load         func() (*jsonschema.Schema, *jsonschema.Resolved)
 	own          bool // the schema comes from one of our structs
 	hasMultiples bool
@@ -47,7 +48,10 @@ func FromSchema(raw json.RawMessage) *Checker {
 		if !strings.Contains(s.Schema, "draft-07") && !strings.Contains(s.Schema, "2020-12") {
 			s.Schema = "" // the library refuses other drafts outright
 		}
-		resolved, _ := s.Resolve(nil)
+		resolved, err := s.Resolve(nil)
+		if err != nil || schemaloop.Has(&s) {
+			return &s, nil
+		}
 		return &s, resolved
 	})
 	return &Checker{load: load, hasMultiples: bytes.Contains(raw, []byte(`"multipleOf"`))}
