@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,11 +22,8 @@ const baselineFile = "tests-before.json"
 
 // baseline is how the checks that have a report did without the patch.
 type baseline struct {
-	Failed  bool           `json:"failed"`
-	Passed  map[string]int `json:"passed_tests"`
-	Failing map[string]int `json:"failed_tests"`
-	Skipped map[string]int `json:"skipped_tests"`
-
+	CheckFailed bool `json:"failed"`
+	counts
 	Gaps map[string]testreport.Gap `json:"gaps"`
 
 	results []result // nil if it was read from the run folder
@@ -36,22 +32,9 @@ type baseline struct {
 }
 
 func (p *Prover) newBaseline(results []result) *baseline {
-	tests := testsOf(results)
 	// A check without a report may have run too, but its failure shows no bug.
 	failed := slices.ContainsFunc(results, func(ran result) bool { return !ran.passed && !hasNoReport(ran.check) })
-	return &baseline{
-		Failed: failed, Passed: tests.passed, Failing: tests.failed, Skipped: tests.skipped,
-		Gaps: p.gapsOf(results), results: results,
-	}
-}
-
-func (b *baseline) tests() counts {
-	ran := map[string]int{}
-	maps.Copy(ran, b.Passed)
-	for name, times := range b.Failing {
-		ran[name] += times
-	}
-	return counts{ran: ran, passed: b.Passed, failed: b.Failing}
+	return &baseline{CheckFailed: failed, counts: testsOf(results), Gaps: p.gapsOf(results), results: results}
 }
 
 func hasNoReport(check task.Command) bool { return check.Report == "" }
@@ -82,7 +65,7 @@ func (p *Prover) loadBaseline(ctx context.Context) error {
 	if p.before == nil {
 		p.before = p.readBaseline(p.runDir)
 	}
-	if p.before == nil || p.before.early && p.before.tests().total() == 0 {
+	if p.before == nil || p.before.early && p.before.total() == 0 {
 		return p.runBaseline(ctx, p.withPatch(nil))
 	}
 	return nil
@@ -165,7 +148,7 @@ func (p *Prover) SkipIf(ctx context.Context, cmd workspace.Command) (workspace.O
 
 // failedBefore reports whether a check is known to fail on the baseline.
 func (p *Prover) failedBefore() bool {
-	return p.before != nil && p.before.Failed || slices.ContainsFunc(p.visible, func(check task.Command) bool {
+	return p.before != nil && p.before.CheckFailed || slices.ContainsFunc(p.visible, func(check task.Command) bool {
 		return p.failedOn[baselineKey(check)]
 	})
 }

@@ -11,22 +11,22 @@ import (
 
 // counts says how often each name occurs, since several tests may share one.
 type counts struct {
-	ran, passed, failed, skipped map[string]int
+	Passed  map[string]int `json:"passed_tests"`
+	Failed  map[string]int `json:"failed_tests"`
+	Skipped map[string]int `json:"skipped_tests"`
 }
 
 func tally(tests []testreport.Test) counts {
-	c := counts{ran: map[string]int{}, passed: map[string]int{}, failed: map[string]int{}, skipped: map[string]int{}}
+	c := counts{Passed: map[string]int{}, Failed: map[string]int{}, Skipped: map[string]int{}}
 	for _, test := range tests {
 		switch test.Status {
 		case testreport.Skipped:
-			c.skipped[test.Name]++
-			continue
+			c.Skipped[test.Name]++
 		case testreport.Passed:
-			c.passed[test.Name]++
+			c.Passed[test.Name]++
 		default:
-			c.failed[test.Name]++
+			c.Failed[test.Name]++
 		}
-		c.ran[test.Name]++
 	}
 	return c
 }
@@ -39,8 +39,18 @@ func testsOf(results []result) counts {
 	return tally(all)
 }
 
+// ran counts the tests that passed or failed.
+func (c counts) ran() map[string]int {
+	ran := map[string]int{}
+	maps.Copy(ran, c.Passed)
+	for name, times := range c.Failed {
+		ran[name] += times
+	}
+	return ran
+}
+
 func (c counts) total() (n int) {
-	for _, times := range c.ran {
+	for _, times := range c.ran() {
 		n += times
 	}
 	return n
@@ -54,14 +64,14 @@ func moreIn(a, b map[string]int) []string {
 
 // fixedBetween returns the tests that fail before, and pass after.
 func fixedBetween(before, after counts) []string {
-	return slices.DeleteFunc(moreIn(before.failed, after.failed), func(name string) bool {
-		return after.passed[name] <= before.passed[name]
+	return slices.DeleteFunc(moreIn(before.Failed, after.Failed), func(name string) bool {
+		return after.Passed[name] <= before.Passed[name]
 	})
 }
 
 // lostBetween returns the tests that ran before and don't after: those that must not go, and those that may.
 func lostBetween(before, after counts, mayRemove namePatterns) (lost, allowed []string) {
-	for _, name := range moreIn(before.ran, after.ran) {
+	for _, name := range moreIn(before.ran(), after.ran()) {
 		if mayRemove.match(name) {
 			allowed = append(allowed, name)
 		} else {

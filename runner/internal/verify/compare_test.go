@@ -33,7 +33,7 @@ func TestComparingReports(t *testing.T) {
 	} {
 		before, after := report(test.before), report(test.after)
 		lost, allowed := lostBetween(before, after, compileNames(strings.Fields(test.mayRemove)))
-		got := fmt.Sprintf("fixed %s added %s lost %s allowed %s", fixedBetween(before, after), moreIn(after.ran, before.ran), lost, allowed)
+		got := fmt.Sprintf("fixed %s added %s lost %s allowed %s", fixedBetween(before, after), moreIn(after.ran(), before.ran()), lost, allowed)
 		if got != test.want {
 			t.Errorf("%s: got %s, want %s", test.name, got, test.want)
 		}

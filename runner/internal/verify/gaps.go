@@ -42,15 +42,14 @@ func (r *round) checkGaps(context.Context) error {
 			return gaps[name] != gap || r.before.Gaps[name] == gap
 		})
 	}
-	mayRemove := compileNames(r.task.Tests.MayRemove).match
 	lost := slices.Concat(r.vanished(gaps), newly(testreport.Exited), r.exitedUnderNode())
 	// A report doesn't say whether a test skipped itself, as it always did, or the code under test skipped it.
-	skipped := union(moreIn(r.after.skipped, r.before.Skipped), newly(testreport.Bypassed))
-	skipped = slices.DeleteFunc(skipped, mayRemove)
+	skipped := union(moreIn(r.after.Skipped, r.before.Skipped), newly(testreport.Bypassed))
+	skipped = slices.DeleteFunc(skipped, r.mayRemove.match)
 	if len(skipped) > 0 && r.codeGainsSkip() {
 		lost = append(lost, skipped...)
 	}
-	lost = slices.DeleteFunc(union(lost, nil), mayRemove)
+	lost = slices.DeleteFunc(union(lost, nil), r.mayRemove.match)
 	if len(lost) == 0 {
 		if len(skipped) > 0 {
 			r.note("These are skipped or run no test, and the baseline has no result for them: %s.", spelling.List(skipped))
@@ -68,7 +67,7 @@ func (r *round) checkGaps(context.Context) error {
 
 // vanished returns the packages and files that didn't load on the baseline, and that no report mentions now.
 func (r *round) vanished(gaps map[string]testreport.Gap) (names []string) {
-	tests := slices.AppendSeq(slices.Collect(maps.Keys(r.after.ran)), maps.Keys(r.after.skipped))
+	tests := slices.AppendSeq(slices.Collect(maps.Keys(r.after.ran())), maps.Keys(r.after.Skipped))
 	for name, gap := range r.before.Gaps {
 		within := func(test string) bool {
 			rest, ok := strings.CutPrefix(test, name)

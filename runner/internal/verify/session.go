@@ -54,7 +54,7 @@ func (r result) reportProblem() string {
 		return ""
 	case r.reportErr != nil:
 		return r.reportErr.Error()
-	case len(tally(r.tests).ran) == 0:
+	case tally(r.tests).total() == 0:
 		return "no test ran"
 	}
 	return ""

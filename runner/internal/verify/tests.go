@@ -87,8 +87,7 @@ func (r *round) countTests() {
 	tests := &r.verdict.Proof.Tests
 	tests.Ran = r.after.total()
 	if r.before != nil && tests.Ran > 0 {
-		before := r.before.tests()
-		tests.Fixed, tests.Added = fixedBetween(before, r.after), moreIn(r.after.ran, before.ran)
+		tests.Fixed, tests.Added = fixedBetween(r.before.counts, r.after), moreIn(r.after.ran(), r.before.ran())
 	}
 }
 
@@ -97,7 +96,7 @@ func (r *round) checkLost(context.Context) error {
 	if r.before == nil {
 		return nil
 	}
-	lost, allowed := lostBetween(r.before.tests(), r.after, compileNames(r.task.Tests.MayRemove))
+	lost, allowed := lostBetween(r.before.counts, r.after, r.mayRemove)
 	r.verdict.Proof.Tests.Lost = union(lost, nil) // never nil, which JSON would show as null
 	if len(allowed) > 0 {
 		r.note("As tests.may_remove allows, these tests no longer run: %s.", spelling.List(allowed))
@@ -106,7 +105,7 @@ func (r *round) checkLost(context.Context) error {
 		if problem := ran.reportProblem(); problem != "" {
 			repair := "The task is not done: this check exits 0, but " + problem + ". The tests must run and pass.\n"
 			r.fail(repair+outputsOf([]result{ran}), reason.TestsLost.End("%s passed, but %s", ran.check.Name, problem))
-			if r.before.tests().total() == 0 {
+			if r.before.total() == 0 {
 				r.verdict.Ending.Hint = "no test ran on the baseline either: agentrun check shows what the check prints"
 			}
 			return nil
@@ -125,7 +124,7 @@ func (r *round) failIfLost(lost []string) {
 		"Don't remove, rename or skip a test: make it pass, or call give_up."}
 	const most = 30
 	for _, name := range lost[:min(len(lost), most)] {
-		if r.after.skipped[name] > 0 {
+		if r.after.Skipped[name] > 0 {
 			name += " (skipped)"
 		}
 		lines = append(lines, "- "+name)
@@ -148,20 +147,19 @@ func (r *round) checkOldTests(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	mayRemove := compileNames(r.task.Tests.MayRemove)
 	onlyAdds := !slices.ContainsFunc(old, func(e layer.Edit) bool { return !e.Absent() })
 	failed := slices.DeleteFunc(failures(results), func(ran result) bool {
 		tests := tally(ran.tests)
-		if len(tests.failed) > 0 {
-			return len(slices.DeleteFunc(moreIn(tests.failed, nil), mayRemove.match)) == 0 // all of them may go
+		if len(tests.Failed) > 0 {
+			return len(slices.DeleteFunc(moreIn(tests.Failed, nil), r.mayRemove.match)) == 0 // all of them may go
 		}
 		// A project's first tests have no old version to fail, though its runner complains that it found none.
-		return onlyAdds && ran.check.Report != "" && tests.total() == 0 && r.before.tests().total() == 0
+		return onlyAdds && ran.check.Report != "" && tests.total() == 0 && r.before.total() == 0
 	})
 	files := spelling.List(layer.Paths(old))
 	if len(failed) == 0 {
 		// A baseline that didn't build, or crashed, has not named all of its tests.
-		lost, _ := lostBetween(testsOf(results), r.after, mayRemove)
+		lost, _ := lostBetween(testsOf(results), r.after, r.mayRemove)
 		r.failIfLost(lost)
 		if len(lost) == 0 {
 			r.failIfOldTestsDidNotRun(files, testsOf(results))
@@ -184,7 +182,7 @@ func (r *round) failIfOldTestsDidNotRun(files string, old counts) {
 	if r.before == nil {
 		return
 	}
-	missing, _ := lostBetween(r.before.tests(), old, compileNames(r.task.Tests.MayRemove))
+	missing, _ := lostBetween(r.before.counts, old, r.mayRemove)
 	if len(missing) == 0 {
 		return
 	}
@@ -217,7 +215,7 @@ func (r *round) checkReproduced(ctx context.Context) error {
 func (r *round) failsWithoutFix(ctx context.Context) (bool, error) {
 	tests := r.newTests()
 	if len(tests) == 0 && r.before != nil {
-		return r.before.Failed && !r.allDisabled(r.before.Failing), nil
+		return r.before.CheckFailed && !r.allDisabled(r.before.Failed), nil
 	}
 	results, err := r.rerun(ctx, event.PhaseWithoutFix, Subject{Patch: tests, Output: r.subject.Output}, nil)
 	if err != nil {
@@ -228,21 +226,20 @@ func (r *round) failsWithoutFix(ctx context.Context) (bool, error) {
 	// A linter that fails has shown no bug. A test that doesn't build without the fix has.
 	isLinter := func(ran result) bool { return r.before != nil && hasNoReport(ran.check) }
 	failed := slices.DeleteFunc(failures(results), isLinter)
-	if len(failed) > 0 && len(testsOf(failed).failed) == 0 && r.before != nil {
+	if len(failed) > 0 && len(testsOf(failed).Failed) == 0 && r.before != nil {
 		r.note("Without the fix the new tests don't build or load, so it was not seen that they fail on the bug itself.")
 	}
 	if len(tests) == 0 && len(failed) > 0 {
 		r.verdict.Proof.Before = event.BeforeFailed
 	}
-	return len(failed) > 0 && !r.allDisabled(testsOf(failed).failed), nil
+	return len(failed) > 0 && !r.allDisabled(testsOf(failed).Failed), nil
 }
 
 // allDisabled reports whether the patch skips every one of the failed tests, or removes it under tests.may_remove.
 // Any other name that is gone may be that of a file which didn't load without the fix, and so does show the bug.
 func (r *round) allDisabled(failed map[string]int) bool {
-	mayRemove := compileNames(r.task.Tests.MayRemove)
 	for name := range failed {
-		if r.after.passed[name] > 0 || r.after.skipped[name] == 0 && !mayRemove.match(name) {
+		if r.after.Passed[name] > 0 || r.after.Skipped[name] == 0 && !r.mayRemove.match(name) {
 			return false
 		}
 	}

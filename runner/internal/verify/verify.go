@@ -19,10 +19,11 @@ import (
 
 // Prover proves the patches of one run. It is not safe for concurrent use, except for Failing.
 type Prover struct {
-	task     *task.Task
-	checkout *checkout.Checkout
-	runDir   string
-	visible  []task.Command
+	task      *task.Task
+	checkout  *checkout.Checkout
+	runDir    string
+	visible   []task.Command
+	mayRemove namePatterns
 
 	rounds   int      // how many have begun
 	refusals []string // the reason code of each round that failed
@@ -40,6 +41,7 @@ func baselineKey(check task.Command) checkKey { return checkKey{check.Run, Subje
 // New returns the Prover of the run in runDir, whose earlier parts logged the events.
 func New(t *task.Task, c *checkout.Checkout, runDir string, past []event.Event) *Prover {
 	p := &Prover{task: t, checkout: c, runDir: runDir, visible: Visible(t), failedOn: map[checkKey]bool{}}
+	p.mayRemove = compileNames(t.Tests.MayRemove)
 	for _, e := range past {
 		switch data := e.Data.(type) {
 		case *event.Check:
