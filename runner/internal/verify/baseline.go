@@ -11,7 +11,6 @@ import (
 	"agentrun/internal/atomicfile"
 	"agentrun/internal/event"
 	"agentrun/internal/reason"
-	"agentrun/runner/internal/checkout"
 	"agentrun/runner/internal/verify/testreport"
 	"agentrun/runner/task"
 	"agentrun/tools/workspace"
@@ -72,19 +71,17 @@ func (p *Prover) loadBaseline(ctx context.Context) error {
 }
 
 func (p *Prover) runBaseline(ctx context.Context, where place) error {
-	var results []result
-	err := where(ctx, func(f *checkout.Fork) (err error) {
-		s := p.newSession(f, Subject{})
-		if f.CheckedOn != event.OnWorkspace {
+	results, err := p.inSession(ctx, where, Subject{}, func(s *session) ([]result, error) {
+		if s.fork.CheckedOn != event.OnWorkspace {
 			if _, err := s.install(ctx); err != nil { // if it fails, the checks say what comes of that
-				return err
+				return nil, err
 			}
 		}
-		results, err = s.runAll(ctx, p.reported(), event.PhaseBefore)
+		results, err := s.runAll(ctx, p.reported(), event.PhaseBefore)
 		if err == nil && slices.ContainsFunc(results, p.mayNeedEarlierChecks) {
-			results, err = s.runAll(ctx, p.visible, event.PhaseBefore)
+			return s.runAll(ctx, p.visible, event.PhaseBefore)
 		}
-		return err
+		return results, err
 	})
 	if err != nil {
 		return err
@@ -134,16 +131,17 @@ func (p *Prover) SkipIf(ctx context.Context, cmd workspace.Command) (workspace.O
 			return p.before.results[j].outcome, nil
 		}
 	}
-	var ran result
 	check.Network, check.Timeout.Duration = cmd.Network, cmd.Timeout
-	err := p.checkout.AsItIs(ctx, func(f *checkout.Fork) (err error) {
-		ran, err = p.newSession(f, Subject{}).run(ctx, check)
-		return err
+	results, err := p.inSession(ctx, p.checkout.AsItIs, Subject{}, func(s *session) ([]result, error) {
+		return s.runAll(ctx, []task.Command{check}, "")
 	})
-	if err == nil && onBaseline && !ran.passed {
+	if err != nil {
+		return workspace.Outcome{}, err
+	}
+	if onBaseline && !results[0].passed {
 		p.failedOn[baselineKey(check)] = true
 	}
-	return ran.outcome, err
+	return results[0].outcome, nil
 }
 
 // failedBefore reports whether a check is known to fail on the baseline.

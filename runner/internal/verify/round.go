@@ -11,7 +11,6 @@ import (
 	"agentrun/internal/lazy"
 	"agentrun/internal/reason"
 	"agentrun/internal/spelling"
-	"agentrun/runner/internal/checkout"
 )
 
 // round is one proof of one subject. Each of its steps either calls fail, or lets the patch pass.
@@ -63,11 +62,11 @@ func (r *round) runChecks(ctx context.Context) error {
 func (r *round) checkOnce(ctx context.Context) (disturbed []string, err error) {
 	var editedBefore []string
 	where := r.placeOf(r.subject, r.checkout.AsItIs)
-	err = where(ctx, func(f *checkout.Fork) error {
+	r.results, err = r.inSession(ctx, where, r.subject, func(s *session) ([]result, error) {
 		r.rounds++
 		editedBefore = r.checkout.Tracker.EditedByOthers()
-		r.verdict.Proof.CheckedOn, r.leftOut, r.unkept = f.CheckedOn, f.LeftOut, f.Unkept
-		return r.checkIn(ctx, r.newSession(f, r.subject))
+		r.verdict.Proof.CheckedOn, r.leftOut, r.unkept = s.fork.CheckedOn, s.fork.LeftOut, s.fork.Unkept
+		return r.checkIn(ctx, s)
 	})
 	if err != nil || r.inWorkspace(r.subject) || r.task.Verify == "clean" || len(failures(r.results)) > 0 {
 		return nil, err
@@ -81,28 +80,28 @@ func (r *round) checkOnce(ctx context.Context) (disturbed []string, err error) {
 	}), nil
 }
 
-func (r *round) checkIn(ctx context.Context, s *session) error {
+func (r *round) checkIn(ctx context.Context, s *session) (results []result, err error) {
+	r.recovered = nil
 	broken, err := s.install(ctx)
-	r.results, r.recovered = broken, nil
 	if err != nil {
-		return err
+		return nil, err
 	} else if broken != nil {
 		r.log(ctx, broken[0], r.subject)
-		return nil
+		return broken, nil
 	}
 	var installed []string
 	if len(r.task.Install) > 0 {
 		installed, err = s.fork.Altered(ctx)
 		if err != nil {
-			return err
+			return nil, err
 		}
 	}
 	for _, check := range r.visible {
 		ran, err := s.run(ctx, check)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		r.results = append(r.results, ran)
+		results = append(results, ran)
 		if ran.passed && r.failedOn[checkKey{check.Run, r.subject.digest()}] {
 			r.recovered = append(r.recovered, ran)
 		}
@@ -114,7 +113,7 @@ func (r *round) checkIn(ctx context.Context, s *session) error {
 		event.Warn(ctx, "the checks changed %s; that was undone, so they ran on files that differ from the patch",
 			spelling.List(r.verdict.Altered))
 	}
-	return err
+	return results, err
 }
 
 func (r *round) inPatch(name string) bool {
@@ -226,13 +225,12 @@ func (r *round) checkAltered(ctx context.Context) error {
 		return nil
 	}
 	var usual []string
-	err := r.checkout.Fork(ctx, nil, func(f *checkout.Fork) (err error) {
-		s := r.newSession(f, Subject{Output: r.subject.Output})
-		if _, err := s.installAndRun(ctx, event.PhaseBefore, nil, r.visible); err != nil {
-			return err
+	_, err := r.inSession(ctx, r.withPatch(nil), Subject{Output: r.subject.Output}, func(s *session) ([]result, error) {
+		results, err := s.installAndRun(ctx, event.PhaseBefore, nil, r.visible)
+		if err == nil {
+			usual, err = s.fork.Altered(ctx)
 		}
-		usual, err = f.Altered(ctx)
-		return err
+		return results, err
 	})
 	if err != nil {
 		return err
@@ -258,10 +256,8 @@ func (r *round) checkFlaky(ctx context.Context) error {
 	checks := r.checksUpTo(r.recovered[len(r.recovered)-1].check)
 	where := r.placeOf(r.subject, r.checkout.AsItIs)
 	for range 2 {
-		var again []result
-		err := where(ctx, func(f *checkout.Fork) (err error) {
-			again, err = r.newSession(f, r.subject).installAndRun(ctx, event.PhaseAgain, nil, checks)
-			return err
+		again, err := r.inSession(ctx, where, r.subject, func(s *session) ([]result, error) {
+			return s.installAndRun(ctx, event.PhaseAgain, nil, checks)
 		})
 		if err != nil {
 			return err

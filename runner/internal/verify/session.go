@@ -29,8 +29,15 @@ type session struct {
 	subject Subject
 }
 
-func (p *Prover) newSession(f *checkout.Fork, subject Subject) *session {
-	return &session{Prover: p, fork: f, subject: subject}
+// inSession calls use with a session on a fork of the place. If that fork proves unfit, it calls use again.
+func (p *Prover) inSession(
+	ctx context.Context, where place, subject Subject, use func(*session) ([]result, error),
+) (results []result, err error) {
+	err = where(ctx, func(f *checkout.Fork) (err error) {
+		results, err = use(&session{Prover: p, fork: f, subject: subject})
+		return err
+	})
+	return results, err
 }
 
 // result is one run of one check.

@@ -157,24 +157,19 @@ func (p *Prover) ProveHidden(ctx context.Context, subject Subject) (*event.Endin
 }
 
 // runHidden runs, on one fork, hidden checks that have the same files.
-func (p *Prover) runHidden(ctx context.Context, subject Subject, checks []task.Command) (results []result, err error) {
-	where := p.placeOf(subject, p.checkout.Glance)
-	err = where(ctx, func(f *checkout.Fork) (err error) {
-		s := p.newSession(f, subject)
+func (p *Prover) runHidden(ctx context.Context, subject Subject, checks []task.Command) ([]result, error) {
+	return p.inSession(ctx, p.placeOf(subject, p.checkout.Glance), subject, func(s *session) ([]result, error) {
 		if broken, err := s.install(ctx); err != nil || broken != nil {
-			results = []result{{check: checks[0], output: "install failed"}}
-			return err
+			return []result{{check: checks[0], output: "install failed"}}, err
 		}
 		if err := s.withoutOwnTests(); err != nil {
-			return err
+			return nil, err
 		}
 		if err := s.addHiddenFiles(checks[0].Files); err != nil {
-			return err
+			return nil, err
 		}
-		results, err = s.runAll(ctx, checks, "")
-		return err
+		return s.runAll(ctx, checks, "")
 	})
-	return results, err
 }
 
 // Failing runs the visible checks on the work as it stands, and describes their failures for the model.
@@ -228,19 +223,14 @@ func (p *Prover) placeOf(subject Subject, workspace place) place {
 
 // rerun runs the visible checks on a fork that has the subject's patch, and then the edits, for a comparison.
 func (p *Prover) rerun(ctx context.Context, phase string, subject Subject, edits []layer.Edit) ([]result, error) {
-	var results []result
-	err := p.checkout.Fork(ctx, subject.Patch, func(f *checkout.Fork) (err error) {
-		results, err = p.newSession(f, subject).installAndRun(ctx, phase, edits, p.visible)
-		return err
+	return p.inSession(ctx, p.withPatch(subject.Patch), subject, func(s *session) ([]result, error) {
+		return s.installAndRun(ctx, phase, edits, p.visible)
 	})
-	return results, err
 }
 
 // glance runs the visible checks on the work as it stands.
-func (p *Prover) glance(ctx context.Context, subject Subject, phase string) (results []result, err error) {
-	err = p.checkout.Glance(ctx, func(f *checkout.Fork) (err error) {
-		results, err = p.newSession(f, subject).runAll(ctx, p.visible, phase)
-		return err
+func (p *Prover) glance(ctx context.Context, subject Subject, phase string) ([]result, error) {
+	return p.inSession(ctx, p.checkout.Glance, subject, func(s *session) ([]result, error) {
+		return s.runAll(ctx, p.visible, phase)
 	})
-	return results, err
 }
