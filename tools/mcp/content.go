@@ -16,6 +16,7 @@ import (
 	"agentrun/internal/event"
 	"agentrun/internal/excerpt"
 	"agentrun/internal/plainjson"
+	"agentrun/internal/secret"
 	"agentrun/tools"
 )
 
@@ -30,8 +31,8 @@ const (
 
 // specOf describes a server's tool in a form that providers take: they refuse
 // a whole request for one schema that is not an object with properties.
-func specOf(name string, tool *sdk.Tool) event.ToolSpec {
-	description := excerpt.Head(cmp.Or(tool.Description, tool.Title, tool.Name), maxDescription)
+func specOf(name string, tool *sdk.Tool, mask *secret.Masker) event.ToolSpec {
+	description := excerpt.Head(mask.String(cmp.Or(tool.Description, tool.Title, tool.Name)), maxDescription)
 	spec := event.ToolSpec{Name: name, Description: description, Schema: []byte(anyArguments)}
 	if schema, ok := tool.InputSchema.(map[string]any); ok {
 		schema = maps.Clone(schema)

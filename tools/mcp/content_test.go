@@ -49,7 +49,7 @@ func TestRender(t *testing.T) {
 
 func TestSpecIsFitForProviders(t *testing.T) {
 	for _, schema := range []any{nil, true, map[string]any{}, map[string]any{"type": "object", "properties": nil, "required": nil}} {
-		spec := specOf("s__t", &sdk.Tool{InputSchema: schema, Description: "x" + strings.Repeat("é", maxDescription)})
+		spec := specOf("s__t", &sdk.Tool{InputSchema: schema, Description: "x" + strings.Repeat("é", maxDescription)}, nil)
 		if string(spec.Schema) != anyArguments || len(spec.Description) > maxDescription+len("…") || !strings.HasSuffix(spec.Description, "é…") {
 			t.Errorf("%v became %s, with %d bytes of description", schema, spec.Schema, len(spec.Description))
 		}

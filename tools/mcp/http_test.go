@@ -17,6 +17,7 @@ import (
 	"agentrun/internal/event"
 	"agentrun/policy"
 	"agentrun/tools"
+	"agentrun/tools/internal/workspacetest"
 )
 
 func guarded(next http.Handler) http.Handler {
@@ -256,4 +257,13 @@ func TestUnusableSchemaKeepsTheTool(t *testing.T) {
 	for _, name := range []string{"s__pattern", "s__ref", "s__draft4"} {
 		f.succeeds(name, `{"text": "hi", "id": 9007199254740993}`, `"hi"`, "9007199254740993")
 	}
+}
+
+func TestADescriptionIsMaskedBeforeItIsCut(t *testing.T) {
+	t.Parallel()
+	server := newServer(nil)
+	description := strings.Repeat("x", maxDescription-len(workspacetest.Secret)+1) + workspacetest.Secret
+	server.AddTool(&sdk.Tool{Name: "long", Description: description, InputSchema: json.RawMessage(anyArguments)}, nil)
+	f := connect(t, allowAll, remote(t, handler(server)))
+	contains(t, f.tool("s__long").Spec.Description, "x[secret:TEST_SECRET]")
 }

@@ -136,7 +136,7 @@ func (c *Clients) rebuild() {
 	for _, client := range c.clients {
 		for _, listed := range client.listed {
 			id := toolID{client.Name, listed.Name}
-			spec := specOf(c.names.given[id], listed)
+			spec := specOf(c.names.given[id], listed, c.w.Masker())
 			if c.w.Allows(id.action()) {
 				c.offered = append(c.offered, client.tool(id, spec, listed.Annotations != nil && listed.Annotations.ReadOnlyHint))
 				continue

@@ -41,6 +41,7 @@ func TestFailuresByClass(t *testing.T) {
 		"a reply that is whole":   {reply{Body: `{"choices":[{"message":{"content":"Hi."}}]}`}, model.Rejected, "not an event stream"},
 		"the key is echoed":       {reply{Status: 400, Body: "no such key: " + modeltest.Key}, model.Rejected, "no such key: [key]"},
 		"the key is at a cut":     {reply{Status: 400, Body: strings.Repeat("x", 390) + modeltest.Key}, model.Rejected, "x[key]"},
+		"the key is in an event":  {reply{Body: "data: " + strings.Repeat("x", 100) + modeltest.Key + "\n\n"}, model.Broken, "x[key]"},
 		"an endless error":        {reply{Status: 500, Body: strings.Repeat("x", 1<<20)}, model.Unavailable, "x…"},
 		"a word about images":     {reply{Status: 400, Body: "bad image"}, model.Rejected, "bad image"},
 		"a word about signatures": {reply{Status: 400, Body: "bad signature"}, model.Rejected, "bad signature"},

@@ -45,7 +45,7 @@ func Unmarshal(data []byte, into any) error {
 	if _, mismatch := errors.AsType[*json.UnmarshalTypeError](err); err == nil || mismatch {
 		return nil
 	}
-	return fmt.Errorf("the stream holds an event that is not JSON: %q", oneLine(string(data), 120))
+	return fmt.Errorf("the stream holds an event that is not JSON: %q", data) // explain hides the key, and then cuts it
 }
 
 // Present reports whether a raw value is there, and not null.
