@@ -121,9 +121,11 @@ func (p *Spool) Close() (Output, error) {
 	}
 	_ = p.masked.Close()
 
-	// The tail may begin inside a secret, where the masker can't know it.
 	tail := []byte(p.store.Mask.String(string(p.tail)))
-	tail = trimStart(tail[min(len(tail), p.store.Mask.MaxLen()):])
+	if p.total > int64(len(p.tail)) { // it may begin inside a secret, where the masker can't know it
+		tail = tail[min(len(tail), p.store.Mask.MaxLen()):]
+	}
+	tail = trimStart(tail[max(0, len(tail)-tailSize):])
 	head := trimEnd(p.kept.head)
 	note := fmt.Sprintf("%d of %d bytes left out", max(0, p.total-int64(len(head)+len(tail))), p.total)
 

@@ -53,3 +53,15 @@ func TestFileIsCappedAndTailIsKept(t *testing.T) {
 		t.Errorf("the file: %v, %v", info, err)
 	}
 }
+
+// A long secret, such as a key file, widens the stretch that is dropped before the tail.
+func TestALongSecretCostsNoTail(t *testing.T) {
+	mask, _ := secret.New(secret.Secret{Name: "KEY", Value: strings.Repeat("dummy-key-", 500)})
+	store := &Store{Dir: t.TempDir(), Mask: mask}
+	for _, size := range []int{Limit, 2 * Limit, 10 * Limit} {
+		out, err := store.Fit(strings.Repeat("passed\n", size/7) + "the failure\n")
+		if err != nil || len(out.Text) > Limit || !strings.HasSuffix(out.Text, strings.Repeat("passed\n", 1000)+"the failure\n") {
+			t.Errorf("of %d bytes, %d are left, which end in %q: %v", size, len(out.Text), out.Text[len(out.Text)-40:], err)
+		}
+	}
+}
