@@ -113,3 +113,13 @@ func TestASubagentsReadIsNotItsParents(t *testing.T) {
 	}
 	wantParts(t, call(t, WriteFile(w), writeFileInput{"a", "mine"}), true, "changed since")
 }
+
+func TestAModelsOwnWritesOutsideThePatchAreSeen(t *testing.T) {
+	t.Parallel()
+	w := workspacetest.New(t, allowAll, map[string]string{"a": "a"})
+	const scratch = "$TMPDIR/notes"
+	wantParts(t, call(t, WriteFile(w), writeFileInput{scratch, "one"}), false, "Wrote")
+	wantText(t, call(t, ReadFile(w), readFileInput{Path: scratch}), "one")
+	wantParts(t, call(t, WriteFile(w), writeFileInput{scratch, "two"}), false, "Wrote")
+	wantParts(t, call(t, WriteFile(w), writeFileInput{scratch, "three"}), false, "Wrote")
+}

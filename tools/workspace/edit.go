@@ -44,7 +44,7 @@ func (w *Workspace) Edit(ctx context.Context, plan func(*Edit) error) ([]event.C
 		return nil, err
 	}
 	if len(e.paths) == 0 { // the tracker would take that for the whole tree
-		return nil, e.apply()
+		return nil, e.applyUnwatched()
 	}
 	if err := w.beginAction(ctx, editLabel, e.paths...); err != nil {
 		return nil, err
@@ -65,10 +65,24 @@ func (w *Workspace) Edit(ctx context.Context, plan func(*Edit) error) ([]event.C
 	case len(effects.refused) > 0:
 		return nil, &Denied{effects.refused[0]}
 	}
-	for name, s := range e.seen {
-		w.seen.note(threadFileOf(ctx, name), s)
-	}
+	e.noteSeen()
 	return effects.Changes, nil
+}
+
+// applyUnwatched makes changes that need no checkpoint of their own.
+func (e *Edit) applyUnwatched() error {
+	if err := e.apply(); err != nil {
+		return err
+	}
+	e.noteSeen()
+	return nil
+}
+
+// noteSeen counts what the model has written as seen, or its next write would find the file changed.
+func (e *Edit) noteSeen() {
+	for name, s := range e.seen {
+		e.w.seen.note(threadFileOf(e.ctx, name), s)
+	}
 }
 
 func (e *Edit) apply() error {
