@@ -29,7 +29,7 @@ func Check(ctx context.Context, t *task.Task, patch []byte, opts Options) (Outco
 	if err != nil {
 		return Outcome{}, err
 	}
-	if err := p.findSecrets(); err != nil {
+	if err := p.findSecrets(t); err != nil {
 		return Outcome{}, err
 	}
 	r := &run{plan: p, opts: opts, id: runlog.NewID(), given: &givenPatch{patch: patch}}
@@ -40,13 +40,7 @@ func Check(ctx context.Context, t *task.Task, patch []byte, opts Options) (Outco
 func withoutWorker(t *task.Task, hasPatch bool) *task.Task {
 	reduced := *t
 	reduced.Prepare, reduced.SkipIf, reduced.Finalize, reduced.OutputSchema = nil, nil, nil, nil
-	reduced.MCP, reduced.LSP, reduced.WebSearch = nil, nil, nil
-	if t.Agent != nil { // no agent runs, but its variables hold keys, so they must stay masked and withheld
-		reduced.Agent = nil
-		for _, name := range t.Agent.PassEnv {
-			reduced.FallbackModels = append(reduced.FallbackModels, task.Model{APIKeyEnv: name})
-		}
-	}
+	reduced.Agent, reduced.MCP, reduced.LSP, reduced.WebSearch = nil, nil, nil, nil
 	if hasPatch {
 		reduced.Context = nil
 	} else {

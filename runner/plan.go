@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,17 +14,12 @@ import (
 	"agentrun/agent/model/provider"
 	"agentrun/agent/model/script"
 	"agentrun/internal/catalogue"
-	"agentrun/internal/envsubst"
 	"agentrun/internal/fspath"
-	"agentrun/internal/secret"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/internal/resume"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
 )
-
-// repoToken names the token in the address of workspace.repo, in its mask and for resume.
-const repoToken = "REPO_TOKEN"
 
 // plan is everything that is settled before a run starts. Making one changes nothing.
 type plan struct {
@@ -69,7 +63,7 @@ func newPlan(t *task.Task, opts Options) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(p.openModels(opts), p.findSecrets()); err != nil {
+	if err := errors.Join(p.openModels(opts), p.findSecrets(t)); err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -133,75 +127,6 @@ func (p *plan) planReplay(dir string) error {
 	}
 	p.models = []*model.Model{{ID: "script/replay", Client: script.Replay(stored.Events), Price: &model.Price{}}}
 	p.scripted = true
-	return nil
-}
-
-// findSecrets makes the masker, and finds the variables that no command may get.
-func (p *plan) findSecrets() error {
-	t := p.Task
-	var keys []string
-	summarizer := cmp.Or(t.Compaction.Model, &t.Model)
-	models := slices.Concat([]task.Model{t.Model, *summarizer}, t.FallbackModels, t.Attempts.Models)
-	for _, m := range models {
-		keys = append(keys, provider.SecretVariables(m.Config())...)
-	}
-	var needed []string
-	if t.Agent != nil {
-		keys, needed = slices.Clone(t.Agent.PassEnv), slices.Clone(t.Agent.PassEnv)
-	}
-	if t.WebSearch != nil && t.WebSearch.APIKeyEnv != "" {
-		needed = append(needed, t.WebSearch.APIKeyEnv)
-	}
-	if t.Workspace.TokenEnv != "" {
-		needed = append(needed, t.Workspace.TokenEnv)
-	}
-	for _, server := range t.MCP {
-		for _, value := range server.Headers {
-			needed = append(needed, envsubst.Names(value)...)
-		}
-	}
-	for _, name := range needed {
-		if os.Getenv(name) == "" {
-			return usageError("the task needs the environment variable "+name+", which is not set", "export "+name)
-		}
-	}
-
-	keys = append(keys, t.TokenVariables()...)
-	masked := slices.Concat(keys, needed, t.Secrets)
-	if t.Workspace.Repo != "" { // masked, but withheld from commands only if the task has token_env
-		masked = append(masked, t.Workspace.RepoTokenEnv())
-	}
-
-	var secrets []secret.Secret
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(masked))) {
-		for _, value := range slices.Compact([]string{os.Getenv(name), t.Env[name]}) {
-			secrets = append(secrets, secret.Secret{Name: name, Value: value})
-		}
-	}
-	if repo, err := url.Parse(t.Workspace.Repo); err == nil && repo.User != nil {
-		password, ok := repo.User.Password()
-		if !ok {
-			password = repo.User.Username() // a bare token
-		}
-		secrets = append(secrets, secret.Secret{Name: repoToken, Value: password})
-	}
-	var tooShort []string
-	p.Mask, tooShort = secret.New(secrets...)
-	for _, name := range tooShort {
-		p.warnings = append(p.warnings, name+" is too short to mask safely, so its value is not masked")
-	}
-
-	// Commands must not get a key's value under another variable's name either.
-	p.Unset = keys
-	for _, entry := range os.Environ() {
-		name, value, _ := strings.Cut(entry, "=")
-		if slices.ContainsFunc(keys, func(key string) bool {
-			return os.Getenv(key) != "" && !slices.Contains(tooShort, key) && strings.Contains(value, os.Getenv(key))
-		}) {
-			p.Unset = append(p.Unset, name)
-		}
-	}
-	p.guardSignIns(models)
 	return nil
 }
 

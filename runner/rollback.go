@@ -140,7 +140,7 @@ func shelfOf(stored *runlog.Run, workspace string) checkpoint.Shelf {
 		return shelf
 	}
 	p, err := newRules(last.task, Options{Workspace: workspace, Org: org})
-	if err != nil || p.findSecrets() != nil {
+	if err != nil || p.findSecrets(last.task) != nil {
 		return shelf
 	}
 	shelf.Mask = p.Mask
