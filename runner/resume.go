@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
@@ -53,8 +52,8 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 	if err != nil {
 		return Outcome{}, err
 	}
-	t := last.task
-	if err := revealSecrets(t); err != nil {
+	t, err := last.revealedTask()
+	if err != nil {
 		return Outcome{}, err
 	}
 	moved := opts.Workspace != ""
@@ -87,9 +86,12 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 	if err != nil {
 		return Outcome{}, err
 	}
+	resolved, err := p.storedTask(t)
+	if err != nil {
+		return Outcome{}, err
+	}
 
 	r := &run{plan: p, opts: opts, id: stored.Started().RunID, dir: dir, moved: moved}
-	resolved, _ := json.Marshal(t)
 	resumed := &event.RunResumed{
 		Model: p.modelID(), Task: resolved, TaskSHA256: p.digest(t),
 		Workspace: p.Workspace, Scripted: p.scripted, Replay: opts.Replay, PolicyFile: opts.policyFile(),

@@ -132,15 +132,16 @@ func shelfOf(stored *runlog.Run, workspace string) checkpoint.Shelf {
 	everything := func(string) bool { return true }
 	shelf := checkpoint.Shelf{Dir: filepath.Join(stored.Dir, runlog.RevertedDir), Private: everything}
 	last, err := lastSettings(stored)
-	if err != nil || revealSecrets(last.task) != nil {
-		return shelf
-	}
-	org, err := last.org(nil)
 	if err != nil {
 		return shelf
 	}
-	p, err := newRules(last.task, Options{Workspace: workspace, Org: org})
-	if err != nil || p.findSecrets(last.task) != nil {
+	t, taskErr := last.revealedTask()
+	org, orgErr := last.org(nil)
+	if taskErr != nil || orgErr != nil {
+		return shelf
+	}
+	p, err := newRules(t, Options{Workspace: workspace, Org: org})
+	if err != nil || p.findSecrets(t) != nil {
 		return shelf
 	}
 	shelf.Mask = p.Mask

@@ -5,7 +5,6 @@ package runner
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -111,14 +110,17 @@ func Run(ctx context.Context, t *task.Task, opts Options) (Outcome, error) {
 
 // start makes a new run's folder, completes its first event, and runs it. t is the task as the caller gave it.
 func (r *run) start(ctx context.Context, t *task.Task, first event.RunStarted) (Outcome, error) {
+	resolved, err := r.storedTask(t)
+	if err != nil {
+		return Outcome{}, err
+	}
 	log, err := r.createFolder()
 	if err != nil {
 		return Outcome{}, err
 	}
 	first.RunID, first.Agentrun, first.Name = r.id, r.opts.Version, t.Name
 	first.Workspace, first.Isolated, first.PolicyFile = r.Workspace, r.Isolated(), r.opts.policyFile()
-	first.Task, _ = json.Marshal(t)
-	first.TaskSHA256 = r.digest(t)
+	first.Task, first.TaskSHA256 = resolved, r.digest(t)
 	return r.runToEnd(ctx, log, &first), nil
 }
 

@@ -1,41 +1,47 @@
 package runner
 
 import (
-	"cmp"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"os"
+	"strings"
 
 	"agentrun/internal/event"
 	"agentrun/internal/fspath"
-	"agentrun/internal/secret"
+	"agentrun/internal/plainjson"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
 )
 
 // settings are what a stored run last ran with.
 type settings struct {
-	task       *task.Task
-	workspace  string
-	policyFile string
-	replay     string
+	stored       json.RawMessage // the task, as the log has it
+	task         *task.Task      // the same, with its masks
+	firstRelease bool            // that version stored it
+	workspace    string
+	policyFile   string
+	replay       string
 }
 
-func lastSettings(stored *runlog.Run) (settings, error) {
-	started := stored.Started()
-	last := settings{workspace: started.Workspace, policyFile: started.PolicyFile, replay: started.Replay}
-	resolved, named := started.Task, started.Workspace
-	for _, e := range stored.Events {
+func lastSettings(run *runlog.Run) (settings, error) {
+	started := run.Started()
+	last := settings{
+		stored: started.Task, task: new(task.Task), firstRelease: started.TaskSHA256 == "",
+		workspace: started.Workspace, policyFile: started.PolicyFile, replay: started.Replay,
+	}
+	named := started.Workspace
+	for _, e := range run.Events {
 		switch data := e.Data.(type) {
 		case *event.RunResumed:
-			resolved, named, last.policyFile, last.replay = data.Task, data.Workspace, data.PolicyFile, data.Replay
+			last.stored, last.firstRelease = data.Task, data.TaskSHA256 == ""
+			named, last.policyFile, last.replay = data.Workspace, data.PolicyFile, data.Replay
 		case *event.Baseline: // a resume that was refused before its baseline didn't move the run
 			last.workspace = named
 		}
 	}
-	last.task = new(task.Task)
-	if err := json.Unmarshal(resolved, last.task); err != nil {
-		return last, fmt.Errorf("read the task stored in %s: %w", stored.Dir, err)
+	if err := json.Unmarshal(last.stored, last.task); err != nil {
+		return last, fmt.Errorf("read the task stored in %s: %w", run.Dir, err)
 	}
 	return last, nil
 }
@@ -52,26 +58,37 @@ func (s settings) org(given *task.Org) (*task.Org, error) {
 	return task.LoadOrg(s.policyFile)
 }
 
-// revealSecrets takes from the environment the values that the log masked in a stored task.
-func revealSecrets(t *task.Task) (err error) {
-	tables := []map[string]string{t.Env, t.Vars}
-	for _, server := range t.MCP {
-		tables = append(tables, server.Env, server.Headers)
+// maskStart is how every mask of a secret begins.
+const maskStart = "[secret:"
+
+// storedTask returns the task as the log keeps it: masked. Text that only looks like a mask, which a variable
+// may bring from anyone, is spelled with a JSON escape, so that revealedTask never puts a secret in its place.
+func (p *plan) storedTask(t *task.Task) (json.RawMessage, error) {
+	data, err := json.Marshal(t)
+	if err != nil {
+		return nil, fmt.Errorf("the task can't be stored: %w", err)
 	}
-	for _, name := range append([]string{repoToken}, t.Secrets...) {
-		mask, _ := secret.New(secret.Secret{Name: name, Value: cmp.Or(os.Getenv(name), "not in the environment")})
-		reveal := func(text string) string {
-			if mask.HasMask(text) && os.Getenv(name) == "" {
-				err = usageError("the stored task needs the secret "+name+", which the log doesn't keep", "export "+name)
-			}
-			return mask.Reveal(text)
-		}
-		t.Workspace.Repo = reveal(t.Workspace.Repo)
-		for _, table := range tables {
-			for key, value := range table {
-				table[key] = reveal(value)
-			}
-		}
+	standIn := rand.Text() // masking may spell a string anew, which would undo the escape
+	masked := p.Mask.JSON(strings.ReplaceAll(string(data), maskStart, standIn))
+	return []byte(strings.ReplaceAll(masked, standIn, `\u005b`+maskStart[1:])), nil
+}
+
+// revealedTask returns the task with the values that the log masked, taken from the environment. They may stand
+// anywhere: a password such as "postgres" is also a word of the task's checks and of its policy.
+func (s settings) revealedTask() (*task.Task, error) {
+	names := s.task.Secrets
+	if !s.firstRelease { // its logs don't tell a mask from a look-alike, which must not fetch a key
+		names = maskedVariables(s.task)
 	}
-	return err
+	var pairs []string
+	for _, name := range append([]string{repoToken}, names...) {
+		mask := maskStart + name + "]"
+		if os.Getenv(name) == "" && strings.Contains(string(s.stored), mask) {
+			return nil, usageError("the stored task needs the secret "+name+", which the log doesn't keep", "export "+name)
+		}
+		quoted := plainjson.String(os.Getenv(name))
+		pairs = append(pairs, mask, quoted[1:len(quoted)-1])
+	}
+	t := new(task.Task)
+	return t, json.Unmarshal([]byte(strings.NewReplacer(pairs...).Replace(string(s.stored))), t)
 }
