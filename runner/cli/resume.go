@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"strings"
 
@@ -88,7 +89,10 @@ func setLimit[T ~int | ~int64 | ~float64](c *cli.Context, flag string, get func(
 		return nil
 	}
 	*limit = get(flag)
-	if *limit > 0 || *limit == 0 && flag == "max-repairs" {
+	switch {
+	case math.IsInf(float64(*limit), 1):
+		return usage("give a large number instead", "--%s must be finite", flag)
+	case *limit > 0, *limit == 0 && flag == "max-repairs":
 		return nil
 	}
 	return usage("", "--%s must be more than 0", flag)
