@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -61,12 +62,12 @@ func Examine(ctx context.Context, t *task.Task, opts Options) ([]Finding, error)
 	}
 	ready := err == nil
 
-	models := p.models
+	models := slices.Concat(p.models, p.ladder)
 	if p.summarizer != nil {
 		models = append(models, p.summarizer)
 	}
 	for _, m := range models {
-		if p.scripted && m == p.models[0] {
+		if strings.HasPrefix(m.ID, "script/") {
 			note("model "+m.ID, "scripted replies; no request made", nil)
 			continue
 		}

@@ -26,6 +26,7 @@ type plan struct {
 	checkout.Rules
 
 	models     []*model.Model
+	ladder     []*model.Model // of the attempts after the first
 	summarizer *model.Model
 	scripted   bool
 
@@ -105,8 +106,10 @@ func (p *plan) openModels(opts Options) error {
 	for _, m := range append([]task.Model{p.Task.Model}, p.Task.FallbackModels...) {
 		p.models = append(p.models, open(m))
 	}
-	for _, m := range p.Task.Attempts.Models { // so that a missing key is found before anything is spent
-		open(m)
+	for i, m := range p.Task.Attempts.Models { // so that a missing key is found before anything is spent
+		if i > 0 {
+			p.ladder = append(p.ladder, open(m))
+		}
 	}
 	if own := p.Task.Compaction.Model; own != nil {
 		p.summarizer = open(*own)
