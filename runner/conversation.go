@@ -10,7 +10,7 @@ import (
 // who stays at hand, and who may edit files between messages. The message's
 // text is the task's prompt, or Resumption.Message.
 type Conversation struct {
-	RunID    string // for a new run: from runlog.NewID
+	RunID    string // for a new run: from runlog.NewID, or empty
 	Attached string
 	Images   []event.Image
 	Warnings []string // for the log

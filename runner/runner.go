@@ -103,7 +103,11 @@ func Run(ctx context.Context, t *task.Task, opts Options) (Outcome, error) {
 	}
 	r := &run{plan: p, opts: opts, id: runlog.NewID()}
 	if opts.Conversation != nil {
-		r.id = opts.Conversation.RunID
+		r.id = cmp.Or(opts.Conversation.RunID, r.id)
+	}
+	// If the folder can't be made, all that has this id is deleted.
+	if !statedir.IsID(r.id) || fspath.Exists(filepath.Join(statedir.Runs(), r.id)) {
+		return Outcome{}, usageError(fmt.Sprintf("%q can't be the id of a new run", r.id), "take one from runlog.NewID")
 	}
 	return r.start(ctx, t, event.RunStarted{Model: p.modelID(), Scripted: p.scripted, Replay: opts.Replay})
 }

@@ -33,7 +33,7 @@ func RunsDir() string { return statedir.Runs() }
 
 // Register makes a run known by its id. elsewhere says that dir need not be under RunsDir.
 func Register(id, dir string, elsewhere bool) error {
-	if err := os.MkdirAll(RunsDir(), 0o700); err != nil || !elsewhere || filepath.Base(id) != id {
+	if err := os.MkdirAll(RunsDir(), 0o700); err != nil || !elsewhere || !statedir.IsID(id) {
 		return err
 	}
 	link := filepath.Join(RunsDir(), id)

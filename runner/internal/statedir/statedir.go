@@ -75,8 +75,14 @@ func CleanUp(id string) (err error) {
 // AttemptID is the id of an attempt of a run. It is in no list of runs.
 func AttemptID(id string, number int) string { return fmt.Sprintf("%s-attempt-%d", id, number) }
 
+// IsID reports whether id can name an entry of Runs.
+func IsID(id string) bool { return id != "." && filepath.IsLocal(id) && !strings.Contains(id, "/") }
+
 // Remove deletes all the state of a run and of its attempts, and its entry in Runs.
 func Remove(id string) error {
+	if !IsID(id) {
+		return fmt.Errorf("%q is not the id of a run", id)
+	}
 	for _, dir := range []string{Work(id), Private(id), Kept(id)} {
 		attempts, _ := filepath.Glob(dir + "-attempt-*")
 		for _, path := range attempts {
