@@ -222,7 +222,10 @@ func (s *Snapshot) diff(ctx context.Context, roots []string, enter func(found) b
 			roots = append(roots, name)
 		}
 	}
-	found, err := s.walk(ctx, roots, enter)
+	found, err := s.walk(ctx, roots, func(f found) bool {
+		s.reopen(f)
+		return enter == nil || enter(f)
+	})
 	if err != nil {
 		return Difference{}, err
 	}
@@ -251,6 +254,18 @@ func (s *Snapshot) diff(ctx context.Context, roots []string, enter func(found) b
 	slices.SortFunc(d.Edits, func(a, b Edit) int { return strings.Compare(a.Path, b.Path) })
 	slices.Sort(d.Unkept)
 	return d, nil
+}
+
+// reopen lets the owner into a folder that has been closed since the Snapshot. A check can open a file by name in a
+// folder that can't be listed, so what was added there has to be found.
+func (s *Snapshot) reopen(f found) {
+	const listAndSearch = 0o500
+	if !isDir(f.Mode) || f.Mode&listAndSearch == listAndSearch {
+		return
+	}
+	if was := s.records[f.name].Mode; isDir(was) && was&listAndSearch == listAndSearch {
+		_ = chmod(s.Dir+"/"+f.name, f.Mode|listAndSearch) // it fails for another user's, which no command has closed
+	}
 }
 
 // edit brings the record back, with its time: a build tool would take a new time for a new file.

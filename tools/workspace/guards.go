@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"agentrun/checkpoint"
 	"agentrun/policy"
 )
@@ -49,11 +51,22 @@ func (w *Workspace) PermitService(ctx context.Context, url string) error {
 
 // decideChange judges what an action did to one path.
 func (w *Workspace) decideChange(ctx context.Context, c checkpoint.Change) (policy.Action, policy.Decision, error) {
+	if c.Status != "deleted" && isClosedToOwner(filepath.Join(w.cfg.Root, c.Path)) {
+		why := "a folder must stay readable, or the changes in it can't be seen"
+		return w.ChangeAction(c.Path), denial(closedRule, c.Path, why), nil
+	}
 	if c.IsFolder() {
 		return w.decideFolderMode(ctx, c.Path)
 	}
 	action := w.changeAction(c)
 	return action, w.cfg.Policy.Decide(action), nil
+}
+
+// isClosedToOwner reports a folder of this user's that they can't list or search. A check could still open its files.
+func isClosedToOwner(path string) bool {
+	var stat unix.Stat_t
+	return unix.Lstat(path, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFDIR && int(stat.Uid) == os.Geteuid() &&
+		unix.Access(path, unix.R_OK|unix.X_OK) != nil
 }
 
 func (w *Workspace) changeAction(change checkpoint.Change) policy.Action {

@@ -108,6 +108,7 @@ const (
 	hardLinkRule   = "builtin: hard link"
 	rootRule       = "builtin: the workspace itself"
 	disclosureRule = "builtin: private file"
+	closedRule     = "builtin: unreadable folder"
 )
 
 func denial(rule, subject, why string) policy.Decision {
@@ -144,7 +145,7 @@ func permission(action policy.Action, decision policy.Decision) *event.Permissio
 		Kind: string(action.Kind), Subject: decision.Subject, Allowed: decision.Allowed, Rule: decision.Rule,
 	}
 	// Replay can't judge again what the policy never judged.
-	if !slices.Contains([]string{secretRule, hardLinkRule, rootRule, disclosureRule}, decision.Rule) {
+	if !slices.Contains([]string{secretRule, hardLinkRule, rootRule, disclosureRule, closedRule}, decision.Rule) {
 		p.Action, _ = json.Marshal(action)
 	}
 	return p
