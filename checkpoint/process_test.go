@@ -148,3 +148,15 @@ func TestUnreadableFilesAndFolders(t *testing.T) {
 	same(t, "restored", r.rollback(""), "a", "d", "d/b")
 	equal(t, "the tree", sh(t, dir, "cat a d/b ro/f; ls -ld ro closed | cut -c1-10; chmod 700 closed; ls closed"), "abfd---------\ndr-xr-xr-x\nx")
 }
+
+func TestATemporaryNameHidesNothing(t *testing.T) {
+	if os.Geteuid() == 0 && !inSandbox(t, "--new-session") {
+		return
+	}
+	dir := testenv.Repo(t, files{"d/a": "a", ".agentrun-TRACKED1": "a"})
+	t.Cleanup(func() { sh(t, dir, "chmod u+w d") })
+	r := start(t, dir)
+	same(t, "tracked", r.sh("echo b > .agentrun-TRACKED1; mkdir .agentrun-FOLDER12"), "M .agentrun-TRACKED1")
+	same(t, "after a folder", r.sh("rmdir .agentrun-FOLDER12; touch .agentrun-FOLDER12"), "A .agentrun-FOLDER12")
+	same(t, "not removable", r.sh("touch d/.agentrun-ABCDE23456; chmod 555 d"), "A d/.agentrun-ABCDE23456")
+}

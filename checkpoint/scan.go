@@ -265,11 +265,8 @@ func (v *visit) child(name string, kind uint32, old entry, paths *pathSet) error
 		now.flags, now.ino = isDotGit, stat.ino
 	case kind != unix.S_IFREG && kind != unix.S_IFLNK && !dir:
 		now = entry{} // like git, pass over FIFOs, sockets and devices
-	case !dir && !old.isFile() && isTemporary(name): // left by a save that was killed
-		if v.purpose == comparing && !old.Exists() || v.purpose == adopting && v.reopened {
-			_ = unix.Unlinkat(v.fd, name, 0) // if it stays, it stays unseen
-		}
-		now = old
+	case !dir && !old.Exists() && isTemporary(name) && v.dropsTemporary(name):
+		return nil
 	case v.staysIgnored(path, dir, old):
 		now.flags |= old.flags & isMade
 	case v.purpose == comparing && old.is(isIgnored) && !old.is(isMade) && old.IsDir() == dir:
@@ -291,6 +288,19 @@ func (v *visit) child(name string, kind uint32, old entry, paths *pathSet) error
 	v.note(path, old, now)
 	v.emptied(path, old)
 	return nil
+}
+
+// dropsTemporary passes over what a killed save has left, and removes it where no save can be under way. It reports
+// false for a file that is tracked or can't be removed, since a check could use that one.
+func (v *visit) dropsTemporary(name string) bool {
+	if v.tracked.Tracks(v.source.name(v.prefix + name)) {
+		return false
+	}
+	if v.purpose == comparing || v.purpose == adopting && v.reopened {
+		err := unix.Unlinkat(v.fd, name, 0)
+		return err == nil || errors.Is(err, unix.ENOENT)
+	}
+	return true
 }
 
 // staysIgnored reports whether the rules ignore a path, and are allowed to.
