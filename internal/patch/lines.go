@@ -79,6 +79,18 @@ func Count(before, after []byte) (added, deleted int) {
 	return added, deleted
 }
 
+// Shared calls pair, in order, with the places in both texts of each line that stays. They count from 0.
+func Shared(before, after []byte, pair func(i, j int)) {
+	old := newText(before)
+	var i, j int32
+	for _, e := range append(compare(old, newText(after)), edit{oldStart: old.len()}) {
+		for ; i < e.oldStart; i, j = i+1, j+1 {
+			pair(int(i), int(j))
+		}
+		i, j = e.oldEnd, e.newEnd
+	}
+}
+
 // Merge makes both sides' changes to base. It fails if they overlap.
 func Merge(base, ours, theirs []byte) ([]byte, bool) {
 	if IsBinary(base) || IsBinary(ours) || IsBinary(theirs) {

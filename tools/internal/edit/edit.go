@@ -46,7 +46,7 @@ func Apply(content []byte, oldText, newText string) ([]byte, Applied, error) {
 
 	at := spans[0]
 	oldLines, newLines := strings.Split(oldText, "\n"), strings.Split(newText, "\n")
-	lines := align(oldLines, newLines)
+	lines := align(oldText, newText)
 	if loose && !reindent(lines, oldLines, doc.text, at) || !loose && misjudgesDepth(oldText, newLines, doc.text, at) {
 		return nil, Applied{}, unclearDepth(doc.text, at)
 	}
