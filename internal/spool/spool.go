@@ -182,12 +182,7 @@ func trimEnd(text []byte) []byte {
 	if i := bytes.LastIndexByte(text, '\n'); i > len(text)*3/4 {
 		return text[:i]
 	}
-	for cut := 0; cut < utf8.UTFMax && cut < len(text); cut++ {
-		if r, _ := utf8.DecodeLastRune(text[:len(text)-cut]); r != utf8.RuneError {
-			return text[:len(text)-cut]
-		}
-	}
-	return text
+	return bytes.TrimRightFunc(text, isBroken)
 }
 
 // trimStart is trimEnd for the start of text.
@@ -195,8 +190,7 @@ func trimStart(text []byte) []byte {
 	if i := bytes.IndexByte(text, '\n'); i >= 0 && i < len(text)/4 {
 		return text[i+1:]
 	}
-	for cut := 0; cut < utf8.UTFMax && len(text) > 0 && !utf8.RuneStart(text[0]); cut++ {
-		text = text[1:]
-	}
-	return text
+	return bytes.TrimLeftFunc(text, isBroken)
 }
+
+func isBroken(r rune) bool { return r == utf8.RuneError }
