@@ -159,7 +159,7 @@ func (w *Workspace) run(
 	if confined.Bare { // it may have checked out a branch, as its author meant it to
 		w.cfg.Tracker.AcceptHead()
 	}
-	outcome.Notes = append(outcome.Notes, w.report(ctx, result)...)
+	outcome.Notes = append(outcome.Notes, w.report(ctx, result, "sandbox.network")...)
 	outcome.lostStash = lostStash(result)
 	if result.LeftProcesses {
 		outcome.Notes = append(outcome.Notes, backgroundNote)
@@ -171,13 +171,14 @@ func (w *Workspace) run(
 }
 
 // report logs what the sandbox refused or put back, and words it for the model.
-func (w *Workspace) report(ctx context.Context, result sandbox.Result) []string {
+// networkKey is the task's key that lists the hosts.
+func (w *Workspace) report(ctx context.Context, result sandbox.Result, networkKey string) []string {
 	var effects Effects
 	for _, host := range result.Blocked {
-		event.Emit(ctx, &event.Permission{Kind: "network", Subject: host, Rule: "sandbox.network"})
+		event.Emit(ctx, &event.Permission{Kind: "network", Subject: host, Rule: networkKey})
 	}
 	if len(result.Blocked) > 0 {
-		effects.Notes = append(effects.Notes, "Blocked by sandbox.network: "+strings.Join(result.Blocked, ", "))
+		effects.Notes = append(effects.Notes, "Blocked by "+networkKey+": "+strings.Join(result.Blocked, ", "))
 	}
 	for _, name := range result.Restored {
 		if p, err := w.resolve(name, true); err == nil {

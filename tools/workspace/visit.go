@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 
-	"agentrun/internal/event"
 	"agentrun/internal/reason"
 	"agentrun/sandbox"
 )
@@ -34,13 +33,7 @@ func (w *Workspace) Host(ctx context.Context, program Server, work func(*Visit, 
 			defer process.Stop()
 			return work(&Visit{w}, process)
 		}()
-		result := process.result
-		for _, host := range result.Blocked {
-			event.Emit(ctx, &event.Permission{Kind: "network", Subject: host, Rule: "agent.network"})
-			notes = append(notes, "Blocked by agent.network: "+host)
-		}
-		result.Blocked = nil
-		notes = append(notes, w.report(ctx, result)...)
+		notes = w.report(ctx, process.result, "agent.network")
 		if process.err != nil && !errors.Is(process.err, context.Canceled) { // .git may not have been put back
 			return environmentError(ctx, reason.SandboxFailed, errors.New(process.Stderr())) // which ends with the error
 		}
