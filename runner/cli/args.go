@@ -38,7 +38,8 @@ func reorderArgs(app *cli.App, args []string) ([]string, error) {
 		words, flags = words[1:], []string{"--help"}
 	}
 	switch {
-	case slices.Contains(flags, "--version") || slices.Contains(flags, "-v"):
+	case slices.Contains(flags, "--version"),
+		slices.Contains(flags, "-v") && len(words) == 0: // beside a task it is meant as verbose, and must not exit 0
 		return []string{args[0], "--version"}, nil
 	case len(words) == 0 && slices.ContainsFunc(flags, isHelp):
 		return []string{args[0], "--help"}, nil
