@@ -86,10 +86,8 @@ func (r *run) makeAttempts(ctx context.Context, opening []event.UserMessage) err
 	verdict, err := r.check(ctx)
 	if err != nil {
 		return err
-	} else if verdict.Ending != nil {
-		return verdict.Ending
 	}
-	return r.accept(ctx)
+	return r.conclude(ctx, verdict)
 }
 
 // choose returns the winner, or else the nearest miss.

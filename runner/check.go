@@ -51,8 +51,11 @@ func (r *run) prove(ctx context.Context, subject verify.Subject) (verify.Verdict
 	return verdict, err
 }
 
-// accept ends a run whose work has passed the visible checks: the hidden ones have the last word.
-func (r *run) accept(ctx context.Context) error {
+// conclude ends a run with the verdict of the visible checks. If they pass, the hidden ones have the last word.
+func (r *run) conclude(ctx context.Context, verdict verify.Verdict) error {
+	if verdict.Ending != nil {
+		return verdict.Ending
+	}
 	hasChecks := len(r.Task.Checks) > 0
 	// Hidden checks run only on the chosen attempt's patch, so that they can't help to choose it.
 	if hasChecks && r.attempt == nil {

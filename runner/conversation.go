@@ -40,12 +40,11 @@ func (r *run) endWithoutChanges(ctx context.Context) error {
 		return err
 	}
 	verdict, err := r.check(ctx)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case verdict.Ending == nil:
-		return r.accept(ctx)
 	}
-	verdict.Ending.Reason = "this message changed no file, and " + verdict.Ending.Reason
-	return verdict.Ending
+	if verdict.Ending != nil {
+		verdict.Ending.Reason = "this message changed no file, and " + verdict.Ending.Reason
+	}
+	return r.conclude(ctx, verdict)
 }

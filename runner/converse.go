@@ -57,11 +57,9 @@ func (r *run) converse(ctx context.Context, worker Worker) error {
 		switch {
 		case err != nil:
 			return err
-		case verdict.Ending == nil && len(inbox.Waiting(r.steered())) == 0:
-			return r.accept(ctx)
-		case verdict.Ending == nil: // someone steered while the checks ran
-		case verdict.Repair == "":
-			return verdict.Ending
+		case verdict.Ending == nil && len(inbox.Waiting(r.steered())) > 0: // someone steered while the checks ran
+		case verdict.Ending == nil || verdict.Repair == "":
+			return r.conclude(ctx, verdict)
 		case repairs >= r.Task.Limits.Repairs:
 			return outOfRepairs(verdict.Ending, repairs)
 		default:

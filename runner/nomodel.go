@@ -76,15 +76,13 @@ func (r *run) checkGiven(ctx context.Context) error {
 		}
 	}
 	verdict, err := r.prove(ctx, subject)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case verdict.Ending == nil:
-		return r.accept(ctx)
-	case r.given.patch == nil && verdict.Ending.Code == reason.ChecksFailed.Code:
+	}
+	if r.given.patch == nil && reason.ChecksFailed.Is(verdict.Ending) {
 		return verdict.Ending.WithHint("if those failures are what the task is to fix, it is ready to run")
 	}
-	return verdict.Ending
+	return r.conclude(ctx, verdict)
 }
 
 // judgeGiven holds the given patch to the policy and the limits, as if the run had made it.

@@ -72,10 +72,8 @@ func (r *run) trySkipIf(ctx context.Context) (failures string, done bool, err er
 	switch {
 	case err != nil:
 		return "", false, err
-	case verdict.Ending == nil:
-		return "", true, r.accept(ctx)
-	case verdict.Repair == "":
-		return "", true, verdict.Ending
+	case verdict.Ending == nil || verdict.Repair == "":
+		return "", true, r.conclude(ctx, verdict)
 	}
 	return verdict.Repair, false, nil
 }
