@@ -21,10 +21,11 @@ func (t *Tally) addAttemptsIn(dir string) {
 	for _, entry := range entries {
 		number, _ := strconv.Atoi(entry.Name())
 		own := AttemptDir(dir, number)
-		result, err := resultSoFar(own)
+		tally, err := tallyOf(own)
 		if err != nil {
 			continue
 		}
+		result := tally.Result
 		t.attempt(event.Attempt{
 			Number: number, Model: result.Model, Status: cmp.Or(result.Status, unfinished(own)), ReasonCode: result.ReasonCode,
 			Steps: result.Steps, Usage: result.Usage,

@@ -60,7 +60,6 @@ func (e *Entry) CountUnfinished() {
 	if status := e.Result.Status; status != Running && status != event.Interrupted {
 		return
 	}
-	result, _ := resultSoFar(e.Dir) // a damaged log counts as far as it goes
-	result.Status = cmp.Or(result.Status, e.Result.Status)
-	e.Result = result
+	tally, _ := tallyOf(e.Dir) // a damaged log counts as far as it goes
+	e.Result = tally.standing(e.Dir)
 }

@@ -43,11 +43,16 @@ func Load(dir string) (*Run, error) {
 	for _, e := range events {
 		tally.Add(e)
 	}
-	if tally.Result.Status == "" {
-		tally.addAttemptsIn(dir)
-		tally.Result.Status = unfinished(dir)
+	return &Run{Dir: dir, Events: events, Result: tally.standing(dir)}, nil
+}
+
+// standing completes the tally of the whole log in dir with what that can't tell of a run that has not ended.
+func (t *Tally) standing(dir string) event.Result {
+	if t.Result.Status == "" {
+		t.addAttemptsIn(dir)
+		t.Result.Status = unfinished(dir)
 	}
-	return &Run{Dir: dir, Events: events, Result: tally.Result}, nil
+	return t.Result
 }
 
 func unfinished(dir string) event.Status {
@@ -72,14 +77,13 @@ func Read(dir string) ([]event.Event, error) {
 	return events, err
 }
 
-// resultSoFar folds the log in dir, as far as it can be read, without keeping its events.
-func resultSoFar(dir string) (event.Result, error) {
-	var tally Tally
-	_, err := logfile.Scan(dir, func(e event.Event) bool {
+// tallyOf folds the log in dir, as far as it can be read, without keeping its events.
+func tallyOf(dir string) (tally Tally, err error) {
+	_, err = logfile.Scan(dir, func(e event.Event) bool {
 		tally.Add(e)
 		return true
 	})
-	return tally.Result, err
+	return tally, err
 }
 
 // ReadResult reads result.json alone.
