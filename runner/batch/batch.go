@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -46,7 +47,7 @@ type Config struct {
 	Refresh bool                   // also run the items that passed on a base, or under a task, that has since changed
 	Publish *runner.PublishOptions // if set, every item is published once the runs have ended
 
-	Progress *report.BatchProgress
+	Progress *report.BatchProgress // nil shows nothing
 }
 
 type batch struct {
@@ -57,6 +58,10 @@ type batch struct {
 
 func newBatch(cfg Config) *batch {
 	cfg.Shard, cfg.Jobs = cmp.Or(cfg.Shard, Shard{1, 1}), max(cfg.Jobs, 1)
+	if cfg.Progress == nil {
+		cfg.Progress = report.NewBatchProgress(io.Discard, report.ProgressOptions{})
+		cfg.Progress.Finish(nil) // from now on it ignores all that it is told
+	}
 	return &batch{Config: cfg}
 }
 
