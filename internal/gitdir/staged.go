@@ -1,7 +1,6 @@
 package gitdir
 
 import (
-	"bytes"
 	"strconv"
 	"strings"
 
@@ -15,12 +14,17 @@ func (r *Repo) HasStagedChanges() bool {
 	if err != nil {
 		return false
 	}
-	staged, _ := treeID(r.Index().Entries, "")
-	return !bytes.Equal(committed.Tree[:], staged)
+	return committed.Tree != WriteTree(r.Index().Entries, func([]byte) {})
 }
 
-// treeID hashes the leading entries that lie under prefix as git write-tree would, and returns the rest.
-func treeID(entries []Entry, prefix string) (id []byte, rest []Entry) {
+// WriteTree is git write-tree for entries that are sorted by path. It calls put with the content of each tree.
+func WriteTree(entries []Entry, put func(tree []byte)) plumbing.Hash {
+	id, _ := writeTree(entries, "", put)
+	return plumbing.Hash(id)
+}
+
+// writeTree writes the leading entries that lie under prefix, and returns the rest.
+func writeTree(entries []Entry, prefix string, put func([]byte)) (id []byte, rest []Entry) {
 	var tree []byte
 	add := func(mode uint32, name, id string) {
 		tree = append(strconv.AppendUint(tree, uint64(mode), 8), ' ')
@@ -34,8 +38,9 @@ func treeID(entries []Entry, prefix string) (id []byte, rest []Entry) {
 			entries = entries[1:]
 			continue
 		}
-		id, entries = treeID(entries, prefix+name+"/")
+		id, entries = writeTree(entries, prefix+name+"/", put)
 		add(ModeSparseDir, name, string(id))
 	}
+	put(tree)
 	return ObjectID(plumbing.TreeObject, tree, false), entries
 }

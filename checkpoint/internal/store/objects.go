@@ -1,15 +1,16 @@
 package store
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
-	"sort"
+	"slices"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/format/objfile"
 	"github.com/go-git/go-git/v5/plumbing/object"
 
@@ -58,14 +59,14 @@ func (s *Store) put(kind plumbing.ObjectType, data []byte) (plumbing.Hash, error
 	return id, s.placeWith(s.path(id), func(file *os.File) error { return gitdir.WriteLoose(file, kind, data) })
 }
 
-func (s *Store) putEncoded(encode func(plumbing.EncodedObject) error) (plumbing.Hash, error) {
+func (s *Store) putCommit(commit *object.Commit) (plumbing.Hash, error) {
 	var encoded plumbing.MemoryObject
-	if err := encode(&encoded); err != nil {
+	if err := commit.Encode(&encoded); err != nil {
 		return plumbing.ZeroHash, err
 	}
 	reader, _ := encoded.Reader() // memory can't fail
 	data, _ := io.ReadAll(reader)
-	return s.put(encoded.Type(), data)
+	return s.put(plumbing.CommitObject, data)
 }
 
 // place saves a file whole. The temporary file stands at the top, where git doesn't look.
@@ -109,32 +110,37 @@ func (s *Store) read(kind plumbing.ObjectType, id plumbing.Hash) ([]byte, error)
 	return data, nil
 }
 
-// tree is a git tree in the making.
-type tree map[string]*node
-
-type node struct {
-	state    State
-	children tree
+// putTree stores the folders before/ and after/, with the files whose content the store has.
+func (s *Store) putTree(changes []Change) (id plumbing.Hash, err error) {
+	files := map[string]State{}
+	for _, c := range changes {
+		for side, state := range map[string]State{"before/": c.Before, "after/": c.After} {
+			if state.Exists() && s.Has(state.ID) {
+				files[escape(side+c.Path)] = state
+			}
+		}
+	}
+	var entries []gitdir.Entry
+	names := slices.Sorted(maps.Keys(files))
+	for _, name := range names {
+		// A rollback's record may have one name as a file and as a folder, which no tree can.
+		if i, _ := slices.BinarySearch(names, name+"/"); i == len(names) || !strings.HasPrefix(names[i], name+"/") {
+			state := files[name]
+			entries = append(entries, gitdir.Entry{Path: name, ID: string(state.ID[:]), Mode: state.GitMode()})
+		}
+	}
+	id = gitdir.WriteTree(entries, func(tree []byte) {
+		_, failure := s.put(plumbing.TreeObject, tree)
+		err = cmp.Or(err, failure)
+	})
+	return id, err
 }
 
-func (t tree) add(path string, state State) {
-	name, rest, nested := strings.Cut(path, "/")
-	name = escape(name)
-	if !nested {
-		t[name] = &node{state: state}
-		return
-	}
-	if t[name] == nil || t[name].children == nil {
-		t[name] = &node{children: tree{}}
-	}
-	t[name].children.add(rest, state)
-}
-
-// escape hides the names that git fsck refuses or inspects, such as .GIT and .gitmodules.
-func escape(name string) string {
+// escape hides the names in a path that git fsck refuses or inspects, such as .GIT and .gitmodules.
+func escape(path string) string {
 	var out []byte
-	for i, c := range []byte(name) {
-		dotGit := c == '.' && i == 0 && len(name) > 1 && name[1]|0x20 == 'g'
+	for i, c := range []byte(path) {
+		dotGit := c == '.' && i > 0 && path[i-1] == '/' && i+1 < len(path) && path[i+1]|0x20 == 'g'
 		if dotGit || c < ' ' || c >= 0x7f || strings.IndexByte(`%~\:`, c) >= 0 {
 			out = fmt.Appendf(out, "%%%02X", c)
 		} else {
@@ -142,21 +148,4 @@ func escape(name string) string {
 		}
 	}
 	return string(out)
-}
-
-func (s *Store) putTree(t tree) (plumbing.Hash, error) {
-	entries := make([]object.TreeEntry, 0, len(t))
-	for name, n := range t {
-		entry := object.TreeEntry{Name: name, Mode: filemode.FileMode(n.state.GitMode()), Hash: n.state.ID}
-		if n.children != nil {
-			id, err := s.putTree(n.children)
-			if err != nil {
-				return id, err
-			}
-			entry.Mode, entry.Hash = filemode.Dir, id
-		}
-		entries = append(entries, entry)
-	}
-	sort.Sort(object.TreeEntrySorter(entries))
-	return s.putEncoded((&object.Tree{Entries: entries}).Encode)
 }

@@ -126,15 +126,7 @@ func (s *Store) setRef(name, value string) error {
 
 // Append adds a record whose blobs are in the store, as far as they will ever be.
 func (s *Store) Append(r Record) error {
-	root := tree{}
-	for _, c := range r.Changes {
-		for side, state := range map[string]State{"before/": c.Before, "after/": c.After} {
-			if state.Exists() && s.Has(state.ID) {
-				root.add(side+c.Path, state)
-			}
-		}
-	}
-	id, err := s.putTree(root)
+	id, err := s.putTree(r.Changes)
 	if err != nil {
 		return err
 	}
@@ -143,7 +135,7 @@ func (s *Store) Append(r Record) error {
 	if !s.Head.IsZero() {
 		commit.ParentHashes = []plumbing.Hash{s.Head}
 	}
-	id, err = s.putEncoded(commit.Encode)
+	id, err = s.putCommit(commit)
 	if err != nil {
 		return err
 	}
