@@ -130,7 +130,7 @@ func (c *copying) run(ctx context.Context, items []Item, create CopyFunc) error 
 				if err := create(file, from, c.dst+"/"+file.Path); err != nil {
 					return fmt.Errorf("copy %s: %w", file.Path, err)
 				}
-				if lstat(from) != file.Source { // it has changed meanwhile
+				if Lstat(from) != file.Source { // it has changed meanwhile
 					file.Source = Stat{}
 				}
 				c.restat(file)
@@ -155,7 +155,7 @@ func (c *copying) run(ctx context.Context, items []Item, create CopyFunc) error 
 func (c *copying) awaitTick() bool {
 	clock := func() int64 {
 		_ = touch(c.dst, time.Now().UnixNano()) // this sets the ctime; if it fails, the clock seems to stand still
-		return lstat(c.dst).Ctime
+		return Lstat(c.dst).Ctime
 	}
 	for filled, began := clock(), time.Now(); clock() <= filled; time.Sleep(time.Millisecond) {
 		if time.Since(began) > FineTick {
@@ -282,7 +282,7 @@ func (c *copying) place(folder *Item) error {
 	return nil
 }
 
-func (c *copying) restat(item *Item) { item.Copy, item.digest = lstat(c.dst+"/"+item.Path), digest{} }
+func (c *copying) restat(item *Item) { item.Copy, item.digest = Lstat(c.dst+"/"+item.Path), digest{} }
 
 // finishFolders gives the new folders their modes and times, now that they are filled.
 func (c *copying) finishFolders(folder *Item) error {
@@ -337,5 +337,5 @@ func StampsEveryWrite(dir string) bool {
 	if page[0] == 'a' { // a page that was read first can be written without a further fault
 		page[0] = 'b'
 	}
-	return unix.Munmap(page) == nil && lstat(file.Name()).Mtime > longAgo
+	return unix.Munmap(page) == nil && Lstat(file.Name()).Mtime > longAgo
 }

@@ -37,10 +37,11 @@ func Recent(ctime int64, now time.Time) bool {
 
 // IsReadable reports whether this user can read the file, link or folder.
 func IsReadable(path string) bool {
-	return isLink(lstat(path).Mode) || unix.Access(path, unix.R_OK) == nil
+	return isLink(Lstat(path).Mode) || unix.Access(path, unix.R_OK) == nil
 }
 
-func lstat(path string) Stat { return lstatAt(unix.AT_FDCWD, path) }
+// Lstat returns the zero Stat for a path that can't be looked at.
+func Lstat(path string) Stat { return lstatAt(unix.AT_FDCWD, path) }
 
 func lstatAt(dir int, name string) Stat {
 	var st unix.Stat_t
@@ -57,7 +58,7 @@ func lstatAt(dir int, name string) Stat {
 
 // FileEdit returns the edit that gives name what the file or link at path holds.
 func FileEdit(name, path string) Edit {
-	st := lstat(path)
+	st := Lstat(path)
 	return Edit{Path: name, Mode: st.Mode, ModTime: st.Mtime, Open: func() (io.ReadCloser, error) {
 		if isLink(st.Mode) {
 			target, err := os.Readlink(path)
@@ -154,7 +155,7 @@ func chown(path string, like Stat) {
 // Copy copies a file, a link or a tree with its modes and times, to where there is nothing.
 // It leaves out sockets and their like, and the paths that skip names, if it is given.
 func Copy(from, to string, skip func(path string) bool) error {
-	st := lstat(from)
+	st := Lstat(from)
 	switch {
 	case skip != nil && skip(from):
 		return nil
@@ -181,7 +182,7 @@ func Copy(from, to string, skip func(path string) bool) error {
 // move renames, or between file systems copies and then removes. Whenever it is
 // killed, a whole copy is at from or at to.
 func move(from, to string) error {
-	st := lstat(from)
+	st := Lstat(from)
 	if isDir(st.Mode) && st.Mode&0o200 == 0 { // a folder that can't be written can't get a new parent
 		_ = chmod(from, st.Mode|0o200)
 		defer chmod(to, st.Mode) //nolint:errcheck // it is gone if the move failed
@@ -204,7 +205,7 @@ func move(from, to string) error {
 // withWritableParent runs change while the folder that holds path can be written.
 func withWritableParent(path string, change func() error) error {
 	parent := filepath.Dir(path)
-	if st := lstat(parent); isDir(st.Mode) && st.Mode&0o300 != 0o300 && chmod(parent, st.Mode|0o700) == nil {
+	if st := Lstat(parent); isDir(st.Mode) && st.Mode&0o300 != 0o300 && chmod(parent, st.Mode|0o700) == nil {
 		defer chmod(parent, st.Mode) //nolint:errcheck // it has just worked
 	}
 	return change()

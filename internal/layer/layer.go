@@ -132,7 +132,7 @@ type planner struct {
 func (p *planner) visit(n *node, name string, onDisk, cleared bool) (left bool, err error) {
 	s := step{Edit: Edit{Path: name, Ignored: n.ignored}}
 	if onDisk {
-		s.was = lstat(p.dir + "/" + name)
+		s.was = Lstat(p.dir + "/" + name)
 	}
 	if n.edit != nil {
 		s.Edit = *n.edit

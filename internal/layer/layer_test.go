@@ -31,9 +31,9 @@ func scramble(random *rand.Rand, dir string, changes int) {
 		case choice == 1:
 			_ = os.RemoveAll(path)
 			_ = os.Symlink("nowhere", path)
-		case choice == 2 && !isLink(lstat(path).Mode):
+		case choice == 2 && !isLink(Lstat(path).Mode):
 			_ = os.Chmod(path, 0o750)
-		case !isLink(lstat(path).Mode):
+		case !isLink(Lstat(path).Mode):
 			_ = os.WriteFile(path, fmt.Append(nil, random.IntN(3)), 0o644)
 		}
 	}
@@ -43,10 +43,10 @@ func describe(path string) string {
 	content := []byte{}
 	if target, err := os.Readlink(path); err == nil {
 		content = []byte(target)
-	} else if isRegular(lstat(path).Mode) {
+	} else if isRegular(Lstat(path).Mode) {
 		content, _ = os.ReadFile(path)
 	}
-	return fmt.Sprintf("%o %s", lstat(path).Mode, content)
+	return fmt.Sprintf("%o %s", Lstat(path).Mode, content)
 }
 
 func treeOf(dir string) map[string]string {

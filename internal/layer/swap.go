@@ -42,7 +42,7 @@ type swap struct {
 // Swap makes the edits in dir. It moves what is in their way into the new folder aside, so it destroys nothing.
 // Call Undo, also after an error.
 func Swap(dir, aside string, edits []Edit) (*Swapped, error) {
-	s := &Swapped{aside: aside, journal: journal{Dir: []byte(dir), Ino: lstat(dir).Ino}}
+	s := &Swapped{aside: aside, journal: journal{Dir: []byte(dir), Ino: Lstat(dir).Ino}}
 	steps, err := plan(dir, edits)
 	now := time.Now().UnixNano()
 	for _, st := range steps {
@@ -181,7 +181,7 @@ func readJournal(aside string) (j journal, err error) {
 
 func (s *Swapped) undo(overwriteIgnored bool, stranded func(name, content string) error) (err error) {
 	dir := string(s.Dir)
-	sameDir := lstat(dir).Ino == s.Ino
+	sameDir := Lstat(dir).Ino == s.Ino
 	for i, m := range slices.Backward(s.Moves) {
 		at := filepath.Join(dir, string(m.Path))
 		overwrite := overwriteIgnored && m.Ignored
@@ -189,12 +189,12 @@ func (s *Swapped) undo(overwriteIgnored bool, stranded func(name, content string
 		if sameDir && fspath.HasNoLinks(filepath.Dir(at)) {
 			err = errors.Join(err, withWritableParent(at, func() error { return s.revert(i, m, at, overwrite) }))
 		}
-		if lstat(s.displaced(i)).Mode != 0 && !overwrite {
+		if Lstat(s.displaced(i)).Mode != 0 && !overwrite {
 			err = errors.Join(err, stranded(string(m.Path), s.displaced(i)))
 		}
 	}
 	for i, m := range s.Moves { // someone may have written one in the instant before it was withdrawn
-		if st := lstat(s.withdrawn(i)); st.Mode != 0 && !sameTime(st.Mtime, m.ModTime) && stranded != nil {
+		if st := Lstat(s.withdrawn(i)); st.Mode != 0 && !sameTime(st.Mtime, m.ModTime) && stranded != nil {
 			err = errors.Join(err, stranded(string(m.Path), s.withdrawn(i)))
 		}
 	}
@@ -205,11 +205,11 @@ func (s *Swapped) undo(overwriteIgnored bool, stranded func(name, content string
 }
 
 func (s *Swapped) revert(i int, m swap, at string, overwrite bool) error {
-	now := lstat(at)
+	now := Lstat(at)
 	switch {
 	case m.Through && isDir(now.Mode):
 		return chmod(at, m.Before)
-	case m.Through, m.Before != 0 && lstat(s.displaced(i)).Mode == 0:
+	case m.Through, m.Before != 0 && Lstat(s.displaced(i)).Mode == 0:
 		return nil // the step was never made, or is undone already
 	case overwrite:
 		if err := fspath.RemoveTree(at); err != nil {
@@ -220,7 +220,7 @@ func (s *Swapped) revert(i int, m swap, at string, overwrite bool) error {
 			_ = os.Remove(at) // a folder stays if someone has put something in it
 		}
 	}
-	if m.Before == 0 || lstat(at).Mode != 0 {
+	if m.Before == 0 || Lstat(at).Mode != 0 {
 		return nil
 	}
 	err := os.Link(s.displaced(i), at) // unlike a rename, this replaces no file that is saved just now

@@ -28,7 +28,7 @@ func WriteUpper(dir, lower string, edits []Edit) (Upper, error) {
 	if err != nil {
 		return Upper{}, err
 	}
-	top := lstat(lower)
+	top := Lstat(lower)
 	steps = slices.Insert(steps, 0, step{Edit: Edit{Path: ".", Mode: top.Mode}, was: top, through: true})
 	now := time.Now().UnixNano()
 	for _, s := range steps {
@@ -68,7 +68,7 @@ func (u Upper) Edit(aside string, edits []Edit) error {
 		if e.Absent() && u.Locate(e.Path) == "" {
 			continue
 		}
-		if e.Absent() && lstat(u.Lower+"/"+e.Path).Mode != 0 {
+		if e.Absent() && Lstat(u.Lower+"/"+e.Path).Mode != 0 {
 			e.Mode = whiteout
 		}
 		inUpper = append(inUpper, e)
@@ -94,8 +94,8 @@ func (u Upper) Locate(name string) string {
 	hidesLower, at := false, ""
 	for part := range strings.SplitSeq(name, "/") {
 		at = path.Join(at, part)
-		switch mode := lstat(u.Dir + "/" + at).Mode; {
-		case mode == 0 && !hidesLower && lstat(u.Lower+"/"+name).Mode != 0:
+		switch mode := Lstat(u.Dir + "/" + at).Mode; {
+		case mode == 0 && !hidesLower && Lstat(u.Lower+"/"+name).Mode != 0:
 			return u.Lower + "/" + name
 		case mode == 0, isWhiteout(mode), at != name && !isDir(mode):
 			return ""
@@ -115,7 +115,7 @@ func (u Upper) Touched(skip func(name string, dir bool) bool) []string {
 		entries, _ := os.ReadDir(filepath.Join(root, name))
 		for _, entry := range entries {
 			child := path.Join(name, entry.Name())
-			wasDir := isDir(lstat(u.Lower + "/" + child).Mode)
+			wasDir := isDir(Lstat(u.Lower + "/" + child).Mode)
 			if skip(child, entry.IsDir() || wasDir) {
 				continue
 			}
@@ -144,7 +144,7 @@ func (u Upper) moveDown(name string, want func(name string, dir bool) bool) erro
 	for _, entry := range entries {
 		child := path.Join(name, entry.Name())
 		from, to := u.Dir+"/"+child, u.Lower+"/"+child
-		mode, wasDir := lstat(from).Mode, isDir(lstat(to).Mode)
+		mode, wasDir := Lstat(from).Mode, isDir(Lstat(to).Mode)
 		switch {
 		case isDir(mode) && wasDir && (!isOpaque(from) || !want(child, true)):
 			err = u.moveDown(child, want)
@@ -156,7 +156,7 @@ func (u Upper) moveDown(name string, want func(name string, dir bool) bool) erro
 				err := os.MkdirAll(filepath.Dir(to), 0o755)
 				return errors.Join(err, withWritableParent(from, func() error { return move(from, to) }))
 			})
-		case isDir(mode) && lstat(to).Mode == 0:
+		case isDir(mode) && Lstat(to).Mode == 0:
 			err = u.moveDown(child, want) // a new folder may hold wanted files
 		}
 		if err != nil {

@@ -69,7 +69,7 @@ func (s Source) walk(ctx context.Context, roots []string, enter func(found) bool
 	var tops []found
 	for _, name := range outermost(roots) {
 		// A link in place of a folder on the way would lead out of dir.
-		if st := lstat(dir + "/" + name); st.Mode != 0 && fspath.HasNoLinks(filepath.Dir(filepath.Join(dir, name))) {
+		if st := Lstat(dir + "/" + name); st.Mode != 0 && fspath.HasNoLinks(filepath.Dir(filepath.Join(dir, name))) {
 			tops = append(tops, found{name, st})
 		}
 	}

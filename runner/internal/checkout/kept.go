@@ -107,7 +107,7 @@ func copySalt(parent string) string {
 	probe := filepath.Join(parent, ".agentrun-probe")
 	_ = os.Mkdir(probe, 0o777) // if this fails, so does the copy
 	defer os.Remove(probe)
-	return fmt.Sprint(string(boot), layer.FileEdit("", probe).Mode, os.Geteuid(), os.Getegid())
+	return fmt.Sprint(string(boot), layer.Lstat(probe).Mode, os.Geteuid(), os.Getegid())
 }
 
 // dropKeptCopy deletes what the new copy had no use for, before any sandboxed command runs.

@@ -86,7 +86,7 @@ type snapshot struct {
 	whole map[string]bool  // the folders in which nothing new may appear
 	gits  []string         // the git folders, which a command may rename
 	busy  []string         // as in Targets
-	older *snapshot        // only while this one is taken, to reuse the content of untouched files
+	older *snapshot        // only while this one is taken, to reuse the nodes of untouched files
 }
 
 func takeSnapshot(targets Targets, older *snapshot) (*snapshot, error) {
@@ -111,7 +111,7 @@ func takeSnapshot(targets Targets, older *snapshot) (*snapshot, error) {
 		}
 		for dir := filepath.Dir(path); s.nodes[dir] == nil && under(bounds, dir); dir = filepath.Dir(dir) {
 			if info, err := os.Lstat(dir); err == nil && info.IsDir() {
-				s.nodes[dir] = newNode(info)
+				s.nodes[dir] = &node{info: info}
 			}
 		}
 	}
@@ -124,28 +124,25 @@ func under(dirs []string, path string) bool {
 }
 
 func (s *snapshot) addTree(path string) error {
+	busy := slices.Contains(s.busy, path)
+	if !busy && s.older != nil && s.older.nodes[path].untouched(path) {
+		s.nodes[path] = s.older.nodes[path]
+		return nil
+	}
 	info, err := os.Lstat(path)
-	if absent(err) {
+	switch {
+	case absent(err):
 		s.nodes[path] = nil
 		return nil
-	} else if err != nil {
+	case err != nil, busy && !info.IsDir():
+		return err
+	case !info.IsDir():
+		s.nodes[path], err = readFile(path, info)
 		return err
 	}
-	n := newNode(info)
-	if slices.Contains(s.busy, path) {
-		if info.IsDir() {
-			s.nodes[path] = n
-		}
+	s.nodes[path] = &node{info: info}
+	if busy {
 		return nil
-	}
-	s.nodes[path] = n
-	if !info.IsDir() {
-		if s.older != nil && s.older.nodes[path].untouched(info) {
-			n.content = s.older.nodes[path].content
-			return nil
-		}
-		n.content, err = readContent(path, info)
-		return err
 	}
 	s.whole[path] = true
 	entries, err := os.ReadDir(path)

@@ -12,26 +12,33 @@ import (
 	"agentrun/internal/atomicfile"
 	"agentrun/internal/fspath"
 	"agentrun/internal/gitdir"
+	"agentrun/internal/layer"
 )
 
 // A node is a file, link or folder as it was.
 type node struct {
 	info    fs.FileInfo
-	settled bool // it was old enough that any further change must move its ctime
+	settled layer.Stat // zero unless the file was old enough that any further change must move its ctime
 	content []byte
 }
 
 // coarsestTick is the worst resolution of file times to expect.
 const coarsestTick = 2 * time.Second
 
-func newNode(info fs.FileInfo) *node {
-	return &node{info: info, settled: time.Since(changeTime(info)) > coarsestTick}
-}
-
 func absent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) }
 
-func (n *node) untouched(now fs.FileInfo) bool {
-	return n != nil && n.settled && os.SameFile(n.info, now) && changeTime(n.info).Equal(changeTime(now))
+// readFile returns the node of a file or link.
+func readFile(path string, info fs.FileInfo) (n *node, err error) {
+	n = &node{info: info}
+	if stat := layer.Lstat(path); time.Since(time.Unix(0, stat.Ctime)) > coarsestTick {
+		n.settled = stat
+	}
+	n.content, err = readContent(path, info)
+	return n, err
+}
+
+func (n *node) untouched(path string) bool {
+	return n != nil && n.settled.Mode != 0 && n.settled == layer.Lstat(path)
 }
 
 func readContent(path string, info fs.FileInfo) ([]byte, error) {
@@ -47,11 +54,14 @@ func readContent(path string, info fs.FileInfo) ([]byte, error) {
 
 // restore gives path the content and mode of the node, and reports whether it differed. A nil node is an absent path.
 func (n *node) restore(path string, k *keeper) (differed bool, err error) {
+	if n.untouched(path) {
+		return false, nil
+	}
 	now, err := os.Lstat(path)
 	switch {
 	case err != nil && !absent(err):
 		return false, err
-	case n == nil && err != nil, n != nil && err == nil && n.untouched(now):
+	case n == nil && err != nil:
 		return false, nil
 	case n == nil:
 		return true, removeAdded(path, k)
@@ -128,7 +138,7 @@ func Rewrite(path string, content []byte) error {
 	if err != nil {
 		return err
 	}
-	if resolved, err := filepath.EvalSymlinks(path); err != nil || resolved != path || !info.Mode().IsRegular() {
+	if !fspath.HasNoLinks(path) || !info.Mode().IsRegular() {
 		return errors.New("it is no longer a regular file in its own place")
 	}
 	return replace(path, content, info)
