@@ -32,8 +32,9 @@ func (r *Repo) readConfig() {
 	if global, ok := os.LookupEnv("GIT_CONFIG_GLOBAL"); ok {
 		r.include(global, 0)
 	} else {
-		r.include(userFile("config"), 0)
-		r.include(expandHome("~/.gitconfig"), 0)
+		for _, file := range UserConfigs() {
+			r.include(file, 0)
+		}
 	}
 	if r.Dir != "" {
 		r.include(filepath.Join(r.Common, "config"), 0)
@@ -48,6 +49,12 @@ func (r *Repo) readConfig() {
 	}
 }
 
+// UserConfigs returns the usual places of the user's own settings.
+func UserConfigs() []string { return []string{userFile("config"), expandHome("~/.gitconfig")} }
+
+// Included returns the file that the path of an include section in file names.
+func Included(file, path string) string { return relativeTo(filepath.Dir(file), expandHome(path)) }
+
 func (r *Repo) include(file string, depth int) {
 	if depth > maxIncludeDepth {
 		return
@@ -57,7 +64,7 @@ func (r *Repo) include(file string, depth int) {
 		condition, conditional := strings.CutPrefix(key, "includeif.")
 		condition, isPath := strings.CutSuffix(condition, ".path")
 		if key == "include.path" || conditional && isPath && r.holds(condition, file) {
-			r.include(relativeTo(filepath.Dir(file), expandHome(value)), depth+1)
+			r.include(Included(file, value), depth+1)
 		}
 	})
 }

@@ -156,10 +156,7 @@ func (r Rules) deniedReads(root string) (outside []string, inWorkspace bool) {
 
 // absolute resolves ~ and a path relative to root.
 func absolute(root, path string) string {
-	if rest, ok := strings.CutPrefix(path+"/", "~/"); ok {
-		root, _ = os.UserHomeDir()
-		path = rest
-	}
+	path = fspath.ExpandHome(path)
 	if filepath.IsAbs(path) {
 		return filepath.Clean(path)
 	}

@@ -1,7 +1,6 @@
 package repo
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -42,11 +41,7 @@ func configsIn(dir string, isGit bool) (configs []string) {
 }
 
 // UserTokenFiles is TokenFiles for the user's own configuration.
-func UserTokenFiles() []string {
-	home := os.Getenv("HOME")
-	config := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), home+"/.config")
-	return withTokens([]string{filepath.Join(home, ".gitconfig"), filepath.Join(config, "git", "config")})
-}
+func UserTokenFiles() []string { return withTokens(gitdir.UserConfigs()) }
 
 func withTokens(queue []string) (found []string) {
 	for i := 0; i < len(queue); i++ {
@@ -55,11 +50,7 @@ func withTokens(queue []string) (found []string) {
 			found = append(found, queue[i])
 		}
 		for _, path := range values(queue[i], "path") {
-			if rest, ok := strings.CutPrefix(path, "~/"); ok {
-				path = filepath.Join(os.Getenv("HOME"), rest)
-			} else if !filepath.IsAbs(path) {
-				path = filepath.Join(filepath.Dir(queue[i]), path)
-			}
+			path = gitdir.Included(queue[i], path)
 			if !slices.Contains(queue, path) {
 				queue = append(queue, path)
 			}
