@@ -130,35 +130,25 @@ func (p *Repo) Log(ref string) iter.Seq2[Commit, error] {
 	}
 }
 
-// Change is a file that differs between two commits.
-type Change struct {
-	Path string // from the repository's root
-	Mode uint32 // afterwards, as git records it; 0 if the file is deleted
-
-	before, after object.TreeEntry
-}
+// Change is a file that differs between two commits. Its path is from the repository's root.
+type Change = gitdir.Difference
 
 // Changes lists the files that differ between two commits. A renamed one is deleted and added.
 func (p *Repo) Changes(ctx context.Context, from, to string) ([]Change, error) {
-	differences, err := p.repo.Diff(ctx, from, to)
-	var changes []Change
-	for _, d := range differences {
-		changes = append(changes, Change{d.Path, uint32(d.After.Mode), d.Before, d.After})
-	}
-	return changes, err
+	return p.repo.Diff(ctx, from, to)
 }
 
 // Content returns the file as the change leaves it.
 func (p *Repo) Content(change Change) ([]byte, error) {
-	side, err := p.side(change.Path, change.after)
+	side, err := p.side(change.Path, change.After)
 	return side.Data, err
 }
 
 // WritePatch writes the changes as a git diff.
 func (p *Repo) WritePatch(w io.Writer, changes []Change) error {
 	for _, change := range changes {
-		before, errBefore := p.side(change.Path, change.before)
-		after, errAfter := p.side(change.Path, change.after)
+		before, errBefore := p.side(change.Path, change.Before)
+		after, errAfter := p.side(change.Path, change.After)
 		if err := cmp.Or(errBefore, errAfter); err != nil {
 			return err
 		}

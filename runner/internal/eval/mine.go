@@ -224,7 +224,7 @@ func (m *miner) split(
 		}
 	}
 	switch {
-	case !slices.ContainsFunc(tests, func(change past.Change) bool { return change.Mode != 0 }):
+	case !slices.ContainsFunc(tests, func(change past.Change) bool { return change.After.Mode != 0 }):
 		return nil, nil, dropped{"no_tests", "it adds or changes no file of tests.files"}
 	case len(code) == 0:
 		return nil, nil, dropped{"only_tests", "it changes nothing but tests"}
@@ -244,7 +244,7 @@ func (m *miner) writeTests(dir string, tests []past.Change) error {
 	}
 	defer root.Close()
 	for _, change := range tests {
-		if change.Mode == 0 {
+		if change.After.Mode == 0 {
 			continue
 		}
 		data, err := m.past.Content(change)
@@ -253,10 +253,10 @@ func (m *miner) writeTests(dir string, tests []past.Change) error {
 		}
 		name := strings.TrimPrefix(change.Path, m.past.Prefix())
 		err = root.MkdirAll(filepath.Dir(name), 0o755)
-		if err == nil && change.Mode&modeType == modeLink {
+		if err == nil && change.After.Mode&modeType == modeLink {
 			err = root.Symlink(string(data), name)
 		} else if err == nil {
-			err = root.WriteFile(name, data, fs.FileMode(change.Mode&0o777))
+			err = root.WriteFile(name, data, fs.FileMode(change.After.Mode&0o777))
 		}
 		if err != nil {
 			return dropped{"unreadable", err.Error()}
