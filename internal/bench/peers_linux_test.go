@@ -33,6 +33,9 @@ var (
 // trialVariable holds a trial as JSON, for the test binary that is started again to run it.
 const trialVariable = "AGENTRUN_BENCH_TRIAL"
 
+// thinkingTime is how long the model takes for a reply in the workload "paced". It is left out of the score.
+const thinkingTime = 20 * time.Millisecond
+
 // A trial is one run of one runner.
 type trial struct {
 	Runner, Workload               string
@@ -108,6 +111,7 @@ func TestTrial(tt *testing.T) {
 		mu    sync.Mutex
 		steps []step
 		sizes []int // of the requests
+		slept time.Duration
 	)
 	server := modeltest.Serve(tt, modeltest.Options{NoRecord: true, Unchecked: true, Func: func(req modeltest.Request) modeltest.Reply {
 		if !bytes.Contains(req.Body, []byte(`"tools":[{`)) {
@@ -115,6 +119,11 @@ func TestTrial(tt *testing.T) {
 		}
 		mu.Lock()
 		defer mu.Unlock()
+		if t.Workload == "paced" {
+			began := time.Now()
+			time.Sleep(thinkingTime)
+			slept += time.Since(began)
+		}
 		sizes = append(sizes, len(req.Body))
 		req.Messages = []modeltest.Message{{Text: string(req.Body)}}
 		return play(tt, steps, min(len(sizes)-1, len(steps)), req)
@@ -146,7 +155,7 @@ func TestTrial(tt *testing.T) {
 	text, _ := os.ReadFile(peak)
 	kiB, err := strconv.ParseFloat(strings.TrimSpace(string(text)), 64)
 	check(tt, err)
-	check(tt, json.NewEncoder(os.Stdout).Encode(score{ms(wall), kiB / 1024, float64(sizes[0])}))
+	check(tt, json.NewEncoder(os.Stdout).Encode(score{ms(wall - slept), kiB / 1024, float64(sizes[0])}))
 }
 
 // raiseLoopback brings up the one interface of a new network namespace. It fails in any other.

@@ -96,7 +96,7 @@ sandbox: {backend: bubblewrap}
 	}
 }
 
-var workloadNames = []string{"hello", "fix", "steps", "flood"}
+var workloadNames = []string{"hello", "fix", "steps", "paced", "flood"}
 
 // workload returns the calls that the model makes before it answers. A request repeats each command, so
 // empty quotes keep the text that is wanted of its output out of the command itself.
@@ -104,7 +104,7 @@ func (c contender) workload(name string) (steps []step) {
 	switch name {
 	case "fix":
 		return []step{{c.read, "a=40000"}, {c.edit, ""}, {c.shell("sh calc.sh"), "42001"}}
-	case "steps":
+	case "steps", "paced":
 		for i := range 50 {
 			steps = append(steps, step{c.shell(fmt.Sprintf("echo step %d ''done", i)), fmt.Sprintf("step %d done", i)})
 		}
