@@ -1,12 +1,12 @@
 package sandbox
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"os/exec"
@@ -101,15 +101,20 @@ func (b *bubblewrap) try(ctx context.Context, options []string) error {
 		return err
 	}
 	defer closeFiles(files...)
-	var complaint bytes.Buffer
+	// With a pipe, Run would wait until the kernel has taken the namespaces down.
+	complaint, err := memoryFile(nil)
+	if err != nil {
+		return err
+	}
+	defer closeFiles(complaint)
 	cmd := exec.CommandContext(ctx, b.path, "--args", strconv.Itoa(optionsFD), "/bin/sh", "-c", "")
-	cmd.Env, cmd.Stderr, cmd.WaitDelay = []string{}, &complaint, time.Second
+	cmd.Env, cmd.Stderr = []string{}, complaint
 	cmd.ExtraFiles, cmd.SysProcAttr = append([]*os.File{nil}, files...), b.watchdog.group()
 	runtime.LockOSThread() // --die-with-parent watches this thread
 	defer runtime.UnlockOSThread()
-	// ErrWaitDelay is a success on a machine so busy that the namespace is slow to end.
-	if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-		line, _, _ := strings.Cut(complaint.String(), "\n")
+	if err := cmd.Run(); err != nil {
+		text, _ := io.ReadAll(io.NewSectionReader(complaint, 0, 4096))
+		line, _, _ := strings.Cut(string(text), "\n")
 		return errors.New(cmp.Or(line, err.Error()))
 	}
 	return nil
@@ -154,16 +159,31 @@ func memoryFile(content []byte) (*os.File, error) {
 	return file, nil
 }
 
-func (b *bubblewrap) start(j *job) (tree, error) {
+func (b *bubblewrap) options(j *job) ([]string, error) {
 	mounting, err := mountOptions(j.view, b.sockets.find(), j.open)
 	if err != nil {
-		return nil, &setupError{err.Error()}
+		return nil, err
 	}
 	options := append(isolation(j.open, isRootInOthersFolder(j.view.workspace)), mounting...)
 	options = append(options, "--chdir", j.dir)
 	// Not as bwrap's own environment, where LD_PRELOAD would take effect outside the sandbox.
 	for _, name := range slices.Sorted(maps.Keys(j.env)) {
 		options = append(options, "--setenv", name, j.env[name])
+	}
+	return options, nil
+}
+
+func (b *bubblewrap) expect(j *job) {
+	options, err := b.options(j)
+	if err == nil {
+		b.spares.begin(b, options, j.view.scratch)
+	}
+}
+
+func (b *bubblewrap) start(j *job) (tree, error) {
+	options, err := b.options(j)
+	if err != nil {
+		return nil, &setupError{err.Error()}
 	}
 	t, err := b.spares.start(b, j, options)
 	if err != nil {

@@ -147,6 +147,21 @@ func (s *Sandbox) Start(ctx context.Context, cmd Command) (*Process, error) {
 	return p, nil
 }
 
+// Expect says that a command of the model's like this one is likely to come, so that its sandbox can be built
+// meanwhile. It runs nothing, and leaves any error for that command to meet.
+func (s *Sandbox) Expect(cmd Command) {
+	b, buildsAhead := s.backend.(interface{ expect(*job) })
+	if !buildsAhead || cmd.Network.listed() {
+		return
+	}
+	cmd.Script, cmd.Guard, cmd.FromModel = "true", true, true
+	j := &job{}
+	if s.describe(cmd, j) == nil && s.confine(cmd, j) == nil {
+		b.expect(j)
+	}
+	_ = j.undo(nil)
+}
+
 const exitKilled = 128 + 9
 
 func (s *Sandbox) track(p *Process, running bool) bool {

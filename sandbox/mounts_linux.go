@@ -98,6 +98,9 @@ func (m mounts) shareTmp(scratch string) error {
 				return err
 			}
 		}
+		if isDir(top) { // if bwrap made the folder, a spare would take it for a replacement
+			_ = os.Mkdir(point, 0o755)
+		}
 	}
 	return nil
 }

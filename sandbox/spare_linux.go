@@ -15,6 +15,7 @@ import (
 
 // Setting up a sandbox takes longer than most commands do, and the model's commands mostly need the same one.
 // So while one runs, bubblewrap builds a spare with the same options, and stops just before it would start a program.
+// Sandbox.Expect has one built before the first command.
 //
 //   - Nothing runs in a spare, and it serves one command, so no command can reach another.
 //   - The running command can't lead the spare's mounts astray. It has the same mounts, which pin those paths.
@@ -31,6 +32,7 @@ type spares struct {
 
 // A spare is a sandbox that waits for its command.
 type spare struct {
+	options []string
 	tree    *bwrapTree
 	streams *streams
 	script  *os.File // what its shell reads once the gate opens
@@ -47,20 +49,29 @@ func (s *spares) start(b *bubblewrap, j *job, options []string) (*bwrapTree, err
 	s.mu.Lock()
 	next, repeated := s.next, j.mayUseSpare && slices.Equal(options, s.options)
 	s.next, s.options = nil, options
-	if repeated && !s.closed {
-		built := make(chan *spare, 1)
-		go func() { built <- newSpare(b, options, j.view.scratch) }()
-		s.next = func() *spare { return <-built }
-	}
 	s.mu.Unlock()
+	if repeated {
+		s.begin(b, options, j.view.scratch)
+	}
 	if next != nil {
 		waiting := next()
-		if repeated && waiting.isCurrent() && waiting.run(j) == nil {
+		if j.mayUseSpare && waiting.isCurrent() && slices.Equal(options, waiting.options) && waiting.run(j) == nil {
 			return waiting.tree, nil
 		}
 		waiting.discard()
 	}
 	return b.launch(j, options, nil)
+}
+
+// begin starts to build a spare, unless there is one.
+func (s *spares) begin(b *bubblewrap, options []string, scratch string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.next == nil && !s.closed {
+		built := make(chan *spare, 1)
+		go func() { built <- newSpare(b, options, scratch) }()
+		s.next = func() *spare { return <-built }
+	}
 }
 
 func (s *spares) close() {
@@ -78,7 +89,7 @@ func newSpare(b *bubblewrap, options []string, scratch string) *spare {
 	if err != nil {
 		return nil
 	}
-	s := &spare{mountTable: mountTable, paths: mountedPaths(options, scratch), streams: &streams{}}
+	s := &spare{options: options, mountTable: mountTable, paths: mountedPaths(options, scratch), streams: &streams{}}
 	s.identities = identify(s.paths)
 	blocked, gate, gateErr := os.Pipe()
 	defer closeFiles(blocked)

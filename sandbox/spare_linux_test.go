@@ -62,6 +62,34 @@ func TestSharedSpareRunsACommandAsANewSandboxDoes(t *testing.T) {
 	}
 }
 
+func TestSharedSpareServesAnExpectedCommandOnlyIfItHidesTheSame(t *testing.T) {
+	t.Parallel()
+	root := testenv.Dir(t, map[string]string{"secret": dummy})
+	expect := func() (fixture, *spare) {
+		f := setUp(t, Config{Backend: nameBubblewrap, Workspace: root})
+		f.Expect(Command{})
+		spares := &f.backend.(*bubblewrap).spares
+		s := spares.next()
+		spares.next = func() *spare { return s }
+		return f, s
+	}
+	cat := Command{Script: "cat secret", FromModel: true}
+	for try := 0; ; try++ {
+		f, s := expect()
+		equal(t, "the output", f.passes(cat), dummy)
+		if !s.tree.killed {
+			break
+		} else if try == 20 { // another test's socket or mount can make it stale
+			t.Fatal("no spare was used")
+		}
+	}
+
+	f, s := expect()
+	cat.Hide = []string{root + "/secret"}
+	equal(t, "the hidden file", f.passes(cat), "")
+	equal(t, "thrown away", s.tree.killed, true)
+}
+
 func TestSharedSpareHidesWhatChangedWhileItWaited(t *testing.T) {
 	t.Parallel()
 	root := testenv.Dir(t, map[string]string{"secret": dummy, "folder/secret": dummy})

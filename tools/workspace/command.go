@@ -170,6 +170,19 @@ func (w *Workspace) run(
 	return outcome, err
 }
 
+// expectCommand has the sandbox of the model's first command built while an edit is saved, and while the model
+// thinks. Models try what they have changed.
+func (w *Workspace) expectCommand(ctx context.Context) {
+	if w.commandExpected || w.cfg.Sandbox == nil || !w.cfg.Policy.CanAllow(policy.Terminal) {
+		return
+	}
+	w.commandExpected = true
+	hidden, err := w.Hidden(ctx)
+	if err == nil {
+		w.cfg.Sandbox.Expect(sandbox.Command{Hide: hidden, Network: w.cfg.Network})
+	}
+}
+
 // report logs what the sandbox refused or put back, and words it for the model.
 // networkKey is the task's key that lists the hosts.
 func (w *Workspace) report(ctx context.Context, result sandbox.Result, networkKey string) []string {

@@ -46,6 +46,7 @@ func (w *Workspace) Edit(ctx context.Context, plan func(*Edit) error) ([]event.C
 	if len(e.paths) == 0 { // the tracker would take that for the whole tree
 		return nil, e.applyUnwatched()
 	}
+	w.expectCommand(ctx)
 	if err := w.beginAction(ctx, editLabel, e.paths...); err != nil {
 		return nil, err
 	}

@@ -58,6 +58,8 @@ type Workspace struct {
 	rootMode fs.FileMode // the root's mode when that action began
 	seen     seenFiles
 
+	commandExpected bool // guarded by acting
+
 	mu       sync.Mutex
 	changed  map[string]latestChange
 	revision int
