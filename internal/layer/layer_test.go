@@ -146,3 +146,14 @@ func TestPruneRemovesEmptiedFolders(t *testing.T) {
 		t.Errorf("left %v", tree)
 	}
 }
+
+func TestMoveDownReplacesOnlyWhatIsWanted(t *testing.T) {
+	u := Upper{
+		Dir:   testenv.Dir(t, map[string]string{"build/out": "new", "dist/out": "new"}),
+		Lower: testenv.Dir(t, map[string]string{"build": "a script"}),
+	}
+	must(t, u.MoveDown(func(_ string, dir bool) bool { return dir })) // as the rules build/ and dist/ do
+	if got := describe(u.Lower+"/build") + ", " + describe(u.Lower+"/dist/out"); got != "100644 a script, 100644 new" {
+		t.Errorf("got %s", got)
+	}
+}

@@ -144,11 +144,12 @@ func (u Upper) moveDown(name string, want func(name string, dir bool) bool) erro
 	for _, entry := range entries {
 		child := path.Join(name, entry.Name())
 		from, to := u.Dir+"/"+child, u.Lower+"/"+child
-		mode, wasDir := Lstat(from).Mode, isDir(Lstat(to).Mode)
+		mode, was := Lstat(from).Mode, Lstat(to).Mode
 		switch {
-		case isDir(mode) && wasDir && (!isOpaque(from) || !want(child, true)):
+		case isDir(mode) && isDir(was) && (!isOpaque(from) || !want(child, true)):
 			err = u.moveDown(child, want)
-		case want(child, isDir(mode) || isWhiteout(mode) && wasDir):
+		case was != 0 && !want(child, isDir(was)): // a rule for folders doesn't cover a file of that name
+		case isWhiteout(mode) || want(child, isDir(mode)):
 			err = withWritableParent(to, func() error {
 				if err := fspath.RemoveTree(to); err != nil || isWhiteout(mode) {
 					return err
@@ -156,7 +157,7 @@ func (u Upper) moveDown(name string, want func(name string, dir bool) bool) erro
 				err := os.MkdirAll(filepath.Dir(to), 0o755)
 				return errors.Join(err, withWritableParent(from, func() error { return move(from, to) }))
 			})
-		case isDir(mode) && Lstat(to).Mode == 0:
+		case isDir(mode) && was == 0:
 			err = u.moveDown(child, want) // a new folder may hold wanted files
 		}
 		if err != nil {
