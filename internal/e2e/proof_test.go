@@ -64,9 +64,13 @@ type proofRun struct {
 
 func runProofCases(t *testing.T, cases []proofCase) {
 	t.Parallel()
-	for _, backend := range hostBackends(t) {
-		for _, c := range cases {
+	backends := hostBackends(t)
+	for b, backend := range backends {
+		for i, c := range cases {
 			t.Run(backend+"/"+c.name, func(t *testing.T) {
+				if i%len(backends) != b { // the quick tests take the backends in turn
+					slow(t)
+				}
 				t.Parallel()
 				c.run(t, backend)
 			})
