@@ -84,3 +84,21 @@ func TestACPJoinsNoSecret(t *testing.T) {
 	requireNoSecret(t, "the session", story)
 	requireHolds(t, story, "thought: [secret:DUMMY]\nmessage: So it is, as the log says: [secret:DUMMY] and not a word more, dummy")
 }
+
+func TestProofMasksReportsBeforeCutting(t *testing.T) {
+	t.Parallel()
+	const value = secretEnd + " and " + secretEnd
+	site := e2e.NewSite(t, map[string]string{"run-tests": `exec > "$AGENTRUN_REPORTS/r.tap"
+echo 1..2
+printf 'not ok 1 %0485d %s %0100d\n' 0 "$DUMMY" 0
+printf 'not ok 2 long\n  %04070d %s %09000d\n' 0 "$DUMMY" 0
+`})
+	site.Env = append(site.Env, "DUMMY="+value)
+	task := site.Task(t, "prompt: Look.\nmodel: "+e2e.Model("http://127.0.0.1:1")+
+		"\nsecrets: [DUMMY]\npass_env: [DUMMY]\nchecks: [{run: sh run-tests, report: $AGENTRUN_REPORTS/r.tap}]")
+	out := site.Home + "/run"
+	site.Run(t, 1, "check", task, "--out", out)
+	stored := allContent(out, "")
+	requireHolds(t, stored, "FAILED long", "[secret:DUMMY]")
+	requireNoSecret(t, "the run folder", stored)
+}

@@ -14,6 +14,7 @@ import (
 
 	"agentrun/internal/fspath"
 	"agentrun/internal/layer"
+	"agentrun/internal/secret"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/internal/verify/testreport"
 	"agentrun/tools/workspace"
@@ -24,6 +25,7 @@ const reportsVariable = "AGENTRUN_REPORTS"
 // reportSource is where one run of a check leaves its report.
 type reportSource struct {
 	fork    *checkout.Fork
+	mask    *secret.Masker
 	setting string // as the task spells it
 	dir     string // the value of $AGENTRUN_REPORTS
 
@@ -40,7 +42,7 @@ func (s *session) expectReport(setting string, cmd *workspace.Command) (*reportS
 		return nil, err
 	}
 	cmd.Env = append(cmd.Env, reportsVariable+"="+dir)
-	source := &reportSource{fork: s.fork, setting: setting, dir: dir}
+	source := &reportSource{fork: s.fork, mask: s.checkout.Outputs().Mask, setting: setting, dir: dir}
 	unbraced := strings.Replace(setting, "${"+reportsVariable+"}", "$"+reportsVariable, 1)
 	source.glob, source.inDir = strings.CutPrefix(unbraced, "$"+reportsVariable+"/")
 	source.glob = strings.TrimPrefix(source.glob, "./")
@@ -134,7 +136,7 @@ func (r *reportSource) parse(data []byte) (testreport.Report, error) {
 	if len(data) <= testreport.MaxSize {
 		data = bytes.ReplaceAll(data, []byte(r.fork.Root()+"/"), nil)
 	}
-	return testreport.Parse(data)
+	return testreport.Parse(data, r.mask)
 }
 
 // boundedBuffer keeps one byte more than a report may have, so that its reader can tell that it is too large.

@@ -47,7 +47,7 @@ func (g *goTest) read(s *scanner) bool {
 	at := goEventStart().FindStringIndex(line)
 	if at == nil {
 		if s.found && strings.HasPrefix(line, `{"Time":"`) && line == s.rest && !json.Valid([]byte(line)) {
-			s.fail(fmt.Errorf("the output of go test -json is cut short in the line %.80q", line))
+			s.fail(fmt.Errorf("the output of go test -json is cut short in the line %.80q", s.mask.String(line)))
 		}
 		return false
 	}
@@ -64,7 +64,8 @@ func (g *goTest) read(s *scanner) bool {
 	}
 	switch {
 	case err != nil:
-		s.fail(fmt.Errorf("the output of go test -json is malformed or cut short in the line %.80q: %w", line, err))
+		s.fail(fmt.Errorf("the output of go test -json is malformed or cut short in the line %.80q: %w",
+			s.mask.String(line), err))
 	case isBuild:
 		s.text.WriteString(event.Output)
 	default:
@@ -85,7 +86,7 @@ func (g *goTest) handle(s *scanner, event goEvent) {
 	case event.Test == "" && ends:
 		pkg.report(s, event.Package, status)
 		if gap := pkg.gap(event); gap != "" {
-			s.gaps[stable(event.Package)] = gap
+			s.gaps[s.stable(event.Package)] = gap
 		}
 		delete(g.running, event.Package)
 	case event.Test != "" && event.Action == "run":
@@ -104,7 +105,7 @@ func (g *goTest) finish(s *scanner) {
 	for _, name := range slices.Sorted(maps.Keys(g.running)) {
 		pkg := g.running[name]
 		if !slices.ContainsFunc(pkg.tests, func(test *goCase) bool { return !test.ended && !test.isBenchmark() }) {
-			s.fail(fmt.Errorf("the output of go test -json is cut short: the package %.200s has no result", name))
+			s.fail(fmt.Errorf("the output of go test -json is cut short: the package %.200s has no result", s.stable(name)))
 		}
 		pkg.report(s, name, Failed)
 	}
@@ -128,11 +129,11 @@ func (p *goPackage) start(name string) {
 
 func (p *goPackage) report(s *scanner, name string, status Status) {
 	s.broken = s.broken || status == Failed
-	qualifier := stable(name)
+	qualifier := s.stable(name)
 	for _, test := range p.tests {
 		// A benchmark has an ending only when it fails, so it can't be compared by name.
 		if !test.isBenchmark() {
-			s.add(qualify(qualifier, stable(test.stable)), test.status, test.output.String())
+			s.add(qualify(qualifier, s.stable(test.stable)), test.status, test.output.String())
 		}
 		if test.status != Failed || !test.ended && status != Failed && test.isBenchmark() {
 			continue

@@ -57,7 +57,7 @@ func (j *jest) read(s *scanner) bool {
 
 func (j *jest) add(s *scanner, report jestReport) {
 	for _, file := range report.TestResults {
-		fileName := stableFile(file.Name)
+		fileName := s.stableFile(file.Name)
 		s.broken = s.broken || file.Message != ""
 		if len(file.AssertionResults) == 0 && file.Message != "" {
 			s.gaps[fileName] = Unloaded
@@ -66,9 +66,9 @@ func (j *jest) add(s *scanner, report jestReport) {
 		for _, c := range file.AssertionResults {
 			parts := []string{fileName}
 			for _, title := range c.AncestorTitles {
-				parts = append(parts, stable(title))
+				parts = append(parts, s.stable(title))
 			}
-			name := qualify(append(parts, stable(c.Title))...)
+			name := qualify(append(parts, s.stable(c.Title))...)
 			test := s.tests[s.add(name, c.status(), strings.Join(c.FailureMessages, "\n\n"))]
 			if test.Status == Failed {
 				failures.WriteString(test.Name + "\n" + test.Output + "\n\n")

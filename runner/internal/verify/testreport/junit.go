@@ -92,7 +92,7 @@ func (j *junit) readDocument(s *scanner, decoder *xml.Decoder) error {
 				return errTooDeep
 			}
 			if token.Name.Local == "testsuite" {
-				j.suites = append(j.suites, stableFile(attribute(token, "name")))
+				j.suites = append(j.suites, s.stableFile(attribute(token, "name")))
 			}
 		case xml.EndElement:
 			if token.Name.Local == "testsuite" {
@@ -108,14 +108,14 @@ func (j *junit) readDocument(s *scanner, decoder *xml.Decoder) error {
 }
 
 func (j *junit) add(s *scanner, c junitCase) {
-	own := stable(junitIndex().ReplaceAllString(c.Name, ""))
-	name := qualify(stableFile(c.Class), own)
+	own := s.stable(junitIndex().ReplaceAllString(c.Name, ""))
+	name := qualify(s.stableFile(c.Class), own)
 	if c.Class == "" || c.Class == "test" { // Node gives every test that class.
 		name = qualify(slices.Concat(j.suites, []string{own})...)
 	}
 	status, output := c.outcome()
 	if j.standsIn(c, status) {
-		holder := cmp.Or(stableFile(c.Class), own)
+		holder := cmp.Or(s.stableFile(c.Class), own)
 		if status == Skipped {
 			s.gaps[holder] = Bypassed
 		} else if len(c.Errors) > 0 && c.Errors[0].Message == "collection failure" {
@@ -123,7 +123,7 @@ func (j *junit) add(s *scanner, c junitCase) {
 		}
 		if status == Failed {
 			s.broken = true
-			s.print(name + " failed outside its tests:\n" + excerpt(output) + "\n")
+			s.print(name + " failed outside its tests:\n" + s.excerpt(output) + "\n")
 		}
 		return
 	}
@@ -131,7 +131,7 @@ func (j *junit) add(s *scanner, c junitCase) {
 	earlier, repeated := j.byName[name]
 	if repeated && len(c.Errors) > 0 && strings.HasPrefix(c.Errors[0].Message, "failed on teardown") {
 		test := &s.tests[earlier]
-		test.Status, test.Output = Failed, excerpt(test.Output+"\n\n"+output)
+		test.Status, test.Output = Failed, s.excerpt(test.Output+"\n\n"+output)
 		return
 	}
 	j.byName[name] = s.add(name, status, output)

@@ -37,7 +37,7 @@ func (l *libtest) read(s *scanner) bool {
 		l.target = ""
 	case cargoTarget().MatchString(line):
 		match := cargoTarget().FindStringSubmatch(s.next())
-		l.target = stable(path.Base(match[1] + match[2]))
+		l.target = s.stable(path.Base(match[1] + match[2]))
 		s.print(line)
 	case cargoProgress().MatchString(line):
 		s.next()
@@ -94,7 +94,7 @@ func (r *libtestRun) readLine(s *scanner, line string) {
 		r.abandon(s)
 		// The mode stays in the name: a test that now only has to panic, or to compile, is another test.
 		name := docTestLine().ReplaceAllString(match[1], "")
-		r.running = s.add(qualify(r.target, stable(name)), Failed, "")
+		r.running = s.add(qualify(r.target, s.stable(name)), Failed, "")
 		r.failed[libtestMode().ReplaceAllString(match[1], "")] = r.running
 		line = match[2]
 	}
@@ -129,7 +129,7 @@ func (r *libtestRun) resultFollows(s *scanner) bool {
 
 func (r *libtestRun) fail(s *scanner, how string) {
 	test := &s.tests[r.running]
-	test.Output = excerpt(r.output.String())
+	test.Output = s.excerpt(r.output.String())
 	s.print("test " + test.Name + " ... " + how)
 	if test.Output != "" {
 		s.print(r.output.String())
@@ -160,7 +160,7 @@ func (r *libtestRun) readOutputs(s *scanner) {
 	index, failures := -1, false
 	flush := func() {
 		if index >= 0 && s.tests[index].Status == Failed {
-			s.tests[index].Output = excerpt(output.String())
+			s.tests[index].Output = s.excerpt(output.String())
 		}
 		index = -1
 		output.Reset()

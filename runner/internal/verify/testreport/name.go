@@ -48,7 +48,8 @@ func qualify(parts ...string) string {
 }
 
 // stable puts one part of a name on one line, without what would differ in another run or folder.
-func stable(part string) string {
+func (s *scanner) stable(part string) string {
+	part = s.mask.String(part)
 	part = strings.ToValidUTF8(part[:min(len(part), 8*maxName)], "")
 	part = strings.Join(strings.Fields(plain(part)), " ")
 	if strings.Contains(part, "/") {
@@ -80,9 +81,9 @@ func shortenPath(match string) string {
 }
 
 // stableFile is stable for a part that is known to be a file's path, which may hold spaces.
-func stableFile(file string) string {
+func (s *scanner) stableFile(file string) string {
 	if path.IsAbs(file) {
-		file = path.Base(file)
+		file = path.Base(s.mask.String(file))
 	}
-	return stable(file)
+	return s.stable(file)
 }

@@ -134,7 +134,7 @@ func (t *tapStream) readLine(raw string) (bailed bool) {
 			t.plan, _ = strconv.Atoi(tapPlan().FindStringSubmatch(line)[1]) // It has at most nine digits.
 		}
 	case strings.HasPrefix(line, "# Subtest: "):
-		t.enter(indent).started = tapName(strings.TrimPrefix(line, "# Subtest: "))
+		t.enter(indent).started = t.s.tapName(strings.TrimPrefix(line, "# Subtest: "))
 	case line == "}" && t.inGroup(indent):
 		children := t.leave(indent)
 		level := t.enter(indent)
@@ -150,7 +150,7 @@ func (t *tapStream) readLine(raw string) (bailed bool) {
 		comment, isComment := strings.CutPrefix(raw, "# ")
 		t.notes.WriteString(comment + "\n")
 		if isComment && t.versioned && t.plan < 0 {
-			t.tape = tapeTest{name: qualify(stable(comment)), index: -1}
+			t.tape = tapeTest{name: qualify(t.s.stable(comment)), index: -1}
 		}
 	}
 	return false
@@ -182,7 +182,7 @@ func (t *tapStream) readPoint(indent int, match []string) {
 	}
 	t.s.broken = t.s.broken || status == Failed // this may be a suite or a hook, and no test
 	details := t.readDetails(indent, opens)
-	name := cmp.Or(tapName(description), unnamed)
+	name := cmp.Or(t.s.tapName(description), unnamed)
 	children := t.leave(indent)
 	level := t.enter(indent)
 	level.started = ""
@@ -198,11 +198,11 @@ func (t *tapStream) readPoint(indent int, match []string) {
 		level.group = name
 	case details.has("type: 'suite'"):
 	case isAssertion:
-		t.tape.record(level, status, name+"\n"+details.String())
+		t.tape.record(t.s, level, status, name+"\n"+details.String())
 	case status == Failed && indent == 0 && standsIn(name, details):
 		t.standIns++
 	case status == Failed:
-		level.tests = append(level.tests, Test{Name: name, Status: status, Output: excerpt(details.String())})
+		level.tests = append(level.tests, Test{Name: name, Status: status, Output: t.s.excerpt(details.String())})
 	default:
 		level.tests = append(level.tests, Test{Name: name, Status: status})
 	}

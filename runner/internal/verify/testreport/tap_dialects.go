@@ -31,7 +31,7 @@ type tapeTest struct {
 }
 
 // record makes an assertion part of the test. One failure fails it, and it is skipped only if all are.
-func (t *tapeTest) record(level *tapLevel, status Status, output string) {
+func (t *tapeTest) record(s *scanner, level *tapLevel, status Status, output string) {
 	if t.index < 0 {
 		t.index = len(level.tests)
 		level.tests = append(level.tests, Test{Name: t.name, Status: Skipped})
@@ -39,7 +39,7 @@ func (t *tapeTest) record(level *tapLevel, status Status, output string) {
 	test := &level.tests[t.index]
 	switch {
 	case status == Failed:
-		test.Status, test.Output = Failed, excerpt(test.Output+"\n"+output)
+		test.Status, test.Output = Failed, s.excerpt(test.Output+"\n"+output)
 	case test.Status == Skipped:
 		test.Status = status
 	}
@@ -64,10 +64,10 @@ func (d tapDetails) String() string {
 	return b.String()
 }
 
-func tapName(description string) string {
+func (s *scanner) tapName(description string) string {
 	name := tapUnescaper.Replace(description)
 	if strings.HasPrefix(name, "/") && scriptExtension().MatchString(name) {
-		return stableFile(name)
+		return s.stableFile(name)
 	}
-	return stable(name)
+	return s.stable(name)
 }

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"agentrun/internal/secret"
 )
 
 // Status is how a test ended.
@@ -72,12 +74,16 @@ var (
 // Parse finds the reports in data, which may hold several, in any of the formats,
 // among other output. With an error it still returns what it could read, which
 // is fit to be shown but not to be compared.
-func Parse(data []byte) (Report, error) {
+//
+// Part of a secret can't be recognised, so mask is applied to each text before that is cut or rewritten.
+// It is not applied to data, where a secret that is also a number or a keyword would spoil the syntax.
+// The caller must still mask the report's Text, and the error.
+func Parse(data []byte, mask *secret.Masker) (Report, error) {
 	if len(data) > MaxSize {
 		return Report{}, fmt.Errorf("the test report is larger than %d MiB: "+
 			"make the tests print less, or split the check in several", MaxSize>>20)
 	}
-	s := &scanner{rest: plain(decode(data)), gaps: map[string]Gap{}}
+	s := &scanner{rest: plain(decode(data)), mask: mask, gaps: map[string]Gap{}}
 	err := s.scan()
 	if len(s.tests) > maxTests {
 		return Report{}, errTooMany
@@ -94,6 +100,7 @@ type format interface {
 // scanner is the input that remains, and the report so far.
 type scanner struct {
 	rest   string
+	mask   *secret.Masker
 	tests  []Test
 	gaps   map[string]Gap
 	broken bool
@@ -142,7 +149,7 @@ func (s *scanner) print(line string) {
 func (s *scanner) add(name string, status Status, output string) int {
 	test := Test{Name: cmp.Or(name, unnamed), Status: status}
 	if status == Failed {
-		test.Output = excerpt(output)
+		test.Output = s.excerpt(output)
 	}
 	s.tests = append(s.tests, test)
 	return len(s.tests) - 1

@@ -14,6 +14,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
+
+	"agentrun/internal/secret"
 )
 
 var update = flag.Bool("update", false, "rewrite the .want files")
@@ -42,7 +44,7 @@ func allFixtures(t testing.TB) map[string]string {
 	return fixtures(t, "*.txt", "*.xml", "*.tap", "*.json")
 }
 
-func read(input string) (Report, error) { return Parse([]byte(input)) }
+func read(input string) (Report, error) { return Parse([]byte(input), nil) }
 
 // outcomes lists the tests as "ok NAME", "FAIL NAME" or "skip NAME".
 func outcomes(report Report) []string {
@@ -218,7 +220,7 @@ func TestNamesAreStable(t *testing.T) {
 		"id 123e4567-e89b-12d3-a456-426614174000 ok": "id … ok",
 		"two\n  lines":                               "two lines",
 	} {
-		if got := stable(name); got != want {
+		if got := new(scanner).stable(name); got != want {
 			t.Errorf("stable(%q) = %q, want %q", name, got, want)
 		}
 	}
@@ -258,10 +260,34 @@ func TestBadInputNamesItsCause(t *testing.T) {
 
 func TestALongFailureKeepsItsEndsAndWholeWords(t *testing.T) {
 	const secret = "sk-0123456789abcdefghij"
-	output := excerpt("first " + strings.Repeat(secret+" ", maxOutput) + "last")
+	output := new(scanner).excerpt("first " + strings.Repeat(secret+" ", maxOutput) + "last")
 	rest := strings.Fields(strings.ReplaceAll(output, secret, ""))
 	if len(output) > maxOutput || !slices.Equal(rest, []string{"first", "[…]", "last"}) {
 		t.Errorf("%d bytes, with %q", len(output), rest)
+	}
+}
+
+func TestNoCutLeavesPartOfASecret(t *testing.T) {
+	const part = "Zq81xLp0"
+	// A name would lose the UUID, and the folders of the path.
+	const value = part + " 123e4567-e89b-12d3-a456-426614174000 /tmp/" + part + "/" + part
+	mask, _ := secret.New(secret.Secret{Name: "KEY", Value: value})
+	for _, format := range []string{
+		"1..1\nnot ok 1 %[1]s\n  %[1]s",
+		"running 1 test\ntest %[1]s ... FAILED\n\nfailures:\n---- %[1]s stdout ----\n%[1]s\ntest result: FAILED",
+		`<testsuite><testcase classname="/%[1]s" name="%[1]s"><failure>%[1]s</failure></testcase></testsuite>`,
+		`{"numFailedTestSuites":1,"testResults":[{"assertionResults":[` +
+			`{"title":"%[1]s","status":"failed","failureMessages":["%[1]s"]}]}]}`,
+		`{"Action":"run","Package":"p","Test":"%[1]s"}` + "\n" + `{"Action":"output","Package":"p","Test":"%[1]s","Output":"%[1]s"}`,
+		`{"Action":"run","Package":"%[1]s`,
+	} {
+		for _, before := range []int{35, maxName - 20, maxOutput/2 - 20} {
+			text := strings.Repeat("x", before) + " " + value + " " + strings.Repeat("x ", maxOutput)
+			report, err := Parse(fmt.Appendf(nil, format, text), mask)
+			if shown := mask.String(fmt.Sprint(report, err)); strings.Contains(shown, part) || errors.Is(err, ErrNoReport) {
+				t.Errorf("after %d bytes in %q: part of the secret is left, or %v", before, format, err)
+			}
+		}
 	}
 }
 

@@ -85,11 +85,10 @@ func tidy(text string) string {
 	return b.String()
 }
 
-// excerpt keeps the start and the end of a long text. It cuts between words,
-// since half of a secret would no longer be recognised and masked.
-func excerpt(text string) string {
+// excerpt keeps the start and the end of a long text, and cuts between words.
+func (s *scanner) excerpt(text string) string {
 	const gap = "\n[…]\n"
-	text = strings.TrimSuffix(tidy(text), "\n")
+	text = strings.TrimSuffix(tidy(s.mask.String(text)), "\n")
 	if len(text) <= maxOutput {
 		return text
 	}
