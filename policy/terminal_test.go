@@ -133,6 +133,7 @@ func TestLinesAreJudgedByWhatTheirPathsResolveTo(t *testing.T) {
 		workspace + "/up/":      {Name: home, Zone: Outside, Dir: true},
 		workspace + "/up/../x":  {Name: "/home/x", Zone: Outside},
 		workspace + "/t.yaml":   {Name: "t.yaml", Zone: Protected},
+		workspace + "/run/":     {Name: "run", Zone: Protected, Dir: true},
 		workspace + "/sub/.env": {Name: "sub/.env", Tracked: true},
 	}
 	p := mustNew(t, linePolicies["everything"], nil)
@@ -140,6 +141,7 @@ func TestLinesAreJudgedByWhatTheirPathsResolveTo(t *testing.T) {
 		"echo x > hook":        ruleGit,
 		"echo x > up/../x":     "guarded: outside the workspace",
 		"echo x >> t.yaml":     ruleProtected,
+		"rm -r run/*":          ruleProtected,
 		"rm -rf up/":           ruleRemoval,
 		"rm -rf up/*":          ruleRemoval,
 		"rm -rf up":            "policy.default",
