@@ -1,7 +1,10 @@
 package e2e_test
 
 import (
+	"bytes"
 	"fmt"
+	"image"
+	"image/png"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -104,6 +107,50 @@ say Done.; end; receive`, "", acpRules)
 	a.Run(t, 0, "policy", "replay", a.task, a.out)
 }
 
+// Agents put what a call acts on in different places, and the policy must see all of it.
+func TestACPAgentsRequestsInOtherShapes(t *testing.T) {
+	t.Parallel()
+	a := newACPAgent(t, `begin; fix
+shaped() {
+  ask session/request_permission "\"toolCall\":{\"toolCallId\":\"$1\",$2},"'"options":[{"optionId":"yes","kind":"allow_once","name":"y"},{"optionId":"no","kind":"reject_once","name":"n"}]' "$1"
+}
+remark() { echo '"content":[{"type":"content","content":{"type":"text","text":"[in '"$1"']"}}]'; }
+shaped diff '"kind":"edit","rawInput":{"path":"calc.sh"},"content":[{"type":"diff","path":"test.sh","newText":""}]'
+shaped args '"kind":"execute","rawInput":{"command":"sh","args":["calc.sh"]}'
+shaped more-args '"kind":"execute","rawInput":{"command":"sh calc.sh","args":["a\nb"]}'
+shaped title '"kind":"execute","title":"echo >a.txt",'"$(remark .)"
+shaped folder '"kind":"execute","title":"echo >a.txt",'"$(remark .git)"
+shaped no-url '"kind":"fetch","rawInput":{}'
+mkdir sub; printf '\377' >sub/latin.txt
+ask fs/read_text_file "\"path\":\"$PWD/sub/latin.txt\""
+run "\"command\":\"echo *\",\"cwd\":\"$PWD/sub\""
+ask terminal/output "$terminal"
+update agent_thought_chunk '"content":{"type":"text","text":"They said no."}'
+end cancelled; receive`, "", acpRules)
+	// After a refusal, a turn that the agent cancels has simply ended.
+	acpHas(t, a.run(0), "succeeded/ changed=true verified=true", "{edit test.sh write.deny: test.sh}", "write to .git", "unclear request")
+	answers := contentOf(t, a.shared, "answers")
+	for name, option := range map[string]string{"diff": "no", "args": "yes", "more-args": "no", "title": "yes", "folder": "no", "no-url": "no"} {
+		acpHas(t, "\n"+answers, fmt.Sprintf("\n"+`%s "result":{"outcome":{"optionId":%q`, name, option))
+	}
+	acpHas(t, answers, "is not UTF-8 text", `"output":"latin.txt\n"`, "there is no terminal")
+	acpHas(t, contentOf(t, a.out, "events.jsonl"), "They said no.")
+}
+
+func TestACPAgentGetsImagesOnlyIfItTakesThem(t *testing.T) {
+	t.Parallel()
+	var picture bytes.Buffer
+	if err := png.Encode(&picture, image.NewGray(image.Rect(0, 0, 2, 2))); err != nil {
+		t.Fatal(err)
+	}
+	for code, takes := range map[int]bool{0: true, 7: false} {
+		a := newACPAgent(t, fmt.Sprintf(`IMAGES=%t; begin; [[ $prompt == *image/png* ]] && fix; end`, takes), "",
+			acpRules+"context: [{file: shot.png}]")
+		testenv.WriteFiles(t, a.Workspace, map[string]string{"shot.png": picture.String()})
+		acpHas(t, a.run(code), map[bool]string{true: "verified=true", false: "agent_no_images"}[takes])
+	}
+}
+
 func acpBackends() []string {
 	if runtime.GOOS == "linux" {
 		return []string{"auto", "landlock"}
@@ -191,6 +238,7 @@ func TestACPAgentEndings(t *testing.T) {
 		{"endless line", `cat /dev/zero`, "", "", 4, "limit/agent_output"},
 		{"endless text", `yes "$(say "$(printf %9999s)")"`, "", "", 4, "limit/agent_output"},
 		{"endless calls", `yes "$(announce a read completed)"`, "", "limits: {steps: 5}", 4, "limit/max_steps changed=true verified=false steps=4"},
+		{"cancels itself", `end cancelled`, "", "", 5, "provider_error/agent_error"},
 		{"refusal", `say "I won't."; end refusal`, "", "", 6, "the agent refused: I won't."},
 		{"its own limit", `end max_tokens`, "", "", 4, "limit/agent_limit"},
 		{"error", `fail -32603 overloaded`, "", "", 5, "with an error: overloaded"},

@@ -120,6 +120,34 @@ func TestACPConversationIsOneRun(t *testing.T) {
 	}
 }
 
+func TestACPResumesWithoutReplaying(t *testing.T) {
+	t.Parallel()
+	site, server := acpSite(t), acpReplies(t, `[{text: It subtracts.}, {text: As I said.}]`)
+	first := acpOpen(t, site, acpTask(server))
+	resume := func(c *acpClient, more string) string {
+		c.session = first.session
+		return fmt.Sprint(c.request("session/resume", `{"sessionId":%q,"cwd":%q%s}`, c.session, site.Workspace, more).Error)
+	}
+	acpHas(t, resume(first, ""), "<nil>") // it has no run folder yet
+	first.prompt("What does it do?")
+
+	task := filepath.Join(site.Home, "task.yaml")
+	testenv.WriteFiles(t, site.Home, map[string]string{"other.yaml": acpTask(server)})
+	acpHas(t, resume(acpStart(t, site, filepath.Join(site.Home, "other.yaml")), ""), "the session is of the task "+task)
+	acpHas(t, resume(acpStart(t, site, task, "--isolate"), ""), "began with workspace.isolate set to false")
+
+	again := acpStart(t, site, task)
+	acpHas(t, resume(again, `,"additionalDirectories":["/"]`), "the task alone sets the folders")
+	acpHas(t, resume(again, "")+again.updates.story(), "<nil>", "!It subtracts.")
+	acpHas(t, again.prompt("Sure?").RunID, first.session)
+	acpHas(t, string(server.Requests()[1].Body), "It subtracts.")
+	for method, want := range map[string]string{
+		"authenticate": "there is no login", "session/set_mode": "there are no", "session/list": "-32601",
+	} {
+		acpHas(t, fmt.Sprint(again.request(method, `{"sessionId":%q,"methodId":"a","modeId":"a"}`, again.session).Error), want)
+	}
+}
+
 func TestACPConversationGoesOnAfterACommit(t *testing.T) {
 	t.Parallel()
 	site := acpSite(t)

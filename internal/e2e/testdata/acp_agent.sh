@@ -15,7 +15,7 @@ fail() { send "\"id\":$id,\"error\":{\"code\":$1,\"message\":\"$2\"}"; }
 # $SESSION holds further fields of the session.
 begin() {
   receive
-  answer "{\"protocolVersion\":1,\"agentCapabilities\":{\"loadSession\":${LOADS:-false}}}"
+  answer "{\"protocolVersion\":1,\"agentCapabilities\":{\"loadSession\":${LOADS:-false},\"promptCapabilities\":{\"image\":${IMAGES:-false}}}}"
   receive
   opened=$line
   [[ $opened == *session/load* ]] && say "an echo of the past"
