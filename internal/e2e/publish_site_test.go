@@ -35,6 +35,9 @@ func TestPublish(t *testing.T) {
 		{"comment", "github gitlab", testComment},
 		{"review", "github gitlab", testReview},
 		{"labels", "gitlab", testLabels},
+		{"subfolder", "github", testSubfolder},
+		{"odd-results", "github", testOddResults},
+		{"odd-names", "github", testOddNames},
 		{"forged", "gitlab", testForgedRun},
 		{"forged-bases", "github", testForgedBases},
 		{"lost-replies", "github", testLostReplies},
@@ -43,6 +46,7 @@ func TestPublish(t *testing.T) {
 		{"limits", "github", testForgeLimits},
 		{"refusals", "github", testForgeRefusals},
 	}
+	byDefault := strings.Fields("nightly comment labels subfolder odd-results odd-names limits refusals")
 	for kind, start := range map[string]func(testing.TB) *forgetest.Forge{
 		"github": forgetest.GitHub, "gitlab": forgetest.GitLab, "gitea": forgetest.Gitea,
 	} {
@@ -55,7 +59,7 @@ func TestPublish(t *testing.T) {
 			for _, test := range suite {
 				if *fullCount || strings.Contains(test.quick, kind) {
 					t.Run(test.name, func(t *testing.T) {
-						if !slices.Contains([]string{"nightly", "comment", "labels", "limits", "refusals"}, test.name) {
+						if !slices.Contains(byDefault, test.name) {
 							slow(t)
 						}
 						t.Parallel()
