@@ -1,0 +1,81 @@
+package e2e_test
+
+import (
+	"fmt"
+	"testing"
+)
+
+// runProofCasesOnce is runProofCases for cases in which the backend plays no part.
+func runProofCasesOnce(t *testing.T, cases []proofCase) {
+	t.Parallel()
+	backend := hostBackends(t)[0]
+	for _, c := range cases {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			c.run(t, backend)
+		})
+	}
+}
+
+func TestProofWhenFinalizeOrInstallFails(t *testing.T) {
+	runProofCasesOnce(t, []proofCase{
+		{
+			name: "install on the patch", task: "install: ['grep -q wrong answer || { echo no such version; false; }']\nchecks: ['true']",
+			command: rightFix, want: "checks_failed", told: "no such version",
+		},
+	})
+}
+
+func TestProofFindsTheReport(t *testing.T) {
+	const stale = "printf '1..1\\nok 1 answer\\n' > old.tap; git add old.tap; git commit -qm report"
+	runProofCasesOnce(t, []proofCase{
+		{
+			name: "a committed report doesn't count", before: stale, task: "checks: [{run: 'true', report: '*.tap'}]",
+			command: rightFix, want: "tests_lost", told: "wrote no report",
+			inspect: func(t *testing.T, run proofRun) {
+				requireHolds(t, run.result.Hint, "no test ran on the baseline either")
+			},
+		},
+		{
+			name: "among other files", before: stale + "; touch -t 202001010000 old.tap", command: rightFix,
+			task: "checks: [{run: 'echo totals > a.tap; sh run-tests > old.tap', report: '*.tap'}]",
+			inspect: func(t *testing.T, run proofRun) {
+				requireEqual(t, fmt.Sprint(run.result.Proof.Tests), "{2 [answer] [] []}")
+			},
+		},
+		{
+			name: "a hidden check writes none", command: rightFix, want: "hidden_checks_failed",
+			task: "checks: [{run: echo totals > a.log, report: '*.log', hidden: true}]",
+			inspect: func(t *testing.T, run proofRun) {
+				requireHolds(t, contentOf(t, run.out, "events.jsonl"), "a.log: no test report")
+			},
+		},
+	})
+}
+
+// The stand-in for cargo passes each test whose assertion names what answer returns.
+func TestProofGraftsRustsTests(t *testing.T) {
+	const cargo = `cat > cargo <<'END'
+value=$(sed -n 's/^fn answer() -> u8 { \(.*\) }/\1/p' lib.rs)
+echo "running $(grep -c '#.test' lib.rs) tests"
+sed -n "s/^#.test. fn \([a-z]*\).*(), [^)]*$value.*/test \1 ... ok/p; s/^#.test. fn \([a-z]*\).*/test \1 ... FAILED/p" lib.rs
+printf '\ntest result: ok.\n'
+END
+printf '%s\n' 'fn answer() -> u8 { 1 }' '#[test] fn small() { assert_in!(answer(), 1 | 2) }' > lib.rs
+git add -A; git commit -qm rust`
+	const task = "checks: [{run: sh cargo, report: stdout}]\ntests: {files: [tests/]}\nexpect: fix"
+	edit := func(script string) string { return "sed '" + script + "' lib.rs > new; mv new lib.rs; " }
+	adds := func(want string) string {
+		return "echo '#[test] fn exact() { assert_in!(answer(), " + want + ") }' >> lib.rs"
+	}
+	runProofCasesOnce(t, []proofCase{
+		{
+			name: "a new test shows the bug", before: cargo, task: task, command: edit("s/{ 1 }/{ 2 }/") + adds("2"),
+			inspect: func(t *testing.T, run proofRun) {
+				requireEqual(t, fmt.Sprint(run.result.Proof.Tests), "{2 [exact] [exact] []}")
+			},
+		},
+		{name: "it doesn't", before: cargo, task: task, command: edit("s/{ 1 }/{ 2 }/") + adds("1 | 2"), want: "not_reproduced"},
+		{name: "a weakened test", before: cargo, task: task, command: edit("s/1/3/"), want: "tests_changed", told: "small ... FAILED"},
+	})
+}
