@@ -20,6 +20,18 @@ func runProofCasesOnce(t *testing.T, cases []proofCase) {
 func TestProofWhenFinalizeOrInstallFails(t *testing.T) {
 	runProofCasesOnce(t, []proofCase{
 		{
+			name: "finalize", task: "finalize: [echo no parse; exit 2]\nchecks: ['true']",
+			command: rightFix, want: "checks_failed", told: "no parse", note: "1 earlier round",
+			inspect: func(t *testing.T, run proofRun) {
+				requireEqual(t, fmt.Sprint(run.result.Proof.Refused, " ", run.result.Checks[0].ExitCode), "checks_failed 2")
+			},
+		},
+		{
+			name: "finalize, once", command: rightFix, note: "1 earlier round: checks_failed",
+			task:    "finalize: [&f 'test -e begun || { touch begun; false; }']\nchecks: [*f]",
+			inspect: func(t *testing.T, run proofRun) { requireEqual(t, run.result.Proof.Before, "") },
+		},
+		{
 			name: "install on the patch", task: "install: ['grep -q wrong answer || { echo no such version; false; }']\nchecks: ['true']",
 			command: rightFix, want: "checks_failed", told: "no such version",
 		},

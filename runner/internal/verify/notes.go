@@ -25,12 +25,16 @@ func (r *round) addNotes() {
 	if accepted && proof.Before == event.BeforePassed && len(proof.Tests.Fixed) == 0 {
 		r.note("The checks passed before the patch too, so they show only that it breaks none of them.")
 	}
+	r.noteRefusals()
+	r.notePatch()
+	r.noteSurroundings()
+}
+
+func (r *round) noteRefusals() {
 	if len(r.refusals) > 0 {
 		r.note("The proof refused the model's work in %s: %s.",
 			spelling.Count(len(r.refusals), "earlier round"), spelling.List(r.refusals))
 	}
-	r.notePatch()
-	r.noteSurroundings()
 }
 
 func (r *round) notePatch() {

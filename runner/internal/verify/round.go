@@ -26,6 +26,24 @@ type round struct {
 	unkept    []string // ignored files that the run changed, and that were too large to keep
 }
 
+func (p *Prover) newRound(subject Subject) *round {
+	r := &round{Prover: p, subject: subject}
+	r.verdict.Proof.Tests = event.TestCounts{Fixed: []string{}, Added: []string{}, Lost: []string{}}
+	r.verdict.Proof.Notes = []string{}
+	return r
+}
+
+// end logs how the round went.
+func (r *round) end(ctx context.Context) Verdict {
+	if r.verdict.Ending != nil {
+		r.verdict.Proof.Refused = r.verdict.Ending.Code
+		r.refusals = append(r.refusals, r.verdict.Ending.Code)
+	}
+	// The result keeps this. A pointer into the round would keep the checkout in memory, for each item of a batch.
+	event.Emit(event.WithCall(ctx, "", event.PhaseChecks), new(r.verdict.Proof))
+	return r.verdict
+}
+
 // fail refuses the patch. repair is for the model, and the ending's reason and hint for the task's author.
 func (r *round) fail(repair string, ending *event.Ending) {
 	r.verdict.Repair, r.verdict.Ending = repair, ending
@@ -86,7 +104,7 @@ func (r *round) checkIn(ctx context.Context, s *session) (results []result, err 
 	if err != nil {
 		return nil, err
 	} else if broken != nil {
-		r.log(ctx, broken[0], r.subject)
+		r.log(ctx, broken[0], r.subject.digest())
 		return broken, nil
 	}
 	var installed []string
@@ -105,7 +123,7 @@ func (r *round) checkIn(ctx context.Context, s *session) (results []result, err 
 		if ran.passed && r.failedOn[checkKey{check.Run, r.subject.digest()}] {
 			r.recovered = append(r.recovered, ran)
 		}
-		r.log(ctx, ran, r.subject)
+		r.log(ctx, ran, r.subject.digest())
 	}
 	altered, err := s.fork.Altered(ctx)
 	r.verdict.Altered = slices.DeleteFunc(altered, func(name string) bool { return slices.Contains(installed, name) })

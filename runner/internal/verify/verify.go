@@ -99,9 +99,7 @@ type Verdict struct {
 
 // Prove runs one round of the visible checks, and logs it.
 func (p *Prover) Prove(ctx context.Context, subject Subject) (Verdict, error) {
-	r := &round{Prover: p, subject: subject}
-	r.verdict.Proof.Tests = event.TestCounts{Fixed: []string{}, Added: []string{}, Lost: []string{}}
-	r.verdict.Proof.Notes = []string{}
+	r := p.newRound(subject)
 	// A patch reaches a step only if it has passed those before it.
 	for _, step := range []func(context.Context) error{
 		r.runChecks, r.compareWithBaseline, r.checkAltered, r.checkLost,
@@ -115,13 +113,7 @@ func (p *Prover) Prove(ctx context.Context, subject Subject) (Verdict, error) {
 		}
 	}
 	r.addNotes()
-	if r.verdict.Ending != nil {
-		r.verdict.Proof.Refused = r.verdict.Ending.Code
-		p.refusals = append(p.refusals, r.verdict.Ending.Code)
-	}
-	// The result keeps this. A pointer into the round would keep the checkout in memory, for each item of a batch.
-	event.Emit(event.WithCall(ctx, "", event.PhaseChecks), new(r.verdict.Proof))
-	return r.verdict, nil
+	return r.end(ctx), nil
 }
 
 // ProveHidden runs the hidden checks on a patch that Prove has passed. It returns the ending if one fails.
@@ -143,7 +135,7 @@ func (p *Prover) ProveHidden(ctx context.Context, subject Subject) (*event.Endin
 			if problem := ran.reportProblem(); ran.passed && problem != "" {
 				ran.passed, ran.output = false, ran.output+"\n"+problem
 			}
-			p.log(ctx, ran, subject)
+			p.log(ctx, ran, subject.digest())
 			if !ran.passed {
 				failed = append(failed, ran)
 			}
@@ -182,16 +174,20 @@ func (p *Prover) Failing(ctx context.Context, subject Subject) (string, error) {
 // FailFinalize logs a finalize command that failed as a round of its own: a formatter fails on code that doesn't parse.
 func (p *Prover) FailFinalize(ctx context.Context, command task.Command, exitCode int, output string) Verdict {
 	p.rounds++
-	failed := result{check: command, exitCode: exitCode, output: output}
-	p.log(ctx, failed, Subject{})
-	return Verdict{Ending: checksFailed([]result{failed}), Repair: describeFailures([]result{failed})}
+	failed := []result{{check: command, exitCode: exitCode, output: output}}
+	p.log(ctx, failed[0], "") // it may also be a check, which has not failed on any patch, nor on the baseline
+	r := p.newRound(Subject{})
+	r.verdict.Proof.CheckedOn = event.OnWorkspace
+	r.fail(describeFailures(failed), checksFailed(failed))
+	r.noteRefusals()
+	return r.end(ctx)
 }
 
-// log records a check of the present round.
-func (p *Prover) log(ctx context.Context, ran result, subject Subject) {
+// log records a check of the present round, on the subject that has the digest.
+func (p *Prover) log(ctx context.Context, ran result, digest string) {
 	check := event.Check{
 		Name: ran.check.Name, Command: ran.check.Run, Hidden: ran.check.Hidden,
-		Round: p.rounds, Subject: subject.digest(),
+		Round: p.rounds, Subject: digest,
 		Passed: ran.passed, ExitCode: ran.exitCode, Output: ran.output, DurationMS: ran.took.Milliseconds(),
 	}
 	event.Emit(event.WithCall(ctx, "", event.PhaseChecks), &check)
