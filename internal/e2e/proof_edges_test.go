@@ -18,6 +18,9 @@ func runProofCasesOnce(t *testing.T, cases []proofCase) {
 }
 
 func TestProofWhenFinalizeOrInstallFails(t *testing.T) {
+	const fixed = rightFix + "; git commit -qam fixed"
+	// This install fails on the baseline plus the patch's tests, as when a lock file lacks what they ask for.
+	const needsFix = "install: [test ! -e tests/new || test -e fix]\nexpect: fix\n"
 	runProofCasesOnce(t, []proofCase{
 		{
 			name: "finalize", task: "finalize: [echo no parse; exit 2]\nchecks: ['true']",
@@ -34,6 +37,14 @@ func TestProofWhenFinalizeOrInstallFails(t *testing.T) {
 		{
 			name: "install on the patch", task: "install: ['grep -q wrong answer || { echo no such version; false; }']\nchecks: ['true']",
 			command: rightFix, want: "checks_failed", told: "no such version",
+		},
+		{
+			name: "install without the fix shows no bug", before: fixed, task: needsFix + "checks: [sh run-tests]",
+			command: "echo true > tests/new; touch fix", want: "not_reproduced", told: "install fails",
+		},
+		{
+			name: "install without the fix hides no bug", before: fixed, task: needsFix + "checks: [{run: sh run-tests, report: stdout}]",
+			command: "echo 'test -e fix' > tests/new; touch fix", note: "Without the fix, install failed",
 		},
 	})
 }

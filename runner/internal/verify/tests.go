@@ -143,7 +143,9 @@ func (r *round) checkOldTests(ctx context.Context) error {
 	if len(old) == 0 || r.task.Tests.MayChange {
 		return nil
 	}
-	results, err := r.rerun(ctx, event.PhaseOldTests, r.subject, old)
+	results, err := r.inSession(ctx, r.withPatch(r.subject.Patch), r.subject, func(s *session) ([]result, error) {
+		return s.installAndRun(ctx, event.PhaseOldTests, old, r.visible)
+	})
 	if err != nil {
 		return err
 	}
@@ -198,9 +200,18 @@ func (r *round) checkReproduced(ctx context.Context) error {
 	if r.task.Expect != "fix" {
 		return nil
 	}
-	reproduced, err := r.failsWithoutFix(ctx)
+	reproduced, broken, err := r.failsWithoutFix(ctx)
 	if err != nil || reproduced {
 		return err
+	}
+	if broken != nil {
+		repair := "The task is not done: no test was seen to show the bug, because install fails " +
+			"with your tests alone, without your other changes. Write a test that needs none of those " +
+			"to be installed, or call give_up.\n" + outputsOf(broken)
+		const format = "expect is fix, and no test was seen to fail without the fix, where install fails: %s"
+		r.fail(repair, reason.NotReproduced.End(format, names(broken)).
+			WithHint("give the check a report; if install builds the tests, move that to a check"))
+		return nil
 	}
 	repair := "The task is not done: no test shows the bug. " +
 		"The checks pass with your tests alone, without your other changes. " +
@@ -212,17 +223,31 @@ func (r *round) checkReproduced(ctx context.Context) error {
 	return nil
 }
 
-func (r *round) failsWithoutFix(ctx context.Context) (bool, error) {
+// failsWithoutFix reports whether a test shows the bug. broken is the install that fails without the fix, if one does.
+func (r *round) failsWithoutFix(ctx context.Context) (reproduced bool, broken []result, err error) {
 	tests := r.newTests()
 	if len(tests) == 0 && r.before != nil {
-		return r.before.CheckFailed && !r.allDisabled(r.before.Failed), nil
+		return r.before.CheckFailed && !r.allDisabled(r.before.Failed), nil, nil
 	}
-	results, err := r.rerun(ctx, event.PhaseWithoutFix, Subject{Patch: tests, Output: r.subject.Output}, nil)
+	unfixed := Subject{Patch: tests, Output: r.subject.Output}
+	results, err := r.inSession(ctx, r.withPatch(tests), unfixed, func(s *session) (_ []result, err error) {
+		broken, err = s.install(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return s.runAll(ctx, r.visible, event.PhaseWithoutFix)
+	})
 	if err != nil {
-		return false, err
+		return false, nil, err
 	}
 	proved := &r.verdict.Proof.Tests
 	proved.Fixed = union(proved.Fixed, fixedBetween(testsOf(results), r.after))
+	if broken != nil {
+		// A check may now fail for want of what install provides, so only a test that ran is evidence.
+		r.note("Without the fix, install failed, which may have changed how the tests did there: %s.", names(broken))
+		failed := testsOf(results).Failed
+		return len(failed) > 0 && !r.allDisabled(failed), broken, nil
+	}
 	// A linter that fails has shown no bug. A test that doesn't build without the fix has.
 	isLinter := func(ran result) bool { return r.before != nil && hasNoReport(ran.check) }
 	failed := slices.DeleteFunc(failures(results), isLinter)
@@ -232,7 +257,7 @@ func (r *round) failsWithoutFix(ctx context.Context) (bool, error) {
 	if len(tests) == 0 && len(failed) > 0 {
 		r.verdict.Proof.Before = event.BeforeFailed
 	}
-	return len(failed) > 0 && !r.allDisabled(testsOf(failed).Failed), nil
+	return len(failed) > 0 && !r.allDisabled(testsOf(failed).Failed), nil, nil
 }
 
 // allDisabled reports whether the patch skips every one of the failed tests, or removes it under tests.may_remove.

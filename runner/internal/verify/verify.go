@@ -217,13 +217,6 @@ func (p *Prover) placeOf(subject Subject, workspace place) place {
 	return p.withPatch(subject.Patch)
 }
 
-// rerun runs the visible checks on a fork that has the subject's patch, and then the edits, for a comparison.
-func (p *Prover) rerun(ctx context.Context, phase string, subject Subject, edits []layer.Edit) ([]result, error) {
-	return p.inSession(ctx, p.withPatch(subject.Patch), subject, func(s *session) ([]result, error) {
-		return s.installAndRun(ctx, phase, edits, p.visible)
-	})
-}
-
 // glance runs the visible checks on the work as it stands.
 func (p *Prover) glance(ctx context.Context, subject Subject, phase string) ([]result, error) {
 	return p.inSession(ctx, p.checkout.Glance, subject, func(s *session) ([]result, error) {
