@@ -17,6 +17,13 @@ func runProofCasesOnce(t *testing.T, cases []proofCase) {
 	}
 }
 
+// failsOnRun is an install that fails the nth time that it runs, as when a registry is briefly away.
+func failsOnRun(n int) string {
+	return fmt.Sprintf(`sandbox: {write: [../counter]}
+install: [{name: deps, run: 'echo >> ../counter/n; test $(wc -l < ../counter/n) != %d || { echo registry away; exit 9; }'}]
+`, n)
+}
+
 func TestProofWhenFinalizeOrInstallFails(t *testing.T) {
 	const fixed = rightFix + "; git commit -qam fixed"
 	// This install fails on the baseline plus the patch's tests, as when a lock file lacks what they ask for.
@@ -39,12 +46,25 @@ func TestProofWhenFinalizeOrInstallFails(t *testing.T) {
 			command: rightFix, want: "checks_failed", told: "no such version",
 		},
 		{
+			name: "install before the old tests", task: failsOnRun(3) + byName, command: rightFix + "; echo true > tests/new",
+			told: "registry away", note: "1 earlier round: checks_failed",
+		},
+		{
 			name: "install without the fix shows no bug", before: fixed, task: needsFix + "checks: [sh run-tests]",
 			command: "echo true > tests/new; touch fix", want: "not_reproduced", told: "install fails",
 		},
 		{
 			name: "install without the fix hides no bug", before: fixed, task: needsFix + "checks: [{run: sh run-tests, report: stdout}]",
 			command: "echo 'test -e fix' > tests/new; touch fix", note: "Without the fix, install failed",
+		},
+		{
+			name: "install before a hidden check", task: failsOnRun(3) + "checks: ['true', {name: accept, run: 'true', hidden: true}]",
+			command: rightFix, want: "hidden_checks_failed",
+			inspect: func(t *testing.T, run proofRun) {
+				requireHolds(t, run.result.Reason, "install", "deps")
+				last := run.result.Checks[len(run.result.Checks)-1]
+				requireEqual(t, fmt.Sprint(last.Name, " ", last.ExitCode), "accept 9")
+			},
 		},
 	})
 }

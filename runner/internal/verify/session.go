@@ -48,6 +48,8 @@ type result struct {
 	output   string // as a person or a model reads it
 	took     time.Duration
 	outcome  workspace.Outcome
+	// isInstall says that this is an install that failed, so that no check ran.
+	isInstall bool
 
 	tests     []testreport.Test
 	gaps      map[string]testreport.Gap
@@ -94,7 +96,7 @@ func (s *session) install(ctx context.Context) ([]result, error) {
 			return nil, err
 		}
 		if outcome.ExitCode != 0 {
-			return []result{{check: command, exitCode: outcome.ExitCode, output: outcome.Text()}}, nil
+			return []result{{check: command, exitCode: outcome.ExitCode, output: outcome.Text(), isInstall: true}}, nil
 		}
 	}
 	return nil, nil

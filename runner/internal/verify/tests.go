@@ -149,6 +149,10 @@ func (r *round) checkOldTests(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if len(results) > 0 && results[0].isInstall { // it ran before the old files were put there, so they are not why
+		r.fail(describeFailures(results), checksFailed(results))
+		return nil
+	}
 	onlyAdds := !slices.ContainsFunc(old, func(e layer.Edit) bool { return !e.Absent() })
 	failed := slices.DeleteFunc(failures(results), func(ran result) bool {
 		tests := tally(ran.tests)

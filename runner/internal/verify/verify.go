@@ -130,6 +130,16 @@ func (p *Prover) ProveHidden(ctx context.Context, subject Subject) (*event.Endin
 		if err != nil {
 			return nil, err
 		}
+		if broken := results[0]; broken.isInstall {
+			ending := reason.HiddenChecksFailed.End("the hidden check %s did not run, since install failed before it: %s",
+				rest[0].Name, broken.check.Name)
+			broken.check, broken.output = rest[0], "install failed:\n"+broken.output
+			p.log(ctx, broken, subject.digest())
+			if len(failed) > 0 {
+				break // a check that ran and failed says more
+			}
+			return ending.WithHint("install passed on this patch before, so it may be unreliable"), nil
+		}
 		rest = rest[together:]
 		for _, ran := range results {
 			if problem := ran.reportProblem(); ran.passed && problem != "" {
@@ -148,11 +158,11 @@ func (p *Prover) ProveHidden(ctx context.Context, subject Subject) (*event.Endin
 		"the patch passes the checks that the model knew of, and fails these hidden ones: %s", names(failed)), nil
 }
 
-// runHidden runs, on one fork, hidden checks that have the same files.
+// runHidden runs, on one fork, hidden checks that have the same files. A failed install is the only result.
 func (p *Prover) runHidden(ctx context.Context, subject Subject, checks []task.Command) ([]result, error) {
 	return p.inSession(ctx, p.placeOf(subject, p.checkout.Glance), subject, func(s *session) ([]result, error) {
 		if broken, err := s.install(ctx); err != nil || broken != nil {
-			return []result{{check: checks[0], output: "install failed"}}, err
+			return broken, err
 		}
 		if err := s.withoutOwnTests(); err != nil {
 			return nil, err
