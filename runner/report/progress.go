@@ -1,6 +1,7 @@
 package report
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -27,6 +28,7 @@ type Progress struct {
 	begin      sync.Once
 	transcript transcript
 	doing      string // when no call is in flight
+	untested   int    // the checks that have yet to run on the baseline
 	usage      event.Usage
 	streamed   int // bytes of the reply so far
 }
@@ -55,8 +57,20 @@ func (p *Progress) Event(e event.Event) {
 func (p *Progress) follow(e event.Event) {
 	p.usage = p.usage.Plus(e.Spent())
 	switch data := e.Data.(type) {
+	case *event.RunStarted:
+		p.untested = baselineChecks(data.Task)
 	case *event.Baseline:
 		p.doing = "preparing"
+		if p.untested > 0 {
+			p.doing = "testing the baseline"
+		}
+	case *event.Command:
+		if e.Tool == event.PhaseBefore {
+			p.untested--
+			if p.untested == 0 {
+				p.doing = "preparing"
+			}
+		}
 	case *event.ModelRequest:
 		p.doing, p.streamed = "waiting for the model", 0
 		if data.Compaction {
@@ -78,6 +92,23 @@ func (p *Progress) follow(e event.Event) {
 	case *event.Check:
 		p.doing = "checking"
 	}
+}
+
+// baselineChecks counts the checks of a logged task that run on the baseline. No event tells when a command starts.
+func baselineChecks(logged json.RawMessage) (n int) {
+	var t struct {
+		Checks []struct {
+			Report string
+			Hidden bool
+		}
+	}
+	_ = json.Unmarshal(logged, &t) // if it can't be read, the status line is only less exact
+	for _, check := range t.Checks {
+		if check.Report != "" && !check.Hidden {
+			n++
+		}
+	}
+	return n
 }
 
 // status says what is going on, and the figures so far.

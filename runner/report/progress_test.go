@@ -165,6 +165,18 @@ func TestStatusLineAndHeartbeat(t *testing.T) {
 	}
 }
 
+func TestStatusTellsOfTheBaselinesTests(t *testing.T) {
+	p := NewProgress(io.Discard, ProgressOptions{})
+	defer p.Finish(event.Result{}, "", nil)
+	const task = `{"checks": [{"report": "stdout"}, {}, {"report": "*.xml"}, {"report": "stdout", "hidden": true}]}`
+	p.Event(event.Event{Data: &event.RunStarted{Task: []byte(task)}})
+	p.Event(event.Event{Data: &event.Baseline{}})
+	for _, want := range []string{"testing the baseline", "testing the baseline", "preparing"} {
+		wantAll(t, fmt.Sprint(p.status("")), want)
+		p.Event(event.Event{Tool: event.PhaseBefore, Data: &event.Command{}})
+	}
+}
+
 func flood(p *Progress, steps int) {
 	arguments := fmt.Sprintf(`{"command":%q}`, strings.Repeat("long ", 40))
 	for step := range steps {
