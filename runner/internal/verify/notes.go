@@ -33,7 +33,7 @@ func (r *round) addNotes() {
 func (r *round) noteRefusals() {
 	if len(r.refusals) > 0 {
 		r.note("The proof refused the model's work in %s: %s.",
-			spelling.Count(len(r.refusals), "earlier round"), spelling.List(r.refusals))
+			spelling.Count(len(r.refusals), "earlier round"), spelling.List(union(r.refusals, nil)))
 	}
 }
 
