@@ -11,6 +11,7 @@ import (
 
 	"agentrun/internal/reason"
 	"agentrun/runner"
+	"agentrun/runner/task"
 	"agentrun/sandbox"
 )
 
@@ -37,7 +38,7 @@ func doctor(c *cli.Context) error {
 		return nil
 	}
 
-	t, opts, err := loadTask(c, c.Args().First(), rulesOnly)
+	t, opts, err := loadTask(c, c.Args().First(), task.Options{Unbound: true, NoPrompt: true})
 	if err != nil {
 		return err
 	}

@@ -151,8 +151,8 @@ func runOptions(c *cli.Context) (opts runner.Options, err error) {
 	return opts, nil
 }
 
-// rulesOnly is for the commands that never send the prompt, so that a task may lack it and its variables.
-var rulesOnly = task.Options{Unbound: true, NoPrompt: true}
+// rulesOnly is for the commands that only judge, so that a task may lack its prompt, its variables and its model.
+var rulesOnly = task.Options{Unbound: true, NoPrompt: true, NoModel: true}
 
 // loadTask reads the task at path, and the flags around it. mayLack says what the command can do without.
 func loadTask(c *cli.Context, path string, mayLack task.Options) (*task.Task, runner.Options, error) {

@@ -55,7 +55,7 @@ func publish(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	bind.Unbound, bind.NoPrompt, bind.Publishing = true, true, true
+	bind.Unbound, bind.NoPrompt, bind.NoModel, bind.Publishing = true, true, true, true
 	switch {
 	case c.IsSet("items"):
 		opts.Out = c.Args().First()

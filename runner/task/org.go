@@ -186,7 +186,8 @@ func (o *Org) narrowLimits(t *Task, r *findings) {
 		}
 	}
 	for _, m := range t.models() {
-		if _, unbound := firstPlaceholder(m.ID()); theirs.CostUSD > 0 && !unbound && !provider.Priced(m.Config()) {
+		_, unbound := firstPlaceholder(m.ID())
+		if theirs.CostUSD > 0 && m.Provider != "" && !unbound && !provider.Priced(m.Config()) {
 			r.add("limits.cost_usd", "the organisation's limits.cost_usd can't be enforced: the price of "+m.ID()+" is unknown",
 				priceHint)
 		}
