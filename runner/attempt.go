@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"agentrun/agent"
 	"agentrun/internal/event"
@@ -114,10 +115,20 @@ func (r *run) openAttemptLog(number int) (*runlog.Log, event.Data, error) {
 		_ = os.RemoveAll(r.dir)
 	}
 	log, err := runlog.Create(r.dir, r.Mask)
+	if err == nil {
+		r.takeOutputs()
+	}
 	return log, &event.RunStarted{
 		RunID: r.id, Agentrun: r.opts.Version, Name: r.Task.Name, Model: r.modelID(), Task: resolved,
 		Workspace: r.Workspace, Isolated: true, Scripted: r.scripted, Attempt: number,
 	}, err
+}
+
+// takeOutputs gives a new attempt the whole text of the outputs that its prompt has cut, where its tools may read.
+func (r *run) takeOutputs() {
+	from, to := r.attempt.parent.outputs.Dir, filepath.Join(r.dir, runlog.OutputsDir)
+	_ = os.CopyFS(to, os.DirFS(from)) // a file that is missing is a tool's error, which the model can work around
+	r.attempt.prompt.Attached = strings.ReplaceAll(r.attempt.prompt.Attached, from, to)
 }
 
 // steered is the run folder whose inbox the run reads.
