@@ -99,6 +99,9 @@ func attemptTask(t *task.Task, number int, prepared bool) *task.Task {
 	if prepared && own.Expect == "changes" { // the run's patch has some, whatever the attempt adds
 		own.Expect = "any"
 	}
+	if prepared && own.Verify == "clean" { // its baseline has what prepare wrote, on which setup must never run
+		own.Verify = "auto"
+	}
 	return &own
 }
 
