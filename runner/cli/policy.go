@@ -90,16 +90,21 @@ func policyReplay(c *cli.Context) error {
 	}
 	defer judge.Close()
 	judged, flipped := 0, 0
-	for _, name := range c.Args().Tail() {
+	names := c.Args().Tail()
+	for i := 0; i < len(names); i++ {
+		name := names[i]
 		dir, err := findRun(c, name)
 		if err != nil {
 			return err
 		}
-		events, err := runlog.Read(dir)
+		stored, err := runlog.Load(dir)
 		if err != nil {
 			return err
 		}
-		for _, e := range events {
+		for _, attempt := range stored.Result.Attempts { // each has its decisions in a log of its own
+			names = append(names, runlog.AttemptDir(dir, attempt.Number))
+		}
+		for _, e := range stored.Events {
 			then, ok := e.Data.(*event.Permission)
 			if !ok || then.Action == nil {
 				continue
