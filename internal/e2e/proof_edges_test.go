@@ -96,6 +96,14 @@ func TestProofFindsTheReport(t *testing.T) {
 	})
 }
 
+func TestProofKeepsACacheThatIgnoresItself(t *testing.T) {
+	runProofCasesOnce(t, []proofCase{{
+		name: "from context", command: "test -e cache/built && " + rightFix, after: "test -e cache/built && test ! -e litter",
+		task: `context: [{run: 'mkdir cache litter; echo "*" > cache/.gitignore; touch cache/built litter/a'}]` +
+			"\nchecks: [test -e cache/built && grep -q right answer]",
+	}})
+}
+
 // The stand-in for cargo passes each test whose assertion names what answer returns.
 func TestProofGraftsRustsTests(t *testing.T) {
 	const cargo = `cat > cargo <<'END'

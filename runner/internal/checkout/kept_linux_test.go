@@ -100,6 +100,23 @@ func TestACopyMadeFromAKeptOneEqualsAFreshOne(t *testing.T) {
 	must(t, fspath.RemoveTree(state))
 }
 
+func TestTrimmingLeavesEachRepositoryItsNewestCopy(t *testing.T) {
+	t.Setenv("XDG_STATE_HOME", testenv.Dir(t, nil))
+	one, other := testenv.Dir(t, nil), testenv.Dir(t, nil)
+	keep := func(workspace, id string) string {
+		dir := filepath.Join(keptCopiesDir(), keptPrefix(workspace)+id)
+		must(t, os.MkdirAll(filepath.Join(dir, "root"), 0o700))
+		return dir
+	}
+	keep(one, "20260101-000000-a")
+	keep(one, "20260102-000000-a"+doomedSuffix)
+	want := []string{keep(one, "20260103-000000-a"), keep(other, "20260101-000000-a")}
+	TrimKeptCopies()
+	if diff := cmp.Diff(want, append(KeptCopies(one), KeptCopies(other)...)); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestWhatSetupAndInstallWriteInACopyIsTheBaselines(t *testing.T) {
 	for _, phase := range []string{"setup", "install"} {
 		c, err := Open(t.Context(), newSpec(t, "workspace: {isolate: true}\n"+phase+": [echo new > a]"))
