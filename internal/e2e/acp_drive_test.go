@@ -223,6 +223,14 @@ fix; say Fixed.; end`, "", acpRules+"instructions: Be brief.")
 	}
 }
 
+func TestACPAgentRepairsInAResumedSession(t *testing.T) {
+	t.Parallel()
+	a := newACPAgent(t, `LOADS=true CAN='"sessionCapabilities":{"resume":{}}'; begin
+[[ $opened == *session/resume* && $prompt != *"Make it add."* ]] && fix
+end`, "", acpRules)
+	acpHas(t, a.run(0), "succeeded/ changed=true verified=true steps=2")
+}
+
 func TestACPAgentEndings(t *testing.T) {
 	t.Parallel()
 	for _, test := range []struct {

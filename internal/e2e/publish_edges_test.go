@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -84,4 +85,30 @@ func testOddNames(t *testing.T, s *forgeSite) {
 	requireHolds(t, pull.Branch, "agentrun/deps-all-lock-")
 	requireLacks(t, strings.ToLower(pull.Body), "skipped")
 	requireEqual(t, fmt.Sprint(pull.Reviewers), "[person team]")
+}
+
+// testWithdrawals has runs without a patch that must leave the pull request open, and a branch that can't be deleted.
+func testWithdrawals(t *testing.T, s *forgeSite) {
+	early := s.run("true")
+	head := s.asPerson("main", "main", "echo new > other.txt")
+	s.pull()
+	s.publish(s.run(upgradeTo(2)), 0, "created")
+	requireHolds(t, s.publishNothing(early, 0, "skipped").Reason, "a run on a later commit")
+	unpatched := s.forge(early, "", func(r *event.Result) {
+		r.BaseCommit, r.Unpatched = head, []event.Unpatched{{Path: "inner/a"}}
+	})
+	requireHolds(t, s.publishNothing(unpatched, 0, "skipped").Reason, "carries none of the run's changes")
+
+	nothing := s.forge(early, "", func(r *event.Result) { r.BaseCommit = head })
+	s.Play(func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		if strings.HasSuffix(r.URL.Path, "/git-receive-pack") {
+			w.WriteHeader(http.StatusForbidden)
+		} else {
+			forward.ServeHTTP(w, r)
+		}
+	})
+	requireHolds(t, s.publish(nothing, 0, "closed").Reason, "its branch could not be deleted")
+	s.Play(nil)
+	s.publish(nothing, 0, "skipped")
+	requireEqual(t, s.tip(nightlyBranch), "")
 }

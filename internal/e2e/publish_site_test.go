@@ -38,6 +38,7 @@ func TestPublish(t *testing.T) {
 		{"subfolder", "github", testSubfolder},
 		{"odd-results", "github", testOddResults},
 		{"odd-names", "github", testOddNames},
+		{"withdrawals", "github", testWithdrawals},
 		{"forged", "gitlab", testForgedRun},
 		{"forged-bases", "github", testForgedBases},
 		{"lost-replies", "github", testLostReplies},
@@ -46,7 +47,7 @@ func TestPublish(t *testing.T) {
 		{"limits", "github", testForgeLimits},
 		{"refusals", "github", testForgeRefusals},
 	}
-	byDefault := strings.Fields("nightly comment labels subfolder odd-results odd-names limits refusals")
+	byDefault := strings.Fields("nightly comment labels subfolder odd-results odd-names withdrawals limits refusals")
 	for kind, start := range map[string]func(testing.TB) *forgetest.Forge{
 		"github": forgetest.GitHub, "gitlab": forgetest.GitLab, "gitea": forgetest.Gitea,
 	} {

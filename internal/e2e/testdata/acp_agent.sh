@@ -12,10 +12,10 @@ answer() { send "\"id\":$id,\"result\":$1"; }
 fail() { send "\"id\":$id,\"error\":{\"code\":$1,\"message\":\"$2\"}"; }
 
 # Goes as far as the prompt, which it leaves in $prompt, and the request that opened the session in $opened.
-# $SESSION holds further fields of the session.
+# $SESSION holds further fields of the session, and $CAN further capabilities.
 begin() {
   receive
-  answer "{\"protocolVersion\":1,\"agentCapabilities\":{\"loadSession\":${LOADS:-false},\"promptCapabilities\":{\"image\":${IMAGES:-false}}}}"
+  answer "{\"protocolVersion\":1,\"agentCapabilities\":{\"loadSession\":${LOADS:-false},\"promptCapabilities\":{\"image\":${IMAGES:-false}}${CAN:+,$CAN}}}"
   receive
   opened=$line
   [[ $opened == *session/load* ]] && say "an echo of the past"
