@@ -45,14 +45,22 @@ func TestWriteTreeAgreesWithGit(t *testing.T) {
 }
 
 func TestWriteTreeStoresWhatGitWould(t *testing.T) {
-	dir := testenv.Repo(t, map[string]string{".gitattributes": "*.bat eol=crlf\n*.psd filter=lfs\n", "run.bat": "one\r\ntwo\r\n"})
+	dir := testenv.Repo(t, map[string]string{
+		".gitattributes": "*.bat eol=crlf\n*.psd filter=lfs\n*.txt eol=lf\n", "run.bat": "one\r\ntwo\r\n",
+		"old.txt": "one\n", "dos.md": "one\r\n",
+	})
+	sh(t, dir, "echo '*.md text=auto' >> .gitattributes; git commit -qm auto .gitattributes")
 	sh(t, dir, "git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),module; git commit -qm module; mkdir module")
 	r := start(t, dir)
-	r.act(func() { check(t, os.WriteFile(dir+"/run.bat", []byte("one\r\nthree\r\n"), 0)) })
+	r.act(func() {
+		for _, name := range []string{"run.bat", "old.txt", "new.txt", "dos.md", "new.md", "new.plain"} {
+			check(t, os.WriteFile(dir+"/"+name, []byte("one\r\nthree\r\n"), 0o644))
+		}
+	})
 	patch, _ := r.diff()
 	got, err := treeAfter(t, dir, string(patch))
 	check(t, err)
-	equal(t, "the tree", got, strings.TrimSpace(sh(t, dir, "git add -A; git write-tree")))
+	equal(t, "the tree", got, strings.TrimSpace(sh(t, dir, "git -c core.safecrlf=false add -A; git write-tree")))
 
 	for path, want := range map[string]error{"new.psd": ErrFiltered, "module/file": ErrConflict, "module": ErrConflict} {
 		adds := fmt.Sprintf("diff --git a/%[1]s b/%[1]s\nnew file mode 100644\n--- /dev/null\n+++ b/%[1]s\n@@ -0,0 +1 @@\n+x\n", path)

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"bytes"
 	"errors"
 	"maps"
 	"slices"
@@ -14,6 +15,7 @@ import (
 
 	"agentrun/checkpoint/internal/store"
 	"agentrun/internal/gitdir"
+	"agentrun/internal/patch"
 )
 
 // ErrFiltered means that a patch changes a file that git would not store as it is, such as one in Git LFS.
@@ -34,22 +36,23 @@ func (p *Plan) WriteTree(objects storer.EncodedObjectStorer) (plumbing.Hash, err
 	}
 	defer d.Close()
 	prefix, attributes := repo.Prefix(p.dir), repo.Attributes()
+	attributes.DropLocal() // the Excerpt's own, which turn conversion off
 	edits := map[string]treeEdit{}
 	for name, was := range p.before {
 		edits[prefix+name] = treeEdit{old: was.ID}
 	}
 	for name, v := range p.after {
-		if _, filtered := attributes.Conversion(prefix + name); filtered && !v.isLink() {
+		conversion, filtered := attributes.Conversion(prefix + name)
+		if filtered && !v.isLink() {
 			return plumbing.ZeroHash, refuse(ErrFiltered, name, "can't be committed")
 		}
 		edit := edits[prefix+name]
 		edit.mode = filemode.FileMode(store.State{Mode: v.mode}.GitMode())
-		blob := &plumbing.MemoryObject{}
-		blob.SetType(plumbing.BlobObject)
-		if err := p.write(blob, d, v); err != nil {
+		blob, err := p.blob(d, v, conversion)
+		if err != nil {
 			return plumbing.ZeroHash, err
 		}
-		edit.blob, err = objects.SetEncodedObject(blob)
+		edit.blob, err = objects.SetEncodedObject(gitdir.Encoded(plumbing.BlobObject, blob))
 		if err != nil {
 			return plumbing.ZeroHash, err
 		}
@@ -60,6 +63,22 @@ func (p *Plan) WriteTree(objects storer.EncodedObjectStorer) (plumbing.Hash, err
 		return objects.SetEncodedObject(gitdir.Encoded(plumbing.TreeObject, nil))
 	}
 	return id, err
+}
+
+// blob returns what git add would store of a version. A patch keeps the CRLF that a run wrote in an LF checkout,
+// since the checks saw it. A file that is committed with CRLF already is left so.
+func (p *Plan) blob(d *disk, v *version, conversion gitdir.Conversion) ([]byte, error) {
+	var content bytes.Buffer
+	err := p.write(&content, d, v)
+	if err != nil || !conversion.Text || v.isLink() {
+		return content.Bytes(), err
+	}
+	var old gitdir.TextStats
+	err = p.withOld(d, v, func(source *patch.Source) error { return source.Copy(&old) })
+	if old.HasCRLF() {
+		return content.Bytes(), err
+	}
+	return conversion.ToGit(content.Bytes()), err
 }
 
 // treeEdit replaces a path's blob. A zero id stands for no file.

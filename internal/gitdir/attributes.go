@@ -43,6 +43,9 @@ func (r *Repo) Attributes() *Attributes {
 	return a
 }
 
+// DropLocal leaves out the repository's info/attributes, which no clone has.
+func (a *Attributes) DropLocal() { a.last = nil }
+
 func (a *Attributes) lines(prefix string) []attributeLine {
 	if lines, ok := a.folders.Load(prefix); ok {
 		return lines.([]attributeLine)
