@@ -268,7 +268,7 @@ func TestSignInFailuresAreNamed(t *testing.T) {
 		code, says string
 		requests   int
 	}{
-		"fails":      {command("set -x; echo " + modeltest.IdentityToken + "; echo log in first >&2; exit 3"), "key_command_failed", "log in first", 0},
+		"fails":      {command("set -x; echo Signed in; echo " + modeltest.IdentityToken + "; echo log in first >&2; exit 3"), "key_command_failed", "log in first", 0},
 		"hangs":      {command("sleep 600 & wait"), "key_command_failed", "did not finish within 3s", 0},
 		"missing":    {signIn{model: "provider: openai, name: dummy, api_key_command: [no-such-program]"}, "key_command_failed", "did not start", 0},
 		"wrong keys": {command("echo wrong-key-$$"), "authentication", "model.api_key_command", 2},

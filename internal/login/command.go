@@ -14,6 +14,7 @@ import (
 	"strings"
 	"syscall"
 	"time"
+	"unicode"
 
 	"agentrun/agent/model"
 )
@@ -78,9 +79,9 @@ func runCommand(ctx context.Context, program string, args []string, timeout time
 	case err == nil, errors.Is(err, exec.ErrWaitDelay):
 		return credential, unusable
 	case ctx.Err() != nil:
-		return nil, fmt.Errorf("did not finish within %s%s", timeout, lastWords(stderr.data))
+		return nil, fmt.Errorf("did not finish within %s%s", timeout, lastWords(stderr.data, stdout.data))
 	}
-	return nil, fmt.Errorf("failed with %w%s", err, lastWords(stderr.data))
+	return nil, fmt.Errorf("failed with %w%s", err, lastWords(stderr.data, stdout.data))
 }
 
 // limitedBuffer keeps the start of an output: one byte more than the limit, to show that there was more.
@@ -92,8 +93,17 @@ func (h *limitedBuffer) Write(p []byte) (int, error) {
 }
 
 // lastWords returns the last words of stderr. None is cut, since half a secret would escape its mask.
-func lastWords(stderr []byte) string {
-	words := strings.Fields(string(stderr))
+// A long word of stdout may be the key, which "set -x" repeats, so that is left out.
+func lastWords(stderr, stdout []byte) string {
+	const shortestKey = 12
+	text := string(stderr)
+	isSeparator := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"',:=`, r) }
+	for word := range strings.FieldsFuncSeq(string(stdout), isSeparator) {
+		if len(word) >= shortestKey {
+			text = strings.ReplaceAll(text, word, "[secret:"+commandName+"]")
+		}
+	}
+	words := strings.Fields(text)
 	if len(stderr) > maxOutputBytes && len(words) > 0 {
 		words = words[:len(words)-1]
 	}
