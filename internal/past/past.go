@@ -138,10 +138,14 @@ func (p *Repo) Changes(ctx context.Context, from, to string) ([]Change, error) {
 	return p.repo.Diff(ctx, from, to)
 }
 
-// Content returns the file as the change leaves it.
+// Content returns the file as the change leaves it, with the line endings that git would check out today.
 func (p *Repo) Content(change Change) ([]byte, error) {
 	side, err := p.side(change.Path, change.After)
-	return side.Data, err
+	if change.After.Mode == filemode.Symlink {
+		return side.Data, err
+	}
+	conversion, _ := p.repo.Attributes().Conversion(change.Path)
+	return conversion.ToWorktree(side.Data), err
 }
 
 // WritePatch writes the changes as a git diff.

@@ -41,3 +41,24 @@ func TestPastListsTheChangesThatGitDoes(t *testing.T) {
 		t.Fatalf("paths:\n got %q\nwant %q", paths, want)
 	}
 }
+
+func TestContentIsAsCheckedOut(t *testing.T) {
+	t.Parallel()
+	dir := testenv.Repo(t, map[string]string{".gitattributes": "*.bat eol=crlf\n"})
+	testenv.WriteFiles(t, dir, map[string]string{"run.bat": "one\r\n"})
+	testenv.Git(t, dir, "add", "run.bat")
+	testenv.Git(t, dir, "commit", "-qm", "two")
+	past, err := Open(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer past.Close()
+	commits := strings.Fields(testenv.Git(t, dir, "rev-parse", "HEAD~", "HEAD"))
+	changes, err := past.Changes(t.Context(), commits[0], commits[1])
+	if err != nil {
+		t.Fatal(err)
+	}
+	if content, err := past.Content(changes[0]); string(content) != "one\r\n" {
+		t.Errorf("%q, %v", content, err)
+	}
+}

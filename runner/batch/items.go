@@ -30,8 +30,8 @@ func (it item) evaluated() bool { return it.entry.Task != nil }
 type itemList struct {
 	rows.Faults
 	cfg      *Config
-	declared map[string]string // the task's variables, by columnKey
-	ignored  map[string]bool   // by columnKey
+	declared map[string]string // the task's variables, by rows.ColumnKey
+	ignored  map[string]bool   // by rows.ColumnKey
 
 	items   []item
 	unknown map[string]bool // the undeclared columns, each of which is told of once
@@ -45,17 +45,12 @@ func newItemList(cfg *Config) *itemList {
 		declared: map[string]string{}, ignored: map[string]bool{}, unknown: map[string]bool{},
 	}
 	for _, name := range cfg.Task.Vars() {
-		l.declared[columnKey(name)] = name
+		l.declared[rows.ColumnKey(name)] = name
 	}
 	for _, name := range cfg.IgnoreColumns {
-		l.ignored[columnKey(name)] = true
+		l.ignored[rows.ColumnKey(name)] = true
 	}
 	return l
-}
-
-// columnKey lets the heading "Base ref" name the variable base-ref. No two of a task's variables have one key.
-func columnKey(name string) string {
-	return strings.ToLower(strings.ReplaceAll(strings.Join(strings.Fields(name), "_"), "-", "_"))
 }
 
 func (l *itemList) err() error {
@@ -66,7 +61,7 @@ func (l *itemList) err() error {
 }
 
 func (l *itemList) IsKey(name string) bool {
-	key := columnKey(name)
+	key := rows.ColumnKey(name)
 	return key == "id" || key == "instance_id"
 }
 
@@ -84,7 +79,7 @@ func (l *itemList) Row(row rows.Row) bool {
 	it := item{position: len(l.items), vars: map[string]string{}}
 	cells := map[string]rows.Cell{}
 	for _, cell := range row.Cells {
-		key := columnKey(cell.Name)
+		key := rows.ColumnKey(cell.Name)
 		if _, twice := cells[key]; twice && !l.ignored[key] {
 			l.Fault(cell.Line, fmt.Sprintf("the column %.60q occurs twice", cell.Name), "keep one")
 		}
@@ -111,7 +106,7 @@ func (l *itemList) Row(row rows.Row) bool {
 
 	misspelt := false
 	for _, cell := range row.Cells {
-		if key := columnKey(cell.Name); key != idKey && l.declared[key] == "" && !l.ignored[key] {
+		if key := rows.ColumnKey(cell.Name); key != idKey && l.declared[key] == "" && !l.ignored[key] {
 			misspelt = l.checkUndeclared(cell, cells) || misspelt
 		}
 	}
@@ -131,7 +126,7 @@ func (l *itemList) checkUndeclared(cell rows.Cell, cells map[string]rows.Cell) (
 			lacking = append(lacking, key)
 		}
 	}
-	key := columnKey(cell.Name)
+	key := rows.ColumnKey(cell.Name)
 	meant := l.declared[spelling.Nearest(key, lacking)]
 	if l.unknown[key] {
 		return meant != ""

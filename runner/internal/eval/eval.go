@@ -7,8 +7,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -20,6 +22,7 @@ import (
 	"agentrun/internal/reason"
 	"agentrun/runner"
 	"agentrun/runner/batch"
+	"agentrun/runner/internal/rows"
 	"agentrun/runner/internal/score"
 	"agentrun/runner/internal/verify"
 	"agentrun/runner/report"
@@ -220,7 +223,13 @@ func (cfg Config) entry(s *suite, it item, v variant, concealed []string) (batch
 	opts := v.opts
 	opts.Vars = map[string]string{}
 	maps.Copy(opts.Vars, v.opts.Vars)
-	maps.Copy(opts.Vars, it.vars)
+	declared := map[string]string{}
+	for _, name := range v.template.Vars() {
+		declared[rows.ColumnKey(name)] = name
+	}
+	for key, value := range it.vars {
+		opts.Vars[cmp.Or(declared[key], key)] = value
+	}
 	t, err := v.template.Bind(opts)
 	if err != nil {
 		return entry, err
@@ -230,6 +239,9 @@ func (cfg Config) entry(s *suite, it item, v variant, concealed []string) (batch
 		var patch []byte
 		if strings.HasSuffix(v.name, fixControl) {
 			patch, err = runlog.ReadPart(filepath.Join(s.dir, it.id), fixFile, maxPatch)
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			err = fmt.Errorf("--controls needs the patch that solves the item, as %s", filepath.Join(s.dir, it.id, fixFile))
 		}
 		if len(patch) == 0 {
 			patch, entry.Task = []byte{}, suiteChecksOnly(entry.Task)

@@ -75,7 +75,7 @@ func readSuite(path, repo string) (*suite, error) {
 	return s, s.Err()
 }
 
-func (s *suite) IsKey(name string) bool { return strings.EqualFold(name, "id") }
+func (s *suite) IsKey(name string) bool { return rows.ColumnKey(name) == "id" }
 
 func (s *suite) Note(int, string) {}
 
@@ -86,10 +86,11 @@ func (s *suite) Row(row rows.Row) bool {
 	}
 	it := item{line: row.Line, vars: map[string]string{}}
 	for _, cell := range row.Cells {
-		if _, twice := it.vars[cell.Name]; twice {
+		key := rows.ColumnKey(cell.Name)
+		if _, twice := it.vars[key]; twice {
 			s.Fault(cell.Line, fmt.Sprintf("the key %.60q occurs twice", cell.Name), "keep one")
 		} else if !cell.Unset {
-			it.vars[cell.Name] = cell.Value
+			it.vars[key] = cell.Value
 		}
 	}
 	take := func(key string) string {
@@ -183,10 +184,13 @@ func localFolder(repo string) (string, error) {
 	return fspath.Real(repo)
 }
 
-// parseChecks reads one command, or a JSON list of commands and of mappings such as a task's checks are.
+// parseChecks reads one check or a JSON list of them. Each is a command, or a mapping such as a task's checks are.
 func parseChecks(text string) ([]task.Command, error) {
 	if text == "" {
 		return nil, nil
+	}
+	if strings.HasPrefix(text, "{") && json.Valid([]byte(text)) {
+		text = "[" + text + "]"
 	}
 	// A shell command may start with a bracket too.
 	rest, bracketed := strings.CutPrefix(text, "[")

@@ -94,3 +94,8 @@ func Parse(name string, text []byte, sink Sink) {
 func tooWide(line int, sink Sink) bool {
 	return sink.Fault(line, fmt.Sprintf("there are more columns than the limit of %d", maxColumns), "")
 }
+
+// ColumnKey lets the heading "Base ref" name the variable base-ref. No two of a task's variables have one key.
+func ColumnKey(name string) string {
+	return strings.ToLower(strings.ReplaceAll(strings.Join(strings.Fields(name), "_"), "-", "_"))
+}
