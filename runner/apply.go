@@ -151,7 +151,8 @@ func readPatch(dir string, allowFailed bool) (event.Result, []byte, error) {
 	}
 	if fmt.Sprintf("%x", sha256.Sum256(patch)) != result.PatchSHA256 {
 		return result, nil, refuse(reason.WrongHash,
-			"%s doesn't match patch_sha256 in %s", runlog.PatchFile, runlog.ResultFile)
+			"%s doesn't match patch_sha256 in %s", runlog.PatchFile, runlog.ResultFile).
+			WithHint("download the run folder again, and let nothing convert its line endings")
 	}
 	return result, patch, nil
 }

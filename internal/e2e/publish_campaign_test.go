@@ -87,6 +87,7 @@ publish: {forge: %s, token_env: FORGE_TOKEN, pull_request: {}}
 		t.Errorf("the first result names %+v: %v", first, err)
 	}
 	requireLacks(t, batch(0, 0, 0, "--publish"), "stale")
+	site.Run(t, 2, "publish", filepath.Join(out, "r0"), "--task", task, "--var", "repo="+repos[0].Remote)
 
 	runShell(t, checkouts[1], "echo moved > other.txt; git add .; git commit -qm moved; git push -q "+repos[1].Direct+" main")
 	requireHolds(t, batch(0, 0, 0, "--publish"), "r1 is stale: its base has moved", "(1 stale)", "--refresh")

@@ -135,6 +135,8 @@ func testForgeRefusals(t *testing.T, s *forgeSite) {
 	refused("forge_token", "the token in "+variable+" needs")
 	holds("")
 	s.Run(t, 2, s.task, "--publish")
+	holds(s.Token + "\nsecond line")
+	s.Run(t, 2, s.task, "--publish")
 	holds(s.Token)
 
 	s.Protect(nightlyBranch)
@@ -159,7 +161,11 @@ func testForgeRefusals(t *testing.T, s *forgeSite) {
 
 	// The pull request is opened all the same, and gets its reviewer once the task is mended.
 	s.Play(nil)
-	requireHolds(t, s.publish(dir, 7, "skipped").URL, "/1")
+	unknown := s.publish(dir, 7, "skipped")
+	requireHolds(t, unknown.URL, "/1")
+	if s.Kind != "github" { // its own message names the fault
+		requireHolds(t, unknown.Hint, "pull_request.reviewers")
+	}
 	s.publishes("pull_request: {branch: free, reviewers: ['@person']}")
 	s.publish(dir, 0, "updated")
 	if pull := s.requireStates("open"); !slices.Equal(pull.Reviewers, []string{forgetest.Person}) {

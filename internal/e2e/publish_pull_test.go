@@ -96,6 +96,7 @@ func testPeopleDecide(t *testing.T, s *forgeSite) {
 
 	four := s.run(upgradeTo(4))
 	number := s.publish(four, 0, "created").Number
+	s.publishNothing(three, 0, "skipped") // nor does it come back in the one that is open
 	s.asPerson(nightlyBranch, nightlyBranch, "echo more >> deps.txt; git commit -qa --amend --no-edit")
 	s.publishNothing(s.run(upgradeTo(5)), 7, "skipped")
 	s.Merge(number)

@@ -34,6 +34,12 @@ func testComment(t *testing.T, s *forgeSite) {
 		t.Fatalf("%+v", comments)
 	}
 	requireHolds(t, comments[3].Body, "It was the left one.", pull.URL)
+
+	// A later failure leaves the pull request open, and still names it.
+	if failed := s.publish(gaveUp, 0, "skipped updated", number); failed.URL != pull.URL || failed.State != "open" {
+		t.Errorf("%+v", failed)
+	}
+	requireHolds(t, s.Threads()[0].Comments[3].Body, "Which version do you run?", pull.URL)
 }
 
 func testReview(t *testing.T, s *forgeSite) {

@@ -88,6 +88,9 @@ func runBatch(c *cli.Context) error {
 		cfg.Progress.Finish(items, batchAdvice(cfg.Run.Out, items, failed)...)
 		printPublished(io.Discard, false, published)
 		if c.Bool("quiet") && len(failed) > 0 {
+			for i := range failed {
+				failed[i].Published = nil // their total would pass for the whole batch's
+			}
 			_ = report.BatchText(os.Stderr, failed)
 		}
 		if underGitHub() {

@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/urfave/cli/v2"
 
+	"agentrun/internal/fspath"
 	"agentrun/internal/reason"
 	"agentrun/runner"
 	"agentrun/runner/batch"
@@ -78,6 +80,10 @@ func publish(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	if pull := t.Publish.PullRequest; pull != nil && pull.Branch == "" && isBatchItem(dir) {
+		return usage("publish the batch's folder with --items; a file with this item alone will do",
+			"%s is an item of a batch, which has a branch of its own", c.Args().First())
+	}
 	outcomes := publisher.Publish(interruptible(c.Context), dir)
 	printPublished(os.Stdout, c.Bool("json"), outcomes)
 	if !slices.ContainsFunc(outcomes, func(p report.Published) bool { return p.ReasonCode != reason.RunFailed.Code }) {
@@ -86,6 +92,9 @@ func publish(c *cli.Context) error {
 	}
 	return publishExit(outcomes)
 }
+
+// isBatchItem reports whether the run folder lies in a batch's, and not merely beside other runs.
+func isBatchItem(dir string) bool { return fspath.Exists(filepath.Join(dir, "..", "_batch")) }
 
 func publishBatch(c *cli.Context, cfg batch.Config) (err error) {
 	if err := itemFlags(c, &cfg); err != nil {

@@ -11,7 +11,7 @@ const wordJoiner = "\u2060"
 
 var (
 	// GitHub finds these after rendering, so a backslash doesn't stop it. Only code is left alone.
-	activePattern = lazy.Regexp(`(?i)://|www\.|@.|.@|#\d|gh-\d|\B:[a-z_+][\w+-]*:\B`)
+	activePattern = lazy.Regexp(`(?i)://|www\.|@.|.@|[#!]\d|gh-\d|\B:[a-z_+][\w+-]*:\B`)
 	wordPattern   = lazy.Regexp(`[!-~]+`)
 	// A body may become a commit message, where even code can close an issue.
 	closingPattern = lazy.Regexp(closingVerb + ":?" + closingGap + "(?:issues?" + closingGap + ")?" + issueReference)

@@ -48,7 +48,7 @@ func (n node) texts(into map[string][]string) map[string][]string {
 }
 
 var (
-	linkedByGitHub = regexp.MustCompile(`(?i)@\w|#\d|gh-\d|://`)
+	linkedByGitHub = regexp.MustCompile(`(?i)@\w|[#!]\d|gh-\d|://`)
 	closesAnIssue  = regexp.MustCompile(`(?i)\b(close[sd]?|fix(e[sd])?|resolve[sd]?):?\s+(#\d|gh-\d|http)`)
 )
 
@@ -93,7 +93,7 @@ func TestMarkdownKeepsTextText(t *testing.T) {
 			t.Fatalf("a row's cells have shifted in:\n%s", document)
 		}
 	}
-	for _, text := range []string{hostile, strings.Repeat("`", 300) + "<b>", "```\nFixes #1\n", "a\n===\n[x]: /y\n[x]", "`a``@b`", "# @**a**", "@http://a.example", "**`a**` @b`"} {
+	for _, text := range []string{hostile, strings.Repeat("`", 300) + "<b>", "```\nFixes #1\n", "a\n===\n[x]: /y\n[x]", "`a``@b`", "see !1", "# @**a**", "@http://a.example", "**`a**` @b`"} {
 		try(t, text)
 	}
 	rapid.Check(t, func(t *rapid.T) { try(t, trickyText().Draw(t, "text")) })

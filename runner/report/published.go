@@ -61,6 +61,9 @@ func Campaign(all []Published) string {
 	for _, p := range all {
 		if p.Kind == "pull_request" {
 			counts[p.standing()]++
+			if p.ReasonCode != "" && p.State == "open" { // it stays open, whatever has failed since
+				counts["open"]++
+			}
 		}
 	}
 	if len(counts) == 0 {

@@ -43,6 +43,12 @@ func cutMarker(body string) (m marker, rest string) {
 	return m, strings.TrimLeft(rest, "\r\n")
 }
 
+// pullMarker also finds the marker below what a person has written above it. A run's text comes only after it.
+func pullMarker(pull forge.Pull) marker {
+	m, _ := cutMarker(pull.Body[max(strings.Index(pull.Body, markerStart), 0):])
+	return m
+}
+
 // key names one of the task's posts. It leaves the variables out, since some change with every push.
 func (p *Publisher) key(parts ...string) string {
 	return digest(append([]string{p.Task.Name, p.Item}, parts...)...)

@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
@@ -109,6 +110,9 @@ func New(cfg Config) (*Publisher, error) {
 	if token == "" {
 		return nil, problem("export "+p.variable+", or name another variable in publish.token_env",
 			"publishing needs the environment variable %s, which is not set", p.variable)
+	}
+	if strings.ContainsFunc(token, unicode.IsControl) {
+		return nil, problem("set it to the token alone", "%s holds a line break or another control character", p.variable)
 	}
 	secrets := []secret.Secret{{Name: p.variable, Value: token}}
 	for _, name := range append(cfg.Task.TokenVariables(), cfg.Task.Secrets...) {

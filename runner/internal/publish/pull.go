@@ -39,11 +39,16 @@ type pullStep struct {
 
 func (p *Publisher) pullRequest(ctx context.Context, run Run, out *report.Published) error {
 	out.Branch = p.branch()
+	s := &pullStep{Publisher: p, settings: p.Task.Publish.PullRequest, run: run, out: out}
 	if !run.Passed() && (!p.AllowFailed || len(run.Patch) == 0) {
 		skipFailed(out, run)
+		// An earlier run's pull request stays, so it is named. If the forge can't say, the run's failure is the news.
+		pulls, _ := p.forge.Pulls(ctx, out.Branch)
+		if at := slices.IndexFunc(pulls, isOpen); at >= 0 {
+			s.show(pulls[at])
+		}
 		return nil
 	}
-	s := &pullStep{Publisher: p, settings: p.Task.Publish.PullRequest, run: run, out: out}
 	if err := s.readState(ctx); err != nil {
 		return err
 	}
@@ -83,9 +88,9 @@ func (s *pullStep) readState(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if at := slices.IndexFunc(s.pulls, func(pull forge.Pull) bool { return pull.State == forge.Open }); at >= 0 {
+	if at := slices.IndexFunc(s.pulls, isOpen); at >= 0 {
 		s.open = &s.pulls[at]
-		s.mark, _ = cutMarker(s.open.Body)
+		s.mark = pullMarker(*s.open)
 		s.show(*s.open)
 	} else if len(s.pulls) > 0 {
 		s.show(s.pulls[0])
@@ -93,6 +98,8 @@ func (s *pullStep) readState(ctx context.Context) (err error) {
 	s.tip, err = readTip(ctx, s.refs, branch)
 	return err
 }
+
+func isOpen(pull forge.Pull) bool { return pull.State == forge.Open }
 
 // show makes pull the one that the outcome names.
 func (s *pullStep) show(pull forge.Pull) {
@@ -175,20 +182,20 @@ func (s *pullStep) submit(ctx context.Context) error {
 
 // alreadyHandled says why the patch needs no pull request, if people or a later run have dealt with it.
 func (s *pullStep) alreadyHandled(ctx context.Context, want marker, base plumbing.Hash) (why string, err error) {
-	if s.open != nil {
-		superseded, err := s.superseded(ctx, base)
-		if !superseded {
-			return "", err
-		}
+	superseded, err := s.superseded(ctx, base)
+	switch {
+	case superseded:
 		return supersededReason, nil
+	case err != nil, s.mark.Change == want.Change:
+		return "", err
 	}
 	for _, pull := range s.pulls {
-		mark, _ := cutMarker(pull.Body)
-		if mark.Change != want.Change || mark.Withdrawn && pull.State == forge.Closed {
+		mark := pullMarker(pull)
+		if isOpen(pull) || mark.Change != want.Change || mark.Withdrawn && pull.State == forge.Closed {
 			continue
 		}
-		s.show(pull)
 		if pull.State == forge.Closed {
+			s.show(pull)
 			return "a person closed the pull request for this patch", nil
 		}
 		// If the run began after the merge, the change has been undone since and is needed again.
@@ -197,6 +204,7 @@ func (s *pullStep) alreadyHandled(ctx context.Context, want marker, base plumbin
 				return "", err
 			}
 		}
+		s.show(pull)
 		return "this patch is merged", nil
 	}
 	return "", nil

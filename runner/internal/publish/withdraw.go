@@ -70,7 +70,7 @@ func (s *pullStep) finishWithdrawal(ctx context.Context) error {
 	if len(s.pulls) == 0 || s.pulls[0].State != forge.Closed || s.DryRun {
 		return nil
 	}
-	if mark, _ := cutMarker(s.pulls[0].Body); !mark.Withdrawn {
+	if !pullMarker(s.pulls[0]).Withdrawn {
 		return nil
 	}
 	return s.deleteBranch(ctx)

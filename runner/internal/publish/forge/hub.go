@@ -4,6 +4,8 @@ import (
 	"context"
 	"net/http"
 	"strings"
+
+	"agentrun/internal/reason"
 )
 
 // hub is the part of GitHub's API that Gitea has taken over unchanged.
@@ -84,7 +86,11 @@ func (h *hub) AddReviewers(ctx context.Context, number int, names []string) erro
 			request.Users = append(request.Users, name)
 		}
 	}
-	return h.do(ctx, http.MethodPost, h.path("/pulls/%d/requested_reviewers", number), request, nil)
+	err := h.do(ctx, http.MethodPost, h.path("/pulls/%d/requested_reviewers", number), request, nil)
+	if statusOf(err) == http.StatusNotFound { // Gitea's answer for an unknown name
+		return reason.ForgeNotFound.Wrap(err).WithHint("check the names in pull_request.reviewers")
+	}
+	return err
 }
 
 func (h *hub) Labels(ctx context.Context, on Thread) (names []string, url string, err error) {
