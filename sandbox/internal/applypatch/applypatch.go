@@ -147,7 +147,7 @@ func (p *plan) add(s section) (string, error) {
 	return "R " + s.path + " -> " + s.newPath, nil
 }
 
-// carryOut writes the files. If one can't be written, it puts the earlier ones back.
+// carryOut writes the files. If one can't be written, it puts that one and the earlier ones back.
 func (p *plan) carryOut() error {
 	var undo []file
 	for i, f := range p.after {
@@ -155,7 +155,10 @@ func (p *plan) carryOut() error {
 			continue
 		}
 		if err := f.store(); err != nil {
-			for _, old := range undo {
+			if now, _ := load(f.path); now != p.before[i] {
+				undo = append(undo, p.before[i])
+			}
+			for _, old := range slices.Backward(undo) { // on a full disk, each makes room for the one before it
 				err = errors.Join(err, old.store())
 			}
 			return err

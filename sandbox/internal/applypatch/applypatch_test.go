@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -87,6 +88,24 @@ func TestApply(t *testing.T) {
 				t.Error(diff)
 			}
 		})
+	}
+}
+
+func TestAWriteThatFailsHalfwayIsUndone(t *testing.T) {
+	t.Chdir(testenv.Dir(t, files{"f": "1\n"}))
+	var usual syscall.Rlimit
+	_ = syscall.Getrlimit(syscall.RLIMIT_FSIZE, &usual)
+	if err := syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 1 << 20, Max: usual.Max}); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = syscall.Setrlimit(syscall.RLIMIT_FSIZE, &usual) }()
+	for _, section := range []string{"*** Update File: f\n-1", "*** Add File: g"} {
+		patch := beginPatch + "\n" + section + "\n+" + strings.Repeat("x", 1<<20) + "\n" + endPatch
+		err := Main([]string{patch}, nil, io.Discard)
+		entries, _ := os.ReadDir(".")
+		if content, _ := os.ReadFile("f"); err == nil || string(content) != "1\n" || len(entries) != 1 {
+			t.Errorf("%q: got the error %v, the files %v, and %d bytes in f", section, err, entries, len(content))
+		}
 	}
 }
 
