@@ -149,6 +149,19 @@ func TestUnreadableFilesAndFolders(t *testing.T) {
 	equal(t, "the tree", sh(t, dir, "cat a d/b ro/f; ls -ld ro closed | cut -c1-10; chmod 700 closed; ls closed"), "abfd---------\ndr-xr-xr-x\nx")
 }
 
+func TestUndoClosesAFileThatWasNeverRead(t *testing.T) {
+	if os.Geteuid() == 0 && !inSandbox(t, "--new-session") {
+		return
+	}
+	dir := testenv.Repo(t, files{"a": "a"})
+	sh(t, dir, "echo s > secret; chmod 0 secret")
+	r := start(t, dir)
+	r.begin()
+	sh(t, dir, "chmod 644 secret")
+	check(t, r.Undo(r.found()))
+	equal(t, "the file", sh(t, dir, "ls -l secret | cut -c1-10; chmod 600 secret; cat secret"), "----------\ns")
+}
+
 func TestATemporaryNameHidesNothing(t *testing.T) {
 	if os.Geteuid() == 0 && !inSandbox(t, "--new-session") {
 		return

@@ -91,11 +91,15 @@ func (d *disk) linkIn(source, name string) error {
 	return unix.Linkat(unix.AT_FDCWD, source, int(folder.Fd()), path.Base(name), 0)
 }
 
-// stateOf is d.state, which also recognises the known states in a file that is too large to hash.
+// stateOf is d.state, which also recognises the known states in a file that was unreadable or too large to hash.
 func (t *Tracker) stateOf(d *disk, name string, known ...store.State) (store.State, error) {
+	e, _ := d.stat(name)
+	stamped := stampedState(e)
+	if slices.ContainsFunc(known, func(s store.State) bool { return s.ID == stamped.ID }) {
+		return stamped, nil
+	}
 	now, err := d.state(name)
-	hasSameStamp := func(s store.State) bool { return s.ID == now.ID }
-	if err != nil || now.Size <= maxCopied || slices.ContainsFunc(known, hasSameStamp) {
+	if err != nil || now.Size <= maxCopied {
 		return now, err
 	}
 	for _, s := range known {
