@@ -23,6 +23,7 @@ func TestAFolderThatCannotBeListedHidesNothing(t *testing.T) {
 		{"new", "mkdir d; echo new | dd of=d/x.no; chmod 311 d", "test ! -e d", 0, ""},
 		{"ignored", "echo new > deps/d/x; chmod 311 deps/d", "grep new deps/d/x", 1, ""},
 		{"unsearchable", "echo new | tee deps/d/x > deps/d/y; chmod 0 deps/d", "test ! -e deps/d/x && grep old deps/d/y", 0, ""},
+		{"file", "echo new > other; chmod 0 other", "chmod 644 other; grep fine other", 0, ""},
 		{"temp", "echo new > $TMPDIR/x; chmod 311 $TMPDIR", "grep new $TMPDIR/x", 1, ""},
 	} {
 		for _, backend := range hostBackends(t) {
@@ -46,7 +47,7 @@ func TestAFolderThatCannotBeListedHidesNothing(t *testing.T) {
 				if patch, _ := os.ReadFile(s.out + "/diff.patch"); !strings.Contains(string(patch), "+++ b/"+c.patched) {
 					t.Errorf("the patch lacks %s:\n%s", c.patched, patch)
 				}
-				runShell(t, s.Workspace, `test -z "$(find . -name '*.no')"`)
+				runShell(t, s.Workspace, `test -z "$(find . -name '*.no' -o -type f -perm 0)"`)
 			})
 		}
 	}

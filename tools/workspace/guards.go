@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"agentrun/checkpoint"
+	"agentrun/internal/layer"
 	"agentrun/policy"
 )
 
@@ -52,7 +53,7 @@ func (w *Workspace) PermitService(ctx context.Context, url string) error {
 // decideChange judges what an action did to one path.
 func (w *Workspace) decideChange(ctx context.Context, c checkpoint.Change) (policy.Action, policy.Decision, error) {
 	if c.Status != "deleted" && isClosedToOwner(filepath.Join(w.cfg.Root, c.Path)) {
-		why := "a folder must stay readable, or the changes in it can't be seen"
+		why := "a file or folder must stay readable, or the changes in it can't be seen"
 		return w.ChangeAction(c.Path), denial(closedRule, c.Path, why), nil
 	}
 	if c.IsFolder() {
@@ -62,11 +63,14 @@ func (w *Workspace) decideChange(ctx context.Context, c checkpoint.Change) (poli
 	return action, w.cfg.Policy.Decide(action), nil
 }
 
-// isClosedToOwner reports a folder of this user's that they can't list or search. A check could still open its files.
+// isClosedToOwner reports a file of this user's that they can't read, or a folder that they can't list or search.
+// A check could still get at what it holds.
 func isClosedToOwner(path string) bool {
 	var stat unix.Stat_t
-	return unix.Lstat(path, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFDIR && int(stat.Uid) == os.Geteuid() &&
-		unix.Access(path, unix.R_OK|unix.X_OK) != nil
+	if unix.Lstat(path, &stat) != nil || int(stat.Uid) != os.Geteuid() {
+		return false
+	}
+	return !layer.IsReadable(path) || stat.Mode&unix.S_IFMT == unix.S_IFDIR && unix.Access(path, unix.X_OK) != nil
 }
 
 func (w *Workspace) changeAction(change checkpoint.Change) policy.Action {

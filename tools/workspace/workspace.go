@@ -110,7 +110,7 @@ const (
 	hardLinkRule   = "builtin: hard link"
 	rootRule       = "builtin: the workspace itself"
 	disclosureRule = "builtin: private file"
-	closedRule     = "builtin: unreadable folder"
+	closedRule     = "builtin: unreadable path"
 )
 
 func denial(rule, subject, why string) policy.Decision {
