@@ -174,6 +174,7 @@ func (b *bubblewrap) options(j *job) ([]string, error) {
 }
 
 func (b *bubblewrap) expect(j *job) {
+	b.spares.drop()
 	options, err := b.options(j)
 	if err == nil {
 		b.spares.begin(b, options, j.view.scratch)

@@ -148,7 +148,7 @@ func (s *Sandbox) Start(ctx context.Context, cmd Command) (*Process, error) {
 }
 
 // Expect says that a command of the model's like this one is likely to come, so that its sandbox can be built
-// meanwhile. It runs nothing, and leaves any error for that command to meet.
+// meanwhile, in place of any that is being built. It runs nothing, and leaves any error for that command to meet.
 func (s *Sandbox) Expect(cmd Command) {
 	b, buildsAhead := s.backend.(interface{ expect(*job) })
 	if !buildsAhead || cmd.Network.listed() {

@@ -74,13 +74,21 @@ func (s *spares) begin(b *bubblewrap, options []string, scratch string) {
 	}
 }
 
-func (s *spares) close() {
+// drop returns once the spare is gone, and can make no more mount points.
+func (s *spares) drop() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.next != nil {
 		s.next().discard()
 	}
-	s.next, s.closed = nil, true
+	s.next = nil
+}
+
+func (s *spares) close() {
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
+	s.drop()
 }
 
 // newSpare returns nil if it fails. The command then gets a sandbox of its own, and any error from there.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -13,6 +14,7 @@ import (
 
 	"agentrun/internal/diskspace"
 	"agentrun/internal/event"
+	"agentrun/internal/fspath"
 	"agentrun/internal/reason"
 	"agentrun/internal/spool"
 	"agentrun/policy"
@@ -170,14 +172,19 @@ func (w *Workspace) run(
 	return outcome, err
 }
 
-// expectCommand has the sandbox of the model's first command built while an edit is saved, and while the model
-// thinks. Models try what they have changed.
-func (w *Workspace) expectCommand(ctx context.Context) {
-	if w.commandExpected || w.cfg.Sandbox == nil || !w.cfg.Policy.CanAllow(policy.Terminal) {
+// expectCommand has the sandbox of the model's next command built while an edit is saved, and while the model
+// thinks. Models try what they have changed. That sandbox covers none of the edited paths: if one were deleted just
+// then, bubblewrap would make an empty file to mount on.
+func (w *Workspace) expectCommand(ctx context.Context, edited []string) {
+	if w.cfg.Sandbox == nil || !w.cfg.Policy.CanAllow(policy.Terminal) {
 		return
 	}
 	w.commandExpected = true
 	hidden, err := w.Hidden(ctx)
+	for _, name := range edited {
+		dir := filepath.Join(w.cfg.Root, name)
+		hidden = slices.DeleteFunc(hidden, func(path string) bool { return fspath.Inside(dir, path) })
+	}
 	if err == nil {
 		w.cfg.Sandbox.Expect(sandbox.Command{Hide: hidden, Network: w.cfg.Network})
 	}

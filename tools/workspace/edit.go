@@ -29,6 +29,8 @@ type Edit struct {
 	paths []string // those in the workspace, for the checkpoint
 	steps []func() error
 	seen  map[string]seenFile
+
+	deletesHidden bool // it deletes something that commands may not read
 }
 
 func (w *Workspace) newEdit(ctx context.Context) *Edit {
@@ -46,7 +48,9 @@ func (w *Workspace) Edit(ctx context.Context, plan func(*Edit) error) ([]event.C
 	if len(e.paths) == 0 { // the tracker would take that for the whole tree
 		return nil, e.applyUnwatched()
 	}
-	w.expectCommand(ctx)
+	if !w.commandExpected || e.deletesHidden {
+		w.expectCommand(ctx, e.paths)
+	}
 	if err := w.beginAction(ctx, editLabel, e.paths...); err != nil {
 		return nil, err
 	}
@@ -223,7 +227,11 @@ func (e *Edit) Delete(path string) error {
 	if err != nil {
 		return err
 	}
-	if err := e.each(p, e.permitWrite); err != nil {
+	err = e.each(p, func(member resolvedPath) error {
+		e.deletesHidden = e.deletesHidden || !e.w.Allows(member.action(policy.Read))
+		return e.permitWrite(member)
+	})
+	if err != nil {
 		return err
 	}
 	e.add(func() error {

@@ -1,6 +1,8 @@
 package workspace_test
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -31,6 +33,28 @@ func TestHiddenFollowsTheTree(t *testing.T) {
 		files, err := w.Files(t.Context())
 		if err != nil || !slices.Contains(files, "z.txt") || slices.ContainsFunc(files, func(name string) bool { return strings.HasSuffix(name, ".pem") }) {
 			t.Errorf("after %s, the files are %q, %v", step[0], files, err)
+		}
+	}
+}
+
+// A sandbox that is being built makes the files that it is to cover, if they are missing.
+func TestADeletedHiddenFileStaysDeleted(t *testing.T) {
+	rules := policy.Config{Default: policy.Allow, Read: policy.Section{Deny: []string{"*.pem"}}}
+	w := workspacetest.New(t, rules, map[string]string{"a.pem": "a", "d/b.pem": "b", "d/other": ""})
+	shell := func() {
+		if _, err := w.Shell(t.Context(), workspace.Command{Line: "true"}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, name := range []string{"a.pem", "d"} { // at the first edit, and then after a row of commands
+		if _, err := w.Edit(t.Context(), func(e *workspace.Edit) error { return e.Delete(name) }); err != nil {
+			t.Fatal(err)
+		}
+		shell()
+		shell()
+		shell()
+		if _, err := os.Lstat(filepath.Join(w.Root(), name)); err == nil {
+			t.Errorf("%s is back", name)
 		}
 	}
 }
