@@ -60,6 +60,17 @@ func TestSharedModelHasItsOwnGit(t *testing.T) {
 	})
 }
 
+func TestSharedResolvedConflictsStayInTheCopy(t *testing.T) {
+	confining(t, func(t *testing.T, backend string) {
+		workspace := testenv.Repo(t, map[string]string{"a": "1\n"})
+		testenv.WriteFiles(t, workspace, map[string]string{".git/rr-cache/earlier/preimage": ""}) // turns rerere on
+		staysTheSame(t, workspace+"/.git")
+		f := setUp(t, Config{Backend: backend, Workspace: workspace})
+		f.model(`git branch other; echo 2 > a; git commit -qam mine; git checkout -q other; echo 3 > a; git commit -qam theirs
+			git merge - || echo 4 > a; git commit -qam resolved`)
+	})
+}
+
 func TestSharedGitInEachShape(t *testing.T) {
 	confining(t, func(t *testing.T, backend string) {
 		files := map[string]string{"pkg/a": "1\n"}

@@ -15,7 +15,9 @@ import (
 )
 
 // stateFolders are the parts of a git folder that everyday commands change.
-var stateFolders = []string{"refs", "reftable", "logs", "info", "hooks", "rebase-merge", "rebase-apply", "sequencer"}
+var stateFolders = []string{
+	"refs", "reftable", "logs", "info", "hooks", "rebase-merge", "rebase-apply", "sequencer", "rr-cache",
+}
 
 // These go before and after the user's settings. A commit needs an author and can't reach a signing
 // key, and whatever git starts in the background is killed with the command.
