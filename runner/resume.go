@@ -1,15 +1,19 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 
+	"agentrun/checkpoint"
 	"agentrun/internal/event"
 	"agentrun/internal/fspath"
 	"agentrun/internal/reason"
+	"agentrun/policy"
 	"agentrun/runner/internal/inbox"
 	"agentrun/runner/internal/resume"
 	"agentrun/runner/internal/statedir"
@@ -86,6 +90,9 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 	if err != nil {
 		return Outcome{}, err
 	}
+	if err := p.judgeEarlierChanges(dir); err != nil && how.From != "0" {
+		return Outcome{}, err
+	}
 	resolved, err := p.storedTask(t)
 	if err != nil {
 		return Outcome{}, err
@@ -103,6 +110,26 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 	}
 	r.past = resume.Recall(events, how.Message)
 	return r.runToEnd(ctx, log, resumed), nil
+}
+
+// judgeEarlierChanges refuses to go on from changes that the policy has come to deny, since exit 0 would vouch for them.
+func (p *plan) judgeEarlierChanges(dir string) error {
+	// A run without a store has no changes, and a damaged one is reported when it is opened.
+	summary, _ := checkpoint.PatchOf(filepath.Join(dir, runlog.CheckpointsDir), io.Discard)
+	prefix := ""
+	if p.Task.Workspace.Repo == "" {
+		prefix, _ = filepath.Rel(checkpoint.RepoRoot(p.Workspace), p.Workspace)
+	}
+	for _, change := range summary.Changes {
+		for _, name := range []string{change.Path, cmp.Or(change.From, change.Path)} {
+			path := &policy.Path{Name: name, InRepo: filepath.Join(prefix, name)}
+			if decision := p.Policy.Decide(policy.Action{Kind: policy.Write, Path: path}); !decision.Allowed {
+				return reason.Denied.End("the run has changed %q, which %s now denies", name, decision.Rule).
+					WithHint("roll that change back first, or start again")
+			}
+		}
+	}
+	return nil
 }
 
 // isComplete reports whether the run ended well, and nothing has happened to it since.

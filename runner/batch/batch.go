@@ -288,7 +288,9 @@ func (b *batch) runItem(ctx context.Context, j job) (runner.Outcome, error) {
 			return nil
 		}}, opts)
 		code := outcome.Result.ReasonCode
-		if code != reason.BaseChanged.Code && code != reason.Conflict.Code || ctx.Err() != nil {
+		if reason.Denied.Is(err) { // the policy no longer allows what the run has changed
+			outcome.Result = failure.Result(err)
+		} else if code != reason.BaseChanged.Code && code != reason.Conflict.Code || ctx.Err() != nil {
 			return outcome, err
 		}
 		b.Progress.Note(j.id + " starts again: " + outcome.Result.Reason)
