@@ -2,6 +2,7 @@ package batch
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"agentrun/internal/event"
@@ -35,11 +36,17 @@ func standingOf(dir string, it item, t *task.Task) (_ standing, change string) {
 	switch {
 	case it.isDone(result):
 		return done, taskChange(started, stored, t)
-	case stopped && it.entry.Patch == nil && result.RunID != "" && stored.ItemSHA256 == t.ItemSHA256 &&
-		sameText(stored.Prompt, t.Prompt) && sameText(stored.Instructions, t.Instructions):
+	case stopped && it.entry.Patch == nil && result.RunID != "" && sameStart(stored, t):
 		return toResume, ""
 	}
 	return toStart, ""
+}
+
+// sameStart reports whether t would begin as the stored task did, so that its run can go on under t.
+func sameStart(stored task.Task, t *task.Task) bool {
+	sameLine := func(logged, command task.Command) bool { return sameText(logged.Run, command.Run) }
+	return stored.ItemSHA256 == t.ItemSHA256 && slices.EqualFunc(stored.Prepare, t.Prepare, sameLine) &&
+		sameText(stored.Prompt, t.Prompt) && sameText(stored.Instructions, t.Instructions)
 }
 
 // taskChange says how t differs from the task that a run began with, or returns "".
