@@ -10,9 +10,12 @@ prompt: |
   Report bugs, security problems and missing tests, each with its evidence.
   Leave out matters of taste. No findings is a fine answer.
 
+# Commands get a variable as $VAR_NAME, so its value can never become shell.
+prepare:
+  # Without the base, this ends the run. Otherwise there would be nothing to review, and no findings.
+  - git diff --shortstat "$VAR_BASE...HEAD" --
 context:
-  # Commands get a variable as $VAR_NAME, so its value can never become shell.
-  - run: git diff "$VAR_BASE...HEAD"
+  - run: git diff "$VAR_BASE...HEAD" --
 
 <% template "model" %>
 
