@@ -12,6 +12,8 @@ vars:
 prompt: |
   Review the attached change, and read the code around it. Report bugs, security problems
   and missing tests, each with its evidence. Leave out matters of taste. No findings is a fine answer.
+prepare: # a missing base ends the run here, and doesn't pass for a change with no findings
+  - git diff --shortstat "$VAR_BASE...HEAD" --
 context:
   - run: git diff "$VAR_BASE...HEAD" --
 
