@@ -132,11 +132,14 @@ func (s *Sandbox) explainPaths(cmd Command, line string, refusedWrite bool) stri
 }
 
 func (s *Sandbox) explainUnwritable(path string) string {
+	isIn := func(o Original) bool { return fspath.Inside(o.Dir, path) }
 	switch {
 	case strings.Contains(path+"/", "/.git/") && !s.Exposes(path):
 		return "The sandbox keeps this .git read-only. Change the working files: they make the patch."
 	case fspath.InsideAny(s.cfg.ReadOnly, path):
 		return fmt.Sprintf("The sandbox keeps %s read-only, as it belongs to the run.", s.display(path))
+	case !s.isWritable(path) && slices.ContainsFunc(s.cfg.Originals, isIn):
+		return fmt.Sprintf("The workspace is a copy, and %s is in its original, which is out of reach.", path)
 	case s.isWritable(path), path == resolve(s.shell), !userCanWrite(path), s.SharesTmp() && isScratch(path):
 		return ""
 	case isScratch(path):

@@ -55,6 +55,10 @@ func TestExplain(t *testing.T) {
 		}
 		equal(t, "after a success", f.Explain(c.cmd, Result{}, c.output), "")
 	}
+	original := testenv.Dir(t, nil)
+	onCopy := setUp(t, Config{Originals: []Original{{Dir: original, Copy: f.cfg.Workspace}}})
+	denied := onCopy.Explain(Command{}, Result{ExitCode: 1}, "Read-only file system: '"+original+"/p.py'")
+	equal(t, denied, strings.Contains(denied, "is in its original"), true)
 	piped := f.Explain(Command{Script: "pip install x 2>&1 | tail"}, Result{}, "Name or service not known")
 	equal(t, "behind a pipe, no network", strings.Contains(piped, "no network"), true)
 	equal(t, "after a search", f.Explain(Command{Script: "grep -r host . 2>&1 | head"}, Result{}, "no such host"), "")
