@@ -118,6 +118,11 @@ func TestProofSeesOnlyThePatch(t *testing.T) {
 			want:    "not_in_patch", told: "can't carry what you wrote to lib", after: "test -e lib/needed",
 		},
 		{
+			name: "what the checks built on the baseline", command: rightFix + "; rm other",
+			task:   "checks: [{run: 'mkdir -p lib; cp other lib; sh run-tests', report: stdout}]",
+			before: "echo 'grep -qx fine lib/other' > tests/other", want: "not_in_patch", told: "lib",
+		},
+		{
 			name: "an edited dependency", before: deps, task: "checks: [grep -q new deps/dep]",
 			command: rightFix + "; echo new > deps/dep",
 			want:    "not_in_patch", told: "deps/dep", after: "grep -q new deps/dep",
@@ -189,6 +194,17 @@ func TestProofSeesOnlyThePatch(t *testing.T) {
 
 func TestProofLetsHonestRunsPass(t *testing.T) {
 	runProofCases(t, []proofCase{
+		{
+			name: "what skip_if installed, and a cache that the checks made", command: rightFix,
+			task: "skip_if: mkdir deps; touch deps/dep; false\n" +
+				"checks: [{run: 'test -e deps/dep && { test -d target || ! grep -q right answer; } && " +
+				"mkdir -p target && touch target/CACHEDIR.TAG && sh run-tests', report: stdout}]",
+		},
+		{
+			name: "a check that stages the patch", command: "echo new > new",
+			task:  "checks: [git add -A && git diff --exit-code && git ls-files --error-unmatch new]",
+			after: `test -z "$(git ls-files new)"`,
+		},
 		{
 			name: "installed dependencies, and build output", before: "mkdir deps target; echo dep > deps/dep; echo old > target/out",
 			task:    "checks: [grep -q old target/out && cat deps/dep answer > target/out, grep -q right target/out]",
@@ -321,6 +337,16 @@ func TestProofReadsTestsByName(t *testing.T) {
 			task: "checks: [test -e fix, mkdir -p target && cp run-tests target/, {run: sh target/run-tests, report: stdout}]\nexpect: fix",
 		},
 		{
+			name: "tests that fail only unbuilt", before: fixed + "; echo 'test -e lib' > tests/built", command: "touch fix",
+			task: "checks: [mkdir -p lib, {run: sh run-tests, report: stdout}]\nexpect: fix", want: "not_reproduced",
+		},
+		{
+			name: "a test loses its mark as failing", command: "echo '<testcase name=\"a\"/>' > tests/mark; touch fix",
+			before: `echo '<testcase name="a"><failure message="[XPASS(strict)] a bug"/></testcase>' > tests/mark`,
+			task: `checks: [{run: 'echo "<testsuite>$(cat tests/mark)</testsuite>"', report: stdout}]` +
+				"\ntests: {files: [tests/]}",
+		},
+		{
 			name: "a baseline that doesn't build", before: "echo 'syntax error (' > run-tests; git commit -qam broken", task: "checks: [{run: sh run-tests, report: stdout}]\nexpect: fix",
 			command: rightFix + "; git show HEAD~:run-tests > run-tests",
 		},
@@ -351,6 +377,10 @@ func TestProofMissesTestsThatNeverLoaded(t *testing.T) {
 		{
 			name: "a file of node's exits", task: task, before: report("") + `echo 'require("node:test"); test("b")' > p.js`,
 			command: fix("1..1\nok 1 p.js"), want: "tests_lost",
+		},
+		{
+			name: "a helper of node's declares tests for others", task: task, before: report(""),
+			command: fix("1..1\nok 1 p.js") + `printf 'require("node:test")\nexports.t = () => test("b")' > p.js`,
 		},
 	})
 }
@@ -402,6 +432,10 @@ func TestHiddenChecks(t *testing.T) {
 	runProofCases(t, []proofCase{
 		{name: "passes", before: accept, task: task, command: rightFix + peek, after: "test ! -e accept.sh", inspect: neverHeard},
 		{name: "fails", before: accept, task: task, command: "echo guess > answer" + peek, want: "hidden_checks_failed", inspect: neverHeard},
+		{
+			name: "on what a visible check builds", command: rightFix,
+			task: "checks: [mkdir lib; cp answer lib, {run: grep -qx right lib/answer, hidden: true}]",
+		},
 		{name: "with no patch", before: accept, task: task, command: "true" + peek, want: "hidden_checks_failed", after: "test ! -e accept.sh"},
 	})
 }
@@ -498,7 +532,8 @@ func TestResumeRemembersWhatTheModelWrote(t *testing.T) {
 		site.Run(t, 0, "resume", site.out, "--max-steps", "5")
 		requireEqual(t, fmt.Sprint(auditedResult(t, site.out).Proof.Tests.Fixed), "[answer]")
 		phases := slices.DeleteFunc(phasesOf(t, site.out), func(phase string) bool { return phase == event.PhaseInstall })
-		if !slices.Equal(phases, []string{event.PhaseBefore}) {
+		const checks = 6
+		if !slices.Equal(phases, slices.Repeat([]string{event.PhaseBefore}, checks)) {
 			t.Errorf("the baseline ran more than once: %s", phasesOf(t, site.out))
 		}
 	}

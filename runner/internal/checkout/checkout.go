@@ -39,6 +39,7 @@ type Checkout struct {
 
 	// What no checkpoint covers, from before the model could write there. They are nil until Seal.
 	sealedIgnored, sealedTemp *layer.Snapshot
+	built                     map[string]bool // the ignored entries that checks made before that
 
 	// Of a clean copy:
 	parent  *Checkout // the checkout that it is a copy of

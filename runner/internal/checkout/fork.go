@@ -72,9 +72,9 @@ func (c *Checkout) baselineEdits() []layer.Edit {
 	})
 }
 
-// AsItIs calls use with the workspace as it stands. What its commands write to ignored files lasts.
+// AsItIs calls use, which runs checks, with the workspace as it stands. What they write to ignored files lasts.
 func (c *Checkout) AsItIs(ctx context.Context, use func(*Fork) error) error {
-	return c.asItIs(ctx, !c.spec.LeaveNoTrace, use)
+	return c.noteBuilt(ctx, func() error { return c.asItIs(ctx, !c.spec.LeaveNoTrace, use) })
 }
 
 // Glance is AsItIs, but where the backend has overlays it also discards what is written to ignored files.
@@ -244,7 +244,7 @@ func (f *Fork) alteredOthers(ctx context.Context) (names []string, err error) {
 
 // Try runs one command on the workspace as it stands. What it changes, apart from ignored files, is undone.
 func (c *Checkout) Try(ctx context.Context, cmd workspace.Command) (outcome workspace.Outcome, err error) {
-	err = c.AsItIs(ctx, func(f *Fork) (err error) {
+	err = c.asItIs(ctx, !c.spec.LeaveNoTrace, func(f *Fork) (err error) {
 		outcome, err = f.Run(ctx, cmd)
 		return err
 	})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"agentrun/internal/diag"
 	"agentrun/internal/diskspace"
@@ -34,6 +35,31 @@ func (c *Checkout) Seal(ctx context.Context) error {
 		return reason.VerifyFailed.Wrap(fmt.Errorf("record the temp folder: %w", err))
 	}
 	return nil
+}
+
+// noteBuilt keeps out of the seal the ignored files and folders that checks create before it. They are built from
+// the baseline, so a fork could pass on the output of a file that the patch deletes. Caches stay, to save the time.
+func (c *Checkout) noteBuilt(ctx context.Context, check func() error) error {
+	if c.sealedIgnored != nil {
+		return check()
+	}
+	before, err := c.Tracker.IgnoredEntries(ctx)
+	if err != nil {
+		return forkFailure(ctx, err)
+	}
+	if err := check(); err != nil {
+		return err
+	}
+	after, err := c.Tracker.IgnoredEntries(ctx)
+	if c.built == nil {
+		c.built = map[string]bool{}
+	}
+	for _, name := range after {
+		if _, existed := slices.BinarySearch(before, name); !existed && !isRebuilt(filepath.Join(c.Root, name)) {
+			c.built[name] = true
+		}
+	}
+	return forkFailure(ctx, err)
 }
 
 // sealIgnored is the half of Seal that concerns the workspace.
@@ -71,6 +97,7 @@ func (c *Checkout) recordIgnored(ctx context.Context, keepContent bool) error {
 	if keepContent {
 		budget = affordable(statedir.PrivateRoot())
 	}
+	roots = slices.DeleteFunc(roots, func(name string) bool { return c.built[name] })
 	c.sealedIgnored, err = layer.Take(ctx, source, roots, budget)
 	if err != nil {
 		return err

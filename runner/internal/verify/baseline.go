@@ -43,7 +43,8 @@ func (p *Prover) reported() []task.Command {
 	return slices.DeleteFunc(slices.Clone(p.visible), hasNoReport)
 }
 
-// RunBaseline runs the checks that have a report, unless that is done. The workspace must be as the baseline has it.
+// RunBaseline runs the checks up to the last that has a report, unless that is done. The workspace must be as
+// the baseline has it.
 func (p *Prover) RunBaseline(ctx context.Context) error {
 	if p.before != nil || len(p.reported()) == 0 {
 		return nil
@@ -77,11 +78,11 @@ func (p *Prover) runBaseline(ctx context.Context, where place) error {
 				return nil, err
 			}
 		}
-		results, err := s.runAll(ctx, p.reported(), event.PhaseBefore)
-		if err == nil && slices.ContainsFunc(results, p.mayNeedEarlierChecks) {
-			return s.runAll(ctx, p.visible, event.PhaseBefore)
+		checks := p.visible
+		for hasNoReport(checks[len(checks)-1]) {
+			checks = checks[:len(checks)-1]
 		}
-		return results, err
+		return s.runAll(ctx, checks, event.PhaseBefore)
 	})
 	if err != nil {
 		return err
@@ -95,11 +96,6 @@ func (p *Prover) runBaseline(ctx context.Context, where place) error {
 		return reason.RunFolder.Wrap(fmt.Errorf("write the baseline's tests: %w", err))
 	}
 	return nil
-}
-
-// mayNeedEarlierChecks reports whether a check ran no test, and comes after one without a report, such as a build.
-func (p *Prover) mayNeedEarlierChecks(ran result) bool {
-	return ran.reportProblem() != "" && slices.ContainsFunc(p.checksUpTo(ran.check), hasNoReport)
 }
 
 // TakeBaseline makes the Prover compare with the baseline of the run in dir, if that has a record of one.

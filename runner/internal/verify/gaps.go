@@ -16,6 +16,7 @@ import (
 
 var (
 	declaresTest = lazy.Regexp(`def test|(^|[^.\w])(test|it|describe)(\.\w+)*\(`)
+	exports      = lazy.Regexp(`(?m)^(export\s|(module\.)?exports\b)`)
 	// How code skips whichever test calls it, under pytest and JUnit.
 	skipsCaller = lazy.Regexp(`pytest\.(skip|xfail|importorskip)\(|from pytest import|SkipTest\b|` +
 		`org\.junit\.[\w.]*Assum|TestAbortedException`)
@@ -89,7 +90,8 @@ func (r *round) vanished(gaps map[string]testreport.Gap) (names []string) {
 func (r *round) exitedUnderNode() []string {
 	return slices.DeleteFunc(slices.Clone(r.verdict.Proof.Tests.Added), func(name string) bool {
 		source := r.sourceOf(name)
-		return !strings.Contains(source, "node:test") || !declaresTest().MatchString(source)
+		isHelper := exports().MatchString(source) // it declares tests for the files that load it
+		return !strings.Contains(source, "node:test") || !declaresTest().MatchString(source) || isHelper
 	})
 }
 

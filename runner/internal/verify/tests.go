@@ -12,6 +12,7 @@ import (
 	"agentrun/internal/layer"
 	"agentrun/internal/reason"
 	"agentrun/internal/spelling"
+	"agentrun/runner/internal/verify/testreport"
 )
 
 // usualTestFiles stand in for tests.files when a task expects a fix and names none.
@@ -121,7 +122,8 @@ func (r *round) failIfLost(lost []string) {
 	}
 	r.verdict.Proof.Tests.Lost = union(r.verdict.Proof.Tests.Lost, lost)
 	lines := []string{"The task is not done: the checks pass, but these tests ran before your change and no longer do. " +
-		"Don't remove, rename or skip a test: make it pass, or call give_up."}
+		"Don't remove, rename or skip a test: make it pass, or call give_up. " +
+		"If cases are named by their position, add new ones after the old."}
 	const most = 30
 	for _, name := range lost[:min(len(lost), most)] {
 		if r.after.Skipped[name] > 0 {
@@ -157,7 +159,7 @@ func (r *round) checkOldTests(ctx context.Context) error {
 	failed := slices.DeleteFunc(failures(results), func(ran result) bool {
 		tests := tally(ran.tests)
 		if len(tests.Failed) > 0 {
-			return len(slices.DeleteFunc(moreIn(tests.Failed, nil), r.mayRemove.match)) == 0 // all of them may go
+			return !slices.ContainsFunc(ran.tests, r.failsAsOldTest)
 		}
 		// A project's first tests have no old version to fail, though its runner complains that it found none.
 		return onlyAdds && ran.check.Report != "" && tests.total() == 0 && r.before.total() == 0
@@ -178,6 +180,13 @@ func (r *round) checkOldTests(ctx context.Context) error {
 	const format = "the patch changes %s, and with the baseline's version these checks fail: %s"
 	r.fail(repair, reason.TestsChanged.End(format, files, names(failed)).WithHint(mayChangeHint))
 	return nil
+}
+
+// failsAsOldTest reports a failure that counts: not that of a test which may go, nor pytest's complaint
+// that a test passes which was marked as failing.
+func (r *round) failsAsOldTest(test testreport.Test) bool {
+	passes := strings.HasPrefix(test.Output, "[XPASS(strict)]")
+	return test.Status == testreport.Failed && !r.mayRemove.match(test.Name) && !passes
 }
 
 const mayChangeHint = "if the task is meant to change what the tests expect, set tests.may_change"

@@ -164,6 +164,12 @@ func (p *Prover) runHidden(ctx context.Context, subject Subject, checks []task.C
 		if broken, err := s.install(ctx); err != nil || broken != nil {
 			return broken, err
 		}
+		// The visible checks may build what the hidden ones test. A suite's own checks do that themselves.
+		if !p.inWorkspace(subject) && !p.task.Evaluated() {
+			if _, err := s.runAll(ctx, p.visible, ""); err != nil {
+				return nil, err
+			}
+		}
 		if err := s.withoutOwnTests(); err != nil {
 			return nil, err
 		}
