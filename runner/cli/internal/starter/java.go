@@ -8,7 +8,7 @@ func java(name, output string) toolchain {
 		// A package may have the name of the build's folder.
 		Ignore:  []string{output, "!**/src/**/" + output},
 		Sources: []string{"**/src/main/", "*.java", "*.kt"},
-		Tests:   []string{"**/src/test/"},
+		Tests:   []string{"**/src/test/", "**/src/testFixtures/", "/test/"},
 	}
 }
 

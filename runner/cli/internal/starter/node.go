@@ -15,7 +15,8 @@ func (p project) node() (toolchain, error) {
 		Ignore:  []string{"node_modules/", "/coverage/", ".nyc_output/"},
 		Sources: []string{"*.js", "*.jsx", "*.mjs", "*.cjs", "*.ts", "*.tsx", "*.mts", "*.cts", "*.vue", "*.svelte"},
 		Tests: []string{
-			"*.test.*", "*.spec.*", "*[_-]test.*", "test.*", "test-*.*js", "test/", "tests/", "__tests__/", "__mocks__/",
+			"*.test.*", "*.tests.*", "*.spec.*", "*[_-]test.*", "test.*", "tests.*", "test-*.*js",
+			"test/", "tests/", "spec/", "__tests__/", "__mocks__/", "__fixtures__/",
 		},
 		Config: []string{
 			"Makefile", "jest.*", "vitest.*", "vite.config.*", "babel.config.*", "eslint.config.*", "ava.config.*",

@@ -84,7 +84,7 @@ func (p project) python() (toolchain, error) {
 		Advice:  "Only " + venvPython + " has the dependencies. Run the tests with `" + venvPython + " -m pytest`.",
 		Ignore:  []string{".venv/", "__pycache__/", ".pytest_cache/", "*.egg-info/", ".coverage"},
 		Sources: []string{"*.py", "*.pyi"},
-		Tests:   []string{"tests/", "test/", "test_*.py", "*_test.py", "conftest.py"},
+		Tests:   []string{"tests/", "test/", "test_*.py", "*_test.py", "*_tests.py", "tests.py", "conftest.py"},
 		Config:  []string{"Makefile", "pyproject.toml", "pytest.ini", "tox.ini", "setup.cfg", "noxfile.py"},
 	}
 	switch {

@@ -102,6 +102,29 @@ func TestEveryTemplateLoadsForEveryToolchain(t *testing.T) {
 	}
 }
 
+func TestAFixMayNotEditTheTestsOfOtherUsualLayouts(t *testing.T) {
+	for manifest, paths := range map[string][]string{
+		"setup.py":     {"app/tests.py", "app/model_tests.py"},
+		"package.json": {"spec/sumSpec.js", "tests.js", "src/a.tests.ts", "src/__fixtures__/a.js"},
+		"build.gradle": {"test/ATest.java", "a/src/testFixtures/java/A.java"},
+		"Cargo.toml":   {"src/a/test.rs", "src/a_tests.rs", "src/a_test.rs"},
+	} {
+		fix, err := load(t, "fix", project(t, files{manifest: "{}"}), task.Options{Unbound: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		judge, err := fix.Judge(nil, "/workspace")
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, path := range paths {
+			if judge.Decide(policy.Action{Kind: policy.Write, Path: &policy.Path{Name: path}}).Allowed {
+				t.Errorf("the model may write %s", path)
+			}
+		}
+	}
+}
+
 func TestPythonInstallsWhatTheTestsNeed(t *testing.T) {
 	const pip = "python3 -m venv .venv; .venv/bin/python -m pip install "
 	for _, c := range []struct{ beside, pyproject, want string }{

@@ -112,7 +112,7 @@ func rust() toolchain {
 		Report:    "stdout",
 		Ignore:    []string{"/target/"},
 		Sources:   []string{"*.rs"},
-		Tests:     []string{"tests/", "tests.rs", "*.snap"},
+		Tests:     []string{"tests/", "tests.rs", "test.rs", "*_tests.rs", "*_test.rs", "*.snap"},
 		Config:    []string{"Makefile", ".cargo/", "clippy.toml"},
 		Manifests: []string{"Cargo.toml", "Cargo.lock"},
 		Upgrade:   "cargo update && cargo fetch",
