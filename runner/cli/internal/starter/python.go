@@ -1,6 +1,7 @@
 package starter
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"regexp"
@@ -143,7 +144,11 @@ func (p project) usePip(t *toolchain, m pyproject) {
 		"requirements.txt", "requirements-dev.txt", "requirements-test.txt", "dev-requirements.txt",
 		"test-requirements.txt", "requirements/test.txt", "requirements/tests.txt", "tests/requirements.txt",
 	} {
-		if p.has(name) {
+		text, _ := p.read(name) // pip itself will say what is wrong with it.
+		switch {
+		case bytes.Contains(text, []byte("--hash")): // pip then wants a hash for all that the same command installs.
+			t.Install = append(t.Install, pip+" install -r "+name)
+		case p.has(name):
 			files = append(files, name)
 		}
 	}
@@ -161,7 +166,7 @@ func (p project) usePip(t *toolchain, m pyproject) {
 	case p.has("setup.py") || m.Project != nil || m.BuildSystem != nil: // Otherwise it only configures tools.
 		install += " -e ."
 	}
-	t.Install, t.Outdated = []string{install}, pip+" list --outdated"
+	t.Install, t.Outdated = append(t.Install, install), pip+" list --outdated"
 	t.Manifests = []string{"pyproject.toml", "*requirements*.txt", "/requirements/"}
 }
 

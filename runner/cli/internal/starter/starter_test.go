@@ -152,6 +152,21 @@ func TestPythonInstallsWhatTheTestsNeed(t *testing.T) {
 	}
 }
 
+func TestPipInstallsTheRequirementsFiles(t *testing.T) {
+	const pip = "; .venv/bin/python -m pip install "
+	for want, found := range map[string]files{
+		"-r requirements.txt" + pip + "pytest -e .": {"requirements.txt": "six==1.16.0 --hash=sha256:8a", "setup.py": ""},
+	} {
+		fix, err := load(t, "fix", project(t, found), task.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := lines(fix.Setup); !strings.HasSuffix(got, pip+want) {
+			t.Errorf("%v: got %s, want %s", found, got, want)
+		}
+	}
+}
+
 func TestNodeRunnersAreAskedForAReport(t *testing.T) {
 	const (
 		jest = ` --ci --json --outputFile="$AGENTRUN_REPORTS/jest.json"`
