@@ -143,6 +143,7 @@ func (p project) usePip(t *toolchain, m pyproject) {
 	for _, name := range []string{
 		"requirements.txt", "requirements-dev.txt", "requirements-test.txt", "dev-requirements.txt",
 		"test-requirements.txt", "requirements/test.txt", "requirements/tests.txt", "tests/requirements.txt",
+		"requirements_dev.txt", "requirements_test.txt", "dev_requirements.txt", "test_requirements.txt",
 	} {
 		text, _ := p.read(name) // pip itself will say what is wrong with it.
 		switch {

@@ -156,6 +156,7 @@ func TestPipInstallsTheRequirementsFiles(t *testing.T) {
 	const pip = "; .venv/bin/python -m pip install "
 	for want, found := range map[string]files{
 		"-r requirements.txt" + pip + "pytest -e .": {"requirements.txt": "six==1.16.0 --hash=sha256:8a", "setup.py": ""},
+		"pytest -r requirements_dev.txt":            {"pyproject.toml": "", "requirements_dev.txt": ""},
 	} {
 		fix, err := load(t, "fix", project(t, found), task.Options{})
 		if err != nil {
