@@ -141,6 +141,7 @@ func TestRulesForSomeFiles(t *testing.T) {
 		".claude/rules/all.md":                    "general",
 		".claude/rules/api/sql.md":                "---\npaths:\n  - \"db/**/*.{sql,ddl}\"\n---\nsql",
 		".cursor/rules/ts.mdc":                    "---\ndescription:\nglobs: *.ts, *.{tsx,mts}\nalwaysApply: false\n---\nts",
+		".cursor/rules/c.mdc":                     "---\nglobs: [*.c, **/*.h] # C\n---\nc",
 		".cursor/rules/on.mdc":                    "---\nalwaysApply: true\n---\non",
 		".cursor/rules/manual.mdc":                "---\nalwaysApply: false\n---\nmanual",
 		".cursor/rules/perf.mdc":                  "---\ndescription: For slow code\n---\nperf",
@@ -152,6 +153,8 @@ func TestRulesForSomeFiles(t *testing.T) {
 	}
 	for arguments, want := range map[string][]string{
 		`{"path": "main.go"}`:                          nil,
+		`{"path": "a.c"}`:                              {"c"},
+		`{"path": "lib/a.h"}`:                          {"c"},
 		`{"path": "webby/a.go"}`:                       nil,
 		`{"path": "vendor/lib/a.go"}`:                  nil,
 		`{"path": "./web/ui/a.tsx"}`:                   {"ts", "web", "ui"},

@@ -130,6 +130,11 @@ func (l *loader) walk(dir, suffix string, depth int) (names []string) {
 // splitGlobs also takes several in one value, with commas between them.
 func splitGlobs(values []string) (globs []string) {
 	for _, value := range values {
+		value, _, _ = strings.Cut(value, " #")
+		value = strings.TrimSpace(value)
+		if strings.HasPrefix(value, "[") && strings.HasSuffix(value, "]") { // [*.ts, *.js] is a list, but not to YAML
+			value = value[1 : len(value)-1]
+		}
 		depth := 0
 		for glob := range strings.FieldsFuncSeq(value, func(r rune) bool {
 			depth += strings.Count(string(r), "{") - strings.Count(string(r), "}")
