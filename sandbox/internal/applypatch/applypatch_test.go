@@ -34,6 +34,13 @@ func TestApply(t *testing.T) {
 			before: files{"f": twins}, after: files{"f": "def a():\n    x = 1\ndef b(n):\n"},
 			patch: updateF + "@@ def b(n):\n def b(n):\n-    x = 1",
 		},
+		"two hunks under one anchor": {
+			before: files{"f": "class A:\n" + twins}, after: files{"f": "class A:\ndef a():\ndef b(n):\n"},
+			patch: updateF + "@@ class A:\n-    x = 1\n@@ class A:\n@@ def b(n):\n-    x = 1",
+		},
+		"anchors out of order": {
+			before: files{"f": twins}, patch: updateF + "@@ def b(n):\n+    y\n@@ def a():\n-    x = 1", error: "not found",
+		},
 		"the end of the file": {
 			before: files{"f": "x\nx\n"}, after: files{"f": "x\ny\n"}, patch: updateF + "-x\n+y\n*** End of File",
 		},

@@ -82,8 +82,10 @@ func update(content string, hunks []hunk) (string, error) {
 	}
 	rest := slices.Collect(strings.Lines(content))
 	var out []string
+	var entered []string // the anchors of the hunk before
 	for _, h := range hunks {
-		start, err := h.locate(rest)
+		start, err := h.locate(rest, entered)
+		entered = h.anchors
 		if err != nil {
 			return "", err
 		}
@@ -107,7 +109,8 @@ func update(content string, hunks []hunk) (string, error) {
 }
 
 // locate returns where in lines the hunk begins: at the first match after its anchors.
-func (h hunk) locate(lines []string) (int, error) {
+// Those that it shares with the hunk before, such as their class, may lie behind.
+func (h hunk) locate(lines, entered []string) (int, error) {
 	var old []string
 	for _, line := range h.body() {
 		if line[0] != '+' {
@@ -119,6 +122,9 @@ func (h hunk) locate(lines []string) (int, error) {
 		at := find(lines, []string{anchor}, from)
 		if at < 0 { // models often give only the start of the line
 			at = slices.IndexFunc(lines[from:], func(line string) bool { return strings.Contains(line, anchor) })
+			if at < 0 && len(old) > 0 && slices.Contains(entered, anchor) {
+				continue
+			}
 			if at < 0 {
 				return 0, fmt.Errorf("the line after @@ was not found: %s", anchor)
 			}
@@ -135,7 +141,7 @@ func (h hunk) locate(lines []string) (int, error) {
 		from = max(from, len(lines)-len(old))
 	}
 	at := find(lines, old, from)
-	if at < 0 && len(h.anchors) > 0 {
+	if at < 0 && len(h.anchors) > 0 && from > 0 {
 		at = find(lines, old, from-1) // the hunk may repeat its anchor
 	}
 	if at < 0 {
