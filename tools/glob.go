@@ -35,7 +35,19 @@ func globFiles(ctx context.Context, w *workspace.Workspace, glob string) ([]stri
 	if err != nil {
 		return nil, err
 	}
-	var matches []string
+	// A name such as app/[id] has brackets of its own, and a glob may stand for folders.
+	plain := strings.NewReplacer("[", `\[`, "]", `\]`).Replace(glob)
+	matches := matchFiles(files, glob, anyDepth)
+	if len(matches) == 0 && plain != glob {
+		matches = matchFiles(files, plain, anyDepth)
+	}
+	if len(matches) == 0 && !anyDepth {
+		matches = matchFiles(files, plain+"/**", false)
+	}
+	return matches, nil
+}
+
+func matchFiles(files []string, glob string, anyDepth bool) (matches []string) {
 	folder, nested := glob+"/", "/"+glob+"/"
 	for _, file := range files {
 		name := file
@@ -47,10 +59,10 @@ func globFiles(ctx context.Context, w *workspace.Workspace, glob string) ([]stri
 			matches = append(matches, file)
 		}
 	}
-	return matches, nil
+	return matches
 }
 
 func noFileMatches(glob string) Result {
 	return Result{Text: fmt.Sprintf("No file matches %q. * stays within a name and ** crosses folders, "+
-		"as in *name* or src/**/*.go. Files that git ignores are left out.", glob)}
+		"as in *name* or src/**/*.{js,ts}. Files that git ignores are left out.", glob)}
 }

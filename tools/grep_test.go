@@ -139,6 +139,8 @@ func TestFindPath(t *testing.T) {
 		"./src/*.go":         "src/a.go",
 		w.Root() + "/src/a*": "src/a.go",
 		"src/**/*.{go,ts}":   "src/a.go\nsrc/deep/b.ts",
+		"app/[id]/*.ts":      "app/[id]/page.ts",
+		"**/deep":            "src/deep/b.ts",
 		"deep/":              "src/deep/b.ts",
 		"app/[id]/page.ts":   "app/[id]/page.ts",
 	} {
