@@ -7,9 +7,9 @@ import (
 	"io"
 	"strings"
 
+	"agentrun/internal/chars"
 	"agentrun/internal/excerpt"
 	"agentrun/internal/textfile"
-	"agentrun/tools/internal/chars"
 	"agentrun/tools/workspace"
 )
 

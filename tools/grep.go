@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"unicode/utf8"
 
+	"agentrun/internal/chars"
 	"agentrun/internal/spelling"
-	"agentrun/tools/internal/chars"
 	"agentrun/tools/internal/search"
 	"agentrun/tools/workspace"
 )

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"agentrun/internal/chars"
 	"agentrun/internal/secret"
-	"agentrun/tools/internal/chars"
 	"agentrun/tools/workspace"
 )
 

@@ -15,9 +15,9 @@ import (
 	"slices"
 	"strings"
 
+	"agentrun/internal/chars"
 	"agentrun/internal/event"
 	"agentrun/internal/spelling"
-	"agentrun/tools/internal/chars"
 	"agentrun/tools/workspace"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"agentrun/tools/internal/chars"
+	"agentrun/internal/chars"
 	"agentrun/tools/internal/project"
 )
 

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"agentrun/internal/chars"
 	"agentrun/internal/event"
-	"agentrun/tools/internal/chars"
 	"agentrun/tools/internal/web"
 	"agentrun/tools/workspace"
 )

@@ -12,7 +12,7 @@ import (
 var floors = [][]string{
 	{"internal/lazy", "internal/plainjson", "internal/schemaloop"},
 	{"internal/event", "internal/secret", "internal/atomicfile", "internal/textfile", "internal/netguard", "internal/envsubst", "internal/spelling", "internal/fspath", "internal/gitremote"},
-	{"internal/diag", "runner/event", "internal/spool", "internal/diskspace", "internal/gitdir", "internal/excerpt"},
+	{"internal/diag", "runner/event", "internal/spool", "internal/diskspace", "internal/gitdir", "internal/excerpt", "internal/chars"},
 	{"internal/reason", "internal/layer", "internal/patch"},
 	{"internal/past"},
 	{"policy", "sandbox", "checkpoint"},

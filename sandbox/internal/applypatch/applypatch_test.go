@@ -56,6 +56,10 @@ func TestApply(t *testing.T) {
 		},
 		"ASCII in Latin-1": {before: files{"f": "\xe9\na\n"}, after: files{"f": "\xe9\nb\n"}, patch: updateF + "-a\n+b"},
 		"UTF-8 in Latin-1": {before: files{"f": "\xe9\na\n"}, patch: updateF + "-a\n+é", error: "not UTF-8"},
+		"UTF-8 in declared Latin-1": {
+			before: files{"f": "# coding: latin-1\na\n"}, patch: updateF + "-a\n+é", error: "not UTF-8",
+		},
+		"UTF-8 in ISO-2022-JP": {before: files{"f": "\x1b$B$\"\x1b(B\na\n"}, patch: updateF + "-a\n+é", error: "not UTF-8"},
 		"added over BOM and CRLF": {
 			before: files{"f": "\uFEFFa\r\n"}, after: files{"f": "\uFEFFb\r\nc\r\n"}, patch: "*** Add File: f\n+b\n+c",
 		},

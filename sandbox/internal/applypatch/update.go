@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"agentrun/internal/chars"
 )
 
 const byteOrderMark = "\uFEFF"
@@ -31,7 +33,10 @@ func formOf(content string) (form, error) {
 	if strings.ContainsRune(content, 0) {
 		return form{}, errors.New("it is binary or UTF-16: use edit_file")
 	}
-	f := form{ending: "\n", isUTF8: utf8.ValidString(content)}
+	// A file that is all ASCII may still declare another encoding, or shift into ISO-2022-JP.
+	enc, _ := chars.Detect([]byte(content))
+	f := form{ending: "\n", isUTF8: enc == chars.Bytes && utf8.ValidString(content)}
+	f.isUTF8 = f.isUTF8 && !strings.Contains(content, "\x1b$B")
 	if strings.HasPrefix(content, byteOrderMark) {
 		f.mark = byteOrderMark
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"agentrun/tools/internal/chars"
+	"agentrun/internal/chars"
 )
 
 // In Python or YAML, a line at the wrong depth is often valid and means

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"agentrun/tools/internal/chars"
+	"agentrun/internal/chars"
 )
 
 // document is a file's bytes, and the text that the model sees in them.

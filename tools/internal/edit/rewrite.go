@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"agentrun/tools/internal/chars"
+	"agentrun/internal/chars"
 )
 
 // Text returns a file's content as the model sees it, with "\n" for every line ending.

@@ -17,7 +17,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"agentrun/tools/internal/chars"
+	"agentrun/internal/chars"
 	"agentrun/tools/workspace"
 )
 

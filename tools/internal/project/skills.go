@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"agentrun/tools/internal/chars"
+	"agentrun/internal/chars"
 )
 
 const (

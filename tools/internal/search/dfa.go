@@ -6,7 +6,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"agentrun/tools/internal/chars"
+	"agentrun/internal/chars"
 )
 
 // maxStates and maxEdges bound a DFA to a few megabytes. Past them it starts afresh.

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"agentrun/tools/internal/chars"
+	"agentrun/internal/chars"
 )
 
 // Match is a matching line.

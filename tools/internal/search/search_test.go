@@ -14,7 +14,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"agentrun/tools/internal/chars"
+	"agentrun/internal/chars"
 )
 
 func source(files ...string) (Source, *atomic.Int64) {

@@ -19,7 +19,7 @@ import (
 	"golang.org/x/net/html/atom"
 	"golang.org/x/net/html/charset"
 
-	"agentrun/tools/internal/chars"
+	"agentrun/internal/chars"
 )
 
 // The converter's work grows faster than the page. Past these limits, a page
