@@ -133,6 +133,9 @@ func (m pyproject) usePoetry(t *toolchain) {
 	with := options("--with", forTests(groups))
 	t.Setup = []string{makeVenv}
 	t.Install = []string{"poetry install" + with + options("--extras", forTests(m.extras()))}
+	if !slices.ContainsFunc(slices.Collect(maps.Values(groups)), requirements.hasPytest) {
+		t.Install = append(t.Install, venvPython+" -m pip install pytest") // It keeps one that Poetry has installed.
+	}
 	t.Upgrade = "poetry update" + with
 	t.Manifests = []string{"pyproject.toml", "poetry.lock"}
 }

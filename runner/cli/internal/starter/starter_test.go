@@ -141,6 +141,7 @@ func TestPythonInstallsWhatTheTestsNeed(t *testing.T) {
 		},
 		{"uv.lock", "[dependency-groups]\n'$(id)' = ['pytest']\nqa = ['Pytest>=8']", "uv sync --group qa --locked"},
 		{"poetry.lock", "[tool.poetry.group.ci.dependencies]\npytest = '*'", "python3 -m venv .venv; poetry install --with ci"},
+		{"poetry.lock", "[tool.poetry]", "python3 -m venv .venv; poetry install; .venv/bin/python -m pip install pytest"},
 	} {
 		fix, err := load(t, "fix", project(t, files{"pyproject.toml": c.pyproject, cmp.Or(c.beside, "a.py"): ""}), task.Options{})
 		if err != nil {
