@@ -9,6 +9,7 @@ import (
 
 	"agentrun/checkpoint/internal/store"
 	"agentrun/internal/gitdir"
+	"agentrun/internal/reason"
 )
 
 // OnBase reports whether the run with this store can go on in the workspace: that is still at the run's base
@@ -28,6 +29,23 @@ func OnBase(storeDir, workspace string) (bool, error) {
 // where an interrupted action may have made a .git.
 func repoOf(workspace, prefix string) *gitdir.Repo {
 	return gitdir.Find(filepath.Join("/", strings.TrimSuffix(workspace+"/", "/"+prefix)))
+}
+
+// readStoreFor reads a store whose paths are to be used in the workspace. In another folder of
+// the repository than the run's they would name other files than the patch does.
+func readStoreFor(workspace, storeDir string) (*store.Store, *history, error) {
+	s, h, err := readStore(storeDir)
+	if err != nil {
+		return nil, nil, err
+	}
+	repo := repoOf(workspace, s.Prefix)
+	defer repo.Close()
+	inRepo := s.Commit != "" || s.Prefix != ""
+	if prefix := repo.Prefix(workspace); inRepo && prefix != s.Prefix {
+		return nil, nil, reason.BaseChanged.End("the run worked in ./%s of its repository, and this workspace is ./%s",
+			s.Prefix, prefix).WithHint("name the checkout's own ./%s with -C", s.Prefix)
+	}
+	return s, h, nil
 }
 
 func onBase(repo *gitdir.Repo, workspace string, s *store.Store, h *history) bool {

@@ -76,7 +76,7 @@ func PatchOf(dir string, w io.Writer) (Summary, error) {
 
 // Holds reports whether some path in the workspace has content that the run wrote.
 func Holds(dir, workspace string) (bool, error) {
-	_, h, err := readStore(dir)
+	_, h, err := readStoreFor(workspace, dir)
 	if err != nil {
 		return false, err
 	}

@@ -88,7 +88,7 @@ func Start(ctx context.Context, opts Options) (*Tracker, error) {
 
 // Reopen goes on from the store, however the last process ended. The workspace may be another checkout.
 func Reopen(ctx context.Context, opts Options) (*Tracker, error) {
-	checkpoints, history, err := readStore(opts.Store)
+	checkpoints, history, err := readStoreFor(opts.Dir, opts.Store)
 	if errors.Is(err, fs.ErrNotExist) {
 		return Start(ctx, opts)
 	} else if err != nil {

@@ -92,7 +92,7 @@ var (
 	RunIsLive       = define("run_is_live", environment, "The run is still going.")
 	NotLive         = define("not_live", environment, "The run to steer is not going.")
 	Conflict        = define("conflict", environment, "Someone else changed the same files.")
-	BaseChanged     = define("base_changed", environment, "Another commit is checked out.")
+	BaseChanged     = define("base_changed", environment, "Another commit is checked out, or -C names another folder.")
 	DiskFull        = define("disk_full", environment, "The disk is full.")
 	RunFolder       = define("run_folder", environment, "The run folder can't be used.")
 	BatchFolder     = define("batch_folder", environment, "The batch's folder can't be written.")
