@@ -201,6 +201,11 @@ func TestProofLetsHonestRunsPass(t *testing.T) {
 				"mkdir -p target && touch target/CACHEDIR.TAG && sh run-tests', report: stdout}]",
 		},
 		{
+			name: "a cache that knows what was generated", command: rightFix,
+			task: "checks: [{run: 'test -d target || { mkdir lib target; touch lib/made target/CACHEDIR.TAG; }; " +
+				"test -e lib/made && sh run-tests', report: stdout}]",
+		},
+		{
 			name: "a check that stages the patch", command: "echo new > new",
 			task:  "checks: [git add -A && git diff --exit-code && git ls-files --error-unmatch new]",
 			after: `test -z "$(git ls-files new)"`,

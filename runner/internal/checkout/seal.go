@@ -38,7 +38,7 @@ func (c *Checkout) Seal(ctx context.Context) error {
 }
 
 // noteBuilt keeps out of the seal the ignored files and folders that checks create before it. They are built from
-// the baseline, so a fork could pass on the output of a file that the patch deletes. Caches stay, to save the time.
+// the baseline, so a fork could pass on the output of a file that the patch deletes.
 func (c *Checkout) noteBuilt(ctx context.Context, check func() error) error {
 	if c.sealedIgnored != nil {
 		return check()
@@ -55,11 +55,21 @@ func (c *Checkout) noteBuilt(ctx context.Context, check func() error) error {
 		c.built = map[string]bool{}
 	}
 	for _, name := range after {
-		if _, existed := slices.BinarySearch(before, name); !existed && !isRebuilt(filepath.Join(c.Root, name)) {
+		if _, existed := slices.BinarySearch(before, name); !existed {
 			c.built[name] = true
 		}
 	}
 	return forkFailure(ctx, err)
+}
+
+// withoutBuilt leaves out what noteBuilt has found, unless that is only caches, which save time. Beside other
+// output a cache has to go too, or it would tell its tool that the output is still there.
+func (c *Checkout) withoutBuilt(roots []string) []string {
+	isOutput := func(name string) bool { return c.built[name] && !isRebuilt(filepath.Join(c.Root, name)) }
+	if !slices.ContainsFunc(roots, isOutput) {
+		return roots
+	}
+	return slices.DeleteFunc(roots, func(name string) bool { return c.built[name] })
 }
 
 // sealIgnored is the half of Seal that concerns the workspace.
@@ -97,8 +107,7 @@ func (c *Checkout) recordIgnored(ctx context.Context, keepContent bool) error {
 	if keepContent {
 		budget = affordable(statedir.PrivateRoot())
 	}
-	roots = slices.DeleteFunc(roots, func(name string) bool { return c.built[name] })
-	c.sealedIgnored, err = layer.Take(ctx, source, roots, budget)
+	c.sealedIgnored, err = layer.Take(ctx, source, c.withoutBuilt(roots), budget)
 	if err != nil {
 		return err
 	}
