@@ -206,6 +206,11 @@ func TestProofLetsHonestRunsPass(t *testing.T) {
 				"test -e lib/made && sh run-tests', report: stdout}]",
 		},
 		{
+			name: "what skip_if built as a check without a report", before: "mkdir deps; touch deps/dep", command: rightFix,
+			task: "skip_if: &test 'test -e deps/stamp || { mkdir lib; touch lib/made deps/stamp; }; " +
+				"test -e lib/made && sh run-tests'\nchecks: [*test]",
+		},
+		{
 			name: "a check that stages the patch", command: "echo new > new",
 			task:  "checks: [git add -A && git diff --exit-code && git ls-files --error-unmatch new]",
 			after: `test -z "$(git ls-files new)"`,

@@ -14,6 +14,7 @@ import (
 	"agentrun/internal/layer"
 	"agentrun/internal/reason"
 	"agentrun/runner/internal/statedir"
+	"agentrun/runner/task"
 )
 
 // maxSealed is how much content is kept of the ignored files, and again of the temp folder.
@@ -39,8 +40,10 @@ func (c *Checkout) Seal(ctx context.Context) error {
 
 // noteBuilt keeps out of the seal the ignored files and folders that checks create before it. They are built from
 // the baseline, so a fork could pass on the output of a file that the patch deletes.
+// A task without a report has no run on the baseline, and what its skip_if leaves is its author's to rely on.
 func (c *Checkout) noteBuilt(ctx context.Context, check func() error) error {
-	if c.sealedIgnored != nil {
+	hasReport := func(check task.Command) bool { return check.Report != "" }
+	if c.sealedIgnored != nil || !slices.ContainsFunc(c.spec.Task.Checks, hasReport) {
 		return check()
 	}
 	before, err := c.Tracker.IgnoredEntries(ctx)
