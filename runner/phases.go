@@ -31,7 +31,7 @@ func (r *run) prepare(ctx context.Context) error {
 		if err := r.requirePrograms(ctx, step{event.PhasePrepare, one}); err != nil {
 			return err
 		}
-		if err := checkout.ExecuteAll(ctx, event.PhasePrepare, one, r.checkout.Workspace.Prepare); err != nil {
+		if err := checkout.ExecuteAll(ctx, event.PhasePrepare, one, r.checkout.Prepare); err != nil {
 			return err
 		}
 	}

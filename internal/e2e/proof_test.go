@@ -211,6 +211,10 @@ func TestProofLetsHonestRunsPass(t *testing.T) {
 				"test -e lib/made && sh run-tests'\nchecks: [*test]",
 		},
 		{
+			name: "what prepare added to the baseline's build", command: rightFix,
+			task: "prepare: [touch lib/made]\nchecks: [mkdir -p lib, test -e lib/made, {run: sh run-tests, report: stdout}]",
+		},
+		{
 			name: "a check that stages the patch", command: "echo new > new",
 			task:  "checks: [git add -A && git diff --exit-code && git ls-files --error-unmatch new]",
 			after: `test -z "$(git ls-files new)"`,

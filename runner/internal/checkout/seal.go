@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +17,7 @@ import (
 	"agentrun/internal/reason"
 	"agentrun/runner/internal/statedir"
 	"agentrun/runner/task"
+	"agentrun/tools/workspace"
 )
 
 // maxSealed is how much content is kept of the ignored files, and again of the temp folder.
@@ -63,6 +66,28 @@ func (c *Checkout) noteBuilt(ctx context.Context, check func() error) error {
 		}
 	}
 	return forkFailure(ctx, err)
+}
+
+// Prepare runs a command of the task's prepare. If that adds to what the checks have built, all of it is sealed.
+func (c *Checkout) Prepare(ctx context.Context, cmd workspace.Command) (workspace.Outcome, error) {
+	before := c.builtFiles(ctx)
+	outcome, err := c.Workspace.Prepare(ctx, cmd)
+	if !maps.Equal(before, c.builtFiles(ctx)) {
+		c.built = nil
+	}
+	return outcome, err
+}
+
+func (c *Checkout) builtFiles(ctx context.Context) map[string]layer.Stat {
+	files := map[string]layer.Stat{}
+	for name := range c.built {
+		// What can't be listed looks changed, or is missing both times.
+		items, _, _ := layer.List(ctx, c.Root, name, math.MaxInt64, func(string) bool { return false })
+		for _, item := range items {
+			files[item.Path] = item.Source
+		}
+	}
+	return files
 }
 
 // withoutBuilt leaves out what noteBuilt has found, unless that is only caches, which save time. Beside other
