@@ -123,6 +123,11 @@ func TestProofSeesOnlyThePatch(t *testing.T) {
 			before: "echo 'grep -qx fine lib/other' > tests/other", want: "not_in_patch", told: "lib",
 		},
 		{
+			name: "what they built before an attempt", command: rightFix + "; rm other",
+			task:   "attempts: 1\nchecks: [{run: 'mkdir -p lib; cp other lib; sh run-tests', report: stdout}]",
+			before: "echo 'grep -qx fine lib/other' > tests/other", want: "not_in_patch", told: "lib",
+		},
+		{
 			name: "an edited dependency", before: deps, task: "checks: [grep -q new deps/dep]",
 			command: rightFix + "; echo new > deps/dep",
 			want:    "not_in_patch", told: "deps/dep", after: "grep -q new deps/dep",

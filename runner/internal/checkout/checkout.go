@@ -6,6 +6,7 @@ package checkout
 
 import (
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -52,6 +53,9 @@ type Checkout struct {
 // takes the baseline. For a resumed run it brings the files to the last checkpoint.
 func Open(ctx context.Context, spec Spec) (*Checkout, error) {
 	c := &Checkout{spec: spec}
+	if spec.From != nil { // an attempt gets its ignored files
+		c.built = maps.Clone(spec.From.built)
+	}
 	err := c.open(ctx, c.enter, c.checkBase, c.confine, c.setUp,
 		c.carryIgnored, c.dropKeptCopy, c.carryTemp, c.install, c.track)
 	if err != nil {
