@@ -398,6 +398,11 @@ func TestProofMissesTestsThatNeverLoaded(t *testing.T) {
 			command: fix("1..1\nok 1 p.js"), want: "tests_lost",
 		},
 		{
+			name: "a test file of node's that exports exits", task: task, want: "tests_lost",
+			before:  report("") + `printf 'require("node:test"); test("b")\nexport {}' > p.test.js`,
+			command: fix("1..1\nok 1 p.test.js"),
+		},
+		{
 			name: "a helper of node's declares tests for others", task: task, before: report(""),
 			command: fix("1..1\nok 1 p.js") + `printf 'require("node:test")\nexports.t = () => test("b")' > p.js`,
 		},

@@ -17,6 +17,7 @@ import (
 var (
 	declaresTest = lazy.Regexp(`def test|(^|[^.\w])(test|it|describe)(\.\w+)*\(`)
 	exports      = lazy.Regexp(`(?m)^(export\s|(module\.)?exports\b)`)
+	namedAsTest  = lazy.Regexp(`[._-](test|spec)\.\w+$`)
 	// How code skips whichever test calls it, under pytest and JUnit.
 	skipsCaller = lazy.Regexp(`pytest\.(skip|xfail|importorskip)\(|from pytest import|SkipTest\b|` +
 		`org\.junit\.[\w.]*Assum|TestAbortedException`)
@@ -90,7 +91,8 @@ func (r *round) vanished(gaps map[string]testreport.Gap) (names []string) {
 func (r *round) exitedUnderNode() []string {
 	return slices.DeleteFunc(slices.Clone(r.verdict.Proof.Tests.Added), func(name string) bool {
 		source := r.sourceOf(name)
-		isHelper := exports().MatchString(source) // it declares tests for the files that load it
+		// A helper declares tests for the files that load it.
+		isHelper := exports().MatchString(source) && !namedAsTest().MatchString(name)
 		return !strings.Contains(source, "node:test") || !declaresTest().MatchString(source) || isHelper
 	})
 }
