@@ -182,6 +182,7 @@ func TestAdditions(t *testing.T) {
 	for text, want := range map[string]string{
 		"local/m: {window: 9}":                       "line 1: unknown key window",
 		"local/m: {context_window: many}":            "line 1: the value is of the wrong kind",
+		"local/m: {}\n---\nlocal/n: {}":              "second YAML document",
 		"[local/m]":                                  "wrong kind",
 		"m: {}":                                      "PROVIDER/NAME",
 		"lokal/m: {}":                                "PROVIDER/NAME",

@@ -75,6 +75,10 @@ func readFile(path string, providers []string) (map[string]Model, error) {
 	if err := decoder.Decode(&additions); err != nil && !errors.Is(err, io.EOF) {
 		return nil, plainYAMLError(err)
 	}
+	var more map[string]addition
+	if err := decoder.Decode(&more); len(more) > 0 || err != nil && !errors.Is(err, io.EOF) {
+		return nil, errors.New("it holds a second YAML document: take out the --- between the models")
+	}
 	models := map[string]Model{}
 	for _, id := range slices.Sorted(maps.Keys(additions)) {
 		provider, name, _ := strings.Cut(id, "/")
