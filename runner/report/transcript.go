@@ -29,6 +29,7 @@ type transcript struct {
 	grouped                    bool
 	looseDenials               int // in a row, outside any call
 	calls                      []*openCall
+	gaps                       []string // of the sandbox, as far as they have been told
 }
 
 type openCall struct {
@@ -65,9 +66,9 @@ func (r *transcript) add(e event.Event) {
 		if data.Sandbox.Backend != "" {
 			r.note(e, neutral, "sandbox: "+data.Sandbox.Backend)
 		}
-		for _, gap := range data.Sandbox.NotEnforced {
-			r.note(e, neutral, "not enforced: "+gap)
-		}
+		r.noteGaps(e, data.Sandbox)
+	case *event.Result: // commands may have met further ones
+		r.noteGaps(e, data.Sandbox)
 	case *event.Command:
 		r.command(e, data)
 	case *event.Check:
@@ -90,6 +91,16 @@ func (r *transcript) add(e event.Event) {
 	default:
 		if t, text := remark(e); text != "" {
 			r.note(e, t, text)
+		}
+	}
+}
+
+func (r *transcript) noteGaps(e event.Event, sandbox event.Sandbox) {
+	for _, gap := range sandbox.NotEnforced {
+		if !slices.Contains(r.gaps, gap) {
+			r.gaps = append(r.gaps, gap)
+			r.leaveStep()
+			r.note(e, neutral, "not enforced: "+gap)
 		}
 	}
 }
