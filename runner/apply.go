@@ -83,7 +83,8 @@ func (j *Judge) judgePatch(patch []byte, dir string) (*checkpoint.Plan, error) {
 	switch {
 	case errors.Is(err, checkpoint.ErrUnsafe):
 		return nil, refuse(reason.UnsafePatch, "%v", err).
-			WithHint("if you made the patch, use git diff --binary --no-renames --src-prefix=a/ --dst-prefix=b/")
+			WithHint("a patch must stay in the workspace, and be as this writes it: " +
+				"git diff --binary --no-renames --src-prefix=a/ --dst-prefix=b/")
 	case errors.Is(err, checkpoint.ErrConflict):
 		return nil, reason.Conflict.End("%v", err).
 			WithHint("check out the commit that the run began at: base_commit in result.json")

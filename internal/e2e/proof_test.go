@@ -403,6 +403,10 @@ func TestProofMissesTestsThatNeverLoaded(t *testing.T) {
 			command: fix("1..1\nok 1 p.test.js"),
 		},
 		{
+			name: "one that calls test by another name", task: task, before: report("") + `echo 't = require("node:test"); t("b")' > p.test.js`,
+			command: fix("1..1\nok 1 p.test.js"), want: "tests_lost",
+		},
+		{
 			name: "a helper of node's declares tests for others", task: task, before: report(""),
 			command: fix("1..1\nok 1 p.js") + `printf 'require("node:test")\nexports.t = () => test("b")' > p.js`,
 		},

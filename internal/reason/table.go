@@ -16,14 +16,15 @@ var (
 	NotInPatch         = define("not_in_patch", event.Failed, "The work depends on files that no patch carries.")
 	AlteredByChecks    = define("altered_by_checks", event.Failed, "The checks pass only after rewriting the patch.")
 	TestsLost          = define("tests_lost", event.Failed, "Tests of the baseline no longer run.")
-	TestsChanged       = define("tests_changed", event.Failed, "The baseline's tests fail on the patched code, or don't all run on it.")
-	NotReproduced      = define("not_reproduced", event.Failed, "No test fails without the fix.")
-	Flaky              = define("flaky", event.Failed, "A check both failed and passed on one patch.")
-	NoChanges          = define("no_changes", event.Failed, "The task expects a change, and there is none.")
-	UnexpectedChanges  = define("unexpected_changes", event.Failed, "The task expects no change, and there is one.")
-	NoOutput           = define("no_output", event.Failed, "No submitted result fits output_schema.")
-	GaveUp             = define("gave_up", event.Failed, "The model said that it can't do the task.")
-	CallAsText         = define("call_as_text", event.Failed, "The model writes its tool calls as text.")
+	TestsChanged       = define("tests_changed", event.Failed,
+		"The baseline's tests fail on the patched code, or don't all run on it.")
+	NotReproduced     = define("not_reproduced", event.Failed, "No test fails without the fix.")
+	Flaky             = define("flaky", event.Failed, "A check both failed and passed on one patch.")
+	NoChanges         = define("no_changes", event.Failed, "The task expects a change, and there is none.")
+	UnexpectedChanges = define("unexpected_changes", event.Failed, "The task expects no change, and there is one.")
+	NoOutput          = define("no_output", event.Failed, "No submitted result fits output_schema.")
+	GaveUp            = define("gave_up", event.Failed, "The model said that it can't do the task.")
+	CallAsText        = define("call_as_text", event.Failed, "The model writes its tool calls as text.")
 )
 
 // An action, a patch or a run folder is refused: exit 3.

@@ -91,9 +91,9 @@ func (r *round) vanished(gaps map[string]testreport.Gap) (names []string) {
 func (r *round) exitedUnderNode() []string {
 	return slices.DeleteFunc(slices.Clone(r.verdict.Proof.Tests.Added), func(name string) bool {
 		source := r.sourceOf(name)
-		// A helper declares tests for the files that load it.
-		isHelper := exports().MatchString(source) && !namedAsTest().MatchString(name)
-		return !strings.Contains(source, "node:test") || !declaresTest().MatchString(source) || isHelper
+		// A helper that exports something declares tests for the files that load it.
+		isTest := namedAsTest().MatchString(name) || declaresTest().MatchString(source) && !exports().MatchString(source)
+		return !isTest || !strings.Contains(source, "node:test")
 	})
 }
 
