@@ -34,7 +34,7 @@ func TestScripts(t *testing.T) {
 		Dir: "testdata/script", Setup: setUp, RequireExplicitExec: true,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"agentrun": agentrun, "exits": exits, "needs": needs, "repo": repo, "serve": serve,
-			"json": jsonField, "requests": requests, "sent": sent, "prefixes": prefixes, "await": await,
+			"json": jsonField, "requests": requests, "sent": sent, "prefixes": prefixes, "await": await, "slow": slow,
 		},
 	})
 }
@@ -86,6 +86,11 @@ func needs(ts *testscript.TestScript, _ bool, args []string) {
 	for _, program := range args {
 		testenv.Program(ts.Value(testingKey{}).(testing.TB), program)
 	}
+}
+
+// slow leaves the script to the slow tests.
+func slow(ts *testscript.TestScript, _ bool, _ []string) {
+	testenv.Slow(ts.Value(testingKey{}).(testing.TB))
 }
 
 // repo DIR enters DIR, and makes it a repository with one commit.

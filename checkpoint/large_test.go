@@ -25,6 +25,7 @@ func sample(t *testing.T, dir, name string) string {
 }
 
 func TestLargeFilesComeBackAfterTheRun(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	dir := testenv.Dir(t, files{"large": "mine", "huge": "mine too"})
 	grow(t, dir, maxPatched+1, "large")
@@ -72,6 +73,7 @@ func TestOnlyTheRunsOwnVersionsAreSuperseded(t *testing.T) {
 }
 
 func TestTouchOfHugeFileIsNoChange(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	dir := testenv.Dir(t, files{"huge": "mine"})
 	grow(t, dir, maxCopied+1, "huge")

@@ -59,6 +59,7 @@ func goProxy(t *testing.T, version string) string {
 }
 
 func TestToolchainGo(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	testenv.Program(t, "go")
 	added := goProxy(t, "v1.1.0")

@@ -63,6 +63,7 @@ func BenchmarkLong(b *testing.B) {
 }
 
 func TestALongRunLeaksNothing(t *testing.T) {
+	testenv.Slow(t)
 	testenv.Program(t, "bwrap")
 	requireNoLeaks(t, 300)
 }

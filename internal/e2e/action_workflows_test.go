@@ -39,6 +39,7 @@ func requireThreads(t *testing.T, threads []forgetest.Thread, states ...string) 
 }
 
 func TestWorkflowFixesABuildFromItsLog(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	hub := newForgeHub(t, forgetest.GitHub(t))
 	// The task's own checks pass, so only CI's log shows that there is work.
@@ -116,6 +117,7 @@ func TestWorkflowTriages(t *testing.T) {
 }
 
 func TestWorkflowKeepsOneUpgrade(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	if runtime.GOOS == "linux" {
 		testenv.Program(t, "bwrap")
@@ -145,6 +147,7 @@ git push -q `+h.forge.Direct+` feature && git checkout -q main`)
 }
 
 func TestWorkflowReviews(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	hub := newForgeHub(t, forgetest.GitHub(t))
 	hub.openPullRequest()

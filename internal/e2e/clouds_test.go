@@ -301,6 +301,7 @@ func TestSignInFailuresAreNamed(t *testing.T) {
 }
 
 func TestDoctorSaysHowItSignedIn(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	ways := signIns(t)
 	for name, want := range map[string]string{

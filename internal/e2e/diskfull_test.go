@@ -58,6 +58,7 @@ func (d smallDisk) run(t *testing.T, env []string, code int, argv ...string) str
 }
 
 func TestFullDisk(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	source, large := strings.Repeat("a line of source\n", 2000), strings.Repeat("0123456789abcde\n", 6000)
 	const fill = "head -c 5000000 /dev/zero"

@@ -126,6 +126,7 @@ func TestKillDuringACommandThatChangedGit(t *testing.T) {
 }
 
 func TestEditsMadeAfterAKillAreNotTheRuns(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for _, command := range []string{"rollback", "resume"} {
 		t.Run(command, func(t *testing.T) {

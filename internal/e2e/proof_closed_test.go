@@ -13,6 +13,7 @@ import (
 
 // A check can open a file by name in a folder that can't be listed, but no scan can find it there.
 func TestAFolderThatCannotBeListedHidesNothing(t *testing.T) {
+	slow(t)
 	for _, c := range []struct {
 		name, command, check string
 		code                 int

@@ -499,6 +499,7 @@ func TestHiddenFilesInTheRepository(t *testing.T) {
 
 // The three forms of an editable install each name the original's sources: a path file, a finder and a link.
 func TestCopiesStandInForTheirOriginal(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	python := testenv.Program(t, "python3")
 	const install = ` -m venv --without-pip .venv; site=$(echo .venv/lib/*/site-packages)

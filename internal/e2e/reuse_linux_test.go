@@ -26,6 +26,7 @@ echo > many/1/untracked; echo > many/2/ignored.log; chmod 700 many/3; chmod +x m
 mkdir -p deps/locked/in; chmod 500 deps/locked`
 
 func TestAKeptCopyCarriesNothingOver(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for _, backend := range hostBackends(t) {
 		t.Run(backend, func(t *testing.T) {

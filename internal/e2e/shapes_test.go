@@ -55,6 +55,7 @@ func shapedSite(t *testing.T, script, folder string) (watchedSite, string) {
 }
 
 func TestEveryShapeOfWorkspace(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	backends, random := hostBackends(t), rand.New(rand.NewPCG(*faultSeed, 0))
 	for _, shape := range workspaceShapes {

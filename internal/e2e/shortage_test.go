@@ -42,6 +42,7 @@ func TestTooFewDescriptorsNeverPickTheBackend(t *testing.T) {
 }
 
 func TestBatchFitsItsJobsToTheDescriptorLimit(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	site := e2e.NewSite(t, map[string]string{"a.txt": ""})
 	task := scriptedTask(t, site, "policy: {write: allow, terminal: allow}\nchecks: [test -f new.txt]",

@@ -120,6 +120,7 @@ func (b *browser) want(t *testing.T, script, want string) {
 }
 
 func TestPagesInChromium(t *testing.T) {
+	testenv.Slow(t)
 	b := newBrowser(t)
 
 	t.Run("a run", func(t *testing.T) {

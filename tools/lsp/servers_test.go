@@ -80,6 +80,7 @@ func TestGoplsMovesAPackage(t *testing.T) {
 }
 
 func TestPyright(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	files := map[string]string{
 		"lib.py":  "def greet() -> str:\n    return 'hi'\n",
