@@ -104,6 +104,9 @@ func (s *Swapped) apply(i int, st step, at string) error {
 	}
 	if st.Ignored || st.IsLink() {
 		defer chown(at, st.was)
+		if !st.IsLink() && s.linkWhole(i, st, at) {
+			return nil
+		}
 		return st.create(at)
 	}
 	// The file appears whole and with its time, so that a save at this instant is not taken for it.
@@ -117,6 +120,14 @@ func (s *Swapped) apply(i int, st step, at string) error {
 		return err
 	}
 	return os.Rename(temp, at) // the file system has no hard links
+}
+
+// linkWhole makes an ignored file appear whole and with its time, or after a kill it would pass for someone's save.
+// It is built aside, since nothing clears a temporary file out of an ignored folder. That takes one file system.
+func (s *Swapped) linkWhole(i int, st step, at string) bool {
+	whole := s.displaced(i) + "-new"
+	defer os.Remove(whole)
+	return st.create(whole) == nil && os.Link(whole, at) == nil
 }
 
 // Displaced yields each watched file that is set aside: its name, and where its content lies.
