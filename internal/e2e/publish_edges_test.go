@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -31,6 +32,7 @@ func testSubfolder(t *testing.T, s *forgeSite) {
 	for _, c := range s.requireStates("open").OnLines {
 		places = append(places, fmt.Sprint(c.Path, ":", c.Line))
 	}
+	slices.Sort(places)
 	requireEqual(t, fmt.Sprint(places), "[api/deps.txt:1 api/deps.txt:2]")
 
 	for path, want := range map[string]string{"api/locked/new": "denied", "outside": "unsafe_patch"} {
@@ -84,7 +86,9 @@ func testOddNames(t *testing.T, s *forgeSite) {
 	pull := s.requireStates("open")
 	requireHolds(t, pull.Branch, "agentrun/deps-all-lock-")
 	requireLacks(t, strings.ToLower(pull.Body), "skipped")
-	requireEqual(t, fmt.Sprint(pull.Reviewers), "[person team]")
+	if s.Kind != "gitea" { // there the repository belongs to no organisation, so it has no teams
+		requireEqual(t, fmt.Sprint(pull.Reviewers), "[person team]")
+	}
 }
 
 // testWithdrawals has runs without a patch that must leave the pull request open, and a branch that can't be deleted.
