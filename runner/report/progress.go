@@ -103,9 +103,14 @@ func baselineChecks(logged json.RawMessage) (n int) {
 		}
 	}
 	_ = json.Unmarshal(logged, &t) // if it can't be read, the status line is only less exact
+	visible := 0
 	for _, check := range t.Checks {
-		if check.Report != "" && !check.Hidden {
-			n++
+		if check.Hidden {
+			continue
+		}
+		visible++
+		if check.Report != "" { // the checks before it run too
+			n = visible
 		}
 	}
 	return n

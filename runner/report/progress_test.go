@@ -171,7 +171,7 @@ func TestStatusTellsOfTheBaselinesTests(t *testing.T) {
 	const task = `{"checks": [{"report": "stdout"}, {}, {"report": "*.xml"}, {"report": "stdout", "hidden": true}]}`
 	p.Event(event.Event{Data: &event.RunStarted{Task: []byte(task)}})
 	p.Event(event.Event{Data: &event.Baseline{}})
-	for _, want := range []string{"testing the baseline", "testing the baseline", "preparing"} {
+	for _, want := range []string{"testing the baseline", "testing the baseline", "testing the baseline", "preparing"} {
 		wantAll(t, fmt.Sprint(p.status("")), want)
 		p.Event(event.Event{Tool: event.PhaseBefore, Data: &event.Command{}})
 	}
