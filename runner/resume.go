@@ -90,8 +90,10 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 	if err != nil {
 		return Outcome{}, err
 	}
-	if err := p.judgeEarlierChanges(dir); err != nil && how.From != "0" {
-		return Outcome{}, err
+	if how.From != "0" { // a fork from the baseline keeps none of them
+		if err := p.judgeEarlierChanges(dir); err != nil {
+			return Outcome{}, err
+		}
 	}
 	resolved, err := p.storedTask(t)
 	if err != nil {
