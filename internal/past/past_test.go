@@ -9,6 +9,22 @@ import (
 	"agentrun/internal/testenv"
 )
 
+// lastChanges opens the repository, and lists what its last commit changed.
+func lastChanges(t *testing.T, dir string) (*Repo, []Change) {
+	t.Helper()
+	past, err := Open(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(past.Close)
+	commits := strings.Fields(testenv.Git(t, dir, "rev-parse", "HEAD~", "HEAD"))
+	changes, err := past.Changes(t.Context(), commits[0], commits[1])
+	if err != nil {
+		t.Fatal(err)
+	}
+	return past, changes
+}
+
 func TestPastListsTheChangesThatGitDoes(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
@@ -22,16 +38,7 @@ func TestPastListsTheChangesThatGitDoes(t *testing.T) {
 	if out, err := script.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	past, err := Open(dir)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer past.Close()
-	commits := strings.Fields(testenv.Git(t, dir, "rev-parse", "HEAD~", "HEAD"))
-	changes, err := past.Changes(t.Context(), commits[0], commits[1])
-	if err != nil {
-		t.Fatal(err)
-	}
+	_, changes := lastChanges(t, dir)
 	var paths []string
 	for _, change := range changes {
 		paths = append(paths, change.Path)
@@ -48,16 +55,7 @@ func TestContentIsAsCheckedOut(t *testing.T) {
 	testenv.WriteFiles(t, dir, map[string]string{"run.bat": "one\r\n"})
 	testenv.Git(t, dir, "add", "run.bat")
 	testenv.Git(t, dir, "commit", "-qm", "two")
-	past, err := Open(dir)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer past.Close()
-	commits := strings.Fields(testenv.Git(t, dir, "rev-parse", "HEAD~", "HEAD"))
-	changes, err := past.Changes(t.Context(), commits[0], commits[1])
-	if err != nil {
-		t.Fatal(err)
-	}
+	past, changes := lastChanges(t, dir)
 	if content, err := past.Content(changes[0]); string(content) != "one\r\n" {
 		t.Errorf("%q, %v", content, err)
 	}
