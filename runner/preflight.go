@@ -46,8 +46,8 @@ func (r *run) requirePrograms(ctx context.Context, steps ...step) error {
 	for _, s := range steps {
 		for _, command := range s.commands {
 			for _, program := range programs.Needed(command.Run) {
-				if !r.isSystemProgram(program) {
-					leads := first && strings.HasPrefix(strings.TrimSpace(command.Run), program)
+				leads := first && strings.HasPrefix(strings.TrimSpace(command.Run), program)
+				if r.isWorthSeeking(program, s.phase, leads) {
 					doubtful = append(doubtful, use{program, s.phase, command.Name, leads})
 				}
 			}
@@ -79,6 +79,10 @@ func (r *run) requirePrograms(ctx context.Context, steps ...step) error {
 		if !slices.Contains(lines, "missing:"+u.program) {
 			continue
 		}
+		if programs.IsRelative(u.program) {
+			return reason.ProgramMissing.End("the %s command %q runs %s, which is missing or not executable",
+				u.phase, u.command, u.program).WithHint("git ignores it, so no patch can bring it: make it in setup or install")
+		}
 		places := []string{u.program}
 		if !filepath.IsAbs(u.program) {
 			places = nil
@@ -101,11 +105,17 @@ func (r *run) requirePrograms(ctx context.Context, steps ...step) error {
 	return nil
 }
 
-// isSystemProgram spares most runs the start of a shell: no sandbox hides the system's programs.
-func (r *run) isSystemProgram(program string) bool {
+// isWorthSeeking spares most runs the start of a shell. No sandbox hides the system's programs, and one in
+// the workspace may be the model's to write, unless it is ignored and the task needs a patch.
+func (r *run) isWorthSeeking(program, phase string, first bool) bool {
+	if programs.IsRelative(program) {
+		place := filepath.Join(r.checkout.Root, program)
+		mustPass := phase != event.PhaseSkipIf && phase != event.PhaseContext
+		return mustPass && r.expectsChange() && r.checkout.Workspace.Ignored(place) && !r.mayAppear(place, phase, first)
+	}
 	_, ownPath := r.Task.Env["PATH"]
 	found, err := exec.LookPath(program)
-	return !ownPath && err == nil && fspath.InsideAny([]string{"/usr", "/bin", "/sbin", "/opt"}, found)
+	return ownPath || err != nil || !fspath.InsideAny([]string{"/usr", "/bin", "/sbin", "/opt"}, found)
 }
 
 // mayAppear reports whether the patch or another command could put a program at the place.

@@ -81,7 +81,7 @@ var (
 	InstallFailed   = define("install_failed", environment, "An install command failed.")
 	PrepareFailed   = define("prepare_failed", environment, "A prepare command failed.")
 	ContextFailed   = define("context_failed", environment, "A context file can't be attached.")
-	ProgramMissing  = define("program_missing", environment, "A command's program is not on the PATH.")
+	ProgramMissing  = define("program_missing", environment, "A command's program is missing.")
 	MCPFailed       = define("mcp_failed", environment, "An MCP server did not start.")
 	AgentMissing    = define("agent_missing", environment, "A hosted agent is not installed.")
 	AgentNotStarted = define("agent_not_started", environment, "A hosted agent could not start.")

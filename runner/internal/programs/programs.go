@@ -23,20 +23,25 @@ var (
 	wrappers = map[string]int{"env": 0, "exec": 0, "nice": 0, "nohup": 0, "xargs": 0, "timeout": 1}
 )
 
-// Needed returns, in order, the bare names and absolute paths that the line is sure to run.
+// Needed returns, in order, the programs that the line is sure to run.
+// A relative path is from the folder in which the line starts.
 func Needed(line string) []string {
 	file, err := syntax.NewParser().Parse(strings.NewReader(line), "")
 	if err != nil {
 		return nil // the shell will say what is wrong
 	}
-	var f finder
+	f := finder{moves: runs(file, func(name string) bool { return name == "cd" || name == "pushd" })}
 	f.statements(file.Stmts)
 	return f.found
 }
 
+// IsRelative reports whether a program is named by a relative path, and so is not sought on the PATH.
+func IsRelative(program string) bool { return strings.Contains(program, "/") && !path.IsAbs(program) }
+
 type finder struct {
 	found     []string
 	functions []string
+	moves     bool // the line changes its folder
 	uncertain bool // what runs from here on can't be told
 }
 
@@ -116,8 +121,7 @@ func (f *finder) call(call *syntax.CallExpr) {
 	for args := call.Args; len(args) > 0 && !f.uncertain; {
 		name := args[0].Lit()
 		switch {
-		case name == "", strings.ContainsAny(name, `\*?{~=`), name[0] == '-',
-			strings.Contains(name, "/") && !path.IsAbs(name):
+		case name == "", strings.ContainsAny(name, `\*?{~=`), name[0] == '-', f.moves && IsRelative(name):
 			return
 		case slices.Contains(inert, name), slices.Contains(probes, name), slices.Contains(f.functions, name):
 			return

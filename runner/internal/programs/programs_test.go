@@ -11,6 +11,7 @@ func TestNeeded(t *testing.T) {
 		"cd web && CI=1 npm test | tee log":     "npm tee",
 		"set -e\n(lint)\n{ time unit; }":        "lint unit",
 		`test -z "$(gofmt -l .)"`:               "gofmt",
+		"./build.sh && bin/tool":                "./build.sh bin/tool",
 		"! rg TODO":                             "rg",
 		"env A=1 timeout 60 /opt/x/tool --flag": "env timeout /opt/x/tool",
 		"timeout -k 5 60 tool":                  "timeout",
@@ -18,7 +19,7 @@ func TestNeeded(t *testing.T) {
 		"f() { helper; }; f; tool":              "tool",
 
 		// These may do without the program, or find it elsewhere.
-		"./build.sh && bin/tool":                   "",
+		"cd web && bin/tool":                       "",
 		`"$TOOL" run; ~/bin/tool; $(which x) y`:    "",
 		"tool || true":                             "",
 		"tool || exit 0":                           "",
