@@ -22,7 +22,6 @@ import (
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/internal/failure"
 	"agentrun/runner/internal/flock"
-	"agentrun/runner/internal/rows"
 	"agentrun/runner/report"
 	"agentrun/runner/task"
 )
@@ -167,11 +166,11 @@ func (b *batch) readItems() (taskName string, items []item, err error) {
 		}
 	}
 	list := newItemList(&b.Config)
-	rows.Read(b.Items, list)
+	list.Read()
 	if err := list.err(); err != nil {
 		return "", nil, err
 	}
-	for _, note := range list.notes {
+	for _, note := range list.Notes {
 		b.Progress.Note(note)
 	}
 	if len(list.unused) > 0 {

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	maxItems = 100_000
-	maxNotes = 20
+	maxItems  = 100_000
+	maxUnused = 20 // the columns that a note names
 )
 
 // item is a row that can run.
@@ -26,9 +26,9 @@ type item struct {
 
 func (it item) evaluated() bool { return it.entry.Task != nil }
 
-// itemList checks the rows of an items file against the task, and keeps the good ones. It implements rows.Sink.
+// itemList checks the rows of an items file against the task, and keeps the good ones.
 type itemList struct {
-	rows.Faults
+	rows.File
 	cfg      *Config
 	declared map[string]string // the task's variables, by rows.ColumnKey
 	ignored  map[string]bool   // by rows.ColumnKey
@@ -36,14 +36,11 @@ type itemList struct {
 	items   []item
 	unknown map[string]bool // the undeclared columns, each of which is told of once
 	unused  []string
-	notes   []string
 }
 
 func newItemList(cfg *Config) *itemList {
-	l := &itemList{
-		Faults: rows.Faults{File: cfg.Items}, cfg: cfg,
-		declared: map[string]string{}, ignored: map[string]bool{}, unknown: map[string]bool{},
-	}
+	l := &itemList{cfg: cfg, declared: map[string]string{}, ignored: map[string]bool{}, unknown: map[string]bool{}}
+	l.File = rows.File{Path: cfg.Items, Keys: []string{"id", "instance_id"}, Take: l.add}
 	for _, name := range cfg.Task.Vars() {
 		l.declared[rows.ColumnKey(name)] = name
 	}
@@ -60,21 +57,10 @@ func (l *itemList) err() error {
 	return l.Err()
 }
 
-func (l *itemList) IsKey(name string) bool {
-	key := rows.ColumnKey(name)
-	return key == "id" || key == "instance_id"
-}
-
-func (l *itemList) Note(line int, message string) {
-	if len(l.notes) < maxNotes {
-		l.notes = append(l.notes, fmt.Sprintf("%s:%d: %s", l.cfg.Items, line, message))
-	}
-}
-
-func (l *itemList) Row(row rows.Row) bool {
+func (l *itemList) add(row rows.Row) {
 	if len(l.items) == maxItems {
-		l.Fault(row.Line, "there are more items than the limit of 100,000", "split the file")
-		return false
+		l.Stop(row.Line, "there are more items than the limit of 100,000", "split the file")
+		return
 	}
 	it := item{position: len(l.items), vars: map[string]string{}}
 	cells := map[string]rows.Cell{}
@@ -114,7 +100,6 @@ func (l *itemList) Row(row rows.Row) bool {
 		l.checkBinding(row.Line, it)
 	}
 	l.items = append(l.items, it)
-	return l.HasRoom()
 }
 
 // checkUndeclared refuses a column that the task has no variable for. SWE-bench rows have many,
@@ -138,7 +123,7 @@ func (l *itemList) checkUndeclared(cell rows.Cell, cells map[string]rows.Cell) (
 	case !l.cfg.SWEBench:
 		l.Fault(cell.Line, message, "declare it under vars, or name it in --ignore-columns")
 	default: // a later row may still lack the variable that this looks like
-		if len(l.unused) < maxNotes && !slices.Contains(l.unused, cell.Name) {
+		if len(l.unused) < maxUnused && !slices.Contains(l.unused, cell.Name) {
 			l.unused = append(l.unused, strings.Clone(cell.Name))
 		}
 		return false

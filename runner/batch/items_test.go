@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"agentrun/internal/testenv"
-	"agentrun/runner/internal/rows"
 	"agentrun/runner/task"
 )
 
@@ -32,7 +31,7 @@ func read(t *testing.T, cfg Config, name, content string) string {
 	dir := testenv.Dir(t, map[string]string{name: content})
 	cfg.Task, cfg.Items = testTask(t), filepath.Join(dir, name)
 	list := newItemList(&cfg)
-	rows.Read(cfg.Items, list)
+	list.Read()
 	if err := list.err(); err != nil {
 		return strings.ReplaceAll(err.Error(), dir+"/", "")
 	}
@@ -184,7 +183,7 @@ func FuzzItems(f *testing.F) {
 	template := testTask(f)
 	f.Fuzz(func(t *testing.T, text string, swebench bool) {
 		list := newItemList(&Config{Task: template, Items: "items", SWEBench: swebench})
-		rows.Parse("items", []byte(strings.ToValidUTF8(text, "?")), list)
+		list.Parse([]byte(strings.ToValidUTF8(text, "?")))
 		if problems, ok := errors.AsType[task.Problems](list.err()); ok {
 			for _, p := range problems {
 				if p.Line < 0 || p.Line > len(text)+1 || p.Message == "" {

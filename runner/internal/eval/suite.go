@@ -42,9 +42,9 @@ type item struct {
 	digest string         // of its start and tests folders
 }
 
-// suite is a suite as it is read. It implements rows.Sink.
+// suite is a suite as it is read.
 type suite struct {
-	rows.Faults
+	rows.File
 	dir    string // absolute
 	repo   string // of the items that name none
 	items  []item
@@ -54,17 +54,18 @@ type suite struct {
 
 // readSuite reads and checks the suite in a folder, or the one whose items file path is.
 func readSuite(path, repo string) (*suite, error) {
-	s := &suite{Faults: rows.Faults{File: path}, repo: repo, pasts: map[string]*past.Repo{}}
 	if isDir(path) {
 		names := []string{itemsFile, "items.yaml", "items.yml", "items.csv", "items.json"}
 		first := slices.IndexFunc(names, func(name string) bool { return fspath.Exists(filepath.Join(path, name)) })
-		s.File = filepath.Join(path, names[max(first, 0)])
+		path = filepath.Join(path, names[max(first, 0)])
 	}
-	var err error
-	if s.dir, err = fspath.Real(filepath.Dir(s.File)); err != nil {
+	dir, err := fspath.Real(filepath.Dir(path))
+	if err != nil {
 		return nil, err
 	}
-	rows.Read(s.File, s)
+	s := &suite{dir: dir, repo: repo, pasts: map[string]*past.Repo{}}
+	s.File = rows.File{Path: path, Keys: []string{"id"}, Take: s.add}
+	s.Read()
 	for _, history := range s.pasts {
 		s.places = append(s.places, history.Places()...)
 		history.Close()
@@ -75,14 +76,10 @@ func readSuite(path, repo string) (*suite, error) {
 	return s, s.Err()
 }
 
-func (s *suite) IsKey(name string) bool { return rows.ColumnKey(name) == "id" }
-
-func (s *suite) Note(int, string) {}
-
-func (s *suite) Row(row rows.Row) bool {
+func (s *suite) add(row rows.Row) {
 	if len(s.items) == maxItems {
-		s.Fault(row.Line, "there are more items than the limit of 10,000", "split the suite")
-		return false
+		s.Stop(row.Line, "there are more items than the limit of 10,000", "split the suite")
+		return
 	}
 	it := item{line: row.Line, vars: map[string]string{}}
 	for _, cell := range row.Cells {
@@ -100,7 +97,7 @@ func (s *suite) Row(row rows.Row) bool {
 	id, base, repo, checks := take("id"), take("base"), take("repo"), take("checks")
 	take("commit") // only for the reader
 	if !s.checkID(row.Line, id) {
-		return s.HasRoom()
+		return
 	}
 	it.id = id
 	it.source = s.locate(it, repo, base)
@@ -117,7 +114,6 @@ func (s *suite) Row(row rows.Row) bool {
 	}
 	it.digest = digestOf(filepath.Join(s.dir, id, startDir), filepath.Join(s.dir, id, testsDir))
 	s.items = append(s.items, it)
-	return s.HasRoom()
 }
 
 func (s *suite) checkID(line int, id string) bool {

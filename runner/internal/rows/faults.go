@@ -10,29 +10,36 @@ import (
 	"agentrun/runner/task"
 )
 
-const maxProblems = 100
+const (
+	maxProblems = 100
+	maxNotes    = 20
+)
 
-// Faults collects what is wrong with a file of items. A Sink embeds it for its Fault method.
-type Faults struct {
-	File     string
-	problems task.Problems
-	idLines  map[string]int
-}
-
-// Fault notes a problem, and reports whether there is room for more.
-func (f *Faults) Fault(line int, message, hint string) bool {
-	problem := task.Problem{File: f.File, Line: line, Message: message, Hint: hint}
-	if f.HasRoom() && !slices.Contains(f.problems, problem) { // a fault of a CSV header comes with each row
+// Fault notes a problem.
+func (f *File) Fault(line int, message, hint string) {
+	problem := task.Problem{File: f.Path, Line: line, Message: message, Hint: hint}
+	if f.more() && !slices.Contains(f.problems, problem) { // a fault of a CSV header comes with each row
 		f.problems = append(f.problems, problem)
 	}
-	return f.HasRoom()
 }
 
-// HasRoom is false once there are more problems than Err lists.
-func (f *Faults) HasRoom() bool { return len(f.problems) <= maxProblems }
+// Stop notes a problem that ends the reading.
+func (f *File) Stop(line int, message, hint string) {
+	f.Fault(line, message, hint)
+	f.stopped = true
+}
+
+// more is false after Stop, and once there are more problems than Err lists.
+func (f *File) more() bool { return !f.stopped && len(f.problems) <= maxProblems }
+
+func (f *File) note(line int, message string) {
+	if len(f.Notes) < maxNotes {
+		f.Notes = append(f.Notes, fmt.Sprintf("%s:%d: %s", f.Path, line, message))
+	}
+}
 
 // BindFault notes, at the item's line, the error with which a task has refused its variables.
-func (f *Faults) BindFault(line int, prefix string, err error) {
+func (f *File) BindFault(line int, prefix string, err error) {
 	problems, located := errors.AsType[task.Problems](err)
 	if !located {
 		f.Fault(line, err.Error(), "")
@@ -46,7 +53,7 @@ func (f *Faults) BindFault(line int, prefix string, err error) {
 }
 
 // ClaimID reports whether the item has an id, and no earlier item's id has the same key.
-func (f *Faults) ClaimID(line int, id, key string) bool {
+func (f *File) ClaimID(line int, id, key string) bool {
 	if f.idLines == nil {
 		f.idLines = map[string]int{}
 	}
@@ -64,15 +71,15 @@ func (f *Faults) ClaimID(line int, id, key string) bool {
 }
 
 // Err returns the problems in the order of the file, or nil.
-func (f *Faults) Err() error {
+func (f *File) Err() error {
 	if len(f.problems) == 0 {
 		return nil
 	}
 	listed := slices.Clone(f.problems[:min(len(f.problems), maxProblems)])
 	slices.SortStableFunc(listed, func(a, b task.Problem) int { return cmp.Compare(a.Line, b.Line) })
-	if !f.HasRoom() {
+	if len(f.problems) > maxProblems {
 		more := fmt.Sprintf("it has more problems than these %d", maxProblems)
-		listed = append(listed, task.Problem{File: f.File, Message: more})
+		listed = append(listed, task.Problem{File: f.Path, Message: more})
 	}
 	return listed
 }

@@ -11,61 +11,55 @@ import (
 
 const objectHint = `write one object for each item, such as {"id": "a", "issue": "…"}`
 
-func parseLines(text []byte, sink Sink) {
+func (f *File) parseLines(text []byte) {
 	number := 0
 	for line := range bytes.Lines(text) {
 		number++
-		line = bytes.TrimSpace(line)
-		if len(line) == 0 {
-			continue
-		}
-		var more bool
-		if json.Valid(line) {
-			more = object(line, number, sink)
-		} else {
-			more = sink.Fault(number, "invalid JSON: "+json.Unmarshal(line, new(struct{})).Error(),
-				"each line must be one whole object")
-		}
-		if !more {
+		switch line = bytes.TrimSpace(line); {
+		case !f.more():
 			return
+		case json.Valid(line):
+			f.object(line, number)
+		case len(line) > 0:
+			f.Fault(number, "invalid JSON: "+json.Unmarshal(line, new(struct{})).Error(), "each line must be one whole object")
 		}
 	}
 }
 
-func parseArray(text []byte, sink Sink) {
+func (f *File) parseArray(text []byte) {
 	if !json.Valid(text) {
 		err := json.Unmarshal(text, new([]struct{}))
 		line := 0
 		if syntax, ok := err.(*json.SyntaxError); ok { //nolint:errorlint // it is never wrapped
 			line = 1 + bytes.Count(text[:max(0, syntax.Offset-1)], []byte("\n"))
 		}
-		sink.Fault(line, "invalid JSON: "+err.Error(), objectHint)
+		f.Fault(line, "invalid JSON: "+err.Error(), objectHint)
 		return
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	_, _ = decoder.Token() // the text is valid, so the decoder can't fail
-	for line, counted := 1, 0; decoder.More(); {
+	for line, counted := 1, 0; decoder.More() && f.more(); {
 		var element json.RawMessage
 		_ = decoder.Decode(&element)
 		start := int(decoder.InputOffset()) - len(element)
 		line, counted = line+bytes.Count(text[counted:start], []byte("\n")), start
-		if !object(element, line, sink) {
-			return
-		}
+		f.object(element, line)
 	}
 }
 
 // object reads valid JSON key by key, as a map would hide a key that occurs twice.
-func object(text []byte, line int, sink Sink) bool {
+func (f *File) object(text []byte, line int) {
 	if text[0] != '{' {
-		return sink.Fault(line, "the item is not a JSON object", objectHint)
+		f.Fault(line, "the item is not a JSON object", objectHint)
+		return
 	}
 	row := Row{Line: line}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	_, _ = decoder.Token()
 	for decoder.More() {
 		if len(row.Cells) == maxColumns {
-			return tooWide(line, sink)
+			f.Fault(line, tooWide, "")
+			return
 		}
 		key, _ := decoder.Token()
 		var value json.RawMessage
@@ -83,7 +77,7 @@ func object(text []byte, line int, sink Sink) bool {
 		}
 		row.Cells = append(row.Cells, cell)
 	}
-	return sink.Row(row)
+	f.Take(row)
 }
 
 // AppendLine writes the row, a struct, as a line of JSON at the end of a file.

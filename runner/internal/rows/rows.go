@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"agentrun/internal/textfile"
+	"agentrun/runner/task"
 )
 
 const (
@@ -32,68 +33,56 @@ type Cell struct {
 	Unset       bool // null, or an empty CSV cell
 }
 
-// Sink takes what a file holds. Reading stops once Row or Fault returns false.
-type Sink interface {
-	Row(Row) bool
-	Fault(line int, message, hint string) bool
-	// Note tells of something that was passed over.
-	Note(line int, message string)
-	// IsKey reports whether a column of this name identifies the rows, and so marks a CSV header.
-	IsKey(name string) bool
+// File reads a file of items, and collects what is wrong with it.
+type File struct {
+	Path  string
+	Keys  []string  // the columns that may identify a row, by ColumnKey; one of them marks a CSV header
+	Take  func(Row) // gets each row
+	Notes []string  // tell of what was passed over
+
+	problems task.Problems
+	stopped  bool
+	idLines  map[string]int
 }
 
-// Read passes the file's rows and faults to sink.
-func Read(path string, sink Sink) {
-	text, err := textfile.Read(path, maxFileBytes)
-	if err == nil {
-		Parse(path, text, sink)
-		return
-	}
-	if fault, ok := errors.AsType[*textfile.Error](err); ok {
-		sink.Fault(fault.Line, fault.Message+": it may be Windows-1252, or another code page",
+// Read passes the file's rows to Take.
+func (f *File) Read() {
+	text, err := textfile.Read(f.Path, maxFileBytes)
+	fault, isNotUTF8 := errors.AsType[*textfile.Error](err)
+	switch cause := errors.Unwrap(err); {
+	case err == nil:
+		f.Parse(text)
+	case isNotUTF8:
+		f.Fault(fault.Line, fault.Message+": it may be Windows-1252, or another code page",
 			`save the file as UTF-8; a spreadsheet calls that "CSV UTF-8"`)
-		return
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission):
+		f.Fault(0, "can't be read: "+cause.Error(), "")
+	default:
+		f.Fault(0, "can't be read: "+cause.Error(), "items are JSON Lines, CSV or YAML; save a spreadsheet as CSV")
 	}
-	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		err = cause.Err
-	}
-	hint := "items are JSON Lines, CSV or YAML; save a spreadsheet as CSV"
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
-		hint = ""
-	}
-	sink.Fault(0, "can't be read: "+err.Error(), hint)
 }
 
 // Parse is Read for UTF-8 text with LF line ends.
-func Parse(name string, text []byte, sink Sink) {
-	start := bytes.TrimSpace(text)
-	begins := func(prefix string) bool { return bytes.HasPrefix(start, []byte(prefix)) }
-	parseJSON := parseLines
-	if begins("[") {
-		parseJSON = parseArray
-	}
-	switch strings.ToLower(filepath.Ext(name)) {
-	case ".jsonl", ".ndjson", ".json":
-		parseJSON(text, sink)
-	case ".yaml", ".yml":
-		parseYAML(text, sink)
-	case ".csv", ".tsv":
-		parseCSV(text, sink)
-	default: // a pipe, say
-		switch {
-		case begins("{"), begins("["):
-			parseJSON(text, sink)
-		case begins("-"), begins("#"):
-			parseYAML(text, sink)
-		default:
-			parseCSV(text, sink)
-		}
+func (f *File) Parse(text []byte) {
+	begins := func(prefix string) bool { return bytes.HasPrefix(bytes.TrimSpace(text), []byte(prefix)) }
+	format := formats[strings.ToLower(filepath.Ext(f.Path))] // a pipe has none, so its start decides
+	switch {
+	case begins("[") && (format == "json" || format == ""):
+		f.parseArray(text)
+	case format == "json", format == "" && begins("{"):
+		f.parseLines(text)
+	case format == "yaml", format == "" && (begins("-") || begins("#")):
+		f.parseYAML(text)
+	default:
+		f.parseCSV(text)
 	}
 }
 
-func tooWide(line int, sink Sink) bool {
-	return sink.Fault(line, fmt.Sprintf("there are more columns than the limit of %d", maxColumns), "")
+var formats = map[string]string{
+	".jsonl": "json", ".ndjson": "json", ".json": "json", ".yaml": "yaml", ".yml": "yaml", ".csv": "csv", ".tsv": "csv",
 }
+
+var tooWide = fmt.Sprintf("there are more columns than the limit of %d", maxColumns)
 
 // ColumnKey lets the heading "Base ref" name the variable base-ref. No two of a task's variables have one key.
 func ColumnKey(name string) string {
