@@ -5,6 +5,8 @@ import (
 	"sort"
 	"strconv"
 	"strings"
+
+	"agentrun/internal/lazy"
 )
 
 // Past this size, parsing a file again to find an error's exact line takes too long.
@@ -56,14 +58,13 @@ func firstFailingLine(lines [][]byte, want error) int {
 func (e *Error) diagnose(cause, line string) {
 	indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
 	says := func(words string) bool { return strings.Contains(cause, words) }
-	switch {
+	switch alias := aliasValue().FindStringSubmatch(line); {
 	case strings.Contains(indent, "\t"):
 		e.Message, e.Hint = "a tab indents this line", "YAML is indented with spaces"
-	case valueStartingWith(line, "*") != "" && (says("alphabetic or numeric") || says("unknown anchor")):
-		word := valueStartingWith(line, "*")
-		e.Message = "YAML reads " + word + " as an alias, and no anchor has that name"
-		e.Hint = "put a pattern in quotes: " + strconv.Quote(word)
-	case valueStartingWith(line, "{{") != "":
+	case alias != nil && (says("alphabetic or numeric") || says("unknown anchor")):
+		e.Message = "YAML reads " + alias[1] + " as an alias, and no anchor has that name"
+		e.Hint = "put a pattern in quotes: " + strconv.Quote(alias[1])
+	case placeholderValue().MatchString(line):
 		e.Message, e.Hint = "YAML reads a value that starts with {{ as a mapping", `put it in quotes: "{{ vars.NAME }}"`
 	case strings.HasPrefix(line[len(indent):], "```"):
 		e.Message, e.Hint = "this line is a Markdown code fence", "remove it, and the one at the end"
@@ -82,20 +83,10 @@ func (e *Error) diagnose(cause, line string) {
 	}
 }
 
-// valueStartingWith returns the first unquoted word of a line that starts a value with prefix.
-func valueStartingWith(line, prefix string) string {
-	for i := range len(line) {
-		if !strings.HasPrefix(line[i:], prefix) {
-			continue
-		}
-		before := strings.TrimRight(line[:i], " ")
-		if before == "" || strings.ContainsAny(before[len(before)-1:], ":-[,") {
-			word := line[i:]
-			if end := strings.IndexAny(word, " ,]}\n"); end >= 0 {
-				word = word[:end]
-			}
-			return word
-		}
-	}
-	return ""
-}
+// valueStart is what stands before an unquoted value.
+const valueStart = `(?:^|[-:[,]) *`
+
+var (
+	aliasValue       = lazy.Regexp(valueStart + `(\*[^ ,\]}\n]*)`)
+	placeholderValue = lazy.Regexp(valueStart + `\{\{`)
+)

@@ -29,22 +29,16 @@ func parseJSON(data []byte) (*yaml.Node, error) {
 	return p.value(1)
 }
 
-func (p *jsonParser) token() (json.Token, error) {
-	token, err := p.decoder.Token()
+func (p *jsonParser) token() json.Token {
+	token, _ := p.decoder.Token() // isJSON has found the text valid
 	end := p.decoder.InputOffset()
 	p.line += bytes.Count(p.data[p.offset:end], []byte("\n"))
 	p.offset = end
-	if err != nil {
-		return nil, &Error{Line: p.line, Message: "invalid JSON: " + err.Error()}
-	}
-	return token, nil
+	return token
 }
 
 func (p *jsonParser) value(depth int) (*yaml.Node, error) {
-	token, err := p.token()
-	if err != nil {
-		return nil, err
-	}
+	token := p.token()
 	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Value: "null", Line: p.line}
 	switch token := token.(type) {
 	case string:
@@ -61,22 +55,17 @@ func (p *jsonParser) value(depth int) (*yaml.Node, error) {
 		if token == '{' {
 			node.Kind, node.Tag = yaml.MappingNode, "!!map"
 		}
-		return node, p.content(node, depth)
+		for p.decoder.More() {
+			if depth > maxDepth {
+				return nil, tooDeep(p.line)
+			}
+			inner, err := p.value(depth + 1)
+			if err != nil {
+				return nil, err
+			}
+			node.Content = append(node.Content, inner)
+		}
+		p.token() // the closing bracket
 	}
 	return node, nil
-}
-
-func (p *jsonParser) content(node *yaml.Node, depth int) error {
-	for p.decoder.More() {
-		if depth > maxDepth {
-			return tooDeep(p.line)
-		}
-		inner, err := p.value(depth + 1)
-		if err != nil {
-			return err
-		}
-		node.Content = append(node.Content, inner)
-	}
-	_, err := p.token()
-	return err
 }
