@@ -59,25 +59,22 @@ func (d decoder) reject(path, complaint, hint string) {
 }
 
 func (d decoder) value(node *yaml.Node, path string, f field, v reflect.Value) {
-	switch {
+	switch t := v.Type(); {
 	case d.full():
 		d.markRejected(path)
-		return
+	case isNull(node) && f.key == "vars" && path != "vars":
+		d.reject(path, "has no value", `give a default ("" is an empty one), or write {required: true}`)
+	case isNull(node) && f.is("empty"):
+		d.reject(path, "has no value", `write "" for empty text`)
 	case isNull(node):
-		d.rejectNull(path, f)
-		return
-	case entries(node) > maxEntries && v.Type() != jsonType && !strings.HasPrefix(path, "policy."):
+		d.reject(path, "has no value", "give it one, or remove it")
+	case entries(node) > maxEntries && t != jsonType && !strings.HasPrefix(path, "policy."):
 		d.reject(path, fmt.Sprintf("has more than the limit of %d entries", maxEntries), "")
-		return
 	case isUnquotedPlaceholder(node):
 		d.reject(path, "starts with {{, which YAML reads as a mapping", `put it in quotes: "{{ vars.NAME }}"`)
-		return
-	}
-	if v.Kind() == reflect.Pointer {
-		v.Set(reflect.New(v.Type().Elem()))
-		v = v.Elem()
-	}
-	switch t := v.Type(); {
+	case t.Kind() == reflect.Pointer:
+		v.Set(reflect.New(t.Elem()))
+		d.value(node, path, f, v.Elem())
 	case t == durationType:
 		v.Set(reflect.ValueOf(d.duration(node, path)))
 	case t == networkType:
@@ -99,17 +96,6 @@ func (d decoder) value(node *yaml.Node, path string, f field, v reflect.Value) {
 	default:
 		v.SetFloat(d.number(node, path, f, false))
 	}
-}
-
-func (d decoder) rejectNull(path string, f field) {
-	hint := "give it one, or remove it"
-	switch {
-	case f.key == "vars" && path != "vars":
-		hint = `give a default ("" is an empty one), or write {required: true}`
-	case f.is("empty"):
-		hint = `write "" for empty text`
-	}
-	d.reject(path, "has no value", hint)
 }
 
 func (d decoder) recordOrShort(node *yaml.Node, path string, v reflect.Value) {

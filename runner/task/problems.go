@@ -143,8 +143,8 @@ func parent(path string) string { return path[:max(0, strings.LastIndexAny(path,
 // quote shows a user's text in a message: on one line, and not too long.
 func quote(text string) string {
 	const maxRunes = 60
-	if quoted := fmt.Sprintf("%.*q", maxRunes, text); len([]rune(text)) > maxRunes {
-		return quoted + "…"
+	if len([]rune(text)) > maxRunes {
+		return fmt.Sprintf("%.*q…", maxRunes, text)
 	}
 	return fmt.Sprintf("%q", text)
 }
