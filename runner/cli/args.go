@@ -14,7 +14,6 @@ import (
 // reorderArgs puts the arguments in the one order that the library parses: the
 // command, its flags, then the rest. A first word that is no command is a task to run.
 func reorderArgs(app *cli.App, args []string) ([]string, error) {
-	known := everyFlag(app.Commands)
 	var flags, words []string
 	commandWords := len(args) // how many words stand before any "--"
 	for i := 1; i < len(args); i++ {
@@ -25,7 +24,7 @@ func reorderArgs(app *cli.App, args []string) ([]string, error) {
 			commandWords, words, i = len(words), append(words, args[i+1:]...), len(args)
 		case len(arg) < 2 || arg[0] != '-':
 			words = append(words, arg)
-		case !takesValue(known, name) || hasValue:
+		case !takesValue(app.Commands, name) || hasValue:
 			flags = append(flags, arg)
 		case i+1 == len(args):
 			return nil, usage("", "%s needs a value", arg)
@@ -72,18 +71,14 @@ func reorderArgs(app *cli.App, args []string) ([]string, error) {
 	return slices.Concat(path, flags, []string{"--"}, words), nil
 }
 
-func everyFlag(commands []*cli.Command) []cli.Flag {
-	var flags []cli.Flag
-	for _, command := range commands {
-		flags = slices.Concat(flags, command.Flags, everyFlag(command.Subcommands))
-	}
-	return flags
-}
-
-func takesValue(flags []cli.Flag, name string) bool {
-	return slices.ContainsFunc(flags, func(flag cli.Flag) bool {
+// takesValue reports whether any of the commands has a flag of this name that is not a switch.
+func takesValue(commands []*cli.Command, name string) bool {
+	matches := func(flag cli.Flag) bool {
 		_, isBool := flag.(*cli.BoolFlag)
 		return !isBool && slices.Contains(flag.Names(), name)
+	}
+	return slices.ContainsFunc(commands, func(command *cli.Command) bool {
+		return slices.ContainsFunc(command.Flags, matches) || takesValue(command.Subcommands, name)
 	})
 }
 

@@ -181,6 +181,6 @@ func schedulingConfig(c *cli.Context) (cfg batch.Config, err error) {
 		}
 		return nil
 	}
-	cfg.Bind, cfg.Run, err = readFlags(c)
+	cfg.Bind, cfg.Run, err = readFlags(c, task.Options{})
 	return cfg, err
 }

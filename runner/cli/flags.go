@@ -79,45 +79,41 @@ func outputFlags() []cli.Flag {
 }
 
 // readFlags reads whichever of the flags of a task and of a run the command has.
-func readFlags(c *cli.Context) (task.Options, runner.Options, error) {
-	bind, bindErr := taskOptions(c)
+// It adds the first to bind, which says what the command can do without.
+func readFlags(c *cli.Context, bind task.Options) (task.Options, runner.Options, error) {
+	vars, varsErr := readVars(c)
+	bind.Vars, bind.Model, bind.BaseURL = vars, c.String("model"), c.String("base-url")
+	bind.Sandbox, bind.Isolate = c.String("sandbox"), c.Bool("isolate")
 	opts, optsErr := runOptions(c)
-	return bind, opts, errors.Join(bindErr, optsErr)
+	return bind, opts, errors.Join(varsErr, optsErr)
 }
 
-func taskOptions(c *cli.Context) (task.Options, error) {
-	opts := task.Options{
-		Vars: map[string]string{}, Model: c.String("model"), BaseURL: c.String("base-url"),
-		Sandbox: c.String("sandbox"), Isolate: c.Bool("isolate"),
-	}
-	stdinRead := false
+func readVars(c *cli.Context) (map[string]string, error) {
+	vars, stdinRead := map[string]string{}, false
 	for _, flag := range []string{"var", "var-file"} {
 		for _, pair := range c.StringSlice(flag) {
 			name, value, ok := strings.Cut(pair, "=")
-			if !ok || name == "" {
-				return opts, usage("write --var NAME=VALUE, or --var-file NAME=PATH", "--%s %q has no name before an =", flag, pair)
-			}
-			if flag == "var-file" && value == "" {
-				return opts, usage("write --var-file NAME=PATH", "--var-file %s has no path", name)
-			}
-			if _, twice := opts.Vars[name]; twice {
-				return opts, usage("keep one", "the variable %s is given twice", name)
-			}
-			if flag == "var-file" {
-				if value == "-" && stdinRead {
-					return opts, usage("put the other values in files", "only one --var-file can read stdin")
-				}
-				stdinRead = stdinRead || value == "-"
+			switch _, twice := vars[name]; {
+			case !ok || name == "":
+				return nil, usage("write --var NAME=VALUE, or --var-file NAME=PATH", "--%s %q has no name before an =", flag, pair)
+			case flag == "var-file" && value == "":
+				return nil, usage("write --var-file NAME=PATH", "--var-file %s has no path", name)
+			case twice:
+				return nil, usage("keep one", "the variable %s is given twice", name)
+			case flag == "var":
+				vars[name] = value
+			case value == "-" && stdinRead:
+				return nil, usage("put the other values in files", "only one --var-file can read stdin")
+			default:
 				text, err := readText(value)
 				if err != nil {
-					return opts, fmt.Errorf("--var-file %s: %w", name, err)
+					return nil, fmt.Errorf("--var-file %s: %w", name, err)
 				}
-				value = string(text)
+				vars[name], stdinRead = string(text), stdinRead || value == "-"
 			}
-			opts.Vars[name] = value
 		}
 	}
-	return opts, nil
+	return vars, nil
 }
 
 // readText reads a file, or for "-" stdin, which is otherwise never read.
@@ -156,12 +152,10 @@ var rulesOnly = task.Options{Unbound: true, NoPrompt: true, NoModel: true}
 
 // loadTask reads the task at path, and the flags around it. mayLack says what the command can do without.
 func loadTask(c *cli.Context, path string, mayLack task.Options) (*task.Task, runner.Options, error) {
-	bind, opts, err := readFlags(c)
+	bind, opts, err := readFlags(c, mayLack)
 	if err != nil {
 		return nil, opts, err
 	}
-	bind.Unbound, bind.NoPrompt, bind.NoModel = mayLack.Unbound, mayLack.NoPrompt, mayLack.NoModel
-	bind.Checking = mayLack.Checking
 	t, err := task.Load(path, bind)
 	return t, opts, err
 }

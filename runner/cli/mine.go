@@ -88,6 +88,6 @@ func mineConfig(c *cli.Context) (cfg eval.MineConfig, err error) {
 	if cfg.Task, err = task.Open(c.Args().First()); err != nil {
 		return cfg, err
 	}
-	cfg.Bind, cfg.Run, err = readFlags(c)
+	cfg.Bind, cfg.Run, err = readFlags(c, task.Options{})
 	return cfg, err
 }

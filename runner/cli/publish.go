@@ -9,7 +9,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"agentrun/internal/fspath"
 	"agentrun/internal/reason"
 	"agentrun/runner"
 	"agentrun/runner/batch"
@@ -53,11 +52,10 @@ func publish(c *cli.Context) error {
 	if c.String("task") == "" {
 		return usage("name a copy that you trust, such as the one in this checkout", "publish needs --task")
 	}
-	bind, opts, err := readFlags(c)
+	bind, opts, err := readFlags(c, task.Options{Unbound: true, NoPrompt: true, NoModel: true, Publishing: true})
 	if err != nil {
 		return err
 	}
-	bind.Unbound, bind.NoPrompt, bind.NoModel, bind.Publishing = true, true, true, true
 	switch {
 	case c.IsSet("items"):
 		opts.Out = c.Args().First()
@@ -80,7 +78,7 @@ func publish(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	if pull := t.Publish.PullRequest; pull != nil && pull.Branch == "" && isBatchItem(dir) {
+	if pull := t.Publish.PullRequest; pull != nil && pull.Branch == "" && batch.ItemAt(dir) == filepath.Base(dir) {
 		return usage("publish the batch's folder with --items; a file with this item alone will do",
 			"%s is an item of a batch, which has a branch of its own", c.Args().First())
 	}
@@ -92,9 +90,6 @@ func publish(c *cli.Context) error {
 	}
 	return publishExit(outcomes)
 }
-
-// isBatchItem reports whether the run folder lies in a batch's, and not merely beside other runs.
-func isBatchItem(dir string) bool { return fspath.Exists(filepath.Join(dir, "..", "_batch")) }
 
 func publishBatch(c *cli.Context, cfg batch.Config) (err error) {
 	if err := itemFlags(c, &cfg); err != nil {

@@ -43,7 +43,7 @@ func resume(c *cli.Context) error {
 	if c.IsSet("message") && strings.TrimSpace(c.String("message")) == "" {
 		return usage("leave it out to go on without one", "--message is empty")
 	}
-	overrides, opts, err := readFlags(c)
+	overrides, opts, err := readFlags(c, task.Options{})
 	if err != nil {
 		return err
 	}

@@ -48,11 +48,17 @@ func deadlineWriters(opts *runner.Options) (stdout, stderr io.Writer) {
 	return newDeadlineWriter(os.Stdout, timeUp), newDeadlineWriter(os.Stderr, timeUp)
 }
 
-func (o *deadlineWriter) Write(p []byte) (written int, err error) {
+func (o *deadlineWriter) Write(p []byte) (written int, _ error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for chunk := range slices.Chunk(p, chunkSize) {
-		if err := o.send(slices.Clone(chunk)); err != nil {
+		chunk = slices.Clone(chunk) // a write that stalls outlives this call
+		var err error
+		if o.stalled || !await(o.timeUp, stallTimeout, func() { _, err = o.file.Write(chunk) }) {
+			o.stalled = true
+			return written, errStalled
+		}
+		if err != nil {
 			return written, err
 		}
 		written += len(chunk)
@@ -60,31 +66,11 @@ func (o *deadlineWriter) Write(p []byte) (written int, err error) {
 	return written, nil
 }
 
-func (o *deadlineWriter) send(chunk []byte) error {
-	if o.stalled {
-		return errStalled
-	}
-	done := make(chan error, 1)
-	go func() {
-		_, err := o.file.Write(chunk)
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return err
-	case <-o.timeUp:
-	}
-	select {
-	case err := <-done:
-		return err
-	case <-time.After(stallTimeout):
-		o.stalled = true
-		return errStalled
-	}
-}
-
 // waitUnlessCancelled waits for work, but once ctx has ended only for a moment.
-func waitUnlessCancelled(ctx context.Context, work func()) {
+func waitUnlessCancelled(ctx context.Context, work func()) { await(ctx.Done(), time.Second, work) }
+
+// await waits for work, but once hurry is closed only for the grace. It reports whether the work has ended.
+func await(hurry <-chan struct{}, grace time.Duration, work func()) bool {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -92,11 +78,14 @@ func waitUnlessCancelled(ctx context.Context, work func()) {
 	}()
 	select {
 	case <-done:
-	case <-ctx.Done():
-		select {
-		case <-done:
-		case <-time.After(time.Second):
-		}
+		return true
+	case <-hurry:
+	}
+	select {
+	case <-done:
+		return true
+	case <-time.After(grace):
+		return false
 	}
 }
 

@@ -21,11 +21,10 @@ func validateCommand() *cli.Command {
 }
 
 func validate(c *cli.Context) error {
-	bind, opts, err := readFlags(c)
+	bind, opts, err := readFlags(c, task.Options{Unbound: true})
 	if err != nil {
 		return err
 	}
-	bind.Unbound = true
 	code := 0
 	for _, path := range c.Args().Slice() {
 		warnings, err := taskWarnings(path, bind, opts.Org)
