@@ -12,9 +12,9 @@ import (
 	"agentrun/internal/fspath"
 	"agentrun/internal/reason"
 	"agentrun/internal/spool"
+	"agentrun/runner/internal/checklist"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/internal/statedir"
-	"agentrun/runner/internal/verify"
 	"agentrun/runner/runlog"
 	"agentrun/tools/workspace"
 )
@@ -83,7 +83,7 @@ func (p *plan) agentBriefing() string {
 		"You work unattended: nobody can answer a question. A policy decides what you may do, " +
 			"and a change that it forbids is undone when your turn ends.\n" + strings.TrimSpace(p.Policy.Describe()),
 	}
-	if visible := verify.Visible(p.Task); len(visible) > 0 {
+	if visible := checklist.Visible(p.Task.Checks); len(visible) > 0 {
 		checks := []string{"When you finish, these checks run and must pass:"}
 		for _, check := range visible {
 			checks = append(checks, check.Run)

@@ -12,9 +12,9 @@ import (
 	"agentrun/internal/envsubst"
 	"agentrun/internal/event"
 	"agentrun/runner/internal/builtin"
+	"agentrun/runner/internal/checklist"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/internal/resume"
-	"agentrun/runner/internal/verify"
 	"agentrun/runner/runlog"
 	"agentrun/sandbox"
 	"agentrun/tools"
@@ -49,7 +49,7 @@ func (r *run) newWorker(ctx context.Context) (Worker, error) {
 		Policy: r.Policy.Describe(), Network: describeNetwork(r.Task.Sandbox.Network), Instructions: r.Task.Instructions,
 		Project: project.Prompt, Rules: project.Rules, Skills: project.Skills, RulesFor: project.RulesFor,
 	}
-	for _, check := range verify.Visible(r.Task) {
+	for _, check := range checklist.Visible(r.Task.Checks) {
 		briefing.Checks = append(briefing.Checks, check.Run)
 	}
 	limits, past := r.Task.Limits, r.past.Events

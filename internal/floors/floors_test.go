@@ -24,7 +24,7 @@ var floors = [][]string{
 	{"agent", "runner/internal/builtin"},
 	{"runner/internal/statedir", "runner/internal/flock", "runner/internal/logfile"},
 	{"runner/task", "runner/runlog"},
-	{"runner/internal/score", "runner/internal/diffrow", "runner/internal/rows"},
+	{"runner/internal/score", "runner/internal/diffrow", "runner/internal/rows", "runner/internal/checklist"},
 	{"runner/report", "runner/internal/resume", "runner/internal/programs"},
 	{"runner/internal/checkout", "runner/internal/publish/forge"},
 	{"runner/internal/verify", "runner/internal/publish"},

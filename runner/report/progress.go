@@ -10,6 +10,8 @@ import (
 
 	"agentrun/internal/event"
 	"agentrun/internal/spelling"
+	"agentrun/runner/internal/checklist"
+	"agentrun/runner/task"
 )
 
 // ProgressOptions says what the progress is written to.
@@ -57,8 +59,10 @@ func (p *Progress) Event(e event.Event) {
 func (p *Progress) follow(e event.Event) {
 	p.usage = p.usage.Plus(e.Spent())
 	switch data := e.Data.(type) {
-	case *event.RunStarted:
-		p.untested = baselineChecks(data.Task)
+	case *event.RunStarted: // No event tells when a command starts, so the task must say how many will.
+		var t struct{ Checks []task.Command }
+		_ = json.Unmarshal(data.Task, &t) // if it can't be read, the status line is only less exact
+		p.untested = len(checklist.OnBaseline(t.Checks))
 	case *event.Baseline:
 		p.doing = "preparing"
 		if p.untested > 0 {
@@ -92,28 +96,6 @@ func (p *Progress) follow(e event.Event) {
 	case *event.Check:
 		p.doing = "checking"
 	}
-}
-
-// baselineChecks counts the checks of a logged task that run on the baseline. No event tells when a command starts.
-func baselineChecks(logged json.RawMessage) (n int) {
-	var t struct {
-		Checks []struct {
-			Report string
-			Hidden bool
-		}
-	}
-	_ = json.Unmarshal(logged, &t) // if it can't be read, the status line is only less exact
-	visible := 0
-	for _, check := range t.Checks {
-		if check.Hidden {
-			continue
-		}
-		visible++
-		if check.Report != "" { // the checks before it run too
-			n = visible
-		}
-	}
-	return n
 }
 
 // status says what is going on, and the figures so far.

@@ -11,9 +11,9 @@ import (
 	"agentrun/internal/gitdir"
 	"agentrun/policy"
 	"agentrun/runner/batch"
+	"agentrun/runner/internal/checklist"
 	"agentrun/runner/internal/score"
 	"agentrun/runner/internal/statedir"
-	"agentrun/runner/internal/verify"
 	"agentrun/runner/task"
 )
 
@@ -27,7 +27,7 @@ func onItem(t *task.Task, it item, concealed []string) *task.Task {
 	own.Checks = slices.Clone(t.Checks)
 	checks := it.checks
 	if checks == nil {
-		checks = verify.Visible(t)
+		checks = checklist.Visible(t.Checks)
 	}
 	for _, check := range checks {
 		check.Name, check.Hidden, check.Files = score.CheckPrefix+cmp.Or(check.Name, check.Run), true, it.tests

@@ -22,9 +22,9 @@ import (
 	"agentrun/internal/reason"
 	"agentrun/runner"
 	"agentrun/runner/batch"
+	"agentrun/runner/internal/checklist"
 	"agentrun/runner/internal/rows"
 	"agentrun/runner/internal/score"
-	"agentrun/runner/internal/verify"
 	"agentrun/runner/report"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
@@ -207,10 +207,9 @@ func (cfg Config) accept(entry batch.Entry, first bool) error {
 
 // requireOneJudge makes sure that all variants face the same hidden checks.
 func (s *suite) requireOneJudge(it item, variants []variant) {
-	checks := verify.Visible(variants[0].unbound)
-	differs := func(v variant) bool {
-		return !slices.EqualFunc(checks, verify.Visible(v.unbound), func(a, b task.Command) bool { return a.Run == b.Run })
-	}
+	checks := checklist.Visible(variants[0].unbound.Checks)
+	sameLine := func(a, b task.Command) bool { return a.Run == b.Run }
+	differs := func(v variant) bool { return !slices.EqualFunc(checks, checklist.Visible(v.unbound.Checks), sameLine) }
 	if it.checks == nil && (len(checks) == 0 || slices.ContainsFunc(variants, differs)) {
 		s.Fault(it.line, it.id+" has no checks, and the tasks have none in common to stand in",
 			"give it checks: the command that runs its tests")

@@ -19,8 +19,8 @@ import (
 	"agentrun/internal/past"
 	"agentrun/internal/reason"
 	"agentrun/runner"
+	"agentrun/runner/internal/checklist"
 	"agentrun/runner/internal/rows"
-	"agentrun/runner/internal/verify"
 	"agentrun/runner/runlog"
 	"agentrun/runner/task"
 )
@@ -205,7 +205,7 @@ func (m *miner) examine(ctx context.Context, commit past.Commit, finding Finding
 		return suiteError(err)
 	}
 	return appendLine(filepath.Join(m.out, itemsFile),
-		minedItem{it.id, it.source.Ref, commit.ID, commit.Message, verify.Visible(t)})
+		minedItem{it.id, it.source.Ref, commit.ID, commit.Message, checklist.Visible(t.Checks)})
 }
 
 // split parts what the commit changes in the workspace into tests and code.

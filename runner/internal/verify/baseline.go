@@ -11,6 +11,7 @@ import (
 	"agentrun/internal/atomicfile"
 	"agentrun/internal/event"
 	"agentrun/internal/reason"
+	"agentrun/runner/internal/checklist"
 	"agentrun/runner/internal/verify/testreport"
 	"agentrun/runner/task"
 	"agentrun/tools/workspace"
@@ -78,11 +79,7 @@ func (p *Prover) runBaseline(ctx context.Context, where place) error {
 				return nil, err
 			}
 		}
-		checks := p.visible
-		for hasNoReport(checks[len(checks)-1]) {
-			checks = checks[:len(checks)-1]
-		}
-		return s.runAll(ctx, checks, event.PhaseBefore)
+		return s.runAll(ctx, checklist.OnBaseline(p.visible), event.PhaseBefore)
 	})
 	if err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"agentrun/internal/event"
 	"agentrun/internal/layer"
 	"agentrun/internal/reason"
+	"agentrun/runner/internal/checklist"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/task"
 )
@@ -40,7 +41,7 @@ func baselineKey(check task.Command) checkKey { return checkKey{check.Run, Subje
 
 // New returns the Prover of the run in runDir, whose earlier parts logged the events.
 func New(t *task.Task, c *checkout.Checkout, runDir string, past []event.Event) *Prover {
-	p := &Prover{task: t, checkout: c, runDir: runDir, visible: Visible(t), failedOn: map[checkKey]bool{}}
+	p := &Prover{task: t, checkout: c, runDir: runDir, visible: checklist.Visible(t.Checks), failedOn: map[checkKey]bool{}}
 	p.mayRemove = compileNames(t.Tests.MayRemove)
 	for _, e := range past {
 		switch data := e.Data.(type) {
@@ -54,11 +55,6 @@ func New(t *task.Task, c *checkout.Checkout, runDir string, past []event.Event) 
 		}
 	}
 	return p
-}
-
-// Visible returns the checks that the model may know of.
-func Visible(t *task.Task) []task.Command {
-	return slices.DeleteFunc(slices.Clone(t.Checks), func(check task.Command) bool { return check.Hidden })
 }
 
 // checksUpTo returns the visible checks from the first to last, since the earlier ones may build what it tests.
