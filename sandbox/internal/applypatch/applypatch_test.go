@@ -48,6 +48,13 @@ func TestApply(t *testing.T) {
 			before: files{"f": "1\n\n2\n3\n"}, after: files{"f": "1\n\ntwo\n3\n4\n"},
 			patch: updateF + "@@ -1,3 +1,3 @@\n 1\n\n-2\n+two\n\n@@\n+4",
 		},
+		"hunks that share their context": {
+			before: files{"f": "1\n2\n3\n4\n5\n"}, after: files{"f": "one\n2\n3\nfour\n5\n6\n"},
+			patch: updateF + "-1\n+one\n 2\n 3\n@@\n 2\n 3\n-4\n+four\n 5\n@@\n 5\n+6",
+		},
+		"a hunk that reaches into the change before it": {
+			before: files{"f": "1\n2\n3\n"}, patch: updateF + "-1\n+one\n 2\n@@\n one\n 2\n-3", error: "not found",
+		},
 		"one file twice": {
 			before: files{"f": "1\n"}, after: files{"f": "3\n"}, patch: updateF + "-1\n+2\n*** Update File: ./f\n-2\n+3",
 		},

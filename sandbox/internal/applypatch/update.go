@@ -88,21 +88,28 @@ func update(content string, hunks []hunk) (string, error) {
 	rest := slices.Collect(strings.Lines(content))
 	var out []string
 	var entered []string // the anchors of the hunk before
+	tail := 0            // where in out the context at the end of the hunk before begins
 	for _, h := range hunks {
 		start, err := h.locate(rest, entered)
+		if err != nil { // it may begin in the context that the hunk before ended with
+			out, rest = out[:tail], slices.Concat(out[tail:], rest)
+			start, err = h.locate(rest, entered)
+		}
 		entered = h.anchors
 		if err != nil {
 			return "", err
 		}
 		out, rest = append(out, rest[:start]...), rest[start:]
+		tail = len(out)
 		for _, line := range h.body() {
 			switch line[0] {
 			case ' ':
 				out, rest = append(out, rest[0]), rest[1:]
 			case '-':
-				rest = rest[1:]
+				rest, tail = rest[1:], len(out)
 			default:
 				out = append(out, line[1:]+f.ending)
+				tail = len(out)
 			}
 		}
 	}
