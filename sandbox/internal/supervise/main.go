@@ -34,8 +34,8 @@ func Main() error {
 	if err := errors.Join(err, json.Unmarshal(line, &o)); err != nil {
 		return fmt.Errorf("no order from the runner: %w", err)
 	}
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	stop := make(chan os.Signal, 1)
+	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 
 	restore, err := new(guard.Guard).Begin(o.Guarded)
 	if err != nil {
@@ -49,17 +49,15 @@ func Main() error {
 
 	exited, childless := make(chan int, 1), make(chan struct{})
 	go reap(pid, exited, childless)
-	stopped := make(chan struct{})
 	go func() {
 		_, _ = orders.ReadByte()
-		close(stopped)
+		stop <- syscall.SIGTERM // the runner has asked for it, or has died
 	}()
 	ended := report{ExitCode: 128 + int(syscall.SIGKILL)}
 	select {
 	case ended.ExitCode = <-exited:
-		ended.Left = o.FindsLeftovers && outlivesGrace(childless)
-	case <-stopped:
-	case <-signals:
+		ended.Left = o.FindsLeftovers && !closesWithin(childless, Grace)
+	case <-stop:
 	}
 	killTree(pid, childless)
 	if reports.Encode(ended) != nil { // the runner has died
@@ -112,28 +110,23 @@ func reap(first int, exited chan<- int, childless chan<- struct{}) {
 	}
 }
 
-func outlivesGrace(childless <-chan struct{}) bool {
+func closesWithin(done <-chan struct{}, patience time.Duration) bool {
 	select {
-	case <-childless:
-		return false
-	case <-time.After(Grace):
+	case <-done:
 		return true
+	case <-time.After(patience):
+		return false
 	}
 }
 
 // killTree kills until no child is left. Each round's orphans become children for the next.
 func killTree(group int, childless <-chan struct{}) {
 	killGroup(group)
-	deadline := time.After(killTimeout)
-	for pause := time.Millisecond; ; pause = min(2*pause, 20*time.Millisecond) {
-		select {
-		case <-childless:
+	deadline := time.Now().Add(killTimeout)
+	for pause := time.Millisecond; !closesWithin(childless, pause); pause = min(2*pause, 20*time.Millisecond) {
+		killDescendants()
+		if time.Now().After(deadline) {
 			return
-		case <-deadline:
-			killDescendants()
-			return
-		case <-time.After(pause):
-			killDescendants()
 		}
 	}
 }
