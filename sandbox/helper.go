@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"agentrun/sandbox/internal/applypatch"
+	"agentrun/sandbox/internal/confine"
 	"agentrun/sandbox/internal/gocache"
 	"agentrun/sandbox/internal/supervise"
 )
@@ -76,9 +77,12 @@ var executable = sync.OnceValue(func() string {
 	return resolve(path)
 })
 
-// startSupervised runs the job under a helper that outlives all its descendants.
-func startSupervised(j *job, spec supervise.Spec) (tree, error) {
-	spec.Path, spec.Argv, spec.Env, spec.Dir, spec.Withheld = j.path, j.argv, j.env.list(), j.dir, j.withheld
-	spec.Guarded, spec.FindsLeftovers = j.guarded, j.findsLeftovers
-	return supervise.Start(selfPath(), []string{executable(), helperFlag, helperSupervise}, spec, j.streams.child)
+// startSupervised runs the job under a helper that outlives all its descendants. The limits hold only with a ruleset.
+func startSupervised(j *job, ruleset *os.File, limits confine.Limits) (tree, error) {
+	spec := supervise.Spec{
+		Path: j.path, Dir: j.dir, Argv: j.argv, Env: j.env.list(),
+		Limits: limits, Withheld: j.withheld, Guarded: j.guarded, FindsLeftovers: j.findsLeftovers,
+	}
+	argv := []string{executable(), helperFlag, helperSupervise}
+	return supervise.Start(selfPath(), argv, spec, ruleset, j.streams.child)
 }

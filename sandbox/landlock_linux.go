@@ -11,7 +11,6 @@ import (
 
 	"agentrun/internal/fspath"
 	"agentrun/sandbox/internal/confine"
-	"agentrun/sandbox/internal/supervise"
 )
 
 // landlock needs no privileges. Its rules only ever add rights, so it can't
@@ -83,14 +82,14 @@ func (l *landlock) start(j *job) (tree, error) {
 	if err := grant(rules, j); err != nil {
 		return nil, &setupError{err.Error()}
 	}
-	return startSupervised(j, supervise.Spec{Ruleset: rules.File, Limits: confine.Limits{
+	return startSupervised(j, rules.File, confine.Limits{
 		TCP:      j.proxy != nil,
 		Internet: j.open,
 		// An older Landlock can't tell a command's own sockets from Docker's, so it gets none.
 		Unix:      l.abilities().ownSockets,
 		AnyOwner:  isRootInOthersFolder(j.view.workspace),
 		OwnLimits: true,
-	}})
+	})
 }
 
 func grant(rules *confine.Ruleset, j *job) error {

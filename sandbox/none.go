@@ -3,7 +3,7 @@ package sandbox
 import (
 	"context"
 
-	"agentrun/sandbox/internal/supervise"
+	"agentrun/sandbox/internal/confine"
 )
 
 // none confines nothing. It still supervises.
@@ -18,4 +18,4 @@ func (none) abilities() abilities {
 	}}
 }
 
-func (none) start(j *job) (tree, error) { return startSupervised(j, supervise.Spec{}) }
+func (none) start(j *job) (tree, error) { return startSupervised(j, nil, confine.Limits{}) }

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"agentrun/internal/fspath"
-	"agentrun/sandbox/internal/supervise"
+	"agentrun/sandbox/internal/confine"
 )
 
 // seatbelt is macOS's sandbox. The code is portable, so that Linux can test the profile.
@@ -43,7 +43,7 @@ func (seatbelt) probe(ctx context.Context, s *Sandbox) *Error {
 
 func (seatbelt) start(j *job) (tree, error) {
 	j.path, j.argv = sandboxExec, append([]string{sandboxExec}, seatbeltArgs(j)...)
-	return startSupervised(j, supervise.Spec{})
+	return startSupervised(j, nil, confine.Limits{})
 }
 
 // In a profile the last rule that matches decides.

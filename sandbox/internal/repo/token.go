@@ -69,7 +69,7 @@ type Redaction struct {
 }
 
 // A Line is a line with credentials, and what stands in for it.
-type Line struct{ Original, StandIn []byte }
+type Line struct{ Original, StandIn string }
 
 // Redact returns the configuration file's content without its credentials.
 func Redact(path string) ([]byte, Redaction, error) {
@@ -93,7 +93,7 @@ func redact(config string) (string, []Line) {
 		clean = login().ReplaceAllString(clean, "$1")
 		if clean != line {
 			clean += fmt.Sprintf(" # agentrun withholds credentials here while a command runs (%d)", len(lines))
-			lines = append(lines, Line{[]byte(line), []byte(clean)})
+			lines = append(lines, Line{line, clean})
 		}
 		out.WriteString(clean + full[len(line):])
 	}
@@ -105,7 +105,7 @@ func (r Redaction) Undo() error {
 	config, err := readSmall(r.Path)
 	if err == nil {
 		for _, line := range r.Lines {
-			config = strings.Replace(config, string(line.StandIn), string(line.Original), 1)
+			config = strings.Replace(config, line.StandIn, line.Original, 1)
 		}
 		err = guard.Rewrite(r.Path, []byte(config))
 	}

@@ -2,12 +2,11 @@ package supervise
 
 import (
 	"bufio"
-	"encoding/json"
+	"encoding/gob"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 	"time"
 
@@ -28,20 +27,19 @@ func Main() error {
 		syscall.CloseOnExec(fd)
 	}
 	orders := bufio.NewReader(os.NewFile(ordersFD, "orders"))
-	reports := json.NewEncoder(os.NewFile(reportsFD, "reports"))
-	var o order
-	line, err := orders.ReadBytes('\n')
-	if err := errors.Join(err, json.Unmarshal(line, &o)); err != nil {
+	reports := gob.NewEncoder(os.NewFile(reportsFD, "reports"))
+	var spec Spec
+	if err := gob.NewDecoder(orders).Decode(&spec); err != nil {
 		return fmt.Errorf("no order from the runner: %w", err)
 	}
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 
-	restore, err := new(guard.Guard).Begin(o.Guarded)
+	restore, err := new(guard.Guard).Begin(spec.Guarded)
 	if err != nil {
 		return reports.Encode(report{Error: err.Error()})
 	}
-	pid, err := o.start()
+	pid, err := spec.start()
 	if err != nil {
 		return reports.Encode(report{Error: err.Error()})
 	}
@@ -56,37 +54,35 @@ func Main() error {
 	ended := report{ExitCode: 128 + int(syscall.SIGKILL)}
 	select {
 	case ended.ExitCode = <-exited:
-		ended.Left = o.FindsLeftovers && !closesWithin(childless, Grace)
+		ended.Left = spec.FindsLeftovers && !closesWithin(childless, Grace)
 	case <-stop:
 	}
 	killTree(pid, childless)
 	if reports.Encode(ended) != nil { // the runner has died
 		_, err = restore()
-		for _, redaction := range o.Withheld {
+		for _, redaction := range spec.Withheld {
 			err = errors.Join(err, redaction.Undo())
 		}
 	}
 	return err
 }
 
-func (o *order) start() (pid int, err error) {
+func (s *Spec) start() (pid int, err error) {
 	if err := errors.Join(Protect(), adoptOrphans()); err != nil {
 		return 0, fmt.Errorf("cannot supervise the command: %w", err)
 	}
-	words := strings.Split(string(o.Words), "\x00")
-	path, dir, argv, env := words[0], words[1], words[2:2+o.Argc], words[2+o.Argc:]
 	spawn := func() error {
-		pid, err = syscall.ForkExec(path, argv, &syscall.ProcAttr{
-			Dir: dir, Env: env, Files: []uintptr{0, 1, 2},
+		pid, err = syscall.ForkExec(s.Path, s.Argv, &syscall.ProcAttr{
+			Dir: s.Dir, Env: s.Env, Files: []uintptr{0, 1, 2},
 			Sys: &syscall.SysProcAttr{Setpgid: true},
 		})
 		if err != nil {
-			return fmt.Errorf("cannot start %s: %w", path, err)
+			return fmt.Errorf("cannot start %s: %w", s.Path, err)
 		}
 		return nil
 	}
-	if o.Confined {
-		err = confine.Do(rulesetFD, o.Limits, spawn)
+	if s.Confined {
+		err = confine.Do(rulesetFD, s.Limits, spawn)
 	} else {
 		err = spawn()
 	}

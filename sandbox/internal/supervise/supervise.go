@@ -3,12 +3,11 @@
 package supervise
 
 import (
-	"encoding/json"
+	"encoding/gob"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
-	"strings"
 	"syscall"
 	"time"
 
@@ -17,26 +16,17 @@ import (
 	"agentrun/sandbox/internal/repo"
 )
 
-// Spec is what the helper is to run.
+// Spec is what the helper is to run. It is sent as a gob, since JSON would mangle bytes that aren't UTF-8.
 type Spec struct {
-	Path      string   `json:"-"`
-	Dir       string   `json:"-"`
-	Argv, Env []string `json:"-"`
+	Path, Dir string
+	Argv, Env []string
 
-	Ruleset  *os.File         `json:"-"` // Landlock's rules, if the command is to be confined
-	Limits   confine.Limits   // apply only with a Ruleset
+	Confined bool             // Start sets it if it is given a ruleset
+	Limits   confine.Limits   // apply only if Confined
 	Withheld []repo.Redaction // given back if the runner dies
 	Guarded  guard.Targets    // put back if the runner dies
 
 	FindsLeftovers bool // it is worth waiting to see whether processes outlive the first
-}
-
-// order is a Spec on the wire. JSON strings would mangle bytes that aren't UTF-8.
-type order struct {
-	Spec
-	Words    []byte // Path, Dir, Argv and Env, between NULs
-	Argc     int
-	Confined bool
 }
 
 // The helper sends one report when the command has started, and one when its tree is gone.
@@ -59,13 +49,13 @@ type Process struct {
 	helper  *exec.Cmd
 	orders  *os.File // a byte stops the command; its end means that the runner has died
 	reports *os.File
-	decoder *json.Decoder
+	decoder *gob.Decoder
 	pid     int
 }
 
 // Start runs the program at path with argv, which must lead it to Main, and
-// returns once that has started the command.
-func Start(path string, argv []string, spec Spec, stdio [3]*os.File) (*Process, error) {
+// returns once that has started the command. A ruleset of Landlock's confines the command.
+func Start(path string, argv []string, spec Spec, ruleset *os.File, stdio [3]*os.File) (*Process, error) {
 	ordersIn, orders, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -75,11 +65,11 @@ func Start(path string, argv []string, spec Spec, stdio [3]*os.File) (*Process, 
 		closeAll(ordersIn, orders)
 		return nil, err
 	}
-	p := &Process{orders: orders, reports: reports, decoder: json.NewDecoder(reports), helper: &exec.Cmd{
+	p := &Process{orders: orders, reports: reports, decoder: gob.NewDecoder(reports), helper: &exec.Cmd{
 		Path: path, Args: argv, Dir: "/",
 		Env:   []string{"GORACE=atexit_sleep_ms=0"}, // none of the runner's; a race build would linger a second
 		Stdin: stdio[0], Stdout: stdio[1], Stderr: stdio[2],
-		ExtraFiles:  []*os.File{ordersIn, reportsOut, spec.Ruleset},
+		ExtraFiles:  []*os.File{ordersIn, reportsOut, ruleset},
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}}
 	err = p.helper.Start()
@@ -88,9 +78,9 @@ func Start(path string, argv []string, spec Spec, stdio [3]*os.File) (*Process, 
 		closeAll(orders, reports)
 		return nil, fmt.Errorf("cannot start the sandbox's helper: %w", err)
 	}
-	words := strings.Join(append(append([]string{spec.Path, spec.Dir}, spec.Argv...), spec.Env...), "\x00")
+	spec.Confined = ruleset != nil
 	// A helper that can't take the order sends no report either.
-	_ = json.NewEncoder(orders).Encode(order{spec, []byte(words), len(spec.Argv), spec.Ruleset != nil})
+	_ = gob.NewEncoder(orders).Encode(spec)
 	started, err := p.next()
 	if err != nil {
 		p.release()
