@@ -73,11 +73,10 @@ func (s *Sandbox) explainDotenv(cmd Command, output string) string {
 	byPolicy, _ := s.hiddenPaths(cmd)
 	words := splitWords(output)
 	for _, path := range byPolicy {
-		info, err := os.Lstat(path)
-		if err != nil || !isDotenv(path) || !info.Mode().IsRegular() || info.Size() > 1<<20 {
+		if !isDotenv(path) {
 			continue
 		}
-		content, _ := os.ReadFile(path)
+		content, _, _ := fspath.ReadRegular(path, unix.O_NOFOLLOW, 1<<20)
 		for line := range strings.Lines(string(content)) {
 			name, _, isSetting := strings.Cut(strings.TrimPrefix(line, "export "), "=")
 			name = strings.TrimSpace(name)

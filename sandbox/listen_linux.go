@@ -43,15 +43,13 @@ func sendListener(address string) error {
 	if err != nil {
 		return err
 	}
-	raw, err := l.(*net.TCPListener).SyscallConn()
+	defer l.Close()
+	file, err := l.(*net.TCPListener).File()
 	if err != nil {
 		return err
 	}
-	var sendErr error
-	err = raw.Control(func(fd uintptr) {
-		sendErr = unix.Sendmsg(listenFD, []byte{0}, unix.UnixRights(int(fd)), nil, 0)
-	})
-	return errors.Join(err, sendErr, l.Close())
+	defer file.Close()
+	return unix.Sendmsg(listenFD, []byte{0}, unix.UnixRights(int(file.Fd())), nil, 0)
 }
 
 // receiveListeners serves the job's proxy on the listeners that come through

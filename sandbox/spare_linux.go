@@ -68,9 +68,8 @@ func (s *spares) begin(b *bubblewrap, options []string, scratch string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.next == nil && !s.closed {
-		built := make(chan *spare, 1)
-		go func() { built <- newSpare(b, options, scratch) }()
-		s.next = func() *spare { return <-built }
+		s.next = sync.OnceValue(func() *spare { return newSpare(b, options, scratch) })
+		go s.next()
 	}
 }
 

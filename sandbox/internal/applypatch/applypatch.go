@@ -15,6 +15,8 @@ import (
 
 const maxSize = 64 << 20 // of a patch, and of a file
 
+var errTooLarge = fmt.Errorf("it is over %d MiB", maxSize>>20)
+
 // Main applies the patch in the one argument, or else on stdin. It changes nothing unless every hunk fits.
 func Main(args []string, stdin io.Reader, stdout io.Writer) error {
 	if len(args) > 1 {
@@ -23,11 +25,13 @@ func Main(args []string, stdin io.Reader, stdout io.Writer) error {
 	if len(args) == 1 {
 		stdin = strings.NewReader(args[0])
 	}
-	patch, err := readAll(stdin)
+	patch, err := io.ReadAll(io.LimitReader(stdin, maxSize+1))
 	if err != nil {
 		return err
+	} else if len(patch) > maxSize {
+		return errTooLarge
 	}
-	sections, err := parse(patch)
+	sections, err := parse(string(patch))
 	if err != nil {
 		return fmt.Errorf("nothing was changed: %w", err)
 	}
@@ -45,14 +49,6 @@ func Main(args []string, stdin io.Reader, stdout io.Writer) error {
 	}
 	_, err = io.WriteString(stdout, "Applied the patch:\n"+summary.String())
 	return err
-}
-
-func readAll(r io.Reader) (string, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxSize+1))
-	if len(data) > maxSize {
-		return "", fmt.Errorf("it is over %d MiB", maxSize>>20)
-	}
-	return string(data), err
 }
 
 // A file is a path, and what it holds.
@@ -73,15 +69,11 @@ func load(path string) (file, error) {
 		return f, err
 	case !info.Mode().IsRegular():
 		return f, errors.New("it is not a file")
+	case info.Size() > maxSize:
+		return f, errTooLarge
 	}
-	in, err := os.Open(path)
-	if err != nil {
-		return f, err
-	}
-	defer func() { _ = in.Close() }()
-	f.exists, f.mode = true, info.Mode().Perm()
-	f.content, err = readAll(in)
-	return f, err
+	content, err := os.ReadFile(path)
+	return file{path, true, string(content), info.Mode().Perm()}, err
 }
 
 func (f file) store() error {

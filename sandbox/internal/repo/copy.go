@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"agentrun/internal/gitdir"
+	"agentrun/internal/layer"
 )
 
 // stateFolders are the parts of a git folder that everyday commands change.
@@ -56,13 +57,7 @@ func (c *Copy) Make(tokenFiles []string) (err error) {
 // Stashed reports whether commands have put something in the stash, and left it there.
 func (c *Copy) Stashed() bool { return c.stashLogSize() > c.stashSize }
 
-func (c *Copy) stashLogSize() int64 {
-	info, err := os.Lstat(filepath.Join(c.Dir, "logs", "refs", "stash"))
-	if err != nil {
-		return 0
-	}
-	return info.Size()
-}
+func (c *Copy) stashLogSize() int64 { return layer.Lstat(filepath.Join(c.Dir, "logs/refs/stash")).Size }
 
 // copyFolder copies a folder's files and links, and leaves each folder in it to copySubfolder.
 func (c *Copy) copyFolder(dir string, copySubfolder func(name string) error) error {
