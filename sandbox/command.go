@@ -164,6 +164,7 @@ func (s *Sandbox) Expect(cmd Command) {
 
 const exitKilled = 128 + 9
 
+// track keeps the list of processes for Close to stop. It returns whether p is on it, which it never is after Close.
 func (s *Sandbox) track(p *Process, running bool) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -246,7 +247,7 @@ func (s *Sandbox) describe(cmd Command, j *job) (err error) {
 
 func hasNUL(s string) bool { return strings.ContainsRune(s, 0) }
 
-func (s *Sandbox) dirOf(cmd Command) string { return from(s.cfg.Workspace, cmd.Dir) }
+func (s *Sandbox) dirOf(cmd Command) string { return pathFrom(s.cfg.Workspace, cmd.Dir) }
 
 // sharedFile returns a file with the content that commands can't change. The same content gives the same file,
 // so commands that need the same get the same sandbox, which can then be built in advance.
@@ -267,7 +268,7 @@ func lookPath(program, dir, search string) (string, error) {
 		folders, program = []string{filepath.Dir(program)}, filepath.Base(program)
 	}
 	for _, folder := range folders {
-		if path, err := exec.LookPath(filepath.Join(from(dir, folder), program)); err == nil {
+		if path, err := exec.LookPath(filepath.Join(pathFrom(dir, folder), program)); err == nil {
 			return path, nil
 		}
 	}

@@ -31,8 +31,8 @@ func resolve(path string) string {
 	return path
 }
 
-// from returns the path as a process in dir would take it.
-func from(dir, path string) string {
+// pathFrom returns the path as a process in dir would take it.
+func pathFrom(dir, path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
