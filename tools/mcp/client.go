@@ -129,9 +129,8 @@ func (s *session) list(ctx context.Context) ([]*sdk.Tool, error) {
 	cursor := ""
 	s.unlisted.Store(false)
 	for range maxPages {
-		page, err := request(ctx, s, func() (page *sdk.ListToolsResult, err error) {
-			s.recorder.during(func() { page, err = s.rpc.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor}) })
-			return page, err
+		page, err := request(ctx, s, func() (*sdk.ListToolsResult, error) {
+			return s.rpc.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor})
 		})
 		if err != nil {
 			s.unlisted.Store(true)
@@ -143,7 +142,7 @@ func (s *session) list(ctx context.Context) ([]*sdk.Tool, error) {
 		}
 		cursor = page.NextCursor
 		if cursor == "" {
-			listed = slices.DeleteFunc(listed, func(tool *sdk.Tool) bool { return s.recorder.needsTask(tool.Name) })
+			listed = slices.DeleteFunc(listed, func(tool *sdk.Tool) bool { return s.tasks.has(tool.Name) })
 			slices.SortStableFunc(listed, func(a, b *sdk.Tool) int { return cmp.Compare(a.Name, b.Name) })
 			return slices.CompactFunc(listed, func(a, b *sdk.Tool) bool { return a.Name == b.Name }), nil
 		}

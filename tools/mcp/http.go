@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -19,18 +20,18 @@ type httpConnection struct {
 	endpoint *url.URL
 	headers  map[string]string
 	base     *http.Transport
-	recorder *listRecorder
+	tasks    *taskTools
 	alive    context.Context // ends every request when the connection is shut down
 	end      context.CancelFunc
 }
 
-func newHTTPConnection(endpoint string, headers map[string]string, t *listRecorder) (connection, error) {
+func newHTTPConnection(endpoint string, headers map[string]string, tasks *taskTools) (connection, error) {
 	u, err := url.Parse(endpoint)
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errors.New("its url is not an http or https address")
 	}
 	base := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true}
-	l := &httpConnection{endpoint: u, headers: headers, recorder: t, base: base}
+	l := &httpConnection{endpoint: u, headers: headers, tasks: tasks, base: base}
 	l.alive, l.end = context.WithCancel(context.Background())
 	return l, nil
 }
@@ -71,26 +72,50 @@ func (l *httpConnection) RoundTrip(req *http.Request) (*http.Response, error) {
 		release()
 		return nil, err
 	}
-	if resp.StatusCode != http.StatusOK || !strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
+	stream := resp.StatusCode == http.StatusOK && strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream")
+	if !stream {
 		resp.Body = http.MaxBytesReader(nil, resp.Body, maxMessage)
 	}
-	resp.Body = &body{resp.Body, release, l.recorder}
+	resp.Body = &body{ReadCloser: resp.Body, stream: stream, release: release, tasks: l.tasks}
 	return resp, nil
 }
 
+// body is a reply on its way to the SDK. It shows each message to tasks first.
 type body struct {
 	io.ReadCloser
-	release  func()
-	recorder *listRecorder
+	stream  bool // of server-sent events, and not a single message
+	release func()
+	tasks   *taskTools
+
+	line, message []byte // as far as they have been read
 }
 
 func (b *body) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	b.recorder.record(b, p[:n])
+	for piece := range bytes.Lines(p[:n]) {
+		b.line = append(b.line, piece...)
+		if piece[len(piece)-1] == '\n' {
+			b.endLine()
+		}
+	}
+	if err != nil {
+		b.endLine()
+		b.tasks.learn(b.message)
+	}
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		err = errTooLarge
 	}
 	return n, err
+}
+
+func (b *body) endLine() {
+	if data, isData := bytes.CutPrefix(b.line, []byte("data:")); isData || !b.stream {
+		b.message = append(b.message, data...)
+	} else if len(bytes.TrimSpace(b.line)) == 0 { // an empty line ends an event
+		b.tasks.learn(b.message)
+		b.message = nil
+	}
+	b.line = nil
 }
 
 func (b *body) Close() error {
@@ -98,17 +123,15 @@ func (b *body) Close() error {
 	return b.ReadCloser.Close()
 }
 
-func (l *httpConnection) gone(err error) bool { return errors.Is(err, sdk.ErrSessionMissing) }
-
 // explain leaves out the URL, whose path or query often holds a token.
-func (l *httpConnection) explain(err error) error {
+func (l *httpConnection) explain(err error) (gone bool, worded error) {
+	gone = errors.Is(err, sdk.ErrSessionMissing)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return failed.Err
+		err = failed.Err
+	} else if path := l.endpoint.RequestURI(); len(path) > 1 && strings.Contains(err.Error(), path) {
+		err = errors.New(strings.ReplaceAll(err.Error(), path, ""))
 	}
-	if path := l.endpoint.RequestURI(); len(path) > 1 && strings.Contains(err.Error(), path) {
-		return errors.New(strings.ReplaceAll(err.Error(), path, ""))
-	}
-	return err
+	return gone, err
 }
 
 func (l *httpConnection) shutDown(context.Context) {

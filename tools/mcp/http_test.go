@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -266,4 +267,29 @@ func TestADescriptionIsMaskedBeforeItIsCut(t *testing.T) {
 	server.AddTool(&sdk.Tool{Name: "long", Description: description, InputSchema: json.RawMessage(anyArguments)}, nil)
 	f := connect(t, allowAll, remote(t, handler(server)))
 	contains(t, f.tool("s__long").Spec.Description, "x[secret:TEST_SECRET]")
+}
+
+func TestAToolThatNeedsATaskIsFoundInEveryFormOfReply(t *testing.T) {
+	t.Parallel()
+	const start, end = `{"jsonrpc":"2.0","id":1,"result":{"tools":[{"name":"plain"},`,
+		`{"name":"task","execution":{"taskSupport":"required"}}]}}`
+	for _, test := range []struct {
+		reply         string
+		stream, stays bool
+	}{
+		{reply: start + "\n\n" + end},
+		{reply: "data: {}\n\nevent: message\ndata: " + start + end + "\n\n", stream: true, stays: true},
+		{reply: "data:" + start + "\r\n: comment\r\ndata:" + end + "\r\n\r\n", stream: true, stays: true},
+		{reply: "data: " + start + end, stream: true},
+	} {
+		var tasks taskTools
+		bytewise := io.NopCloser(iotest.OneByteReader(strings.NewReader(test.reply)))
+		var reply io.Reader = &body{ReadCloser: bytewise, stream: test.stream, tasks: &tasks}
+		if test.stays { // open, so its end is never read
+			reply = io.LimitReader(reply, int64(len(test.reply)))
+		}
+		if got, _ := io.ReadAll(reply); string(got) != test.reply || !tasks.has("task") || tasks.has("plain") {
+			t.Errorf("%q was read as %q; task: %t, plain: %t", test.reply, got, tasks.has("task"), tasks.has("plain"))
+		}
+	}
 }

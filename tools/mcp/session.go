@@ -22,9 +22,8 @@ const (
 type connection interface {
 	transport() sdk.Transport
 	// explain words err with what the connection knows, such as the server's stderr.
-	explain(err error) error
-	// gone reports whether err, from a request, means that no other can succeed.
-	gone(err error) bool
+	// gone means that no other request can succeed.
+	explain(err error) (gone bool, worded error)
 	// shutDown ends the connection, after giving the server until ctx ends to go by itself.
 	shutDown(ctx context.Context)
 }
@@ -32,7 +31,7 @@ type connection interface {
 type session struct {
 	rpc      *sdk.ClientSession
 	conn     connection
-	recorder listRecorder
+	tasks    taskTools
 	lost     atomic.Bool
 	unlisted atomic.Bool // the SDK has dropped its copy of the list
 	closing  sync.Once
@@ -42,9 +41,9 @@ func (c *client) open(ctx context.Context, version string) (*session, error) {
 	s := &session{}
 	var err error
 	if c.URL != "" {
-		s.conn, err = newHTTPConnection(c.URL, c.Headers, &s.recorder)
+		s.conn, err = newHTTPConnection(c.URL, c.Headers, &s.tasks)
 	} else {
-		s.conn, err = newStdioConnection(ctx, c.w, c.Command, c.Env, &s.recorder)
+		s.conn, err = c.startProcess(ctx, &s.tasks)
 	}
 	if err != nil && ctx.Err() != nil {
 		return nil, timeoutError{ctx.Err()}
@@ -98,12 +97,13 @@ func request[T any](ctx context.Context, s *session, exchange func() (T, error))
 		return answer, nil
 	}
 	if ctx.Err() != nil {
-		return answer, s.conn.explain(timeoutError{ctx.Err()})
+		err = timeoutError{ctx.Err()}
 	}
-	if errors.Is(err, sdk.ErrConnectionClosed) || s.conn.gone(err) {
+	gone, worded := s.conn.explain(err)
+	if gone || errors.Is(err, sdk.ErrConnectionClosed) {
 		s.lost.Store(true)
 	}
-	return answer, s.conn.explain(err)
+	return answer, worded
 }
 
 // timeoutError is the context's error, as people would say it.

@@ -23,23 +23,21 @@ var errTooLarge = fmt.Errorf("it sent a message of more than %d MiB", maxMessage
 type stdioConnection struct {
 	process  *workspace.Process
 	lines    *bufio.Scanner
-	recorder *listRecorder
-	pending  []byte
+	tasks    *taskTools
+	pending  bytes.Buffer
 	ended    atomic.Bool // its stdout has
 	overflow atomic.Bool
 }
 
-func newStdioConnection(
-	ctx context.Context, w *workspace.Workspace, argv, env []string, t *listRecorder,
-) (connection, error) {
-	if len(argv) == 0 {
+func (c *client) startProcess(ctx context.Context, tasks *taskTools) (connection, error) {
+	if len(c.Command) == 0 {
 		return nil, errors.New("it has neither a command nor a url")
 	}
-	process, err := w.Serve(ctx, workspace.Server{Argv: argv, Env: env, Bare: true})
+	process, err := c.w.Serve(ctx, workspace.Server{Argv: c.Command, Env: c.Env, Bare: true})
 	if err != nil {
 		return nil, err
 	}
-	l := &stdioConnection{process: process, recorder: t, lines: bufio.NewScanner(process.Stdout)}
+	l := &stdioConnection{process: process, tasks: tasks, lines: bufio.NewScanner(process.Stdout)}
 	l.lines.Buffer(nil, maxMessage)
 	return l, nil
 }
@@ -51,49 +49,42 @@ func (l *stdioConnection) transport() sdk.Transport {
 // Read passes on the protocol's lines alone. Many servers also print banners
 // and logs to stdout, and the SDK would end the session at the first.
 func (l *stdioConnection) Read(p []byte) (int, error) {
-	for len(l.pending) == 0 {
+	for l.pending.Len() == 0 {
 		if !l.lines.Scan() {
 			l.overflow.Store(errors.Is(l.lines.Err(), bufio.ErrTooLong))
 			l.ended.Store(true)
 			return 0, io.EOF
 		}
 		if line := bytes.TrimSpace(l.lines.Bytes()); bytes.Contains(line, []byte(`"jsonrpc"`)) && json.Valid(line) {
-			l.pending = append(bytes.Clone(line), '\n')
-			l.recorder.record(l, l.pending)
+			l.tasks.learn(line)
+			fmt.Fprintf(&l.pending, "%s\n", line)
 		}
 	}
-	n := copy(p, l.pending)
-	l.pending = l.pending[n:]
-	return n, nil
+	return l.pending.Read(p)
 }
 
-func (l *stdioConnection) gone(err error) bool {
+func (l *stdioConnection) explain(err error) (gone bool, worded error) {
 	if _, answered := errors.AsType[*jsonrpc.Error](err); answered {
-		return false
+		return false, err
 	}
-	// A broken pipe is seen before the exit that broke it, and before the last of stderr.
-	select {
-	case <-l.process.Done():
-		return true
-	case <-time.After(exitGrace):
-		return l.ended.Load()
-	}
-}
-
-func (l *stdioConnection) explain(err error) error {
-	if _, answered := errors.AsType[*jsonrpc.Error](err); answered {
-		return err
-	}
-	if _, silent := errors.AsType[timeoutError](err); !silent && l.gone(err) {
-		err = errors.New("it exited or closed its output")
+	if _, silent := errors.AsType[timeoutError](err); !silent {
+		// A broken pipe is seen before the exit that broke it, and before the last of stderr.
+		select {
+		case <-l.process.Done():
+			gone = true
+		case <-time.After(exitGrace):
+			gone = l.ended.Load()
+		}
 	}
 	if l.overflow.Load() {
 		err = errTooLarge
+	} else if gone {
+		err = errors.New("it exited or closed its output")
 	}
 	if stderr := l.process.Stderr(); stderr != "" {
-		return fmt.Errorf("%w; its stderr ends:\n%s", err, stderr)
+		err = fmt.Errorf("%w; its stderr ends:\n%s", err, stderr)
 	}
-	return err
+	return gone, err
 }
 
 func (l *stdioConnection) shutDown(ctx context.Context) {
