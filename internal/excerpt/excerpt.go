@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"fmt"
 	"strings"
+	"sync"
 )
 
 // Head returns s, or if that is longer than limit bytes its start and an ellipsis. It splits no character.
@@ -13,6 +14,33 @@ func Head(s string, limit int) string {
 		return s
 	}
 	return strings.ToValidUTF8(s[:limit], "") + "…"
+}
+
+// Tail keeps the last Limit bytes of a text. It is safe for concurrent use.
+type Tail struct {
+	Limit int
+
+	mu   sync.Mutex
+	text []byte
+	cut  bool
+}
+
+// Write never fails.
+func (t *Tail) Write(data []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.text = append(t.text, data...)
+	if extra := len(t.text) - t.Limit; extra > 0 {
+		t.text, t.cut = t.text[extra:], true
+	}
+	return len(data), nil
+}
+
+// Text returns what is kept, as valid UTF-8, and whether there was more before it.
+func (t *Tail) Text() (text string, cut bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return strings.ToValidUTF8(string(t.text), ""), t.cut
 }
 
 // Buffer collects a text. Mask it on the way in: a cut could leave half of a secret.

@@ -6,8 +6,8 @@ import (
 	"io"
 	"os"
 	"strings"
-	"sync"
 
+	"agentrun/internal/excerpt"
 	"agentrun/internal/reason"
 	"agentrun/sandbox"
 )
@@ -32,7 +32,7 @@ type Process struct {
 	Stdout io.ReadCloser
 
 	process *sandbox.Process
-	stderr  tail
+	stderr  excerpt.Tail
 	done    chan struct{}
 	result  sandbox.Result
 	err     error
@@ -58,7 +58,7 @@ func (w *Workspace) Serve(ctx context.Context, server Server) (*Process, error) 
 	}
 	defer theirStdout.Close()
 
-	p := &Process{Stdin: stdin, Stdout: stdout, done: make(chan struct{})}
+	p := &Process{Stdin: stdin, Stdout: stdout, stderr: excerpt.Tail{Limit: stderrTail}, done: make(chan struct{})}
 	stderr := w.Masker().Writer(&p.stderr)
 	p.process, err = w.cfg.Sandbox.Start(context.WithoutCancel(ctx), sandbox.Command{
 		Argv: server.Argv, Dir: w.cfg.Root, Env: server.Env, Network: server.Network,
@@ -88,9 +88,8 @@ func (p *Process) ExitCode() int { return p.result.ExitCode }
 
 // Stderr returns the end of what the server has written there, masked.
 func (p *Process) Stderr() string {
-	p.stderr.mu.Lock()
-	defer p.stderr.mu.Unlock()
-	return strings.TrimSpace(strings.ToValidUTF8(string(p.stderr.text), ""))
+	text, _ := p.stderr.Text()
+	return strings.TrimSpace(text)
 }
 
 // Stop kills the server, and waits for its end.
@@ -99,17 +98,4 @@ func (p *Process) Stop() {
 	p.process.Stop()
 	<-p.done
 	_ = p.Stdout.Close()
-}
-
-type tail struct {
-	mu   sync.Mutex
-	text []byte
-}
-
-func (t *tail) Write(data []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.text = append(t.text, data...)
-	t.text = t.text[:copy(t.text, t.text[max(0, len(t.text)-stderrTail):])]
-	return len(data), nil
 }

@@ -74,14 +74,21 @@ func (t *transcript) mergeCall(update acp.ToolCallUpdate, announced bool) (*tool
 	return c, nil
 }
 
-// advance logs a call once it is under way: while pending, its input may still be missing.
-func (t *transcript) advance(ctx context.Context, c *toolCall) {
-	switch c.status {
-	case acp.ToolCallStatusInProgress:
+// updateCall logs a call once it is under way: while pending, its input may still be missing.
+func (t *transcript) updateCall(ctx context.Context, params json.RawMessage, announced bool) error {
+	var body struct{ Update acp.ToolCallUpdate }
+	if err := json.Unmarshal(params, &body); err != nil {
+		return err
+	}
+	c, err := t.mergeCall(body.Update, announced)
+	switch {
+	case err != nil:
+	case c.status == acp.ToolCallStatusInProgress:
 		t.start(ctx, c)
-	case acp.ToolCallStatusCompleted, acp.ToolCallStatusFailed:
+	case c.status == acp.ToolCallStatusCompleted, c.status == acp.ToolCallStatusFailed:
 		t.finish(ctx, c, c.result(), c.status == acp.ToolCallStatusFailed)
 	}
+	return err
 }
 
 // start logs the call, unless that is done. It returns the context for the call's events.

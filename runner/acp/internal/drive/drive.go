@@ -47,7 +47,7 @@ func (Driver) Examine(ctx context.Context, job runner.Assignment) (string, error
 	}
 	defer process.Stop()
 	l := connect(ctx, process, nil, &transcript{job: job})
-	defer l.hangUp(0)
+	defer func() { _ = l.hangUp(0) }()
 	agent, err := l.initialize()
 	if err != nil {
 		return "", err
@@ -81,8 +81,11 @@ type worker struct {
 	notes   []string      // what was refused or put back, for the next turn
 }
 
+// Recover answers the calls that a crash left open.
 func (w *worker) Recover(ctx context.Context, effects string) error {
-	w.log.closeOpenCalls(ctx)
+	for _, c := range slices.Clone(w.log.open) {
+		w.log.record(event.WithCall(ctx, c.ID, c.Name), &event.ToolFinished{Output: interrupted, IsError: true})
+	}
 	if note := strings.TrimSpace(effects); note != "" {
 		w.notes = append(w.notes, note)
 	}
@@ -122,18 +125,21 @@ func (w *worker) Turn(ctx context.Context) (string, error) {
 func (w *worker) runProcess(ctx context.Context) error {
 	converse := func(visit *workspace.Visit, process *workspace.Process) error {
 		l := connect(ctx, process, visit, w.log)
-		stop, err := w.prompt(l)
+		reply, err := w.prompt(l)
 		// An agent that has done well gets time to save its session.
 		grace := 3 * time.Second
 		if err != nil {
 			grace = 0
 		}
-		w.notes = l.hangUp(grace)
+		failure := l.hangUp(grace)
+		w.notes = l.refusals
+		w.log.meter.addTokens(reply.Usage)
+		stop := reply.StopReason
 		if stop == acp.StopReasonCancelled && len(w.notes) > 0 {
 			stop = acp.StopReasonEndTurn // some agents take a refusal for the end of their turn
 		}
 		words := w.log.endTurn(ctx, stop)
-		return cmp.Or(err, l.failure(), ending(stop, words))
+		return cmp.Or(err, failure, ending(stop, words))
 	}
 	effects, err := w.job.Workspace.Host(event.WithCall(ctx, "", "agent"), w.job.Program, converse)
 	w.notes = append(w.notes, effects.Notes...)
@@ -144,18 +150,18 @@ func (w *worker) runProcess(ctx context.Context) error {
 }
 
 // prompt gives the agent what it has not answered, in its earlier session if it can load that.
-func (w *worker) prompt(l *link) (acp.StopReason, error) {
+func (w *worker) prompt(l *link) (reply acp.PromptResponse, err error) {
 	agent, err := l.initialize()
 	if err != nil {
-		return "", err
+		return reply, err
 	}
 	var parts []string
 	if w.session == "" || !l.reopenSession(agent.AgentCapabilities, w.session) {
 		w.session, err = l.newSession()
 		if err != nil {
-			return "", err
+			return reply, err
 		}
-		w.log.account(func(m *meter) { m.sessionCost = nil })
+		w.log.meter.sessionCost = nil
 		parts = append(parts, w.job.Outputs.Clean(w.job.Briefing), w.log.recap())
 	}
 	var images []acp.ContentBlock
@@ -166,15 +172,13 @@ func (w *worker) prompt(l *link) (acp.StopReason, error) {
 		}
 	}
 	if len(images) > 0 && !agent.AgentCapabilities.PromptCapabilities.Image {
-		return "", reason.AgentNoImages.End("the prompt has an image, and the agent takes none").
+		return reply, reason.AgentNoImages.End("the prompt has an image, and the agent takes none").
 			WithHint("take the image out of context")
 	}
 	l.listening.Store(true)
-	reply, err := call[acp.PromptResponse](l, acp.AgentMethodSessionPrompt, acp.PromptRequest{
+	return call[acp.PromptResponse](l, acp.AgentMethodSessionPrompt, acp.PromptRequest{
 		SessionId: w.session, Prompt: append([]acp.ContentBlock{acp.TextBlock(paragraphs(parts...))}, images...),
 	})
-	w.log.account(func(m *meter) { m.addTokens(reply.Usage) })
-	return reply.StopReason, err
 }
 
 // ending names a turn that the agent ended without finishing.

@@ -44,17 +44,15 @@ type link struct {
 	gone    chan struct{}   // its stdout has ended
 	stopped <-chan struct{} // the run has ended
 
-	awaited    atomic.Int64 // our requests that have no answer yet
-	lastActive atomic.Int64 // when it last sent or was sent something, as time since began
-	waiting    atomic.Int64 // its requests that wait for a command of ours
-	listening  atomic.Bool  // the prompt is sent, so updates no longer replay a loaded session
-	began      time.Time
+	awaited    atomic.Int64              // our requests that have no answer yet
+	lastActive atomic.Pointer[time.Time] // when it last sent or was sent something
+	waiting    atomic.Int64              // its requests that wait for a command of ours
+	listening  atomic.Bool               // the prompt is sent, so updates no longer replay a loaded session
 
 	// missingIsEmpty is for Gemini CLI, which reads a file before it creates it, and gives up at any error.
 	missingIsEmpty atomic.Bool
 
 	mu        sync.Mutex
-	closed    bool
 	busy      sync.WaitGroup // what we are doing for it
 	noise     string         // its first line that was no message
 	refusals  []string
@@ -64,7 +62,7 @@ type link struct {
 func connect(ctx context.Context, process *workspace.Process, visit *workspace.Visit, log *transcript) *link {
 	l := &link{
 		job: log.job, process: process, visit: visit, log: log,
-		gone: make(chan struct{}), stopped: ctx.Done(), began: time.Now(), terminals: map[string]*terminal{},
+		gone: make(chan struct{}), stopped: ctx.Done(), terminals: map[string]*terminal{},
 	}
 	l.ctx, l.fail = context.WithCancelCause(ctx)
 	filtered, pass := io.Pipe()
@@ -138,43 +136,34 @@ func floodError(format string, args ...any) *event.Ending {
 }
 
 // touch restarts the idle clock.
-func (l *link) touch() { l.lastActive.Store(int64(time.Since(l.began))) }
+func (l *link) touch() { l.lastActive.Store(new(time.Now())) }
 
 // enter reports whether the agent is still being served. If so, call busy.Done afterwards.
 func (l *link) enter() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.closed || l.ctx.Err() != nil {
+	if l.ctx.Err() != nil {
 		return false
 	}
 	l.busy.Add(1)
 	return true
 }
 
-// hangUp stops all that we do for the agent, and waits up to grace for it to exit. It returns the denials.
-func (l *link) hangUp(grace time.Duration) []string {
-	l.mu.Lock()
-	l.closed = true
-	l.mu.Unlock()
+// hangUp stops all that we do for the agent, and waits up to grace for it to exit.
+// It returns what had broken the link, if anything had.
+func (l *link) hangUp(grace time.Duration) (failure error) {
+	l.mu.Lock() // so that nothing more enters
+	failure = context.Cause(l.ctx)
 	_ = l.process.Stdin.Close()
-	l.fail(errHungUp)
+	l.fail(nil)
+	l.mu.Unlock()
 	l.busy.Wait()
 	select {
 	case <-l.process.Done():
 	case <-l.stopped:
 	case <-time.After(grace):
 	}
-	return l.refusals
-}
-
-var errHungUp = errors.New("the turn is over")
-
-// failure is what broke the link, if anything did.
-func (l *link) failure() error {
-	if cause := context.Cause(l.ctx); !errors.Is(cause, errHungUp) {
-		return cause
-	}
-	return nil
+	return failure
 }
 
 // call makes a request. Whatever goes wrong, its error is an *event.Ending or the context's.
@@ -225,7 +214,7 @@ func (l *link) silence() time.Duration {
 	if l.waiting.Load() > 0 {
 		return 0
 	}
-	return time.Since(l.began) - time.Duration(l.lastActive.Load())
+	return time.Since(*l.lastActive.Load())
 }
 
 func (l *link) rejected(method string, err error) error {

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/coder/acp-go-sdk"
 	"mvdan.cc/sh/v3/syntax"
 
 	"agentrun/internal/event"
+	"agentrun/internal/excerpt"
 	"agentrun/internal/secret"
 	"agentrun/tools/workspace"
 )
@@ -25,24 +25,10 @@ const (
 
 // terminal is a command that runs for the agent. It keeps the end of its output, masked.
 type terminal struct {
-	kill context.CancelFunc
-	done chan struct{}
-	exit acp.TerminalExitStatus // once done
-
-	mu        sync.Mutex
-	output    []byte
-	limit     int
-	truncated bool
-}
-
-func (t *terminal) Write(data []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.output = append(t.output, data...)
-	if extra := len(t.output) - t.limit; extra > 0 {
-		t.output, t.truncated = t.output[extra:], true
-	}
-	return len(data), nil
+	kill   context.CancelFunc
+	done   chan struct{}
+	exit   acp.TerminalExitStatus // once done
+	output excerpt.Tail
 }
 
 // snapshot returns the output so far, and the exit status if there is one.
@@ -52,9 +38,7 @@ func (t *terminal) snapshot() (reply acp.TerminalOutputResponse) {
 		reply.ExitStatus = &t.exit
 	default:
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	reply.Output, reply.Truncated = strings.ToValidUTF8(string(t.output), ""), t.truncated
+	reply.Output, reply.Truncated = t.output.Text()
 	return reply
 }
 
@@ -92,11 +76,11 @@ func (l *link) createTerminal(ctx context.Context, request acp.CreateTerminalReq
 	if request.Cwd != nil {
 		cmd.Dir = *request.Cwd
 	}
-	t := &terminal{done: make(chan struct{}), limit: maxTerminalOutput}
+	t := &terminal{done: make(chan struct{}), output: excerpt.Tail{Limit: maxTerminalOutput}}
 	if limit := request.OutputByteLimit; limit != nil {
-		t.limit = int(min(max(*limit, 0), maxTerminalOutput))
+		t.output.Limit = int(min(max(*limit, 0), maxTerminalOutput))
 	}
-	output := mask.Writer(t)
+	output := mask.Writer(&t.output)
 	run, err := l.visit.Shell(ctx, cmd, output)
 	if err != nil {
 		return reply, err

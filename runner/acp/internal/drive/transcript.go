@@ -26,7 +26,7 @@ const interrupted = "The agent's turn ended before it reported how this call did
 // is one assistant message, with the words before it, and the turn's end another.
 type transcript struct {
 	job runner.Assignment
-	mu  sync.Mutex
+	mu  sync.Mutex // held by the link's goroutines, which exist only during a turn
 
 	// apply derives these from the events, so that a resumed run finds them the same.
 	briefed    bool
@@ -100,13 +100,6 @@ func (t *transcript) say(ctx context.Context, message event.UserMessage) {
 	t.record(ctx, &message)
 }
 
-// closeOpenCalls answers the calls that a crash left open.
-func (t *transcript) closeOpenCalls(ctx context.Context) {
-	for _, c := range slices.Clone(t.open) {
-		t.record(event.WithCall(ctx, c.ID, c.Name), &event.ToolFinished{Output: interrupted, IsError: true})
-	}
-}
-
 func (t *transcript) takeStep() error {
 	t.taken++
 	if t.job.Steps > 0 && t.taken > t.job.Steps {
@@ -175,17 +168,7 @@ func (t *transcript) update(ctx context.Context, params json.RawMessage) error {
 	case "agent_thought_chunk":
 		return t.addWords(&t.thoughts, head.Update.Content)
 	case "tool_call", "tool_call_update":
-		var body struct {
-			Update acp.ToolCallUpdate `json:"update"`
-		}
-		if err := json.Unmarshal(params, &body); err != nil {
-			return err
-		}
-		c, err := t.mergeCall(body.Update, kind == "tool_call")
-		if err == nil {
-			t.advance(ctx, c)
-		}
-		return err
+		return t.updateCall(ctx, params, kind == "tool_call")
 	case "usage_update":
 		t.meter.addCost(head.Update.Cost)
 	case "current_mode_update":

@@ -58,10 +58,3 @@ func (m *meter) take() event.Usage {
 	m.unlogged = event.Usage{}
 	return usage
 }
-
-// account calls change on the meter, under the lock.
-func (t *transcript) account(change func(*meter)) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	change(&t.meter)
-}
