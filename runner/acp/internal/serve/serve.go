@@ -105,29 +105,23 @@ func (s *server) Initialize(context.Context, acp.InitializeRequest) (acp.Initial
 	}, nil
 }
 
-// sessionRequest is what a client asks of a session that it opens.
-type sessionRequest struct {
-	cwd     string
-	servers []acp.McpServer
-	more    bool // it asks for something that was not offered
-}
-
-func (s *server) newSession(id string, asked sessionRequest) (*session, error) {
-	if asked.more {
+// newSession takes a request to load, which has all that the other ways of opening a session have.
+func (s *server) newSession(asked acp.LoadSessionRequest) (*session, error) {
+	if len(asked.AdditionalDirectories)+len(asked.ConfigOptions) > 0 || asked.SystemPrompt != nil {
 		return nil, invalid("the task alone sets the folders, the system prompt and the first options of a session")
 	}
-	if !filepath.IsAbs(asked.cwd) {
-		return nil, invalid("cwd must be an absolute path, and is %q", asked.cwd)
+	if !filepath.IsAbs(asked.Cwd) {
+		return nil, invalid("cwd must be an absolute path, and is %q", asked.Cwd)
 	}
-	root, err := runner.Folder(asked.cwd)
+	root, err := runner.Folder(asked.Cwd)
 	if err != nil {
 		return nil, invalid("%v", err)
 	}
-	c := &session{server: s, id: acp.SessionId(id), cwd: asked.cwd, root: root, warned: map[string]bool{}}
+	c := &session{server: s, id: asked.SessionId, cwd: asked.Cwd, root: root, warned: map[string]bool{}}
 	c.model = s.models()[0]
 	c.open, c.close = context.WithCancel(context.Background())
 	// Editors offer their servers to every agent, so refusing the session would make it useless.
-	for _, server := range asked.servers {
+	for _, server := range asked.McpServers {
 		var named struct{ Name string }
 		data, _ := json.Marshal(server)
 		_ = json.Unmarshal(data, &named)
@@ -139,8 +133,11 @@ func (s *server) newSession(id string, asked sessionRequest) (*session, error) {
 }
 
 func (s *server) NewSession(_ context.Context, request acp.NewSessionRequest) (acp.NewSessionResponse, error) {
-	c, err := s.newSession(runlog.NewID(), sessionRequest{request.Cwd, request.McpServers,
-		len(request.AdditionalDirectories)+len(request.ConfigOptions) > 0 || request.SystemPrompt != nil})
+	c, err := s.newSession(acp.LoadSessionRequest{
+		SessionId: acp.SessionId(runlog.NewID()), Cwd: request.Cwd, McpServers: request.McpServers,
+		AdditionalDirectories: request.AdditionalDirectories,
+		ConfigOptions:         request.ConfigOptions, SystemPrompt: request.SystemPrompt,
+	})
 	if err != nil {
 		return acp.NewSessionResponse{}, err
 	}
@@ -151,25 +148,23 @@ func (s *server) NewSession(_ context.Context, request acp.NewSessionRequest) (a
 }
 
 func (s *server) LoadSession(_ context.Context, request acp.LoadSessionRequest) (acp.LoadSessionResponse, error) {
-	options, err := s.reopen(request.SessionId, true, sessionRequest{request.Cwd, request.McpServers,
-		len(request.AdditionalDirectories)+len(request.ConfigOptions) > 0 || request.SystemPrompt != nil})
+	options, err := s.reopen(request, true)
 	return acp.LoadSessionResponse{ConfigOptions: options}, err
 }
 
 func (s *server) ResumeSession(_ context.Context, request acp.ResumeSessionRequest) (acp.ResumeSessionResponse, error) {
-	options, err := s.reopen(request.SessionId, false, sessionRequest{request.Cwd, request.McpServers,
-		len(request.AdditionalDirectories)+len(request.ConfigOptions) > 0 || request.SystemPrompt != nil})
+	options, err := s.reopen(acp.LoadSessionRequest(request), false)
 	return acp.ResumeSessionResponse{ConfigOptions: options}, err
 }
 
 // reopen makes a session of an earlier run of this task, which may have been started from the command line.
-func (s *server) reopen(id acp.SessionId, replay bool, asked sessionRequest) ([]acp.SessionConfigOption, error) {
-	c, err := s.newSession(string(id), asked)
+func (s *server) reopen(asked acp.LoadSessionRequest, replay bool) ([]acp.SessionConfigOption, error) {
+	c, err := s.newSession(asked)
 	if err != nil {
 		return nil, err
 	}
-	known, _ := s.session(id)
-	stored, err := load(id)
+	known, _ := s.session(c.id)
+	stored, err := load(c.id)
 	switch {
 	case err != nil && known != nil && known.root == c.root: // it has had no prompt yet
 		return known.options(), nil
@@ -189,7 +184,7 @@ func (s *server) reopen(id acp.SessionId, replay bool, asked sessionRequest) ([]
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.sessions[id] = c
+	s.sessions[c.id] = c
 	return c.options(), nil
 }
 

@@ -2,7 +2,6 @@ package serve
 
 import (
 	"context"
-	"fmt"
 	"sync"
 
 	"github.com/coder/acp-go-sdk"
@@ -71,7 +70,7 @@ func (c *session) prompt(request context.Context, blocks []acp.ContentBlock) (ac
 
 	outcome, err := c.run(ctx, text, conversation)
 	if err != nil {
-		return acp.PromptResponse{}, acp.NewRequestError(codeInternal, explain(err), nil)
+		return acp.PromptResponse{}, internalError(err.Error(), failure.Result(err).Hint, nil)
 	}
 	c.dir = outcome.Dir
 	c.server.logf("%s: %s", outcome.Result.Status, outcome.Dir)
@@ -113,13 +112,12 @@ func (c *session) run(ctx context.Context, text string, conversation *runner.Con
 	return runner.Resume(ctx, c.dir, how, opts)
 }
 
-func explain(err error) string { return withHint(err.Error(), failure.Result(err).Hint) }
-
-func withHint(reason, hint string) string {
-	if hint == "" {
-		return reason
+// internalError is the answer to a prompt whose run could not be made, or failed for the provider or the machine.
+func internalError(reason, hint string, data any) error {
+	if hint != "" {
+		reason += " (hint: " + hint + ")"
 	}
-	return fmt.Sprintf("%s (hint: %s)", reason, hint)
+	return acp.NewRequestError(codeInternal, reason, data)
 }
 
 // verdict is the part of result.json that travels with a prompt's answer, since a stop reason says less.
@@ -139,7 +137,7 @@ func respond(outcome runner.Outcome) (acp.PromptResponse, error) {
 	_ = meta.Set("agentrun", summary)
 	reason, ok := stopReason(result)
 	if !ok {
-		return acp.PromptResponse{}, acp.NewRequestError(codeInternal, withHint(result.Reason, result.Hint), meta)
+		return acp.PromptResponse{}, internalError(result.Reason, result.Hint, meta)
 	}
 	return acp.PromptResponse{StopReason: reason, Meta: meta}, nil
 }
