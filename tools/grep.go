@@ -2,16 +2,10 @@ package tools
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
-	"sync"
-	"syscall"
-	"unicode/utf8"
 
-	"agentrun/internal/chars"
 	"agentrun/internal/spelling"
 	"agentrun/tools/internal/search"
 	"agentrun/tools/workspace"
@@ -20,8 +14,7 @@ import (
 const (
 	matchesPerPage = 100
 	maxGrepOffset  = 100_000 // the matches that are skipped are held in memory too
-	excerptBytes   = 300
-	maxContext     = 20 // so that one match with its lines fits a page
+	maxContext     = 20      // so that one match with its lines fits a page
 )
 
 type grepInput struct {
@@ -59,47 +52,20 @@ func Grep(w *workspace.Workspace) Tool {
 			return noFileMatches(in.Include), nil
 		}
 		src.Context = min(in.Context, maxContext)
-		skipped := watchSizes(&src)
-		matches, err := pattern.Find(ctx, src, in.Offset+matchesPerPage+1)
-		if len(matches) > in.Offset+matchesPerPage { // how far the search got varies, so only the last page tells
-			return Result{Text: describeMatches(in, matches)}, err
+		found, err := pattern.Find(ctx, src, in.Offset+matchesPerPage+1)
+		text := describeMatches(in, found.Matches)
+		// How far the search got varies, so only the last page tells.
+		if len(found.TooLarge) > 0 && len(found.Matches) <= in.Offset+matchesPerPage {
+			text += fmt.Sprintf("\n[Not searched: %s over %s, such as %s.]",
+				spelling.Count(len(found.TooLarge), "file"), showSize(maxCounted), showPath(found.TooLarge[0]))
 		}
-		return Result{Text: describeMatches(in, matches) + skipped()}, err
+		return Result{Text: text}, err
 	})
-}
-
-// watchSizes returns a function that words a note on the files which src found too large.
-func watchSizes(src *search.Source) func() string {
-	var mu sync.Mutex
-	var large []string
-	read := src.Read
-	src.Read = func(path string, buf []byte) ([]byte, error) {
-		content, err := read(path, buf)
-		if errors.Is(err, syscall.EFBIG) {
-			mu.Lock()
-			defer mu.Unlock()
-			large = append(large, showPath(path))
-		}
-		return content, err
-	}
-	return func() string {
-		mu.Lock()
-		defer mu.Unlock()
-		if len(large) == 0 {
-			return ""
-		}
-		slices.Sort(large)
-		return fmt.Sprintf("\n[Not searched: %s over %s, such as %s.]",
-			spelling.Count(len(large), "file"), showSize(maxCounted), large[0])
-	}
 }
 
 func grepSource(ctx context.Context, w *workspace.Workspace, include string) (search.Source, error) {
 	paths, err := globFiles(ctx, w, include)
-	src := search.Source{
-		Paths: paths, Read: w.ReadListed, Show: cutLine,
-		Mask: func(text []byte) []byte { return []byte(w.Masker().String(string(text))) },
-	}
+	src := search.Source{Paths: paths, Read: w.ReadListed, Mask: w.Masker()}
 	if err != nil || len(paths) > 0 || strings.ContainsAny(include, "*?{") {
 		return src, err
 	}
@@ -117,26 +83,6 @@ func grepSource(ctx context.Context, w *workspace.Workspace, include string) (se
 		return src, err
 	}
 	return src, nil
-}
-
-// cutLine cuts a long line around the place where a match ends.
-func cutLine(line []byte, end int) string {
-	from := max(0, min(end-excerptBytes/2, len(line)-excerptBytes))
-	to := min(len(line), from+excerptBytes)
-	for n := 1; n < utf8.UTFMax && from > 0 && !utf8.RuneStart(line[from]); n++ {
-		from--
-	}
-	for n := 1; n < utf8.UTFMax && to < len(line) && !utf8.RuneStart(line[to]); n++ {
-		to++
-	}
-	text := chars.String(line[from:to])
-	if from > 0 {
-		text = "…" + text
-	}
-	if to < len(line) {
-		text += "…"
-	}
-	return text
 }
 
 func describeMatches(in grepInput, matches []search.Match) string {

@@ -89,7 +89,7 @@ func TestGrepCutsALongLineAroundTheMatch(t *testing.T) {
 	side := strings.Repeat("→", 250_000)
 	got := call(t, Grep(workspacetest.New(t, allowAll, map[string]string{"min.js": side + "needle." + side})), `{"regex": "needle"}`)
 	wantParts(t, got, false, "min.js:1:…→", "→needle.→", "→…")
-	if len(got.Text) > 2*excerptBytes {
+	if len(got.Text) > 600 { // twice what is shown of a line
 		t.Errorf("%d bytes", len(got.Text))
 	}
 }

@@ -3,12 +3,15 @@ package search
 import (
 	"bytes"
 	"context"
+	"errors"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
+	"unicode/utf8"
 
 	"agentrun/internal/chars"
+	"agentrun/internal/secret"
 )
 
 // Match is a matching line.
@@ -20,42 +23,46 @@ type Match struct {
 	Before, After []string
 }
 
-// Source gives a search its files. Its functions are called concurrently.
+// Source gives a search its files.
 type Source struct {
 	Paths []string
-	// Read returns a file's content, in buf if it fits. A file that fails is skipped.
+	// Read returns a file's content, in buf if it fits. It is called concurrently. A file that fails is skipped.
 	Read func(path string, buf []byte) ([]byte, error)
 	// Mask hides what no match may show or depend on. Only files that match pay for it.
-	Mask func(text []byte) []byte
-	// Show returns the Text for a line in which a match ends at the given offset.
-	Show func(line []byte, end int) string
+	Mask *secret.Masker
 	// Context is how many lines to give on each side of a match.
 	Context int
 }
 
+// Found is the outcome of a search, in the order of the paths.
+type Found struct {
+	Matches  []Match
+	TooLarge []string // the files that Read refused with EFBIG, as far as the search got
+}
+
 const (
-	batchSize  = 16 // files that a goroutine takes at a time
-	maxWorkers = 8  // each may hold a large file
+	batchSize  = 16  // files that a goroutine takes at a time
+	maxWorkers = 8   // each may hold a large file
+	maxShown   = 300 // bytes of a line
 )
 
-// Find returns the first limit matches, in the order of the paths, and reads
-// little further than it must. Binary files are skipped.
-func (p *Pattern) Find(ctx context.Context, src Source, limit int) ([]Match, error) {
-	batches := make([][]Match, (len(src.Paths)+batchSize-1)/batchSize)
+// Find returns the first limit matches, and reads little further than it must. Binary files are skipped.
+func (p *Pattern) Find(ctx context.Context, src Source, limit int) (Found, error) {
+	batches := make([]Found, (len(src.Paths)+batchSize-1)/batchSize)
 	// Batches are taken in order and always finished, so once enough matches
 	// are found, no batch still untaken can hold one of the first.
 	var taken, found atomic.Int64
 	var workers sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), maxWorkers, len(batches)) {
 		workers.Go(func() {
-			w := worker{dfa: newDFA(p.prog), src: src, limit: limit, buf: make([]byte, 0, 64<<10)}
+			w := worker{dfa: newDFA(p.prog), src: src, limit: limit}
 			for found.Load() < int64(limit) {
 				i := int(taken.Add(1)) - 1
 				if i >= len(batches) || ctx.Err() != nil {
 					return
 				}
 				batches[i] = w.search(ctx, src.Paths[i*batchSize:min((i+1)*batchSize, len(src.Paths))])
-				found.Add(int64(len(batches[i])))
+				found.Add(int64(len(batches[i].Matches)))
 			}
 		})
 	}
@@ -67,10 +74,15 @@ func (p *Pattern) Find(ctx context.Context, src Source, limit int) ([]Match, err
 	select {
 	case <-done:
 	case <-ctx.Done(): // a hard pattern can take seconds over one large file
-		return nil, ctx.Err()
+		return Found{}, ctx.Err()
 	}
-	matches := slices.Concat(batches...)
-	return matches[:min(len(matches), limit)], ctx.Err()
+	var all Found
+	for _, batch := range batches {
+		all.Matches = append(all.Matches, batch.Matches...)
+		all.TooLarge = append(all.TooLarge, batch.TooLarge...)
+	}
+	all.Matches = all.Matches[:min(len(all.Matches), limit)]
+	return all, ctx.Err()
 }
 
 type worker struct {
@@ -80,28 +92,39 @@ type worker struct {
 	buf   []byte
 }
 
-func (w *worker) search(ctx context.Context, paths []string) []Match {
-	var matches []Match
+func (w *worker) search(ctx context.Context, paths []string) (found Found) {
 	for _, path := range paths {
-		if len(matches) >= w.limit || ctx.Err() != nil {
+		if len(found.Matches) >= w.limit || ctx.Err() != nil {
 			break
 		}
-		text, matched := w.text(path), false
-		w.scan(text, func(int, []byte, int) bool {
-			matched = true
-			return false
-		})
-		if !matched {
-			continue
+		data, err := w.src.Read(path, w.buf[:0])
+		if err == nil {
+			w.buf = data
+			found.Matches = append(found.Matches, w.matchesIn(path, data, w.limit-len(found.Matches))...)
+		} else if errors.Is(err, syscall.EFBIG) {
+			found.TooLarge = append(found.TooLarge, path)
 		}
-		text, first := w.src.Mask(text), len(matches)
-		w.scan(text, func(number int, line []byte, end int) bool {
-			matches = append(matches, Match{Path: path, Line: number, Text: w.src.Show(line, end)})
-			return len(matches) < w.limit
-		})
-		if w.src.Context > 0 {
-			w.addContext(matches[first:], text)
-		}
+	}
+	return found
+}
+
+// matchesIn returns up to limit matches in one file's content.
+func (w *worker) matchesIn(path string, data []byte, limit int) []Match {
+	enc, bom := chars.Detect(data)
+	if enc == chars.Binary {
+		return nil
+	}
+	text := enc.Decode(data[bom:])
+	if len(w.scan(text, 1)) == 0 {
+		return nil
+	}
+	text = []byte(w.src.Mask.String(string(text)))
+	matches := w.scan(text, limit)
+	for i := range matches {
+		matches[i].Path = path
+	}
+	if w.src.Context > 0 {
+		w.addContext(matches, text)
 	}
 	return matches
 }
@@ -120,7 +143,7 @@ func (w *worker) addContext(matches []Match, text []byte) {
 		if number < matches[0].Line-w.src.Context {
 			continue
 		}
-		shown := w.src.Show(bytes.TrimRight(line, "\r\n"), 0)
+		shown := cutLine(bytes.TrimRight(line, "\r\n"), 0)
 		for i := 0; i < len(matches) && matches[i].Line-w.src.Context <= number; i++ {
 			if m := &matches[i]; number < m.Line {
 				m.Before = append(m.Before, shown)
@@ -131,18 +154,22 @@ func (w *worker) addContext(matches []Match, text []byte) {
 	}
 }
 
-// text returns a file in the encoding chars.Bytes, or nothing if it holds no text.
-func (w *worker) text(path string) []byte {
-	data, err := w.src.Read(path, w.buf[:0])
-	if err != nil {
-		return nil
+// cutLine cuts a long line around the place where a match ends.
+func cutLine(line []byte, end int) string {
+	from := max(0, min(end-maxShown/2, len(line)-maxShown))
+	to := min(len(line), from+maxShown)
+	for n := 1; n < utf8.UTFMax && from > 0 && !utf8.RuneStart(line[from]); n++ {
+		from--
 	}
-	if cap(data) > cap(w.buf) {
-		w.buf = data
+	for n := 1; n < utf8.UTFMax && to < len(line) && !utf8.RuneStart(line[to]); n++ {
+		to++
 	}
-	enc, bom := chars.Detect(data)
-	if enc == chars.Binary {
-		return nil
+	text := chars.String(line[from:to])
+	if from > 0 {
+		text = "…" + text
 	}
-	return enc.Decode(data[bom:])
+	if to < len(line) {
+		text += "…"
+	}
+	return text
 }

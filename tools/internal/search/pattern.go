@@ -42,15 +42,18 @@ func Compile(expr string, caseSensitive bool) (*Pattern, error) {
 	return &Pattern{prog: prog}, nil
 }
 
-// scan calls found, until it returns false, with each matching line less its
-// ending, and the offset in it at which the earliest match ends.
-func (d *dfa) scan(data []byte, found func(number int, line []byte, end int) bool) {
+// scan returns the first limit lines that match, without their Path.
+func (d *dfa) scan(data []byte, limit int) (matches []Match) {
 	number := 0
 	for line := range bytes.Lines(data) {
 		number++
 		line = bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))
-		if end := d.match(line); end >= 0 && !found(number, line, end) {
-			return
+		if end := d.match(line); end >= 0 {
+			matches = append(matches, Match{Line: number, Text: cutLine(line, end)})
+		}
+		if len(matches) == limit {
+			break
 		}
 	}
+	return matches
 }

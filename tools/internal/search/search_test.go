@@ -24,8 +24,6 @@ func source(files ...string) (Source, *atomic.Int64) {
 			reads.Add(1)
 			return append(buf, content[path]...), nil
 		},
-		Mask: func(text []byte) []byte { return text },
-		Show: func(line []byte, _ int) string { return chars.String(line) },
 	}
 	for i, file := range files {
 		src.Paths = append(src.Paths, fmt.Sprint(i))
@@ -78,7 +76,7 @@ func TestFindAgreesWithRegexp(t *testing.T) {
 			limit := rapid.SampledFrom([]int{1, 7, 10_000}).Draw(t, "limit")
 			want := oracle(regexp.MustCompile(expr), files...)
 			want = want[:min(len(want), limit)]
-			if got, _ := pattern.Find(t.Context(), src, limit); !slices.EqualFunc(got, want, same) {
+			if got, _ := pattern.Find(t.Context(), src, limit); !slices.EqualFunc(got.Matches, want, same) {
 				t.Fatalf("%q\n got %v\nwant %v", expr, got, want)
 			}
 		}
@@ -96,7 +94,7 @@ func TestAPatternWithTooManyStatesStaysRight(t *testing.T) {
 	const expr = `a[ab]{14}$`
 	pattern, _ := Compile(expr, true)
 	src, _ := source(string(text))
-	if got, _ := pattern.Find(t.Context(), src, 1000); !slices.EqualFunc(got, oracle(regexp.MustCompile(expr), string(text)), same) {
+	if got, _ := pattern.Find(t.Context(), src, 1000); !slices.EqualFunc(got.Matches, oracle(regexp.MustCompile(expr), string(text)), same) {
 		t.Error("the matches differ from package regexp's")
 	}
 }
@@ -104,8 +102,8 @@ func TestAPatternWithTooManyStatesStaysRight(t *testing.T) {
 func TestFindStopsOnceItHasEnough(t *testing.T) {
 	pattern, _ := Compile("x", true)
 	src, reads := source(slices.Repeat([]string{"x\n"}, 5000)...)
-	if got, _ := pattern.Find(t.Context(), src, 10); len(got) != 10 || reads.Load() > maxWorkers*batchSize {
-		t.Errorf("%d matches after %d reads", len(got), reads.Load())
+	if got, _ := pattern.Find(t.Context(), src, 10); len(got.Matches) != 10 || reads.Load() > maxWorkers*batchSize {
+		t.Errorf("%d matches after %d reads", len(got.Matches), reads.Load())
 	}
 }
 
@@ -114,7 +112,7 @@ func TestFindKnowsEncodings(t *testing.T) {
 	src, _ := source("hi\n\x00", "\xef\xbb\xbfhi\r\n", "\xff\xfe\n\x00h\x00i\x00", "\xfe\xff\x00h\x00i")
 	got, _ := pattern.Find(t.Context(), src, 10)
 	want := []Match{{Path: "1", Line: 1, Text: "hi"}, {Path: "2", Line: 2, Text: "hi"}, {Path: "3", Line: 1, Text: "hi"}}
-	if !slices.EqualFunc(got, want, same) {
+	if !slices.EqualFunc(got.Matches, want, same) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
@@ -137,7 +135,7 @@ func BenchmarkMatch(b *testing.B) {
 		b.Run(name+"/dfa", func(b *testing.B) {
 			b.SetBytes(int64(len(text)))
 			for b.Loop() {
-				matcher.scan(text, func(int, []byte, int) bool { return true })
+				matcher.scan(text, len(text))
 			}
 		})
 		b.Run(name+"/regexp", func(b *testing.B) {
