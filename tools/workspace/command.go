@@ -42,6 +42,7 @@ type Command struct {
 	Hide          []string // further absolute paths to hide
 
 	fromModel bool
+	lacks     func(path string) bool // as Overlay.Lacks
 }
 
 // Outcome is a finished command.
@@ -53,7 +54,7 @@ type Outcome struct {
 	Output     string // masked and cut
 	OutputFile string
 
-	lostStash bool
+	result sandbox.Result
 }
 
 // Text is the outcome as a model reads it. It always tells the exit status.
@@ -122,8 +123,8 @@ func (w *Workspace) Prepare(ctx context.Context, cmd Command) (Outcome, error) {
 
 func (w *Workspace) change(ctx context.Context, cmd Command, bare bool) (outcome Outcome, err error) {
 	effects, err := w.runAction(ctx, commandLabel, keepAllowed, func() (err error) {
-		outcome, err = w.run(ctx, cmd, sandbox.Command{Bare: bare}, nil)
-		if err == nil && outcome.lostStash {
+		outcome, err = w.run(ctx, cmd, sandbox.Command{Bare: bare})
+		if err == nil && lostStash(outcome.result) {
 			outcome.Notes = append(outcome.Notes, lostStashNote)
 			return errUndo
 		}
@@ -140,30 +141,26 @@ func (w *Workspace) change(ctx context.Context, cmd Command, bare bool) (outcome
 // runner's environment. It needs no Tracker, since it comes before the baseline.
 func (cfg Config) Setup(ctx context.Context, cmd Command) (Outcome, error) {
 	cmd.Env = slices.Concat(cfg.SetupEnv, cmd.Env)
-	outcome, _, err := cfg.run(ctx, cmd, sandbox.Command{Bare: true, HostEnv: true})
-	return outcome, err
+	return cfg.run(ctx, cmd, sandbox.Command{Bare: true, HostEnv: true})
 }
 
 // run hides the unreadable files from a command, apart from those that it would lack anyway, and runs it.
-func (w *Workspace) run(
-	ctx context.Context, cmd Command, confined sandbox.Command, lacks func(path string) bool,
-) (Outcome, error) {
+func (w *Workspace) run(ctx context.Context, cmd Command, confined sandbox.Command) (Outcome, error) {
 	hidden, err := w.Hidden(ctx)
 	if err != nil {
 		return Outcome{}, environmentError(ctx, reason.ScanFailed, err)
 	}
-	if lacks != nil { // to hide a file is to show an empty one
-		hidden = slices.DeleteFunc(hidden, lacks)
+	if cmd.lacks != nil { // to hide a file is to show an empty one
+		hidden = slices.DeleteFunc(hidden, cmd.lacks)
 	}
 	confined.Hide, confined.HideOriginals = slices.Concat(hidden, cmd.Hide), cmd.HideOriginals
 	confined.FromModel, confined.Keep = cmd.fromModel, w.cfg.Tracker.TakenDir()
-	outcome, result, err := w.cfg.run(ctx, cmd, confined)
+	outcome, err := w.cfg.run(ctx, cmd, confined)
 	if confined.Bare { // it may have checked out a branch, as its author meant it to
 		w.cfg.Tracker.AcceptHead()
 	}
-	outcome.Notes = append(outcome.Notes, w.report(ctx, result, "sandbox.network")...)
-	outcome.lostStash = lostStash(result)
-	if result.LeftProcesses {
+	outcome.Notes = append(outcome.Notes, w.report(ctx, outcome.result, "sandbox.network")...)
+	if outcome.result.LeftProcesses {
 		outcome.Notes = append(outcome.Notes, backgroundNote)
 	}
 	if cmd.fromModel && w.cfg.Sandbox.Stashed() {
@@ -211,9 +208,9 @@ func (w *Workspace) report(ctx context.Context, result sandbox.Result, networkKe
 }
 
 // run fills in the rest of confined, and runs it.
-func (cfg Config) run(ctx context.Context, cmd Command, confined sandbox.Command) (Outcome, sandbox.Result, error) {
+func (cfg Config) run(ctx context.Context, cmd Command, confined sandbox.Command) (Outcome, error) {
 	if cfg.Sandbox == nil {
-		return Outcome{}, sandbox.Result{}, errors.New("this task runs no commands")
+		return Outcome{}, errors.New("this task runs no commands")
 	}
 	outcome := Outcome{Timeout: cmp.Or(cmd.Timeout, cfg.CommandTime)}
 	limited, cancel := context.WithTimeout(ctx, outcome.Timeout)
@@ -232,19 +229,19 @@ func (cfg Config) run(ctx context.Context, cmd Command, confined sandbox.Command
 	result, err := cfg.Sandbox.Run(limited, confined)
 	_ = plain.Close() // a Spool's writes never fail
 	text, saveErr := output.Close()
-	outcome.ExitCode, outcome.Output, outcome.OutputFile = result.ExitCode, text.Text, text.File
+	outcome.result, outcome.ExitCode, outcome.Output, outcome.OutputFile = result, result.ExitCode, text.Text, text.File
 
 	switch {
 	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
 		outcome.TimedOut, outcome.ExitCode = true, timedOutCode
 	case err != nil:
-		return outcome, result, environmentError(ctx, reason.SandboxFailed, err)
+		return outcome, environmentError(ctx, reason.SandboxFailed, err)
 	case (result.ExitCode != 0 || cmd.fromModel) && len(result.Blocked) == 0:
 		if hint := cfg.Sandbox.Explain(confined, result, text.Text); hint != "" {
 			outcome.Notes = append(outcome.Notes, hint)
 		}
 	}
-	return outcome, result, environmentError(ctx, reason.OutputFailed, cmp.Or(saveErr, cfg.outOfSpace(outcome)))
+	return outcome, environmentError(ctx, reason.OutputFailed, cmp.Or(saveErr, cfg.outOfSpace(outcome)))
 }
 
 // outOfSpace finds out whether a command met a full disk. Its exit status

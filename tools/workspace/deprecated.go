@@ -23,7 +23,7 @@ func (w *Workspace) Trial(ctx context.Context, act func() error) (touched []stri
 //
 // Deprecated: Use Trial.Run, which can't be called anywhere else.
 func (w *Workspace) Try(ctx context.Context, cmd Command) (Outcome, error) {
-	return w.run(ctx, cmd, sandbox.Command{}, nil)
+	return w.run(ctx, cmd, sandbox.Command{})
 }
 
 // Saw notes that the model has read the whole file at File.Path, and its SHA-256.

@@ -45,8 +45,21 @@ func (w *Workspace) Edit(ctx context.Context, plan func(*Edit) error) ([]event.C
 	if err := plan(e); err != nil {
 		return nil, err
 	}
+	changes, err := e.commit()
+	if err != nil {
+		return nil, err
+	}
+	for name, s := range e.seen { // or the model's next write would find the file changed
+		w.seen.note(threadFileOf(ctx, name), s)
+	}
+	return changes, nil
+}
+
+// commit applies the changes, as an action if any lies in the workspace.
+func (e *Edit) commit() ([]event.Change, error) {
+	w, ctx := e.w, e.ctx
 	if len(e.paths) == 0 { // the tracker would take that for the whole tree
-		return nil, e.applyUnwatched()
+		return nil, e.apply()
 	}
 	if !w.commandExpected || e.deletesHidden {
 		w.expectCommand(ctx, e.paths)
@@ -70,24 +83,7 @@ func (w *Workspace) Edit(ctx context.Context, plan func(*Edit) error) ([]event.C
 	case len(effects.refused) > 0:
 		return nil, &Denied{effects.refused[0]}
 	}
-	e.noteSeen()
 	return effects.Changes, nil
-}
-
-// applyUnwatched makes changes that need no checkpoint of their own.
-func (e *Edit) applyUnwatched() error {
-	if err := e.apply(); err != nil {
-		return err
-	}
-	e.noteSeen()
-	return nil
-}
-
-// noteSeen counts what the model has written as seen, or its next write would find the file changed.
-func (e *Edit) noteSeen() {
-	for name, s := range e.seen {
-		e.w.seen.note(threadFileOf(e.ctx, name), s)
-	}
 }
 
 func (e *Edit) apply() error {

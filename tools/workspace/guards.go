@@ -6,7 +6,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -85,8 +84,7 @@ func (w *Workspace) decideFolderMode(ctx context.Context, name string) (policy.A
 	action := w.named(name, true).action(policy.Write)
 	decision := w.cfg.Policy.DecideFolder(*action.Path)
 	files, err := w.cfg.Tracker.Files(ctx)
-	first, _ := slices.BinarySearch(files, name+"/")
-	for _, file := range files[first:][:countBelow(name, files)] {
+	for _, file := range namesBelow(name, files) {
 		below := w.ChangeAction(file)
 		if refusal := w.cfg.Policy.Decide(below); !refusal.Allowed {
 			refusal.Subject = name

@@ -52,7 +52,7 @@ func (w *Workspace) Hidden(ctx context.Context) ([]string, error) {
 
 	// One mount for a folder is cheaper than one for each of its files.
 	closedWhole := func(dir string) bool {
-		holdsAllowed := countBelow(dir, files) > countBelow(dir, deniedFiles) || countBelow(dir, allowed) > 0
+		holdsAllowed := len(namesBelow(dir, files))+len(namesBelow(dir, allowed)) > len(namesBelow(dir, deniedFiles))
 		return !holdsAllowed && !w.Allows(w.named(dir, true).action(policy.Read))
 	}
 	paths := slices.Clone(w.hidden.around())

@@ -110,7 +110,7 @@ func (w *Workspace) List(ctx context.Context, path string) ([]Entry, error) {
 			return nil, err
 		}
 	}
-	leads := func(dir resolvedPath) bool { return dir.Dir && countBelow(dir.Name, files) > 0 }
+	leads := func(dir resolvedPath) bool { return dir.Dir && len(namesBelow(dir.Name, files)) > 0 }
 	if !leads(p) {
 		if _, err := w.Permit(ctx, p.action(policy.Read)); err != nil {
 			return nil, err
@@ -143,14 +143,14 @@ func (w *Workspace) List(ctx context.Context, path string) ([]Entry, error) {
 	return entries, nil
 }
 
-// countBelow counts the sorted names that lie in dir.
-func countBelow(dir string, names []string) int {
+// namesBelow returns those of the sorted names that lie in dir.
+func namesBelow(dir string, names []string) []string {
 	if dir == "." {
-		return len(names)
+		return names
 	}
 	from, _ := slices.BinarySearch(names, dir+"/")
 	to, _ := slices.BinarySearch(names, dir+string('/'+1))
-	return to - from
+	return names[from:to]
 }
 
 // Files returns the files that git doesn't ignore and the model may read, sorted.

@@ -48,12 +48,13 @@ func (t *Trial) Run(ctx context.Context, cmd Command) (Outcome, error) {
 	if t.closed.Load() {
 		return Outcome{}, errNoTrial
 	}
-	return t.w.run(ctx, cmd, sandbox.Command{Overlay: t.overlay.Upper}, t.overlay.Lacks)
+	cmd.lacks = t.overlay.Lacks
+	return t.w.run(ctx, cmd, sandbox.Command{Overlay: t.overlay.Upper})
 }
 
 // Probe runs a line of agentrun's own in the sandbox, with the workspace read-only.
 func (w *Workspace) Probe(ctx context.Context, line string) (Outcome, error) {
-	return w.run(ctx, Command{Line: line}, sandbox.Command{ReadOnlyWorkspace: true}, nil)
+	return w.run(ctx, Command{Line: line}, sandbox.Command{ReadOnlyWorkspace: true})
 }
 
 // Exclusively runs act while no action is under way, once the tracker has taken in other people's edits.

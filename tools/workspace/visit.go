@@ -62,5 +62,5 @@ func (v *Visit) Shell(
 		return nil, err
 	}
 	cmd.Tee = output
-	return func(ctx context.Context) (Outcome, error) { return v.w.run(ctx, cmd, sandbox.Command{}, nil) }, nil
+	return func(ctx context.Context) (Outcome, error) { return v.w.run(ctx, cmd, sandbox.Command{}) }, nil
 }
