@@ -55,7 +55,7 @@ func (s *session) awaitPush(ctx context.Context, doc *document) ([]diagnostic, e
 		return nil, err
 	}
 	s.inbox.expect(doc.uri, s.clock+1)
-	if _, _, err := s.sendText(ctx, doc.name, doc.content); err != nil {
+	if err := s.sendText(ctx, doc.name, doc.content); err != nil {
 		return nil, err
 	}
 

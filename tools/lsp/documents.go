@@ -24,7 +24,6 @@ const (
 type document struct {
 	*text
 	name, uri string
-	version   int
 	used      int // the session's clock at its last use
 }
 
@@ -82,7 +81,7 @@ func (s *session) catchUp(ctx context.Context) error {
 		if content, ok := s.readUnlogged(doc.name); !ok || i < len(byAge)-maxOpen {
 			err = s.closeDocument(ctx, doc)
 		} else if doc.content != content {
-			_, _, err = s.sendText(ctx, doc.name, content)
+			err = s.sendText(ctx, doc.name, content)
 		}
 		if err != nil {
 			return err
@@ -111,7 +110,7 @@ func (s *session) catchUp(ctx context.Context) error {
 	}
 	for _, name := range fresh {
 		if content, ok := s.readUnlogged(name); ok {
-			if _, _, err := s.sendText(ctx, name, content); err != nil {
+			if err := s.sendText(ctx, name, content); err != nil {
 				return err
 			}
 		}
@@ -125,7 +124,7 @@ func (s *session) catchUp(ctx context.Context) error {
 func (s *session) load(ctx context.Context, name, content string) (*document, error) {
 	awaited := s.open[name] == nil && s.pushes
 	s.inbox.expect(s.uri(name), s.clock+1)
-	doc, _, err := s.sendText(ctx, name, content)
+	err := s.sendText(ctx, name, content)
 	if err != nil {
 		return nil, err
 	}
@@ -139,30 +138,30 @@ func (s *session) load(ctx context.Context, name, content string) (*document, er
 			return nil, err
 		}
 	}
-	return doc, s.awaitIdle(ctx)
+	return s.open[name], s.awaitIdle(ctx)
 }
 
-// sendText makes content the server's text of the file, and reports whether it had to be sent.
-func (s *session) sendText(ctx context.Context, name, content string) (doc *document, sent bool, err error) {
+// sendText makes content the server's text of the file. If that changes anything, s.open has a new document for it.
+func (s *session) sendText(ctx context.Context, name, content string) error {
 	s.clock++
 	old := s.open[name]
 	if old != nil && old.content == content {
 		old.used = s.clock
-		return old, false, nil
+		return nil
 	}
-	doc = &document{text: newText(content), name: name, uri: s.uri(name), version: s.clock, used: s.clock}
+	doc := &document{text: newText(content), name: name, uri: s.uri(name), used: s.clock}
 	s.open[name] = doc
 	wire := doc.wire()
-	id := documentID{URI: doc.uri, Version: doc.version}
+	id := documentID{URI: doc.uri, Version: s.clock}
 	if old == nil {
 		id.LanguageID, id.Text = languageID(name), &wire
-		return doc, true, s.notify(ctx, "textDocument/didOpen", documentParams{Document: id})
+		return s.notify(ctx, "textDocument/didOpen", documentParams{Document: id})
 	}
-	err = s.notify(ctx, "textDocument/didChange", documentParams{Document: id, Changes: []wholeText{{wire}}})
+	err := s.notify(ctx, "textDocument/didChange", documentParams{Document: id, Changes: []wholeText{{wire}}})
 	if err == nil && s.wantsSave {
 		err = s.notify(ctx, "textDocument/didSave", documentParams{Document: doc.id(), Text: &wire})
 	}
-	return doc, true, err
+	return err
 }
 
 func (s *session) closeDocument(ctx context.Context, doc *document) error {

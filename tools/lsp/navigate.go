@@ -80,7 +80,7 @@ func (c *Clients) list(ctx context.Context, found locations) (string, error) {
 			}
 			file = newText(content)
 		}
-		line := fmt.Sprintf("%s:%d: %s", p.name, p.line+1, excerpt(c.w.Masker(), file, p.line))
+		line := fmt.Sprintf("%s:%d: %s", p.name, p.line+1, shownLine(c.w.Masker(), file, p.line))
 		lines = append(lines, strings.TrimSpace(line))
 	}
 	notShown := func(n int, noun, why string) {

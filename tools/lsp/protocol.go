@@ -42,10 +42,6 @@ func (l *locations) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*[]location)(l))
 }
 
-type named struct {
-	Name string `json:"name"`
-}
-
 type folder struct {
 	URI  string `json:"uri"`
 	Name string `json:"name"`
@@ -53,7 +49,7 @@ type folder struct {
 
 type initializeParams struct {
 	ProcessID    *int            `json:"processId"` // null: the sandbox may hide ours, and the server would then exit
-	ClientInfo   named           `json:"clientInfo"`
+	ClientInfo   json.RawMessage `json:"clientInfo"`
 	RootURI      string          `json:"rootUri"`
 	Folders      []folder        `json:"workspaceFolders"`
 	Capabilities json.RawMessage `json:"capabilities"`

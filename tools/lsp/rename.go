@@ -109,10 +109,11 @@ func (s *session) planRename(ctx context.Context, doc *document, at position, ne
 			if err != nil {
 				return nil, err
 			}
-			_, sent, err := s.sendText(ctx, file.name, file.before)
-			if err != nil {
+			known := s.open[file.name]
+			if err := s.sendText(ctx, file.name, file.before); err != nil {
 				return nil, err
 			}
+			sent := s.open[file.name] != known
 			if sent && file.name == doc.name {
 				return nil, changedMeanwhile(file.name)
 			}

@@ -93,8 +93,8 @@ func (s *session) initialize(ctx context.Context) error {
 	}
 	var answer initializeResult
 	params := initializeParams{
-		ClientInfo: named{"agentrun"}, RootURI: s.inbox.root.URI, Folders: []folder{s.inbox.root},
-		Capabilities: json.RawMessage(capabilities),
+		RootURI: s.inbox.root.URI, Folders: []folder{s.inbox.root},
+		ClientInfo: json.RawMessage(`{"name": "agentrun"}`), Capabilities: json.RawMessage(capabilities),
 	}
 	if err := s.call(ctx, "initialize", params, &answer); err != nil {
 		return err

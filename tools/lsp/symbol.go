@@ -9,6 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"agentrun/internal/excerpt"
 	"agentrun/internal/secret"
 	"agentrun/internal/spelling"
 )
@@ -36,7 +37,7 @@ func (s *session) locate(ctx context.Context, doc *document, in symbolInput) (po
 			doc.name, in.Line, spelling.Count(doc.lines(), "line"), nearestLineHint(doc.text, symbol, in.Line))
 	}
 	found := occurrences(doc.line(in.Line-1), symbol)
-	shown := excerpt(s.w.Masker(), doc.text, in.Line-1)
+	shown := shownLine(s.w.Masker(), doc.text, in.Line-1)
 	switch {
 	case len(found) == 0:
 		return position{}, fmt.Errorf("%q is not on line %d of %s, which reads %q%s",
@@ -121,9 +122,9 @@ func nearestLineHint(t *text, symbol string, near int) string {
 	return fmt.Sprintf(". No line of the file has %q", symbol)
 }
 
-// excerpt returns line n, counted from 0, fit to show. It masks before it cuts,
+// shownLine returns line n, counted from 0, fit to show. It masks before it cuts,
 // since the masker would not know half a secret.
-func excerpt(mask *secret.Masker, t *text, n int) string {
+func shownLine(mask *secret.Masker, t *text, n int) string {
 	const limit = 240
 	line := strings.TrimSpace(mask.String(t.line(n)))
 	if reach := mask.MaxLen(); line != "" && reach > 0 {
@@ -132,8 +133,5 @@ func excerpt(mask *secret.Masker, t *text, n int) string {
 			return "…" // a secret of several lines begins or ends here
 		}
 	}
-	if len(line) > limit {
-		return strings.ToValidUTF8(line[:limit], "") + "…"
-	}
-	return strings.ToValidUTF8(line, "\uFFFD")
+	return strings.ToValidUTF8(excerpt.Head(line, limit), "\uFFFD")
 }

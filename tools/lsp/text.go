@@ -59,11 +59,7 @@ func (t *text) line(n int) string {
 
 // position converts a byte index in a line.
 func (t *text) position(line, index int) position {
-	p := position{Line: line}
-	for _, r := range t.line(line)[:index] {
-		p.Character += utf16.RuneLen(r)
-	}
-	return p
+	return position{Line: line, Character: len(utf16.Encode([]rune(t.line(line)[:index])))}
 }
 
 // offset converts p to an index in body. As the protocol says, a column past

@@ -182,7 +182,7 @@ func TestExcerptShowsNoPartOfASecret(t *testing.T) {
 	mask, _ := secret.New(secret.Secret{Name: "KEY", Value: "dummy-first-line\ndummy-second-line"})
 	doc := newText("key = `dummy-first-line\ndummy-second-line`\nuse(key)\n")
 	for line, want := range []string{"…", "…", "use(key)", "", ""} {
-		if got := excerpt(mask, doc, line); got != want {
+		if got := shownLine(mask, doc, line); got != want {
 			t.Errorf("line %d: got %q, want %q", line, got, want)
 		}
 	}
