@@ -32,10 +32,8 @@ func For[In any]() (*Checker, json.RawMessage) {
 	if err != nil {
 		panic(fmt.Sprintf("a tool's input has no schema: %v", err))
 	}
-	var wire strings.Builder
-	writePortable(&wire, schema)
 	load := func() (*jsonschema.Schema, *jsonschema.Resolved) { return schema, nil }
-	return &Checker{load: load, own: true}, json.RawMessage(wire.String())
+	return &Checker{load: load, own: true}, json.RawMessage(portable(schema))
 }
 
 // FromSchema returns the checker of any JSON Schema. It is parsed on first use.
@@ -57,36 +55,31 @@ func FromSchema(raw json.RawMessage) *Checker {
 	return &Checker{load: load, hasMultiples: bytes.Contains(raw, []byte(`"multipleOf"`))}
 }
 
-// writePortable writes the keywords that every provider takes, in a fixed
-// order. It drops the "null" that Go's slices and pointers bring.
-func writePortable(w *strings.Builder, s *jsonschema.Schema) {
+// portable returns the keywords that every provider takes, in a fixed order.
+// It drops from s the "null" that Go's slices and pointers bring.
+func portable(s *jsonschema.Schema) string {
 	s.Types = slices.DeleteFunc(s.Types, func(t string) bool { return t == "null" })
 	if len(s.Types) == 1 {
 		s.Type, s.Types = s.Types[0], nil
 	}
-	w.WriteString(`{"type":` + plainjson.String(s.Type))
+	text := `{"type":` + plainjson.String(s.Type)
 	if s.Description != "" {
-		w.WriteString(`,"description":` + plainjson.String(s.Description))
+		text += `,"description":` + plainjson.String(s.Description)
 	}
 	if s.Items != nil {
-		w.WriteString(`,"items":`)
-		writePortable(w, s.Items)
+		text += `,"items":` + portable(s.Items)
 	}
 	if s.Type == "object" {
-		w.WriteString(`,"properties":{`)
-		for i, name := range propertyNames(s) {
-			if i > 0 {
-				w.WriteByte(',')
-			}
-			w.WriteString(plainjson.String(name) + ":")
-			writePortable(w, s.Properties[name])
+		var properties []string
+		for _, name := range propertyNames(s) {
+			properties = append(properties, plainjson.String(name)+":"+portable(s.Properties[name]))
 		}
-		w.WriteByte('}')
+		text += `,"properties":{` + strings.Join(properties, ",") + "}"
 	}
 	if len(s.Required) > 0 {
-		w.WriteString(`,"required":` + plainjson.String(s.Required))
+		text += `,"required":` + plainjson.String(s.Required)
 	}
-	w.WriteByte('}')
+	return text + "}"
 }
 
 func propertyNames(s *jsonschema.Schema) []string {
