@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"agentrun/checkpoint/internal/store"
+	"agentrun/checkpoint/internal/watch"
 )
 
 var errNoAction = errors.New("no action has begun")
@@ -113,28 +114,31 @@ func (t *Tracker) adopt(ctx context.Context, paths []string, open *pathSet) erro
 		}
 		return recordAsOthers(updates)
 	}
-	if t.watcher == nil && !t.unwatched && t.view.size >= watchFrom {
-		t.startWatching()
-		t.notified = everything()
+	if t.watcher == nil && t.view.size >= watchFrom {
+		t.watcher, t.notified = watch.New(t.dir), everything()
 	}
 	// Even under FullScan only what was notified counts as others' work. Whatever else differs got past
 	// the watcher in an earlier action, and is left for Changes to find.
-	updates, err := t.newScan(ctx, adopting).run(t.maybeChanged())
+	updates, err := t.scanNotified(ctx, adopting)
 	if err != nil {
 		return err
-	}
-	if t.watcher != nil && !t.notified.whole && slices.ContainsFunc(updates, t.newlyLinked) {
-		updates, err = t.newScan(ctx, adopting).run(everything())
-		if err != nil {
-			return err
-		}
 	}
 	t.notified, t.reopened = &pathSet{}, false
 	return recordAsOthers(updates)
 }
 
-// newlyLinked reports a new hard link. A write through it notifies nobody of the file's other names.
-func (t *Tracker) newlyLinked(u update) bool { return u.is(isLinked) && !t.view.linked[u.path] }
+// scanNotified scans the paths that may differ from the view. If it finds a new hard link it scans everything,
+// since a write through that notifies nobody of the file's other names.
+func (t *Tracker) scanNotified(ctx context.Context, purpose purpose) ([]update, error) {
+	paths := t.maybeChanged()
+	updates, err := t.newScan(ctx, purpose).run(paths)
+	newlyLinked := func(u update) bool { return u.is(isLinked) && !t.view.linked[u.path] }
+	if err != nil || paths.whole || !slices.ContainsFunc(updates, newlyLinked) {
+		return updates, err
+	}
+	t.notified = everything()
+	return t.newScan(ctx, purpose).run(t.notified)
+}
 
 // Pending tells of an action that was begun and never committed. After Reopen, go on with Changes
 // and Commit as if it had just ended.
@@ -209,24 +213,18 @@ func (t *Tracker) compare(ctx context.Context) ([]update, error) {
 	if len(t.action.Paths) > 0 {
 		return t.newScan(ctx, comparing).run(setOf(t.action.Paths))
 	}
-	paths := t.maybeChanged()
-	if t.fullScan {
-		t.fullScan = false
-		updates, err := t.newScan(ctx, comparing).run(everything())
-		// If nothing got past the watcher, the next scan can trust it again.
-		differs := func(u update) bool {
-			old := t.view.at(u.path)
-			return u.State != old.State || u.flags&^isUnsure != old.flags&^isUnsure
-		}
-		if err != nil || slices.ContainsFunc(updates, differs) {
-			t.notified = everything()
-		}
-		return updates, err
+	if !t.fullScan {
+		return t.scanNotified(ctx, comparing)
 	}
-	updates, err := t.newScan(ctx, comparing).run(paths)
-	if err == nil && !paths.whole && slices.ContainsFunc(updates, t.newlyLinked) {
+	t.fullScan = false
+	updates, err := t.newScan(ctx, comparing).run(everything())
+	// If nothing got past the watcher, the next scan can trust it again.
+	differs := func(u update) bool {
+		old := t.view.at(u.path)
+		return u.State != old.State || u.flags&^isUnsure != old.flags&^isUnsure
+	}
+	if err != nil || slices.ContainsFunc(updates, differs) {
 		t.notified = everything()
-		return t.compare(ctx)
 	}
 	return updates, err
 }

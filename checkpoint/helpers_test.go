@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"agentrun/checkpoint/internal/watch"
 	"agentrun/internal/testenv"
 )
 
@@ -81,8 +82,7 @@ func start(t testing.TB, dir string, tune ...func(*Options)) *run {
 
 // watched makes even a small tree use notifications, where there are any.
 func (r *run) watched() *run {
-	r.startWatching()
-	r.notified = everything()
+	r.watcher, r.notified = watch.New(r.dir), everything()
 	r.act(func() {})
 	return r
 }

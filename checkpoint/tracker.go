@@ -55,11 +55,10 @@ type Tracker struct {
 	keptHidden map[[20]byte]bool // the content that KeepHidden has kept
 	position   position          // what git had checked out when Switched last asked
 	heartbeat  *time.Timer
-	watcher    *watch.Watcher
-	unwatched  bool     // watching failed, and is not tried again
-	notified   *pathSet // where the watcher saw something since the last whole Begin
-	fullScan   bool     // the next whole scan must look at everything
-	reopened   bool     // a killed process may have left temporary files
+	watcher    *watch.Watcher // nil while the tree is small
+	notified   *pathSet       // where the watcher saw something since the last whole Begin
+	fullScan   bool           // the next whole scan must look at everything
+	reopened   bool           // a killed process may have left temporary files
 	readOnly   bool
 	listed     *Listing // answers in place of a scan, if set
 	keepsHuge  bool     // files over maxCopied are worth copying, since the workspace is no throwaway copy
@@ -123,7 +122,9 @@ func (t *Tracker) Close() error {
 		t.heartbeat.Stop()
 		t.heartbeat = nil
 	}
-	t.stopWatching()
+	if t.watcher != nil {
+		t.watcher.Close()
+	}
 	t.close()
 	return errors.Join(t.private.close(), t.store.Close())
 }
@@ -160,7 +161,7 @@ func (t *Tracker) needView(ctx context.Context) error {
 // takeBaseline makes the view. If original has made the workspace, the files that it copied must be untouched.
 func (t *Tracker) takeBaseline(ctx context.Context, original *Listing) error {
 	if len(t.top.Index().Under(t.top.above).Entries) >= watchFrom {
-		t.startWatching()
+		t.watcher = watch.New(t.dir)
 	}
 	s := t.newScan(ctx, adopting)
 	if original != nil && original.copiedTo == t.dir {
@@ -199,32 +200,17 @@ func (t *Tracker) record(from origin, updates []update) error {
 	return nil
 }
 
-func (t *Tracker) startWatching() {
-	t.watcher = watch.New(t.dir)
-	t.unwatched = t.watcher == nil
-}
-
-func (t *Tracker) stopWatching() {
-	if t.watcher != nil {
-		t.watcher.Close()
-	}
-	t.watcher, t.unwatched = nil, true
-}
-
 // maybeChanged returns the paths that may differ from the view.
 func (t *Tracker) maybeChanged() *pathSet {
 	if t.watcher == nil || t.view == nil {
 		return everything()
 	}
-	complete, usable := t.watcher.Drain(func(path string) {
+	complete := t.watcher.Drain(func(path string) {
 		if prefix, name := split(path); name == ".gitignore" || name == ".git" {
 			path = strings.TrimSuffix(prefix, "/") // the rules for all below may have changed
 		}
 		t.notified.add(path)
 	})
-	if !usable {
-		t.stopWatching()
-	}
 	if !complete {
 		t.notified = everything()
 	}

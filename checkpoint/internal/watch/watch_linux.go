@@ -15,26 +15,26 @@ const events = unix.IN_MODIFY | unix.IN_CLOSE_WRITE | unix.IN_ATTRIB | unix.IN_C
 
 // Watcher reads inotify's queue on demand. It runs no goroutine.
 type Watcher struct {
-	fd     int
+	fd     int // -1 if there is none
 	root   string
 	buffer []byte
 
 	mu      sync.Mutex
 	folders map[int32]string
-	failed  bool
+	failed  bool // some folder is not watched
 }
 
-// New returns a watcher for folders under root, or nil if there can be none.
+// New returns a watcher for folders under root.
 func New(root string) *Watcher {
-	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
-	if err != nil {
-		return nil
-	}
+	fd, _ := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK) // without one, Drain is never complete
 	return &Watcher{fd: fd, root: root, buffer: make([]byte, 32<<10), folders: map[int32]string{}}
 }
 
 // Add watches the open folder at prefix, which is empty or ends in a slash. It is safe for concurrent use.
 func (w *Watcher) Add(folder int, prefix string) {
+	if w.fd < 0 {
+		return
+	}
 	id, err := unix.InotifyAddWatch(w.fd, w.root+"/"+prefix, events)
 	ok := err == nil && isLocal(folder)
 	w.mu.Lock()
@@ -57,18 +57,20 @@ func isLocal(folder int) bool {
 	return false
 }
 
-// Drain reports each path at or below which something happened.
-// complete is false if events were lost, and usable if more will be.
-func (w *Watcher) Drain(changed func(path string)) (complete, usable bool) {
+// Drain reports each path at or below which something happened. complete is false if events were lost.
+// A Watcher that would go on losing them closes itself, and is never complete again.
+func (w *Watcher) Drain(changed func(path string)) (complete bool) {
 	complete = true
 	for {
 		n, err := unix.Read(w.fd, w.buffer)
-		if errors.Is(err, unix.EINTR) {
+		switch {
+		case errors.Is(err, unix.EINTR):
 			continue
-		}
-		if err != nil {
-			usable = !w.failed && errors.Is(err, unix.EAGAIN)
-			return complete && usable, usable
+		case errors.Is(err, unix.EAGAIN) && !w.failed:
+			return complete
+		case err != nil:
+			w.Close()
+			return false
 		}
 		for data := w.buffer[:n]; len(data) > 0; {
 			order := binary.NativeEndian
@@ -90,4 +92,7 @@ func (w *Watcher) Drain(changed func(path string)) (complete, usable bool) {
 }
 
 // Close stops watching. The kernel takes some milliseconds over it.
-func (w *Watcher) Close() { _ = unix.Close(w.fd) }
+func (w *Watcher) Close() {
+	_ = unix.Close(w.fd)
+	w.fd = -1
+}

@@ -2,17 +2,17 @@
 
 package watch
 
-// Watcher exists only on Linux.
+// Watcher works only on Linux.
 type Watcher struct{}
 
-// New returns nil: every scan is a full one.
-func New(string) *Watcher { return nil }
+// New returns a Watcher that notices nothing.
+func New(string) *Watcher { return &Watcher{} }
 
-// Add is never called.
+// Add does nothing.
 func (*Watcher) Add(int, string) {}
 
-// Drain is never called.
-func (*Watcher) Drain(func(string)) (complete, usable bool) { return false, false }
+// Drain is never complete, so every scan is a full one.
+func (*Watcher) Drain(func(string)) (complete bool) { return false }
 
-// Close is never called.
+// Close does nothing.
 func (*Watcher) Close() {}
