@@ -19,11 +19,14 @@ import (
 	"agentrun/internal/layer"
 )
 
-const linkMode = unix.S_IFLNK | 0o777
+const (
+	linkMode  = unix.S_IFLNK | 0o777
+	blockSize = 128 << 10 // how much of a file is in memory at once
+)
 
 var (
 	errMoving = errors.New("it changed while it was read")
-	buffers   = sync.Pool{New: func() any { return new([128 << 10]byte) }}
+	buffers   = sync.Pool{New: func() any { return new([blockSize]byte) }}
 )
 
 // isTemporary recognises what an interrupted atomic save leaves behind.
@@ -44,13 +47,13 @@ func typeOf(mode fs.FileMode) uint32 {
 	return unix.S_IFIFO
 }
 
-func openAt(dir int, name string, flags int) (int, error) {
-	for {
-		fd, err := unix.Openat(dir, name, flags|unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-		if !errors.Is(err, unix.EINTR) {
-			return fd, err
-		}
+// openAt opens a file in the open folder dir. It follows no link, and a pipe doesn't block it.
+func openAt(dir int, name string) (*os.File, error) {
+	fd, err := layer.OpenAt(dir, name, unix.O_NONBLOCK)
+	if err != nil {
+		return nil, err
 	}
+	return os.NewFile(uintptr(fd), name), nil
 }
 
 // statAt returns an entry with no ID.
@@ -159,9 +162,9 @@ func (e entry) unwrittenSince(old entry) bool {
 func (v *visit) hugeFile(name string, old, now entry, clean bool) entry {
 	same := now.unwrittenSince(old)
 	if !same && old.isFile() && now.Size == old.Size {
-		if fd, err := openAt(v.fd, name, unix.O_NONBLOCK); err == nil {
-			same = v.large.holds(io.NewSectionReader(descriptor(fd), 0, now.Size), old.State)
-			_ = unix.Close(fd)
+		if file, err := openAt(v.fd, name); err == nil {
+			same = v.large.holds(io.LimitReader(file, now.Size), old.State)
+			_ = file.Close()
 		}
 	}
 	if same {
@@ -195,56 +198,29 @@ func (v *visit) verbatim(staged *gitdir.Entry) bool {
 
 // readAt hashes a file or link into e.ID, and then calls use with the content.
 func readAt(dir int, name string, e *entry, use func(io.Reader)) error {
-	buffer := buffers.Get().(*[128 << 10]byte)
-	defer buffers.Put(buffer)
-	inMemory := func(n int) error {
-		e.ID, e.Size = store.BlobID(buffer[:n]), int64(n)
-		use(bytes.NewReader(buffer[:n]))
-		return nil
-	}
-	if e.IsLink() {
-		n, err := unix.Readlinkat(dir, name, buffer[:])
+	if e.Size < blockSize {
+		buffer := buffers.Get().(*[blockSize]byte)
+		defer buffers.Put(buffer)
+		content := buffer[:e.Size]
+		if e.IsLink() { // not every file system gives the target's size
+			content = buffer[:]
+		}
+		n, err := layer.ReadAt(dir, name, e.Mode, content)
 		if err != nil {
 			return err
 		}
-		return inMemory(n)
+		e.ID, e.Size = store.BlobID(content[:n]), int64(n)
+		use(bytes.NewReader(content[:n]))
+		return nil
 	}
-	fd, err := openAt(dir, name, unix.O_NONBLOCK)
+	file, err := openAt(dir, name)
 	if err != nil {
 		return err
 	}
-	file := descriptor(fd)
-	defer unix.Close(fd)
-	if e.Size < int64(len(buffer)) {
-		n, err := file.ReadAt(buffer[:e.Size], 0)
-		if err != nil && !errors.Is(err, io.EOF) {
-			return err
-		}
-		return inMemory(n)
+	defer file.Close()
+	e.ID, err = hashOf(file, e.Size)
+	if err == nil {
+		use(io.NewSectionReader(file, 0, e.Size))
 	}
-	e.ID, err = hashOf(io.NewSectionReader(file, 0, e.Size), e.Size)
-	if err != nil {
-		return err
-	}
-	use(io.NewSectionReader(file, 0, e.Size))
-	return nil
-}
-
-// descriptor reads a file without the system calls that an os.File adds to each open.
-type descriptor int
-
-func (d descriptor) ReadAt(p []byte, offset int64) (done int, err error) {
-	for done < len(p) {
-		n, err := unix.Pread(int(d), p[done:], offset+int64(done))
-		switch {
-		case errors.Is(err, unix.EINTR):
-		case err != nil:
-			return done, os.NewSyscallError("read", err)
-		case n == 0:
-			return done, io.EOF
-		default:
-			done += n
-		}
-	}
-	return done, nil
+	return err
 }

@@ -87,17 +87,17 @@ func (c *largeCopies) saveHuge(dir int, name string, e entry) {
 	if c.find(e.State) != "" {
 		return
 	}
-	fd, err := openAt(dir, name, unix.O_NONBLOCK)
+	source, err := openAt(dir, name)
 	if err != nil {
 		return
 	}
-	defer unix.Close(fd)
+	defer source.Close()
 	err = c.create(e.State, func(file *os.File) error {
-		if cloneFile(file, fd) != nil {
+		if cloneFile(file, source) != nil {
 			if diskspace.Below(c.live, 2*uint64(e.Size)) || !c.spend(e.State) {
 				return errLost
 			}
-			if err := copySparse(file, io.NewSectionReader(descriptor(fd), 0, e.Size), e.Size); err != nil {
+			if err := copySparse(file, source, e.Size); err != nil {
 				return err
 			}
 		}
@@ -183,10 +183,9 @@ func (c *largeCopies) dropSuperseded(v *view) {
 
 // copySparse writes exactly size bytes, and leaves holes where they are zero.
 func copySparse(file *os.File, content io.Reader, size int64) error {
-	buffer := buffers.Get().(*[128 << 10]byte)
-	defer buffers.Put(buffer)
+	buffer := make([]byte, blockSize)
 	for at := int64(0); at < size; {
-		block := buffer[:min(int64(len(buffer)), size-at)]
+		block := buffer[:min(blockSize, size-at)]
 		if _, err := io.ReadFull(content, block); err != nil {
 			return errors.Join(errMoving, err)
 		}
@@ -217,10 +216,8 @@ func (c *largeCopies) holds(content io.Reader, s store.State) bool {
 
 // hashOf names size bytes of content as a blob.
 func hashOf(content io.Reader, size int64) (plumbing.Hash, error) {
-	buffer := buffers.Get().(*[128 << 10]byte)
-	defer buffers.Put(buffer)
 	hash := gitdir.NewObjectHash(plumbing.BlobObject, size, false)
-	if n, err := io.CopyBuffer(hash, io.LimitReader(content, size), buffer[:]); err != nil || n != size {
+	if _, err := io.CopyN(hash, content, size); err != nil {
 		return plumbing.ZeroHash, errors.Join(errMoving, err)
 	}
 	return plumbing.Hash(hash.Sum(nil)), nil

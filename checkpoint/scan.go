@@ -19,6 +19,7 @@ import (
 
 	"agentrun/checkpoint/internal/store"
 	"agentrun/internal/gitdir"
+	"agentrun/internal/layer"
 )
 
 const parallelFrom = 200 // entries; below this, waking threads costs more than it saves
@@ -196,7 +197,7 @@ func (d dirents) has(name string) bool {
 // list opens a folder, and returns the entries that paths asks for, and its .git.
 func (s *scan) list(prefix string, paths *pathSet) (*os.File, dirents, error) {
 	// The final dot fails in a folder that can be listed but not searched.
-	fd, err := openAt(s.root, prefix+".", unix.O_DIRECTORY)
+	fd, err := layer.OpenAt(s.root, prefix+".", unix.O_DIRECTORY)
 	if err != nil {
 		return nil, nil, err
 	}

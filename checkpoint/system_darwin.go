@@ -15,7 +15,7 @@ func identity(dir string) uint64 {
 }
 
 // cloneFile fails, since macOS can clone only to a name that is not there yet.
-func cloneFile(*os.File, int) error { return errors.ErrUnsupported }
+func cloneFile(_, _ *os.File) error { return errors.ErrUnsupported }
 
 func renameNoReplace(fromDir int, from string, toDir int, to string) error {
 	return unix.RenameatxNp(fromDir, from, toDir, to, unix.RENAME_EXCL)

@@ -17,7 +17,9 @@ func identity(dir string) uint64 {
 }
 
 // cloneFile makes an empty file share the blocks of another, where the file system can.
-func cloneFile(file *os.File, source int) error { return unix.IoctlFileClone(int(file.Fd()), source) }
+func cloneFile(file, source *os.File) error {
+	return unix.IoctlFileClone(int(file.Fd()), int(source.Fd()))
+}
 
 func renameNoReplace(fromDir int, from string, toDir int, to string) error {
 	return unix.Renameat2(fromDir, from, toDir, to, unix.RENAME_NOREPLACE)
@@ -25,9 +27,9 @@ func renameNoReplace(fromDir int, from string, toDir int, to string) error {
 
 func renameExchange(fromDir int, from string, toDir int, to string) error {
 	// For a plain rename over a file, ext4 starts writing the new one, lest a power cut leave it empty. Here it doesn't.
-	if fd, err := openAt(fromDir, from, unix.O_NONBLOCK); err == nil {
-		_ = unix.SyncFileRange(fd, 0, 0, unix.SYNC_FILE_RANGE_WRITE)
-		_ = unix.Close(fd)
+	if file, err := openAt(fromDir, from); err == nil {
+		_ = unix.SyncFileRange(int(file.Fd()), 0, 0, unix.SYNC_FILE_RANGE_WRITE)
+		_ = file.Close()
 	}
 	return unix.Renameat2(fromDir, from, toDir, to, unix.RENAME_EXCHANGE)
 }

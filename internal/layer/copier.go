@@ -227,7 +227,7 @@ func (c *copying) survey(ctx context.Context, group *errgroup.Group, folder *Ite
 }
 
 func statEntries(root string, folder *Item, set func(*Item, Stat)) {
-	fd, err := unix.Open(root+"/"+folder.Path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	fd, err := OpenAt(unix.AT_FDCWD, root+"/"+folder.Path, unix.O_DIRECTORY)
 	if err != nil {
 		return
 	}

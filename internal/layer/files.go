@@ -56,6 +56,37 @@ func lstatAt(dir int, name string) Stat {
 	return Stat{mode, st.Uid, st.Gid, st.Size, st.Mtim.Nano(), st.Ctim.Nano(), st.Ino}
 }
 
+// OpenAt opens a name in the open folder dir for reading. It follows no link.
+func OpenAt(dir int, name string, flags int) (int, error) {
+	for {
+		fd, err := unix.Openat(dir, name, flags|unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+		if !errors.Is(err, unix.EINTR) {
+			return fd, err
+		}
+	}
+}
+
+// ReadAt fills content with the start of a file or a link's target, and returns how much there was.
+// It uses system calls directly, since an os.File would double their number.
+func ReadAt(dir int, name string, mode uint32, content []byte) (done int, err error) {
+	if isLink(mode) {
+		return unix.Readlinkat(dir, name, content)
+	}
+	fd, err := OpenAt(dir, name, unix.O_NONBLOCK)
+	if err != nil {
+		return 0, err
+	}
+	defer unix.Close(fd)
+	for done < len(content) {
+		n, err := unix.Read(fd, content[done:])
+		if n <= 0 && !errors.Is(err, unix.EINTR) {
+			return done, os.NewSyscallError("read", err)
+		}
+		done += max(n, 0)
+	}
+	return done, nil
+}
+
 // FileEdit returns the edit that gives name what the file or link at path holds.
 func FileEdit(name, path string) Edit {
 	st := Lstat(path)

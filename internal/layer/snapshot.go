@@ -13,8 +13,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // MaxKeptFile is the size of the largest file whose content a Snapshot keeps.
@@ -124,40 +122,16 @@ func (s *Snapshot) fillChunk(ctx context.Context, dir int, records []record) err
 	out := bufio.NewWriterSize(io.NewOffsetWriter(s.pack, records[first].offset), 256<<10)
 	var content []byte
 	for i, r := range records {
-		if r.offset == notKept || ctx.Err() != nil {
+		if r.offset == notKept || r.Size == 0 || ctx.Err() != nil {
 			continue
 		}
 		content = slices.Grow(content[:0], int(r.Size))[:r.Size]
-		if !readWhole(dir, r.found, content) {
+		if n, err := ReadAt(dir, r.name, r.Mode, content); err != nil || n < len(content) {
 			records[i].offset = notKept
 		}
 		_, _ = out.Write(content) // Flush reports the error
 	}
 	return cmp.Or(out.Flush(), ctx.Err())
-}
-
-// readWhole uses system calls directly, since an os.File would double their number.
-func readWhole(dir int, f found, content []byte) bool {
-	if isLink(f.Mode) {
-		n, err := unix.Readlinkat(dir, f.name, content)
-		return err == nil && n == len(content)
-	}
-	if len(content) == 0 {
-		return true
-	}
-	fd, err := unix.Openat(dir, f.name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return false
-	}
-	defer unix.Close(fd)
-	for len(content) > 0 {
-		n, err := unix.Read(fd, content)
-		if n <= 0 && !errors.Is(err, unix.EINTR) {
-			return false
-		}
-		content = content[max(n, 0):]
-	}
-	return true
 }
 
 // Close releases the Snapshot. It deletes nothing.
