@@ -38,13 +38,12 @@ func (p *Plan) Apply() (err error) {
 type applier struct {
 	*Plan
 	disk    *disk
-	buffer  *bufio.Writer
 	staged  map[string]string // new content that is not in place yet
 	backups map[string]string // old content, until all is in place
 }
 
 func (p *Plan) newApplier(d *disk) *applier {
-	return &applier{p, d, bufio.NewWriterSize(nil, 64<<10), map[string]string{}, map[string]string{}}
+	return &applier{p, d, map[string]string{}, map[string]string{}}
 }
 
 func (a *applier) close() error {
@@ -61,7 +60,7 @@ func (a *applier) remove(temps map[string]string) {
 
 func (a *applier) stageAll() error {
 	for name, v := range a.after {
-		temp, err := a.stage(a.disk, name, v)
+		temp, err := a.stage(a.disk, a.disk, name, v)
 		if err != nil {
 			return errors.Join(a.recheck(a.disk), fmt.Errorf("write %s: %w", name, err))
 		}
@@ -70,22 +69,19 @@ func (a *applier) stageAll() error {
 	return nil
 }
 
-// stage writes a version under a temporary name.
-func (a *applier) stage(to *disk, name string, v *version) (temp string, err error) {
+// stage writes a version under a temporary name. It is made from the files of one folder, and may go to another.
+func (p *Plan) stage(from, to *disk, name string, v *version) (temp string, err error) {
 	if v.isLink() {
 		return to.stage(name, v.mode, []byte(v.target))
 	}
-	return to.stageFile(name, v.mode, v.from != "", func(file *os.File) error { return a.fill(file, v) })
-}
-
-// fill writes a version's content.
-func (a *applier) fill(file *os.File, v *version) error {
-	a.buffer.Reset(file)
-	var out io.Writer = a.buffer
-	if v.addsCR {
-		out = gitdir.WithCRLF(out)
-	}
-	return cmp.Or(a.write(out, a.disk, v), a.buffer.Flush())
+	return to.stageFile(name, v.mode, v.from != "", func(file *os.File) error {
+		buffer := bufio.NewWriter(file)
+		var out io.Writer = buffer
+		if v.addsCR {
+			out = gitdir.WithCRLF(buffer)
+		}
+		return cmp.Or(p.write(out, from, v), buffer.Flush())
+	})
 }
 
 // recheck makes sure that nothing has changed since the patch was read.
@@ -175,7 +171,7 @@ func (a *applier) revert() (failed error) {
 		}
 	}
 	for name, backup := range a.backups {
-		if err := a.disk.putInPlace(backup, name, false); err != nil {
+		if err := a.disk.install(backup, name, false); err != nil {
 			failed = errors.Join(failed, fmt.Errorf("put back %s, which is now %s: %w", name, backup, err))
 			delete(a.backups, name)
 		}
@@ -200,7 +196,6 @@ func (p *Plan) Edits(scratch string) ([]layer.Edit, error) {
 		return nil, err
 	}
 	defer to.Close()
-	a := p.newApplier(d)
 	var edits []layer.Edit
 	for _, name := range sortedSet(slices.AppendSeq(slices.Collect(maps.Keys(p.before)), maps.Keys(p.after))) {
 		v := p.after[name]
@@ -208,7 +203,7 @@ func (p *Plan) Edits(scratch string) ([]layer.Edit, error) {
 			edits = append(edits, layer.Edit{Path: name, Prune: true})
 			continue
 		}
-		temp, err := a.stage(to, path.Base(name), v)
+		temp, err := p.stage(d, to, path.Base(name), v)
 		if err != nil {
 			return nil, fmt.Errorf("write %s: %w", name, err)
 		}

@@ -263,10 +263,10 @@ func (d *disk) makeFolder(name string, force bool) error {
 
 // inheritOwner gives a path the owner of the first model that exists, lest a run as root take files from the user.
 func (d *disk) inheritOwner(name string, models ...string) {
+	if os.Geteuid() != 0 {
+		return
+	}
 	for _, model := range models {
-		if os.Geteuid() != 0 {
-			return
-		}
 		if info, err := d.Lstat(model); err == nil {
 			st := info.Sys().(*syscall.Stat_t)
 			_ = d.Lchown(name, int(st.Uid), int(st.Gid)) // some file systems have no owners
@@ -322,15 +322,6 @@ func (d *disk) stageWith(name string, create func(temp string) error) (temp stri
 
 // install renames a staged file into place. With force it replaces anything; without, no folder that holds files.
 func (d *disk) install(temp, name string, force bool) error {
-	err := d.putInPlace(temp, name, force)
-	if err != nil {
-		_ = d.Remove(temp)
-	}
-	return err
-}
-
-// putInPlace is install that leaves the staged file if it fails.
-func (d *disk) putInPlace(temp, name string, force bool) error {
 	err := d.makeFolder(path.Dir(name), force)
 	if e, _ := d.lstat(name); err == nil && e.IsDir() {
 		if force {

@@ -35,7 +35,11 @@ func (t *Tracker) restore(d *disk, name string, want store.State, force bool) er
 		if err != nil {
 			return err
 		}
-		return d.install(temp, name, force)
+		err = d.install(temp, name, force)
+		if err != nil {
+			_ = d.Remove(temp)
+		}
+		return err
 	}
 	err := attempt()
 	// A person's git stash or git clean may have taken the temporary file, or its folder.

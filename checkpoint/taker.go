@@ -198,14 +198,9 @@ func copyAsFile(from *disk, name string, s store.State, to *disk, dest string, m
 	if err != nil {
 		return err
 	}
-	if mask == nil {
-		_, err = io.Copy(file, content)
-	} else {
-		masked := mask.Writer(file)
-		_, err = io.Copy(masked, content)
-		err = errors.Join(err, masked.Close())
-	}
-	if err = errors.Join(err, file.Close()); err != nil {
+	masked := mask.Writer(file)
+	_, err = io.Copy(masked, content)
+	if err = errors.Join(err, masked.Close(), file.Close()); err != nil {
 		_ = to.Remove(dest) // half a copy must not pass for a whole one
 	}
 	return err

@@ -2,6 +2,7 @@ package gitdir
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 )
 
@@ -34,31 +35,24 @@ func (c Conversion) AddsCR(content *TextStats) bool {
 }
 
 // WithCRLF returns a writer that puts a CR before each LF that has none.
-func WithCRLF(w io.Writer) io.Writer { return &crlfWriter{w: w} }
+func WithCRLF(w io.ByteWriter) io.Writer { return &crlfWriter{w: w} }
 
 type crlfWriter struct {
-	w       io.Writer
-	afterCR bool
+	w    io.ByteWriter
+	last byte
 }
 
 var crlf = []byte("\r\n")
 
-func (c *crlfWriter) Write(p []byte) (int, error) {
-	for line := range bytes.Lines(p) {
-		text, ended := bytes.CutSuffix(line, crlf[1:])
-		if len(text) > 0 {
-			c.afterCR = text[len(text)-1] == '\r'
+func (c *crlfWriter) Write(p []byte) (n int, err error) {
+	for _, b := range p {
+		if b == '\n' && c.last != '\r' {
+			err = c.w.WriteByte('\r')
 		}
-		var err error
-		if !ended || c.afterCR {
-			_, err = c.w.Write(line)
-		} else if _, err = c.w.Write(text); err == nil {
-			_, err = c.w.Write(crlf)
-		}
-		if err != nil {
+		if err := cmp.Or(err, c.w.WriteByte(b)); err != nil {
 			return 0, err
 		}
-		c.afterCR = c.afterCR && !ended
+		c.last = b
 	}
 	return len(p), nil
 }
