@@ -33,14 +33,13 @@ func (t *Tracker) commit(changes []Change) (id string, stats []event.Change, err
 		if err != nil {
 			return "", nil, fmt.Errorf("save the checkpoint: %w", err)
 		}
-		summary, _, err := summarize(t.store, deltasOf(record))
+		stats, err = changesOf(t.store, record)
 		if err != nil {
 			return "", nil, err
 		}
 		if err := t.append(record); err != nil {
 			return "", nil, fmt.Errorf("save the checkpoint: %w", err)
 		}
-		stats = summary.Changes
 		if len(record.Changes) > 0 {
 			id = strconv.Itoa(t.history.last)
 		}

@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"slices"
 	"strings"
@@ -24,9 +25,6 @@ type delta struct {
 	merged  []byte // the content after, if no blob holds it
 	counted *event.Change
 }
-
-// section is one file of a patch. from and to differ in a rename.
-type section struct{ from, to *delta }
 
 // Summary describes the whole run so far.
 func (t *Tracker) Summary() (Summary, error) { return t.Patch(nil) }
@@ -57,11 +55,7 @@ func (h *history) patch(s *store.Store, w io.Writer) (Summary, error) {
 		}
 	}
 	slices.SortFunc(deltas, func(a, b *delta) int { return strings.Compare(a.Path, b.Path) })
-	summary, sections, err := summarize(s, deltas)
-	if err != nil || w == nil {
-		return summary, err
-	}
-	return summary, writePatch(w, s, sections)
+	return summarize(s, deltas, w)
 }
 
 // net joins one path's spans into one change, with a three-way merge that leaves out what others wrote between them.
@@ -96,12 +90,14 @@ func net(s *store.Store, spans []store.Change) (*delta, error) {
 	return d, nil
 }
 
-func deltasOf(record store.Record) []*delta {
+// changesOf summarises one checkpoint.
+func changesOf(s *store.Store, record store.Record) ([]event.Change, error) {
 	deltas := make([]*delta, len(record.Changes))
 	for i, c := range record.Changes {
 		deltas[i] = &delta{Change: c}
 	}
-	return deltas
+	summary, err := summarize(s, deltas, nil)
+	return summary.Changes, err
 }
 
 // sides returns the content before and after, as git would store it.
@@ -130,7 +126,10 @@ func (d *delta) count(s *store.Store) error {
 		if err != nil {
 			return err
 		}
-		countLines(&counted, before, after)
+		counted.Binary = patch.IsBinary(before) || patch.IsBinary(after)
+		if !counted.Binary {
+			counted.Added, counted.Deleted = patch.Count(before, after)
+		}
 		if d.Unpatchable == "" && bytes.Equal(before, after) && d.Before.GitMode() == d.After.GitMode() {
 			d.Unpatchable = "only line endings that git normalises have changed"
 		}
@@ -139,37 +138,31 @@ func (d *delta) count(s *store.Store) error {
 	return nil
 }
 
-func countLines(c *event.Change, before, after []byte) {
-	c.Binary = patch.IsBinary(before) || patch.IsBinary(after)
-	if !c.Binary {
-		c.Added, c.Deleted = patch.Count(before, after)
-	}
-}
-
-// summarize counts the deltas, which are sorted, and finds the renames among them.
-func summarize(s *store.Store, deltas []*delta) (summary Summary, sections []section, err error) {
+// summarize counts the deltas, which are sorted, finds the renames among them, and writes their patch to w, which
+// may be nil. The summary is whole even if that fails.
+func summarize(s *store.Store, deltas []*delta, w io.Writer) (summary Summary, err error) {
 	for _, d := range deltas {
 		if err := d.count(s); err != nil {
-			return Summary{}, nil, err
+			return Summary{}, err
 		}
 	}
 	renamedFrom, moved := renames(deltas)
 	for _, d := range deltas {
-		change := *d.counted
-		switch from := renamedFrom[d]; {
-		case moved[d]:
+		if moved[d] {
 			continue
-		case from != nil:
+		}
+		change, from := *d.counted, cmp.Or(renamedFrom[d], d)
+		if from != d {
 			change = event.Change{Path: d.Path, Status: "renamed", From: from.Path, Binary: change.Binary}
-			sections = append(sections, section{from, d})
-		case d.Unpatchable != "":
-			summary.Unpatched = append(summary.Unpatched, event.Unpatched{Path: d.Path, Reason: d.Unpatchable})
-		default:
-			sections = append(sections, section{d, d})
 		}
 		summary.Changes = append(summary.Changes, change)
+		if d.Unpatchable != "" {
+			summary.Unpatched = append(summary.Unpatched, event.Unpatched{Path: d.Path, Reason: d.Unpatchable})
+		} else if w != nil && err == nil {
+			err = writeSection(w, s, from, d)
+		}
 	}
-	return summary, sections, nil
+	return summary, err
 }
 
 // renames pairs added files with deleted ones of the same content, those of the same name first.
@@ -207,25 +200,20 @@ func renames(deltas []*delta) (from map[*delta]*delta, moved map[*delta]bool) {
 	return from, moved
 }
 
-func writePatch(w io.Writer, s *store.Store, sections []section) error {
+// writeSection writes one file of a patch. from and to differ in a rename.
+func writeSection(w io.Writer, s *store.Store, from, to *delta) error {
 	side := func(path string, state store.State, data []byte) patch.Side {
 		if !state.Exists() {
 			return patch.Side{}
 		}
 		return patch.Side{Path: s.Prefix + path, Mode: state.GitMode(), Data: data}
 	}
-	for _, file := range sections {
-		before, after, err := file.to.sides(s)
-		if err != nil {
-			return err
-		}
-		if file.from != file.to {
-			before = after
-		}
-		from, to := side(file.from.Path, file.from.Before, before), side(file.to.Path, file.to.After, after)
-		if err := patch.Write(w, from, to, s.SHA256); err != nil {
-			return err
-		}
+	before, after, err := to.sides(s)
+	if err != nil {
+		return err
 	}
-	return nil
+	if from != to {
+		before = after
+	}
+	return patch.Write(w, side(from.Path, from.Before, before), side(to.Path, to.After, after), s.SHA256)
 }

@@ -37,12 +37,12 @@ func List(dir string) ([]Stored, error) {
 	}
 	var list []Stored
 	for _, record := range h.records {
-		summary, _, err := summarize(s, deltasOf(record))
+		changes, err := changesOf(s, record)
 		if err != nil {
 			return nil, err
 		}
 		if record.ID > 0 {
-			list = append(list, Stored{strconv.Itoa(record.ID), record.Label, summary.Changes})
+			list = append(list, Stored{strconv.Itoa(record.ID), record.Label, changes})
 		}
 	}
 	return list, nil
