@@ -12,7 +12,6 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/objfile"
-	"github.com/go-git/go-git/v5/plumbing/object"
 
 	"agentrun/internal/atomicfile"
 	"agentrun/internal/gitdir"
@@ -57,16 +56,6 @@ func (s *Store) put(kind plumbing.ObjectType, data []byte) (plumbing.Hash, error
 	}
 	s.written.Store(true)
 	return id, s.placeWith(s.path(id), func(file *os.File) error { return gitdir.WriteLoose(file, kind, data) })
-}
-
-func (s *Store) putCommit(commit *object.Commit) (plumbing.Hash, error) {
-	var encoded plumbing.MemoryObject
-	if err := commit.Encode(&encoded); err != nil {
-		return plumbing.ZeroHash, err
-	}
-	reader, _ := encoded.Reader() // memory can't fail
-	data, _ := io.ReadAll(reader)
-	return s.put(plumbing.CommitObject, data)
 }
 
 // place saves a file whole. The temporary file stands at the top, where git doesn't look.

@@ -12,8 +12,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/go-git/go-git/v5/plumbing"
 )
 
 // Intent is an action that has begun.
@@ -35,9 +33,8 @@ func (s *Store) SetPending(in Intent) error {
 	for _, path := range in.Paths {
 		body = append(strconv.AppendQuote(body, path), '\n')
 	}
-	intent := fmt.Appendf(nil, "%08x\n%s\n", crc32.ChecksumIEEE(body), body)
-	s.intent = intent
-	return s.writePending(fmt.Appendf(intent, heartbeatFormat, in.Began))
+	s.intent = fmt.Appendf(nil, "%08x\n%s\n", crc32.ChecksumIEEE(body), body)
+	return s.writePending(fmt.Appendf(s.intent, heartbeatFormat, in.Began))
 }
 
 // ClearPending ends the action.
@@ -103,11 +100,7 @@ func (s *Store) LastHeartbeat() time.Time {
 // Pending returns the action that began after the last commit and never ended, or nil.
 func (s *Store) Pending() *Intent {
 	data, _ := os.ReadFile(filepath.Join(s.dir, "pending"))
-	return parseIntent(string(data), s.Head)
-}
-
-func parseIntent(text string, head plumbing.Hash) *Intent {
-	sum, body, _ := strings.Cut(text, "\n")
+	sum, body, _ := strings.Cut(string(data), "\n")
 	body, _, _ = strings.Cut(body, "\n\n") // the rest is left from a longer intent
 	if sum != fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(body+"\n"))) {
 		return nil
@@ -116,7 +109,7 @@ func parseIntent(text string, head plumbing.Hash) *Intent {
 	var after string
 	lines := strings.Split(body, "\n")
 	_, err := fmt.Sscanf(lines[0]+"\n", intentFormat, &after, &in.Began, &in.Workspace, &in.Label)
-	if err != nil || after != head.String() {
+	if err != nil || after != s.Head.String() {
 		return nil
 	}
 	for _, line := range lines[1:] {

@@ -126,16 +126,16 @@ func (s *Store) setRef(name, value string) error {
 
 // Append adds a record whose blobs are in the store, as far as they will ever be.
 func (s *Store) Append(r Record) error {
-	id, err := s.putTree(r.Changes)
+	tree, err := s.putTree(r.Changes)
 	if err != nil {
 		return err
 	}
-	who := object.Signature{Name: "agentrun", Email: "agentrun@localhost", When: time.Now().UTC()}
-	commit := &object.Commit{Author: who, Committer: who, Message: r.message(), TreeHash: id}
+	commit := fmt.Appendf(nil, "tree %s\n", tree)
 	if !s.Head.IsZero() {
-		commit.ParentHashes = []plumbing.Hash{s.Head}
+		commit = fmt.Appendf(commit, "parent %s\n", s.Head)
 	}
-	id, err = s.putCommit(commit)
+	who := fmt.Sprintf("agentrun <agentrun@localhost> %d +0000", time.Now().Unix())
+	id, err := s.put(plumbing.CommitObject, fmt.Appendf(commit, "author %s\ncommitter %s\n\n%s", who, who, r.message()))
 	if err != nil {
 		return err
 	}
