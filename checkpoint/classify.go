@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"agentrun/checkpoint/internal/store"
@@ -17,7 +18,7 @@ func (t *Tracker) classify(c Change, attributes func() *gitdir.Attributes) store
 		saved.EOL, saved.Unpatchable = earlier.spans[0].EOL, earlier.spans[0].Unpatchable
 		return saved
 	}
-	_, name := split(c.Path)
+	_, name := filepath.Split(c.Path)
 	if _, nested := t.sourceOf(c.Path); nested {
 		saved.Unpatchable = "it is inside a submodule or nested repository"
 	} else if fspath.HasDotGit(c.Path) || c.after.IsLink() && strings.EqualFold(name, ".gitmodules") {

@@ -142,7 +142,7 @@ func contents(listings []*Listing) (items []layer.Item, nested map[string]*gitdi
 			path := l.top.name(u.path)
 			if u.isFile() || u.isFolder() {
 				items = append(items, layer.Item{Path: path, IsDir: u.IsDir()})
-			} else if at, _ := split(path); u.is(isDotGit) && at != "" {
+			} else if at, _ := filepath.Split(path); u.is(isDotGit) && at != "" {
 				if repo := gitdir.At(filepath.Join(l.top.Root, at), false); repo != nil {
 					nested[at] = repo
 				}
@@ -191,11 +191,7 @@ func (e entry) indexStat() gitdir.Stat {
 }
 
 func stampedEntry(st layer.Stat) entry {
-	e := entry{State: store.State{Mode: st.Mode, Size: st.Size}, stamp: stamp{st.Ctime, st.Mtime, st.Ino}}
-	if e.IsLink() {
-		e.Mode = linkMode
-	}
-	return e
+	return newEntry(st.Mode, st.Size, stamp{st.Ctime, st.Mtime, st.Ino}, false)
 }
 
 // copyFile copies a file or link as it is now. It passes over one that has gone.

@@ -53,19 +53,11 @@ func (d *disk) lstat(name string) (e entry, err error) {
 	return entryOf(info), nil
 }
 
-func entryOf(info fs.FileInfo) (e entry) {
+// entryOf has no ctime, for which each system has another field.
+func entryOf(info fs.FileInfo) entry {
 	st := info.Sys().(*syscall.Stat_t)
-	e.Mode, e.mtime, e.ino = uint32(st.Mode), info.ModTime().UnixNano(), st.Ino //nolint:unconvert // 16 bits on macOS
-	if e.IsLink() {
-		e.Mode = linkMode
-	}
-	if !e.IsDir() {
-		e.Size = st.Size
-	}
-	if e.IsRegular() && st.Nlink > 1 {
-		e.flags = isLinked
-	}
-	return e
+	mode := uint32(st.Mode) //nolint:unconvert // 16 bits on macOS
+	return newEntry(mode, st.Size, stamp{mtime: info.ModTime().UnixNano(), ino: st.Ino}, st.Nlink > 1)
 }
 
 // deepestFolder returns the innermost real folder above a path, and the file or link that blocks the way on, if any.

@@ -62,14 +62,23 @@ func statAt(dir int, name string) (e entry, err error) {
 	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
 		err = unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW)
 	}
-	e.Mode, e.Size = uint32(st.Mode), st.Size //nolint:unconvert // 16 bits on macOS
-	e.stamp = stamp{st.Ctim.Nano(), st.Mtim.Nano(), st.Ino}
-	if e.IsLink() {
+	mode := uint32(st.Mode) //nolint:unconvert // 16 bits on macOS
+	return newEntry(mode, st.Size, stamp{st.Ctim.Nano(), st.Mtim.Nano(), st.Ino}, st.Nlink > 1), err
+}
+
+// newEntry makes an entry of what a stat says. It leaves out a link's permission bits and a folder's size,
+// which depend on the file system.
+func newEntry(mode uint32, size int64, stamp stamp, linked bool) entry {
+	e := entry{State: store.State{Mode: mode, Size: size}, stamp: stamp}
+	switch {
+	case e.IsLink():
 		e.Mode = linkMode
-	} else if st.Nlink > 1 && !e.IsDir() {
+	case e.IsDir():
+		e.Size = 0
+	case e.IsRegular() && linked:
 		e.flags = isLinked
 	}
-	return e, err
+	return e
 }
 
 // stampedState stands in for content that can't be read. Its id is made of the file's size, time and inode.

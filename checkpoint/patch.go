@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"io"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -177,7 +178,7 @@ func renames(deltas []*delta) (from map[*delta]*delta, moved map[*delta]bool) {
 		keyOf := func(d *delta, s store.State) key {
 			k := key{id: s.ID, link: s.IsLink(), eol: d.EOL}
 			if byName {
-				_, k.name = split(d.Path)
+				_, k.name = filepath.Split(d.Path)
 			}
 			return k
 		}

@@ -161,7 +161,7 @@ func (p *planner) add(file *patch.File) (err error) {
 	if err := p.try(v, to); err != nil || to == "" {
 		return err
 	}
-	_, base := split(to)
+	_, base := filepath.Split(to)
 	if _, twice := p.after[to]; twice {
 		return refuse(ErrUnsafe, to, "is written twice")
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"path/filepath"
 	"slices"
 	"syscall"
 	"time"
@@ -76,7 +77,7 @@ func (t *Tracker) rewind(unindexed store.Unindexed) (updates []update) {
 		now := t.view.at(path)
 		if state, changed := t.stateAtBegin(path, now, unindexed); changed && touched.has(path) && !now.is(isIgnored) {
 			was[path] = state
-			if prefix, name := split(path); name == ".gitignore" && state.Exists() {
+			if prefix, name := filepath.Split(path); name == ".gitignore" && state.Exists() {
 				text, err := t.content(path, state)
 				if err != nil {
 					text = []byte("*")

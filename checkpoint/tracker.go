@@ -206,7 +206,7 @@ func (t *Tracker) maybeChanged() *pathSet {
 		return everything()
 	}
 	complete := t.watcher.Drain(func(path string) {
-		if prefix, name := split(path); name == ".gitignore" || name == ".git" {
+		if prefix, name := filepath.Split(path); name == ".gitignore" || name == ".git" {
 			path = strings.TrimSuffix(prefix, "/") // the rules for all below may have changed
 		}
 		t.notified.add(path)

@@ -2,8 +2,8 @@ package checkpoint
 
 import (
 	"iter"
+	"path/filepath"
 	"slices"
-	"strings"
 
 	"agentrun/checkpoint/internal/store"
 )
@@ -54,7 +54,7 @@ const (
 
 // view is the workspace as it was last seen.
 type view struct {
-	folders  map[string]map[string]entry // by prefix, then name
+	folders  map[string]map[string]entry // by prefix, which is empty or ends in a slash, and then by name
 	size     int                         // entries in all
 	linked   map[string]bool             // the files with other hard links
 	ignored  map[string]entry            // the outermost ignored paths
@@ -72,12 +72,6 @@ func newView() *view {
 		folders: map[string]map[string]entry{}, linked: map[string]bool{}, ignored: map[string]entry{},
 		original: map[string]store.State{}, unindexed: map[string]int64{},
 	}
-}
-
-// split cuts a path into a prefix, which is empty or ends in a slash, and a name.
-func split(path string) (prefix, name string) {
-	i := strings.LastIndexByte(path, '/') + 1
-	return path[:i], path[i:]
 }
 
 // parents yields the folders above a path, outermost first.
@@ -100,7 +94,7 @@ func (v *view) in(prefix string) map[string]entry {
 }
 
 func (v *view) at(path string) entry {
-	prefix, name := split(path)
+	prefix, name := filepath.Split(path)
 	return v.in(prefix)[name]
 }
 
@@ -179,7 +173,7 @@ func fileState(e entry) store.State {
 }
 
 func (v *view) set(path string, e entry) (old entry) {
-	prefix, name := split(path)
+	prefix, name := filepath.Split(path)
 	entries := v.folders[prefix]
 	if entries == nil {
 		entries = map[string]entry{}
