@@ -28,6 +28,14 @@ func Real(path string) (string, error) {
 	return resolved, nil
 }
 
+// From returns the clean path that a process in dir would mean by path.
+func From(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}
+
 // ExpandHome replaces a leading ~ with the user's home folder, if that is known.
 func ExpandHome(path string) string {
 	home, err := os.UserHomeDir()

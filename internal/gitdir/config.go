@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"agentrun/internal/fspath"
 )
 
 const maxIncludeDepth = 10
@@ -53,7 +55,7 @@ func (r *Repo) readConfig() {
 func UserConfigs() []string { return []string{userFile("config"), expandHome("~/.gitconfig")} }
 
 // Included returns the file that the path of an include section in file names.
-func Included(file, path string) string { return relativeTo(filepath.Dir(file), expandHome(path)) }
+func Included(file, path string) string { return fspath.From(filepath.Dir(file), expandHome(path)) }
 
 func (r *Repo) include(file string, depth int) {
 	if depth > maxIncludeDepth {
@@ -192,7 +194,7 @@ func userFile(name string) string {
 // configuredFile is the file that key names, or else the user's file of that name.
 func (r *Repo) configuredFile(key, name string) string {
 	if path, ok := r.Config[key]; ok {
-		return relativeTo(r.Root, expandHome(path))
+		return fspath.From(r.Root, expandHome(path))
 	}
 	return userFile(name)
 }
@@ -202,11 +204,4 @@ func expandHome(path string) string {
 		return os.Getenv("HOME") + path[1:]
 	}
 	return path
-}
-
-func relativeTo(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(dir, path)
 }

@@ -22,6 +22,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/format/objfile"
 	"github.com/go-git/go-git/v5/storage/filesystem"
 	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
+
+	"agentrun/internal/fspath"
 )
 
 // ObjectDirs returns the repository's object folder and all that it borrows from.
@@ -53,7 +55,7 @@ func Alternates(objects string, accept func(dir string) bool) []string {
 			if line == "" || line[0] == '#' {
 				continue
 			}
-			dir, err := filepath.EvalSymlinks(relativeTo(found[i], line))
+			dir, err := filepath.EvalSymlinks(fspath.From(found[i], line))
 			if err == nil && accept(dir) && !slices.Contains(found, dir) {
 				found = append(found, dir)
 			}

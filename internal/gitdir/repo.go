@@ -89,8 +89,8 @@ func Locate(root string) string {
 	if IsGitFolder(dir) {
 		return dir
 	}
-	if target, ok := strings.CutPrefix(readPointer(dir), "gitdir: "); ok && IsGitFolder(relativeTo(root, target)) {
-		return relativeTo(root, target)
+	if target, ok := strings.CutPrefix(readPointer(dir), "gitdir: "); ok && IsGitFolder(fspath.From(root, target)) {
+		return fspath.From(root, target)
 	}
 	return ""
 }
@@ -100,7 +100,7 @@ func CommonDir(dir string) string {
 	if dir == "" {
 		return ""
 	}
-	return relativeTo(dir, readPointer(filepath.Join(dir, "commondir")))
+	return fspath.From(dir, readPointer(filepath.Join(dir, "commondir")))
 }
 
 // readPointer reads a file that holds paths of other git folders.

@@ -18,6 +18,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
 
+	"agentrun/internal/fspath"
 	"agentrun/internal/gitdir"
 	"agentrun/internal/patch"
 )
@@ -75,19 +76,14 @@ func (p *Repo) Places() []string {
 	entries, _ := os.ReadDir(worktrees)
 	for _, entry := range entries {
 		own := filepath.Join(worktrees, entry.Name())
-		if dotGit := strings.TrimSpace(gitdir.ReadRules(filepath.Join(own, "gitdir"))); filepath.IsAbs(dotGit) {
-			places = append(places, filepath.Dir(dotGit))
-		} else if dotGit != "" {
-			places = append(places, filepath.Dir(filepath.Join(own, dotGit)))
+		if dotGit := strings.TrimSpace(gitdir.ReadRules(filepath.Join(own, "gitdir"))); dotGit != "" {
+			places = append(places, filepath.Dir(fspath.From(own, dotGit)))
 		}
 	}
 	for key, address := range p.repo.Config {
-		path := strings.TrimPrefix(address, "file://")
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(p.repo.Root, path)
-		}
+		path := fspath.From(p.repo.Root, strings.TrimPrefix(address, "file://"))
 		if strings.HasPrefix(key, "remote.") && strings.HasSuffix(key, ".url") && gitdir.At(path, true) != nil {
-			places = append(places, strings.TrimSuffix(filepath.Clean(path), "/.git"))
+			places = append(places, strings.TrimSuffix(path, "/.git"))
 		}
 	}
 	slices.Sort(places)
