@@ -24,7 +24,7 @@ type Summary struct {
 type delta struct {
 	store.Change
 	merged  []byte // the content after, if no blob holds it
-	counted *event.Change
+	counted event.Change
 }
 
 // Summary describes the whole run so far.
@@ -41,17 +41,14 @@ func (t *Tracker) Patch(w io.Writer) (Summary, error) {
 func (h *history) patch(s *store.Store, w io.Writer) (Summary, error) {
 	deltas := make([]*delta, 0, len(h.paths))
 	for _, trail := range h.paths {
-		if len(trail.spans) == 0 {
-			continue
-		}
-		if trail.net == nil {
-			var err error
-			trail.net, err = net(s, trail.spans)
+		if trail.net == nil && len(trail.spans) > 0 {
+			d, err := net(s, trail.spans...)
 			if err != nil {
 				return Summary{}, err
 			}
+			trail.net = d
 		}
-		if trail.net.Before != trail.net.After {
+		if trail.net != nil && trail.net.Before != trail.net.After {
 			deltas = append(deltas, trail.net)
 		}
 	}
@@ -60,7 +57,7 @@ func (h *history) patch(s *store.Store, w io.Writer) (Summary, error) {
 }
 
 // net joins one path's spans into one change, with a three-way merge that leaves out what others wrote between them.
-func net(s *store.Store, spans []store.Change) (*delta, error) {
+func net(s *store.Store, spans ...store.Change) (*delta, error) {
 	d := &delta{Change: spans[0]}
 	for _, next := range spans[1:] {
 		regular := d.After.IsRegular() && next.Before.IsRegular() && next.After.IsRegular()
@@ -88,14 +85,18 @@ func net(s *store.Store, spans []store.Change) (*delta, error) {
 			d.Unpatchable = "someone else edited it between the run's changes, and the two can't be told apart"
 		}
 	}
-	return d, nil
+	return d, d.count(s)
 }
 
 // changesOf summarises one checkpoint.
 func changesOf(s *store.Store, record store.Record) ([]event.Change, error) {
 	deltas := make([]*delta, len(record.Changes))
 	for i, c := range record.Changes {
-		deltas[i] = &delta{Change: c}
+		d, err := net(s, c)
+		if err != nil {
+			return nil, err
+		}
+		deltas[i] = d
 	}
 	summary, err := summarize(s, deltas, nil)
 	return summary.Changes, err
@@ -115,44 +116,34 @@ func (d *delta) sides(s *store.Store) (before, after []byte, err error) {
 
 // count fills in counted, and settles whether the patch can carry the change.
 func (d *delta) count(s *store.Store) error {
-	if d.counted != nil {
-		return nil
-	}
-	counted := event.Change{Path: d.Path, Status: status(d.Before, d.After)}
+	d.counted = event.Change{Path: d.Path, Status: status(d.Before, d.After), Binary: true}
 	d.Unpatchable = unpatchable(d.Change)
 	if d.Before.Lost || d.After.Lost || max(d.Before.Size, d.After.Size) > maxPatched {
-		counted.Binary = true
-	} else {
-		before, after, err := d.sides(s)
-		if err != nil {
-			return err
-		}
-		counted.Binary = patch.IsBinary(before) || patch.IsBinary(after)
-		if !counted.Binary {
-			counted.Added, counted.Deleted = patch.Count(before, after)
-		}
-		if d.Unpatchable == "" && bytes.Equal(before, after) && d.Before.GitMode() == d.After.GitMode() {
-			d.Unpatchable = "only line endings that git normalises have changed"
-		}
+		return nil
 	}
-	d.counted = &counted
+	before, after, err := d.sides(s)
+	if err != nil {
+		return err
+	}
+	d.counted.Binary = patch.IsBinary(before) || patch.IsBinary(after)
+	if !d.counted.Binary {
+		d.counted.Added, d.counted.Deleted = patch.Count(before, after)
+	}
+	if d.Unpatchable == "" && bytes.Equal(before, after) && d.Before.GitMode() == d.After.GitMode() {
+		d.Unpatchable = "only line endings that git normalises have changed"
+	}
 	return nil
 }
 
-// summarize counts the deltas, which are sorted, finds the renames among them, and writes their patch to w, which
-// may be nil. The summary is whole even if that fails.
+// summarize finds the renames among the deltas, which are sorted, and writes their patch to w, which may be nil.
+// The summary is whole even if that fails.
 func summarize(s *store.Store, deltas []*delta, w io.Writer) (summary Summary, err error) {
-	for _, d := range deltas {
-		if err := d.count(s); err != nil {
-			return Summary{}, err
-		}
-	}
 	renamedFrom, moved := renames(deltas)
 	for _, d := range deltas {
 		if moved[d] {
 			continue
 		}
-		change, from := *d.counted, cmp.Or(renamedFrom[d], d)
+		change, from := d.counted, cmp.Or(renamedFrom[d], d)
 		if from != d {
 			change = event.Change{Path: d.Path, Status: "renamed", From: from.Path, Binary: change.Binary}
 		}
