@@ -7,6 +7,7 @@
 package layer
 
 import (
+	"cmp"
 	"io"
 	"maps"
 	"os"
@@ -78,8 +79,8 @@ type node struct {
 	ignored  bool // every edit at or below it is of an ignored path
 }
 
-// plan returns the steps that make the edits in dir, parents first.
-func plan(dir string, edits []Edit) ([]step, error) {
+// plan returns the steps that make the edits in dir, parents first. Those with no time of their own get now.
+func plan(dir string, edits []Edit, now int64) ([]step, error) {
 	top := &node{}
 	for i := range edits {
 		n := top
@@ -94,6 +95,9 @@ func plan(dir string, edits []Edit) ([]step, error) {
 	}
 	p := planner{dir: dir}
 	_, _, err := p.children(top, "", true, false)
+	for i := range p.steps {
+		p.steps[i].ModTime = cmp.Or(p.steps[i].ModTime, now)
+	}
 	return p.steps, err
 }
 

@@ -43,8 +43,8 @@ type swap struct {
 // Call Undo, also after an error.
 func Swap(dir, aside string, edits []Edit) (*Swapped, error) {
 	s := &Swapped{aside: aside, journal: journal{Dir: []byte(dir), Ino: Lstat(dir).Ino}}
-	steps, err := plan(dir, edits)
 	now := time.Now().UnixNano()
+	steps, err := plan(dir, edits, now)
 	for _, st := range steps {
 		if st.Held { // a file that was moved there has its old time, and make would not build it
 			_ = touch(dir+"/"+st.Path, now)
@@ -54,11 +54,7 @@ func Swap(dir, aside string, edits []Edit) (*Swapped, error) {
 	if err != nil || len(steps) == 0 {
 		return s, err
 	}
-	for i := range steps {
-		st := &steps[i]
-		if st.ModTime == 0 {
-			st.ModTime = now
-		}
+	for _, st := range steps {
 		s.Moves = append(s.Moves, swap{
 			Path: []byte(st.Path), Before: st.was.Mode, After: st.Mode, Through: st.through,
 			ModTime: st.ModTime, Ignored: st.Ignored,

@@ -24,13 +24,12 @@ type Upper struct {
 
 // WriteUpper makes the folder dir, which shows lower with the edits when it is mounted over it.
 func WriteUpper(dir, lower string, edits []Edit) (Upper, error) {
-	steps, err := plan(lower, edits)
+	steps, err := plan(lower, edits, time.Now().UnixNano())
 	if err != nil {
 		return Upper{}, err
 	}
 	top := Lstat(lower)
 	steps = slices.Insert(steps, 0, step{Edit: Edit{Path: ".", Mode: top.Mode}, was: top, through: true})
-	now := time.Now().UnixNano()
 	for _, s := range steps {
 		at := filepath.Join(dir, s.Path)
 		switch {
@@ -39,9 +38,6 @@ func WriteUpper(dir, lower string, edits []Edit) (Upper, error) {
 		case s.IsDir():
 			err = os.Mkdir(at, 0o700)
 		default:
-			if s.ModTime == 0 {
-				s.ModTime = now
-			}
 			err = s.create(at)
 		}
 		if err != nil {
