@@ -8,7 +8,7 @@ import (
 
 	"agentrun/internal/diag"
 	"agentrun/internal/event"
-	"agentrun/runner/runlog"
+	"agentrun/runner/internal/inbox"
 )
 
 // Worker does a run's work: agentrun's own agent, or someone else's.
@@ -57,7 +57,7 @@ func (r *run) converse(ctx context.Context, worker Worker) error {
 		switch {
 		case err != nil:
 			return err
-		case verdict.Ending == nil && len(runlog.Waiting(r.steered())) > 0: // someone steered while the checks ran
+		case verdict.Ending == nil && len(inbox.Waiting(r.steered())) > 0: // someone steered while the checks ran
 		case verdict.Ending == nil || verdict.Repair == "":
 			return r.conclude(ctx, verdict)
 		case repairs >= r.Task.Limits.Repairs:

@@ -21,6 +21,7 @@ import (
 	"agentrun/internal/reason"
 	"agentrun/internal/secret"
 	"agentrun/internal/spelling"
+	"agentrun/runner/internal/inbox"
 	"agentrun/runner/internal/statedir"
 	"agentrun/runner/report"
 	"agentrun/runner/runlog"
@@ -42,7 +43,7 @@ func (r *run) finish(ctx context.Context, workErr error) Outcome {
 		r.checkout.KeepLargeFiles(ctx)
 		r.warnOfUnseenChanges(ctx)
 	}
-	if waiting := len(runlog.Waiting(r.dir)); waiting > 0 {
+	if waiting := len(inbox.Waiting(r.dir)); waiting > 0 {
 		event.Warn(ctx, "steering messages that came too late: %d; resume delivers them", waiting)
 	}
 

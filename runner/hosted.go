@@ -14,8 +14,8 @@ import (
 	"agentrun/internal/spool"
 	"agentrun/runner/internal/checklist"
 	"agentrun/runner/internal/checkout"
+	"agentrun/runner/internal/inbox"
 	"agentrun/runner/internal/statedir"
-	"agentrun/runner/runlog"
 	"agentrun/tools/workspace"
 )
 
@@ -74,7 +74,7 @@ func (r *run) assignment() (Assignment, error) {
 		Model: r.modelID(), Version: r.opts.Version, Workspace: r.checkout.Workspace, Outputs: r.outputs,
 		Program:  workspace.Server{Argv: agent.Command, Env: env, Network: agent.Network, Write: []string{home}},
 		Briefing: r.agentBriefing(), Mode: agent.Mode, Steps: r.Task.Limits.Steps, IdleTimeout: agent.IdleTimeout.Duration,
-		Past: r.past.Events, Steering: func(take func(string)) { runlog.Deliver(r.steered(), take) },
+		Past: r.past.Events, Steering: func(take func(string)) { inbox.Deliver(r.steered(), take) },
 	}, nil
 }
 

@@ -11,6 +11,8 @@ import (
 	"agentrun/internal/diag"
 	"agentrun/internal/reason"
 	"agentrun/runner/internal/checkout"
+	"agentrun/runner/internal/flock"
+	"agentrun/runner/internal/inbox"
 	"agentrun/runner/internal/verify"
 	"agentrun/runner/runlog"
 	"agentrun/sandbox"
@@ -19,7 +21,7 @@ import (
 // openCheckout gives the run its place to work.
 func (r *run) openCheckout(ctx context.Context) error {
 	defer diag.Phase(ctx, "open")()
-	_ = runlog.MoveInboxBack(r.dir, r.id) // in case the run was killed while it was out
+	_ = inbox.MoveBack(r.dir, r.id) // in case the run was killed while it was out
 	if err := r.lock(); err != nil {
 		return err
 	}
@@ -64,8 +66,8 @@ func (r *run) lock() error {
 }
 
 func lockWorkspace(dir, holder string) (release func(), err error) {
-	release, err = runlog.LockWorkspace(dir, checkpoint.RepoRoot(dir), holder)
-	if _, ok := errors.AsType[*runlog.LockedError](err); ok {
+	release, err = flock.Workspace(dir, checkpoint.RepoRoot(dir), holder)
+	if _, ok := errors.AsType[*flock.HeldError](err); ok {
 		return nil, reason.WorkspaceLocked.End("%v", err).WithHint("wait for it to end, or work on a copy with --isolate")
 	} else if err != nil {
 		return nil, reason.LockFailed.Wrap(err)
@@ -79,10 +81,10 @@ func (r *run) protectRunFolder(box *sandbox.Sandbox) error {
 	if !box.Exposes(r.dir) {
 		return nil
 	}
-	if err := runlog.MoveInboxOut(r.dir, r.id); err != nil {
+	if err := inbox.MoveOut(r.dir, r.id); err != nil {
 		return err
 	}
-	r.onFinish(func() { _ = runlog.MoveInboxBack(r.dir, r.id) })
+	r.onFinish(func() { _ = inbox.MoveBack(r.dir, r.id) })
 	events, pending := filepath.Join(r.dir, runlog.EventsFile), filepath.Join(r.store(), "pending")
 	mend := func() (mended []string, err error) {
 		if r.checkout != nil {

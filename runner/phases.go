@@ -7,7 +7,7 @@ import (
 	"agentrun/internal/event"
 	"agentrun/internal/reason"
 	"agentrun/runner/internal/checkout"
-	"agentrun/runner/runlog"
+	"agentrun/runner/internal/inbox"
 	"agentrun/runner/task"
 )
 
@@ -57,7 +57,7 @@ func (r *run) trySkipIf(ctx context.Context) (failures string, done bool, err er
 	if outcome.ExitCode != 0 {
 		return r.describeSkipIf(outcome), false, nil
 	}
-	if r.past.FollowUp != "" || len(runlog.Waiting(r.dir)) > 0 { // skip_if knows nothing of what a person has added
+	if r.past.FollowUp != "" || len(inbox.Waiting(r.dir)) > 0 { // skip_if knows nothing of what a person has added
 		return "", false, nil
 	}
 	changed, err := r.checkout.Changed()

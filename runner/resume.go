@@ -14,6 +14,7 @@ import (
 	"agentrun/internal/fspath"
 	"agentrun/internal/reason"
 	"agentrun/policy"
+	"agentrun/runner/internal/inbox"
 	"agentrun/runner/internal/resume"
 	"agentrun/runner/internal/statedir"
 	"agentrun/runner/runlog"
@@ -137,7 +138,7 @@ func (p *plan) judgeEarlierChanges(dir string) error {
 func isComplete(stored *runlog.Run) bool {
 	_, finishedLast := stored.Events[len(stored.Events)-1].Data.(*event.Result)
 	return finishedLast && stored.Result.ExitCode == 0 && fspath.Exists(filepath.Join(stored.Dir, runlog.ResultFile)) &&
-		len(runlog.Waiting(stored.Dir)) == 0
+		len(inbox.Waiting(stored.Dir)) == 0
 }
 
 // reopen locks the workspace, and then opens the log: the run's own, or a fork's. It

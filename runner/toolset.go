@@ -14,8 +14,8 @@ import (
 	"agentrun/runner/internal/builtin"
 	"agentrun/runner/internal/checklist"
 	"agentrun/runner/internal/checkout"
+	"agentrun/runner/internal/inbox"
 	"agentrun/runner/internal/resume"
-	"agentrun/runner/runlog"
 	"agentrun/sandbox"
 	"agentrun/tools"
 	"agentrun/tools/lsp"
@@ -65,7 +65,7 @@ func (r *run) newWorker(ctx context.Context) (Worker, error) {
 			Steps: limits.Steps, Tokens: limits.Tokens, CostUSD: limits.CostUSD, Time: limits.Time.Duration,
 		},
 		Pool: r.opts.Pool, Outputs: r.outputs,
-		Steering: func(take func(string)) { runlog.Deliver(r.steered(), take) },
+		Steering: func(take func(string)) { inbox.Deliver(r.steered(), take) },
 	}
 	if len(briefing.Checks) > 0 {
 		cfg.Checks = r.failingChecks

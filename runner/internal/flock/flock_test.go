@@ -1,4 +1,4 @@
-package runlog
+package flock
 
 import (
 	"errors"
@@ -15,18 +15,18 @@ func TestWorkspacesExcludeEachOtherOnlyIfTheyOverlap(t *testing.T) {
 		first, second string
 		excluded      bool
 	}{{".", ".", true}, {".", "a/deep", true}, {"a/deep", "a", true}, {"a", "b", false}} {
-		release, err := LockWorkspace(filepath.Join(top, c.first), top, "first")
+		release, err := Workspace(filepath.Join(top, c.first), top, "first")
 		if err != nil {
 			t.Fatal(err)
 		}
-		again, err := LockWorkspace(filepath.Join(top, c.second), top, "second")
-		held, excluded := errors.AsType[*LockedError](err)
-		if excluded != c.excluded || excluded && held.holder != "first" {
+		again, err := Workspace(filepath.Join(top, c.second), top, "second")
+		held, excluded := errors.AsType[*HeldError](err)
+		if excluded != c.excluded || excluded && held.Holder != "first" {
 			t.Errorf("%s, then %s: %v", c.first, c.second, err)
 		}
 		release()
 		if err != nil { // the refused one must have left no lock behind
-			again, err = LockWorkspace(top, top, "third")
+			again, err = Workspace(top, top, "third")
 		}
 		if err != nil {
 			t.Fatalf("after the release: %v", err)

@@ -1,4 +1,4 @@
-package runlog
+package inbox
 
 import (
 	"errors"
@@ -13,13 +13,13 @@ import (
 func TestMessagesKeepTheirOrderAndOutlastAMove(t *testing.T) {
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	dir := t.TempDir()
-	if err := errors.Join(Steer(dir, "one"), MoveInboxOut(dir, "id"), Steer(dir, "twö")); err != nil {
+	if err := errors.Join(Send(dir, "one"), MoveOut(dir, "id"), Send(dir, "twö")); err != nil {
 		t.Fatal(err)
 	}
 	if place, _ := fspath.Real(Waiting(dir)[0]); fspath.Inside(dir, place) {
 		t.Errorf("a message lies at %s, which commands can write", place)
 	}
-	if err := errors.Join(MoveInboxBack(dir, "id"), MoveInboxBack(dir, "id"), Steer(dir, "three")); err != nil {
+	if err := errors.Join(MoveBack(dir, "id"), MoveBack(dir, "id"), Send(dir, "three")); err != nil {
 		t.Fatal(err)
 	}
 	var got []string
@@ -36,7 +36,7 @@ func TestMessagesKeepTheirOrderAndOutlastAMove(t *testing.T) {
 
 func TestALinkIsNoMessage(t *testing.T) {
 	dir := t.TempDir()
-	err := errors.Join(Steer(dir, "real"), os.Symlink(Waiting(dir)[0], filepath.Join(dir, inboxDir, "link.txt")))
+	err := errors.Join(Send(dir, "real"), os.Symlink(Waiting(dir)[0], filepath.Join(dir, inboxDir, "link.txt")))
 	if err != nil || len(Waiting(dir)) != 1 {
 		t.Errorf("%q wait: %v", Waiting(dir), err)
 	}

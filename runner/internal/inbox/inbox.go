@@ -1,4 +1,5 @@
-package runlog
+// Package inbox holds the messages that steer a live run, as files in its run folder.
+package inbox
 
 import (
 	"errors"
@@ -11,11 +12,10 @@ import (
 	"agentrun/runner/internal/statedir"
 )
 
-// inboxDir is the part of a run folder that holds the messages that steer it, a file each.
 const inboxDir = "inbox"
 
-// Steer leaves a message for the run in dir, which takes it at its next step.
-func Steer(dir, message string) error {
+// Send leaves a message for the run in dir, which takes it at its next step.
+func Send(dir, message string) error {
 	inbox := filepath.Join(dir, inboxDir)
 	if err := os.MkdirAll(inbox, 0o700); err != nil {
 		return err
@@ -47,8 +47,8 @@ func Deliver(dir string, take func(message string)) {
 	}
 }
 
-// MoveInboxOut makes the inbox a link to a folder that commands can't write, so that none can steer the run.
-func MoveInboxOut(dir, id string) error {
+// MoveOut makes the inbox a link to a folder that commands can't write, so that none can steer the run.
+func MoveOut(dir, id string) error {
 	inbox := filepath.Join(dir, inboxDir)
 	if err := moveMessages(dir, statedir.Work(id)); err != nil {
 		return err
@@ -56,8 +56,8 @@ func MoveInboxOut(dir, id string) error {
 	return errors.Join(os.RemoveAll(inbox), os.Symlink(filepath.Join(statedir.Work(id), inboxDir), inbox))
 }
 
-// MoveInboxBack undoes MoveInboxOut, if that was done.
-func MoveInboxBack(dir, id string) error {
+// MoveBack undoes MoveOut, if that was done.
+func MoveBack(dir, id string) error {
 	inbox := filepath.Join(dir, inboxDir)
 	if info, err := os.Lstat(inbox); err != nil || info.IsDir() {
 		return nil
