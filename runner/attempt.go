@@ -36,6 +36,9 @@ func (r *run) loadAttempt(number int) (a attempted, started bool) {
 		if check, ok := e.Data.(*event.Check); ok {
 			earlierRound := func(other event.Check) bool { return other.Round != check.Round }
 			a.checks = append(slices.DeleteFunc(a.checks, earlierRound), *check)
+			if !check.Passed {
+				a.failed = append(a.failed, *check)
+			}
 		}
 	}
 	if !fspath.Exists(filepath.Join(stored.Dir, runlog.ResultFile)) {

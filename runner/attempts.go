@@ -21,6 +21,7 @@ type attempted struct {
 	number int
 	result event.Result
 	checks []event.Check // of its last round
+	failed []event.Check // of any round
 }
 
 func (a attempted) won() bool { return a.result.Status == event.Succeeded }
@@ -83,11 +84,27 @@ func (r *run) makeAttempts(ctx context.Context, opening []event.UserMessage) err
 		}
 		return ending
 	}
+	if err := r.recallFailures(best, done); err != nil {
+		return err
+	}
 	verdict, err := r.check(ctx)
 	if err != nil {
 		return err
 	}
 	return r.conclude(ctx, verdict)
+}
+
+// recallFailures tells the proof which checks failed on the winner's patch in any attempt, since those are flaky.
+func (r *run) recallFailures(winner attempted, all []attempted) error {
+	subject, err := r.subject()
+	for _, a := range all {
+		for _, failed := range a.failed {
+			if slices.ContainsFunc(winner.checks, func(check event.Check) bool { return check.Subject == failed.Subject }) {
+				r.prover.RecallFailure(failed.Command, subject)
+			}
+		}
+	}
+	return err
 }
 
 // choose returns the winner, or else the nearest miss.

@@ -68,6 +68,11 @@ func (p *Prover) remember(check event.Check) {
 	}
 }
 
+// RecallFailure notes that a check has failed on the subject in another run.
+func (p *Prover) RecallFailure(command string, subject Subject) {
+	p.failedOn[checkKey{command, subject.digest()}] = true
+}
+
 // Subject is what a round proves.
 type Subject struct {
 	Patch  []layer.Edit
