@@ -187,6 +187,8 @@ func TestAdditions(t *testing.T) {
 		"m: {}":                                      "PROVIDER/NAME",
 		"lokal/m: {}":                                "PROVIDER/NAME",
 		"local/m: {context_window: -1}":              "negative",
+		"local/m: {context_window: 1.5}":             "line 1: 1.5 is not a whole number",
+		"local/m:\n  max_output_tokens: 0.5":         "line 2: 0.5 is not a whole number",
 		"local/m: {retires: soon}":                   "not a date",
 		"local/m: {price: {input: 1}}":               "needs input and output",
 		"local/m: {price: {input: .nan, output: 1}}": "not a price",
@@ -195,6 +197,13 @@ func TestAdditions(t *testing.T) {
 		if _, err := withFile(t, text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q in it", text, err, want)
 		}
+	}
+}
+
+func TestAWholeNumberMayBeWrittenAsAFloat(t *testing.T) {
+	c, err := withFile(t, "local/m: {context_window: 1.28e5, max_output_tokens: 8192.0}")
+	if m := find(c, "local/m"); err != nil || m.Window != 128_000 || m.MaxOutput != 8192 {
+		t.Errorf("got %+v, %v", m, err)
 	}
 }
 

@@ -47,8 +47,8 @@ func Current(providers []string) (Catalogue, error) {
 
 // addition is a model in a user's file. Its keys are those of a task's model.
 type addition struct {
-	Window    int `yaml:"context_window"`
-	MaxOutput int `yaml:"max_output_tokens"`
+	Window    tokens `yaml:"context_window"`
+	MaxOutput tokens `yaml:"max_output_tokens"`
 	Price     *struct {
 		Input          *float64 `yaml:"input"`
 		CachedInput    *float64 `yaml:"cached_input"`
@@ -58,6 +58,18 @@ type addition struct {
 	} `yaml:"price"`
 	Retires   *string `yaml:"retires"`
 	Successor string  `yaml:"successor"`
+}
+
+// tokens is a whole number. Into a plain int, the decoder would read 1.5 as 1.
+type tokens int
+
+// UnmarshalYAML implements yaml.Unmarshaler.
+func (t *tokens) UnmarshalYAML(node *yaml.Node) error {
+	var number float64
+	if node.Decode(&number) == nil && number != math.Trunc(number) {
+		return fmt.Errorf("line %d: %s is not a whole number of tokens", node.Line, node.Value)
+	}
+	return node.Decode((*int)(t))
 }
 
 func readFile(path string, providers []string) (map[string]Model, error) {
@@ -106,7 +118,7 @@ func plainYAMLError(err error) error {
 
 // over lays the addition over what is already known of the model.
 func (a addition) over(m Model, id string) (Model, error) {
-	m.ID, m.Window, m.MaxOutput = id, cmp.Or(a.Window, m.Window), cmp.Or(a.MaxOutput, m.MaxOutput)
+	m.ID, m.Window, m.MaxOutput = id, cmp.Or(int(a.Window), m.Window), cmp.Or(int(a.MaxOutput), m.MaxOutput)
 	m.Retires, m.Successor = *cmp.Or(a.Retires, &m.Retires), cmp.Or(a.Successor, m.Successor)
 	m.Traits = slices.DeleteFunc(m.Traits, func(trait Trait) bool { return trait == Unlisted })
 	switch p := a.Price; {
