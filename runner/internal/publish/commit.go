@@ -43,7 +43,7 @@ func (s *pullStep) propose(ctx context.Context, base plumbing.Hash) (*proposal, 
 		return nil, err
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil { // the workspace may be a folder that the commit lacks
-		return nil, diskFailure(err)
+		return nil, reason.PublishFailed.Wrap(err)
 	}
 	plan, err := s.run.Judge(ctx, dir)
 	if ending, ok := errors.AsType[*event.Ending](err); ok && ending.Code == reason.Conflict.Code {
@@ -61,7 +61,7 @@ func (s *pullStep) propose(ctx context.Context, base plumbing.Hash) (*proposal, 
 	case errors.Is(err, checkpoint.ErrConflict):
 		return nil, conflictOnBase(err, base)
 	case err != nil:
-		return nil, diskFailure(err)
+		return nil, reason.PublishFailed.Wrap(err)
 	}
 	return proposed, nil
 }
@@ -95,7 +95,7 @@ func (s *pullStep) filesAt(ctx context.Context, commit plumbing.Hash) (string, e
 	if errors.Is(err, checkpoint.ErrUnsafe) {
 		return "", reason.UnsafePatch.End("the patch is refused: %v", err)
 	} else if err != nil {
-		return "", diskFailure(err)
+		return "", reason.PublishFailed.Wrap(err)
 	}
 	return filepath.Join(dir, s.prefix()), nil
 }
@@ -103,10 +103,6 @@ func (s *pullStep) filesAt(ctx context.Context, commit plumbing.Hash) (string, e
 func conflictOnBase(err error, base plumbing.Hash) error {
 	return reason.Conflict.End("on its base_commit %.12s, %v", base, err).
 		WithHint("the run may have built on uncommitted work: commit and push that, and run the task again")
-}
-
-func diskFailure(err error) error {
-	return reason.PublishFailed.Wrap(err)
 }
 
 // commit adds the commit to the proposal's objects.

@@ -38,6 +38,13 @@ const (
 	skipped   = "skipped"
 )
 
+func createdOrUpdated(exists bool) string {
+	if exists {
+		return updated
+	}
+	return created
+}
+
 const (
 	maxTries   = 4
 	firstPause = 500 * time.Millisecond
@@ -147,33 +154,48 @@ func (p *Publisher) Branch() string {
 
 // A step brings one thing on the forge up to date, and says in out what it did.
 type step struct {
-	kind   string
-	wanted bool // by the task
-	do     func(ctx context.Context, run Run, out *report.Published) error
+	*Publisher
+	run Run
+	out *report.Published
 }
 
-// steps returns the task's steps, in the order in which they run.
-func (p *Publisher) steps() []step {
-	settings := p.Task.Publish
-	return slices.DeleteFunc([]step{
-		{"pull_request", settings.PullRequest != nil, p.pullRequest},
-		{"review", settings.Review != nil, p.review},
-		{"labels", settings.Labels != nil, p.labels},
-		{"comment", settings.Comment != nil, p.comment},
-	}, func(s step) bool { return !s.wanted })
+// target is a kind of thing that a task may publish.
+type target struct {
+	kind   string
+	wanted bool // by the task
+	do     func(step, context.Context) error
 }
+
+// targets returns the task's targets, in the order in which they are published.
+func (p *Publisher) targets() []target {
+	settings := p.Task.Publish
+	return slices.DeleteFunc([]target{
+		{"pull_request", settings.PullRequest != nil, step.pullRequest},
+		{"review", settings.Review != nil, step.review},
+		{"labels", settings.Labels != nil, step.labels},
+		{"comment", settings.Comment != nil, step.comment},
+	}, func(t target) bool { return !t.wanted })
+}
+
+// skip ends a step that has nothing to do, and says why. It is no failure.
+type skip string
+
+func (s skip) Error() string { return string(s) }
 
 // Publish returns an outcome for each thing that the task publishes, up to the first that fails.
 func (p *Publisher) Publish(ctx context.Context, run Run) (outcomes []report.Published) {
 	run.Result.Task = p.Task.Name
-	for _, step := range p.steps() {
-		out := p.outcome(step.kind)
-		if err := p.retry(ctx, func() error { return step.do(ctx, run, &out) }); err != nil {
+	for _, target := range p.targets() {
+		out := p.outcome(target.kind)
+		err := p.retry(ctx, func() error { return target.do(step{p, run, &out}, ctx) })
+		if why, ok := errors.AsType[skip](err); ok {
+			out.Action, out.Reason = skipped, string(why)
+		} else if err != nil {
 			return append(outcomes, p.failed(out, cmp.Or(context.Cause(ctx), err)))
 		}
 		out.Action = cmp.Or(out.Action, unchanged)
 		outcomes = append(outcomes, out)
-		if step.kind == "pull_request" {
+		if target.kind == "pull_request" {
 			run.pullURL = out.URL
 		}
 	}
@@ -182,12 +204,12 @@ func (p *Publisher) Publish(ctx context.Context, run Run) (outcomes []report.Pub
 
 // Refuse is the outcome for a run folder that can't be read.
 func (p *Publisher) Refuse(err error) []report.Published {
-	return []report.Published{p.failed(p.outcome(p.steps()[0].kind), err)}
+	return []report.Published{p.failed(p.outcome(p.targets()[0].kind), err)}
 }
 
 // Skip is the outcome where there is no run to publish.
 func (p *Publisher) Skip(reason string) []report.Published {
-	out := p.outcome(p.steps()[0].kind)
+	out := p.outcome(p.targets()[0].kind)
 	out.Action, out.ReasonCode, out.Reason = skipped, "run_failed", reason
 	return []report.Published{out}
 }
@@ -221,9 +243,9 @@ func (p *Publisher) retry(ctx context.Context, step func() error) error {
 
 // write makes a change on the forge, unless this is a dry run. The action is noted beforehand, and the
 // first one stands: a step that is run again after a lost reply finds its own work done.
-func (p *Publisher) write(out *report.Published, action string, change func() error) error {
-	out.Action = cmp.Or(out.Action, action)
-	if p.DryRun {
+func (s step) write(action string, change func() error) error {
+	s.out.Action = cmp.Or(s.out.Action, action)
+	if s.DryRun {
 		return nil
 	}
 	return change()
@@ -239,13 +261,10 @@ func (p *Publisher) post(mark marker, render func(limit int) string, send func(b
 	}
 }
 
-// skip notes why a step does nothing.
-func skip(out *report.Published, why string) { out.Action, out.Reason = skipped, why }
-
-// skipFailed is skip for a run that didn't exit 0.
-func skipFailed(out *report.Published, run Run) {
-	out.ReasonCode = reason.RunFailed.Code
-	skip(out, fmt.Sprintf("the run's status is %.40q", run.Result.Status))
+// skipFailed skips a run that didn't exit 0.
+func (s step) skipFailed() error {
+	s.out.ReasonCode = reason.RunFailed.Code
+	return skip(fmt.Sprintf("the run's status is %.40q", s.run.Result.Status))
 }
 
 func badRun(format string, args ...any) *event.Ending {

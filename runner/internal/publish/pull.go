@@ -22,10 +22,8 @@ import (
 
 // pullStep is one try at bringing the branch and its pull request up to date.
 type pullStep struct {
-	*Publisher
+	step
 	settings *task.PullRequest
-	run      Run
-	out      *report.Published
 	scratch  string // a temporary folder, while the patch is submitted
 
 	// How things stand.
@@ -37,17 +35,19 @@ type pullStep struct {
 	tip   tip
 }
 
-func (p *Publisher) pullRequest(ctx context.Context, run Run, out *report.Published) error {
-	out.Branch = p.branch()
-	s := &pullStep{Publisher: p, settings: p.Task.Publish.PullRequest, run: run, out: out}
-	if !run.Passed() && (!p.AllowFailed || len(run.Patch) == 0) {
-		skipFailed(out, run)
+func (s step) pullRequest(ctx context.Context) error {
+	s.out.Branch = s.branch()
+	return (&pullStep{step: s, settings: s.Task.Publish.PullRequest}).update(ctx)
+}
+
+func (s *pullStep) update(ctx context.Context) error {
+	if !s.run.Passed() && (!s.AllowFailed || len(s.run.Patch) == 0) {
 		// An earlier run's pull request stays, so it is named. If the forge can't say, the run's failure is the news.
-		pulls, _ := p.forge.Pulls(ctx, out.Branch)
+		pulls, _ := s.forge.Pulls(ctx, s.out.Branch)
 		if at := slices.IndexFunc(pulls, isOpen); at >= 0 {
 			s.show(pulls[at])
 		}
-		return nil
+		return s.skipFailed()
 	}
 	if err := s.readState(ctx); err != nil {
 		return err
@@ -55,10 +55,10 @@ func (p *Publisher) pullRequest(ctx context.Context, run Run, out *report.Publis
 	if s.mark.Closes != "" && s.settings.Closes != "" && s.mark.Closes != s.settings.Closes {
 		return reason.BranchTaken.End(
 			"the branch %s has an open pull request for issue %.20s, and this run is for issue %s",
-			out.Branch, s.mark.Closes, s.settings.Closes).
+			s.out.Branch, s.mark.Closes, s.settings.Closes).
 			WithHint("give each issue a branch of its own, with a variable in pull_request.branch")
 	}
-	if len(run.Patch) == 0 {
+	if len(s.run.Patch) == 0 {
 		return s.withdraw(ctx)
 	}
 	return s.submit(ctx)
@@ -131,20 +131,20 @@ func (s *pullStep) contains(ctx context.Context, head, commit plumbing.Hash) (bo
 	return s.forge.Contains(ctx, head.String(), commit.String())
 }
 
-// superseded reports whether the open pull request comes from a run on a later commit of the base branch.
-func (s *pullStep) superseded(ctx context.Context, base plumbing.Hash) (bool, error) {
+// skipSuperseded skips the run if the open pull request comes from one on a later commit of the base branch.
+func (s *pullStep) skipSuperseded(ctx context.Context, base plumbing.Hash) error {
 	head := s.refs.Tip(s.base)
 	if s.open == nil || !s.tip.ours || base == head || base == s.tip.parent {
-		return false, nil
+		return nil
 	}
-	later, err := s.contains(ctx, s.tip.parent, base)
-	if !later || err != nil {
-		return false, err
+	if later, err := s.contains(ctx, s.tip.parent, base); !later || err != nil {
+		return err
 	}
-	return s.contains(ctx, head, s.tip.parent)
+	if onBase, err := s.contains(ctx, head, s.tip.parent); !onBase || err != nil {
+		return err
+	}
+	return skip("the pull request holds a run on a later commit")
 }
-
-const supersededReason = "the pull request holds a run on a later commit"
 
 // submit pushes the patch, and opens or updates its pull request.
 func (s *pullStep) submit(ctx context.Context) error {
@@ -154,7 +154,7 @@ func (s *pullStep) submit(ctx context.Context) error {
 	}
 	scratch, err := os.MkdirTemp("", "agentrun-publish-")
 	if err != nil {
-		return diskFailure(err)
+		return reason.PublishFailed.Wrap(err)
 	}
 	defer os.RemoveAll(scratch)
 	s.scratch, _ = fspath.Real(scratch)
@@ -167,12 +167,8 @@ func (s *pullStep) submit(ctx context.Context) error {
 	want.Commit = digest(base.String(), proposed.tree.String())
 	verdict := fmt.Sprint(s.run.Passed(), s.run.Result.Verified)
 	want.Content = digest(want.Commit, s.title(), s.base, want.Closes, verdict)
-	why, err := s.alreadyHandled(ctx, want, base)
-	if err != nil {
+	if err := s.skipHandled(ctx, want, base); err != nil {
 		return err
-	} else if why != "" {
-		skip(s.out, why)
-		return nil
 	}
 	if err := s.push(ctx, proposed, want); err != nil {
 		return err
@@ -180,14 +176,10 @@ func (s *pullStep) submit(ctx context.Context) error {
 	return s.syncPull(ctx, want)
 }
 
-// alreadyHandled says why the patch needs no pull request, if people or a later run have dealt with it.
-func (s *pullStep) alreadyHandled(ctx context.Context, want marker, base plumbing.Hash) (why string, err error) {
-	superseded, err := s.superseded(ctx, base)
-	switch {
-	case superseded:
-		return supersededReason, nil
-	case err != nil, s.mark.Change == want.Change:
-		return "", err
+// skipHandled skips a patch that needs no pull request, because people or a later run have dealt with it.
+func (s *pullStep) skipHandled(ctx context.Context, want marker, base plumbing.Hash) error {
+	if err := s.skipSuperseded(ctx, base); err != nil || s.mark.Change == want.Change {
+		return err
 	}
 	for _, pull := range s.pulls {
 		mark := pullMarker(pull)
@@ -196,26 +188,18 @@ func (s *pullStep) alreadyHandled(ctx context.Context, want marker, base plumbin
 		}
 		if pull.State == forge.Closed {
 			s.show(pull)
-			return "a person closed the pull request for this patch", nil
+			return skip("a person closed the pull request for this patch")
 		}
 		// If the run began after the merge, the change has been undone since and is needed again.
 		if plumbing.IsHash(pull.MergeCommit) {
 			if again, err := s.contains(ctx, base, plumbing.NewHash(pull.MergeCommit)); again || err != nil {
-				return "", err
+				return err
 			}
 		}
 		s.show(pull)
-		return "this patch is merged", nil
+		return skip("this patch is merged")
 	}
-	return "", nil
-}
-
-// action is what a change to the branch or its pull request amounts to.
-func (s *pullStep) action() string {
-	if s.open == nil {
-		return created
-	}
-	return updated
+	return nil
 }
 
 func (s *pullStep) push(ctx context.Context, proposed *proposal, want marker) error {
@@ -232,10 +216,10 @@ func (s *pullStep) push(ctx context.Context, proposed *proposal, want marker) er
 	if err := s.checkUnmoved(ctx, proposed); err != nil {
 		return err
 	}
-	return s.write(s.out, s.action(), func() error {
+	return s.write(createdOrUpdated(s.open != nil), func() error {
 		commit, err := proposed.commit(s.title(), time.Now())
 		if err != nil {
-			return diskFailure(err)
+			return reason.PublishFailed.Wrap(err)
 		}
 		return s.remote.Push(ctx, s.out.Branch, s.tip.id, commit, proposed.objects)
 	})
@@ -265,7 +249,7 @@ func (s *pullStep) syncPull(ctx context.Context, want marker) error {
 	if s.open == nil {
 		s.show(forge.Pull{})
 	}
-	return s.write(s.out, s.action(), func() error {
+	return s.write(createdOrUpdated(s.open != nil), func() error {
 		if s.mark.Extras != want.Extras {
 			early := want
 			early.Extras = s.mark.Extras

@@ -118,36 +118,34 @@ func (r review) body(limit int) string {
 }
 
 // review posts the result's findings. A line keeps one comment, which is edited when its finding changes.
-func (p *Publisher) review(ctx context.Context, run Run, out *report.Published) error {
-	on, ok := p.threadForResult(*p.Task.Publish.Review, run, out)
-	if !ok {
-		return nil
+func (s step) review(ctx context.Context) error {
+	on, err := s.threadForResult(*s.Task.Publish.Review)
+	if err != nil {
+		return err
 	}
 	var result struct {
 		Summary  json.RawMessage
 		Findings *[]finding
 	}
-	if json.Unmarshal(run.Result.Output, &result) != nil || result.Findings == nil {
+	if json.Unmarshal(s.run.Result.Output, &result) != nil || result.Findings == nil {
 		return badRun("its result has no list of findings").
 			WithHint("output_schema must require findings, each with a path, a line and a body")
 	}
-	diff, err := p.forge.Diff(ctx, on.Number)
+	diff, err := s.forge.Diff(ctx, on.Number)
 	if err != nil {
 		return err
 	}
-	posted, err := p.forge.Reviews(ctx, on.Number)
+	posted, err := s.forge.Reviews(ctx, on.Number)
 	if err != nil {
 		return err
 	}
 	var summary string
 	_ = json.Unmarshal(result.Summary, &summary) // a task's own schema may have none, or another kind
-	r := p.placeFindings(summary, *result.Findings, diff)
-	want := marker{Key: p.key("review"), Content: digest(r.body(maxBody))}
+	r := s.placeFindings(summary, *result.Findings, diff)
+	want := marker{Key: s.key("review"), Content: digest(r.body(maxBody))}
 	last, mark, found := latest(posted, want.Key)
-	action := created
-	if found {
-		action, out.URL = updated, last.URL
-	}
+	action := createdOrUpdated(found)
+	s.out.URL = last.URL
 	var fresh []forge.LineComment // those whose lines have no comment yet
 	for _, c := range r.onLines {
 		itsMark, _ := cutMarker(c.Body)
@@ -155,7 +153,7 @@ func (p *Publisher) review(ctx context.Context, run Run, out *report.Published) 
 		if !found {
 			fresh = append(fresh, c)
 		} else if earlierMark != itsMark {
-			err := p.write(out, action, func() error { return p.forge.EditComment(ctx, earlier, c.Body) })
+			err := s.write(action, func() error { return s.forge.EditComment(ctx, earlier, c.Body) })
 			if err != nil {
 				return err
 			}
@@ -164,19 +162,19 @@ func (p *Publisher) review(ctx context.Context, run Run, out *report.Published) 
 	if len(fresh) == 0 && mark == want {
 		return nil
 	}
-	return p.write(out, action, func() error {
+	return s.write(action, func() error {
 		if len(fresh) == 0 && last.Editable() {
-			return p.post(want, r.body, func(body string) error { return p.forge.EditComment(ctx, last, body) })
+			return s.post(want, r.body, func(body string) error { return s.forge.EditComment(ctx, last, body) })
 		}
 		// Comments on further lines need a new review. The old one is emptied first, so that only one ever shows.
 		if last.Editable() {
 			replaced := marker{Key: want.Key}.on("*A later review replaces this one.*")
-			if err := p.forge.EditComment(ctx, last, replaced); err != nil {
+			if err := s.forge.EditComment(ctx, last, replaced); err != nil {
 				return err
 			}
 		}
-		return p.post(want, r.body, func(body string) (err error) {
-			out.URL, err = p.forge.AddReview(ctx, on.Number, diff, body, fresh)
+		return s.post(want, r.body, func(body string) (err error) {
+			s.out.URL, err = s.forge.AddReview(ctx, on.Number, diff, body, fresh)
 			return err
 		})
 	})

@@ -15,16 +15,13 @@ import (
 func (s *pullStep) withdraw(ctx context.Context) error {
 	switch {
 	case len(s.run.Result.Unpatched) > 0:
-		skip(s.out, "the patch carries none of the run's changes")
-		return nil
+		return skip("the patch carries none of the run's changes")
 	case s.open == nil:
 		return s.finishWithdrawal(ctx)
 	case s.tip.foreign():
-		skip(s.out, "there is nothing to do, but the branch has someone else's commits, so it stays open")
-		return nil
+		return skip("there is nothing to do, but the branch has someone else's commits, so it stays open")
 	case slices.Contains(s.run.Result.Uncommitted, event.AnyStaged):
-		skip(s.out, "there is nothing to do, but the run began with staged changes, so it stays open")
-		return nil
+		return skip("there is nothing to do, but the run began with staged changes, so it stays open")
 	}
 	// After a run in place, the next one finds the fix in the folder, though the base branch still lacks it.
 	if uncommitted := s.run.Result.Uncommitted; len(uncommitted) > 0 {
@@ -33,23 +30,18 @@ func (s *pullStep) withdraw(ctx context.Context) error {
 			return err
 		}
 		if slices.ContainsFunc(uncommitted, diff.Changes) {
-			skip(s.out, "there is nothing to do, but the run began with uncommitted changes "+
+			return skip("there is nothing to do, but the run began with uncommitted changes " +
 				"to the pull request's files, so it stays open")
-			return nil
 		}
 	}
 	base, err := s.baseCommit(ctx)
 	if err != nil {
 		return err
 	}
-	superseded, err := s.superseded(ctx, base)
-	if err != nil {
+	if err := s.skipSuperseded(ctx, base); err != nil {
 		return err
-	} else if superseded {
-		skip(s.out, supersededReason)
-		return nil
 	}
-	return s.write(s.out, closed, func() error {
+	return s.write(closed, func() error {
 		pull, mark := *s.open, s.mark
 		pull.State, mark.Withdrawn, mark.Content = forge.Closed, true, ""
 		_, earlier := cutMarker(pull.Body)
@@ -65,12 +57,9 @@ func (s *pullStep) withdraw(ctx context.Context) error {
 // finishWithdrawal finishes a withdrawal that was cut off before the branch was deleted.
 func (s *pullStep) finishWithdrawal(ctx context.Context) error {
 	if s.out.Action != closed { // it is closed if an earlier try did that, and lost the reply
-		skip(s.out, "there is nothing to do")
+		s.out.Action, s.out.Reason = skipped, "there is nothing to do"
 	}
-	if len(s.pulls) == 0 || s.pulls[0].State != forge.Closed || s.DryRun {
-		return nil
-	}
-	if !pullMarker(s.pulls[0]).Withdrawn {
+	if len(s.pulls) == 0 || s.pulls[0].State != forge.Closed || !pullMarker(s.pulls[0]).Withdrawn || s.DryRun {
 		return nil
 	}
 	return s.deleteBranch(ctx)
