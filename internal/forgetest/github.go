@@ -13,8 +13,8 @@ import (
 // GitHub starts a stand-in for GitHub Enterprise. Its tokens are an app's, like a workflow's own.
 func GitHub(t testing.TB) *Forge {
 	s, forge := newStandIn(t, "github", "/api/v3")
-	route := func(method, path, query string, serve func(call) (any, error)) {
-		s.handle(method+" /api/v3/repos/{owner}/{repo}"+path, query, func(c call) (any, error) {
+	route := func(method, path, query string, serve func(call) any) {
+		s.handle(method+" /api/v3/repos/{owner}/{repo}"+path, query, func(c call) any {
 			if c.UserAgent() == "" || c.Header.Get("X-GitHub-Api-Version") != "2022-11-28" {
 				t.Errorf("%s lacks a header that GitHub asks for", c.URL)
 			}
@@ -22,41 +22,38 @@ func GitHub(t testing.TB) *Forge {
 		})
 	}
 	const pages = "page per_page"
-	s.handle("GET /api/v3/user", "", func(call) (any, error) {
-		return nil, failure{http.StatusForbidden, "Resource not accessible by integration"}
+	s.handle("GET /api/v3/user", "", func(call) any {
+		return failure{http.StatusForbidden, "Resource not accessible by integration"}
 	})
 	route("GET", "/compare/{range}", pages, githubCompare)
 	route("GET", "/pulls", pages+" state head base sort direction", githubPulls)
 	route("POST", "/pulls", "", githubOpen)
-	route("GET", "/pulls/{number}", "", onThread(true, func(c call, t *thread) (any, error) {
-		return githubPull(c, t), nil
-	}))
-	route("PATCH", "/pulls/{number}", "", onThread(true, githubEdit))
-	route("GET", "/pulls/{number}/files", pages, onThread(true, githubFiles))
-	route("POST", "/pulls/{number}/requested_reviewers", "", onThread(true, githubReviewers))
-	route("GET", "/pulls/{number}/reviews", pages, onThread(true, githubNotes(reviewNote)))
-	route("POST", "/pulls/{number}/reviews", "", onThread(true, githubReview))
+	route("GET", "/pulls/{number}", "", func(c call) any { return githubPull(c, c.thread) })
+	route("PATCH", "/pulls/{number}", "", githubEdit)
+	route("GET", "/pulls/{number}/files", pages, githubFiles)
+	route("POST", "/pulls/{number}/requested_reviewers", "", githubReviewers)
+	route("GET", "/pulls/{number}/reviews", pages, githubNotes(reviewNote))
+	route("POST", "/pulls/{number}/reviews", "", githubReview)
 	route("PUT", "/pulls/{number}/reviews/{id}", "", githubEditNote(reviewNote))
-	route("GET", "/pulls/{number}/comments", pages, onThread(true, githubNotes(lineNote)))
+	route("GET", "/pulls/{number}/comments", pages, githubNotes(lineNote))
 	route("PATCH", "/pulls/comments/{id}", "", githubEditNote(lineNote))
-	route("GET", "/issues/{number}", "", onThread(false, func(_ call, t *thread) (any, error) {
-		return object{"html_url": fmt.Sprint("http://forge.test/issues/", t.Number), "labels": githubLabels(t)}, nil
-	}))
-	route("POST", "/issues/{number}/labels", "", onThread(false, func(c call, t *thread) (any, error) {
+	route("GET", "/issues/{number}", "", func(c call) any {
+		return object{"html_url": fmt.Sprint("http://forge.test/issues/", c.thread.Number), "labels": githubLabels(c.thread)}
+	})
+	route("POST", "/issues/{number}/labels", "", func(c call) any {
 		var in struct{ Labels []string }
 		c.read(&in)
-		t.addLabels(in.Labels)
-		return githubLabels(t), nil
-	}))
-	route("GET", "/issues/{number}/comments", pages, onThread(false, githubNotes(plainNote)))
-	route("POST", "/issues/{number}/comments", "", onThread(false, func(c call, t *thread) (any, error) {
-		var in struct{ Body string }
-		c.read(&in)
-		if err := githubText(in.Body); err != nil {
-			return nil, err
+		c.thread.addLabels(in.Labels)
+		return githubLabels(c.thread)
+	})
+	route("GET", "/issues/{number}/comments", pages, githubNotes(plainNote))
+	route("POST", "/issues/{number}/comments", "", func(c call) any {
+		body := c.text()
+		if err := githubText(body); err != nil {
+			return err
 		}
-		return githubNote(c.addNote(t, plainNote, Comment{Author: Bot, Body: in.Body})), nil
-	}))
+		return githubNote(c.addNote(c.thread, plainNote, Comment{Author: Bot, Body: body}))
+	})
 	route("PATCH", "/issues/comments/{id}", "", githubEditNote(plainNote))
 	return forge
 }
@@ -75,25 +72,17 @@ func githubText(body string) error {
 	return nil
 }
 
-func githubPage(c call, all []object) (any, error) {
-	items, next := c.page(all)
-	if next > 0 {
-		c.header.Set("Link", fmt.Sprintf(`<http://forge.test%s?page=%d>; rel="next"`, c.URL.Path, next))
-	}
-	return items, nil
-}
-
-func githubCompare(c call) (any, error) {
+func githubCompare(c call) any {
 	base, head, _ := strings.Cut(c.PathValue("range"), "...")
 	switch c.git("merge-base", base, head) {
 	case "":
-		return nil, errNotFound
+		return errNotFound
 	case base:
-		return object{"status": map[bool]string{true: "identical", false: "ahead"}[base == head]}, nil
+		return object{"status": map[bool]string{true: "identical", false: "ahead"}[base == head]}
 	case head:
-		return object{"status": "behind"}, nil
+		return object{"status": "behind"}
 	}
-	return object{"status": "diverged"}, nil
+	return object{"status": "diverged"}
 }
 
 func githubPull(c call, t *thread) object {
@@ -109,7 +98,7 @@ func githubPull(c call, t *thread) object {
 	return pull
 }
 
-func githubPulls(c call) (any, error) {
+func githubPulls(c call) any {
 	query := c.URL.Query()
 	var all []object
 	state := cmp.Or(query.Get("state"), "open")
@@ -119,10 +108,10 @@ func githubPulls(c call) (any, error) {
 			all = append(all, githubPull(c, t))
 		}
 	}
-	return githubPage(c, all)
+	return c.page(all)
 }
 
-func githubOpen(c call) (any, error) {
+func githubOpen(c call) any {
 	var in struct {
 		Title, Head, Base, Body string
 		Draft                   bool
@@ -130,51 +119,52 @@ func githubOpen(c call) (any, error) {
 	c.read(&in)
 	switch {
 	case in.Title == "" || utf8.RuneCountInString(in.Title) > 256:
-		return nil, invalid("title is invalid")
+		return invalid("title is invalid")
 	case c.tip(in.Head) == "" || c.tip(in.Base) == "":
-		return nil, invalid("head or base is invalid")
+		return invalid("head or base is invalid")
 	case c.hasOpenPull(in.Head, in.Base):
-		return nil, invalid("A pull request already exists for " + in.Head)
+		return invalid("A pull request already exists for " + in.Head)
 	case githubText(in.Body) != nil:
-		return nil, githubText(in.Body)
+		return githubText(in.Body)
 	}
 	opened := c.open(Thread{Branch: in.Head, Base: in.Base, Title: in.Title, Body: in.Body, Draft: in.Draft})
-	return githubPull(c, opened), nil
+	return githubPull(c, opened)
 }
 
-func githubEdit(c call, t *thread) (any, error) {
+func githubEdit(c call) any {
+	t := c.thread
 	in := struct{ Title, Body, State, Base string }{t.Title, t.Body, t.State, t.Base}
 	c.read(&in)
 	if in.State != "open" && in.State != "closed" || c.tip(in.Base) == "" {
-		return nil, invalid("state or base is invalid")
+		return invalid("state or base is invalid")
 	}
 	if err := githubText(in.Body); err != nil {
-		return nil, err
+		return err
 	}
 	t.Title, t.Body, t.State, t.Base = in.Title, in.Body, in.State, in.Base
-	return githubPull(c, t), nil
+	return githubPull(c, t)
 }
 
-func githubFiles(c call, t *thread) (any, error) {
+func githubFiles(c call) any {
 	var all []object
-	names, hunks := c.changed(t)
+	names, hunks := c.changed()
 	for i, name := range names {
 		all = append(all, object{"filename": name, "patch": hunks[i]})
 	}
-	return githubPage(c, all)
+	return c.page(all)
 }
 
-func githubReviewers(c call, t *thread) (any, error) {
+func githubReviewers(c call) any {
 	var in struct {
 		Reviewers []string
 		Teams     []string `json:"team_reviewers"`
 	}
 	c.read(&in)
 	if slices.ContainsFunc(in.Reviewers, func(name string) bool { return name != Person }) {
-		return nil, invalid("Reviews may only be requested from collaborators.")
+		return invalid("Reviews may only be requested from collaborators.")
 	}
-	t.Reviewers = slices.Compact(slices.Concat(t.Reviewers, in.Reviewers, in.Teams))
-	return githubPull(c, t), nil
+	c.thread.Reviewers = slices.Compact(slices.Concat(c.thread.Reviewers, in.Reviewers, in.Teams))
+	return githubPull(c, c.thread)
 }
 
 func githubLabels(t *thread) []object {
@@ -193,24 +183,23 @@ func githubNote(n *note) object {
 	}
 }
 
-func githubNotes(kind noteKind) func(call, *thread) (any, error) {
-	return func(c call, t *thread) (any, error) { return githubPage(c, c.notesOf(t, githubNote, kind)) }
+func githubNotes(kind noteKind) func(call) any {
+	return func(c call) any { return c.page(c.notesOf(githubNote, kind)) }
 }
 
-func githubEditNote(kind noteKind) func(call) (any, error) {
-	return func(c call) (any, error) {
-		var in struct{ Body string }
-		c.read(&in)
+func githubEditNote(kind noteKind) func(call) any {
+	return func(c call) any {
+		body := c.text()
 		n, err := c.noteOf(kind)
-		if err := cmp.Or(err, githubText(in.Body)); err != nil {
-			return nil, err
+		if err := cmp.Or(err, githubText(body)); err != nil {
+			return err
 		}
-		n.Body = in.Body
-		return githubNote(n), nil
+		n.Body = body
+		return githubNote(n)
 	}
 }
 
-func githubReview(c call, t *thread) (any, error) {
+func githubReview(c call) any {
 	var in struct {
 		Commit      string `json:"commit_id"`
 		Body, Event string
@@ -220,21 +209,21 @@ func githubReview(c call, t *thread) (any, error) {
 		}
 	}
 	c.read(&in)
-	if in.Event != "COMMENT" || in.Commit != c.tip(t.Branch) {
+	if in.Event != "COMMENT" || in.Commit != c.tip(c.thread.Branch) {
 		c.t.Errorf("a review with the event %q, of the commit %q", in.Event, in.Commit)
 	}
 	err := githubText(in.Body)
 	for _, comment := range in.Comments {
-		if _, shown := c.shownLine(t, comment.Path, comment.Line); !shown || comment.Side != "RIGHT" {
+		if _, shown := c.shownLine(comment.Path, comment.Line); !shown || comment.Side != "RIGHT" {
 			err = invalid("Line could not be resolved")
 		}
 		err = cmp.Or(err, githubText(comment.Body))
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, comment := range in.Comments {
-		c.addNote(t, lineNote, Comment{Bot, comment.Body, comment.Path, comment.Line})
+		c.addNote(c.thread, lineNote, Comment{Bot, comment.Body, comment.Path, comment.Line})
 	}
-	return githubNote(c.addNote(t, reviewNote, Comment{Author: Bot, Body: in.Body})), nil
+	return githubNote(c.addNote(c.thread, reviewNote, Comment{Author: Bot, Body: in.Body}))
 }

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 )
@@ -15,55 +14,43 @@ import (
 // GitLab starts a stand-in for GitLab.
 func GitLab(t testing.TB) *Forge {
 	s, forge := newStandIn(t, "gitlab", "/api/v4")
-	route := func(method, path, query string, serve func(call) (any, error)) {
+	route := func(method, path, query string, serve func(call) any) {
 		s.handle(method+" /api/v4/projects/{project}"+path, query, serve)
 	}
 	const pages = "page per_page"
-	s.handle("GET /api/v4/user", "", func(call) (any, error) { return gitlabUser(Bot), nil })
-	s.handle("GET /api/v4/users", "username", func(c call) (any, error) {
+	s.handle("GET /api/v4/user", "", func(call) any { return gitlabUser(Bot) })
+	s.handle("GET /api/v4/users", "username", func(c call) any {
 		if name := c.URL.Query().Get("username"); userIDs[name] != 0 {
-			return []object{gitlabUser(name)}, nil
+			return []object{gitlabUser(name)}
 		}
-		return []object{}, nil
+		return []object{}
 	})
-	route("GET", "/repository/merge_base", "refs[]", func(c call) (any, error) {
+	route("GET", "/repository/merge_base", "refs[]", func(c call) any {
 		if id := c.git(append([]string{"merge-base"}, c.URL.Query()["refs[]"]...)...); id != "" {
-			return object{"id": id}, nil
+			return object{"id": id}
 		}
-		return nil, failure{http.StatusBadRequest, "Could not find ref"}
+		return failure{http.StatusBadRequest, "Could not find ref"}
 	})
 	route("GET", "/merge_requests", pages+" state source_branch order_by sort", gitlabMergeRequests)
 	route("POST", "/merge_requests", "", gitlabOpen)
-	route("GET", "/merge_requests/{number}/diffs", pages, onThread(true, gitlabDiffs))
-	route("POST", "/merge_requests/{number}/discussions", "", onThread(true, gitlabDiscuss))
-	for path, pull := range map[string]bool{"/merge_requests/{number}": true, "/issues/{number}": false} {
-		// An issue and a merge request with one number are two things, so neither answers for the other.
-		either := func(serve func(call, *thread) (any, error)) func(call) (any, error) {
-			return onThread(pull, func(c call, t *thread) (any, error) {
-				if !pull && t.Branch != "" {
-					return nil, errNotFound
-				}
-				return serve(c, t)
-			})
-		}
-		route("GET", path, "", either(func(c call, t *thread) (any, error) { return gitlabThread(c, t), nil }))
-		route("PUT", path, "", either(gitlabEdit))
-		route("GET", path+"/notes", pages+" order_by sort", either(gitlabNotes))
-		route("POST", path+"/notes", "", either(func(c call, t *thread) (any, error) {
-			var in struct{ Body string }
-			c.read(&in)
-			return gitlabNote(c.addNote(t, plainNote, Comment{Author: Bot, Body: gitlabText(c, in.Body)})), nil
-		}))
-		route("PUT", path+"/notes/{id}", "", either(func(c call, _ *thread) (any, error) {
-			var in struct{ Body string }
-			c.read(&in)
+	route("GET", "/merge_requests/{number}/diffs", pages, gitlabDiffs)
+	route("POST", "/merge_requests/{number}/discussions", "", gitlabDiscuss)
+	for _, path := range []string{"/merge_requests/{number}", "/issues/{number}"} {
+		route("GET", path, "", func(c call) any { return gitlabThread(c, c.thread) })
+		route("PUT", path, "", gitlabEdit)
+		route("GET", path+"/notes", pages+" order_by sort", gitlabNotes)
+		route("POST", path+"/notes", "", func(c call) any {
+			return gitlabNote(c.addNote(c.thread, plainNote, Comment{Author: Bot, Body: gitlabText(c, c.text())}))
+		})
+		route("PUT", path+"/notes/{id}", "", func(c call) any {
+			body := gitlabText(c, c.text())
 			n, err := c.noteOf(plainNote, lineNote)
 			if err != nil {
-				return nil, err
+				return err
 			}
-			n.Body = gitlabText(c, in.Body)
-			return gitlabNote(n), nil
-		}))
+			n.Body = body
+			return gitlabNote(n)
+		})
 	}
 	return forge
 }
@@ -76,15 +63,6 @@ func gitlabText(c call, text string) string {
 		c.t.Errorf("GitLab would have carried out %s", found)
 	}
 	return strings.TrimSpace(text)
-}
-
-func gitlabPage(c call, all []object) (any, error) {
-	items, next := c.page(all)
-	c.header.Set("X-Next-Page", "")
-	if next > 0 {
-		c.header.Set("X-Next-Page", strconv.Itoa(next))
-	}
-	return items, nil
 }
 
 func gitlabUser(name string) object { return object{"id": userIDs[name], "username": name} }
@@ -110,7 +88,7 @@ func gitlabThread(c call, t *thread) object {
 	return shown
 }
 
-func gitlabMergeRequests(c call) (any, error) {
+func gitlabMergeRequests(c call) any {
 	query := c.URL.Query()
 	var all []object
 	for _, t := range slices.Backward(c.threads) {
@@ -118,10 +96,10 @@ func gitlabMergeRequests(c call) (any, error) {
 			all = append(all, gitlabThread(c, t))
 		}
 	}
-	return gitlabPage(c, all)
+	return c.page(all)
 }
 
-func gitlabOpen(c call) (any, error) {
+func gitlabOpen(c call) any {
 	var in struct {
 		Source             string `json:"source_branch"`
 		Target             string `json:"target_branch"`
@@ -131,17 +109,18 @@ func gitlabOpen(c call) (any, error) {
 	c.read(&in)
 	switch {
 	case in.Title == "" || len([]rune(in.Title)) > 255 || c.tip(in.Source) == "" || c.tip(in.Target) == "":
-		return nil, failure{http.StatusBadRequest, "title, source_branch or target_branch is invalid"}
+		return failure{http.StatusBadRequest, "title, source_branch or target_branch is invalid"}
 	case c.hasOpenPull(in.Source, in.Target):
-		return nil, failure{http.StatusConflict, "Another open merge request already exists for this source branch"}
+		return failure{http.StatusConflict, "Another open merge request already exists for this source branch"}
 	}
 	return gitlabThread(c, c.open(Thread{
 		Branch: in.Source, Base: in.Target, Title: in.Title, Body: gitlabText(c, in.Description),
 		Draft: strings.HasPrefix(in.Title, "Draft:"),
-	})), nil
+	}))
 }
 
-func gitlabEdit(c call, t *thread) (any, error) {
+func gitlabEdit(c call) any {
+	t := c.thread
 	in := struct {
 		Title, Description string
 		Target             string `json:"target_branch"`
@@ -151,7 +130,7 @@ func gitlabEdit(c call, t *thread) (any, error) {
 	}{Title: t.Title, Description: t.Body, Target: t.Base}
 	c.read(&in)
 	if in.Event != "" && in.Event != "close" {
-		return nil, failure{http.StatusBadRequest, "state_event does not have a valid value"}
+		return failure{http.StatusBadRequest, "state_event does not have a valid value"}
 	}
 	t.Title, t.Body, t.Base = in.Title, gitlabText(c, in.Description), in.Target
 	t.Draft = strings.HasPrefix(in.Title, "Draft:")
@@ -163,31 +142,31 @@ func gitlabEdit(c call, t *thread) (any, error) {
 		unnamed := func(name string) bool { return !slices.Contains(in.Reviewers, userIDs[name]) }
 		t.Reviewers = slices.DeleteFunc([]string{Bot, Person}, unnamed)
 	}
-	return gitlabThread(c, t), nil
+	return gitlabThread(c, t)
 }
 
-func gitlabDiffs(c call, t *thread) (any, error) {
+func gitlabDiffs(c call) any {
 	var all []object
-	names, hunks := c.changed(t)
+	names, hunks := c.changed()
 	for i, name := range names {
 		all = append(all, object{"old_path": name, "new_path": name, "diff": hunks[i] + "\n"})
 	}
-	return gitlabPage(c, all)
+	return c.page(all)
 }
 
 func gitlabNote(n *note) object {
 	return object{"id": n.id, "body": n.Body, "author": gitlabUser(n.Author)}
 }
 
-func gitlabNotes(c call, t *thread) (any, error) {
-	all := c.notesOf(t, gitlabNote, plainNote, lineNote)
+func gitlabNotes(c call) any {
+	all := c.notesOf(gitlabNote, plainNote, lineNote)
 	if c.URL.Query().Get("sort") != "asc" {
 		slices.Reverse(all)
 	}
-	return gitlabPage(c, all)
+	return c.page(all)
 }
 
-func gitlabDiscuss(c call, t *thread) (any, error) {
+func gitlabDiscuss(c call) any {
 	var in struct {
 		Body     string
 		Position struct {
@@ -202,12 +181,12 @@ func gitlabDiscuss(c call, t *thread) (any, error) {
 		}
 	}
 	c.read(&in)
-	at := in.Position
-	old, shown := c.shownLine(t, at.NewPath, at.NewLine)
+	t, at := c.thread, in.Position
+	old, shown := c.shownLine(at.NewPath, at.NewLine)
 	if !shown || old != at.OldLine || at.OldPath != at.NewPath || at.Type != "text" ||
 		at.Head != c.tip(t.Branch) || at.Start != c.tip(t.Base) || at.Base != c.git("merge-base", t.Base, t.Branch) {
-		return nil, failure{http.StatusBadRequest, "line_code must be a valid line code"}
+		return failure{http.StatusBadRequest, "line_code must be a valid line code"}
 	}
-	n := c.addNote(t, lineNote, Comment{Bot, gitlabText(c, in.Body), at.NewPath, at.NewLine})
-	return object{"id": fmt.Sprint("discussion-", n.id), "notes": []object{gitlabNote(n)}}, nil
+	n := c.addNote(c.thread, lineNote, Comment{Bot, gitlabText(c, in.Body), at.NewPath, at.NewLine})
+	return object{"id": fmt.Sprint("discussion-", n.id), "notes": []object{gitlabNote(n)}}
 }

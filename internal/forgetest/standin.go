@@ -3,6 +3,7 @@ package forgetest
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/cgi"
@@ -32,6 +33,7 @@ var userIDs = map[string]int{Bot: 1, Person: 2}
 // standIn is what the stand-ins for GitHub and GitLab share: the repositories, and git over HTTP.
 type standIn struct {
 	t    testing.TB
+	kind string
 	root string
 	mux  *http.ServeMux
 
@@ -69,6 +71,7 @@ type note struct {
 type call struct {
 	*http.Request
 	*repository
+	thread *thread     // the one that the path names, if it has a number
 	header http.Header // the reply's
 }
 
@@ -83,7 +86,7 @@ func (f failure) Error() string { return f.message }
 var errNotFound = failure{http.StatusNotFound, "Not Found"}
 
 func newStandIn(t testing.TB, kind, apiPath string) (*standIn, *Forge) {
-	s := &standIn{t: t, root: testenv.Dir(t, nil), mux: http.NewServeMux(), repos: map[string]*repository{}}
+	s := &standIn{t: t, kind: kind, root: testenv.Dir(t, nil), mux: http.NewServeMux(), repos: map[string]*repository{}}
 	backend := &cgi.Handler{Path: testenv.Program(t, "git"), Args: []string{"http-backend"}, Stderr: io.Discard}
 	s.mux.HandleFunc("/"+Person+"/", func(w http.ResponseWriter, r *http.Request) {
 		_, token, _ := r.BasicAuth()
@@ -121,7 +124,8 @@ func (s *standIn) create(t testing.TB, name string) Page {
 }
 
 // handle serves one route. query lists the parameters that it takes; any other fails the test.
-func (s *standIn) handle(pattern, query string, serve func(call) (any, error)) {
+// serve returns the reply, which may be a failure.
+func (s *standIn) handle(pattern, query string, serve func(call) any) {
 	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -134,20 +138,20 @@ func (s *standIn) handle(pattern, query string, serve func(call) (any, error)) {
 		if owner := r.PathValue("owner"); owner != "" {
 			name = owner + "/" + r.PathValue("repo")
 		}
+		c := call{Request: r, repository: s.repos[name], header: w.Header()}
 		var reply any
-		var err error
 		switch token := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "); {
 		case token != botToken && token != readToken:
-			err = failure{http.StatusUnauthorized, "Bad credentials"}
+			reply = failure{http.StatusUnauthorized, "Bad credentials"}
 		case token == readToken && r.Method != http.MethodGet:
-			err = failure{http.StatusForbidden, "Resource not accessible with this token"}
-		case name != "" && s.repos[name] == nil:
-			err = errNotFound
+			reply = failure{http.StatusForbidden, "Resource not accessible with this token"}
+		case name != "" && c.repository == nil, r.PathValue("number") != "" && !c.findThread():
+			reply = errNotFound
 		default:
-			reply, err = serve(call{r, s.repos[name], w.Header()})
+			reply = serve(c)
 		}
 		w.Header().Set("Content-Type", "application/json")
-		if refused, ok := err.(failure); ok { //nolint:errorlint // it is never wrapped
+		if refused, ok := reply.(failure); ok {
 			w.WriteHeader(refused.status)
 			reply = object{"message": refused.message}
 		} else if r.Method == http.MethodPost {
@@ -155,6 +159,20 @@ func (s *standIn) handle(pattern, query string, serve func(call) (any, error)) {
 		}
 		_ = json.NewEncoder(w).Encode(reply)
 	})
+}
+
+// findThread looks up the path's number. On GitHub a pull request is an issue too. On GitLab they are two things,
+// so neither answers for the other.
+func (c *call) findThread() bool {
+	number, _ := strconv.Atoi(c.PathValue("number"))
+	if number < 1 || number > len(c.threads) {
+		return false
+	}
+	c.thread = c.threads[number-1]
+	if strings.Contains(c.Pattern, "/issues/") {
+		return c.thread.Branch == "" || c.kind == "github"
+	}
+	return c.thread.Branch != ""
 }
 
 // object is a reply. The replies are spelled out apart from the product's types, so that they can disagree.
@@ -169,26 +187,27 @@ func (c call) read(into any) {
 	}
 }
 
-// page returns the page that the call asks for, and the next one's number, or 0.
-func (c call) page(all []object) (items []object, next int) {
-	number, _ := strconv.Atoi(c.URL.Query().Get("page"))
-	start := min(len(all), max(number-1, 0)*pageSize)
-	end := min(len(all), start+pageSize)
-	if end < len(all) {
-		next = max(number, 1) + 1
-	}
-	return append([]object{}, all[start:end]...), next
+// text reads a request that has only a comment's body.
+func (c call) text() string {
+	var in struct{ Body string }
+	c.read(&in)
+	return in.Body
 }
 
-// onThread adapts a route whose path has a thread's number. It must be a pull request if pull says so.
-func onThread(pull bool, serve func(call, *thread) (any, error)) func(call) (any, error) {
-	return func(c call) (any, error) {
-		number, _ := strconv.Atoi(c.PathValue("number"))
-		if number < 1 || number > len(c.threads) || pull && c.threads[number-1].Branch == "" {
-			return nil, errNotFound
-		}
-		return serve(c, c.threads[number-1])
+// page returns the page that the call asks for, and names the next one in the forge's own way.
+func (c call) page(all []object) []object {
+	number, _ := strconv.Atoi(c.URL.Query().Get("page"))
+	number = max(number, 1)
+	start, end := min(len(all), (number-1)*pageSize), min(len(all), number*pageSize)
+	switch more := end < len(all); {
+	case more && c.kind == "github":
+		c.header.Set("Link", fmt.Sprintf(`<http://forge.test%s?page=%d>; rel="next"`, c.URL.Path, number+1))
+	case more:
+		c.header.Set("X-Next-Page", strconv.Itoa(number+1))
+	case c.kind == "gitlab":
+		c.header.Set("X-Next-Page", "")
 	}
+	return append([]object{}, all[start:end]...)
 }
 
 // noteOf returns the note that the call's path names, if it is of one of the kinds.
@@ -231,9 +250,9 @@ func (r *repository) addNote(t *thread, kind noteKind, comment Comment) *note {
 	return r.notes[len(r.notes)-1]
 }
 
-func (r *repository) notesOf(t *thread, show func(*note) object, kinds ...noteKind) (all []object) {
-	for _, n := range r.notes {
-		if n.thread == t.Number && slices.Contains(kinds, n.kind) {
+func (c call) notesOf(show func(*note) object, kinds ...noteKind) (all []object) {
+	for _, n := range c.notes {
+		if n.thread == c.thread.Number && slices.Contains(kinds, n.kind) {
 			all = append(all, show(n))
 		}
 	}
@@ -245,18 +264,18 @@ func (t *thread) addLabels(names []string) {
 }
 
 // changed returns the hunks of each file that a pull request changes, in the order of their names.
-func (r *repository) changed(t *thread) (names, hunks []string) {
-	between := t.Base + "..." + t.Branch
-	for name := range strings.SplitSeq(strings.TrimSuffix(r.git("diff", "--name-only", "-z", between), "\x00"), "\x00") {
-		_, rest, _ := strings.Cut(r.git("diff", between, "--", name), "\n@@")
+func (c call) changed() (names, hunks []string) {
+	between := c.thread.Base + "..." + c.thread.Branch
+	for name := range strings.SplitSeq(strings.TrimSuffix(c.git("diff", "--name-only", "-z", between), "\x00"), "\x00") {
+		_, rest, _ := strings.Cut(c.git("diff", between, "--", name), "\n@@")
 		names, hunks = append(names, name), append(hunks, "@@"+rest)
 	}
 	return names, hunks
 }
 
 // shownLine says whether the diff shows a line of a file's new version, and its old number if it had one.
-func (r *repository) shownLine(t *thread, path string, line int) (old int, shown bool) {
-	names, hunks := r.changed(t)
+func (c call) shownLine(path string, line int) (old int, shown bool) {
+	names, hunks := c.changed()
 	at := slices.Index(names, path)
 	if at < 0 {
 		return 0, false
