@@ -31,6 +31,13 @@ func (openAIFormat) failure(status int, message string) object {
 
 func (openAIFormat) ping(s *stream) { s.write(": keep-alive\n\n") }
 
+// function is a tool. Only Responses has Strict.
+type function struct {
+	Name       string
+	Parameters json.RawMessage
+	Strict     *bool
+}
+
 type chatFormat struct {
 	openAIFormat
 	dialect string
@@ -68,41 +75,32 @@ func (f chatFormat) parse(req *Request) error {
 	var body struct {
 		Model               string
 		Stream              bool
-		Messages, Tools     json.RawMessage
+		Messages            []json.RawMessage
 		StreamOptions       json.RawMessage `json:"stream_options"`
 		MaxTokens           *int            `json:"max_tokens"`
 		MaxCompletionTokens *int            `json:"max_completion_tokens"`
+		Tools               []struct{ Function function }
 	}
 	if err := json.Unmarshal(req.Body, &body); err != nil {
 		return err
 	}
-	req.begin(body.Model, nil, body.Tools, body.Messages)
+	req.begin(body.Model)
 	switch {
 	case body.Model == "" || !body.Stream:
 		return errors.New("model and stream are required")
-	case string(body.Tools) == "[]":
+	case body.Tools != nil && len(body.Tools) == 0:
 		return errors.New("tools may not be an empty list")
 	case f.dialect == "mistral" && (body.MaxCompletionTokens != nil || body.StreamOptions != nil):
 		return errors.New("extra inputs are not permitted")
 	case f.dialect == "openai" && body.MaxTokens != nil:
 		return errors.New("max_tokens is not supported; use max_completion_tokens")
 	}
-	var tools []struct {
-		Function struct {
-			Name       string
-			Parameters json.RawMessage
-		}
-	}
-	var messages []json.RawMessage
-	if err := errors.Join(decode(body.Tools, &tools), decode(body.Messages, &messages)); err != nil {
-		return err
-	}
-	for _, tool := range tools {
+	for _, tool := range body.Tools {
 		if err := req.addTool(tool.Function.Name, tool.Function.Parameters); err != nil {
 			return err
 		}
 	}
-	for i, raw := range messages {
+	for i, raw := range body.Messages {
 		if err := f.parseMessage(req, raw, i == 0); err != nil {
 			return fmt.Errorf("messages[%d]: %w", i, err)
 		}
@@ -112,13 +110,6 @@ func (f chatFormat) parse(req *Request) error {
 		return errors.New("the last message must be from a user or a tool")
 	}
 	return nil
-}
-
-func decode(raw json.RawMessage, into any) error {
-	if len(raw) == 0 {
-		return nil
-	}
-	return json.Unmarshal(raw, into)
 }
 
 func (f chatFormat) parseMessage(req *Request, raw json.RawMessage, first bool) error {
@@ -201,7 +192,6 @@ func (chatFormat) delta(s *stream, delta object) {
 }
 
 func (f chatFormat) content(s *stream, req Request, reply Reply) {
-	s.wantsUsage = f.dialect == "mistral" || bytes.Contains(req.Body, []byte(`"include_usage":true`))
 	f.delta(s, object{"role": "assistant", "content": ""})
 	f.reasoning(s, req, reply.Reasoning)
 	for _, piece := range halves(reply.Text) {
@@ -253,7 +243,7 @@ func (f chatFormat) reasoning(s *stream, req Request, text string) {
 	}
 }
 
-func (f chatFormat) finish(s *stream, reply Reply) {
+func (f chatFormat) finish(s *stream, req Request, reply Reply) {
 	reason := "stop"
 	switch {
 	case reply.Stop == MaxTokens:
@@ -264,7 +254,8 @@ func (f chatFormat) finish(s *stream, reply Reply) {
 		reason = "tool_calls"
 	}
 	s.data(object{"choices": []object{{"index": 0, "delta": object{}, "finish_reason": reason}}})
-	if u := reply.Usage; s.wantsUsage && !reply.NoUsage {
+	wantsUsage := f.dialect == "mistral" || bytes.Contains(req.Body, []byte(`"include_usage":true`))
+	if u := reply.Usage; wantsUsage && !reply.NoUsage {
 		s.data(object{"choices": []object{}, "usage": object{
 			"prompt_tokens": u.Input, "completion_tokens": u.Output, "total_tokens": u.Input + u.Output, "cost": u.Cost,
 			"prompt_tokens_details": object{"cached_tokens": u.Cached, "cache_write_tokens": u.CacheWrite},

@@ -3,8 +3,6 @@ package modeltest
 import (
 	"cmp"
 	"encoding/binary"
-	"encoding/json"
-	"errors"
 	"hash/crc32"
 	"net/http"
 	"regexp"
@@ -29,29 +27,6 @@ func cloudFormat(r *http.Request) format {
 		if match := path.FindStringSubmatch(r.URL.EscapedPath()); match != nil {
 			return messagesFormat{cloud: cloud, model: match[1]}
 		}
-	}
-	return nil
-}
-
-// checkEnvelope wants the model, the version and the stream where the service does.
-func (f messagesFormat) checkEnvelope(req *Request) error {
-	var body struct {
-		Model   string
-		Stream  *bool
-		Version string `json:"anthropic_version"`
-	}
-	if err := json.Unmarshal(req.Body, &body); err != nil {
-		return err
-	}
-	streams := body.Stream != nil && *body.Stream
-	versionHeader := req.Header.Get("Anthropic-Version")
-	switch {
-	case f.cloud == "" && (body.Model == "" || !streams || versionHeader == "" || body.Version != ""):
-		return errors.New("model, stream and the anthropic-version header are required")
-	case f.cloud == bedrock && (body.Model != "" || body.Stream != nil || body.Version != "bedrock-2023-05-31"):
-		return errors.New("anthropic_version is required; model and stream are extra inputs, which are not permitted")
-	case f.cloud == vertex && (body.Model != "" || !streams || body.Version != "vertex-2023-10-16"):
-		return errors.New("anthropic_version and stream are required; model is an extra input, which is not permitted")
 	}
 	return nil
 }

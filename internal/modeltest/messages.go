@@ -55,24 +55,40 @@ type messagesBlock struct {
 	CacheControl   json.RawMessage `json:"cache_control"`
 }
 
-func (f messagesFormat) parse(req *Request) error {
-	var body struct {
-		Model                   string
-		MaxTokens               int `json:"max_tokens"`
-		System, Tools, Messages json.RawMessage
-		Thinking                struct {
-			Type   string
-			Budget int `json:"budget_tokens"`
-		}
+type messagesBody struct {
+	Model     string
+	Stream    *bool
+	Version   string `json:"anthropic_version"`
+	MaxTokens int    `json:"max_tokens"`
+	System    json.RawMessage
+	Thinking  struct {
+		Type   string
+		Budget int `json:"budget_tokens"`
 	}
+	Tools []struct {
+		Name   string
+		Schema json.RawMessage `json:"input_schema"`
+	}
+	Messages []struct {
+		Role    string
+		Content json.RawMessage
+	}
+}
+
+func (f messagesFormat) parse(req *Request) error {
+	var body messagesBody
 	if err := json.Unmarshal(req.Body, &body); err != nil {
 		return err
 	}
-	if err := f.checkEnvelope(req); err != nil {
-		return err
-	}
-	req.begin(cmp.Or(f.model, body.Model), body.System, body.Tools, body.Messages)
+	req.begin(cmp.Or(f.model, body.Model))
+	streams, version := body.Stream != nil && *body.Stream, req.Header.Get("Anthropic-Version")
 	switch {
+	case f.cloud == "" && (body.Model == "" || !streams || version == "" || body.Version != ""):
+		return errors.New("model, stream and the anthropic-version header are required")
+	case f.cloud == bedrock && (body.Model != "" || body.Stream != nil || body.Version != "bedrock-2023-05-31"):
+		return errors.New("anthropic_version is required; model and stream are extra inputs, which are not permitted")
+	case f.cloud == vertex && (body.Model != "" || !streams || body.Version != "vertex-2023-10-16"):
+		return errors.New("anthropic_version and stream are required; model is an extra input, which is not permitted")
 	case body.MaxTokens <= 0:
 		return errors.New("max_tokens is required")
 	case body.Thinking.Type == "enabled" && (body.Thinking.Budget < 1024 || body.Thinking.Budget >= body.MaxTokens):
@@ -80,26 +96,17 @@ func (f messagesFormat) parse(req *Request) error {
 	case bytes.Count(req.Body, []byte(`"cache_control":{`)) > 4:
 		return errors.New("at most 4 blocks may have cache_control")
 	}
-	var tools []struct {
-		Name   string
-		Schema json.RawMessage `json:"input_schema"`
-	}
-	var messages []struct {
-		Role    string
-		Content json.RawMessage
-	}
 	system := Message{Role: "system"}
-	if err := errors.Join(decode(body.Tools, &tools), decode(body.Messages, &messages),
-		readContent(body.System, &system, "text", "")); err != nil {
+	if err := readContent(body.System, &system, "text", ""); err != nil {
 		return err
 	}
 	req.System = system.Text
-	for _, tool := range tools {
+	for _, tool := range body.Tools {
 		if err := req.addTool(tool.Name, tool.Schema); err != nil {
 			return err
 		}
 	}
-	for i, m := range messages {
+	for i, m := range body.Messages {
 		if m.Role != []string{"user", "assistant"}[i%2] {
 			return fmt.Errorf("messages.%d: roles must alternate, starting with user", i)
 		}
@@ -213,7 +220,7 @@ func (f messagesFormat) content(s *stream, req Request, reply Reply) {
 	}
 }
 
-func (messagesFormat) finish(s *stream, reply Reply) {
+func (messagesFormat) finish(s *stream, _ Request, reply Reply) {
 	reason := cmp.Or(string(reply.Stop), "end_turn")
 	if reply.Stop == Pause {
 		reason = "pause_turn"

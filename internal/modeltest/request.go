@@ -100,10 +100,12 @@ func uncached(raw []byte) []byte {
 	return bytes.ReplaceAll(raw, []byte(`,"cache_control":{"type":"ephemeral"}`), nil)
 }
 
-// begin notes the parts that stand before the history.
-func (r *Request) begin(model string, system, tools, history json.RawMessage) {
-	r.Model, r.history, r.digest = model, history, sha256.New()
-	r.fixed = bytes.Join([][]byte{[]byte(model), system, tools}, []byte("\n"))
+// begin notes the bytes that later requests must repeat: those that stand before the history, and the history.
+func (r *Request) begin(model string) {
+	var raw struct{ System, Instructions, Tools, Messages, Input json.RawMessage }
+	_ = json.Unmarshal(r.Body, &raw) // the format has decoded it already
+	r.Model, r.history, r.digest = model, slices.Concat(raw.Messages, raw.Input), sha256.New()
+	r.fixed = bytes.Join([][]byte{[]byte(model), raw.System, raw.Instructions, raw.Tools}, []byte("\n"))
 	r.addToDigest(r.fixed)
 }
 

@@ -29,29 +29,21 @@ const pairedSuffix = "_r"
 
 func (f responsesFormat) parse(req *Request) error {
 	var body struct {
-		Model                      string
-		Stream                     bool
-		Store                      *bool
-		Instructions, Tools, Input json.RawMessage
+		Model, Instructions string
+		Stream              bool
+		Store               *bool
+		Tools               []function
+		Input               []json.RawMessage
 	}
 	if err := json.Unmarshal(req.Body, &body); err != nil {
 		return err
 	}
-	req.begin(body.Model, body.Instructions, body.Tools, body.Input)
+	req.begin(body.Model)
+	req.System = body.Instructions
 	if body.Model == "" || !body.Stream || body.Store == nil || *body.Store {
 		return errors.New("model, stream and store: false are required")
 	}
-	var tools []struct {
-		Name       string
-		Parameters json.RawMessage
-		Strict     *bool
-	}
-	var items []json.RawMessage
-	err := errors.Join(decode(body.Instructions, &req.System), decode(body.Tools, &tools), decode(body.Input, &items))
-	if err != nil {
-		return err
-	}
-	for _, tool := range tools {
+	for _, tool := range body.Tools {
 		if tool.Strict == nil {
 			return errors.New("a tool without strict: false would have its optional parameters made required")
 		}
@@ -60,7 +52,7 @@ func (f responsesFormat) parse(req *Request) error {
 		}
 	}
 	var previous responsesItem
-	for i, raw := range items {
+	for i, raw := range body.Input {
 		var item responsesItem
 		err := json.Unmarshal(raw, &item)
 		if err == nil {
@@ -179,7 +171,7 @@ func (responsesFormat) content(s *stream, req Request, reply Reply) {
 	}
 }
 
-func (responsesFormat) finish(s *stream, reply Reply) {
+func (responsesFormat) finish(s *stream, _ Request, reply Reply) {
 	status, response := "completed", object{"id": "resp_1", "output": s.items}
 	switch {
 	case reply.Stop == MaxTokens:

@@ -65,7 +65,7 @@ type format interface {
 	failure(status int, message string) object
 	overflow(tokens, window int) object
 	content(s *stream, req Request, reply Reply)
-	finish(s *stream, reply Reply)
+	finish(s *stream, req Request, reply Reply)
 	fail(s *stream, message string)
 	ping(s *stream)
 }
@@ -173,16 +173,16 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	req.Tokens = len(req.Body) / 4
 
-	reply, rejected := s.checkRequest(f, &req)
-	if !rejected {
+	reply := s.checkRequest(f, &req)
+	if req.Rejected == "" {
 		reply = s.choose(f, req)
 	}
 	out := &stream{w: w, gone: r.Context().Done(), framed: bedrockPath.MatchString(req.URL)}
 	out.play(f, req, reply.filled(req))
 }
 
-// checkRequest numbers, checks and records a request.
-func (s *Server) checkRequest(f format, req *Request) (rejection Reply, rejected bool) {
+// checkRequest numbers, checks and records a request. If it sets Rejected, it returns the answer.
+func (s *Server) checkRequest(f format, req *Request) Reply {
 	var fault error
 	if !s.options.Unchecked {
 		fault = f.parse(req)
@@ -220,12 +220,12 @@ func (s *Server) checkRequest(f format, req *Request) (rejection Reply, rejected
 		s.requests = append(s.requests, *req)
 	}
 	if req.Rejected == "" {
-		return Reply{}, false
+		return Reply{}
 	}
 	if body == nil {
 		body = f.failure(status, req.Rejected)
 	}
-	return Reply{Status: status, Body: encode(body)}, true
+	return Reply{Status: status, Body: encode(body)}
 }
 
 // checkReasoningKept wants the last reply's calls back with their reasoning,

@@ -9,11 +9,10 @@ import (
 
 // stream is one response.
 type stream struct {
-	w          http.ResponseWriter
-	gone       <-chan struct{}
-	items      []object // Responses: the output so far
-	wantsUsage bool     // Chat Completions
-	framed     bool     // Bedrock
+	w      http.ResponseWriter
+	gone   <-chan struct{}
+	items  []object // Responses: the output so far
+	framed bool     // Bedrock
 }
 
 func (s *stream) play(f format, req Request, reply Reply) {
@@ -53,7 +52,7 @@ func (s *stream) play(f format, req Request, reply Reply) {
 	case reply.Error != "":
 		f.fail(s, reply.Error)
 	case !reply.Cut:
-		f.finish(s, reply)
+		f.finish(s, req, reply)
 	}
 }
 
