@@ -32,32 +32,29 @@ func SecretVariables(cfg Config) []string {
 	return names
 }
 
-func newEndpoint(cfg Config, r row, getenv func(string) string) (wire.Endpoint, error) {
-	base, err := baseURL(cfg, r)
+// setEndpoint settles where requests go, and with which headers and credentials.
+func setEndpoint(e *wire.Endpoint, cfg Config, r row, getenv func(string) string) (err error) {
+	e.Header, e.IdleTimeout = http.Header{}, cmp.Or(cfg.IdleTimeout, defaultIdleTimeout)
+	e.URL, err = baseURL(cfg, r)
 	if err != nil {
-		return wire.Endpoint{}, err
+		return err
 	}
-	e := wire.Endpoint{
-		URL:         base,
-		Header:      http.Header{},
-		IdleTimeout: cmp.Or(cfg.IdleTimeout, defaultIdleTimeout),
+	if err := addHeaders(e, cfg, getenv); err != nil {
+		return err
 	}
-	if err := addHeaders(&e, cfg, getenv); err != nil {
-		return wire.Endpoint{}, err
+	if err := addKey(e, cfg, r, getenv); err != nil {
+		return err
 	}
-	if err := addKey(&e, cfg, r, getenv); err != nil {
-		return wire.Endpoint{}, err
-	}
-	fitToCloud(&e, cfg, r)
+	fitToCloud(e, cfg, r)
 	var caFile string
-	if base.Scheme == "https" {
+	if e.URL.Scheme == "https" {
 		caFile = getenv("SSL_CERT_FILE")
 	}
 	e.HTTP, err = wire.HTTPClient(caFile)
 	if err != nil {
-		return wire.Endpoint{}, fmt.Errorf("cannot use SSL_CERT_FILE: %w", err)
+		return fmt.Errorf("cannot use SSL_CERT_FILE: %w", err)
 	}
-	return e, nil
+	return nil
 }
 
 func addHeaders(e *wire.Endpoint, cfg Config, getenv func(string) string) error {

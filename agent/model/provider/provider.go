@@ -85,39 +85,33 @@ func connect(m *model.Model, cfg Config, r row, known catalogue.Model, getenv fu
 	if err != nil {
 		return err
 	}
-	endpoint, err := newEndpoint(cfg, r, getenv)
-	if err != nil {
-		return err
-	}
-	if login.SignsIn(cfg.Provider, cfg.APIKeyCommand) {
-		m.Access = access{cfg.Region, cfg.Project, endpoint.Credentials}
-	}
-	m.Client = newClient(cfg, r, known, endpoint)
-	return nil
-}
-
-func newClient(cfg Config, r row, known catalogue.Model, endpoint wire.Endpoint) model.Client {
 	api := cmp.Or(cfg.API, r.apis[0])
-	client := &wire.Client{
-		Endpoint: endpoint, Origin: r.name + "/" + api + "/" + cfg.Name, NoImages: known.Is(catalogue.NoImages),
+	client := &wire.Client{Origin: r.name + "/" + api + "/" + cfg.Name, NoImages: known.Is(catalogue.NoImages)}
+	if err := setEndpoint(&client.Endpoint, cfg, r, getenv); err != nil {
+		return err
 	}
 	settings, _ := fitSettings(cfg, known)
 	switch api {
 	case apiMessages:
 		client.Format = newMessages(&client.Endpoint, cfg, settings)
 	case apiResponses:
-		quirks := responses.Quirks{CacheKey: r.chat.CacheKey, NoReasoning: known.Is(catalogue.NoReasoning)}
-		client.Format = responses.New(settings, quirks)
+		client.Format = &responses.Format{
+			Settings: settings, CacheKey: r.chat.CacheKey, NoReasoning: known.Is(catalogue.NoReasoning),
+		}
 	default:
 		if r.name == vertexProvider && !strings.Contains(cfg.Name, "/") {
 			settings.Model = "google/" + cfg.Name // Vertex wants the publisher too
 		}
 		quirks := r.chat
 		quirks.CacheControl = quirks.CacheControl && strings.HasPrefix(strings.TrimPrefix(cfg.Name, "~"), "anthropic/")
-		client.Format = chat.New(settings, quirks)
+		client.Format = &chat.Format{Settings: settings, Quirks: quirks}
 	}
+	m.Client = client
 	if cfg.ToolCalls == schemaCalls {
-		return onecall.Client{Inner: client}
+		m.Client = onecall.Client{Inner: client}
 	}
-	return client
+	if login.SignsIn(cfg.Provider, cfg.APIKeyCommand) {
+		m.Access = access{cfg.Region, cfg.Project, client.Endpoint.Credentials}
+	}
+	return nil
 }

@@ -1,7 +1,6 @@
 package provider
 
 import (
-	"slices"
 	"strings"
 
 	"agentrun/agent/model/internal/chat"
@@ -61,15 +60,15 @@ func table() []row {
 
 // find returns the row of the model's provider. On Vertex the model decides the wire format.
 func find(cfg Config) (row, bool) {
-	rows := table()
-	i := slices.IndexFunc(rows, func(r row) bool { return r.name == cfg.Provider })
-	if i < 0 {
-		return row{}, false
+	for _, r := range table() {
+		if r.name == vertexProvider && strings.HasPrefix(cfg.Name, "claude") {
+			r.apis = []string{apiMessages}
+		}
+		if r.name == cfg.Provider {
+			return r, true
+		}
 	}
-	if cfg.Provider == vertexProvider && strings.HasPrefix(cfg.Name, "claude") {
-		rows[i].apis = []string{apiMessages}
-	}
-	return rows[i], true
+	return row{}, false
 }
 
 // Names lists the providers.

@@ -28,28 +28,25 @@ type Quirks struct {
 	NoUserAfterTool     bool // an assistant message must stand between them
 }
 
-// Format implements wire.Format.
+// Format implements wire.Format for one model.
 type Format struct {
-	settings wire.Settings
-	quirks   Quirks
+	wire.Settings
+	Quirks
 }
-
-// New returns the format for one model.
-func New(s wire.Settings, quirks Quirks) *Format { return &Format{s, quirks} }
 
 // ValidID implements wire.Format. It lets punctuation through, which some open models rely on.
 func (f *Format) ValidID(id string) bool {
-	if f.quirks.NineCharacterIDs {
+	if f.NineCharacterIDs {
 		return len(id) == 9 && wire.IsName(id) && !strings.ContainsAny(id, "_-")
 	}
-	return id != "" && (len(id) <= 40 || !f.quirks.ShortIDs)
+	return id != "" && (len(id) <= 40 || !f.ShortIDs)
 }
 
 // Send implements wire.Format.
 func (f *Format) Send(x *wire.Exchange, req model.Request) (wire.Events, error) {
 	r := f.newRequest(req)
 	ctx, client := x.OpenAI(func(body []byte) []byte {
-		return wire.MergePatch(r.extras.addTo(body), f.settings.ExtraBody)
+		return wire.MergePatch(r.extras.addTo(body), f.ExtraBody)
 	})
 	stream, err := client.CreateChatCompletionStream(ctx, r.ChatCompletionRequest)
 	if err != nil && !x.Posted() {
@@ -70,8 +67,25 @@ type request struct {
 }
 
 func (f *Format) newRequest(req model.Request) *request {
-	r := f.withSettings()
-	if f.quirks.CacheKey {
+	r := &request{}
+	r.Model, r.extras.request.Temperature = f.Model, f.Temperature
+	if !f.NoStreamOptions {
+		r.StreamOptions = &openai.StreamOptions{IncludeUsage: true}
+	}
+	if f.MaxCompletionTokens {
+		r.MaxCompletionTokens = f.MaxOutputTokens
+	} else {
+		r.MaxTokens = f.MaxOutputTokens //nolint:staticcheck // Only OpenAI has deprecated it.
+	}
+	if f.ReasoningObject {
+		r.extras.request.Reasoning.Effort = f.Effort
+	} else {
+		r.ReasoningEffort = f.Effort
+	}
+	if f.CacheControl {
+		r.extras.request.CacheControl.Type = "ephemeral"
+	}
+	if f.CacheKey {
 		r.extras.request.CacheKey = wire.CacheKey(req.CacheKey)
 	}
 	if req.ReplySchema != nil {
@@ -91,30 +105,6 @@ func (f *Format) newRequest(req model.Request) *request {
 	return r
 }
 
-// withSettings starts a request with what is the same each time.
-func (f *Format) withSettings() *request {
-	s, r := f.settings, &request{}
-	r.Model = s.Model
-	if !f.quirks.NoStreamOptions {
-		r.StreamOptions = &openai.StreamOptions{IncludeUsage: true}
-	}
-	if f.quirks.MaxCompletionTokens {
-		r.MaxCompletionTokens = s.MaxOutputTokens
-	} else {
-		r.MaxTokens = s.MaxOutputTokens //nolint:staticcheck // Only OpenAI has deprecated it.
-	}
-	if f.quirks.ReasoningObject {
-		r.extras.request.Reasoning.Effort = s.Effort
-	} else {
-		r.ReasoningEffort = s.Effort
-	}
-	if f.quirks.CacheControl {
-		r.extras.request.CacheControl.Type = "ephemeral"
-	}
-	r.extras.request.Temperature = s.Temperature
-	return r
-}
-
 type message = openai.ChatCompletionMessage
 
 func (r *request) add(m message) { r.Messages = append(r.Messages, m) }
@@ -127,13 +117,13 @@ func (f *Format) addHistory(r *request, history []model.Message) {
 			return
 		}
 		afterTool := len(r.Messages) > 0 && r.Messages[len(r.Messages)-1].Role == openai.ChatMessageRoleTool
-		if afterTool && f.quirks.NoUserAfterTool {
+		if afterTool && f.NoUserAfterTool {
 			f.addAssistant(r, model.Message{Text: "Noted."})
 		}
 		r.add(userMessage(pending))
 		pending = nil
 	}
-	for i, m := range history {
+	for _, m := range history {
 		switch m.Role {
 		case model.User:
 			pending = append(pending, m)
@@ -145,9 +135,6 @@ func (f *Format) addHistory(r *request, history []model.Message) {
 		case model.Assistant:
 			flush()
 			f.addAssistant(r, m)
-			if wire.Unprompted(history, i) {
-				pending = append(pending, model.Message{Text: wire.Continue})
-			}
 		}
 	}
 	flush()
@@ -176,13 +163,10 @@ func userMessage(run []model.Message) message {
 const unsigned = `{"google":{"thought_signature":"skip_thought_signature_validator"}}`
 
 func (f *Format) addAssistant(r *request, m model.Message) {
-	var own opaque
-	if m.Opaque != nil && json.Unmarshal(m.Opaque.Data, &own) != nil {
-		own = opaque{}
-	}
+	own := wire.ReadOpaque[opaque](m)
 	out := message{Role: openai.ChatMessageRoleAssistant, ReasoningContent: own.ReasoningContent}
 	extra := assistantExtras{reasoning: own.reasoning}
-	if f.quirks.NeedsReasoning {
+	if f.NeedsReasoning {
 		out.ReasoningContent = cmp.Or(out.ReasoningContent, " ")
 	}
 	switch {
@@ -202,7 +186,7 @@ func (f *Format) addAssistant(r *request, m model.Message) {
 		var signature json.RawMessage
 		if i < len(own.Calls) && wire.Present(own.Calls[i]) {
 			signature = own.Calls[i]
-		} else if i == 0 && f.quirks.NeedsSignature {
+		} else if i == 0 && f.NeedsSignature {
 			signature = json.RawMessage(unsigned)
 		}
 		extra.calls = append(extra.calls, callExtras{signature})

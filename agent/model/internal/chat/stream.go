@@ -88,7 +88,7 @@ type streamedCall struct {
 
 // Decoder implements wire.Format.
 func (f *Format) Decoder(reply *wire.Builder) wire.Decoder {
-	return &decoder{quirks: f.quirks, reply: reply, limit: f.settings.OutputLimit("max_tokens", "max_completion_tokens")}
+	return &decoder{quirks: f.Quirks, reply: reply, limit: f.OutputLimit("max_tokens", "max_completion_tokens")}
 }
 
 func (d *decoder) Event(data []byte) error {

@@ -188,7 +188,7 @@ func turns(history []model.Message) []message {
 		}
 		out[len(out)-1].Content = append(out[len(out)-1].Content, blocks...)
 	}
-	for i, m := range history {
+	for _, m := range history {
 		switch m.Role {
 		case model.User:
 			add(model.User, content(m)...)
@@ -199,12 +199,8 @@ func turns(history []model.Message) []message {
 			}
 			add(model.User, result)
 		case model.Assistant:
-			pieces, paused := wire.Pieces(m)
-			for _, piece := range pieces {
+			for _, piece := range wire.Pieces(m) {
 				add(model.Assistant, assistantBlock(piece))
-			}
-			if !paused && wire.Unprompted(history, i) {
-				add(model.User, &block{Type: "text", Text: wire.Continue})
 			}
 		}
 	}

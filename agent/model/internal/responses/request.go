@@ -12,20 +12,12 @@ import (
 	"agentrun/agent/model/internal/wire"
 )
 
-// Quirks are what differs between servers and models.
-type Quirks struct {
-	CacheKey    bool // takes prompt_cache_key
+// Format implements wire.Format for one model.
+type Format struct {
+	wire.Settings
+	CacheKey    bool // the server takes prompt_cache_key
 	NoReasoning bool // the model has none, and rejects a request for it
 }
-
-// Format implements wire.Format.
-type Format struct {
-	settings wire.Settings
-	quirks   Quirks
-}
-
-// New returns the format for one model.
-func New(s wire.Settings, quirks Quirks) *Format { return &Format{s, quirks} }
 
 // ValidID implements wire.Format.
 func (*Format) ValidID(id string) bool { return id != "" && len(id) <= 64 }
@@ -36,7 +28,7 @@ func (f *Format) Send(x *wire.Exchange, req model.Request) (wire.Events, error) 
 		if req.ReplySchema != nil { // The library leaves out a false one.
 			body = wire.MergePatch(body, json.RawMessage(`{"text":{"format":{"strict":false}}}`))
 		}
-		return wire.MergePatch(body, f.settings.ExtraBody)
+		return wire.MergePatch(body, f.ExtraBody)
 	})
 	stream, err := client.CreateResponseStream(ctx, f.newRequest(req))
 	if err != nil {
@@ -46,21 +38,20 @@ func (f *Format) Send(x *wire.Exchange, req model.Request) (wire.Events, error) 
 }
 
 func (f *Format) newRequest(req model.Request) openai.CreateResponseRequest {
-	s := f.settings
 	r := openai.CreateResponseRequest{
-		Model: s.Model, Store: new(false), MaxOutputTokens: s.MaxOutputTokens,
+		Model: f.Model, Store: new(false), MaxOutputTokens: f.MaxOutputTokens,
 		Instructions: req.System, Input: inputItems(req.Messages),
 	}
-	if s.Temperature != nil {
-		r.Temperature = new(float32(*s.Temperature))
+	if f.Temperature != nil {
+		r.Temperature = new(float32(*f.Temperature))
 	}
-	if s.Effort != "" {
-		r.Reasoning = &openai.ResponseReasoning{Effort: s.Effort}
+	if f.Effort != "" {
+		r.Reasoning = &openai.ResponseReasoning{Effort: f.Effort}
 	}
-	if !f.quirks.NoReasoning {
+	if !f.NoReasoning {
 		r.Include = []openai.ResponseInclude{openai.ResponseIncludeReasoningEncryptedContent}
 	}
-	if f.quirks.CacheKey {
+	if f.CacheKey {
 		r.PromptCacheKey = wire.CacheKey(req.CacheKey)
 	}
 	if req.ReplySchema != nil {
@@ -100,7 +91,7 @@ type part struct {
 // inputItems returns the history as items, each an *item or a json.RawMessage.
 func inputItems(history []model.Message) []any {
 	input := make([]any, 0, 2*len(history))
-	for i, m := range history {
+	for _, m := range history {
 		switch m.Role {
 		case model.User:
 			input = append(input, &item{Type: "message", Role: "user", Content: content(m)})
@@ -108,9 +99,6 @@ func inputItems(history []model.Message) []any {
 			input = append(input, &item{Type: "function_call_output", CallID: m.CallID, Output: content(m)})
 		case model.Assistant:
 			input = appendAssistant(input, m)
-			if wire.Unprompted(history, i) {
-				input = append(input, &item{Type: "message", Role: "user", Content: wire.Continue})
-			}
 		}
 	}
 	return input
@@ -131,9 +119,8 @@ func content(m model.Message) any {
 }
 
 func appendAssistant(input []any, m model.Message) []any {
-	pieces, _ := wire.Pieces(m)
 	first := true
-	for _, piece := range pieces {
+	for _, piece := range wire.Pieces(m) {
 		switch {
 		case piece.Orphan: // reasoning is rejected without the item that followed it
 		case piece.Raw != nil:

@@ -65,7 +65,7 @@ type decoder struct {
 
 // Decoder implements wire.Format.
 func (f *Format) Decoder(reply *wire.Builder) wire.Decoder {
-	return &decoder{reply: reply, limit: f.settings.OutputLimit("max_output_tokens")}
+	return &decoder{reply: reply, limit: f.OutputLimit("max_output_tokens")}
 }
 
 func (d *decoder) Opaque() any { return d.layout.Opaque() }

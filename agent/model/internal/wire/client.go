@@ -41,33 +41,21 @@ type Client struct {
 	rejected rejections
 }
 
-// Stream implements model.Client.
-func (c *Client) Stream(ctx context.Context, req model.Request, on func(model.Chunk)) (model.Reply, error) {
-	prepared := c.prepare(req)
-	return c.withCredential(ctx, func(credential *login.Credential) (model.Reply, error) {
-		x := newExchange(ctx, &c.Endpoint, credential)
-		defer x.close()
-		return c.send(ctx, x, NewBuilder(req, on), prepared)
-	})
-}
-
 // maxRenewals bounds how many credentials one request may see run out.
 const maxRenewals = 3
 
-// withCredential sends a request, and sends it again with a new credential if the server refuses the old.
-func (c *Client) withCredential(
-	ctx context.Context, send func(*login.Credential) (model.Reply, error),
-) (model.Reply, error) {
+// Stream implements model.Client. If the server refuses a credential that can be renewed, it sends the request again.
+func (c *Client) Stream(ctx context.Context, req model.Request, on func(model.Chunk)) (model.Reply, error) {
 	cache := c.Endpoint.Credentials
 	if cache == nil {
-		return send(nil)
+		return c.send(ctx, req, on, nil)
 	}
 	credential, err := cache.Get(ctx, nil)
 	if err != nil {
 		return model.Reply{}, err
 	}
 	for renewals := 0; ; renewals++ {
-		reply, err := send(credential)
+		reply, err := c.send(ctx, req, on, credential)
 		failure, ok := errors.AsType[*model.Error](err)
 		if !ok || failure.Class != model.Auth || reply.Received > 0 {
 			return reply, err
@@ -87,9 +75,13 @@ func (c *Client) withCredential(
 	}
 }
 
-func (c *Client) send(ctx context.Context, x *Exchange, builder *Builder, req model.Request) (model.Reply, error) {
-	var reply model.Reply
-	next, err := c.Format.Send(x, req)
+func (c *Client) send(
+	ctx context.Context, req model.Request, on func(model.Chunk), credential *login.Credential,
+) (reply model.Reply, err error) {
+	prepared, builder := c.prepare(req), NewBuilder(req, on)
+	x := newExchange(ctx, &c.Endpoint, credential)
+	defer x.close()
+	next, err := c.Format.Send(x, prepared)
 	if err == nil {
 		reply, err = Decode(c.Format, c.Origin, builder, next, x.progress)
 	}
@@ -102,7 +94,7 @@ func (c *Client) send(ctx context.Context, x *Exchange, builder *Builder, req mo
 	}
 	explained := x.explain(err)
 	if _, answered := errors.AsType[*Failure](err); answered {
-		explained = c.rejected.learn(explained, req.Messages)
+		explained = c.rejected.learn(explained, prepared.Messages)
 	}
 	return partial, explained
 }

@@ -20,9 +20,9 @@ func format(name string) wire.Format {
 	settings := wire.Settings{Model: "m", MaxOutputTokens: 100}
 	switch name {
 	case "chat":
-		return chat.New(settings, chat.Quirks{ReportsCost: true})
+		return &chat.Format{Settings: settings, Quirks: chat.Quirks{ReportsCost: true}}
 	case "responses":
-		return responses.New(settings, responses.Quirks{})
+		return &responses.Format{Settings: settings}
 	}
 	return messages.New(settings, messages.Cloud{})
 }

@@ -15,7 +15,7 @@ import (
 // Stand-ins for content that servers refuse to find empty.
 const (
 	NoReply  = "(no reply)"
-	Continue = "Continue."
+	goOn     = "Continue."
 	noOutput = "(no output)"
 	noText   = "(empty message)"
 	noImage  = "[An image was left out: this model cannot take it.]"
@@ -35,13 +35,17 @@ func (c *Client) prepare(req model.Request) model.Request {
 		tool.Description, tool.Schema = validUTF8(tool.Description), flatSchema(tool.Schema)
 	}
 
-	req.Messages = slices.Clone(req.Messages)
-	taken := make(map[string]bool, len(req.Messages))
+	req.Messages = c.prepareHistory(req.Messages)
+	return req
+}
+
+func (c *Client) prepareHistory(history []model.Message) []model.Message {
+	out := make([]model.Message, 0, len(history)+1)
+	taken := make(map[string]bool, len(history))
 	var unanswered []event.ToolCall
-	for i := range req.Messages {
-		m := &req.Messages[i]
+	for i, m := range history {
 		m.Text = validUTF8(m.Text)
-		c.dropImages(m)
+		c.dropImages(&m)
 		switch m.Role {
 		case model.Assistant:
 			if m.Opaque != nil && (m.Opaque.Origin != c.Origin || c.rejected.has(m.Opaque.Data)) {
@@ -61,8 +65,22 @@ func (c *Client) prepare(req model.Request) model.Request {
 				m.Text = noText
 			}
 		}
+		out = append(out, m)
+		// A server takes a reply that nothing answers only if it paused that reply itself.
+		answered := len(m.Calls) > 0 || i+1 < len(history) && history[i+1].Role != model.Assistant
+		if m.Role == model.Assistant && !answered && !ReadOpaque[Layout](m).Paused {
+			out = append(out, model.Message{Role: model.User, Text: goOn})
+		}
 	}
-	return req
+	return out
+}
+
+// ReadOpaque returns a message's opaque data, or the zero value if it has none that can be read.
+func ReadOpaque[T any](m model.Message) (data T) {
+	if m.Opaque != nil && json.Unmarshal(m.Opaque.Data, &data) != nil {
+		return *new(T)
+	}
+	return data
 }
 
 func (c *Client) dropImages(m *model.Message) {
@@ -125,10 +143,4 @@ func validUTF8(s string) string {
 		return s
 	}
 	return string([]rune(s))
-}
-
-// Unprompted reports whether nothing answers the assistant's message at i, as
-// after a pause. Few servers take that, so a format puts Continue after it.
-func Unprompted(history []model.Message, i int) bool {
-	return len(history[i].Calls) == 0 && (i+1 == len(history) || history[i+1].Role == model.Assistant)
 }

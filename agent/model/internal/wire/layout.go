@@ -45,11 +45,8 @@ type Piece struct {
 
 // Pieces puts an assistant's message back in the order of its reply. The
 // message may have been masked, or lost its calls. No piece is blank, and only a paused reply ends in a Raw one.
-func Pieces(m model.Message) (pieces []Piece, paused bool) {
-	var layout Layout
-	if m.Opaque != nil && json.Unmarshal(m.Opaque.Data, &layout) != nil {
-		layout = Layout{}
-	}
+func Pieces(m model.Message) (pieces []Piece) {
+	layout := ReadOpaque[Layout](m)
 	text, calls := m.Text, m.Calls
 	settled := 0 // whether the pieces before this index are orphans is decided
 	for _, slot := range fitText(layout.Slots, len(text)) {
@@ -79,7 +76,7 @@ func Pieces(m model.Message) (pieces []Piece, paused bool) {
 	if len(pieces) == 0 || pieces[len(pieces)-1].Raw != nil && !layout.Paused {
 		pieces = append(pieces, Piece{Text: NoReply})
 	}
-	return pieces, layout.Paused
+	return pieces
 }
 
 // fitText makes the text slots add up to size. If they didn't, the first takes it all.
