@@ -56,23 +56,6 @@ func isRegion(name string) bool {
 	return strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-") == ""
 }
 
-// fitToCloud has an endpoint speak as a cloud's service does.
-func fitToCloud(e *wire.Endpoint, cfg Config, r row) {
-	switch r.name {
-	case bedrockProvider:
-		e.Frames, e.Advise = bedrock.ReadFrames, bedrock.Adviser(cfg.Region)
-		e.Header.Set("Accept", cmp.Or(e.Header.Get("Accept"), "application/json"))
-	case vertexProvider:
-		e.Advise = vertex.Adviser(cfg.Project, cfg.Region)
-		if !strings.Contains(e.URL.Path, "/locations/") { // or base_url has it all
-			e.URL = e.URL.JoinPath(vertex.Location(cfg.Project, cfg.Region))
-		}
-		if r.apis[0] == apiChat && !strings.Contains(e.URL.Path, "/endpoints/") {
-			e.URL = e.URL.JoinPath(vertex.ChatPath)
-		}
-	}
-}
-
 // newMessages returns the Messages API as the provider serves it, and sets the headers that go with that.
 func newMessages(e *wire.Endpoint, cfg Config, settings wire.Settings) wire.Format {
 	if beta := messages.Beta(settings); beta != "" {
@@ -81,11 +64,9 @@ func newMessages(e *wire.Endpoint, cfg Config, settings wire.Settings) wire.Form
 	var cloud messages.Cloud
 	switch cfg.Provider {
 	case bedrockProvider:
-		betas := strings.Fields(strings.ReplaceAll(strings.Join(e.Header.Values("Anthropic-Beta"), " "), ",", " "))
-		e.Header.Del("Anthropic-Beta")
-		cloud = messages.Cloud{Path: bedrock.Path(cfg.Name), Version: bedrock.Version, PathStreams: true, Betas: betas}
+		cloud = bedrock.Messages(e, cfg.Region, cfg.Name)
 	case vertexProvider:
-		cloud = messages.Cloud{Path: vertex.ClaudePath(cfg.Name), Version: vertex.Version}
+		cloud = vertex.Messages(e, cfg.Project, cfg.Region, cfg.Name)
 	default:
 		e.Header.Set("Anthropic-Version", cmp.Or(e.Header.Get("Anthropic-Version"), messages.Version))
 	}

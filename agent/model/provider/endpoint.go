@@ -45,7 +45,6 @@ func setEndpoint(e *wire.Endpoint, cfg Config, r row, getenv func(string) string
 	if err := addKey(e, cfg, r, getenv); err != nil {
 		return err
 	}
-	fitToCloud(e, cfg, r)
 	var caFile string
 	if e.URL.Scheme == "https" {
 		caFile = getenv("SSL_CERT_FILE")

@@ -13,6 +13,7 @@ import (
 	"agentrun/agent/model/internal/chat"
 	"agentrun/agent/model/internal/onecall"
 	"agentrun/agent/model/internal/responses"
+	"agentrun/agent/model/internal/vertex"
 	"agentrun/agent/model/internal/wire"
 	"agentrun/agent/model/script"
 	"agentrun/internal/catalogue"
@@ -99,8 +100,8 @@ func connect(m *model.Model, cfg Config, r row, known catalogue.Model, getenv fu
 			Settings: settings, CacheKey: r.chat.CacheKey, NoReasoning: known.Is(catalogue.NoReasoning),
 		}
 	default:
-		if r.name == vertexProvider && !strings.Contains(cfg.Name, "/") {
-			settings.Model = "google/" + cfg.Name // Vertex wants the publisher too
+		if r.name == vertexProvider {
+			settings.Model = vertex.Chat(&client.Endpoint, cfg.Project, cfg.Region, cfg.Name)
 		}
 		quirks := r.chat
 		quirks.CacheControl = quirks.CacheControl && strings.HasPrefix(strings.TrimPrefix(cfg.Name, "~"), "anthropic/")

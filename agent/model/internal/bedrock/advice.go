@@ -7,8 +7,8 @@ import (
 	"agentrun/agent/model/internal/wire"
 )
 
-// Adviser returns a function that gives Bedrock's failures their class and their likely fix.
-func Adviser(region string) func(*model.Error) {
+// adviser returns a function that gives Bedrock's failures their class and their likely fix.
+func adviser(region string) func(*model.Error) {
 	return func(e *model.Error) {
 		text := strings.ToLower(e.Message)
 		says := func(parts ...string) bool { return wire.ContainsAny(text, parts...) }

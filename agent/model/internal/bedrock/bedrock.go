@@ -22,18 +22,22 @@ import (
 	"github.com/aws/smithy-go/logging"
 
 	"agentrun/agent/model"
+	"agentrun/agent/model/internal/messages"
+	"agentrun/agent/model/internal/wire"
 	"agentrun/internal/login"
 )
-
-// Version is the Messages API's version, as Bedrock names it.
-const Version = "bedrock-2023-05-31"
 
 // Origin returns the address of a region's service.
 func Origin(region string) string { return "https://bedrock-runtime." + region + ".amazonaws.com" }
 
-// Path returns where a model's requests go. Its name may be an ARN, which holds a slash.
-func Path(name string) string {
-	return "/model/" + url.PathEscape(name) + "/invoke-with-response-stream"
+// Messages has an endpoint speak as Bedrock does, and returns how that serves a model's Messages API.
+func Messages(e *wire.Endpoint, region, name string) messages.Cloud {
+	e.Frames, e.Advise = readFrames, adviser(region)
+	e.Header.Set("Accept", cmp.Or(e.Header.Get("Accept"), "application/json"))
+	betas := strings.Fields(strings.ReplaceAll(strings.Join(e.Header.Values("Anthropic-Beta"), " "), ",", " "))
+	e.Header.Del("Anthropic-Beta")
+	path := "/model/" + url.PathEscape(name) + "/invoke-with-response-stream" // the name may be an ARN, with a slash
+	return messages.Cloud{Path: path, Version: "bedrock-2023-05-31", PathStreams: true, Betas: betas}
 }
 
 // DefaultRegion returns the region that the environment or its profile names, or "".

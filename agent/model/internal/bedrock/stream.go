@@ -14,8 +14,8 @@ import (
 	"agentrun/agent/model/internal/wire"
 )
 
-// ReadFrames unwraps the Messages API's events from AWS's binary event stream.
-func ReadFrames(stream *bufio.Reader) wire.Events {
+// readFrames unwraps the Messages API's events from AWS's binary event stream.
+func readFrames(stream *bufio.Reader) wire.Events {
 	decoder := eventstream.NewDecoder()
 	return func() ([]byte, error) {
 		for {

@@ -9,12 +9,10 @@ import (
 	"strings"
 
 	"agentrun/agent/model"
+	"agentrun/agent/model/internal/messages"
 	"agentrun/agent/model/internal/wire"
 	"agentrun/internal/login"
 )
-
-// Version is the Messages API's version, as Vertex names it.
-const Version = "vertex-2023-10-16"
 
 // Origin returns the address of a region's service.
 func Origin(region string) string {
@@ -27,17 +25,30 @@ func Origin(region string) string {
 	return "https://" + region + "-aiplatform.googleapis.com"
 }
 
-// Location returns the path under which a project's models are.
-func Location(project, region string) string {
-	return "/projects/" + url.PathEscape(project) + "/locations/" + region
+// Messages points an endpoint at a project's models, and returns how Vertex serves a Claude model there.
+func Messages(e *wire.Endpoint, project, region, name string) messages.Cloud {
+	useProject(e, project, region)
+	path := "/publishers/anthropic/models/" + url.PathEscape(name) + ":streamRawPredict"
+	return messages.Cloud{Path: path, Version: "vertex-2023-10-16"}
 }
 
-// ChatPath is where, under a Location, Chat Completions is served.
-const ChatPath = "/endpoints/openapi"
+// Chat points an endpoint at a project's Chat Completions, and returns the model's name there.
+func Chat(e *wire.Endpoint, project, region, name string) string {
+	useProject(e, project, region)
+	if !strings.Contains(e.URL.Path, "/endpoints/") {
+		e.URL = e.URL.JoinPath("/endpoints/openapi")
+	}
+	if !strings.Contains(name, "/") {
+		return "google/" + name // Vertex wants the publisher too
+	}
+	return name
+}
 
-// ClaudePath returns where, under a Location, a Claude model's requests go.
-func ClaudePath(name string) string {
-	return "/publishers/anthropic/models/" + url.PathEscape(name) + ":streamRawPredict"
+func useProject(e *wire.Endpoint, project, region string) {
+	e.Advise = adviser(project, region)
+	if !strings.Contains(e.URL.Path, "/locations/") { // or base_url has it all
+		e.URL = e.URL.JoinPath("/projects/" + url.PathEscape(project) + "/locations/" + region)
+	}
 }
 
 // DefaultRegion returns the region that the environment names, or else global.
@@ -57,8 +68,8 @@ func DefaultProject(getenv func(string) string) string {
 		file.Project, file.Quota)
 }
 
-// Adviser returns a function that gives Vertex's failures their class and their likely fix.
-func Adviser(project, region string) func(*model.Error) {
+// adviser returns a function that gives Vertex's failures their class and their likely fix.
+func adviser(project, region string) func(*model.Error) {
 	return func(e *model.Error) {
 		text := strings.ToLower(e.Message)
 		says := func(parts ...string) bool { return wire.ContainsAny(text, parts...) }
