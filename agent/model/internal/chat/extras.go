@@ -4,14 +4,17 @@ import (
 	"bytes"
 	"encoding/json"
 
+	"github.com/sashabaranov/go-openai"
+
 	"agentrun/agent/model/internal/wire"
 )
 
-// extras are the parts of a request that go-openai's types have no place for.
-type extras struct {
-	request    requestExtras
+// request is go-openai's request, and the parts that the library's types have no place for.
+type request struct {
+	openai.ChatCompletionRequest
+	extras     requestExtras
 	assistants []assistantExtras // one for each assistant message
-	model      string            // set if the library would not take the name
+	realModel  string            // set if the library would not take the name
 }
 
 type requestExtras struct {
@@ -57,11 +60,11 @@ func withThinking(thinking, text string) []part {
 	return parts
 }
 
-// addTo puts the extras into the body that the library has encoded.
+// addExtras puts the extras into the body that the library has encoded.
 //
 // Decoding a long history to encode it again would be slow, so objects are found by how they open.
 // No text can look like an opening, since its quotes are escaped, and all schemas come after the messages.
-func (e *extras) addTo(body []byte) []byte {
+func (r *request) addExtras(body []byte) []byte {
 	out := make([]byte, 0, len(body)+len(body)/8)
 	// insert copies the body as far as the next object with that opening, and puts the members first in it.
 	insert := func(opening string, members any) {
@@ -71,16 +74,16 @@ func (e *extras) addTo(body []byte) []byte {
 			out = append(append(out, object[1:len(object)-1]...), ',')
 		}
 	}
-	insert("{", e.request)
-	for _, assistant := range e.assistants {
+	insert("{", r.extras)
+	for _, assistant := range r.assistants {
 		insert(`{"role":"assistant"`, assistant)
 		for _, call := range assistant.calls {
 			insert(`{"id":`, call)
 		}
 	}
 	out = append(out, body...)
-	if e.model != "" {
-		return wire.MergePatch(out, wire.Marshal(map[string]string{"model": e.model}))
+	if r.realModel != "" {
+		return wire.MergePatch(out, wire.Marshal(map[string]string{"model": r.realModel}))
 	}
 	return out
 }

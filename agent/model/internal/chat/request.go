@@ -46,13 +46,13 @@ func (f *Format) ValidID(id string) bool {
 func (f *Format) Send(x *wire.Exchange, req model.Request) (wire.Events, error) {
 	r := f.newRequest(req)
 	ctx, client := x.OpenAI(func(body []byte) []byte {
-		return wire.MergePatch(r.extras.addTo(body), f.ExtraBody)
+		return wire.MergePatch(r.addExtras(body), f.ExtraBody)
 	})
 	stream, err := client.CreateChatCompletionStream(ctx, r.ChatCompletionRequest)
 	if err != nil && !x.Posted() {
 		// The library refuses some settings by the model's name. Only the server can judge them,
 		// since a deployment or a local model may be called o3-anything.
-		r.extras.model, r.Model = r.Model, ""
+		r.realModel, r.Model = r.Model, ""
 		stream, err = client.CreateChatCompletionStream(ctx, r.ChatCompletionRequest)
 	}
 	if err != nil {
@@ -61,14 +61,9 @@ func (f *Format) Send(x *wire.Exchange, req model.Request) (wire.Events, error) 
 	return stream.RecvRaw, nil
 }
 
-type request struct {
-	openai.ChatCompletionRequest
-	extras extras
-}
-
 func (f *Format) newRequest(req model.Request) *request {
 	r := &request{}
-	r.Model, r.extras.request.Temperature = f.Model, f.Temperature
+	r.Model, r.extras.Temperature = f.Model, f.Temperature
 	if !f.NoStreamOptions {
 		r.StreamOptions = &openai.StreamOptions{IncludeUsage: true}
 	}
@@ -78,15 +73,15 @@ func (f *Format) newRequest(req model.Request) *request {
 		r.MaxTokens = f.MaxOutputTokens //nolint:staticcheck // Only OpenAI has deprecated it.
 	}
 	if f.ReasoningObject {
-		r.extras.request.Reasoning.Effort = f.Effort
+		r.extras.Reasoning.Effort = f.Effort
 	} else {
 		r.ReasoningEffort = f.Effort
 	}
 	if f.CacheControl {
-		r.extras.request.CacheControl.Type = "ephemeral"
+		r.extras.CacheControl.Type = "ephemeral"
 	}
 	if f.CacheKey {
-		r.extras.request.CacheKey = wire.CacheKey(req.CacheKey)
+		r.extras.CacheKey = wire.CacheKey(req.CacheKey)
 	}
 	if req.ReplySchema != nil {
 		r.ResponseFormat = &openai.ChatCompletionResponseFormat{
@@ -192,5 +187,5 @@ func (f *Format) addAssistant(r *request, m model.Message) {
 		extra.calls = append(extra.calls, callExtras{signature})
 	}
 	r.add(out)
-	r.extras.assistants = append(r.extras.assistants, extra)
+	r.assistants = append(r.assistants, extra)
 }

@@ -25,20 +25,11 @@ type streamEvent struct {
 }
 
 type response struct {
-	Status     string            `json:"status"`
-	Output     []json.RawMessage `json:"output"`
-	Error      json.RawMessage   `json:"error"`
-	Incomplete struct {
-		Reason string `json:"reason"`
-	} `json:"incomplete_details"`
-	Usage struct {
-		Input   int `json:"input_tokens"`
-		Output  int `json:"output_tokens"`
-		Details struct {
-			Cached     int `json:"cached_tokens"`
-			CacheWrite int `json:"cache_write_tokens"`
-		} `json:"input_tokens_details"`
-	} `json:"usage"`
+	Status     string                           `json:"status"`
+	Output     []json.RawMessage                `json:"output"`
+	Error      json.RawMessage                  `json:"error"`
+	Incomplete openai.ResponseIncompleteDetails `json:"incomplete_details"`
+	Usage      openai.ResponseUsage             `json:"usage"`
 }
 
 type outputItem struct {
@@ -163,15 +154,16 @@ func (d *decoder) reasoning(it outputItem, raw json.RawMessage) {
 
 func (d *decoder) finish(e streamEvent) error {
 	r := e.Response
+	cache := cmp.Or(r.Usage.InputTokensDetails, &openai.ResponseInputTokensDetails{})
 	d.reply.Usage = event.Usage{
-		InputTokens: max(0, r.Usage.Input), OutputTokens: max(0, r.Usage.Output),
-		CachedInputTokens: max(0, r.Usage.Details.Cached), CacheWriteTokens: max(0, r.Usage.Details.CacheWrite),
+		InputTokens: max(0, r.Usage.InputTokens), OutputTokens: max(0, r.Usage.OutputTokens),
+		CachedInputTokens: max(0, cache.CachedTokens), CacheWriteTokens: max(0, cache.CacheWriteTokens),
 	}
 	if wire.Present(r.Error) {
 		return wire.StreamFailure(r.Error)
 	}
 	incomplete := e.Type == openai.ResponseStreamEventIncomplete || r.Status == "incomplete"
-	if d.limit > 0 && r.Usage.Output == d.limit { // llama-server calls a cut reply completed
+	if d.limit > 0 && r.Usage.OutputTokens == d.limit { // llama-server calls a cut reply completed
 		incomplete = true
 	}
 	if d.items == 0 { // some servers send the items only here

@@ -20,7 +20,7 @@ import (
 
 // explain turns whatever ended the exchange into a class, a message and a hint.
 func (x *Exchange) explain(err error) *model.Error {
-	var e *model.Error
+	e := &model.Error{Class: model.Broken, Message: err.Error()}
 	failure, answered := errors.AsType[*Failure](err)
 	request, unconnected := errors.AsType[*url.Error](err)
 	switch {
@@ -28,15 +28,18 @@ func (x *Exchange) explain(err error) *model.Error {
 		failure.Body = []byte(x.redact(string(failure.Body))) // before an excerpt cuts a key in two
 		e = x.explainFailure(failure)
 	case !x.Posted():
-		e = &model.Error{Class: model.Rejected, Message: "cannot encode the request: " + err.Error()}
+		e.Class, e.Message = model.Rejected, "cannot encode the request: "+e.Message
 	case errors.Is(context.Cause(x.ctx), errIdle):
-		e = x.explainIdle()
+		what := "the reply stalled"
+		if x.response == nil {
+			what = "no answer came"
+		}
+		e.Message = fmt.Sprintf("%s (idle_timeout is %s)", what, x.endpoint.IdleTimeout)
+		e.Hint = "if the model is only slow, raise model.idle_timeout"
 	case unconnected:
 		e = explainConnect(request.Err) // without the URL, whose query may hold a key
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		e = &model.Error{Class: model.Broken, Message: errUnfinished.Error()}
-	default:
-		e = &model.Error{Class: model.Broken, Message: err.Error()}
+		e.Message = errUnfinished.Error()
 	}
 	if x.endpoint.Advise != nil {
 		x.endpoint.Advise(e)
@@ -56,18 +59,6 @@ func (x *Exchange) redact(text string) string {
 		}
 	}
 	return text
-}
-
-func (x *Exchange) explainIdle() *model.Error {
-	what := "the reply stalled"
-	if x.response == nil {
-		what = "no answer came"
-	}
-	return &model.Error{
-		Class:   model.Broken,
-		Message: fmt.Sprintf("%s (idle_timeout is %s)", what, x.endpoint.IdleTimeout),
-		Hint:    "if the model is only slow, raise model.idle_timeout",
-	}
 }
 
 // explainConnect is for a request that got no response.
