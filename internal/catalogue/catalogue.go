@@ -92,11 +92,7 @@ func (c Catalogue) All() []Model {
 		}
 	}
 	maps.Copy(all, c.added)
-	return sorted(all)
-}
-
-func sorted(models map[string]Model) []Model {
-	return slices.SortedFunc(maps.Values(models), func(a, b Model) int { return cmp.Compare(a.ID, b.ID) })
+	return slices.SortedFunc(maps.Values(all), func(a, b Model) int { return cmp.Compare(a.ID, b.ID) })
 }
 
 // Successor names the model to move to: the first in m's line that is not retired by then, or "".

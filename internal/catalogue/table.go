@@ -3,7 +3,6 @@ package catalogue
 import (
 	_ "embed"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -90,22 +89,16 @@ func formatPrice(p *model.Price) string {
 // Regenerate returns the built-in table brought up to date with LiteLLM's. A model never leaves it,
 // or loses its price, since a task that names one and sets limits.cost_usd must go on loading.
 func Regenerate(liteLLM []byte, source string) (string, error) {
-	all, err := readLiteLLM(liteLLM)
+	listed, err := readLiteLLM(liteLLM)
 	if err != nil {
 		return "", err
 	}
-	for _, old := range (Catalogue{}).All() {
-		if _, listed := all[old.ID]; listed {
-			continue
-		}
-		if !old.Is(Unlisted) {
-			old.Traits = append(slices.Clip(old.Traits), Unlisted)
-		}
-		all[old.ID] = old
-	}
 	var text strings.Builder
 	text.WriteString(sourcePrefix + source + "\n" + header)
-	for _, m := range sorted(all) {
+	for _, m := range (Catalogue{listed}).All() {
+		if _, ok := listed[m.ID]; !ok && !m.Is(Unlisted) {
+			m.Traits = append(m.Traits, Unlisted)
+		}
 		text.WriteString(formatRow(m))
 	}
 	return text.String(), nil
