@@ -59,6 +59,8 @@ type Agent struct {
 	models modelChain
 	budget budget
 	main   *thread
+	// windows has the context window of each *model.Model that has found a request too long.
+	windows sync.Map
 
 	mu     sync.Mutex
 	labels map[string]bool // of the subagents so far

@@ -18,8 +18,16 @@ const (
 	minClipBytes     = 400
 )
 
+// window returns the model's context window, or 0 while it is unknown.
+func (a *Agent) window(m *model.Model) int {
+	if learned, ok := a.windows.Load(m); ok {
+		return learned.(int)
+	}
+	return m.ContextWindow
+}
+
 func (t *thread) compactIfNeeded(ctx context.Context) error {
-	window := t.agent.models.window(t.agent.models.current())
+	window := t.agent.window(t.agent.models.current())
 	if window == 0 || float64(t.history.tokens()) <= t.agent.cfg.Threshold*float64(window) {
 		return nil
 	}
@@ -35,12 +43,12 @@ func (t *thread) compactIfNeeded(ctx context.Context) error {
 func (t *thread) compactAfterOverflow(ctx context.Context, m *model.Model, tooLong *model.Error) error {
 	// The window is counted in our own estimate, which has just proved too low or absent.
 	window := t.history.tokens() * 9 / 10
-	for _, known := range []int{tooLong.Window, t.agent.models.window(m)} {
+	for _, known := range []int{tooLong.Window, t.agent.window(m)} {
 		if known > 0 {
 			window = min(window, known)
 		}
 	}
-	t.agent.models.learnWindow(m, window)
+	t.agent.windows.Store(m, window)
 
 	t.overflow++
 	if t.overflow <= maxOverflows {
@@ -83,7 +91,8 @@ type plan struct {
 func (h *history) planCompaction(limit int) plan {
 	fixed := h.fixedTokens() + tokensIn(len(strings.Join(h.verbatim, "")))
 	// Where the provider counts more than we estimate, aim lower by as much.
-	limit = limit * (h.fixedTokens() + estimate(h.messages...)) / max(h.tokens(), h.fixedTokens()+estimate(h.messages...))
+	estimated := h.fixedTokens() + estimate(h.messages...)
+	limit = limit * estimated / max(h.tokens(), estimated)
 	room := max(limit-fixed, 0)
 	p := plan{summaryTokens: min(maxSummaryTokens, max(room/5, 100))}
 
@@ -154,7 +163,7 @@ func (t *thread) summarize(
 	}
 	system := summaryPrompt(summaryTokens)
 	room := estimate(messages...) * 2
-	if window := t.agent.models.window(models.current()); window > 0 {
+	if window := t.agent.window(models.current()); window > 0 {
 		room = min(room, window*4/5-summaryTokens-tokensIn(len(system)))
 	}
 	for range maxOverflows {

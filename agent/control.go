@@ -69,10 +69,7 @@ func submitResult(schema json.RawMessage) tools.Tool {
 // asObject puts the schema of any other result inside an object's, which a tool's input must be.
 func asObject(schema json.RawMessage) (_ json.RawMessage, wrapped bool) {
 	var inner map[string]json.RawMessage
-	if json.Unmarshal(schema, &inner) != nil {
-		return schema, false // the task file's loader lets only a mapping through
-	}
-	if string(inner["type"]) == `"object"` {
+	if json.Unmarshal(schema, &inner) != nil || string(inner["type"]) == `"object"` {
 		return schema, false
 	}
 	hoisted := []string{"$schema"}

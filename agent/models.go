@@ -16,7 +16,6 @@ type modelChain struct {
 	inUse     int
 	preferred string
 	failed    []*model.Model
-	windows   map[*model.Model]int // learned from requests that were too long
 }
 
 func (c *modelChain) current() *model.Model {
@@ -48,23 +47,4 @@ func (c *modelChain) markFailed(broken *model.Model) *model.Model {
 	}
 	c.inUse = i
 	return c.models[i]
-}
-
-// window returns the model's context window, or 0 while it is unknown.
-func (c *modelChain) window(m *model.Model) int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if learned, ok := c.windows[m]; ok {
-		return learned
-	}
-	return m.ContextWindow
-}
-
-func (c *modelChain) learnWindow(m *model.Model, tokens int) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.windows == nil {
-		c.windows = map[*model.Model]int{}
-	}
-	c.windows[m] = tokens
 }
