@@ -1,7 +1,6 @@
 package task
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -34,9 +33,7 @@ func (t *Template) readOutputSchema() {
 			return
 		}
 		d := decoder{findings: &findings{file: file}}
-		var out bytes.Buffer
-		d.writeJSON(&out, top, key)
-		t.doc.OutputSchema = out.Bytes()
+		t.doc.OutputSchema = json.RawMessage(d.toJSON(top, key))
 		t.problems = append(t.problems, d.problems...)
 		if len(d.problems) > 0 {
 			return

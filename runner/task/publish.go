@@ -128,8 +128,8 @@ func (p *Publish) outputSchema() json.RawMessage {
 		required = append(required, `"findings"`)
 	}
 	if p.Labels != nil {
-		allowed, _ := json.Marshal("Any of: " + strings.Join(p.Labels.Allow, ", "))
-		properties += `,"labels":{"type":"array","items":{"type":"string"},"description":` + string(allowed) + `}`
+		allowed := jsonString("Any of: " + strings.Join(p.Labels.Allow, ", "))
+		properties += `,"labels":{"type":"array","items":{"type":"string"},"description":` + allowed + `}`
 		required = append(required, `"labels"`)
 	}
 	return []byte(`{"type":"object","additionalProperties":false,"required":[` + strings.Join(required, ",") +

@@ -1,7 +1,6 @@
 package task
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -149,50 +148,38 @@ func (d decoder) json(node *yaml.Node, path string, f field) json.RawMessage {
 		d.reject(path, "must be a mapping, not "+describe(node), f.tag.Get("doc"))
 		return nil
 	}
-	var out bytes.Buffer
-	d.writeJSON(&out, node, path)
-	return out.Bytes()
+	return json.RawMessage(d.toJSON(node, path))
 }
 
-func (d decoder) writeJSON(out *bytes.Buffer, node *yaml.Node, path string) {
+func (d decoder) toJSON(node *yaml.Node, path string) string {
+	var parts []string
 	switch {
 	case node.Kind == yaml.MappingNode:
-		out.WriteByte('{')
-		separator := ""
 		d.eachKey(node, path, func(key, value *yaml.Node) {
-			out.WriteString(separator)
-			separator = ","
-			out.Write(jsonString(key.Value))
-			out.WriteByte(':')
-			d.writeJSON(out, value, path)
+			parts = append(parts, jsonString(key.Value)+":"+d.toJSON(value, path))
 		})
-		out.WriteByte('}')
+		return "{" + strings.Join(parts, ",") + "}"
 	case node.Kind == yaml.SequenceNode:
-		out.WriteByte('[')
-		for i, value := range node.Content {
-			if i > 0 {
-				out.WriteByte(',')
-			}
-			d.writeJSON(out, value, path)
+		for _, value := range node.Content {
+			parts = append(parts, d.toJSON(value, path))
 		}
-		out.WriteByte(']')
+		return "[" + strings.Join(parts, ",") + "]"
 	case isText(node):
-		out.Write(jsonString(node.Value))
+		return jsonString(node.Value)
 	case isNumber(node) && json.Valid([]byte(node.Value)):
-		out.WriteString(node.Value)
-	default:
-		var value any
-		err := node.Decode(&value)
-		encoded, unfit := json.Marshal(value)
-		if err != nil || unfit != nil {
-			d.addAt(d.file, node.Line, path+" holds "+describe(node)+", which JSON has no value for", "put it in quotes")
-			d.markRejected(path)
-		}
-		out.Write(encoded)
+		return node.Value
 	}
+	var value any
+	err := node.Decode(&value)
+	encoded, unfit := json.Marshal(value)
+	if err != nil || unfit != nil {
+		d.addAt(d.file, node.Line, path+" holds "+describe(node)+", which JSON has no value for", "put it in quotes")
+		d.markRejected(path)
+	}
+	return string(encoded)
 }
 
-func jsonString(text string) []byte {
+func jsonString(text string) string {
 	encoded, _ := json.Marshal(text) // a string always encodes
-	return encoded
+	return string(encoded)
 }
