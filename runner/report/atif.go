@@ -41,7 +41,7 @@ type (
 	atifFunction struct {
 		Name        string          `json:"name"`
 		Description string          `json:"description"`
-		Parameters  json.RawMessage `json:"parameters"`
+		Schema      json.RawMessage `json:"parameters"`
 	}
 	atifStep struct {
 		ID          int        `json:"step_id"`
@@ -107,17 +107,11 @@ func ATIF(w io.Writer, run *runlog.Run) error {
 
 func runTrajectory(run *runlog.Run) atifTrajectory {
 	started := run.Started()
-	spent := map[string]event.Usage{}
-	for _, e := range run.Events {
-		if e.Thread != "" {
-			spent[e.Thread] = spent[e.Thread].Plus(e.Spent())
-		}
-	}
 	all := threads(run.Events)
 	root := trajectory(all[0], started, run.Result.Usage)
 	root.Extra.Result, root.Extra.Scripted = &run.Result, started.Scripted
 	for _, sub := range all[1:] {
-		root.Subagents = append(root.Subagents, trajectory(sub, started, spent[sub.label]))
+		root.Subagents = append(root.Subagents, trajectory(sub, started, sub.spent))
 	}
 	return root
 }
@@ -129,8 +123,7 @@ func trajectory(t *thread, started *event.RunStarted, usage event.Usage) atifTra
 	}
 	if t.setup != nil {
 		for _, tool := range t.setup.Tools {
-			function := atifFunction{tool.Name, tool.Description, tool.Schema}
-			out.Agent.Tools = append(out.Agent.Tools, atifTool{"function", function})
+			out.Agent.Tools = append(out.Agent.Tools, atifTool{"function", atifFunction(tool)})
 		}
 	}
 	for _, m := range t.moments {

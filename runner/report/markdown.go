@@ -32,8 +32,9 @@ func renderWithin(limit int, render func(room int) string) string {
 // A summary shares out its room among its sections.
 type summary struct {
 	strings.Builder
-	room     int
-	prepared preparation // only for a forge
+	room   int
+	events []event.Event // only for a forge, as is patch
+	patch  []byte
 }
 
 func (d *summary) printf(format string, args ...any) { fmt.Fprintf(d, format, args...) }

@@ -20,13 +20,9 @@ var slashCommand = lazy.Regexp(`(?m)^([ \t>]*)(/[A-Za-z_-]+(?:\s|$))`)
 // Post returns a run's summary for a forge, in at most limit bytes. It adds what the task's prepare
 // printed and changed, which for an upgrade names the packages. events and patch may be nil.
 func Post(res event.Result, events []event.Event, patch []byte, limit int) string {
-	prepared := preparation{patch: patch}
-	for _, e := range events {
-		prepared.add(e)
-	}
 	failed := failedChecks(events)
 	return renderWithin(limit, func(room int) string {
-		doc := summary{room: room, prepared: prepared}
+		doc := summary{room: room, events: events, patch: patch}
 		doc.write(res, failed)
 		return defuseForForge(doc.String())
 	})
@@ -44,34 +40,22 @@ func defuseForForge(document string) string {
 	return slashCommand().ReplaceAllString(defuseMarkdown(document), "${1}"+wordJoiner+"${2}")
 }
 
-// preparation is what the task's prepare commands did.
-type preparation struct {
-	commands []*event.Command
-	changed  []string
-	patch    []byte
-}
-
-func (p *preparation) add(e event.Event) {
-	if e.Tool != event.PhasePrepare {
-		return
-	}
-	switch data := e.Data.(type) {
-	case *event.Command:
-		p.commands = append(p.commands, data)
-	case *event.Checkpoint:
-		for _, change := range data.Changes {
-			p.changed = append(p.changed, change.Path)
+// preparation tells what the task's prepare commands did.
+func (d *summary) preparation() {
+	var commands []*event.Command
+	var changes []event.Change
+	for _, e := range d.events {
+		if command, ok := e.Data.(*event.Command); ok && e.Tool == event.PhasePrepare {
+			commands = append(commands, command)
+		} else if saved, ok := e.Data.(*event.Checkpoint); ok && e.Tool == event.PhasePrepare {
+			changes = append(changes, saved.Changes...)
 		}
 	}
-}
-
-func (d *summary) preparation() {
-	p := d.prepared
-	if len(p.commands) == 0 {
+	if len(commands) == 0 {
 		return
 	}
 	d.WriteString("### Prepared by the task's commands\n\n")
-	for _, c := range p.commands[:min(len(p.commands), preparedCommands)] {
+	for _, c := range commands[:min(len(commands), preparedCommands)] {
 		d.printf("%s\n\n", mdCode(c.Name))
 		output := strings.TrimSpace(lastBytes(c.Output, d.room/12))
 		if last := strings.LastIndexByte(output, '\n') + 1; strings.HasPrefix(output[last:], "[exit status 0") {
@@ -81,21 +65,21 @@ func (d *summary) preparation() {
 			d.printf("%s\n", mdFence(lines, ""))
 		}
 	}
-	if excerpt := p.excerpt(d.room / 8); excerpt != "" {
+	if excerpt := changedLines(d.patch, changes, d.room/8); excerpt != "" {
 		d.printf("In the files that they changed:\n\n%s\n", mdFence(excerpt, "diff"))
 	}
 }
 
-// excerpt shows the changed lines of the prepared files. It passes over long ones, such as lock files.
-func (p preparation) excerpt(room int) string {
+// changedLines shows what the patch does to the files of the changes. It passes over long ones, such as lock files.
+func changedLines(patch []byte, changes []event.Change, room int) string {
 	var files []string
-	for section := range bytes.SplitSeq(p.patch, []byte("\ndiff --git ")) {
+	for section := range bytes.SplitSeq(patch, []byte("\ndiff --git ")) {
 		header, hunks, _ := bytes.Cut(section, []byte("\n@@ "))
 		_, name, _ := bytes.Cut(header, []byte("\n+++ b/"))
 		path := strings.TrimSuffix(string(name), "\t")
 		// The patch's paths start at the repository's root, and the log's at the workspace.
-		isPath := func(changed string) bool { return strings.HasSuffix("/"+path, "/"+changed) }
-		if !slices.ContainsFunc(p.changed, isPath) {
+		isPath := func(c event.Change) bool { return strings.HasSuffix("/"+path, "/"+c.Path) }
+		if !slices.ContainsFunc(changes, isPath) {
 			continue
 		}
 		rows := []string{path}

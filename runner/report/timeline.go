@@ -13,6 +13,7 @@ import (
 type thread struct {
 	label   string // "" for the main thread
 	setup   *event.ThreadStarted
+	spent   event.Usage
 	moments []moment
 	steps   []moment         // those of them that are replies
 	calls   map[string]*call // of the present step: some models number their calls anew in each
@@ -54,6 +55,7 @@ func threads(events []event.Event) []*thread {
 }
 
 func (t *thread) add(e event.Event) {
+	t.spent = t.spent.Plus(e.Spent())
 	switch data := e.Data.(type) {
 	case *event.ModelRequest:
 		clear(t.calls)
