@@ -142,7 +142,7 @@ func readPatch(dir string, allowFailed bool) (event.Result, []byte, error) {
 	} else if err != nil {
 		return result, nil, refuse(reason.BadRun, "%v", err)
 	}
-	good := result.ExitCode == 0 && (result.Status == event.Succeeded || result.Status == event.Skipped)
+	good := result.ExitCode == 0 && event.Passed(result.Status)
 	if !good && !allowFailed {
 		return result, nil, refuse(reason.RunFailed, "the run's status is %q", result.Status).
 			WithHint("--allow-failed takes its patch all the same")

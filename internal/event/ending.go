@@ -19,6 +19,9 @@ const (
 	Interrupted      Status = "interrupted" // never stored: it is the lack of a result
 )
 
+// Passed reports whether a run with this status exits 0.
+func Passed(status Status) bool { return status == Succeeded || status == Skipped }
+
 // Ending is an error that ends the run. Any floor may return one, or cancel
 // the run's context with one as the cause; no other error gets past a tool.
 type Ending struct {

@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"agentrun/internal/event"
 	"agentrun/internal/testenv"
 	"agentrun/runner"
 	"agentrun/runner/task"
@@ -22,7 +23,7 @@ func TestABatchNeedsNoProgress(t *testing.T) {
 	items, err := Run(t.Context(), Config{
 		Task: template, Items: filepath.Join(dir, "items.csv"), Run: runner.Options{Workspace: dir, Out: t.TempDir()},
 	})
-	if err != nil || len(items) != 1 || !passed(items[0].Result) {
+	if err != nil || len(items) != 1 || !event.Passed(items[0].Result.Status) {
 		t.Errorf("got %+v, %v", items, err)
 	}
 }

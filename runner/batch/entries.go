@@ -42,5 +42,5 @@ func (it item) isDone(result event.Result) bool {
 	if it.evaluated() {
 		return score.Of(result).Scored()
 	}
-	return passed(result)
+	return event.Passed(result.Status)
 }

@@ -133,7 +133,3 @@ func (f folder) spent(shard Shard) (costUSD float64) {
 	}
 	return costUSD
 }
-
-func passed(result event.Result) bool {
-	return result.Status == event.Succeeded || result.Status == event.Skipped
-}

@@ -75,9 +75,8 @@ func runBatch(c *cli.Context) error {
 		waitUnlessCancelled(ctx, func() { cfg.Progress.Finish(nil) })
 		return err
 	}
-	failed := slices.DeleteFunc(slices.Clone(items), func(item report.Item) bool {
-		return item.Result.Status == event.Succeeded || item.Result.Status == event.Skipped
-	})
+	passed := func(item report.Item) bool { return event.Passed(item.Result.Status) }
+	failed := slices.DeleteFunc(slices.Clone(items), passed)
 	var published []report.Published
 	for _, item := range items {
 		if cfg.Publish != nil && ctx.Err() == nil {

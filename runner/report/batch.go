@@ -84,9 +84,7 @@ func commonestFirst[K cmp.Ordered](counts map[K]int) []K {
 	return slices.SortedFunc(maps.Keys(counts), byCount)
 }
 
-func passed(item Item) bool {
-	return item.Result.Status == event.Succeeded || item.Result.Status == event.Skipped
-}
+func passed(item Item) bool { return event.Passed(item.Result.Status) }
 
 func statusWord(status event.Status) string {
 	return oneLine(cmp.Or(string(status), "not started"), 40)

@@ -108,7 +108,7 @@ func Mine(ctx context.Context, cfg MineConfig) (kept int, err error) {
 			if why.code == failsAfter {
 				finding.Output = strings.ToValidUTF8(m.printed[max(0, len(m.printed)-maxOutput):], "")
 			}
-			err = appendLine(filepath.Join(m.out, droppedFile), finding)
+			err = suiteError(rows.AppendLine(filepath.Join(m.out, droppedFile), finding))
 		case err == nil:
 			kept++
 		}
@@ -204,14 +204,12 @@ func (m *miner) examine(ctx context.Context, commit past.Commit, finding Finding
 	if err := os.WriteFile(filepath.Join(m.out, it.id, fixFile), fix, 0o644); err != nil {
 		return suiteError(err)
 	}
-	return appendLine(filepath.Join(m.out, itemsFile),
-		minedItem{it.id, it.source.Ref, commit.ID, commit.Message, checklist.Visible(t.Checks)})
+	line := minedItem{it.id, it.source.Ref, commit.ID, commit.Message, checklist.Visible(t.Checks)}
+	return suiteError(rows.AppendLine(filepath.Join(m.out, itemsFile), line))
 }
 
 // split parts what the commit changes in the workspace into tests and code.
-func (m *miner) split(
-	ctx context.Context, commit past.Commit,
-) (tests, code []past.Change, err error) {
+func (m *miner) split(ctx context.Context, commit past.Commit) (tests, code []past.Change, err error) {
 	changes, err := m.past.Changes(ctx, commit.Parents[0], commit.ID)
 	if err != nil {
 		return nil, nil, dropped{"unreadable", err.Error()}
@@ -337,14 +335,11 @@ func (m *miner) check(ctx context.Context, t *task.Task, patch []byte) (event.Re
 	return result, nil
 }
 
-func appendLine[T Finding | minedItem](path string, value T) error {
-	if err := rows.AppendLine(path, value); err != nil {
-		return suiteError(err)
-	}
-	return nil
-}
-
+// suiteError gives an error of writing the suite its reason code.
 func suiteError(err error) error {
+	if err == nil {
+		return nil
+	}
 	return reason.SuiteFailed.Wrap(fmt.Errorf("write the suite: %w", err)).
 		WithHint("--out must name a folder that can be written")
 }

@@ -77,7 +77,7 @@ type Run struct {
 
 // Passed reports whether the run exited 0.
 func (r Run) Passed() bool {
-	return r.Result.ExitCode == 0 && (r.Result.Status == event.Succeeded || r.Result.Status == event.Skipped)
+	return r.Result.ExitCode == 0 && event.Passed(r.Result.Status)
 }
 
 // Publisher publishes the runs of one task, with one set of variables.
