@@ -257,7 +257,11 @@ func (e *Edit) Move(source, destination string) error {
 		if err := e.permitWrite(member); err != nil {
 			return err
 		}
-		return e.permitWrite(e.w.locate(filepath.Join(to.abs, strings.TrimPrefix(member.abs, from.abs)), member.Dir))
+		moved := e.w.locate(filepath.Join(to.abs, strings.TrimPrefix(member.abs, from.abs)), member.Dir)
+		if err := e.permitWrite(moved); err != nil {
+			return err
+		}
+		return e.permitContent(member, moved)
 	})
 	if err != nil {
 		return err
@@ -277,6 +281,22 @@ func (e *Edit) Move(source, destination string) error {
 		}
 		return os.Rename(from.abs, to.abs)
 	}, from, to)
+	return nil
+}
+
+// permitContent refuses beforehand to move a secret into the patch. Afterwards, an ignored source couldn't be put back.
+func (e *Edit) permitContent(from, to resolvedPath) error {
+	if !to.inside() || e.w.cfg.Tracker.Ignored(to.Name, to.Dir) {
+		return nil
+	}
+	file, err := os.OpenFile(from.abs, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil // a link has no content, and the move reports any other fault
+	}
+	defer file.Close()
+	if secret, _ := e.w.Masker().Find(file); secret != "" {
+		return record(e.ctx, to.action(policy.Write), secretDenial(from.Name, secret))
+	}
 	return nil
 }
 

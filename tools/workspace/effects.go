@@ -181,8 +181,7 @@ func (w *Workspace) judge(
 		}
 		switch {
 		case secret != "":
-			decision = denial(secretRule, change.Path,
-				change.Path+" holds the value of "+secret+", which must stay out of the patch")
+			decision = secretDenial(change.Path, secret)
 		case decision.Allowed:
 			continue
 		}
@@ -243,6 +242,10 @@ func (w *Workspace) secretIn(change checkpoint.Change) (string, error) {
 		}
 	}
 	return "", nil
+}
+
+func secretDenial(path, secret string) policy.Decision {
+	return denial(secretRule, path, path+" holds the value of "+secret+", which must stay out of the patch")
 }
 
 func maskDenial(subject string) policy.Decision {
