@@ -103,7 +103,7 @@ func (r *run) warnOfUnseenChanges(ctx context.Context) {
 	}
 	if r.checkout.Sandbox != nil && r.checkout.Sandbox.Stashed() {
 		event.Warn(ctx, "the model left changes in git's stash, so they are not in the files; "+
-			"if uncommitted work was among them, agentrun rollback brings it back")
+			"agentrun rollback brings back any uncommitted work among them, but not the ignored files that git stash --all takes")
 	}
 }
 

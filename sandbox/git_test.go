@@ -34,6 +34,18 @@ func staysTheSame(t *testing.T, dir string) {
 	t.Cleanup(func() { equal(t, dir, list(), before) })
 }
 
+func TestSharedModelCannotPopTheUsersStash(t *testing.T) {
+	everywhere(t, func(t *testing.T, backend string) {
+		workspace := testenv.Repo(t, map[string]string{"a": "1\n"})
+		testenv.WriteFiles(t, workspace, map[string]string{"a": "shelved\n"})
+		testenv.Git(t, workspace, "stash", "-q")
+		testenv.Git(t, workspace, "pack-refs", "--all")
+		f := setUp(t, Config{Backend: backend, Workspace: workspace})
+		equal(t, "nothing saved", f.model("git stash -q; git stash pop -q 2>/dev/null || true; cat a"), "1\n")
+		equal(t, "its own", f.model("echo 2 > a; git stash -q; git stash pop -q; git stash list; cat a"), "2\n")
+	})
+}
+
 func TestSharedModelHasItsOwnGit(t *testing.T) {
 	everywhere(t, func(t *testing.T, backend string) {
 		workspace := testenv.Repo(t, map[string]string{"a": "1\n", "sub/b": "1\n"})

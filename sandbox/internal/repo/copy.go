@@ -35,9 +35,8 @@ type Copy struct {
 	Lender        string   // where commands find the borrowed folders: Original, or a place to mount them
 	Borrowed      []string // relative to Original, and to Lender
 
-	source    *os.Root
-	tokens    []string
-	stashSize int64
+	source *os.Root
+	tokens []string
 }
 
 // Make fills c.Dir. It takes the credentials out of the token files.
@@ -49,15 +48,11 @@ func (c *Copy) Make(tokenFiles []string) (err error) {
 	}
 	defer func() { _ = c.source.Close() }()
 	c.tokens = tokenFiles
-	err = c.copyFolder(".", c.copyGitPart)
-	c.stashSize = c.stashLogSize()
-	return err
+	return c.copyFolder(".", c.copyGitPart)
 }
 
 // Stashed reports whether commands have put something in the stash, and left it there.
-func (c *Copy) Stashed() bool { return c.stashLogSize() > c.stashSize }
-
-func (c *Copy) stashLogSize() int64 { return layer.Lstat(filepath.Join(c.Dir, "logs/refs/stash")).Size }
+func (c *Copy) Stashed() bool { return layer.Lstat(filepath.Join(c.Dir, "logs/refs/stash")).Size > 0 }
 
 // copyFolder copies a folder's files and links, and leaves each folder in it to copySubfolder.
 func (c *Copy) copyFolder(dir string, copySubfolder func(name string) error) error {
@@ -68,6 +63,7 @@ func (c *Copy) copyFolder(dir string, copySubfolder func(name string) error) err
 	for _, entry := range entries {
 		var err error
 		switch name := filepath.Join(dir, entry.Name()); {
+		case strings.HasSuffix("/"+name, "/refs/stash"): // after a stash that saved nothing, a pop would take the user's
 		case entry.IsDir():
 			err = copySubfolder(name)
 		case entry.Type() == fs.ModeSymlink:
