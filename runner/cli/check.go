@@ -110,6 +110,10 @@ func normalizePatch(patch []byte) (_ []byte, err error) {
 			return nil, usage("write one with: git diff --binary --no-color BASE HEAD > FILE",
 				"--patch: the file holds no git diff")
 		}
+		if bytes.Contains(patch[:i], []byte("\n@@ -")) {
+			return nil, usage("indent it, or write the patch with: git diff --binary BASE HEAD > FILE",
+				"--patch: the text before the git diff holds another diff, which git would apply too")
+		}
 		patch = patch[i+1:]
 	}
 	// Git ends its own lines with LF alone, so a CR on the first means that every line has been given one.
