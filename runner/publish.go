@@ -21,7 +21,7 @@ const maxPublishedLog = 256 << 20
 type PublishOptions struct {
 	DryRun      bool         // look, and change nothing
 	AllowFailed bool         // open a draft for the patch of a run that didn't exit 0
-	Notify      func(string) // is told of each wait for the forge
+	Notify      func(string) // is told of each wait for the forge, and of each warning
 }
 
 // Publisher takes the runs of a task to its forge. It trusts nothing in a run folder, and runs nothing.

@@ -80,14 +80,22 @@ func testOddResults(t *testing.T, s *forgeSite) {
 
 // testOddNames has a task whose name is no branch's, and whose prepare does all of the work.
 func testOddNames(t *testing.T, s *forgeSite) {
-	s.publishes("pull_request: {reviewers: ['@person', org/team]}", "skip_if: 'true'", "checks: ['true']")
+	reviewers, want := "['@person', org/team]", "[person team]"
+	if s.Kind == "gitlab" { // it has no teams as reviewers
+		reviewers, want = "['@person']", "[person]"
+	}
+	s.publishes("pull_request: {reviewers: "+reviewers+"}", "skip_if: 'true'", "checks: ['true']")
 	s.task = s.Task(t, strings.Replace(contentOf(t, s.task), "name: nightly", "name: 'deps..all.lock'", 1))
 	s.publish(s.run(upgradeTo(2)), 0, "created")
 	pull := s.requireStates("open")
 	requireHolds(t, pull.Branch, "agentrun/deps-all-lock-")
 	requireLacks(t, strings.ToLower(pull.Body), "skipped")
+	dir := s.run(upgradeTo(2))
+	s.task = s.Task(t, strings.Replace(contentOf(t, s.task), "deps..all.lock", "another", 1))
+	out, _ := s.Command("publish", dir, "--task", s.task, "--dry-run").CombinedOutput()
+	requireHolds(t, string(out), `a run of the task "deps..all.lock"`)
 	if s.Kind != "gitea" { // there the repository belongs to no organisation, so it has no teams
-		requireEqual(t, fmt.Sprint(pull.Reviewers), "[person team]")
+		requireEqual(t, fmt.Sprint(pull.Reviewers), want)
 	}
 }
 

@@ -80,6 +80,11 @@ func testUncommittedFix(t *testing.T, s *forgeSite) {
 		s.git("reset", "-q", "--hard")
 		s.publish(s.run("true"), 0, "closed")
 	}
+
+	// Nor is there nothing to do if the checks pass only with a file that no patch carries.
+	s.publishes("pull_request: {}", `checks: [{run: 'test -e "$TMPDIR/fix" && printf "1..1\nok 1\n"', report: stdout}]`)
+	s.publish(s.run(`touch "$TMPDIR/fix" fix`), 0, "created")
+	s.publishNothing(s.run(`touch "$TMPDIR/fix"`), 0, "skipped")
 }
 
 func testPeopleDecide(t *testing.T, s *forgeSite) {

@@ -61,7 +61,7 @@ type Config struct {
 
 	DryRun      bool
 	AllowFailed bool
-	Notify      func(string) // is told of each wait
+	Notify      func(string) // is told of each wait, and of a run that is another task's
 }
 
 // Run is what a run folder holds. None of it is trusted.
@@ -184,6 +184,10 @@ func (s skip) Error() string { return string(s) }
 
 // Publish returns an outcome for each thing that the task publishes, up to the first that fails.
 func (p *Publisher) Publish(ctx context.Context, run Run) (outcomes []report.Published) {
+	if run.Result.Task != p.Task.Name {
+		p.Notify(fmt.Sprintf("warning: this is a run of the task %.80q, and is published as one of %q",
+			p.mask.String(run.Result.Task), p.Task.Name))
+	}
 	run.Result.Task = p.Task.Name
 	for _, target := range p.targets() {
 		out := p.outcome(target.kind)

@@ -133,14 +133,13 @@ func (s *pullStep) contains(ctx context.Context, head, commit plumbing.Hash) (bo
 
 // skipSuperseded skips the run if the open pull request comes from one on a later commit of the base branch.
 func (s *pullStep) skipSuperseded(ctx context.Context, base plumbing.Hash) error {
-	head := s.refs.Tip(s.base)
-	if s.open == nil || !s.tip.ours || base == head || base == s.tip.parent {
+	if s.open == nil || !s.tip.ours || base == s.refs.Tip(s.base) || base == s.tip.parent {
 		return nil
 	}
 	if later, err := s.contains(ctx, s.tip.parent, base); !later || err != nil {
 		return err
 	}
-	if onBase, err := s.contains(ctx, head, s.tip.parent); !onBase || err != nil {
+	if onBase, err := s.contains(ctx, s.refs.Tip(s.base), s.tip.parent); !onBase || err != nil {
 		return err
 	}
 	return skip("the pull request holds a run on a later commit")
@@ -167,7 +166,7 @@ func (s *pullStep) submit(ctx context.Context) error {
 	want.Commit = digest(base.String(), proposed.tree.String())
 	verdict := fmt.Sprint(s.run.Passed(), s.run.Result.Verified)
 	want.Content = digest(want.Commit, s.title(), s.base, want.Closes, verdict)
-	if err := s.skipHandled(ctx, want, base); err != nil {
+	if err := s.skipHandled(ctx, want, proposed); err != nil {
 		return err
 	}
 	if err := s.push(ctx, proposed, want); err != nil {
@@ -177,12 +176,16 @@ func (s *pullStep) submit(ctx context.Context) error {
 }
 
 // skipHandled skips a patch that needs no pull request, because people or a later run have dealt with it.
-func (s *pullStep) skipHandled(ctx context.Context, want marker, base plumbing.Hash) error {
+func (s *pullStep) skipHandled(ctx context.Context, want marker, proposed *proposal) error {
+	base := proposed.parent
 	if err := s.skipSuperseded(ctx, base); err != nil || s.mark.Change == want.Change {
 		return err
 	}
-	for _, pull := range s.pulls {
+	for i, pull := range s.pulls {
 		mark := pullMarker(pull)
+		if i == 0 && mark.Change == "" && s.holds(proposed) { // a person has replaced its description
+			mark = want
+		}
 		if isOpen(pull) || mark.Change != want.Change || mark.Withdrawn && pull.State == forge.Closed {
 			continue
 		}
@@ -202,9 +205,14 @@ func (s *pullStep) skipHandled(ctx context.Context, want marker, base plumbing.H
 	return nil
 }
 
+// holds reports whether the branch is the proposed commit already.
+func (s *pullStep) holds(proposed *proposal) bool {
+	return s.tip.ours && s.tip.parent == proposed.parent && s.tip.tree == proposed.tree
+}
+
 func (s *pullStep) push(ctx context.Context, proposed *proposal, want marker) error {
 	switch {
-	case s.tip.ours && s.tip.parent == proposed.parent && s.tip.tree == proposed.tree:
+	case s.holds(proposed):
 		return nil
 	case s.tip.foreign() && s.mark.Commit == want.Commit: // someone has added to the commit of this very patch
 		return nil

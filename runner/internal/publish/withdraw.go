@@ -18,6 +18,8 @@ func (s *pullStep) withdraw(ctx context.Context) error {
 		return skip("the patch carries none of the run's changes")
 	case s.open == nil:
 		return s.finishWithdrawal(ctx)
+	case s.run.Result.Proof != nil && s.run.Result.Proof.Before == event.BeforeFailed:
+		return skip("the patch is empty, but the checks fail on the base, so it stays open")
 	case s.tip.foreign():
 		return skip("there is nothing to do, but the branch has someone else's commits, so it stays open")
 	case slices.Contains(s.run.Result.Uncommitted, event.AnyStaged):
