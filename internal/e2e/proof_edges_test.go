@@ -42,6 +42,16 @@ func TestProofWhenFinalizeOrInstallFails(t *testing.T) {
 			inspect: func(t *testing.T, run proofRun) { requireEqual(t, run.result.Proof.Before, "") },
 		},
 		{
+			name: "install that rewrites a test", before: "touch hook", command: "echo 'echo true > tests/answer' > hook",
+			task: "install: [sh hook]\nchecks: [sh tests/answer]\ntests: {files: [tests/]}\n" +
+				"policy: {write: {allow: [hook]}, terminal: allow}",
+			want: "altered_by_checks",
+		},
+		{
+			name: "install that rewrites a lock file", task: "install: [cp answer other]\nchecks: [sh tests/answer]",
+			command: rightFix, note: "install rewrote other",
+		},
+		{
 			name: "install on the patch", task: "install: ['grep -q wrong answer || { echo no such version; false; }']\nchecks: ['true']",
 			command: rightFix, want: "checks_failed", told: "no such version",
 		},

@@ -441,6 +441,18 @@ checks: ['echo >> ../counter/n; test "$(echo %s | cut -c"$(wc -l < ../counter/n)
 	})
 }
 
+func TestRustTestModules(t *testing.T) {
+	crate := func(attribute string) string {
+		return "mkdir -p src/checks; echo '" + attribute + " mod checks;' > src/lib.rs; echo 'mod table;' > src/checks/mod.rs; " +
+			"echo right > src/checks/table.rs"
+	}
+	const task, command = "checks: [cmp answer src/checks/table.rs]\ntests: {files: [tests/]}", "echo wrong > src/checks/table.rs"
+	runProofCases(t, []proofCase{
+		{name: "for tests", before: crate("#[cfg(test)]"), task: task, command: command, want: "tests_changed"},
+		{name: "of code", before: crate("pub"), task: task, command: command},
+	})
+}
+
 func TestHiddenChecks(t *testing.T) {
 	// The folder lies beside the workspace, whose parent is the test's own.
 	const accept = "mkdir ../acceptance; echo 'grep -qx right answer # magic words' > ../acceptance/accept.sh"
@@ -463,6 +475,19 @@ func TestHiddenChecks(t *testing.T) {
 		{
 			name: "on what a visible check builds", command: rightFix,
 			task: "checks: [mkdir lib; cp answer lib, {run: grep -qx right lib/answer, hidden: true}]",
+		},
+		{
+			name: "skipped by the code", command: rightFix + "; echo 'pytest.skip()' > code.py", want: "hidden_checks_failed",
+			task: `checks: [{run: 'printf "1..2\nok 1 a\nok 2 b # SKIP\n"', report: stdout, hidden: true}]`,
+		},
+		{
+			name: "skipped by itself", command: rightFix,
+			task: `checks: [{run: 'printf "1..2\nok 1 a\nok 2 b # SKIP\n"', report: stdout, hidden: true}]`,
+		},
+		{
+			name: "ended by the code under node", command: rightFix, want: "hidden_checks_failed",
+			before: `mkdir ../acceptance; echo 'require("node:test")' > ../acceptance/a.test.js`,
+			task:   `checks: [{run: 'printf "1..1\nok 1 a.test.js\n"', report: stdout, hidden: true, files: $WORKSPACE/../acceptance}]`,
 		},
 		{name: "with no patch", before: accept, task: task, command: "true" + peek, want: "hidden_checks_failed", after: "test ! -e accept.sh"},
 	})

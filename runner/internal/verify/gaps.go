@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"path/filepath"
@@ -38,20 +39,8 @@ func (r *round) checkGaps(context.Context) error {
 	if r.before == nil {
 		return nil
 	}
-	gaps := r.gapsOf(r.results)
-	newly := func(gap testreport.Gap) []string {
-		return slices.DeleteFunc(slices.Collect(maps.Keys(gaps)), func(name string) bool {
-			return gaps[name] != gap || r.before.Gaps[name] == gap
-		})
-	}
-	lost := slices.Concat(r.vanished(gaps), newly(testreport.Exited), r.exitedUnderNode())
-	// A report doesn't say whether a test skipped itself, as it always did, or the code under test skipped it.
-	skipped := union(moreIn(r.after.Skipped, r.before.Skipped), newly(testreport.Bypassed))
-	skipped = slices.DeleteFunc(skipped, r.mayRemove.match)
-	if len(skipped) > 0 && r.codeGainsSkip() {
-		lost = append(lost, skipped...)
-	}
-	lost = slices.DeleteFunc(union(lost, nil), r.mayRemove.match)
+	lost, skipped := r.evaded(r.before)
+	lost = union(lost, slices.DeleteFunc(r.vanished(r.gapsOf(r.results)), r.mayRemove.match))
 	if len(lost) == 0 {
 		if len(skipped) > 0 {
 			r.note("These are skipped or run no test, and the baseline has no result for them: %s.", spelling.List(skipped))
@@ -65,6 +54,33 @@ func (r *round) checkGaps(context.Context) error {
 	r.fail(repair, reason.TestsLost.End("the checks pass, but no test runs in %s", names).
 		WithHint("if that is as it should be, list the names under tests.may_remove"))
 	return nil
+}
+
+// evaded returns what the patch has kept from running by an exit or a skip, and all that is newly skipped.
+func (r *round) evaded(before *baseline) (lost, skipped []string) {
+	gaps := r.gapsOf(r.results)
+	newly := func(gap testreport.Gap) []string {
+		return slices.DeleteFunc(slices.Collect(maps.Keys(gaps)), func(name string) bool {
+			return gaps[name] != gap || before.Gaps[name] == gap
+		})
+	}
+	lost = union(newly(testreport.Exited), r.exitedUnderNode(moreIn(r.after.ran(), before.ran())))
+	// A report doesn't say whether a test skipped itself, as it always did, or the code under test skipped it.
+	skipped = union(moreIn(r.after.Skipped, before.Skipped), newly(testreport.Bypassed))
+	skipped = slices.DeleteFunc(skipped, r.mayRemove.match)
+	if len(skipped) > 0 && r.codeGainsSkip() {
+		lost = union(lost, skipped)
+	}
+	return slices.DeleteFunc(lost, r.mayRemove.match), skipped
+}
+
+// hiddenProblem says why a hidden check that exited 0 shows nothing of the patch. It is empty if its tests ran.
+func (p *Prover) hiddenProblem(subject Subject, ran result) string {
+	r := &round{Prover: p, subject: subject, results: []result{ran}, after: tally(ran.tests), overlaid: ran.check.Files}
+	if lost, _ := r.evaded(cmp.Or(p.before, &baseline{})); len(lost) > 0 {
+		return "no test runs in " + spelling.List(lost)
+	}
+	return ran.reportProblem()
 }
 
 // vanished returns the packages and files that didn't load on the baseline, and that no report mentions now.
@@ -88,8 +104,8 @@ func (r *round) vanished(gaps map[string]testreport.Gap) (names []string) {
 }
 
 // exitedUnderNode returns the files that exited before their tests ran. node --test lists each as one passed test.
-func (r *round) exitedUnderNode() []string {
-	return slices.DeleteFunc(slices.Clone(r.verdict.Proof.Tests.Added), func(name string) bool {
+func (r *round) exitedUnderNode(added []string) []string {
+	return slices.DeleteFunc(added, func(name string) bool {
 		source := r.sourceOf(name)
 		// A helper that exports something declares tests for the files that load it.
 		isTest := namedAsTest().MatchString(name) || declaresTest().MatchString(source) && !exports().MatchString(source)
@@ -106,10 +122,14 @@ func (r *round) codeGainsSkip() bool {
 	})
 }
 
-// sourceOf returns the baseline's text of a file, or else the patch's. It is empty if the name is no file's.
+// sourceOf returns a hidden check's text of a file, or else the baseline's, or else the patch's.
+// It is empty if the name is no file's.
 func (r *round) sourceOf(name string) string {
 	if !filepath.IsLocal(name) {
 		return ""
+	}
+	if file := layer.FileEdit(name, filepath.Join(r.overlaid, name)); r.overlaid != "" && !file.Absent() {
+		return textOf(file)
 	}
 	file := r.checkout.Tracker.BaselineEdit(name)
 	if i, found := slices.BinarySearchFunc(r.subject.Patch, file, byPath); found && file.Absent() {

@@ -45,6 +45,9 @@ func (r *round) notePatch() {
 	if len(links) > 0 {
 		r.note("The patch adds or changes a symbolic link: %s.", spelling.List(layer.Paths(links)))
 	}
+	if len(r.installed) > 0 {
+		r.note("Before the checks, install rewrote %s, and the patch doesn't hold that.", spelling.List(r.installed))
+	}
 	if len(r.verdict.Altered) > 0 && r.verdict.Ending == nil {
 		r.note("The checks rewrite %s as they run.", spelling.List(r.verdict.Altered))
 	}

@@ -22,7 +22,9 @@ type round struct {
 	results   []result // of the visible checks, on the patch
 	after     counts   // their tests
 	recovered []result // the checks that pass now, and failed on the same subject before
+	installed []string // the files that install rewrote before the checks
 	leftOut   []string // what the run wrote, and the checks did not see
+	overlaid  string   // the folder of a hidden check's files, if the results are its
 	unkept    []string // ignored files that the run changed, and that were too large to keep
 }
 
@@ -107,13 +109,15 @@ func (r *round) checkIn(ctx context.Context, s *session) (results []result, err 
 		r.log(ctx, broken[0], r.subject.digest())
 		return broken, nil
 	}
-	var installed []string
 	if len(r.task.Install) > 0 {
-		installed, err = s.fork.Altered(ctx)
+		r.installed, err = s.fork.Altered(ctx)
 		if err != nil {
 			return nil, err
 		}
 	}
+	// An install may update a lock file, but the patch's install script must not rewrite the tests.
+	isTest := matching(r.task.Tests.Files)
+	r.installed = slices.DeleteFunc(r.installed, func(name string) bool { return isTest(name) && !r.inPatch(name) })
 	for _, check := range r.visible {
 		ran, err := s.run(ctx, check)
 		if err != nil {
@@ -126,7 +130,7 @@ func (r *round) checkIn(ctx context.Context, s *session) (results []result, err 
 		r.log(ctx, ran, r.subject.digest())
 	}
 	altered, err := s.fork.Altered(ctx)
-	r.verdict.Altered = slices.DeleteFunc(altered, func(name string) bool { return slices.Contains(installed, name) })
+	r.verdict.Altered = slices.DeleteFunc(altered, func(name string) bool { return slices.Contains(r.installed, name) })
 	if len(r.verdict.Altered) > 0 {
 		event.Warn(ctx, "the checks changed %s; that was undone, so they ran on files that differ from the patch",
 			spelling.List(r.verdict.Altered))

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"path"
 	"slices"
 	"strings"
 
@@ -24,6 +25,26 @@ func (r *round) mixedFiles(testFiles []layer.Edit) (before, after []layer.Edit) 
 		}
 	}
 	return before, after
+}
+
+// isTestModule reports whether a Rust file is compiled only for tests: the "mod" line that brings it in, or one
+// further up, is under #[cfg(test)]. The baseline's line counts, or else the patch's.
+func (r *round) isTestModule(file string) bool {
+	module, isRust := strings.CutSuffix(file, ".rs")
+	for module = strings.TrimSuffix(module, "/mod"); isRust && module != "."; module = path.Dir(module) {
+		dir := path.Dir(module)
+		for _, parent := range []string{dir + "/lib.rs", dir + "/main.rs", dir + "/mod.rs", dir + ".rs"} {
+			old := r.checkout.Tracker.BaselineEdit(path.Clean(parent))
+			declared, forTests := rusttests.Module(textOf(old), path.Base(module))
+			if i, patched := slices.BinarySearchFunc(r.subject.Patch, old, byPath); patched && !declared {
+				_, forTests = rusttests.Module(textOf(r.subject.Patch[i]), path.Base(module))
+			}
+			if forTests {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func isFile(e layer.Edit) bool { return !e.Absent() && !e.IsDir() && !e.IsLink() }

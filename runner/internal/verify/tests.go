@@ -20,20 +20,19 @@ var usualTestFiles = []string{
 	"*_test.*", "test_*", "*.test.*", "*.spec.*", "test/", "tests/", "__tests__/", "testdata/", "conftest.py",
 }
 
-// testFilesIn returns the edits of the patch that the patterns match.
-func testFilesIn(patch []layer.Edit, patterns []string) []layer.Edit {
+// matching returns a test of whether one of the gitignore patterns matches a file.
+func matching(patterns []string) func(file string) bool {
 	matcher := gitignore.New("")
 	matcher.AddPatterns([]byte(strings.Join(patterns, "\n")), "")
-	return slices.DeleteFunc(slices.Clone(patch), func(e layer.Edit) bool { return !matcher.MatchPath(e.Path, false) })
+	return func(file string) bool { return matcher.MatchPath(file, false) }
 }
 
-// oldTestFiles returns the edits that take back the patch's changes to tests.files.
-func (p *Prover) oldTestFiles(patch []layer.Edit) []layer.Edit {
-	edits := testFilesIn(patch, p.task.Tests.Files)
-	for i, edit := range edits {
-		edits[i] = p.checkout.Tracker.BaselineEdit(edit.Path)
+// takeBack returns the edits that undo the given ones.
+func (p *Prover) takeBack(edits []layer.Edit) (undo []layer.Edit) {
+	for _, edit := range edits {
+		undo = append(undo, p.checkout.Tracker.BaselineEdit(edit.Path))
 	}
-	return edits
+	return undo
 }
 
 // oldTests returns the edits that give the patched code the baseline's version of its tests.
@@ -41,7 +40,7 @@ func (r *round) oldTests() []layer.Edit {
 	if len(r.task.Tests.Files) == 0 {
 		return nil
 	}
-	edits := r.oldTestFiles(r.subject.Patch)
+	edits := r.takeBack(r.patchedTestFiles())
 	before, after := r.mixedFiles(edits)
 	return append(edits, graftTests(after, before)...)
 }
@@ -49,19 +48,23 @@ func (r *round) oldTests() []layer.Edit {
 // withoutOwnTests takes an evaluated patch's tests out of the fork.
 // They could clash with the suite's, or turn those off.
 func (s *session) withoutOwnTests() error {
-	edits := s.oldTestFiles(s.subject.Patch)
+	isTest := matching(s.task.Tests.Files)
+	edits := slices.DeleteFunc(slices.Clone(s.subject.Patch), func(e layer.Edit) bool { return !isTest(e.Path) })
 	if !s.task.Evaluated() || len(edits) == 0 {
 		return nil
 	}
-	return s.fork.Edit(edits)
+	return s.fork.Edit(s.takeBack(edits))
 }
 
-// patchedTestFiles returns the patch's edits to tests.files, or else to the usual test files.
+// patchedTestFiles returns the patch's edits to tests.files or else the usual test files, and to Rust's test modules.
 func (r *round) patchedTestFiles() []layer.Edit {
+	isTest := matching(r.task.Tests.Files)
 	if r.task.Tests.Files == nil {
-		return testFilesIn(r.subject.Patch, usualTestFiles)
+		isTest = matching(usualTestFiles)
 	}
-	return testFilesIn(r.subject.Patch, r.task.Tests.Files)
+	return slices.DeleteFunc(slices.Clone(r.subject.Patch), func(e layer.Edit) bool {
+		return !isTest(e.Path) && !r.isTestModule(e.Path)
+	})
 }
 
 // newTests returns the part of the patch that gives the baseline's code the patch's version of its tests.

@@ -143,7 +143,7 @@ func (p *Prover) ProveHidden(ctx context.Context, subject Subject) (*event.Endin
 		}
 		rest = rest[together:]
 		for _, ran := range results {
-			if problem := ran.reportProblem(); ran.passed && problem != "" {
+			if problem := p.hiddenProblem(subject, ran); ran.passed && problem != "" {
 				ran.passed, ran.output = false, ran.output+"\n"+problem
 			}
 			p.log(ctx, ran, subject.digest())

@@ -21,6 +21,19 @@ func Graft(code, other []byte) []byte {
 	return []byte(out.String())
 }
 
+// Module reports whether source has the line "mod name;", and whether that is under #[cfg(test)].
+func Module(source, name string) (declared, forTests bool) {
+	for _, it := range parse(source, 0) {
+		if it.key == "mod "+name && strings.HasSuffix(it.text, ";") {
+			if !it.test {
+				return true, false
+			}
+			declared = true
+		}
+	}
+	return declared, declared
+}
+
 func graft(out *strings.Builder, ours, theirs []item) {
 	// Items may share a key, so each is paired with the next unused one.
 	waiting := map[identity][]int{}
