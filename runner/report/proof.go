@@ -95,14 +95,14 @@ type testList struct {
 	Names []string
 }
 
-// testLists returns those that aren't empty. Only a verified run has fixed or added anything.
+// testLists returns those that aren't empty. Only a verified patch has fixed or added anything.
 func testLists(res event.Result) []testList {
 	if res.Proof == nil {
 		return nil
 	}
 	tests := res.Proof.Tests
 	lists := []testList{{"Tests that no longer run", bad, tests.Lost}}
-	if res.Verified {
+	if res.Verified && res.Changed {
 		lists = append(lists, testList{"Tests that the patch fixes", good, tests.Fixed})
 		lists = append(lists, testList{"New tests", good, tests.Added})
 	}
