@@ -26,7 +26,7 @@ func modelsOf(t *task.Task) []task.Model {
 
 // keyVariables names the environment variables that no command gets.
 func keyVariables(t *task.Task) []string {
-	keys := t.TokenVariables()
+	keys := append(t.TokenVariables(), t.Withheld...)
 	if t.Agent != nil {
 		return append(keys, t.Agent.PassEnv...)
 	}

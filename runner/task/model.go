@@ -180,6 +180,10 @@ func (t *Task) resolveKeyCommand(argv []string) []string {
 func (b *binding) applyModelFlags() {
 	t := b.task
 	if id := b.opts.Model; id != "" {
+		for _, m := range t.models() {
+			t.Withheld = slices.Concat(t.Withheld, provider.SecretVariables(m.Config()))
+		}
+		t.Withheld = slices.DeleteFunc(t.Withheld, func(name string) bool { return slices.Contains(t.PassEnv, name) })
 		t.Model, t.FallbackModels, t.Compaction.Model, t.Agent = splitModel(id), nil, nil, nil
 		if len(t.Attempts.Models) > 0 {
 			t.Attempts.Count, t.Attempts.Models = len(t.Attempts.Models), nil

@@ -65,6 +65,9 @@ type Task struct {
 	// Sources are the absolute paths of the other files that the task read.
 	Sources []string `json:"sources,omitzero" is:"derived"`
 
+	// Withheld names the keys and tokens of the parts that a flag or an evaluation has replaced. They stay secret.
+	Withheld []string `json:"withheld,omitzero" is:"derived"`
+
 	// Concealed is set for a run on an item of an evaluation: the folders that may hold the item's answer.
 	Concealed []string `json:"concealed,omitzero" is:"derived"`
 	// ItemSHA256 is set for such a run too: a digest of what it takes from the item's folder.

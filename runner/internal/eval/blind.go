@@ -22,7 +22,7 @@ import (
 func onItem(t *task.Task, it item, concealed []string) *task.Task {
 	own := *t
 	own.Workspace = task.Workspace{Repo: it.source.Repo, Ref: it.source.Ref, Ignore: t.Workspace.Ignore}
-	own.Concealed, own.Publish = concealed, nil
+	own.Concealed, own.Publish, own.Withheld = concealed, nil, append(t.TokenVariables(), t.Withheld...)
 	own.SkipIf = nil // an item is known to need work, though the visible checks may well pass
 	own.Checks = slices.Clone(t.Checks)
 	checks := it.checks
