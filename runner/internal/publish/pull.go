@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -60,6 +61,10 @@ func (s *pullStep) update(ctx context.Context) error {
 	}
 	if len(s.run.Patch) == 0 {
 		return s.withdraw(ctx)
+	}
+	// The run's own job may not have known the token, and so not have kept it out.
+	if secret, _ := s.mask.Find(bytes.NewReader(s.run.Patch)); secret != "" {
+		return reason.Denied.End("the patch is refused: it holds the value of %s", secret)
 	}
 	return s.submit(ctx)
 }
