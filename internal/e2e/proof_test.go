@@ -450,6 +450,11 @@ func TestRustTestModules(t *testing.T) {
 	runProofCases(t, []proofCase{
 		{name: "for tests", before: crate("#[cfg(test)]"), task: task, command: command, want: "tests_changed"},
 		{name: "of code", before: crate("pub"), task: task, command: command},
+		{
+			// Like the compiler, the check fails on a module that is declared and has no file.
+			name: "of a new file", task: "checks: ['test ! -e src/new.rs || test -e src/new/cases.rs']\ntests: {files: [tests/]}",
+			command: "mkdir -p src/new; echo '#[cfg(test)] mod cases;' > src/new.rs; touch src/new/cases.rs",
+		},
 	})
 }
 

@@ -28,7 +28,8 @@ func (r *round) mixedFiles(testFiles []layer.Edit) (before, after []layer.Edit) 
 }
 
 // isTestModule reports whether a Rust file is compiled only for tests: the "mod" line that brings it in, or one
-// further up, is under #[cfg(test)]. The baseline's line counts, or else the patch's.
+// further up, is under #[cfg(test)]. The baseline's line counts, or else one that the patch adds to an old file.
+// A new file keeps its tests, so it would not build without their module.
 func (r *round) isTestModule(file string) bool {
 	module, isRust := strings.CutSuffix(file, ".rs")
 	for module = strings.TrimSuffix(module, "/mod"); isRust && module != "."; module = path.Dir(module) {
@@ -36,7 +37,7 @@ func (r *round) isTestModule(file string) bool {
 		for _, parent := range []string{dir + "/lib.rs", dir + "/main.rs", dir + "/mod.rs", dir + ".rs"} {
 			old := r.checkout.Tracker.BaselineEdit(path.Clean(parent))
 			declared, forTests := rusttests.Module(textOf(old), path.Base(module))
-			if i, patched := slices.BinarySearchFunc(r.subject.Patch, old, byPath); patched && !declared {
+			if i, patched := slices.BinarySearchFunc(r.subject.Patch, old, byPath); patched && isFile(old) && !declared {
 				_, forTests = rusttests.Module(textOf(r.subject.Patch[i]), path.Base(module))
 			}
 			if forTests {
