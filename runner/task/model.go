@@ -183,6 +183,9 @@ func (b *binding) applyModelFlags() {
 		for _, m := range t.models() {
 			t.Withheld = slices.Concat(t.Withheld, provider.SecretVariables(m.Config()))
 		}
+		if t.Agent != nil {
+			t.Withheld = slices.Concat(t.Withheld, t.Agent.PassEnv)
+		}
 		t.Withheld = slices.DeleteFunc(t.Withheld, func(name string) bool { return slices.Contains(t.PassEnv, name) })
 		t.Model, t.FallbackModels, t.Compaction.Model, t.Agent = splitModel(id), nil, nil, nil
 		if len(t.Attempts.Models) > 0 {
