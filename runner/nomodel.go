@@ -97,7 +97,7 @@ func (r *run) judgeGiven() (verify.Subject, error) {
 	judge := &Judge{plan: r.plan, checkout: r.checkout}
 	plan, err := judge.judgePatch(patch, r.checkout.Root)
 	if reason.Conflict.Is(err) {
-		const hint = "check out the commit that the patch was made from, without the patch"
+		const hint = "check out the commit that the patch was made from, without the patch; a diff needs its context lines"
 		return verify.Subject{}, reason.Conflict.Wrap(err).WithHint(hint)
 	} else if err != nil {
 		return verify.Subject{}, err

@@ -16,6 +16,7 @@ import (
 type tap struct {
 	// afterLastPlan is how much input follows the last plan. With no plan ahead, "ok 1" is any program's line.
 	afterLastPlan int
+	seen          bool
 }
 
 var (
@@ -43,9 +44,10 @@ func newTAP(input string) *tap {
 
 func (t *tap) read(s *scanner) bool {
 	if !t.starts(s) {
+		s.broken = s.broken || t.seen && strings.HasPrefix(s.rest, "Bail out!") // it may follow a complete plan
 		return false
 	}
-	s.found = true
+	s.found, t.seen = true, true
 	stream := tapStream{s: s, plan: -1, levels: []*tapLevel{{}}}
 	stream.read()
 	return true
