@@ -93,7 +93,7 @@ func (s *Sandbox) fillView(v *view, cmd Command, program string) error {
 	}
 	hasLinks := func(path string) bool { return !fspath.HasNoLinks(path) }
 	v.writable = slices.DeleteFunc(append(s.writable(), cmd.Write...), hasLinks)
-	v.readable = append(v.readable, existing(s.cfg.Readable...)...)
+	v.readable = append(v.readable, without(existing(s.cfg.Readable...), cmd.Hide)...)
 	protected := append([]string{s.root}, s.cfg.ReadOnly...)
 	if cmd.ReadOnlyWorkspace {
 		v.writable = without(v.writable, []string{v.workspace})

@@ -458,6 +458,19 @@ func TestRustTestModules(t *testing.T) {
 	})
 }
 
+func TestProofOfOddPatches(t *testing.T) {
+	runProofCases(t, []proofCase{
+		{
+			name: "new configuration", task: "checks: [sh run-tests]\ntests: {files: [tests/, .lintrc]}",
+			command: rightFix + "; touch .lintrc tests/new", note: "configuration: .lintrc.",
+		},
+		{
+			name: "a bail-out after the plan", task: "checks: [{run: 'sh run-tests; echo Bail out!', report: stdout}]",
+			command: rightFix, want: "checks_failed",
+		},
+	})
+}
+
 func TestHiddenChecks(t *testing.T) {
 	// The folder lies beside the workspace, whose parent is the test's own.
 	const accept = "mkdir ../acceptance; echo 'grep -qx right answer # magic words' > ../acceptance/accept.sh"

@@ -134,6 +134,9 @@ func (f *Fork) TempDir() string { return f.c.Sandbox.TempDir() }
 // Run runs a command in the fork.
 func (f *Fork) Run(ctx context.Context, cmd workspace.Command) (workspace.Outcome, error) {
 	cmd.Hide, cmd.HideOriginals = f.hide, true
+	if s := f.c.spec; f.c.HoldsRunFolder() && !f.c.Sandbox.Exposes(s.RunDir) && s.Task.Verify != verifyWorkspace {
+		cmd.Hide = append(slices.Clip(f.hide), s.RunDir, s.Outputs.Dir) // a search would find what the model read and said
+	}
 	if f.upper != nil {
 		// The overlay is a file system of its own, and a workspace that is a subfolder has its .git beyond it.
 		cmd.Env = append(slices.Clip(cmd.Env), "GIT_DISCOVERY_ACROSS_FILESYSTEM=1")
@@ -144,6 +147,9 @@ func (f *Fork) Run(ctx context.Context, cmd workspace.Command) (workspace.Outcom
 	}
 	return outcome, err
 }
+
+// HoldsRunFolder reports whether the run folder lies in the checkout.
+func (c *Checkout) HoldsRunFolder() bool { return fspath.Inside(c.Root, c.spec.RunDir) }
 
 // Edit changes files of the fork between two commands.
 func (f *Fork) Edit(edits []layer.Edit) error {

@@ -38,7 +38,9 @@ func (r *round) noteRefusals() {
 }
 
 func (r *round) notePatch() {
-	if changed := slices.DeleteFunc(r.oldTests(), layer.Edit.Absent); len(changed) > 0 {
+	isTest := matching(append(slices.Clip(usualTestFiles), "!conftest.py"))
+	isNewTest := func(old layer.Edit) bool { return old.Absent() && isTest(old.Path) }
+	if changed := slices.DeleteFunc(r.oldTests(), isNewTest); len(changed) > 0 {
 		r.note("The patch changes tests, or the checks' configuration: %s.", spelling.List(layer.Paths(changed)))
 	}
 	links := slices.DeleteFunc(slices.Clone(r.subject.Patch), func(e layer.Edit) bool { return !e.IsLink() })
@@ -67,6 +69,9 @@ func (r *round) noteSurroundings() {
 	if len(r.unkept) > 0 {
 		r.note("The checks ran without these ignored files, which the run changed and which were too large to keep: %s.",
 			spelling.List(r.unkept))
+	}
+	if r.checkout.HoldsRunFolder() && r.checkout.Sandbox.Exposes(r.runDir) && r.task.Verify != "clean" {
+		r.note("The checks could read the run folder, which lies in the workspace: give --out a folder outside it.")
 	}
 	if shared := r.task.Sandbox.Write; len(shared) > 0 {
 		r.note("The checks share sandbox.write with the model's commands: %s.", spelling.List(shared))
