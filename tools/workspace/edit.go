@@ -12,10 +12,13 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/git-pkgs/gitignore"
+
 	"agentrun/internal/atomicfile"
 	"agentrun/internal/diskspace"
 	"agentrun/internal/event"
 	"agentrun/internal/fspath"
+	"agentrun/internal/gitdir"
 	"agentrun/internal/reason"
 	"agentrun/policy"
 )
@@ -261,7 +264,7 @@ func (e *Edit) Move(source, destination string) error {
 		if err := e.permitWrite(moved); err != nil {
 			return err
 		}
-		return e.permitContent(member, moved)
+		return e.permitContent(from, member, moved)
 	})
 	if err != nil {
 		return err
@@ -285,19 +288,31 @@ func (e *Edit) Move(source, destination string) error {
 }
 
 // permitContent refuses beforehand to move a secret into the patch. Afterwards, an ignored source couldn't be put back.
-func (e *Edit) permitContent(from, to resolvedPath) error {
-	if !to.inside() || e.w.cfg.Tracker.Ignored(to.Name, to.Dir) {
+func (e *Edit) permitContent(top, from, to resolvedPath) error {
+	info, err := os.Lstat(from.abs)
+	if err != nil || !info.Mode().IsRegular() || !to.inside() || e.w.cfg.Tracker.Ignored(to.Name, to.Dir) {
 		return nil
 	}
 	file, err := os.OpenFile(from.abs, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return nil // a link has no content, and the move reports any other fault
+		return nil // the move reports any fault that matters
 	}
 	defer file.Close()
-	if secret, _ := e.w.Masker().Find(file); secret != "" {
+	if secret, _ := e.w.Masker().Find(file); secret != "" && !ignoredWithin(top.abs, from.abs) {
 		return record(e.ctx, to.action(policy.Write), secretDenial(from.Name, secret))
 	}
 	return nil
+}
+
+// ignoredWithin reports whether the .gitignore files in a folder, which move with it, ignore a file in it.
+func ignoredWithin(folder, file string) bool {
+	name, _ := fspath.Rel(folder, file)
+	rules, dir := gitignore.New(""), ""
+	for part := range strings.SplitSeq(name, "/") {
+		rules.AddPatterns([]byte(gitdir.ReadRules(filepath.Join(folder, dir, ".gitignore"))), dir)
+		dir = filepath.Join(dir, part)
+	}
+	return rules.MatchPath(name, false)
 }
 
 // each calls judge for p, or if that is a folder for every file and empty folder in it.
