@@ -172,6 +172,10 @@ func testForgedRun(t *testing.T, s *forgeSite) {
 		return fmt.Sprintf("diff --git a/%[1]s b/%[1]s\nnew file mode %s\n--- /dev/null\n+++ b/%[1]s\n@@ -0,0 +1 @@\n+%[3]s\n", path, mode, content)
 	}
 	s.publishNothing(s.forge(genuine, adds("config", "100644", s.Token), nil), 3, "skipped", number)
+	runShell(t, s.Workspace, `printf '\0%s' `+s.Token+strings.Repeat("x", 99)+" > binary; git add binary")
+	deflated := s.git("diff", "--cached", "--binary") + "\n\n"
+	s.git("rm", "-qf", "binary")
+	s.publishNothing(s.forge(genuine, deflated, nil), 3, "skipped", number)
 	offBase := s.asPerson("main", "elsewhere", "echo changed > locked/keep.txt")
 	for code, dir := range map[string]string{
 		"denied":       s.forge(genuine, adds("locked/new", "100644", "x"), nil),

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -61,10 +62,6 @@ func (s *pullStep) update(ctx context.Context) error {
 	}
 	if len(s.run.Patch) == 0 {
 		return s.withdraw(ctx)
-	}
-	// The run's own job may not have known the token, and so not have kept it out.
-	if secret, _ := s.mask.Find(bytes.NewReader(s.run.Patch)); secret != "" {
-		return reason.Denied.End("the patch is refused: it holds the value of %s", secret)
 	}
 	return s.submit(ctx)
 }
@@ -166,6 +163,9 @@ func (s *pullStep) submit(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := s.checkSecrets(proposed); err != nil {
+		return err
+	}
 	s.run.Result.Changes = proposed.changes // what was judged, and not what the run says
 	want := marker{Change: changeID(s.run.Patch), Closes: s.settings.Closes}
 	want.Commit = digest(base.String(), proposed.tree.String())
@@ -178,6 +178,19 @@ func (s *pullStep) submit(ctx context.Context) error {
 		return err
 	}
 	return s.syncPull(ctx, want)
+}
+
+// checkSecrets refuses a patch that holds a token, which the run's own job may not have known and so not kept out.
+func (s *pullStep) checkSecrets(proposed *proposal) error {
+	texts := []io.Reader{bytes.NewReader(s.run.Patch)}
+	for _, blob := range proposed.objects.Blobs { // in the patch, a binary file is compressed
+		content, _ := blob.Reader() // memory can't fail
+		texts = append(texts, content)
+	}
+	if secret, _ := s.mask.Find(io.MultiReader(texts...)); secret != "" {
+		return reason.Denied.End("the patch is refused: it holds the value of %s", secret)
+	}
+	return nil
 }
 
 // skipHandled skips a patch that needs no pull request, because people or a later run have dealt with it.
