@@ -8,6 +8,7 @@ import (
 
 	"agentrun/internal/event"
 	"agentrun/internal/reason"
+	"agentrun/runner/internal/checklist"
 	"agentrun/runner/internal/statedir"
 	"agentrun/runner/internal/verify"
 	"agentrun/runner/runlog"
@@ -80,6 +81,9 @@ func (r *run) checkGiven(ctx context.Context) error {
 		return err
 	}
 	if r.given.patch == nil && reason.ChecksFailed.Is(verdict.Ending) {
+		if len(checklist.OnBaseline(r.Task.Checks)) > 0 && verdict.Proof.Tests.Ran == 0 {
+			return verdict.Ending.WithHint("no test ran: unless that is what the task is to fix, correct its checks or install")
+		}
 		return verdict.Ending.WithHint("if those failures are what the task is to fix, it is ready to run")
 	}
 	return r.conclude(ctx, verdict)

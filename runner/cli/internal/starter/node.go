@@ -112,6 +112,9 @@ type packageScripts map[string]string
 // useTests fills in how to run the tests. The environment is assignments, each followed by a space.
 func (s packageScripts) useTests(t *toolchain, manager, environment string) {
 	t.Test = manager + " test"
+	if manager == "pnpm" { // Without run, it takes the runner's options for its own.
+		t.Test = "pnpm run test"
+	}
 	t.Advice = "Run the tests with `" + environment + t.Test + "`."
 	all := s.commands("test", 5)
 	// An audit needs the network, and says nothing about a patch.

@@ -53,7 +53,7 @@ func TestEveryTemplateLoadsForEveryToolchain(t *testing.T) {
 		"poetry":      {files{"pyproject.toml": "", "poetry.lock": ""}, "poetry install", "pytest", "a.py", "a_test.py", "noxfile.py"},
 		"npm":         {files{"package.json": scripts, "package-lock.json": ""}, "npm ci", "npm run lint", "a.js", "a.test.js", "eslint.config.js"},
 		"npm no lock": {files{"package.json": scripts}, "--no-package-lock", "npm test", "a.js", "test/a.js", ".eslintrc.cjs"},
-		"pnpm":        {files{"package.json": scripts, "pnpm-lock.yaml": ""}, "pnpm install", "pnpm test", "a.ts", "a.spec.ts", "jest.config.ts"},
+		"pnpm":        {files{"package.json": scripts, "pnpm-lock.yaml": ""}, "pnpm install", "pnpm run test", "a.ts", "a.spec.ts", "jest.config.ts"},
 		"yarn":        {files{"package.json": scripts, "yarn.lock": ""}, "--frozen-lockfile", "yarn test", "a.ts", "test.js", ".mocharc.js"},
 		"yarn berry":  {files{"package.json": scripts, "yarn.lock": "", ".yarnrc.yml": ""}, "--immutable", "yarn test", "a.vue", "a_test.ts", "vite.config.ts"},
 		"maven":       {files{"pom.xml": "", "package.json": "{}"}, "mvn -B", "mvn -B", "a/src/main/a.xml", "a/src/test/A.java", "pom.xml"},
