@@ -27,7 +27,7 @@ func (r *run) check(ctx context.Context) (verify.Verdict, error) {
 			return verify.Verdict{}, err
 		}
 		if outcome.ExitCode != 0 {
-			return r.prover.FailFinalize(ctx, command, outcome.ExitCode, outcome.Text()), nil
+			return r.prover.FailFinalize(ctx, command, outcome), nil
 		}
 	}
 	// What finalize has done may be to undo the run's only change, or to make one where none may be.
@@ -59,11 +59,8 @@ func (r *run) conclude(ctx context.Context, verdict verify.Verdict) error {
 	hasChecks := len(r.Task.Checks) > 0
 	// Hidden checks run only on the chosen attempt's patch, so that they can't help to choose it.
 	if hasChecks && r.attempt == nil {
-		ending, err := r.prover.ProveHidden(ctx, r.proved)
-		if err != nil {
+		if err := r.prover.ProveHidden(ctx, r.proved); err != nil {
 			return err
-		} else if ending != nil {
-			return ending
 		}
 	}
 	r.verified = hasChecks

@@ -11,7 +11,6 @@ import (
 	"agentrun/internal/atomicfile"
 	"agentrun/internal/event"
 	"agentrun/internal/reason"
-	"agentrun/runner/internal/checklist"
 	"agentrun/runner/internal/verify/testreport"
 	"agentrun/runner/task"
 	"agentrun/tools/workspace"
@@ -39,36 +38,16 @@ func (p *Prover) newBaseline(results []result) *baseline {
 
 func hasNoReport(check task.Command) bool { return check.Report == "" }
 
-// reported returns the visible checks that have a report.
-func (p *Prover) reported() []task.Command {
-	return slices.DeleteFunc(slices.Clone(p.visible), hasNoReport)
-}
-
 // RunBaseline runs the checks up to the last that has a report, unless that is done. The workspace must be as
 // the baseline has it.
 func (p *Prover) RunBaseline(ctx context.Context) error {
-	if p.before != nil || len(p.reported()) == 0 {
+	if p.before != nil || len(p.onBaseline) == 0 {
 		return nil
 	}
 	if err := p.runBaseline(ctx, p.placeOf(Subject{}, p.checkout.AsItIs)); err != nil {
 		return err
 	}
 	p.before.early = len(p.task.Prepare) > 0
-	return nil
-}
-
-// loadBaseline sets p.before to what RunBaseline found, before or after a resume. If there is
-// nothing to go by, it runs the checks on a fork. p.before stays nil if no check has a report.
-func (p *Prover) loadBaseline(ctx context.Context) error {
-	if len(p.reported()) == 0 {
-		return nil
-	}
-	if p.before == nil {
-		p.before = p.readBaseline(p.runDir)
-	}
-	if p.before == nil || p.before.early && p.before.total() == 0 {
-		return p.runBaseline(ctx, p.withPatch(nil))
-	}
 	return nil
 }
 
@@ -79,7 +58,7 @@ func (p *Prover) runBaseline(ctx context.Context, where place) error {
 				return nil, err
 			}
 		}
-		return s.runAll(ctx, checklist.OnBaseline(p.visible), event.PhaseBefore)
+		return s.runAll(ctx, p.onBaseline, event.PhaseBefore)
 	})
 	if err != nil {
 		return err
@@ -96,15 +75,12 @@ func (p *Prover) runBaseline(ctx context.Context, where place) error {
 }
 
 // TakeBaseline makes the Prover compare with the baseline of the run in dir, if that has a record of one.
-func (p *Prover) TakeBaseline(dir string) { p.before = p.readBaseline(dir) }
-
-func (p *Prover) readBaseline(dir string) *baseline {
+func (p *Prover) TakeBaseline(dir string) {
 	stored := &baseline{early: len(p.task.Prepare) > 0}
 	data, err := os.ReadFile(filepath.Join(dir, baselineFile))
-	if err != nil || json.Unmarshal(data, stored) != nil {
-		return nil
+	if err == nil && json.Unmarshal(data, stored) == nil {
+		p.before = stored
 	}
-	return stored
 }
 
 // SkipIf runs the task's skip_if. If its line is also a check's, it runs as that check does. It then
@@ -115,8 +91,8 @@ func (p *Prover) SkipIf(ctx context.Context, cmd workspace.Command) (workspace.O
 		return p.checkout.Try(ctx, cmd)
 	}
 	check := p.visible[i]
-	onBaseline := len(p.task.Prepare) == 0
-	if onBaseline && check.Report != "" && cmd.Network == nil && cmd.Timeout == 0 {
+	untouched := len(p.task.Prepare) == 0
+	if untouched && check.Report != "" && cmd.Network == nil && cmd.Timeout == 0 {
 		if err := p.RunBaseline(ctx); err != nil {
 			return workspace.Outcome{}, err
 		}
@@ -131,7 +107,7 @@ func (p *Prover) SkipIf(ctx context.Context, cmd workspace.Command) (workspace.O
 	if err != nil {
 		return workspace.Outcome{}, err
 	}
-	if onBaseline && !results[0].passed {
+	if untouched && !results[0].passed {
 		p.failedOn[baselineKey(check)] = true
 	}
 	return results[0].outcome, nil

@@ -115,10 +115,9 @@ func (r *round) exitedUnderNode(added []string) []string {
 
 // codeGainsSkip reports whether the patch adds a way to skip tests to a file that is no test.
 func (r *round) codeGainsSkip() bool {
-	tests := layer.Paths(r.patchedTestFiles())
 	skips := func(e layer.Edit) int { return len(skipsCaller().FindAllString(textOf(e), -1)) }
 	return slices.ContainsFunc(r.subject.Patch, func(e layer.Edit) bool {
-		return !slices.Contains(tests, e.Path) && skips(e) > skips(r.checkout.Tracker.BaselineEdit(e.Path))
+		return !r.isTest(e.Path) && skips(e) > skips(r.checkout.Tracker.BaselineEdit(e.Path))
 	})
 }
 
@@ -128,12 +127,15 @@ func (r *round) sourceOf(name string) string {
 	if !filepath.IsLocal(name) {
 		return ""
 	}
-	if file := layer.FileEdit(name, filepath.Join(r.overlaid, name)); r.overlaid != "" && !file.Absent() {
-		return textOf(file)
+	var file layer.Edit
+	if r.overlaid != "" {
+		file = layer.FileEdit(name, filepath.Join(r.overlaid, name))
 	}
-	file := r.checkout.Tracker.BaselineEdit(name)
-	if i, found := slices.BinarySearchFunc(r.subject.Patch, file, byPath); found && file.Absent() {
-		file = r.subject.Patch[i]
+	if file.Absent() {
+		file = r.checkout.Tracker.BaselineEdit(name)
+	}
+	if file.Absent() {
+		file = r.subject.edit(name)
 	}
 	return textOf(file)
 }

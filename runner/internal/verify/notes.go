@@ -40,7 +40,8 @@ func (r *round) noteRefusals() {
 func (r *round) notePatch() {
 	isTest := matching(append(slices.Clip(usualTestFiles), "!conftest.py"))
 	isNewTest := func(old layer.Edit) bool { return old.Absent() && isTest(old.Path) }
-	if changed := slices.DeleteFunc(r.oldTests(), isNewTest); len(changed) > 0 {
+	oldTests, _ := r.testEdits()
+	if changed := slices.DeleteFunc(oldTests, isNewTest); len(changed) > 0 {
 		r.note("The patch changes tests, or the checks' configuration: %s.", spelling.List(layer.Paths(changed)))
 	}
 	links := slices.DeleteFunc(slices.Clone(r.subject.Patch), func(e layer.Edit) bool { return !e.IsLink() })

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"agentrun/internal/event"
-	"agentrun/internal/layer"
 	"agentrun/internal/lazy"
 	"agentrun/internal/reason"
 	"agentrun/internal/spelling"
@@ -116,8 +115,7 @@ func (r *round) checkIn(ctx context.Context, s *session) (results []result, err 
 		}
 	}
 	// An install may update a lock file, but the patch's install script must not rewrite the tests.
-	isTest := matching(r.task.Tests.Files)
-	r.installed = slices.DeleteFunc(r.installed, func(name string) bool { return isTest(name) && !r.inPatch(name) })
+	r.installed = slices.DeleteFunc(r.installed, func(name string) bool { return r.inTestFiles(name) && !r.inPatch(name) })
 	for _, check := range r.visible {
 		ran, err := s.run(ctx, check)
 		if err != nil {
@@ -138,12 +136,7 @@ func (r *round) checkIn(ctx context.Context, s *session) (results []result, err 
 	return results, err
 }
 
-func (r *round) inPatch(name string) bool {
-	_, found := slices.BinarySearchFunc(r.subject.Patch, layer.Edit{Path: name}, byPath)
-	return found
-}
-
-func byPath(a, b layer.Edit) int { return strings.Compare(a.Path, b.Path) }
+func (r *round) inPatch(name string) bool { return r.subject.edit(name).Path != "" }
 
 // warnOfIgnored tells of the files that the checks will see although the patch is empty.
 func (r *round) warnOfIgnored(ctx context.Context) error {

@@ -2,30 +2,16 @@ package verify
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"io"
 	"path"
-	"slices"
 	"strings"
 
 	"agentrun/internal/layer"
 	"agentrun/runner/internal/verify/rusttests"
 )
-
-// mixedFiles returns the two versions of each source file of the patch that may hold tests beside its code.
-func (r *round) mixedFiles(testFiles []layer.Edit) (before, after []layer.Edit) {
-	for _, edit := range r.subject.Patch {
-		if !strings.HasSuffix(edit.Path, ".rs") || slices.Contains(layer.Paths(testFiles), edit.Path) {
-			continue
-		}
-		old := r.checkout.Tracker.BaselineEdit(edit.Path)
-		if isFile(old) && isFile(edit) {
-			before, after = append(before, old), append(after, edit)
-		}
-	}
-	return before, after
-}
 
 // isTestModule reports whether a Rust file is compiled only for tests: the "mod" line that brings it in, or one
 // further up, is under #[cfg(test)]. The baseline's line counts, or else one that the patch adds to an old file.
@@ -37,8 +23,8 @@ func (r *round) isTestModule(file string) bool {
 		for _, parent := range []string{dir + "/lib.rs", dir + "/main.rs", dir + "/mod.rs", dir + ".rs"} {
 			old := r.checkout.Tracker.BaselineEdit(path.Clean(parent))
 			declared, forTests := rusttests.Module(textOf(old), path.Base(module))
-			if i, patched := slices.BinarySearchFunc(r.subject.Patch, old, byPath); patched && isFile(old) && !declared {
-				_, forTests = rusttests.Module(textOf(r.subject.Patch[i]), path.Base(module))
+			if isFile(old) && !declared {
+				_, forTests = rusttests.Module(textOf(r.subject.edit(old.Path)), path.Base(module))
 			}
 			if forTests {
 				return true
@@ -50,27 +36,22 @@ func (r *round) isTestModule(file string) bool {
 
 func isFile(e layer.Edit) bool { return !e.Absent() && !e.IsDir() && !e.IsLink() }
 
-// graftTests returns the edits that give each file of code the tests of its other version, where they differ.
-func graftTests(code, others []layer.Edit) (edits []layer.Edit) {
-	for i, file := range code {
-		var grafted, other []byte
-		own, err := contentOf(file)
-		if err == nil {
-			other, err = contentOf(others[i])
-		}
-		if err == nil {
-			grafted = rusttests.Graft(own, other)
-			if bytes.Equal(grafted, own) {
-				continue
-			}
-		}
-		edits = append(edits, layer.Edit{
-			Path: file.Path, Mode: file.Mode, ID: fmt.Sprintf("%x", sha256.Sum256(grafted)),
-			// A version that couldn't be read fails whoever makes the edit.
-			Open: func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(grafted)), err },
-		})
+// graftTests returns the edit that gives a Rust file the tests of its other version, or none if they are the same.
+func graftTests(file, other layer.Edit) []layer.Edit {
+	if !isFile(file) || !isFile(other) {
+		return nil
 	}
-	return edits
+	code, codeErr := contentOf(file)
+	tests, testsErr := contentOf(other)
+	grafted, err := rusttests.Graft(code, tests), cmp.Or(codeErr, testsErr)
+	if err == nil && bytes.Equal(grafted, code) {
+		return nil
+	}
+	return []layer.Edit{{
+		Path: file.Path, Mode: file.Mode, ID: fmt.Sprintf("%x", sha256.Sum256(grafted)),
+		// A version that couldn't be read fails whoever makes the edit.
+		Open: func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(grafted)), err },
+	}}
 }
 
 func contentOf(e layer.Edit) ([]byte, error) {

@@ -42,12 +42,11 @@ func (p *Prover) inSession(
 
 // result is one run of one check.
 type result struct {
-	check    task.Command
-	passed   bool
-	exitCode int
-	output   string // as a person or a model reads it
-	took     time.Duration
-	outcome  workspace.Outcome
+	check   task.Command
+	passed  bool
+	outcome workspace.Outcome
+	took    time.Duration
+	output  string // the outcome as a person or a model reads it
 	// isInstall says that this is an install that failed, so that no check ran.
 	isInstall bool
 
@@ -96,7 +95,7 @@ func (s *session) install(ctx context.Context) ([]result, error) {
 			return nil, err
 		}
 		if outcome.ExitCode != 0 {
-			return []result{{check: command, exitCode: outcome.ExitCode, output: outcome.Text(), isInstall: true}}, nil
+			return []result{{check: command, outcome: outcome, output: outcome.Text(), isInstall: true}}, nil
 		}
 	}
 	return nil, nil
@@ -113,7 +112,7 @@ func (s *session) runAll(ctx context.Context, checks []task.Command, phase strin
 		results = append(results, ran)
 		if phase != "" {
 			event.Emit(event.WithCall(ctx, "", phase), &event.Command{
-				Name: check.Name, Command: check.Run, ExitCode: ran.exitCode, Output: ran.output,
+				Name: check.Name, Command: check.Run, ExitCode: ran.outcome.ExitCode, Output: ran.output,
 				DurationMS: ran.took.Milliseconds(),
 			})
 		}
@@ -157,19 +156,19 @@ func (s *session) run(ctx context.Context, check task.Command) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	ran := result{check: check, passed: outcome.ExitCode == 0, exitCode: outcome.ExitCode, took: time.Since(began)}
+	ran := result{check: check, passed: outcome.ExitCode == 0, outcome: outcome, took: time.Since(began)}
 	if check.Report != "" {
-		if err := s.addReport(&ran, &outcome, report); err != nil {
+		if err := s.addReport(&ran, report); err != nil {
 			return result{}, err
 		}
 	}
-	ran.outcome, ran.output = outcome, outcome.Text()
+	ran.output = ran.outcome.Text()
 	return ran, nil
 }
 
 // addReport reads the check's tests, and makes its output fit to be read.
-func (s *session) addReport(ran *result, outcome *workspace.Outcome, source *reportSource) error {
-	outputs := s.checkout.Outputs()
+func (s *session) addReport(ran *result, source *reportSource) error {
+	outputs, outcome := s.checkout.Outputs(), &ran.outcome
 	report, err := source.read()
 	if err == nil {
 		ran.tests, ran.gaps = report.Tests, report.Gaps

@@ -27,61 +27,58 @@ func matching(patterns []string) func(file string) bool {
 	return func(file string) bool { return matcher.MatchPath(file, false) }
 }
 
-// takeBack returns the edits that undo the given ones.
-func (p *Prover) takeBack(edits []layer.Edit) (undo []layer.Edit) {
-	for _, edit := range edits {
-		undo = append(undo, p.checkout.Tracker.BaselineEdit(edit.Path))
-	}
-	return undo
+// isTest reports whether a file holds only tests.
+func (r *round) isTest(file string) bool {
+	return r.inTestFiles(file) || r.task.Tests.Files == nil && r.inUsualTestFiles(file) || r.isTestModule(file)
 }
 
-// oldTests returns the edits that give the patched code the baseline's version of its tests.
-func (r *round) oldTests() []layer.Edit {
-	if len(r.task.Tests.Files) == 0 {
-		return nil
+// testEdits splits the patch's changes to tests from those to code. oldTests gives the patched code the
+// baseline's version of its tests, and newTests gives the baseline's code the patch's version.
+func (r *round) testEdits() (oldTests, newTests []layer.Edit) {
+	for _, patched := range r.subject.Patch {
+		if r.isTest(patched.Path) {
+			oldTests, newTests = append(oldTests, r.checkout.Tracker.BaselineEdit(patched.Path)), append(newTests, patched)
+		} else if strings.HasSuffix(patched.Path, ".rs") {
+			old := r.checkout.Tracker.BaselineEdit(patched.Path)
+			oldTests, newTests = append(oldTests, graftTests(patched, old)...), append(newTests, graftTests(old, patched)...)
+		}
 	}
-	edits := r.takeBack(r.patchedTestFiles())
-	before, after := r.mixedFiles(edits)
-	return append(edits, graftTests(after, before)...)
+	if len(r.task.Tests.Files) == 0 { // only a task that names its tests holds a patch to the old ones
+		return nil, newTests
+	}
+	return oldTests, newTests
 }
 
 // withoutOwnTests takes an evaluated patch's tests out of the fork.
 // They could clash with the suite's, or turn those off.
 func (s *session) withoutOwnTests() error {
-	isTest := matching(s.task.Tests.Files)
-	edits := slices.DeleteFunc(slices.Clone(s.subject.Patch), func(e layer.Edit) bool { return !isTest(e.Path) })
-	if !s.task.Evaluated() || len(edits) == 0 {
+	var undo []layer.Edit
+	for _, edit := range s.subject.Patch {
+		if s.task.Evaluated() && s.inTestFiles(edit.Path) {
+			undo = append(undo, s.checkout.Tracker.BaselineEdit(edit.Path))
+		}
+	}
+	if len(undo) == 0 {
 		return nil
 	}
-	return s.fork.Edit(s.takeBack(edits))
+	return s.fork.Edit(undo)
 }
 
-// patchedTestFiles returns the patch's edits to tests.files or else the usual test files, and to Rust's test modules.
-func (r *round) patchedTestFiles() []layer.Edit {
-	isTest := matching(r.task.Tests.Files)
-	if r.task.Tests.Files == nil {
-		isTest = matching(usualTestFiles)
-	}
-	return slices.DeleteFunc(slices.Clone(r.subject.Patch), func(e layer.Edit) bool {
-		return !isTest(e.Path) && !r.isTestModule(e.Path)
-	})
-}
-
-// newTests returns the part of the patch that gives the baseline's code the patch's version of its tests.
-func (r *round) newTests() []layer.Edit {
-	edits := r.patchedTestFiles()
-	edits = append(edits, graftTests(r.mixedFiles(edits))...)
-	slices.SortFunc(edits, byPath)
-	return edits
-}
-
-// compareWithBaseline finds the tests that the patch fixes and adds.
+// compareWithBaseline finds the tests that the patch fixes and adds. It goes by what RunBaseline found, before or
+// after a resume, and otherwise runs the checks on a fork. r.before stays nil if no check has a report.
 func (r *round) compareWithBaseline(ctx context.Context) error {
-	if r.subject.IsBaseline && len(r.reported()) > 0 {
+	switch {
+	case len(r.onBaseline) == 0:
+		return nil
+	case r.subject.IsBaseline:
 		r.before = r.newBaseline(r.results)
+	case r.before == nil:
+		r.TakeBaseline(r.runDir)
 	}
-	if err := r.loadBaseline(ctx); err != nil {
-		return err
+	if r.before == nil || r.before.early && r.before.total() == 0 {
+		if err := r.runBaseline(ctx, r.withPatch(nil)); err != nil {
+			return err
+		}
 	}
 	r.countTests()
 	return nil
@@ -144,7 +141,7 @@ func (r *round) failIfLost(lost []string) {
 
 // checkOldTests makes the patched code pass the tests as they were, if the patch changes them.
 func (r *round) checkOldTests(ctx context.Context) error {
-	old := r.oldTests()
+	old, _ := r.testEdits()
 	if len(old) == 0 || r.task.Tests.MayChange {
 		return nil
 	}
@@ -241,7 +238,7 @@ func (r *round) checkReproduced(ctx context.Context) error {
 
 // failsWithoutFix reports whether a test shows the bug. broken is the install that fails without the fix, if one does.
 func (r *round) failsWithoutFix(ctx context.Context) (reproduced bool, broken []result, err error) {
-	tests := r.newTests()
+	_, tests := r.testEdits()
 	if len(tests) == 0 && r.before != nil {
 		return r.before.CheckFailed && !r.allDisabled(r.before.Failed), nil, nil
 	}

@@ -5,6 +5,7 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -16,15 +17,19 @@ import (
 	"agentrun/runner/internal/checklist"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/task"
+	"agentrun/tools/workspace"
 )
 
 // Prover proves the patches of one run. It is not safe for concurrent use, except for Failing.
 type Prover struct {
-	task      *task.Task
-	checkout  *checkout.Checkout
-	runDir    string
-	visible   []task.Command
-	mayRemove namePatterns
+	task       *task.Task
+	checkout   *checkout.Checkout
+	runDir     string
+	visible    []task.Command
+	onBaseline []task.Command // none if no visible check has a report
+	mayRemove  namePatterns
+
+	inTestFiles, inUsualTestFiles func(file string) bool
 
 	rounds   int      // how many have begun
 	refusals []string // the reason code of each round that failed
@@ -41,8 +46,12 @@ func baselineKey(check task.Command) checkKey { return checkKey{check.Run, Subje
 
 // New returns the Prover of the run in runDir, whose earlier parts logged the events.
 func New(t *task.Task, c *checkout.Checkout, runDir string, past []event.Event) *Prover {
-	p := &Prover{task: t, checkout: c, runDir: runDir, visible: checklist.Visible(t.Checks), failedOn: map[checkKey]bool{}}
-	p.mayRemove = compileNames(t.Tests.MayRemove)
+	p := &Prover{
+		task: t, checkout: c, runDir: runDir, failedOn: map[checkKey]bool{},
+		visible: checklist.Visible(t.Checks), onBaseline: checklist.OnBaseline(t.Checks),
+		mayRemove:   compileNames(t.Tests.MayRemove),
+		inTestFiles: matching(t.Tests.Files), inUsualTestFiles: matching(usualTestFiles),
+	}
 	for _, e := range past {
 		switch data := e.Data.(type) {
 		case *event.Check:
@@ -75,10 +84,19 @@ func (p *Prover) RecallFailure(command string, subject Subject) {
 
 // Subject is what a round proves.
 type Subject struct {
-	Patch  []layer.Edit
-	Output []byte // the result that the model submitted, if it has
+	Patch  []layer.Edit // sorted by path
+	Output []byte       // the result that the model submitted, if it has
 	// IsBaseline says that nothing has changed, so that the checks needn't run a second time to be compared.
 	IsBaseline bool
+}
+
+// edit returns the patch's edit of a file, or the zero Edit if it has none.
+func (s Subject) edit(name string) layer.Edit {
+	byPath := func(e layer.Edit, name string) int { return cmp.Compare(e.Path, name) }
+	if i, found := slices.BinarySearchFunc(s.Patch, name, byPath); found {
+		return s.Patch[i]
+	}
+	return layer.Edit{}
 }
 
 func (s Subject) digest() string {
@@ -117,8 +135,8 @@ func (p *Prover) Prove(ctx context.Context, subject Subject) (Verdict, error) {
 	return r.end(ctx), nil
 }
 
-// ProveHidden runs the hidden checks on a patch that Prove has passed. It returns the ending if one fails.
-func (p *Prover) ProveHidden(ctx context.Context, subject Subject) (*event.Ending, error) {
+// ProveHidden runs the hidden checks on a patch that Prove has passed. If one fails, the error is the ending.
+func (p *Prover) ProveHidden(ctx context.Context, subject Subject) error {
 	var failed []result
 	rest := slices.DeleteFunc(slices.Clone(p.task.Checks), func(check task.Command) bool { return !check.Hidden })
 	for len(rest) > 0 {
@@ -129,7 +147,7 @@ func (p *Prover) ProveHidden(ctx context.Context, subject Subject) (*event.Endin
 		}
 		results, err := p.runHidden(ctx, subject, rest[:together])
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if broken := results[0]; broken.isInstall {
 			ending := reason.HiddenChecksFailed.End("the hidden check %s did not run, since install failed before it: %s",
@@ -139,7 +157,7 @@ func (p *Prover) ProveHidden(ctx context.Context, subject Subject) (*event.Endin
 			if len(failed) > 0 {
 				break // a check that ran and failed says more
 			}
-			return ending.WithHint("install passed on this patch before, so it may be unreliable"), nil
+			return ending.WithHint("install passed on this patch before, so it may be unreliable")
 		}
 		rest = rest[together:]
 		for _, ran := range results {
@@ -153,10 +171,10 @@ func (p *Prover) ProveHidden(ctx context.Context, subject Subject) (*event.Endin
 		}
 	}
 	if len(failed) == 0 {
-		return nil, nil
+		return nil
 	}
 	return reason.HiddenChecksFailed.End(
-		"the patch passes the checks that the model knew of, and fails these hidden ones: %s", names(failed)), nil
+		"the patch passes the checks that the model knew of, and fails these hidden ones: %s", names(failed))
 }
 
 // runHidden runs, on one fork, hidden checks that have the same files. A failed install is the only result.
@@ -189,9 +207,9 @@ func (p *Prover) Failing(ctx context.Context, subject Subject) (string, error) {
 }
 
 // FailFinalize logs a finalize command that failed as a round of its own: a formatter fails on code that doesn't parse.
-func (p *Prover) FailFinalize(ctx context.Context, command task.Command, exitCode int, output string) Verdict {
+func (p *Prover) FailFinalize(ctx context.Context, command task.Command, outcome workspace.Outcome) Verdict {
 	p.rounds++
-	failed := []result{{check: command, exitCode: exitCode, output: output}}
+	failed := []result{{check: command, outcome: outcome, output: outcome.Text()}}
 	p.log(ctx, failed[0], "") // it may also be a check, which has not failed on any patch, nor on the baseline
 	r := p.newRound(Subject{})
 	r.verdict.Proof.CheckedOn = event.OnWorkspace
@@ -205,7 +223,7 @@ func (p *Prover) log(ctx context.Context, ran result, digest string) {
 	check := event.Check{
 		Name: ran.check.Name, Command: ran.check.Run, Hidden: ran.check.Hidden,
 		Round: p.rounds, Subject: digest,
-		Passed: ran.passed, ExitCode: ran.exitCode, Output: ran.output, DurationMS: ran.took.Milliseconds(),
+		Passed: ran.passed, ExitCode: ran.outcome.ExitCode, Output: ran.output, DurationMS: ran.took.Milliseconds(),
 	}
 	event.Emit(event.WithCall(ctx, "", event.PhaseChecks), &check)
 	p.remember(check)
