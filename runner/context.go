@@ -13,6 +13,7 @@ import (
 	"agentrun/internal/diag"
 	"agentrun/internal/event"
 	"agentrun/internal/excerpt"
+	"agentrun/internal/fspath"
 	"agentrun/internal/reason"
 	"agentrun/internal/spool"
 	"agentrun/runner/internal/checkout"
@@ -138,11 +139,7 @@ func (r *run) filePart(ctx context.Context, path string, text *string, images *[
 		*text, *images = fmt.Sprintf("<file path=%q>\n%s\n</file>", path, strings.TrimSuffix(file.Text, "\n")), file.Images
 		return len(*text), nil
 	}}
-	abs := path
-	if !filepath.IsAbs(path) {
-		abs = filepath.Join(r.checkout.Root, path)
-	}
-	if info, err := os.Stat(abs); err == nil { // fit reports a failure
+	if info, err := os.Stat(fspath.From(r.checkout.Root, path)); err == nil { // fit reports a failure
 		p.size = info.Size()
 	}
 	return p

@@ -54,7 +54,7 @@ func Examine(ctx context.Context, t *task.Task, opts Options) ([]Finding, error)
 		}
 		findings = append(findings, finding)
 	}
-	err = observed.Confine(ctx)
+	err = observed.Confine(ctx, id)
 	if err != nil {
 		note("sandbox", "", err)
 	} else {

@@ -111,8 +111,7 @@ func (r *run) hasUnfinishedAction() bool {
 	if r.checkout == nil { // an earlier part may have left one
 		return r.past.HasBaseline && fspath.Exists(statedir.Private(r.id))
 	}
-	_, pending := r.checkout.Tracker.Pending()
-	return pending
+	return r.checkout.Unsettled()
 }
 
 // endingOf names how the work ended. What stopped the context outranks the

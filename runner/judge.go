@@ -17,9 +17,8 @@ type Judge struct {
 	plan     *plan
 	checkout *checkout.Checkout
 
-	// For confine:
+	// For the sandbox, which it gets only if it needs one:
 	ctx      context.Context
-	runDir   string
 	confined sync.Once
 	id       string
 }
@@ -34,18 +33,7 @@ func NewJudge(ctx context.Context, t *task.Task, opts Options, runDir string) (*
 	if err != nil {
 		return nil, err
 	}
-	return &Judge{plan: p, checkout: observed, ctx: ctx, runDir: runDir}, nil
-}
-
-// confine swaps the checkout for one that has a sandbox.
-func (j *Judge) confine() {
-	j.id = runlog.NewID()
-	confined, err := checkout.Observe(j.ctx, checkout.Spec{Rules: j.plan.Rules, RunDir: j.runDir, RunID: j.id})
-	if err == nil {
-		j.checkout.Close()
-		j.checkout = confined
-		_ = confined.Confine(j.ctx) // with no sandbox, there is no scratch folder
-	}
+	return &Judge{plan: p, checkout: observed, ctx: ctx}, nil
 }
 
 // Action resolves a subject of the given kind: a path, a command line, a URL or server:tool.
@@ -53,7 +41,10 @@ func (j *Judge) Action(kind policy.Kind, subject string) (policy.Action, error) 
 	// Where the scratch folder is depends on the backend, which is worth probing only for this.
 	namesTmp := strings.Contains(strings.ReplaceAll(subject, j.checkout.Root, ""), "/tmp")
 	if namesTmp || kind != policy.Terminal && strings.Contains(subject, "TMPDIR") {
-		j.confined.Do(j.confine)
+		j.confined.Do(func() {
+			j.id = runlog.NewID()
+			_ = j.checkout.Confine(j.ctx, j.id) // with no sandbox, there is no scratch folder
+		})
 	}
 	switch kind {
 	case policy.Terminal:

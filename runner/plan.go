@@ -141,11 +141,8 @@ func appendLinks(path string, found []string) []string {
 			continue
 		}
 		folder, _ := fspath.Real(filepath.Dir(path))
-		if !filepath.IsAbs(target) {
-			target = filepath.Join(folder, target)
-		}
 		if link := filepath.Join(folder, filepath.Base(path)); !slices.Contains(found, link) {
-			found = appendLinks(target, append(found, link))
+			found = appendLinks(fspath.From(folder, target), append(found, link))
 		}
 	}
 	return found

@@ -11,7 +11,6 @@ import (
 	"agentrun/internal/event"
 	"agentrun/internal/reason"
 	"agentrun/internal/spelling"
-	"agentrun/runner/internal/checkout"
 )
 
 // recoverEarlierPart brings the log, the checkpoints and the files into step, however
@@ -50,7 +49,7 @@ func (r *run) rewindPrepare(ctx context.Context) error {
 	if _, err := r.checkout.Workspace.Recover(ctx); err != nil { // it keeps what was undone, and says where
 		return err
 	}
-	return cmp.Or(checkout.Unkept(r.checkout.Tracker.Unkept()), checkout.Conflict(conflicts))
+	return r.checkout.LeftAlone(conflicts)
 }
 
 // logLastCheckpoint makes up for a kill between saving a checkpoint and logging it.

@@ -118,14 +118,10 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 func (p *plan) judgeEarlierChanges(dir string) error {
 	// A run without a store has no changes, and a damaged one is reported when it is opened.
 	summary, _ := checkpoint.PatchOf(filepath.Join(dir, runlog.CheckpointsDir), io.Discard)
-	prefix := ""
-	if p.Task.Workspace.Repo == "" {
-		prefix, _ = filepath.Rel(checkpoint.RepoRoot(p.Workspace), p.Workspace)
-	}
+	decide := p.ByName(policy.Write)
 	for _, change := range summary.Changes {
 		for _, name := range []string{change.Path, cmp.Or(change.From, change.Path)} {
-			path := &policy.Path{Name: name, InRepo: filepath.Join(prefix, name)}
-			if decision := p.Policy.Decide(policy.Action{Kind: policy.Write, Path: path}); !decision.Allowed {
+			if decision := decide(name); !decision.Allowed {
 				return reason.Denied.End("the run has changed %q, which %s now denies", name, decision.Rule).
 					WithHint("roll that change back first, or start again")
 			}

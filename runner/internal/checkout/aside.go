@@ -67,23 +67,23 @@ func (s Spec) putBackForOthers() (found bool, err error) {
 // held when it began, but someone may have saved the file between then and its being set aside.
 func strandIn(taken string) func(name, content string) error {
 	return func(name, content string) error {
-		batch, err := newBatch(taken, "set-aside-")
-		if err != nil {
-			return err
-		}
-		return copyInto(batch, name, content)
+		return keepForShelf(taken, "set-aside-", map[string]string{name: content})
 	}
 }
 
-// newBatch makes a folder for files that are to be shelved. Its prefix tells the shelf why they were taken.
-func newBatch(taken, prefix string) (string, error) {
+// keepForShelf copies files, given by their names and where they are now, into a new folder in taken.
+// Its prefix tells the shelf why they were taken.
+func keepForShelf(taken, prefix string, files map[string]string) error {
 	if err := os.MkdirAll(taken, 0o700); err != nil {
-		return "", err
+		return err
 	}
-	return os.MkdirTemp(taken, prefix)
-}
-
-func copyInto(batch, name, content string) error {
-	to := filepath.Join(batch, name)
-	return errors.Join(os.MkdirAll(filepath.Dir(to), 0o700), layer.Copy(content, to, nil))
+	batch, err := os.MkdirTemp(taken, prefix)
+	if err != nil {
+		return err
+	}
+	for name, content := range files {
+		to := filepath.Join(batch, name)
+		err = errors.Join(err, os.MkdirAll(filepath.Dir(to), 0o700), layer.Copy(content, to, nil))
+	}
+	return err
 }

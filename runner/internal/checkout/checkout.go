@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"agentrun/checkpoint"
 	"agentrun/internal/event"
@@ -36,7 +37,9 @@ type Checkout struct {
 	listing   *checkpoint.Listing // of the user's workspace, from when it was copied; only while opening
 	originals []original
 	concealed []string
-	overlay   overlayState
+
+	overlayTried sync.Once
+	overlayFits  bool
 
 	// What no checkpoint covers, from before the model could write there. They are nil until Seal.
 	sealedIgnored, sealedTemp *layer.Snapshot
@@ -77,8 +80,9 @@ func Observe(ctx context.Context, spec Spec) (*Checkout, error) {
 	return c, nil
 }
 
-// Confine gives an observed checkout its sandbox.
-func (c *Checkout) Confine(ctx context.Context) error {
+// Confine gives an observed checkout its sandbox, whose files are those of the run runID.
+func (c *Checkout) Confine(ctx context.Context, runID string) error {
+	c.spec.RunID = runID
 	if err := c.confine(ctx); err != nil {
 		return err
 	}
@@ -153,7 +157,7 @@ func (c *Checkout) observe(ctx context.Context) error {
 	}
 	opts := c.trackerOptions(filepath.Join(scratch, runlog.CheckpointsDir), "")
 	opts.ReadOnly, opts.Listing = true, c.listing
-	return c.startTracker(ctx, checkpoint.Start, opts)
+	return c.holdTracker(checkpoint.Start(ctx, opts))
 }
 
 // makeScratch makes a temporary folder. A run's is removed even if the run is killed.

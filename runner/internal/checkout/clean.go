@@ -28,8 +28,9 @@ func (c *Checkout) forkClean(ctx context.Context, patch []layer.Edit, use func(*
 		return fmt.Errorf("check a clean copy: %w", err)
 	}
 	defer clean.Close()
-	return clean.inPlace(ctx, func() (*Fork, []layer.Edit, error) {
-		return &Fork{CheckedOn: event.OnCopy, LeftOut: written}, layer.Elsewhere(patch), nil
+	return clean.inPlace(ctx, func(f *Fork) ([]layer.Edit, error) {
+		f.CheckedOn, f.LeftOut = event.OnCopy, written
+		return layer.Elsewhere(patch), nil
 	}, use)
 }
 
@@ -50,7 +51,7 @@ func (c *Checkout) cleanCopy(ctx context.Context, written []string) (*Checkout, 
 	}
 	setUp := func(ctx context.Context) error { return clean.runSetup(ctx, 0) }
 	track := func(ctx context.Context) error {
-		return clean.startTracker(ctx, checkpoint.Start, clean.trackerOptions(filepath.Join(scratch, "store"), private))
+		return clean.holdTracker(checkpoint.Start(ctx, clean.trackerOptions(filepath.Join(scratch, "store"), private)))
 	}
 	if err := clean.open(ctx, copyBaseline, clean.openSandbox, setUp, track, clean.openWorkspace); err != nil {
 		return nil, err

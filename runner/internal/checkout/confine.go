@@ -136,7 +136,7 @@ func (r Rules) deniedReads(root string) (outside []string, inWorkspace bool) {
 			continue
 		}
 		// To gitignore, /etc/x is etc/x in the workspace. It also counts as an absolute path if /etc exists.
-		path := absolute("", pattern)
+		path := filepath.Clean(fspath.ExpandHome(pattern))
 		top, _, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
 		if !filepath.IsAbs(path) || !fspath.Exists("/"+top) {
 			inWorkspace = true
@@ -154,15 +154,6 @@ func (r Rules) deniedReads(root string) (outside []string, inWorkspace bool) {
 	return outside, inWorkspace
 }
 
-// absolute resolves ~ and a path relative to root.
-func absolute(root, path string) string {
-	path = fspath.ExpandHome(path)
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(root, path)
-}
-
 // SandboxReport says what confines the checkout's commands. They can meet further gaps, so ask again at the end.
 func (c *Checkout) SandboxReport() event.Sandbox {
 	if !c.spec.ConfinesCommands() {
@@ -170,25 +161,23 @@ func (c *Checkout) SandboxReport() event.Sandbox {
 	}
 	gaps := c.Sandbox.NotEnforced()
 	if c.spec.Task.Agent != nil {
-		gaps = append(gaps, agentGaps()...)
+		gaps = append(gaps, agentGaps...)
 	}
 	return event.Sandbox{Backend: c.Sandbox.Backend(), NotEnforced: gaps}
 }
 
 // agentGaps lists what no backend can guarantee of an agent that runs its own loop.
-func agentGaps() []string {
-	return []string{
-		"the agent's tokens and cost are unknown unless it reports them, and can't be limited",
-		"the agent can run commands, and reach agent.network, without asking the policy or announcing it",
-		"the agent and the commands that it starts itself can read the variables of agent.pass_env",
-		"a forbidden change by the agent stays in the workspace until its turn ends",
-	}
+var agentGaps = []string{
+	"the agent's tokens and cost are unknown unless it reports them, and can't be limited",
+	"the agent can run commands, and reach agent.network, without asking the policy or announcing it",
+	"the agent and the commands that it starts itself can read the variables of agent.pass_env",
+	"a forbidden change by the agent stays in the workspace until its turn ends",
 }
 
 // WritePaths returns the task's sandbox.write, as absolute paths.
 func (c *Checkout) WritePaths() (paths []string) {
 	for _, path := range c.spec.Task.Sandbox.Write {
-		paths = append(paths, absolute(c.Root, path))
+		paths = append(paths, fspath.From(c.Root, fspath.ExpandHome(path)))
 	}
 	return paths
 }

@@ -30,9 +30,6 @@ func (f *Fork) DiscardIgnored(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if f.discarded == nil {
-		f.discarded = map[string]bool{}
-	}
 	for _, edit := range written.Edits {
 		f.discarded[f.c.sealedIgnored.RootOf(edit.Path)] = true
 	}
@@ -92,29 +89,22 @@ func (f *Fork) rescue(byRoot map[string][]string) error {
 	if f.c.spec.Isolated() { // no person works in a copy
 		return nil
 	}
-	var files []string
+	files := map[string]string{}
 	for root, names := range byRoot {
 		if !isRebuilt(filepath.Join(f.c.Root, root)) {
-			files = append(files, f.fewFilesIn(names)...)
+			maps.Copy(files, f.fewFilesIn(names))
 		}
 	}
 	if len(files) == 0 {
 		return nil
 	}
-	batch, err := newBatch(f.c.Tracker.TakenDir(), "trial-")
-	if err != nil {
-		return err
-	}
-	slices.Sort(files)
-	for _, name := range slices.Compact(files) {
-		err = errors.Join(err, copyInto(batch, name, filepath.Join(f.c.Root, name)))
-	}
-	return err
+	return keepForShelf(f.c.Tracker.TakenDir(), "trial-", files)
 }
 
 // fewFilesIn returns the files at or below the names that the fork didn't put there itself, unless they are too many.
-func (f *Fork) fewFilesIn(names []string) (files []string) {
-	size := int64(0)
+// It maps each one's name to its path.
+func (f *Fork) fewFilesIn(names []string) map[string]string {
+	files, size := map[string]string{}, int64(0)
 	for _, top := range names {
 		err := filepath.WalkDir(filepath.Join(f.c.Root, top), func(file string, entry fs.DirEntry, err error) error {
 			name := strings.TrimPrefix(file, f.c.Root+"/")
@@ -122,10 +112,10 @@ func (f *Fork) fewFilesIn(names []string) (files []string) {
 				return nil
 			}
 			if info, err := entry.Info(); err == nil {
-				files, size = append(files, name), size+info.Size()
+				files[name], size = file, size+info.Size()
 			}
 			if len(files) > maxRescuedFiles || size > maxRescuedBytes {
-				return errTooMany
+				return errors.New("too many files")
 			}
 			return nil
 		})
@@ -135,8 +125,6 @@ func (f *Fork) fewFilesIn(names []string) (files []string) {
 	}
 	return files
 }
-
-var errTooMany = errors.New("too many files")
 
 // isRebuilt recognises a folder that only tools write: a cache, or installed packages.
 func isRebuilt(dir string) bool {

@@ -48,11 +48,11 @@ func (c *Checkout) Fork(ctx context.Context, patch []layer.Edit, use func(*Fork)
 		return forkFailure(ctx, c.forkClean(ctx, patch, use))
 	}
 	return forkFailure(ctx, c.withSealedTemp(ctx, func(leftInTemp, hide []string) error {
-		return c.show(ctx, false, func() (*Fork, []layer.Edit, error) {
+		return c.show(ctx, false, func(f *Fork) ([]layer.Edit, error) {
 			written, err := c.ignoredWrites(ctx)
-			leftOut := append(layer.Paths(written.Edits), leftInTemp...)
-			f := &Fork{CheckedOn: event.OnInPlace, LeftOut: leftOut, Unkept: written.Unkept, hide: hide}
-			return f, slices.Concat(written.Edits, c.baselineEdits(), patch), err
+			f.CheckedOn, f.hide = event.OnInPlace, hide
+			f.LeftOut, f.Unkept = append(layer.Paths(written.Edits), leftInTemp...), written.Unkept
+			return slices.Concat(written.Edits, c.baselineEdits(), patch), err
 		}, use)
 	}))
 }
@@ -83,7 +83,7 @@ func (c *Checkout) Glance(ctx context.Context, use func(*Fork) error) error {
 }
 
 func (c *Checkout) asItIs(ctx context.Context, keepIgnored bool, use func(*Fork) error) error {
-	plain := func() (*Fork, []layer.Edit, error) { return &Fork{CheckedOn: event.OnWorkspace}, nil, nil }
+	plain := func(*Fork) ([]layer.Edit, error) { return nil, nil }
 	// The overlay only keeps commands from a person's files. No person works in a copy.
 	if keepIgnored && (c.spec.Isolated() || c.spec.Task.Verify == verifyWorkspace) {
 		return forkFailure(ctx, c.inPlace(ctx, plain, use))
@@ -91,9 +91,13 @@ func (c *Checkout) asItIs(ctx context.Context, keepIgnored bool, use func(*Fork)
 	return forkFailure(ctx, c.show(ctx, keepIgnored, plain, use))
 }
 
-// A forkPlan describes the fork, and returns the edits that it shows. It is called once the tracker has seen
-// the latest of other people's edits.
-type forkPlan func() (*Fork, []layer.Edit, error)
+// A forkPlan says how the fork differs from the workspace, and returns the edits that it shows. It is called once
+// the tracker has seen the latest of other people's edits.
+type forkPlan func(*Fork) ([]layer.Edit, error)
+
+func (c *Checkout) newFork() *Fork {
+	return &Fork{CheckedOn: event.OnWorkspace, c: c, expected: map[string]layer.Edit{}, discarded: map[string]bool{}}
+}
 
 // show makes the fork on an overlay where that works, and otherwise in place.
 func (c *Checkout) show(ctx context.Context, keepIgnored bool, plan forkPlan, use func(*Fork) error) error {
@@ -104,7 +108,7 @@ func (c *Checkout) show(ctx context.Context, keepIgnored bool, plan forkPlan, us
 		}
 		event.Warn(ctx, "a command did what an overlay of the workspace can't, "+
 			"so from now on the task's commands run in place")
-		c.overlay = overlayUnfit
+		c.overlayFits = false
 	}
 	return c.inPlace(ctx, plan, use)
 }
@@ -117,9 +121,6 @@ func forkFailure(ctx context.Context, err error) error {
 }
 
 func (f *Fork) expect(edits []layer.Edit) {
-	if f.expected == nil {
-		f.expected = map[string]layer.Edit{}
-	}
 	for _, edit := range edits {
 		f.expected[edit.Path] = edit
 	}

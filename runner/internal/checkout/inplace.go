@@ -20,11 +20,12 @@ import (
 // The trial around it undoes what its commands do to watched files.
 func (c *Checkout) inPlace(ctx context.Context, plan forkPlan, use func(*Fork) error) error {
 	return c.Workspace.WithTrial(ctx, func(trial *workspace.Trial) (err error) {
-		f, edits, err := plan()
+		f := c.newFork()
+		edits, err := plan(f)
 		if err != nil {
 			return err
 		}
-		f.c, f.trial = c, trial
+		f.trial = trial
 		f.expect(edits)
 		defer func() {
 			err = errors.Join(err, f.settleIgnored(context.WithoutCancel(ctx)))
@@ -57,11 +58,9 @@ func (f *Fork) nextAside() string {
 
 // Shelf is where a run's undone files go while it has no workspace open.
 func (r Rules) Shelf(runDir string) checkpoint.Shelf {
-	prefix, _ := filepath.Rel(checkpoint.RepoRoot(r.Workspace), r.Workspace)
-	return checkpoint.Shelf{Dir: filepath.Join(runDir, runlog.RevertedDir), Mask: r.Mask, Private: func(name string) bool {
-		path := &policy.Path{Name: name, InRepo: filepath.Join(prefix, name)}
-		return !r.Policy.Decide(policy.Action{Kind: policy.Read, Path: path}).Allowed
-	}}
+	decide := r.ByName(policy.Read)
+	private := func(name string) bool { return !decide(name).Allowed }
+	return checkpoint.Shelf{Dir: filepath.Join(runDir, runlog.RevertedDir), Mask: r.Mask, Private: private}
 }
 
 // withSealedTemp calls use while the temp folder is as Seal found it. use gets the scratch

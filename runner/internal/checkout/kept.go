@@ -125,7 +125,7 @@ func (c *Checkout) dropKeptCopy(context.Context) error {
 // keepCopy hands on the copy at root, once nothing runs in it. If that fails, the run's end deletes it.
 func (c *Checkout) keepCopy(root string) {
 	parent := filepath.Dir(root)
-	if len(c.copier.Digests) == 0 || c.unsettled() || !layer.StampsEveryWrite(parent) {
+	if len(c.copier.Digests) == 0 || c.Unsettled() || !layer.StampsEveryWrite(parent) {
 		return
 	}
 	if errors.Join(os.WriteFile(root+digestsSuffix, c.copier.Digests, 0o600), os.MkdirAll(keptCopiesDir(), 0o700)) != nil {

@@ -10,7 +10,7 @@ import (
 
 // KeepLargeFiles saves, from a copy that is about to be deleted, the run's files that are too large for its patch.
 func (c *Checkout) KeepLargeFiles(ctx context.Context) {
-	if _, pending := c.Tracker.Pending(); pending || !c.spec.Isolated() {
+	if c.Unsettled() || !c.spec.Isolated() {
 		return // the folder stays
 	}
 	kept, err := c.Tracker.KeepLargeFiles()

@@ -16,27 +16,18 @@ import (
 	"agentrun/tools/workspace"
 )
 
-// overlayState says whether the checkout's forks can be overlays.
-type overlayState int
-
-const (
-	overlayUntried overlayState = iota
-	overlayFit
-	overlayUnfit
-)
-
 var errOverlayUnfit = errors.New("the command can't work on an overlay")
 
 // canOverlay tries an overlay once. It takes bubblewrap, Linux 5.11, and a state folder whose file system can
 // hold the upper folder of an overlay.
 func (c *Checkout) canOverlay(ctx context.Context) bool {
-	if c.overlay != overlayUntried {
-		return c.overlay == overlayFit
-	}
-	c.overlay = overlayUnfit
-	if c.Sandbox.Backend() != "bubblewrap" || holdsMount(c.Root) {
-		return false
-	}
+	c.overlayTried.Do(func() {
+		c.overlayFits = c.Sandbox.Backend() == "bubblewrap" && !holdsMount(c.Root) && c.tryOverlay(ctx)
+	})
+	return c.overlayFits
+}
+
+func (c *Checkout) tryOverlay(ctx context.Context) bool {
 	upper, err := c.writeUpper([]layer.Edit{{Path: ".agentrun-probe", Mode: syscall.S_IFDIR | 0o755}})
 	defer fspath.RemoveTree(c.overlayDir()) //nolint:errcheck // the run's end removes it too
 	if err != nil {
@@ -44,10 +35,7 @@ func (c *Checkout) canOverlay(ctx context.Context) bool {
 	}
 	trial := c.Workspace.TrialOn(workspace.Overlay{Upper: upper.Dir})
 	outcome, err := trial.Run(ctx, workspace.Command{Line: "rmdir .agentrun-probe"})
-	if err == nil && outcome.ExitCode == 0 {
-		c.overlay = overlayFit
-	}
-	return c.overlay == overlayFit
+	return err == nil && outcome.ExitCode == 0
 }
 
 // holdsMount reports whether a file system is mounted below dir. An overlay would show an empty folder in its place.
@@ -82,7 +70,8 @@ func (c *Checkout) writeUpper(edits []layer.Edit) (layer.Upper, error) {
 func (c *Checkout) onOverlay(ctx context.Context, keepIgnored bool, plan forkPlan, use func(*Fork) error) error {
 	defer fspath.RemoveTree(c.overlayDir()) //nolint:errcheck // the run's end removes it too
 	return c.Workspace.Exclusively(ctx, func() error {
-		f, edits, err := plan()
+		f := c.newFork()
+		edits, err := plan(f)
 		if err != nil {
 			return err
 		}
@@ -90,7 +79,7 @@ func (c *Checkout) onOverlay(ctx context.Context, keepIgnored bool, plan forkPla
 		if err != nil {
 			return err
 		}
-		f.c, f.upper = c, &upper
+		f.upper = &upper
 		f.trial = c.Workspace.TrialOn(workspace.Overlay{Upper: upper.Dir, Lacks: func(path string) bool {
 			name, inside := strings.CutPrefix(path, c.Root+"/")
 			return inside && upper.Locate(name) == ""

@@ -142,7 +142,7 @@ func (c *Checkout) track(ctx context.Context) error {
 	if resumed {
 		start = checkpoint.Reopen
 	}
-	if err := c.startTracker(ctx, start, opts); err != nil {
+	if err := c.holdTracker(start(ctx, opts)); err != nil {
 		return err
 	}
 	// What a person did to the files between two messages stands.
@@ -176,10 +176,8 @@ func (c *Checkout) trackerOptions(store, private string) checkpoint.Options {
 	}
 }
 
-type trackerStarter func(context.Context, checkpoint.Options) (*checkpoint.Tracker, error)
-
-func (c *Checkout) startTracker(ctx context.Context, start trackerStarter, opts checkpoint.Options) error {
-	tracker, err := start(ctx, opts)
+// holdTracker takes what starting a tracker returned.
+func (c *Checkout) holdTracker(tracker *checkpoint.Tracker, err error) error {
 	if err != nil {
 		return reason.CheckpointFailed.Wrap(fmt.Errorf("take the baseline: %w", err))
 	}
@@ -194,14 +192,15 @@ func (c *Checkout) restore(ctx context.Context) error {
 	if err != nil {
 		return reason.CheckpointFailed.Wrap(fmt.Errorf("restore the run's changes: %w", err))
 	}
-	return cmp.Or(Unkept(c.Tracker.Unkept()), Conflict(conflicts))
+	return c.LeftAlone(conflicts)
 }
 
-// Conflict is the ending for files that both the run and someone else changed, or nil if there are none.
-func Conflict(paths []string) error {
-	if len(paths) == 0 {
-		return nil
+// LeftAlone is the ending for the files that the tracker could not restore, or nil if there are none.
+// conflicts are those that both the run and someone else changed.
+func (c *Checkout) LeftAlone(conflicts []string) error {
+	if err := Unkept(c.Tracker.Unkept()); err != nil || len(conflicts) == 0 {
+		return err
 	}
-	return reason.Conflict.End("someone else has changed files that the run changed: %s", spelling.List(paths)).
+	return reason.Conflict.End("someone else has changed files that the run changed: %s", spelling.List(conflicts)).
 		WithHint("undo those edits, or resume on a fresh checkout with -C")
 }

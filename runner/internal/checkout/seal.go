@@ -141,7 +141,7 @@ func (c *Checkout) recordIgnored(ctx context.Context, keepContent bool) error {
 	}
 	c.onClose(func() {
 		roots, err := c.Tracker.IgnoredEntries(context.Background())
-		if c.spec.LeaveNoTrace || c.spec.Isolated() && !c.unsettled() { // no later part will work in this folder
+		if c.spec.LeaveNoTrace || c.spec.Isolated() && !c.Unsettled() { // no later part will work in this folder
 			_ = errors.Join(c.sealedIgnored.Close(), fspath.RemoveTree(source.Store))
 		} else if err == nil {
 			_ = c.sealedIgnored.Trim(context.Background(), roots) // if this fails, the whole snapshot serves as well
@@ -151,8 +151,8 @@ func (c *Checkout) recordIgnored(ctx context.Context, keepContent bool) error {
 	return nil
 }
 
-// unsettled reports whether an action was left unfinished, so that resume will need the folder as it is.
-func (c *Checkout) unsettled() bool {
+// Unsettled reports whether an action was left unfinished, so that resume will need the folder as it is.
+func (c *Checkout) Unsettled() bool {
 	if c.Tracker == nil {
 		return false
 	}

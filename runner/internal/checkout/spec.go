@@ -58,6 +58,17 @@ func (r Rules) Isolated() bool { return r.Task.Workspace.Isolate || r.Task.Works
 // Offers reports whether the model gets the built-in tool.
 func (r Rules) Offers(tool string) bool { return r.Task.Offers(tool, r.Policy) }
 
+// ByName returns a judge of files that goes by their names alone, for when no workspace is open.
+func (r Rules) ByName(kind policy.Kind) func(name string) policy.Decision {
+	prefix := ""
+	if r.Task.Workspace.Repo == "" {
+		prefix, _ = filepath.Rel(checkpoint.RepoRoot(r.Workspace), r.Workspace)
+	}
+	return func(name string) policy.Decision {
+		return r.Policy.Decide(policy.Action{Kind: kind, Path: &policy.Path{Name: name, InRepo: filepath.Join(prefix, name)}})
+	}
+}
+
 // ConfinesCommands reports whether anything runs in the sandbox.
 func (r Rules) ConfinesCommands() bool {
 	return r.Offers("terminal") || len(r.ownCommands()) > 0 || len(r.Task.LSP) > 0 || r.Task.Agent != nil
