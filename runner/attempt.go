@@ -19,12 +19,6 @@ import (
 	"agentrun/runner/task"
 )
 
-// attemptOf is what an attempt has of the run that makes it.
-type attemptOf struct {
-	parent *run
-	prompt event.UserMessage
-}
-
 // loadAttempt reads how an attempt stands. One that was killed has the status interrupted.
 func (r *run) loadAttempt(number int) (a attempted, started bool) {
 	stored, err := runlog.Load(runlog.AttemptDir(r.dir, number))
@@ -87,7 +81,7 @@ func (r *run) newAttempt(number int, prompt event.UserMessage, pool *agent.Pool)
 	p.warnings = nil // the run has given them
 	return &run{
 		plan: p, opts: opts, id: statedir.AttemptID(r.id, number), dir: runlog.AttemptDir(r.dir, number),
-		attempt: &attemptOf{parent: r, prompt: prompt},
+		parent: r, prompt: prompt,
 	}, nil
 }
 
@@ -132,17 +126,9 @@ func (r *run) openAttemptLog(number int) (*runlog.Log, event.Data, error) {
 
 // takeOutputs gives a new attempt the whole text of the outputs that its prompt has cut, where its tools may read.
 func (r *run) takeOutputs() {
-	from, to := r.attempt.parent.outputs.Dir, filepath.Join(r.dir, runlog.OutputsDir)
+	from, to := r.parent.outputs.Dir, filepath.Join(r.dir, runlog.OutputsDir)
 	_ = os.CopyFS(to, os.DirFS(from)) // a file that is missing is a tool's error, which the model can work around
-	r.attempt.prompt.Attached = strings.ReplaceAll(r.attempt.prompt.Attached, from, to)
-}
-
-// steered is the run folder whose inbox the run reads.
-func (r *run) steered() string {
-	if r.attempt != nil {
-		return r.attempt.parent.dir
-	}
-	return r.dir
+	r.prompt.Attached = strings.ReplaceAll(r.prompt.Attached, from, to)
 }
 
 // checkAttempts refuses the ways to start or continue a run that its attempts rule out.

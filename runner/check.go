@@ -58,7 +58,7 @@ func (r *run) conclude(ctx context.Context, verdict verify.Verdict) error {
 	}
 	hasChecks := len(r.Task.Checks) > 0
 	// Hidden checks run only on the chosen attempt's patch, so that they can't help to choose it.
-	if hasChecks && r.attempt == nil {
+	if hasChecks && r.parent == nil {
 		if err := r.prover.ProveHidden(ctx, r.proved); err != nil {
 			return err
 		}

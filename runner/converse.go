@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -68,6 +69,9 @@ func (r *run) converse(ctx context.Context, worker Worker) error {
 		}
 	}
 }
+
+// steered is the run folder whose inbox the run reads.
+func (r *run) steered() string { return cmp.Or(r.parent, r).dir }
 
 // outOfRepairs adds to the last round's ending that the model gets no further try.
 func outOfRepairs(ending *event.Ending, repairs int) *event.Ending {

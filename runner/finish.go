@@ -32,7 +32,7 @@ func (r *run) finish(ctx context.Context, workErr error) Outcome {
 	defer diag.Phase(ctx, "finish")()
 	ending := endingOf(ctx, workErr)
 	r.journal.log.MakeRoom()
-	patch, err := r.writePatch()
+	patch, digest, err := r.writePatch()
 	if err != nil {
 		ending = reason.PatchFailed.Wrap(fmt.Errorf("write the patch: %w", err))
 	}
@@ -52,7 +52,7 @@ func (r *run) finish(ctx context.Context, workErr error) Outcome {
 	result.Message = cmp.Or(r.answer, result.Message)
 	result.Changes, result.Unpatched = append([]event.Change{}, patch.Changes...), patch.Unpatched
 	result.Altered = r.altered
-	result.Changed, result.PatchSHA256 = len(patch.Changes) > 0, patch.sha256
+	result.Changed, result.PatchSHA256 = len(patch.Changes) > 0, digest
 	if r.checkout != nil { // the report may have grown since the baseline
 		result.Sandbox = r.checkout.SandboxReport()
 		result.Uncommitted = r.uncommitted(result)
@@ -146,28 +146,23 @@ func masked(result event.Result, mask *secret.Masker) event.Result {
 	return result
 }
 
-type writtenPatch struct {
-	checkpoint.Summary
-	sha256 string
-}
-
-func (r *run) writePatch() (patch writtenPatch, err error) {
+func (r *run) writePatch() (patch checkpoint.Summary, digest string, err error) {
 	hash := sha256.New()
 	err = atomicfile.Stream(filepath.Join(r.dir, runlog.PatchFile), 0o644, func(file io.Writer) (err error) {
 		if out := io.MultiWriter(file, hash); r.given != nil && r.given.judged {
 			patch.Changes = r.given.changes
 			_, err = out.Write(r.given.patch)
 		} else if r.checkout != nil {
-			patch.Summary, err = r.checkout.Tracker.Patch(out)
+			patch, err = r.checkout.Tracker.Patch(out)
 		} else if r.past.HasBaseline { // a resume that ended before it reached the workspace
-			patch.Summary, err = checkpoint.PatchOf(r.store(), out)
+			patch, err = checkpoint.PatchOf(r.store(), out)
 		}
 		return err
 	})
 	if err == nil {
-		patch.sha256 = hex.EncodeToString(hash.Sum(nil))
+		digest = hex.EncodeToString(hash.Sum(nil))
 	}
-	return patch, err
+	return patch, digest, err
 }
 
 func (r *run) writeResult(result event.Result, failedChecks []event.Check) error {

@@ -18,7 +18,7 @@ import (
 )
 
 // fork starts a new run that shares the stored one's history up to a checkpoint.
-func (r *run) fork(ctx context.Context, stored *runlog.Run, from string) (*runlog.Log, []event.Event, error) {
+func (r *run) fork(ctx context.Context, stored *storedRun, from string) (*runlog.Log, []event.Event, error) {
 	events := resume.UpTo(stored.Events, from)
 	if events == nil {
 		return nil, nil, usageError(fmt.Sprintf("the run has no checkpoint %q", from), "agentrun show lists them")
@@ -36,7 +36,7 @@ func (r *run) fork(ctx context.Context, stored *runlog.Run, from string) (*runlo
 		}
 	}
 	if err == nil {
-		err = checkpoint.Fork(filepath.Join(stored.Dir, runlog.CheckpointsDir), r.store(), from)
+		err = checkpoint.Fork(stored.store(), r.store(), from)
 	}
 	if err == nil {
 		err = checkout.InheritSeal(stored.Started().RunID, r.id)

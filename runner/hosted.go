@@ -12,7 +12,6 @@ import (
 	"agentrun/internal/fspath"
 	"agentrun/internal/reason"
 	"agentrun/internal/spool"
-	"agentrun/runner/internal/checklist"
 	"agentrun/runner/internal/checkout"
 	"agentrun/runner/internal/inbox"
 	"agentrun/runner/internal/statedir"
@@ -49,17 +48,6 @@ type Assignment struct {
 	Steering func(take func(message string))
 }
 
-// planAgent refuses the options that can't work for an agent.
-func (p *plan) planAgent(opts Options) error {
-	switch {
-	case opts.Driver == nil:
-		return usageError("this command can't run a task with an agent", "use model in place of agent")
-	case opts.Replay != "":
-		return usageError("--replay stands in for a model, and the task runs an agent", "leave it out")
-	}
-	return nil
-}
-
 // assignment gives the agent a home among the run's private files, which no other command sees.
 func (r *run) assignment() (Assignment, error) {
 	home, _ := fspath.Real(filepath.Join(statedir.Private(r.id), "agent"))
@@ -83,12 +71,8 @@ func (p *plan) agentBriefing() string {
 		"You work unattended: nobody can answer a question. A policy decides what you may do, " +
 			"and a change that it forbids is undone when your turn ends.\n" + strings.TrimSpace(p.Policy.Describe()),
 	}
-	if visible := checklist.Visible(p.Task.Checks); len(visible) > 0 {
-		checks := []string{"When you finish, these checks run and must pass:"}
-		for _, check := range visible {
-			checks = append(checks, check.Run)
-		}
-		parts = append(parts, strings.Join(checks, "\n$ "))
+	if checks := p.visibleChecks(); len(checks) > 0 {
+		parts = append(parts, "When you finish, these checks run and must pass:\n$ "+strings.Join(checks, "\n$ "))
 	}
 	return strings.TrimSpace(strings.Join(append(parts, p.Task.Instructions), "\n\n"))
 }

@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 
@@ -25,29 +24,22 @@ func (r *run) openCheckout(ctx context.Context) error {
 	if err := r.lock(); err != nil {
 		return err
 	}
-	var from *checkout.Checkout
-	if r.attempt != nil {
-		from = r.attempt.parent.checkout
-	}
-	opened, err := checkout.Open(ctx, checkout.Spec{
-		From:  from,
+	spec := checkout.Spec{
 		Rules: r.Rules, RunID: r.id, RunDir: r.dir, Outputs: r.outputs,
 		Past: r.past, Moved: r.moved, Attended: r.opts.Conversation != nil, LeaveNoTrace: r.given != nil,
-		Confined: func(box *sandbox.Sandbox) error {
-			if err := r.protectRunFolder(box); err != nil {
-				return reason.RunFolder.Wrap(fmt.Errorf("protect the run folder: %w", err)).
-					WithHint("give --out a folder outside the workspace")
-			}
-			return nil
-		},
-	})
+		ProtectRunDir: r.protectRunFolder,
+	}
+	if r.parent != nil {
+		spec.From = r.parent.checkout
+	}
+	opened, err := checkout.Open(ctx, spec)
 	if err != nil {
 		return err
 	}
 	r.checkout, r.prover = opened, verify.New(r.Task, opened, r.dir, r.past.Events)
 	r.onFinish(opened.Close)
-	if r.attempt != nil {
-		r.prover.TakeBaseline(r.attempt.parent.dir)
+	if r.parent != nil {
+		r.prover.TakeBaseline(r.parent.dir)
 	}
 	return nil
 }

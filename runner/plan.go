@@ -90,10 +90,14 @@ func (p *plan) digest(t *task.Task) string {
 }
 
 func (p *plan) openModels(opts Options) error {
-	if p.Task.Agent != nil {
-		return p.planAgent(opts)
-	}
-	if opts.Replay != "" {
+	switch hasAgent := p.Task.Agent != nil; {
+	case hasAgent && opts.Driver == nil:
+		return usageError("this command can't run a task with an agent", "use model in place of agent")
+	case hasAgent && opts.Replay != "":
+		return usageError("--replay stands in for a model, and the task runs an agent", "leave it out")
+	case hasAgent:
+		return nil
+	case opts.Replay != "":
 		return p.planReplay(opts.Replay)
 	}
 	p.warnings = append(p.warnings, p.Task.ModelWarnings()...)

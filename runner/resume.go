@@ -33,10 +33,7 @@ type Resumption struct {
 
 // Resume continues the run in dir. Its errors are as Run's.
 func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outcome, error) {
-	if runlog.Live(dir) {
-		return Outcome{}, errStillLive(dir)
-	}
-	stored, err := runlog.Load(dir)
+	stored, err := loadStopped(dir)
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -48,23 +45,19 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 		return Outcome{}, usageError(dir+" is one attempt of a run", "resume the run, whose folder is two levels up")
 	case how.From == "" && opts.Out != "":
 		return Outcome{}, usageError("a resumed run stays in its folder", "--out goes with --from, which makes a new run")
-	case how.Message == "" && how.From == "" && isComplete(stored):
+	case how.Message == "" && how.From == "" && isComplete(stored.Run):
 		_ = statedir.CleanUp(stored.Started().RunID) // it may have been killed in its last instant
 		return Outcome{Dir: dir, Result: stored.Result}, nil
 	}
-	last, err := lastSettings(stored)
-	if err != nil {
-		return Outcome{}, err
-	}
-	t, err := last.revealedTask()
+	t, err := stored.revealedTask()
 	if err != nil {
 		return Outcome{}, err
 	}
 	moved := opts.Workspace != ""
 	if !moved && t.Workspace.Repo == "" { // a run that clones has no workspace to go back to
-		opts.Workspace = last.workspace
+		opts.Workspace = stored.workspace
 	}
-	if opts.Org, err = last.org(opts.Org); err != nil {
+	if opts.Org, err = stored.org(opts.Org); err != nil {
 		return Outcome{}, err
 	}
 	if err := checkAttempts(t, opts, how); err != nil {
@@ -79,10 +72,10 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 	if hadAgent != (t.Agent != nil) {
 		return Outcome{}, usageError("a model can't take over an agent's run, nor an agent a model's", "start a new run")
 	}
-	if !how.UseModel && last.replay != "" { // a replay must not turn into a paid run unasked
-		opts.Replay = last.replay
-		if !fspath.Exists(last.replay) {
-			return Outcome{}, usageError("the run played the replies of "+last.replay+", which is not here",
+	if !how.UseModel && stored.replay != "" { // a replay must not turn into a paid run unasked
+		opts.Replay = stored.replay
+		if !fspath.Exists(stored.replay) {
+			return Outcome{}, usageError("the run played the replies of "+stored.replay+", which is not here",
 				"let a model take over with --model")
 		}
 	}
@@ -91,7 +84,7 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 		return Outcome{}, err
 	}
 	if how.From != "0" { // a fork from the baseline keeps none of them
-		if err := p.judgeEarlierChanges(dir); err != nil {
+		if err := p.judgeEarlierChanges(stored); err != nil {
 			return Outcome{}, err
 		}
 	}
@@ -105,7 +98,10 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 		Model: p.modelID(), Task: resolved, TaskSHA256: p.digest(t),
 		Workspace: p.Workspace, Scripted: p.scripted, Replay: opts.Replay, PolicyFile: opts.policyFile(),
 	}
-	log, events, err := r.reopen(ctx, stored, how.From, resumed)
+	if how.From != "" {
+		r.id, resumed.ForkedFrom = runlog.NewID(), r.id
+	}
+	log, events, err := r.reopen(ctx, stored, how.From)
 	if err != nil {
 		r.cleanUp()
 		return Outcome{}, err
@@ -115,9 +111,9 @@ func Resume(ctx context.Context, dir string, how Resumption, opts Options) (Outc
 }
 
 // judgeEarlierChanges refuses to go on from changes that the policy has come to deny, since exit 0 would vouch for them.
-func (p *plan) judgeEarlierChanges(dir string) error {
+func (p *plan) judgeEarlierChanges(stored *storedRun) error {
 	// A run without a store has no changes, and a damaged one is reported when it is opened.
-	summary, _ := checkpoint.PatchOf(filepath.Join(dir, runlog.CheckpointsDir), io.Discard)
+	summary, _ := checkpoint.PatchOf(stored.store(), io.Discard)
 	decide := p.ByName(policy.Write)
 	for _, change := range summary.Changes {
 		for _, name := range []string{change.Path, cmp.Or(change.From, change.Path)} {
@@ -139,12 +135,7 @@ func isComplete(stored *runlog.Run) bool {
 
 // reopen locks the workspace, and then opens the log: the run's own, or a fork's. It
 // returns the events to go on from. If it fails, the stored run is as it was.
-func (r *run) reopen(
-	ctx context.Context, stored *runlog.Run, from string, resumed *event.RunResumed,
-) (*runlog.Log, []event.Event, error) {
-	if from != "" {
-		r.id, resumed.ForkedFrom = runlog.NewID(), r.id
-	}
+func (r *run) reopen(ctx context.Context, stored *storedRun, from string) (*runlog.Log, []event.Event, error) {
 	if err := r.lock(); err != nil {
 		return nil, nil, err
 	}

@@ -24,14 +24,7 @@ import (
 // one is given. Files that someone else has edited since are left alone, and
 // make the error an *event.Ending.
 func Rollback(ctx context.Context, dir, to, workspace string) (restored []string, err error) {
-	if runlog.Live(dir) {
-		return nil, errStillLive(dir)
-	}
-	stored, err := runlog.Load(dir)
-	if err != nil {
-		return nil, err
-	}
-	last, err := lastSettings(stored)
+	stored, err := loadStopped(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -41,12 +34,12 @@ func Rollback(ctx context.Context, dir, to, workspace string) (restored []string
 	}
 	if workspace == "" && !runlog.Registered(stored.Started().RunID, dir) {
 		// A log from elsewhere must not choose the folder that is written.
-		if here, _ := Folder(""); here != last.workspace {
-			return nil, usageError("the run folder was moved or copied, and its log names the workspace "+last.workspace,
+		if here, _ := Folder(""); here != stored.workspace {
+			return nil, usageError("the run folder was moved or copied, and its log names the workspace "+stored.workspace,
 				"name the checkout to roll back with -C")
 		}
 	}
-	if workspace, err = Folder(cmp.Or(workspace, last.workspace)); err != nil {
+	if workspace, err = Folder(cmp.Or(workspace, stored.workspace)); err != nil {
 		return nil, err
 	}
 	release, err := lockWorkspace(workspace, stored.Started().RunID)
@@ -54,17 +47,16 @@ func Rollback(ctx context.Context, dir, to, workspace string) (restored []string
 		return nil, err
 	}
 	defer release()
-	return rollBack(ctx, stored, last.task, workspace, cmp.Or(to, "0"))
+	return rollBack(ctx, stored, stored.task, workspace, cmp.Or(to, "0"))
 }
 
 // rollBack needs the workspace's lock. The run's patch and result stay as they
 // are, so a rollback loses nothing: apply brings the changes back.
-func rollBack(ctx context.Context, stored *runlog.Run, t *task.Task, workspace, to string) ([]string, error) {
+func rollBack(ctx context.Context, stored *storedRun, t *task.Task, workspace, to string) ([]string, error) {
 	if !resume.Recall(stored.Events, "").HasBaseline {
 		return nil, nil
 	}
-	store := filepath.Join(stored.Dir, runlog.CheckpointsDir)
-	known, err := checkpoint.List(store)
+	known, err := checkpoint.List(stored.store())
 	if err != nil {
 		return nil, reason.CheckpointFailed.Wrap(err)
 	}
@@ -82,14 +74,14 @@ func rollBack(ctx context.Context, stored *runlog.Run, t *task.Task, workspace, 
 		return nil, reason.RollbackFailed.Wrap(err)
 	}
 	tracker, err := checkpoint.Reopen(ctx, checkpoint.Options{
-		Dir: workspace, Store: store, Private: statedir.Private(id), Kept: statedir.Kept(id),
+		Dir: workspace, Store: stored.store(), Private: statedir.Private(id), Kept: statedir.Kept(id),
 		Ignore: t.Workspace.Ignore, Exclude: checkout.Excluded(workspace, stored.Dir),
 	})
 	if err != nil {
 		return nil, reason.CheckpointFailed.Wrap(err)
 	}
 	defer tracker.Close()
-	if last := lastCheckpointIfReapplied(stored, store, workspace); last != "" {
+	if last := lastCheckpointIfReapplied(stored, workspace); last != "" {
 		// The checkpoints must first catch up with the files.
 		if _, _, err := tracker.Rollback(ctx, last); err != nil {
 			return nil, reason.RollbackFailed.Wrap(err)
@@ -128,15 +120,11 @@ func conflictEnding(conflicts, unkept []string, dir string) error {
 
 // shelfOf says where the files go that a rollback takes out unjudged. Unless the run's rules and all its secrets
 // are at hand to screen them, none goes into the run folder.
-func shelfOf(stored *runlog.Run, workspace string) checkpoint.Shelf {
+func shelfOf(stored *storedRun, workspace string) checkpoint.Shelf {
 	everything := func(string) bool { return true }
 	shelf := checkpoint.Shelf{Dir: filepath.Join(stored.Dir, runlog.RevertedDir), Private: everything}
-	last, err := lastSettings(stored)
-	if err != nil {
-		return shelf
-	}
-	t, taskErr := last.revealedTask()
-	org, orgErr := last.org(nil)
+	t, taskErr := stored.revealedTask()
+	org, orgErr := stored.org(nil)
 	if taskErr != nil || orgErr != nil {
 		return shelf
 	}
@@ -154,11 +142,11 @@ func shelfOf(stored *runlog.Run, workspace string) checkpoint.Shelf {
 
 // lastCheckpointIfReapplied returns the run's last checkpoint if the run was rolled back whole, and its
 // patch has been applied since.
-func lastCheckpointIfReapplied(stored *runlog.Run, store, workspace string) (last string) {
+func lastCheckpointIfReapplied(stored *storedRun, workspace string) (last string) {
 	if undone, ok := stored.Events[len(stored.Events)-1].Data.(*event.Rollback); !ok || undone.To != "0" {
 		return ""
 	}
-	if holds, _ := checkpoint.Holds(store, workspace); !holds {
+	if holds, _ := checkpoint.Holds(stored.store(), workspace); !holds {
 		return ""
 	}
 	for _, e := range stored.Events {

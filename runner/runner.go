@@ -76,8 +76,11 @@ type run struct {
 	past  resume.Past
 	moved bool // it goes on in a workspace that the user has named anew
 
-	given   *givenPatch // only for Check
-	attempt *attemptOf  // only if it is an attempt of another run
+	given *givenPatch // only for Check
+
+	// Only if it is an attempt:
+	parent *run // which makes it
+	prompt event.UserMessage
 
 	journal  *journal
 	outputs  *spool.Store
@@ -129,10 +132,7 @@ func (r *run) start(ctx context.Context, t *task.Task, first event.RunStarted) (
 }
 
 func (r *run) createFolder() (log *runlog.Log, err error) {
-	dir := r.opts.Out
-	if dir == "" {
-		dir = filepath.Join(statedir.Runs(), r.id)
-	}
+	dir := cmp.Or(r.opts.Out, filepath.Join(statedir.Runs(), r.id))
 	if r.dir, err = fspath.Real(dir); err != nil {
 		return nil, err
 	}
@@ -200,8 +200,8 @@ func (r *run) work(ctx context.Context) error {
 	}
 
 	var opening []event.UserMessage
-	if !r.past.Prompted && r.attempt != nil {
-		opening = append(opening, r.attempt.prompt)
+	if !r.past.Prompted && r.parent != nil {
+		opening = append(opening, r.prompt)
 	} else if !r.past.Prompted {
 		failures, done, err := r.trySkipIf(ctx)
 		if done || err != nil {

@@ -48,9 +48,7 @@ func (r *run) newWorker(ctx context.Context) (Worker, error) {
 	briefing := agent.Briefing{
 		Policy: r.Policy.Describe(), Network: describeNetwork(r.Task.Sandbox.Network), Instructions: r.Task.Instructions,
 		Project: project.Prompt, Rules: project.Rules, Skills: project.Skills, RulesFor: project.RulesFor,
-	}
-	for _, check := range checklist.Visible(r.Task.Checks) {
-		briefing.Checks = append(briefing.Checks, check.Run)
+		Checks: r.visibleChecks(),
 	}
 	limits, past := r.Task.Limits, r.past.Events
 	if checkout.WorkedIn(r.past, r.checkout.Root) { // in a fresh checkout, every file looks new
@@ -71,6 +69,14 @@ func (r *run) newWorker(ctx context.Context) (Worker, error) {
 		cfg.Checks = r.failingChecks
 	}
 	return agent.New(cfg, past), nil
+}
+
+// visibleChecks returns the command lines of the checks that the worker is told of.
+func (p *plan) visibleChecks() (lines []string) {
+	for _, check := range checklist.Visible(p.Task.Checks) {
+		lines = append(lines, check.Run)
+	}
+	return lines
 }
 
 func describeNetwork(network sandbox.Network) string {

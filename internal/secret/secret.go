@@ -14,10 +14,13 @@ import (
 // minLength is the shortest value that is masked: a shorter one would also match ordinary words.
 const minLength = 8
 
+// MaskStart is how every mask begins.
+const MaskStart = "[secret:"
+
 // Secret is a value, and the name that its mask shows.
 type Secret struct{ Name, Value string }
 
-func (s Secret) mask() string { return "[secret:" + s.Name + "]" }
+func (s Secret) mask() string { return MaskStart + s.Name + "]" }
 
 // Masker replaces secrets with [secret:NAME]. It is safe for concurrent use, and a nil Masker masks nothing.
 type Masker struct {

@@ -3,6 +3,7 @@ package checkout
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -29,10 +30,14 @@ func (c *Checkout) confine(ctx context.Context) error {
 		event.Warn(ctx, "%s", notice)
 	}
 	c.warnOfConcealedHistory(ctx)
-	if c.spec.Confined == nil {
+	if c.spec.ProtectRunDir == nil {
 		return nil
 	}
-	return c.spec.Confined(c.Sandbox)
+	if err := c.spec.ProtectRunDir(c.Sandbox); err != nil {
+		return reason.RunFolder.Wrap(fmt.Errorf("protect the run folder: %w", err)).
+			WithHint("give --out a folder outside the workspace")
+	}
+	return nil
 }
 
 // openSandbox makes the sandbox, unless the task starts no process.

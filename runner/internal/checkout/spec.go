@@ -48,8 +48,8 @@ type Spec struct {
 	// LeaveNoTrace undoes even what the commands after install write to ignored files.
 	LeaveNoTrace bool
 
-	// Confined, if set, is called once the sandbox works, before any command runs.
-	Confined func(*sandbox.Sandbox) error
+	// ProtectRunDir, if set, is called once the sandbox works, before any command runs.
+	ProtectRunDir func(*sandbox.Sandbox) error
 }
 
 // Isolated reports whether a run works on a copy.
