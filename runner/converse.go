@@ -59,7 +59,7 @@ func (r *run) converse(ctx context.Context, worker Worker) error {
 		case err != nil:
 			return err
 		case verdict.Ending == nil && len(inbox.Waiting(r.steered())) > 0: // someone steered while the checks ran
-		case verdict.Ending == nil || verdict.Repair == "":
+		case verdict.Repair == "":
 			return r.conclude(ctx, verdict)
 		case repairs >= r.Task.Limits.Repairs:
 			return outOfRepairs(verdict.Ending, repairs)

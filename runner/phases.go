@@ -73,11 +73,8 @@ func (r *run) trySkipIf(ctx context.Context) (failures string, done bool, err er
 		return "", true, unmet.Ending
 	}
 	verdict, err := r.check(ctx)
-	switch {
-	case err != nil:
-		return "", false, err
-	case verdict.Ending == nil || verdict.Repair == "":
-		return "", true, r.conclude(ctx, verdict)
+	if err != nil || verdict.Repair != "" {
+		return verdict.Repair, false, err
 	}
-	return verdict.Repair, false, nil
+	return "", true, r.conclude(ctx, verdict)
 }

@@ -130,10 +130,7 @@ func (m *Masker) JSON(text string) string {
 			copied = end
 		}
 	}
-	if copied == 0 {
-		return text
-	}
-	return out.String() + text[copied:]
+	return out.String() + text[copied:] // a text without secrets is not copied
 }
 
 // nextString finds the first JSON string from the offset on, with its quotes. end is 0 if there is none.

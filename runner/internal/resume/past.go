@@ -65,7 +65,12 @@ func (p *Past) add(e event.Event) {
 	case *event.Copy:
 		p.Copy = data
 	case *event.Command:
-		p.addCommand(e.Tool, data)
+		if e.Tool == event.PhaseSetup {
+			p.addSetup(data)
+		} else if e.Tool == event.PhasePrepare && data.ExitCode == 0 {
+			p.Prepared = append(p.Prepared, cmp.Or(p.Checkpoint, "0"))
+			p.everPrepared = p.Prepared
+		}
 	case *event.Checkpoint:
 		p.Checkpoint = data.ID
 		p.LastChanges = append(p.LastChanges, data.Changes...)
@@ -80,16 +85,6 @@ func (p *Past) add(e event.Event) {
 		if e.Thread == "" {
 			p.addMessage(data)
 		}
-	}
-}
-
-func (p *Past) addCommand(phase string, command *event.Command) {
-	switch {
-	case phase == event.PhaseSetup:
-		p.addSetup(command)
-	case phase == event.PhasePrepare && command.ExitCode == 0:
-		p.Prepared = append(p.Prepared, cmp.Or(p.Checkpoint, "0"))
-		p.everPrepared = p.Prepared
 	}
 }
 

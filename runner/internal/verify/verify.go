@@ -111,7 +111,7 @@ func (s Subject) digest() string {
 // Verdict is how a round went.
 type Verdict struct {
 	Ending  *event.Ending // how the run ends unless it is repaired; nil if the patch is proved
-	Repair  string        // what to tell the model; empty if it gets no further try
+	Repair  string        // what to tell the model; empty if it is proved, or gets no further try
 	Altered []string      // the files that the checks changed
 	Proof   event.Proof
 }
