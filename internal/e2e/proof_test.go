@@ -461,6 +461,11 @@ func TestRustTestModules(t *testing.T) {
 func TestProofOfOddPatches(t *testing.T) {
 	runProofCases(t, []proofCase{
 		{
+			name: "a write through a hard link", before: "mkdir deps; echo old > ../cached; ln ../cached deps/dep",
+			task:    "checks: [sh run-tests]\nsetup: ['test $UV_LINK_MODE = copy']",
+			command: rightFix + "; echo new >> deps/dep", note: "package manager's cache: deps/dep",
+		},
+		{
 			name: "new configuration", task: "checks: [sh run-tests]\ntests: {files: [tests/, .lintrc]}",
 			command: rightFix + "; touch .lintrc tests/new", note: "configuration: .lintrc.",
 		},

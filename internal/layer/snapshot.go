@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -179,6 +180,7 @@ func (s *Snapshot) Forget(name string) {
 type Difference struct {
 	Edits  []Edit   // they lead back to it; sorted
 	Unkept []string // changed files whose content it lacks; the edits remove them
+	Shared []string // files that were written in place, and have other hard links
 
 	now map[string]Stat
 }
@@ -223,11 +225,20 @@ func (s *Snapshot) diff(ctx context.Context, roots []string, enter func(found) b
 		case edit.Absent() && (isRegular(r.Mode) || isLink(r.Mode)):
 			d.Unkept = append(d.Unkept, name)
 		}
+		if now.Ino == r.Ino && now.Mtime != r.Mtime && hasOtherLinks(s.Dir+"/"+name) {
+			d.Shared = append(d.Shared, name)
+		}
 		d.Edits = append(d.Edits, edit)
 	}
 	slices.SortFunc(d.Edits, func(a, b Edit) int { return strings.Compare(a.Path, b.Path) })
 	slices.Sort(d.Unkept)
+	slices.Sort(d.Shared)
 	return d, nil
+}
+
+func hasOtherLinks(path string) bool {
+	var stat syscall.Stat_t
+	return syscall.Lstat(path, &stat) == nil && isRegular(uint32(stat.Mode)) && stat.Nlink > 1 //nolint:unconvert // macOS
 }
 
 // reopen lets the owner into a folder that has been closed since the Snapshot. A check can open a file by name in a

@@ -199,7 +199,7 @@ func (c *Checkout) workspaceConfig() workspace.Config {
 		Original:  c.original(),
 		Protected: slices.Concat(s.protectedPaths(c.Root), s.withCopies(s.Links, c.Root)),
 		Concealed: c.concealed,
-		SetupEnv:  s.SignedOut,
+		SetupEnv:  s.setupEnv(),
 		Spared:    c.ownPlaces(),
 	}
 	if c.parent == nil { // nobody else writes a clean copy

@@ -42,6 +42,18 @@ func (c *Checkout) commandEnv() ([]string, error) {
 	return env, nil
 }
 
+// setupEnv also tells uv and pnpm to copy packages, unless the user has chosen. They would hard-link them
+// from their caches, and a command's write to one would then leave the sandbox.
+func (r Rules) setupEnv() []string {
+	env := slices.Clone(r.SignedOut)
+	for _, entry := range []string{"UV_LINK_MODE=copy", "npm_config_package_import_method=clone-or-copy"} {
+		if name, _, _ := strings.Cut(entry, "="); os.Getenv(name)+r.Task.Env[name] == "" {
+			env = append(env, entry)
+		}
+	}
+	return env
+}
+
 // Passed returns NAME=VALUE for the runner's variables that are named and set, then for the given ones.
 func Passed(names []string, given map[string]string, never []string) []string {
 	var env []string

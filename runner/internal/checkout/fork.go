@@ -28,6 +28,7 @@ type Fork struct {
 	CheckedOn string   // one of event's On constants
 	LeftOut   []string // the ignored and temporary files that the run wrote, and that the fork doesn't show
 	Unkept    []string // those of them that were there before, and too large to be shown as they were
+	Shared    []string // those of them that have hard links elsewhere, which changed with them
 
 	c         *Checkout
 	trial     *workspace.Trial
@@ -50,7 +51,7 @@ func (c *Checkout) Fork(ctx context.Context, patch []layer.Edit, use func(*Fork)
 	return forkFailure(ctx, c.withSealedTemp(ctx, func(leftInTemp, hide []string) error {
 		return c.show(ctx, false, func(f *Fork) ([]layer.Edit, error) {
 			written, err := c.ignoredWrites(ctx)
-			f.CheckedOn, f.hide = event.OnInPlace, hide
+			f.CheckedOn, f.hide, f.Shared = event.OnInPlace, hide, written.Shared
 			f.LeftOut, f.Unkept = append(layer.Paths(written.Edits), leftInTemp...), written.Unkept
 			return slices.Concat(written.Edits, c.baselineEdits(), patch), err
 		}, use)

@@ -67,6 +67,10 @@ func (r *round) noteSurroundings() {
 	} else if staged {
 		r.note("The baseline had uncommitted work in git's index, which the checks saw and the patch doesn't hold.")
 	}
+	if len(r.shared) > 0 {
+		r.note("The run wrote to these ignored files, and so to their hard links, as in a package manager's cache: %s.",
+			spelling.List(r.shared))
+	}
 	if len(r.unkept) > 0 {
 		r.note("The checks ran without these ignored files, which the run changed and which were too large to keep: %s.",
 			spelling.List(r.unkept))

@@ -25,6 +25,7 @@ type round struct {
 	leftOut   []string // what the run wrote, and the checks did not see
 	overlaid  string   // the folder of a hidden check's files, if the results are its
 	unkept    []string // ignored files that the run changed, and that were too large to keep
+	shared    []string // ignored files that the run changed, and their hard links with them
 }
 
 func (p *Prover) newRound(subject Subject) *round {
@@ -85,6 +86,7 @@ func (r *round) checkOnce(ctx context.Context) (disturbed []string, err error) {
 		r.rounds++
 		editedBefore = r.checkout.Tracker.EditedByOthers()
 		r.verdict.Proof.CheckedOn, r.leftOut, r.unkept = s.fork.CheckedOn, s.fork.LeftOut, s.fork.Unkept
+		r.shared = s.fork.Shared
 		return r.checkIn(ctx, s)
 	})
 	if err != nil || r.inWorkspace(r.subject) || r.task.Verify == "clean" || len(failures(r.results)) > 0 {
