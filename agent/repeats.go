@@ -12,6 +12,7 @@ import (
 	"agentrun/internal/event"
 	"agentrun/internal/lazy"
 	"agentrun/internal/reason"
+	"agentrun/internal/xslices"
 	"agentrun/tools"
 )
 
@@ -101,21 +102,15 @@ func (r *repeats) add(step []fingerprint) int {
 			r.counts[s]++
 			most = max(most, r.counts[s])
 		}
-		if !slices.Contains(r.recent, s) {
-			r.recent = append(r.recent, s)
-		}
 	}
+	r.recent = xslices.AppendNew(r.recent, step...)
 	r.recent = slices.Delete(r.recent, 0, max(0, len(r.recent)-max(rememberFor, len(step))))
 	return most
 }
 
 func (t *thread) checkRepeats(ctx context.Context, calls *callGroup) error {
 	failures := t.repeats.addFailures(calls) // first, while this step's calls are not yet recent
-	var step []fingerprint
-	for _, c := range calls.done {
-		step = append(step, c.fingerprint())
-	}
-	count := t.repeats.add(step)
+	count := t.repeats.add(xslices.Map(calls.done, (*call).fingerprint))
 	switch {
 	case t.history.state == finished || t.history.state == gaveUp:
 		// What the model does after a repair message or a follow-up is a new attempt.

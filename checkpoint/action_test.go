@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"agentrun/internal/testenv"
+	"agentrun/internal/xslices"
 )
 
 // bothWays runs a test with full scans, and with notifications.
@@ -41,7 +42,8 @@ func TestIgnoreRulesAgreeWithGit(t *testing.T) {
 	}
 	for _, setting := range []string{"true", "git config includeIf.gitdir:" + dir + "/.path " + home + "/included"} {
 		sh(t, dir, setting)
-		want := sortedSet(strings.Fields(testenv.Git(t, dir, "ls-files", "--cached", "--others", "--exclude-standard")))
+		listed := testenv.Git(t, dir, "ls-files", "--cached", "--others", "--exclude-standard")
+		want := xslices.SortedSet(strings.Fields(listed))
 		for _, readOnly := range []bool{false, true} {
 			r := start(t, dir, func(o *Options) { o.ReadOnly = readOnly })
 			got, err := r.Files(t.Context())

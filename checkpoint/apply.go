@@ -14,6 +14,7 @@ import (
 
 	"agentrun/internal/gitdir"
 	"agentrun/internal/layer"
+	"agentrun/internal/xslices"
 )
 
 // Apply writes the plan: all of it or, on an error, nothing.
@@ -197,7 +198,7 @@ func (p *Plan) Edits(scratch string) ([]layer.Edit, error) {
 	}
 	defer to.Close()
 	var edits []layer.Edit
-	for _, name := range sortedSet(slices.AppendSeq(slices.Collect(maps.Keys(p.before)), maps.Keys(p.after))) {
+	for _, name := range xslices.SortedSet(slices.AppendSeq(slices.Collect(maps.Keys(p.before)), maps.Keys(p.after))) {
 		v := p.after[name]
 		if v == nil {
 			edits = append(edits, layer.Edit{Path: name, Prune: true})

@@ -18,6 +18,7 @@ import (
 	"agentrun/checkpoint/internal/store"
 	"agentrun/internal/gitdir"
 	"agentrun/internal/layer"
+	"agentrun/internal/xslices"
 )
 
 // Copied is a copy of a workspace.
@@ -129,7 +130,7 @@ func (l *Listing) copyWith(ctx context.Context, copier *Copier, dst string, writ
 		}
 		copied.Borrowed = append(copied.Borrowed, layout.Borrowed...)
 	}
-	copied.Borrowed = sortedSet(copied.Borrowed)
+	copied.Borrowed = xslices.SortedSet(copied.Borrowed)
 	return copied, nil
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"agentrun/checkpoint/internal/store"
 	"agentrun/internal/layer"
+	"agentrun/internal/xslices"
 )
 
 // PatchEdits returns what the run's patch makes of each path that it carries, sorted.
@@ -50,7 +51,7 @@ func (t *Tracker) BaselineEdits() []layer.Edit {
 	for _, path := range slices.Sorted(maps.Keys(t.history.folders)) {
 		edits = append(edits, layer.Edit{Path: path, Mode: t.history.folders[path].Before})
 	}
-	for _, path := range sortedSet(slices.AppendSeq(t.history.sortedPaths(), maps.Keys(t.view.original))) {
+	for _, path := range xslices.SortedSet(slices.AppendSeq(t.history.sortedPaths(), maps.Keys(t.view.original))) {
 		state := t.baselineOf(path)
 		switch now := t.view.at(path); {
 		case state == fileState(now), state.IsDir():

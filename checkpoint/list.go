@@ -4,6 +4,8 @@ import (
 	"context"
 	"maps"
 	"slices"
+
+	"agentrun/internal/xslices"
 )
 
 // Files returns every file and link that is not ignored, sorted. Callers must not modify the list.
@@ -20,8 +22,7 @@ func (t *Tracker) Files(ctx context.Context) ([]string, error) {
 			toggled = append(toggled, u.path)
 		}
 	}
-	slices.Sort(toggled)
-	return toggle(t.view.files(), slices.Compact(toggled)), nil
+	return toggle(t.view.files(), xslices.SortedSet(toggled)), nil
 }
 
 // scanNames returns the paths whose presence or kind differs from the view.

@@ -11,6 +11,7 @@ import (
 
 	"agentrun/checkpoint/internal/store"
 	"agentrun/internal/event"
+	"agentrun/internal/xslices"
 )
 
 // Disown ends the open action without a checkpoint. Whatever it changed then counts as someone else's work.
@@ -21,10 +22,7 @@ func (t *Tracker) Disown(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var paths []string
-	for _, c := range changes {
-		paths = append(paths, c.Path)
-	}
+	paths := xslices.Map(changes, func(c Change) string { return c.Path })
 	if err := t.keepEarlier(paths); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"agentrun/checkpoint/internal/store"
 	"agentrun/internal/diskspace"
+	"agentrun/internal/xslices"
 )
 
 // Rollback undoes the run's changes after a checkpoint; "" and "0" are the baseline. It leaves alone,
@@ -74,7 +75,7 @@ func (t *Tracker) Rollback(ctx context.Context, to string) (restored, conflicts 
 			}
 		}
 	}
-	return sortedSet(restored), sortedSet(conflicts), errors.Join(err, t.append(record))
+	return xslices.SortedSet(restored), xslices.SortedSet(conflicts), errors.Join(err, t.append(record))
 }
 
 // Unkept returns the conflicts of the last Rollback or Materialize that are due not to someone's edit,
@@ -82,12 +83,7 @@ func (t *Tracker) Rollback(ctx context.Context, to string) (restored, conflicts 
 func (t *Tracker) Unkept() []string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return sortedSet(slices.Clone(t.unkept))
-}
-
-func sortedSet(paths []string) []string {
-	slices.Sort(paths)
-	return slices.Compact(paths)
+	return xslices.SortedSet(t.unkept)
 }
 
 // abandon undoes the open action without saving its content, which nobody has judged.

@@ -15,6 +15,7 @@ import (
 	"agentrun/internal/fspath"
 	"agentrun/internal/secret"
 	"agentrun/internal/spelling"
+	"agentrun/internal/xslices"
 )
 
 // whyTaken explains to the user why files were taken out, by the prefix of their folder's name.
@@ -84,7 +85,7 @@ func (s Shelf) Fill(kept string) []Shelved {
 	for _, r := range targets {
 		r.leave()
 		for _, folder := range r.folders {
-			folder.paths = sortedSet(folder.paths)
+			folder.paths = xslices.SortedSet(folder.paths)
 			filled = append(filled, folder)
 		}
 	}
@@ -121,7 +122,7 @@ func (d *disk) listFiles() (names []string) {
 		}
 		return nil
 	})
-	return sortedSet(names)
+	return xslices.SortedSet(names)
 }
 
 func removeEmptyTree(dir string) {

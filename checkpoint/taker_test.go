@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"agentrun/internal/testenv"
+	"agentrun/internal/xslices"
 )
 
 // onEachDisk runs a test with the kept folder beside the workspace, and on another file system.
@@ -89,7 +90,7 @@ func TestNoSaveIsLostToAnUndoAtThatMoment(t *testing.T) {
 	}
 	person.Wait()
 	shelf, _ := r.shelve()
-	kept := sortedSet(strings.Fields(sh(t, dir, "cat a; find "+shelf+" -type f -exec cat {} +")))
+	kept := xslices.SortedSet(strings.Fields(sh(t, dir, "cat a; find "+shelf+" -type f -exec cat {} +")))
 	for i := range saves {
 		if _, found := slices.BinarySearch(kept, strconv.Itoa(i)); !found {
 			t.Fatalf("save %d is lost", i)

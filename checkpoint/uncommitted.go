@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"agentrun/internal/gitdir"
+	"agentrun/internal/xslices"
 )
 
 // Uncommitted returns the files in which the baseline differs from git's index, sorted.
@@ -17,7 +18,7 @@ func (t *Tracker) Uncommitted() (paths []string, staged bool) {
 	}
 	attributes := t.top.Attributes()
 	// The index vouches for all the others.
-	candidates := sortedSet(slices.AppendSeq(t.history.sortedPaths(), maps.Keys(t.view.unindexed)))
+	candidates := xslices.SortedSet(slices.AppendSeq(t.history.sortedPaths(), maps.Keys(t.view.unindexed)))
 	return slices.DeleteFunc(candidates, func(path string) bool {
 		return t.ignore.Match(path, false) || t.wasClean(path, attributes)
 	}), t.top.HasStagedChanges()

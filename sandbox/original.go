@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"agentrun/internal/fspath"
+	"agentrun/internal/xslices"
 )
 
 // An Original is a folder that the workspace is a copy of. Whatever names its path, such as an editable
@@ -70,10 +71,7 @@ func (s *Sandbox) redirectsPython() bool { return len(s.cfg.Originals) > 0 && !s
 
 // writeSitecustomize puts the module that tells it in the folder of programs, which no command can write.
 func (s *Sandbox) writeSitecustomize() error {
-	var copies [][2]string
-	for _, o := range s.cfg.Originals {
-		copies = append(copies, [2]string{o.Dir, o.Copy})
-	}
+	copies := xslices.Map(s.cfg.Originals, func(o Original) [2]string { return [2]string{o.Dir, o.Copy} })
 	list, _ := json.Marshal(copies) // it holds only text, and Python reads it as it is
 	source := fmt.Appendf(nil, "COPIES = %s\n%s", list, sitecustomize)
 	return os.WriteFile(filepath.Join(s.programsDir(), "sitecustomize.py"), source, 0o600)

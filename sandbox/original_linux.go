@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 
 	"agentrun/internal/fspath"
+	"agentrun/internal/xslices"
 )
 
 // maxLinks keeps the options within bubblewrap's limit. What has no link is missing, so it is never the original's.
@@ -47,5 +48,5 @@ func (v view) namesIn(dir string) []string {
 			names = append(names, entry.Name())
 		}
 	}
-	return sortedSet(names)
+	return xslices.SortedSet(names)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"agentrun/internal/fspath"
+	"agentrun/internal/xslices"
 )
 
 const systemTmp = "/tmp"
@@ -39,13 +40,7 @@ func pathFrom(dir, path string) string {
 	return filepath.Join(dir, path)
 }
 
-func resolveAll(paths []string) []string {
-	resolved := make([]string, len(paths))
-	for i, path := range paths {
-		resolved[i] = resolve(path)
-	}
-	return resolved
-}
+func resolveAll(paths []string) []string { return xslices.Map(paths, resolve) }
 
 // existing returns those of the paths that exist, resolved, sorted and each once.
 func existing(paths ...string) []string {
@@ -55,10 +50,8 @@ func existing(paths ...string) []string {
 			found = append(found, resolve(path))
 		}
 	}
-	return sortedSet(found)
+	return xslices.SortedSet(found)
 }
-
-func sortedSet(paths []string) []string { return slices.Compact(slices.Sorted(slices.Values(paths))) }
 
 // display names a path relative to the workspace, if it is in it.
 func (s *Sandbox) display(path string) string {

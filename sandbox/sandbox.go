@@ -17,6 +17,7 @@ import (
 
 	"agentrun/internal/fspath"
 	"agentrun/internal/reason"
+	"agentrun/internal/xslices"
 	"agentrun/sandbox/internal/guard"
 	"agentrun/sandbox/internal/hosts"
 )
@@ -205,11 +206,7 @@ func (s *Sandbox) NotEnforced() []string {
 func (s *Sandbox) recordGaps(gaps ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, gap := range gaps {
-		if !slices.Contains(s.gaps, gap) {
-			s.gaps = append(s.gaps, gap)
-		}
-	}
+	s.gaps = xslices.AppendNew(s.gaps, gaps...)
 }
 
 func (s *Sandbox) onClose(closer func()) {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"agentrun/internal/xslices"
 )
 
 // A socketFinder lists the host's Unix sockets. A read-only mount doesn't keep
@@ -73,7 +75,7 @@ func workingFolders() []string {
 			folders = append(folders, folder)
 		}
 	}
-	return sortedSet(folders)
+	return xslices.SortedSet(folders)
 }
 
 func mountedSockets() []string {

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 
+	"agentrun/internal/xslices"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -185,7 +187,7 @@ func mountedPaths(options []string, scratch string) (paths []string) {
 			paths = append(paths, filepath.Join(scratch, top))
 		}
 	}
-	return sortedSet(paths)
+	return xslices.SortedSet(paths)
 }
 
 // identity tells a file from one that has taken its place, even with the same inode number. It is zero for none.

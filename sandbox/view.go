@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"agentrun/internal/fspath"
+	"agentrun/internal/xslices"
 	"agentrun/sandbox/internal/guard"
 	"agentrun/sandbox/internal/repo"
 )
@@ -52,7 +53,7 @@ func (s *Sandbox) Protect(repos []string) {
 }
 
 // gits returns every .git that is known, and the folders that they point to.
-func (s *Sandbox) gits() []string { return sortedSet(slices.Concat(s.survey().gits, s.nested)) }
+func (s *Sandbox) gits() []string { return xslices.SortedSet(slices.Concat(s.survey().gits, s.nested)) }
 
 func (s *Sandbox) takeSurvey() *survey {
 	found := &survey{gits: repo.Find(s.cfg.Workspace)}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"agentrun/internal/xslices"
 	"agentrun/tools/workspace"
 )
 
@@ -29,10 +30,7 @@ func FindPath(w *workspace.Workspace) Tool {
 		case in.Offset >= len(files):
 			return Result{Text: fmt.Sprintf("No more files: there are %d in all.", len(files))}, nil
 		}
-		var lines []string
-		for _, file := range files[in.Offset:min(in.Offset+pathsPerPage, len(files))] {
-			lines = append(lines, showPath(file))
-		}
+		lines := xslices.Map(files[in.Offset:min(in.Offset+pathsPerPage, len(files))], showPath)
 		text, shown := page(lines, pathsPerPage)
 		if next := in.Offset + shown; next < len(files) {
 			text += fmt.Sprintf("\n[Files %d-%d of %d. For more, call again with \"offset\": %d.]",

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"agentrun/internal/spelling"
+	"agentrun/internal/xslices"
 	"agentrun/tools/workspace"
 )
 
@@ -55,9 +56,5 @@ func nearNames(name string, files []string) []string {
 		}
 	}
 	slices.SortStableFunc(near, func(a, b candidate) int { return cmp.Or(a.edits-b.edits, a.place-b.place) })
-	var names []string
-	for _, c := range near[:min(len(near), maxSuggestions)] {
-		names = append(names, showPath(c.file))
-	}
-	return names
+	return xslices.Map(near[:min(len(near), maxSuggestions)], func(c candidate) string { return showPath(c.file) })
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"agentrun/agent/model"
+	"agentrun/internal/xslices"
 )
 
 // table has a model a line. Searching it in place spares each run from parsing megabytes of JSON.
@@ -67,10 +68,7 @@ func parsePrice(text string) *model.Price {
 }
 
 func formatRow(m Model) string {
-	var traits []string
-	for _, trait := range m.Traits {
-		traits = append(traits, string(trait))
-	}
+	traits := xslices.Map(m.Traits, func(trait Trait) string { return string(trait) })
 	return fmt.Sprintf("%s\t%d\t%d\t%s\t%s\t%s\t%s\n",
 		m.ID, m.Window, m.MaxOutput, strings.Join(traits, " "), m.Retires, m.Successor, formatPrice(m.Price))
 }

@@ -18,6 +18,7 @@ import (
 	"testing"
 
 	"agentrun/internal/testenv"
+	"agentrun/internal/xslices"
 )
 
 const (
@@ -260,7 +261,7 @@ func (c call) notesOf(show func(*note) object, kinds ...noteKind) (all []object)
 }
 
 func (t *thread) addLabels(names []string) {
-	t.Labels = slices.Compact(slices.Sorted(slices.Values(append(t.Labels, names...))))
+	t.Labels = xslices.SortedSet(append(t.Labels, names...))
 }
 
 // changed returns the hunks of each file that a pull request changes, in the order of their names.

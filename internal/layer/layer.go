@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"agentrun/internal/xslices"
 )
 
 // Edit says what one path is to hold. Of two edits of one path, the later holds.
@@ -52,11 +54,7 @@ func Elsewhere(edits []Edit) []Edit {
 
 // Paths returns the path of each edit.
 func Paths(edits []Edit) []string {
-	paths := make([]string, len(edits))
-	for i, edit := range edits {
-		paths[i] = edit.Path
-	}
-	return paths
+	return xslices.Map(edits, func(edit Edit) string { return edit.Path })
 }
 
 func isDir(mode uint32) bool     { return mode&syscall.S_IFMT == syscall.S_IFDIR }

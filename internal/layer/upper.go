@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"agentrun/internal/fspath"
+	"agentrun/internal/xslices"
 )
 
 // Upper is the upper folder of an overlay mount: what differs from the lower one.
@@ -125,8 +126,7 @@ func (u Upper) Touched(skip func(name string, dir bool) bool) []string {
 		}
 	}
 	walk(u.Dir, "")
-	slices.Sort(names)
-	return slices.Compact(names)
+	return xslices.SortedSet(names)
 }
 
 // MoveDown makes real in the lower folder what was written through the overlay, at the paths that want names.

@@ -21,6 +21,7 @@ import (
 	"agentrun/internal/fspath"
 	"agentrun/internal/gitdir"
 	"agentrun/internal/patch"
+	"agentrun/internal/xslices"
 )
 
 // Repo is an open repository.
@@ -86,8 +87,7 @@ func (p *Repo) Places() []string {
 			places = append(places, strings.TrimSuffix(path, "/.git"))
 		}
 	}
-	slices.Sort(places)
-	return slices.Compact(places)
+	return xslices.SortedSet(places)
 }
 
 // Commit is one commit of a Repo.

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"agentrun/internal/plainjson"
+	"agentrun/internal/xslices"
 )
 
 // A form is one spelling of a secret.
@@ -33,10 +34,7 @@ func formsOf(s Secret) []form {
 	var forms []form
 	add := func(wrapped bool, texts ...string) {
 		for _, text := range texts {
-			f := form{text: text, name: s.Name, mask: s.mask(), wrapped: wrapped}
-			if !slices.Contains(forms, f) {
-				forms = append(forms, f)
-			}
+			forms = xslices.AppendNew(forms, form{text: text, name: s.Name, mask: s.mask(), wrapped: wrapped})
 		}
 	}
 	// Shells trim a value's last newline, and terminals turn its inner ones into CRLF.

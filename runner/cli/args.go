@@ -9,6 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"agentrun/internal/spelling"
+	"agentrun/internal/xslices"
 )
 
 // reorderArgs puts the arguments in the one order that the library parses: the
@@ -138,10 +139,7 @@ func checkNotMistyped(app *cli.App, word string) error {
 		return nil
 	}
 	hint := "agentrun --help lists the commands"
-	var names []string
-	for _, command := range app.Commands {
-		names = append(names, command.Name)
-	}
+	names := xslices.Map(app.Commands, func(command *cli.Command) string { return command.Name })
 	if meant := spelling.Nearest(word, names); meant != "" {
 		hint = "did you mean agentrun " + meant + "?"
 	}

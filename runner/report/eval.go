@@ -11,6 +11,7 @@ import (
 
 	"agentrun/internal/event"
 	"agentrun/internal/spelling"
+	"agentrun/internal/xslices"
 	"agentrun/runner/internal/score"
 )
 
@@ -171,10 +172,7 @@ func EvalText(w io.Writer, items []Item) error {
 		name := oneLine(v.Name, subjectLimit)
 		grid[0], variants = append(grid[0], name), append(variants, append([]string{name}, variantCells(v)...))
 	}
-	var marks []string
-	for _, run := range t.Runs {
-		marks = append(marks, outcomeMark(run.Outcome))
-	}
+	marks := xslices.Map(t.Runs, func(run score.Run) string { return outcomeMark(run.Outcome) })
 	for _, item := range evalGrid(t, marks) {
 		row := []string{oneLine(item.Item, subjectLimit)}
 		for _, cell := range item.Cells {

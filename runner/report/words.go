@@ -10,6 +10,7 @@ import (
 	"agentrun/internal/event"
 	"agentrun/internal/excerpt"
 	"agentrun/internal/spelling"
+	"agentrun/internal/xslices"
 	"agentrun/runner/runlog"
 )
 
@@ -61,12 +62,7 @@ func capitalized(s string) string {
 	return strings.ToUpper(string(first)) + s[size:]
 }
 
-func capitals(titles []string) (upper []string) {
-	for _, title := range titles {
-		upper = append(upper, strings.ToUpper(title))
-	}
-	return upper
-}
+func capitals(titles []string) []string { return xslices.Map(titles, strings.ToUpper) }
 
 // isUnfinished reports whether the run has yet to end, so that its changes aren't summed up.
 func isUnfinished(res event.Result) bool {

@@ -12,6 +12,7 @@ import (
 	"agentrun/agent/model"
 	"agentrun/agent/model/provider"
 	"agentrun/internal/login"
+	"agentrun/internal/xslices"
 )
 
 // Model is a model and how to reach it.
@@ -109,11 +110,7 @@ func (t *Task) models() []placedModel {
 func (t *Task) ModelWarnings() []string {
 	var warnings []string
 	for _, m := range t.models() {
-		for _, warning := range provider.Warnings(m.Config()) {
-			if !slices.Contains(warnings, warning) {
-				warnings = append(warnings, warning)
-			}
-		}
+		warnings = xslices.AppendNew(warnings, provider.Warnings(m.Config())...)
 	}
 	return warnings
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"agentrun/internal/spelling"
+	"agentrun/internal/xslices"
 )
 
 const nobodyToAsk = "nobody is there to ask: a run is unattended, so write allow or deny"
@@ -35,10 +36,7 @@ func nearest(word string, choices []string) string {
 			}
 		}
 	}
-	folded := make([]string, len(choices))
-	for i, choice := range choices {
-		folded[i] = fold(choice)
-	}
+	folded := xslices.Map(choices, fold)
 	if best := spelling.Nearest(word, folded); best != "" {
 		return choices[slices.Index(folded, best)]
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentrun/internal/xslices"
 	"agentrun/policy"
 	"agentrun/runner/internal/builtin"
 )
@@ -41,11 +42,7 @@ func (t *Template) checkTools() {
 		if t.rejected(path) || t.full() {
 			continue
 		}
-		for _, tool := range t.expandTool(path, name) {
-			if !slices.Contains(expanded, tool) {
-				expanded = append(expanded, tool)
-			}
-		}
+		expanded = xslices.AppendNew(expanded, t.expandTool(path, name)...)
 	}
 	t.doc.Tools = expanded
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"agentrun/internal/xslices"
 	"agentrun/policy"
 )
 
@@ -62,8 +63,7 @@ func (w *Workspace) Hidden(ctx context.Context) ([]string, error) {
 		}
 		paths = append(paths, filepath.Join(w.cfg.Root, name))
 	}
-	slices.Sort(paths)
-	return slices.Compact(paths), nil
+	return xslices.SortedSet(paths), nil
 }
 
 // unreadableAmong returns those of the tracker's files that may not be read, sorted.

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"agentrun/agent/model/internal/chat"
+	"agentrun/internal/xslices"
 )
 
 // The wire formats, as the task's api key names them.
@@ -73,9 +74,5 @@ func find(cfg Config) (row, bool) {
 
 // Names lists the providers.
 func Names() []string {
-	var names []string
-	for _, r := range table() {
-		names = append(names, r.name)
-	}
-	return names
+	return xslices.Map(table(), func(r row) string { return r.name })
 }

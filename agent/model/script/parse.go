@@ -11,6 +11,7 @@ import (
 	"agentrun/agent/model"
 	"agentrun/internal/event"
 	"agentrun/internal/plainjson"
+	"agentrun/internal/xslices"
 )
 
 const maxProblems = 20
@@ -101,11 +102,7 @@ func (p *parser) jsonValue(n *yaml.Node) string {
 	case n.Kind == yaml.MappingNode:
 		return p.jsonObject(n)
 	case n.Kind == yaml.SequenceNode:
-		var items []string
-		for _, item := range n.Content {
-			items = append(items, p.jsonValue(item))
-		}
-		return "[" + strings.Join(items, ",") + "]"
+		return "[" + strings.Join(xslices.Map(n.Content, p.jsonValue), ",") + "]"
 	case tag == "!!str", tag == "!!timestamp":
 		value = n.Value
 	case !slices.Contains([]string{"!!int", "!!float", "!!bool", "!!null"}, tag) || n.Decode(&value) != nil:

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"agentrun/internal/xslices"
+
 	"mvdan.cc/sh/v3/syntax"
 )
 
@@ -26,10 +28,7 @@ const (
 )
 
 func (c call) text() string {
-	var words []string
-	for _, word := range slices.Concat(c.env, c.args) {
-		words = append(words, word.written)
-	}
+	words := xslices.Map(slices.Concat(c.env, c.args), func(word Word) string { return word.written })
 	return forDisplay(strings.Join(words, " "))
 }
 
@@ -136,10 +135,7 @@ func (w *walker) code(c call, script Word, dialect syntax.LangVariant) {
 }
 
 func joinWords(words []Word) Word {
-	texts := make([]string, len(words))
-	for i, word := range words {
-		texts[i] = word.Text
-	}
+	texts := xslices.Map(words, func(word Word) string { return word.Text })
 	return Word{Text: strings.Join(texts, " ")}
 }
 

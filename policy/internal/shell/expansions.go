@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"agentrun/internal/xslices"
+
 	"mvdan.cc/sh/v3/syntax"
 )
 
@@ -192,10 +194,7 @@ func printsNumber(stmt *syntax.Stmt) bool {
 	case *syntax.BinaryCmd:
 		return c.Op == syntax.Pipe && printsNumber(c.Y)
 	case *syntax.CallExpr:
-		var words []string
-		for _, arg := range c.Args {
-			words = append(words, arg.Lit())
-		}
+		words := xslices.Map(c.Args, (*syntax.Word).Lit)
 		if len(words) > 1 && words[0] == "seq" {
 			return !slices.ContainsFunc(words[1:], func(word string) bool { return word == "" || !isDigits(word) })
 		}

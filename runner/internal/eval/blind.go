@@ -9,6 +9,7 @@ import (
 
 	"agentrun/internal/fspath"
 	"agentrun/internal/gitdir"
+	"agentrun/internal/xslices"
 	"agentrun/policy"
 	"agentrun/runner/batch"
 	"agentrun/runner/internal/checklist"
@@ -60,8 +61,7 @@ func (s *suite) concealed(out string) []string {
 	for i := range folders {
 		folders[i], _ = fspath.Real(folders[i])
 	}
-	slices.Sort(folders)
-	return slices.Compact(folders)
+	return xslices.SortedSet(folders)
 }
 
 // requireBlind refuses a task whose commands the sandbox can't keep from the concealed folders.

@@ -17,6 +17,7 @@ import (
 	"agentrun/internal/fspath"
 	"agentrun/internal/gitremote"
 	"agentrun/internal/reason"
+	"agentrun/internal/xslices"
 	"agentrun/runner/internal/publish/forge"
 	"agentrun/runner/report"
 	"agentrun/runner/task"
@@ -332,10 +333,7 @@ func (s *pullStep) addExtras(ctx context.Context) error {
 			return err
 		}
 	}
-	var reviewers []string
-	for _, name := range s.settings.Reviewers {
-		reviewers = append(reviewers, strings.TrimPrefix(name, "@"))
-	}
+	reviewers := xslices.Map(s.settings.Reviewers, func(name string) string { return strings.TrimPrefix(name, "@") })
 	if len(reviewers) == 0 {
 		return nil
 	}

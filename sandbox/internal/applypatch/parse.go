@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"agentrun/internal/xslices"
 )
 
 // The marker lines of a patch.
@@ -114,9 +116,5 @@ func (h hunk) body() []string {
 	for len(lines) > 0 && lines[len(lines)-1] == "" {
 		lines = lines[:len(lines)-1]
 	}
-	body := make([]string, len(lines))
-	for i, line := range lines {
-		body[i] = cmp.Or(line, " ")
-	}
-	return body
+	return xslices.Map(lines, func(line string) string { return cmp.Or(line, " ") })
 }

@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"agentrun/internal/fspath"
+	"agentrun/internal/xslices"
 )
 
 // gitParts decide what git runs, where the user's work is, and which merge, rebase or bisection is under way.
@@ -179,6 +180,5 @@ func (s *snapshot) restore(k *keeper) (changed []string, err error) {
 			}
 		}
 	}
-	slices.Sort(changed)
-	return slices.Compact(changed), errors.Join(err, k.err)
+	return xslices.SortedSet(changed), errors.Join(err, k.err)
 }

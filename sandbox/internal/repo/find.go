@@ -10,6 +10,7 @@ import (
 
 	"agentrun/internal/fspath"
 	"agentrun/internal/gitdir"
+	"agentrun/internal/xslices"
 )
 
 // The search for nested repositories stops at these limits, to stay cheap in any tree.
@@ -54,8 +55,7 @@ func Find(workspace string) []string {
 			}
 		}
 	}
-	slices.Sort(found)
-	return slices.Compact(found)
+	return xslices.SortedSet(found)
 }
 
 func firstEntries(dir string) []os.DirEntry {

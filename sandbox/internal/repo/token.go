@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 
 	"agentrun/internal/gitdir"
 	"agentrun/internal/lazy"
+	"agentrun/internal/xslices"
 	"agentrun/sandbox/internal/guard"
 )
 
@@ -20,8 +20,7 @@ func TokenFiles(gits []string) []string {
 	for _, git := range gits {
 		configs = append(configs, configsIn(git, true)...)
 	}
-	slices.Sort(configs)
-	return withTokens(slices.Compact(configs))
+	return withTokens(xslices.SortedSet(configs))
 }
 
 // configsIn names the configuration files of a git folder, and of those within it. A submodule's name may hold
@@ -50,10 +49,7 @@ func withTokens(queue []string) (found []string) {
 			found = append(found, queue[i])
 		}
 		for _, path := range values(queue[i], "path") {
-			path = gitdir.Included(queue[i], path)
-			if !slices.Contains(queue, path) {
-				queue = append(queue, path)
-			}
+			queue = xslices.AppendNew(queue, gitdir.Included(queue[i], path))
 		}
 	}
 	return found

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"agentrun/internal/xslices"
 )
 
 // anchor pairs a line's indentation in the old text with that in the file.
@@ -42,10 +44,7 @@ func reindent(lines []line, oldLines []string, text string, at span) bool {
 	// Models often start quoting after the first line's indentation. That line
 	// then says little about the others.
 	all, first := in.anchors, in.anchors[0]
-	var modelLines []string
-	for _, l := range lines {
-		modelLines = append(modelLines, l.text)
-	}
+	modelLines := xslices.Map(lines, func(l line) string { return l.text })
 	bareStart := first.line == 0 && first.model == "" && first.file != "" && len(all) > 1
 	if bareStart {
 		in.anchors, modelLines = all[1:], modelLines[1:]

@@ -18,6 +18,7 @@ import (
 	"unicode/utf8"
 
 	"agentrun/internal/chars"
+	"agentrun/internal/xslices"
 	"agentrun/tools/workspace"
 )
 
@@ -73,8 +74,7 @@ func foldersBelow(ctx context.Context, w *workspace.Workspace) ([]string, error)
 			dirs = append(dirs, path.Clean(dir))
 		}
 	}
-	slices.Sort(dirs)
-	return slices.Compact(dirs), err
+	return xslices.SortedSet(dirs), err
 }
 
 // agentPaths begin the names of what coding agents keep in a folder.

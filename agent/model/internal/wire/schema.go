@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"agentrun/internal/xslices"
 )
 
 // flatSchema returns a tool's schema with no combinator at its top, where Anthropic and OpenAI reject one.
@@ -40,7 +42,7 @@ func flatSchema(schema json.RawMessage) json.RawMessage {
 	}
 	flat["type"], flat["properties"] = Marshal("object"), Marshal(properties)
 	if len(found.required) > 0 {
-		flat["required"] = Marshal(slices.Compact(slices.Sorted(slices.Values(found.required))))
+		flat["required"] = Marshal(xslices.SortedSet(found.required))
 	}
 	var description string
 	_ = json.Unmarshal(root["description"], &description) // it may have none

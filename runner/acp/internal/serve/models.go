@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"agentrun/internal/xslices"
+	"agentrun/runner/task"
+
 	"github.com/coder/acp-go-sdk"
 )
 
@@ -15,13 +18,8 @@ func (s *server) models() []string {
 	if s.task.Agent != nil {
 		return []string{""}
 	}
-	ids := []string{s.task.Model.ID()}
-	for _, m := range s.task.FallbackModels {
-		if !slices.Contains(ids, m.ID()) {
-			ids = append(ids, m.ID())
-		}
-	}
-	return ids
+	fallbacks := xslices.Map(s.task.FallbackModels, task.Model.ID)
+	return xslices.AppendNew([]string{s.task.Model.ID()}, fallbacks...)
 }
 
 func (c *session) options() []acp.SessionConfigOption {
