@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"agentrun/checkpoint/internal/store"
+	"agentrun/internal/fspath"
 	"agentrun/internal/gitdir"
 	"agentrun/internal/layer"
 	"agentrun/internal/xslices"
@@ -161,7 +162,7 @@ func standsAlone(repo *gitdir.Repo, dir string) bool {
 }
 
 func makeEmpty(dir string) error {
-	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
+	if len(fspath.Names(dir)) > 0 {
 		return fmt.Errorf("can't copy into %s: it is not empty", dir)
 	}
 	return os.MkdirAll(dir, 0o777)

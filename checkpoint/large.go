@@ -15,6 +15,7 @@ import (
 	"agentrun/checkpoint/internal/store"
 	"agentrun/internal/atomicfile"
 	"agentrun/internal/diskspace"
+	"agentrun/internal/fspath"
 	"agentrun/internal/gitdir"
 	"agentrun/internal/layer"
 )
@@ -233,12 +234,11 @@ func (t *Tracker) HoldsLink(path string) bool {
 // ShareLargeFiles gives a fork the large files that its run has kept. Both folders are an Options.Kept.
 func ShareLargeFiles(kept, forkKept string) error {
 	from, to := filepath.Join(kept, largeDir), filepath.Join(forkKept, largeDir)
-	files, _ := os.ReadDir(from)
-	for _, file := range files {
+	for _, name := range fspath.Names(from) {
 		if err := os.MkdirAll(to, 0o700); err != nil {
 			return err
 		}
-		if err := os.Link(filepath.Join(from, file.Name()), filepath.Join(to, file.Name())); err != nil {
+		if err := os.Link(filepath.Join(from, name), filepath.Join(to, name)); err != nil {
 			return err
 		}
 	}

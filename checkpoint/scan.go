@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"agentrun/checkpoint/internal/store"
+	"agentrun/internal/fspath"
 	"agentrun/internal/gitdir"
 	"agentrun/internal/layer"
 )
@@ -162,10 +163,9 @@ func (s *scan) asksInOtherCase(prefix string, paths *pathSet) bool {
 	if paths.whole {
 		return false
 	}
-	entries, _ := os.ReadDir(s.dir + "/" + prefix)
+	listed := fspath.Names(s.dir + "/" + prefix)
 	for name := range paths.children {
-		listed := slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == name })
-		if _, err := statAt(s.root, prefix+name); err == nil && !listed {
+		if _, err := statAt(s.root, prefix+name); err == nil && !slices.Contains(listed, name) {
 			return true
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentrun/internal/fspath"
 	"agentrun/sandbox/internal/guard"
 	"agentrun/sandbox/internal/hosts"
 	"agentrun/sandbox/internal/proxy"
@@ -141,7 +142,7 @@ func (s *Sandbox) checkRules() error {
 		}
 	}
 	for _, path := range s.cfg.ReadOnly {
-		if s.Exposes(path) && isDir(path) {
+		if s.Exposes(path) && fspath.IsDir(path) {
 			s.recordGaps(fmt.Sprintf("commands can change the folder %s", s.display(path)))
 		}
 	}

@@ -38,18 +38,17 @@ func (s *Sandbox) redirectCaches(top string) variables {
 	redirect("npm_config_cache", cmp.Or(os.Getenv("npm_config_cache"), filepath.Join(home, ".npm")), "npm")
 	redirect("CCACHE_DIR", cmp.Or(os.Getenv("CCACHE_DIR"), filepath.Join(usual, "ccache")), "ccache")
 	if redirect("XDG_CACHE_HOME", usual, "") && os.MkdirAll(s.cacheDir(""), 0o700) == nil {
-		entries, _ := os.ReadDir(usual)
-		for _, entry := range entries {
-			path := filepath.Join(usual, entry.Name())
-			if slices.Contains(strings.Fields(installedInCache), entry.Name()) || s.staysInPlace(path) {
-				_ = os.Symlink(path, s.cacheDir(entry.Name())) // without it the tool starts cold
+		for _, name := range fspath.Names(usual) {
+			path := filepath.Join(usual, name)
+			if slices.Contains(strings.Fields(installedInCache), name) || s.staysInPlace(path) {
+				_ = os.Symlink(path, s.cacheDir(name)) // without it the tool starts cold
 			}
 		}
 	}
 	maps.Copy(env, s.mavenCaches(top))
 	maps.Copy(env, s.gradleCaches(top))
 	shared := userGoCache()
-	if redirect("GOCACHE", shared, "go-build") && isDir(shared) && parseVariables(s.cfg.Env)["GOCACHE"] == "" {
+	if redirect("GOCACHE", shared, "go-build") && fspath.IsDir(shared) && parseVariables(s.cfg.Env)["GOCACHE"] == "" {
 		// The go command splits this at spaces, and knows quotes but no escapes.
 		words := []string{executable(), helperFlag, helperGoCache, resolve(shared), env["GOCACHE"]}
 		if !strings.Contains(strings.Join(words, ""), `"`) {
@@ -75,7 +74,7 @@ func (s *Sandbox) goModules(canDownload bool) variables {
 	private := s.cacheDir("go/pkg/mod")
 	s.seedModules.Lock()
 	defer s.seedModules.Unlock()
-	moved := isDir(s.cacheDir("go")) // not remembered, since the caller may put the temp folder back as it was
+	moved := fspath.IsDir(s.cacheDir("go")) // not remembered, since the caller may put the temp folder back as it was
 	if !canDownload && !moved || !s.isGoProject() || parseVariables(s.cfg.Env)["GOPATH"] != "" {
 		return nil
 	}

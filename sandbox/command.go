@@ -17,6 +17,7 @@ import (
 	"strings"
 
 	"agentrun/internal/atomicfile"
+	"agentrun/internal/fspath"
 	"agentrun/sandbox/internal/hosts"
 	"agentrun/sandbox/internal/proxy"
 )
@@ -223,7 +224,7 @@ func (s *Sandbox) describe(cmd Command, j *job) (err error) {
 		return errors.New("only a command under bubblewrap can have an overlay")
 	case slices.ContainsFunc(slices.Concat([]string{cmd.Script}, cmd.Argv, cmd.Env, s.cfg.Env), hasNUL):
 		return errors.New("a command and its variables cannot hold a NUL byte")
-	case !isDir(j.dir):
+	case !fspath.IsDir(j.dir):
 		return fmt.Errorf("cannot run in %s: it is not a folder", j.dir)
 	case len(cmd.Script) > maxScript:
 		path := filepath.Join(s.root, "script-"+rand.Text())
@@ -247,7 +248,12 @@ func (s *Sandbox) describe(cmd Command, j *job) (err error) {
 
 func hasNUL(s string) bool { return strings.ContainsRune(s, 0) }
 
-func (s *Sandbox) dirOf(cmd Command) string { return pathFrom(s.cfg.Workspace, cmd.Dir) }
+func (s *Sandbox) dirOf(cmd Command) string {
+	if filepath.IsAbs(cmd.Dir) {
+		return cmd.Dir
+	}
+	return filepath.Join(s.cfg.Workspace, cmd.Dir)
+}
 
 // sharedFile returns a file with the content that commands can't change. The same content gives the same file,
 // so commands that need the same get the same sandbox, which can then be built in advance.
@@ -268,7 +274,7 @@ func lookPath(program, dir, search string) (string, error) {
 		folders, program = []string{filepath.Dir(program)}, filepath.Base(program)
 	}
 	for _, folder := range folders {
-		if path, err := exec.LookPath(filepath.Join(pathFrom(dir, folder), program)); err == nil {
+		if path, err := exec.LookPath(filepath.Join(fspath.From(dir, folder), program)); err == nil {
 			return path, nil
 		}
 	}

@@ -68,10 +68,9 @@ func findTokenFiles(gits []string) tokenFiles {
 	cwd, _ := os.Getwd()
 	others := repo.TokenFiles(slices.Concat(repo.Enclosing(cwd), repo.Enclosing(os.Getenv("GITHUB_WORKSPACE"))))
 	if temp := os.Getenv("RUNNER_TEMP"); temp != "" {
-		entries, _ := os.ReadDir(temp)
-		for _, entry := range entries {
-			if strings.HasPrefix(entry.Name(), "git-credentials-") {
-				others = append(others, filepath.Join(temp, entry.Name()))
+		for _, name := range fspath.Names(temp) {
+			if strings.HasPrefix(name, "git-credentials-") {
+				others = append(others, filepath.Join(temp, name))
 			}
 		}
 	}

@@ -131,7 +131,7 @@ func (env variables) pinToolchains() {
 	}
 	usual := variables{"GOPATH": "go", "CARGO_HOME": ".cargo", "RUSTUP_HOME": ".rustup", "PYENV_ROOT": ".pyenv"}
 	for name, folder := range usual {
-		if path := filepath.Join(home, folder); env[name] == "" && isDir(path) {
+		if path := filepath.Join(home, folder); env[name] == "" && fspath.IsDir(path) {
 			env[name] = path
 		}
 	}

@@ -21,7 +21,7 @@ func (s *Sandbox) pathOf(cmd Command, word string) string {
 			return filepath.Join(os.Getenv("HOME"), rest)
 		}
 	}
-	return filepath.Clean(pathFrom(s.dirOf(cmd), word))
+	return fspath.From(s.dirOf(cmd), word)
 }
 
 // hiddenPaths returns what the policy hides from the command, and the credential stores that are hidden.

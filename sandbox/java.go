@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"agentrun/internal/fspath"
 )
 
 // Java heeds none of HOME, TMPDIR and HTTPS_PROXY, so it is told of each in its own way.
@@ -41,7 +43,7 @@ func (s *Sandbox) hasFile(top, pattern string) bool {
 
 // mavenCaches gives Maven a repository that it can add to, and that starts with the user's downloads.
 func (s *Sandbox) mavenCaches(top string) variables {
-	if !s.hasFile(top, "pom.xml") && isDir(mavenRepository()) {
+	if !s.hasFile(top, "pom.xml") && fspath.IsDir(mavenRepository()) {
 		return nil // not worth the links
 	}
 	env := variables{}
@@ -101,10 +103,10 @@ func (s *Sandbox) gradleCaches(top string) variables {
 		return variables{"GRADLE_USER_HOME": usual}
 	}
 	env := variables{"GRADLE_USER_HOME": private}
-	if isDir(filepath.Join(usual, "caches", "modules-2")) {
+	if fspath.IsDir(filepath.Join(usual, "caches", "modules-2")) {
 		env["GRADLE_RO_DEP_CACHE"] = filepath.Join(usual, "caches")
 	}
-	if isDir(usual) && s.hasFile(top, "*.gradle*") {
+	if fspath.IsDir(usual) && s.hasFile(top, "*.gradle*") {
 		s.mirror(filepath.Join(usual, "wrapper"), filepath.Join(private, "wrapper"), linkDistribution)
 		s.mirror(filepath.Join(usual, "jdks"), filepath.Join(private, "jdks"), linkUnlessLock)
 		s.mirror(usual, private, func(name string) mirroring {
@@ -149,9 +151,8 @@ func javaNetProperties() []string {
 		homes = append(homes, filepath.Dir(filepath.Dir(resolve(program))))
 	}
 	for _, folder := range []string{"/usr/lib/jvm", filepath.Join(gradleHome(), "jdks")} {
-		entries, _ := os.ReadDir(folder)
-		for _, entry := range entries {
-			homes = append(homes, filepath.Join(folder, entry.Name()))
+		for _, name := range fspath.Names(folder) {
+			homes = append(homes, filepath.Join(folder, name))
 		}
 	}
 	var files []string

@@ -122,9 +122,8 @@ func grantAround(rules *confine.Ruleset, path string, hidden []string) error {
 	if len(below) == 0 {
 		return rules.Allow(path, confine.Read)
 	}
-	entries, _ := os.ReadDir(path) // what can't be listed stays unreadable
-	for _, entry := range entries {
-		if err := grantAround(rules, filepath.Join(path, entry.Name()), below); err != nil {
+	for _, name := range fspath.Names(path) { // what can't be listed stays unreadable
+		if err := grantAround(rules, filepath.Join(path, name), below); err != nil {
 			return err
 		}
 	}

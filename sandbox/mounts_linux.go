@@ -93,12 +93,12 @@ func (m mounts) shareTmp(scratch string) error {
 			m[top] = mountFresh
 		}
 		info, err := os.Lstat(point)
-		if err == nil && (isDir(top) && !info.IsDir() || !isDir(top) && !info.Mode().IsRegular()) {
+		if err == nil && (fspath.IsDir(top) && !info.IsDir() || !fspath.IsDir(top) && !info.Mode().IsRegular()) {
 			if err := fspath.RemoveTree(point); err != nil {
 				return err
 			}
 		}
-		if isDir(top) { // if bwrap made the folder, a spare would take it for a replacement
+		if fspath.IsDir(top) { // if bwrap made the folder, a spare would take it for a replacement
 			_ = os.Mkdir(point, 0o755)
 		}
 	}
@@ -151,7 +151,7 @@ func mountOptions(v view, sockets []string, openNetwork bool) ([]string, error) 
 			}
 		case kind == mountWritable:
 			options = append(options, "--bind", path, path)
-		case kind == mountHidden && isDir(path):
+		case kind == mountHidden && fspath.IsDir(path):
 			options = append(options, "--perms", "0555", "--tmpfs", path) // cheaper than a read-only remount
 		case kind == mountHidden:
 			options = append(options, "--ro-bind", v.empty, path)

@@ -29,7 +29,7 @@ func (s *Sandbox) coverOriginals(v *view, cmd Command) {
 		return
 	}
 	for _, o := range s.cfg.Originals {
-		if o.Dir == "/" || !isDir(o.Dir) {
+		if o.Dir == "/" || !fspath.IsDir(o.Dir) {
 			continue
 		}
 		for _, path := range slices.Concat(o.Lent, []string{executable(), s.programsDir()}) {

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"os"
 	"path/filepath"
 
 	"agentrun/internal/fspath"
@@ -37,16 +36,9 @@ func (o Original) linkOptions(m mounts, v view) (options []string) {
 
 // namesIn lists what the command may find in a folder, also through its overlay.
 func (v view) namesIn(dir string) []string {
-	folders := []string{dir}
+	names := fspath.Names(dir)
 	if rest, inside := fspath.Rel(v.workspace, dir); inside && v.overlay != "" {
-		folders = append(folders, filepath.Join(v.overlay, rest))
-	}
-	var names []string
-	for _, folder := range folders {
-		entries, _ := os.ReadDir(folder)
-		for _, entry := range entries {
-			names = append(names, entry.Name())
-		}
+		names = append(names, fspath.Names(filepath.Join(v.overlay, rest))...)
 	}
 	return xslices.SortedSet(names)
 }

@@ -21,23 +21,10 @@ func exists(path string) bool {
 	return err == nil
 }
 
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
-}
-
 // resolve follows the links in as much of path as exists.
 func resolve(path string) string {
 	path, _ = fspath.Real(path)
 	return path
-}
-
-// pathFrom returns the path as a process in dir would take it.
-func pathFrom(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, path)
 }
 
 func resolveAll(paths []string) []string { return xslices.Map(paths, resolve) }

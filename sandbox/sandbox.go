@@ -133,7 +133,7 @@ func (c *Config) prepare() error {
 			return fmt.Errorf("the sandbox needs absolute paths, not %q", path)
 		}
 	}
-	if !isDir(c.Workspace) {
+	if !fspath.IsDir(c.Workspace) {
 		return fmt.Errorf("the workspace %s is not a folder", c.Workspace)
 	}
 	for _, network := range c.Networks {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"agentrun/internal/fspath"
 	"agentrun/internal/xslices"
 )
 
@@ -69,9 +70,8 @@ func socketsNamed(name string, folders []string) []string {
 
 func workingFolders() []string {
 	var folders []string
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		if folder, err := os.Readlink("/proc/" + entry.Name() + "/cwd"); err == nil {
+	for _, pid := range fspath.Names("/proc") {
+		if folder, err := os.Readlink("/proc/" + pid + "/cwd"); err == nil {
 			folders = append(folders, folder)
 		}
 	}

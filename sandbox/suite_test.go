@@ -56,7 +56,7 @@ func runWithFakeHome(m *testing.M) (int, error) {
 		"GOCACHE": userGoCache(), "RUSTUP_HOME": os.Getenv("HOME") + "/.rustup",
 		"PYENV_ROOT": os.Getenv("HOME") + "/.pyenv", "PYTHONUSERBASE": os.Getenv("HOME") + "/.local",
 	} {
-		if os.Getenv(name) == "" && isDir(place) {
+		if os.Getenv(name) == "" && fspath.IsDir(place) {
 			err = errors.Join(err, os.Setenv(name, place))
 		}
 	}

@@ -4,10 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
+	"agentrun/internal/fspath"
 	"agentrun/tools/internal/project"
 	"agentrun/tools/workspace"
 )
@@ -102,15 +102,10 @@ func (p Project) RulesFor(arguments string) (texts []string) {
 	_ = json.Unmarshal([]byte(arguments), &in) // what doesn't fit names no file
 	endsWord := func(r rune) bool { return strings.ContainsRune(" \t\n\"'`;|&()<>=:", r) }
 	words := strings.FieldsFunc(in.Command+" "+in.Patch, endsWord)
+	dir := fspath.From(p.root, in.Cd)
 	var paths []string
 	for _, name := range append(words, in.Path, in.Source, in.Destination, ".") {
-		if !filepath.IsAbs(name) {
-			name = filepath.Join(in.Cd, name)
-		}
-		if !filepath.IsAbs(name) {
-			name = filepath.Join(p.root, name)
-		}
-		paths = append(paths, name)
+		paths = append(paths, fspath.From(dir, name))
 	}
 	for _, rule := range p.scoped {
 		if slices.ContainsFunc(paths, rule.Covers) {

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"agentrun/internal/xslices"
 )
 
 // Real makes path absolute, and follows the links in as much of it as exists.
@@ -79,6 +81,18 @@ func InsideAny(folders []string, path string) bool {
 func Exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
+}
+
+// IsDir reports whether path is a folder, or a link that leads to one.
+func IsDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// Names returns the sorted names in a folder, as far as it can be read.
+func Names(dir string) []string {
+	entries, _ := os.ReadDir(dir)
+	return xslices.Map(entries, fs.DirEntry.Name)
 }
 
 // ReadRegular reads a regular file of up to limit bytes. Anything else is fs.ErrInvalid,

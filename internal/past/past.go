@@ -74,9 +74,8 @@ func (p *Repo) Places() []string {
 		}
 	}
 	worktrees := filepath.Join(p.repo.Common, "worktrees")
-	entries, _ := os.ReadDir(worktrees)
-	for _, entry := range entries {
-		own := filepath.Join(worktrees, entry.Name())
+	for _, name := range fspath.Names(worktrees) {
+		own := filepath.Join(worktrees, name)
 		if dotGit := strings.TrimSpace(gitdir.ReadRules(filepath.Join(own, "gitdir"))); dotGit != "" {
 			places = append(places, filepath.Dir(fspath.From(own, dotGit)))
 		}

@@ -61,10 +61,9 @@ func Load(dir string) (items []report.Item, missing []Shard, err error) {
 
 // runs lists the ids that have a run folder.
 func (f folder) runs() (ids []string) {
-	entries, _ := os.ReadDir(f.path())
-	for _, entry := range entries {
-		if fspath.Exists(f.path(entry.Name(), runlog.EventsFile)) {
-			ids = append(ids, entry.Name())
+	for _, name := range fspath.Names(f.path()) {
+		if fspath.Exists(f.path(name, runlog.EventsFile)) {
+			ids = append(ids, name)
 		}
 	}
 	return ids

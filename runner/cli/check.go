@@ -11,6 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"agentrun/internal/fspath"
 	"agentrun/internal/textfile"
 	"agentrun/runner"
 	"agentrun/runner/internal/statedir"
@@ -61,7 +62,7 @@ func check(c *cli.Context) error {
 func forget(outcome runner.Outcome) {
 	id := outcome.Result.RunID
 	for _, dir := range []string{filepath.Join(outcome.Dir, runlog.RevertedDir), statedir.Kept(id)} {
-		if kept, _ := os.ReadDir(dir); len(kept) > 0 {
+		if len(fspath.Names(dir)) > 0 {
 			return
 		}
 	}

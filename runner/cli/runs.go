@@ -88,7 +88,7 @@ func runs(c *cli.Context) error {
 func runsInScope(c *cli.Context, folders []string) (entries []runlog.Entry, none string, err error) {
 	if len(folders) > 0 {
 		dir, _ := fspath.Real(folders[0])
-		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		if !fspath.IsDir(dir) {
 			return nil, "", usage("name a folder of downloaded runs, unpacked", "%s is not a folder", folders[0])
 		}
 		if c.Bool("all") || c.IsSet("C") {

@@ -2,12 +2,12 @@ package runlog
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 
 	"agentrun/internal/event"
+	"agentrun/internal/fspath"
 )
 
 // AttemptDir is the run folder of an attempt of the run in dir.
@@ -17,9 +17,8 @@ func AttemptDir(dir string, number int) string {
 
 // addAttemptsIn counts the attempts of a run that has not ended. Its own log tells of one only once that has stopped.
 func (t *Tally) addAttemptsIn(dir string) {
-	entries, _ := os.ReadDir(filepath.Dir(AttemptDir(dir, 1)))
-	for _, entry := range entries {
-		number, _ := strconv.Atoi(entry.Name())
+	for _, name := range fspath.Names(filepath.Dir(AttemptDir(dir, 1))) {
+		number, _ := strconv.Atoi(name)
 		own := AttemptDir(dir, number)
 		tally, err := tallyOf(own)
 		if err != nil {

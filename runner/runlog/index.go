@@ -58,9 +58,8 @@ type Entry struct {
 
 // List yields this user's runs, newest first. It passes over folders that are gone or unreadable.
 func List(yield func(Entry) bool) {
-	names, _ := os.ReadDir(RunsDir())
-	for _, name := range slices.Backward(names) {
-		if entry, ok := lookUp(name.Name()); ok && !yield(entry) {
+	for _, id := range slices.Backward(fspath.Names(RunsDir())) {
+		if entry, ok := lookUp(id); ok && !yield(entry) {
 			return
 		}
 	}
@@ -100,7 +99,7 @@ func Find(name, workspace string) (string, error) {
 		}
 		return "", fmt.Errorf("no run has worked in %s", workspace)
 	}
-	if info, err := os.Stat(name); err == nil && info.IsDir() {
+	if fspath.IsDir(name) {
 		return fspath.Real(name)
 	}
 	if entry, ok := lookUp(name); ok {

@@ -16,6 +16,7 @@ import (
 	"agentrun/internal/atomicfile"
 	"agentrun/internal/diskspace"
 	"agentrun/internal/event"
+	"agentrun/internal/fspath"
 	"agentrun/internal/plainjson"
 	"agentrun/internal/secret"
 	"agentrun/runner/internal/flock"
@@ -46,7 +47,7 @@ func Create(dir string, mask *secret.Masker) (*Log, error) {
 	if hasNoEvents(dir) {
 		_, _ = os.Remove(filepath.Join(dir, PatchFile)), os.Remove(filepath.Join(dir, EventsFile))
 	}
-	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
+	if len(fspath.Names(dir)) > 0 {
 		return nil, &os.PathError{Op: "start a run in", Path: dir, Err: syscall.ENOTEMPTY}
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {

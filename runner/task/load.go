@@ -84,11 +84,7 @@ func parse(path string) (*Template, error) {
 
 // resolve makes absolute a path that is relative to the task file.
 func (t *Task) resolve(path string) string {
-	path = fspath.ExpandHome(path)
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(filepath.Dir(t.File), path)
+	return fspath.From(filepath.Dir(t.File), fspath.ExpandHome(path))
 }
 
 func (t *Template) readPrompt() {

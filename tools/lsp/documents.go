@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"agentrun/internal/fspath"
 	"agentrun/tools/workspace"
 )
 
@@ -63,10 +64,7 @@ func (s *session) readUnlogged(name string) (content string, ok bool) {
 }
 
 func (s *session) uri(name string) string {
-	if filepath.IsAbs(name) {
-		return fileURI(name)
-	}
-	return fileURI(filepath.Join(s.w.Root(), name))
+	return fileURI(fspath.From(s.w.Root(), name))
 }
 
 var fileEventTypes = map[string]int{"added": fileCreated, "deleted": fileDeleted}

@@ -269,7 +269,7 @@ func (e *Edit) Move(source, destination string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := os.Lstat(to.abs); err == nil {
+	if fspath.Exists(to.abs) {
 		return fmt.Errorf("%s already exists: give the full new path, or delete what is there first", to.Name)
 	}
 	if fspath.Inside(from.abs, to.abs) {

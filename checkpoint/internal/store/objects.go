@@ -14,6 +14,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/format/objfile"
 
 	"agentrun/internal/atomicfile"
+	"agentrun/internal/fspath"
 	"agentrun/internal/gitdir"
 )
 
@@ -36,8 +37,7 @@ func (s *Store) Has(id plumbing.Hash) bool {
 	if s.Head.IsZero() && !s.written.Load() {
 		return false
 	}
-	_, err := os.Lstat(s.path(id))
-	return err == nil
+	return fspath.Exists(s.path(id))
 }
 
 // Put stores a blob.

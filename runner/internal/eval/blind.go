@@ -51,9 +51,8 @@ func suiteChecksOnly(t *task.Task) *task.Task {
 func (s *suite) concealed(out string) []string {
 	folders := slices.Concat([]string{s.dir, out}, s.places, gitdir.History(s.dir))
 	// An earlier evaluation, or any other batch, may hold a patch that solved the item.
-	runs, _ := os.ReadDir(statedir.Runs())
-	for _, run := range runs {
-		dir, err := os.Readlink(filepath.Join(statedir.Runs(), run.Name()))
+	for _, id := range fspath.Names(statedir.Runs()) {
+		dir, err := os.Readlink(filepath.Join(statedir.Runs(), id))
 		if err == nil && batch.ItemAt(dir) == filepath.Base(dir) {
 			folders = append(folders, filepath.Dir(dir))
 		}

@@ -12,10 +12,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/git-pkgs/gitignore"
-
 	"agentrun/internal/event"
 	"agentrun/internal/fspath"
+	"agentrun/internal/gitdir"
 	"agentrun/internal/past"
 	"agentrun/internal/reason"
 	"agentrun/runner"
@@ -72,7 +71,7 @@ type miner struct {
 	MineConfig
 	past      *past.Repo
 	repo, out string
-	tests     *gitignore.Matcher
+	tests     *gitdir.Rules
 	printed   string // by the last check that failed
 }
 
@@ -135,14 +134,12 @@ func newMiner(cfg MineConfig) (*miner, error) {
 	case !slices.Contains(cfg.Task.Vars(), issueVariable):
 		return nil, lacks("the variable issue", "declare it under vars, and put {{ vars.issue }} in the prompt")
 	}
-	m := &miner{MineConfig: cfg, tests: gitignore.New("")}
-	m.tests.AddPatterns([]byte(strings.Join(t.Tests.Files, "\n")), "")
+	m := &miner{MineConfig: cfg, tests: gitdir.NewRules(strings.Join(t.Tests.Files, "\n"))}
 	if m.out, err = fspath.Real(cfg.Run.Out); err != nil {
 		return nil, err
 	}
 	// A search that kept nothing leaves only its reasons, and may be made again.
-	entries, _ := os.ReadDir(m.out)
-	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != droppedFile }) {
+	if slices.ContainsFunc(fspath.Names(m.out), func(name string) bool { return name != droppedFile }) {
 		return nil, usage("give --out a new folder", "%s is not empty", cfg.Run.Out)
 	}
 	m.repo, err = localFolder(repositoryOf(t, cfg.Run))
@@ -215,7 +212,7 @@ func (m *miner) split(ctx context.Context, commit past.Commit) (tests, code []pa
 		return nil, nil, dropped{"unreadable", err.Error()}
 	}
 	for _, change := range changes {
-		if name, inside := strings.CutPrefix(change.Path, m.past.Prefix()); inside && m.tests.MatchPath(name, false) {
+		if name, inside := strings.CutPrefix(change.Path, m.past.Prefix()); inside && m.tests.Match(name, false) {
 			tests = append(tests, change)
 		} else if inside {
 			code = append(code, change)

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -54,7 +53,7 @@ type suite struct {
 
 // readSuite reads and checks the suite in a folder, or the one whose items file path is.
 func readSuite(path, repo string) (*suite, error) {
-	if isDir(path) {
+	if fspath.IsDir(path) {
 		names := []string{itemsFile, "items.yaml", "items.yml", "items.csv", "items.json"}
 		first := slices.IndexFunc(names, func(name string) bool { return fspath.Exists(filepath.Join(path, name)) })
 		path = filepath.Join(path, names[max(first, 0)])
@@ -106,7 +105,7 @@ func (s *suite) add(row rows.Row) {
 		s.Fault(row.Line, "checks: "+err.Error(),
 			`write a command, or a JSON list such as [{"run": "go test -json ./...", "report": "stdout"}]`)
 	}
-	if tests := filepath.Join(s.dir, id, testsDir); isDir(tests) {
+	if tests := filepath.Join(s.dir, id, testsDir); fspath.IsDir(tests) {
 		it.tests = tests
 	} else if checks == "" {
 		s.Fault(row.Line, "nothing would tell whether "+id+" is solved",
@@ -129,10 +128,10 @@ func (s *suite) checkID(line int, id string) bool {
 func (s *suite) locate(it item, repo, base string) task.Workspace {
 	start := filepath.Join(s.dir, it.id, startDir)
 	switch {
-	case isDir(start) && base+repo != "":
+	case fspath.IsDir(start) && base+repo != "":
 		s.Fault(it.line, it.id+" has both a start folder and a base or repo", "keep one of them")
 		return task.Workspace{}
-	case isDir(start):
+	case fspath.IsDir(start):
 		start, _ = fspath.Real(start)
 		s.places = append(s.places, start) // it may be a link that leads out of the suite
 		return task.Workspace{Repo: start}
@@ -174,7 +173,7 @@ func localFolder(repo string) (string, error) {
 	if isAddress(repo) { // it isn't repeated, as it may hold a token
 		return "", errors.New("the repository is an address, and its history must be on this machine")
 	}
-	if !isDir(repo) {
+	if !fspath.IsDir(repo) {
 		return "", fmt.Errorf("the repository %s is not a folder", repo)
 	}
 	return fspath.Real(repo)
@@ -219,8 +218,3 @@ func parseChecks(text string) ([]task.Command, error) {
 }
 
 func isAddress(repo string) bool { return strings.Contains(repo, "://") }
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
-}

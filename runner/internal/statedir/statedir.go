@@ -56,10 +56,9 @@ func safeName(id string) string { return "run-" + url.PathEscape(id) }
 // CleanUp deletes what a run needs only while it is live.
 func CleanUp(id string) (err error) {
 	work := Work(id)
-	entries, _ := os.ReadDir(work)
-	for _, entry := range entries {
-		temp, _ := os.Readlink(filepath.Join(work, entry.Name()))
-		if strings.HasPrefix(entry.Name(), tempPrefix) && filepath.Base(temp) == entry.Name() {
+	for _, name := range fspath.Names(work) {
+		temp, _ := os.Readlink(filepath.Join(work, name))
+		if strings.HasPrefix(name, tempPrefix) && filepath.Base(temp) == name {
 			err = errors.Join(err, fspath.RemoveTree(temp))
 		}
 	}
