@@ -10,6 +10,7 @@ import (
 	"agentrun/agent/model"
 	"agentrun/internal/event"
 	"agentrun/internal/reason"
+	"agentrun/internal/xtime"
 )
 
 const (
@@ -78,8 +79,8 @@ func (t *thread) askWithRetries(
 		t.record(ctx, &event.Retry{
 			Attempt: attempt, Class: class, Error: failure.Message, DelayMS: delay.Milliseconds(), Usage: reply.Usage,
 		})
-		if err := sleep(ctx, delay); err != nil {
-			return model.Reply{}, err
+		if !xtime.Sleep(ctx, delay) {
+			return model.Reply{}, ctx.Err()
 		}
 	}
 }
@@ -149,13 +150,4 @@ func fillInUsage(reply *model.Reply, tokens, received int, whole bool) {
 func backoff(attempt int) time.Duration {
 	delay := min(maxBackoff, firstBackoff<<min(attempt-1, 10))
 	return delay/2 + rand.N(delay/2)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"agentrun/internal/event"
+	"agentrun/internal/xtime"
 )
 
 // Pool is what runs side by side share: a limit on concurrent requests, the
@@ -64,8 +65,8 @@ func (p *Pool) acquire(ctx context.Context, modelID string) (release func(), err
 			return release, nil
 		}
 		release()
-		if err := sleep(ctx, wait); err != nil {
-			return nil, err
+		if !xtime.Sleep(ctx, wait) {
+			return nil, ctx.Err()
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"agentrun/internal/diag"
+	"agentrun/internal/xtime"
 )
 
 // probePauses are the waits before a probe that met a passing fault is made again.
@@ -44,13 +45,8 @@ func (s *Sandbox) choose(ctx context.Context, candidates []backend) error {
 func (s *Sandbox) probeWithRetries(ctx context.Context, b backend) *Error {
 	failure := b.probe(ctx, s)
 	for _, pause := range probePauses {
-		if failure == nil || transientFault(failure) == nil {
+		if failure == nil || transientFault(failure) == nil || !xtime.Sleep(ctx, pause) {
 			break
-		}
-		select {
-		case <-ctx.Done():
-			return failure
-		case <-time.After(pause):
 		}
 		failure = b.probe(ctx, s)
 	}

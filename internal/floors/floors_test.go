@@ -10,7 +10,7 @@ import (
 // floors lists the packages from the ground up. One may import only from lower
 // floors, and from its own internal/. A sub-package that isn't listed stands with its parent.
 var floors = [][]string{
-	{"internal/lazy", "internal/plainjson", "internal/schemaloop", "internal/xslices"},
+	{"internal/lazy", "internal/plainjson", "internal/schemaloop", "internal/xslices", "internal/xtime"},
 	{"internal/event", "internal/secret", "internal/atomicfile", "internal/textfile", "internal/netguard", "internal/envsubst", "internal/spelling", "internal/fspath", "internal/gitremote"},
 	{"internal/diag", "runner/event", "internal/spool", "internal/diskspace", "internal/gitdir", "internal/excerpt", "internal/chars"},
 	{"internal/reason", "internal/layer", "internal/patch"},

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"agentrun/internal/xtime"
 	"agentrun/runner"
 )
 
@@ -81,12 +82,7 @@ func await(hurry <-chan struct{}, grace time.Duration, work func()) bool {
 		return true
 	case <-hurry:
 	}
-	select {
-	case <-done:
-		return true
-	case <-time.After(grace):
-		return false
-	}
+	return xtime.ClosesWithin(done, grace)
 }
 
 // linePrinter keeps a slow reader of stdout from holding up the run, or its cancellation.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sourcegraph/jsonrpc2"
 
+	"agentrun/internal/xtime"
 	"agentrun/tools/workspace"
 )
 
@@ -173,10 +174,7 @@ func (s *session) gone(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	select {
-	case <-s.process.Done(): // its last words are in
-	case <-time.After(exitGrace):
-	}
+	xtime.ClosesWithin(s.process.Done(), exitGrace) // so that its last words are in
 	return errGone
 }
 

@@ -9,11 +9,11 @@ import (
 	"fmt"
 	"io"
 	"sync/atomic"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"agentrun/internal/xtime"
 	"agentrun/tools/workspace"
 )
 
@@ -69,12 +69,7 @@ func (l *stdioConnection) explain(err error) (gone bool, worded error) {
 	}
 	if _, silent := errors.AsType[timeoutError](err); !silent {
 		// A broken pipe is seen before the exit that broke it, and before the last of stderr.
-		select {
-		case <-l.process.Done():
-			gone = true
-		case <-time.After(exitGrace):
-			gone = l.ended.Load()
-		}
+		gone = xtime.ClosesWithin(l.process.Done(), exitGrace) || l.ended.Load()
 	}
 	if l.overflow.Load() {
 		err = errTooLarge

@@ -10,6 +10,7 @@ import (
 
 	"agentrun/agent/model"
 	"agentrun/internal/event"
+	"agentrun/internal/xtime"
 )
 
 const stockSummary = "Earlier steps were played from stored replies, so there is no summary of them."
@@ -56,10 +57,7 @@ func (p *player) Stream(ctx context.Context, req model.Request, on func(model.Ch
 		return model.Reply{}, p.exhausted(req)
 	}
 	if r.delay > 0 {
-		select {
-		case <-time.After(r.delay):
-		case <-ctx.Done():
-		}
+		xtime.Sleep(ctx, r.delay)
 	}
 	if err := ctx.Err(); err != nil {
 		return model.Reply{}, err

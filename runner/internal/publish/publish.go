@@ -24,6 +24,7 @@ import (
 	"agentrun/internal/gitremote"
 	"agentrun/internal/reason"
 	"agentrun/internal/secret"
+	"agentrun/internal/xtime"
 	"agentrun/runner/internal/publish/forge"
 	"agentrun/runner/report"
 	"agentrun/runner/task"
@@ -239,8 +240,8 @@ func (p *Publisher) retry(ctx context.Context, step func() error) error {
 		}
 		wait = max(wait, firstPause<<(try-1))
 		p.Notify(p.mask.String(fmt.Sprintf("trying again in %s: %v", wait, err)))
-		if err := forge.Sleep(ctx, wait); err != nil {
-			return err
+		if !xtime.Sleep(ctx, wait) {
+			return context.Cause(ctx)
 		}
 	}
 }

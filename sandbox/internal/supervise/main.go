@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"agentrun/internal/xtime"
 	"agentrun/sandbox/internal/confine"
 	"agentrun/sandbox/internal/guard"
 )
@@ -54,7 +55,7 @@ func Main() error {
 	ended := report{ExitCode: 128 + int(syscall.SIGKILL)}
 	select {
 	case ended.ExitCode = <-exited:
-		ended.Left = spec.FindsLeftovers && !closesWithin(childless, Grace)
+		ended.Left = spec.FindsLeftovers && !xtime.ClosesWithin(childless, Grace)
 	case <-stop:
 	}
 	killTree(pid, childless)
@@ -106,20 +107,11 @@ func reap(first int, exited chan<- int, childless chan<- struct{}) {
 	}
 }
 
-func closesWithin(done <-chan struct{}, patience time.Duration) bool {
-	select {
-	case <-done:
-		return true
-	case <-time.After(patience):
-		return false
-	}
-}
-
 // killTree kills until no child is left. Each round's orphans become children for the next.
 func killTree(group int, childless <-chan struct{}) {
 	killGroup(group)
 	deadline := time.Now().Add(killTimeout)
-	for pause := time.Millisecond; !closesWithin(childless, pause); pause = min(2*pause, 20*time.Millisecond) {
+	for pause := time.Millisecond; !xtime.ClosesWithin(childless, pause); pause = min(2*pause, 20*time.Millisecond) {
 		killDescendants()
 		if time.Now().After(deadline) {
 			return

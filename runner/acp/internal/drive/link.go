@@ -15,6 +15,7 @@ import (
 
 	"agentrun/internal/event"
 	"agentrun/internal/reason"
+	"agentrun/internal/xtime"
 	"agentrun/runner"
 	"agentrun/runner/acp/internal/lines"
 	"agentrun/tools/workspace"
@@ -234,9 +235,7 @@ func (l *link) rejected(method string, err error) error {
 }
 
 func (l *link) crashed(method string) *event.Ending {
-	select {
-	case <-l.process.Done():
-	case <-time.After(time.Second):
+	if !xtime.ClosesWithin(l.process.Done(), time.Second) {
 		return reason.AgentCrashed.End("the agent hung up during %s%s", method, l.otherOutput())
 	}
 	if method == acp.AgentMethodInitialize && l.process.ExitCode() == 0 {

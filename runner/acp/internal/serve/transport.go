@@ -10,6 +10,7 @@ import (
 
 	"github.com/coder/acp-go-sdk"
 
+	"agentrun/internal/xtime"
 	"agentrun/runner/acp/internal/lines"
 )
 
@@ -110,8 +111,5 @@ func (t *transport) close() {
 	t.unanswered.Wait()
 	_ = t.pass.Close()
 	t.send(nil)
-	select {
-	case <-t.sent:
-	case <-time.After(time.Second):
-	}
+	xtime.ClosesWithin(t.sent, time.Second)
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"agentrun/internal/diag"
+	"agentrun/internal/xtime"
 )
 
 const (
@@ -54,8 +55,8 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 			return nil, failure
 		}
 		t.notify(fmt.Sprintf("%s limits the rate of requests: waiting %s", request.URL.Host, failure.wait))
-		if err := Sleep(request.Context(), failure.wait); err != nil {
-			return nil, err
+		if !xtime.Sleep(request.Context(), failure.wait) {
+			return nil, context.Cause(request.Context())
 		}
 		// A request that met a rate limit was not carried out, so even a POST can be sent again.
 		if request.GetBody != nil {
@@ -65,16 +66,6 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 				return nil, err
 			}
 		}
-	}
-}
-
-// Sleep waits for d, or returns the reason why ctx ended.
-func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }
 
