@@ -70,10 +70,10 @@ func (p project) useNodeManager(t *toolchain) string {
 	t.Upgrade = "npm update --save"
 	switch {
 	case p.has("pnpm-lock.yaml"):
-		manager, lock, install, t.Upgrade = "pnpm", "pnpm-lock.yaml", "pnpm install --frozen-lockfile", "pnpm update"
+		manager, lock, install, t.Upgrade = "pnpm", "pnpm-lock.yaml", "pnpm install --frozen-lockfile", "pnpm update -r"
 		t.Downloads = []string{"~/.local/share/pnpm"}
 	case p.has("yarn.lock") && p.has(".yarnrc.yml"):
-		manager, lock, install, t.Upgrade = "yarn", "yarn.lock", "yarn install --immutable", "yarn up --recursive '*'"
+		manager, lock, install, t.Upgrade = "yarn", "yarn.lock", "yarn install --immutable", "yarn up -R '*' '@*/*'"
 		t.Downloads = []string{"~/.yarn/berry"}
 		t.Ignore = append(t.Ignore, ".yarn/", ".pnp.*")
 	case p.has("yarn.lock"):
