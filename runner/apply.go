@@ -48,6 +48,8 @@ func Apply(ctx context.Context, dir string, t *task.Task, allowFailed bool, opts
 	plan, err := judge.judgePatch(patch, judge.plan.Workspace)
 	if reason.Conflict.Is(err) && moved != "" {
 		reason.Conflict.Wrap(err).Reason += "; " + moved
+	} else if reason.Conflict.Is(err) {
+		return Applied{}, reason.Conflict.Wrap(err).WithHint("the patch may be applied already, or the file has been edited")
 	}
 	if err != nil {
 		return Applied{}, err

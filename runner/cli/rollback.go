@@ -35,7 +35,7 @@ func rollback(c *cli.Context) error {
 		say("restored %s", oneLine(path))
 	}
 	if len(restored) == 0 && err == nil {
-		say("nothing to undo")
+		say("nothing to undo in %s", oneLine(dir))
 	}
 	return err
 }

@@ -92,6 +92,8 @@ func remark(e event.Event) (tone, string) {
 			return neutral, "steered: " + oneLine(data.Text, 300)
 		case event.Repair:
 			return neutral, "sent back to the model for repair"
+		case event.Reminder:
+			return neutral, "sent back to the model: " + oneLine(data.Text, 300)
 		}
 	}
 	return neutral, ""
