@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"agentrun/checkpoint"
+	"agentrun/internal/fspath"
 	"agentrun/internal/layer"
 	"agentrun/runner/internal/statedir"
 )
@@ -30,7 +31,7 @@ func (c *Checkout) removeAsideDir() {
 }
 
 // HasFilesAside reports whether a run was killed with files of its workspace set aside, and nothing has put them back.
-func HasFilesAside(runID string) bool { return len(namesIn(asideDir(statedir.Kept(runID)))) > 0 }
+func HasFilesAside(runID string) bool { return len(fspath.Names(asideDir(statedir.Kept(runID)))) > 0 }
 
 // PutBack returns to their places the files that a killed run had set aside for its checks.
 // One whose place has been taken since is left to be shelved.
@@ -41,7 +42,7 @@ func PutBack(runID string) error {
 // putBack undoes the swaps in aside. A file whose place has been taken goes to the shelf of the run runID.
 func putBack(aside, runID string) error {
 	strand := strandIn(checkpoint.TakenDir(statedir.Kept(runID)))
-	for _, name := range slices.Backward(namesIn(aside)) {
+	for _, name := range slices.Backward(fspath.Names(aside)) {
 		if err := layer.Recover(filepath.Join(aside, name), strand); err != nil {
 			return err
 		}
@@ -53,10 +54,10 @@ func putBack(aside, runID string) error {
 // putBackForOthers is PutBack for every run that was killed in the workspace, or this one would take the state
 // of their checks for its baseline. It needs the workspace's lock, and reports whether there was such a run.
 func (s Spec) putBackForOthers() (found bool, err error) {
-	for _, name := range namesIn(statedir.PrivateRoot()) {
+	for _, name := range fspath.Names(statedir.PrivateRoot()) {
 		aside := asideDir(filepath.Join(statedir.PrivateRoot(), name))
 		ofWorkspace := func(swap string) bool { return layer.SwappedDir(filepath.Join(aside, swap)) == s.Workspace }
-		if slices.ContainsFunc(namesIn(aside), ofWorkspace) {
+		if slices.ContainsFunc(fspath.Names(aside), ofWorkspace) {
 			found, err = true, errors.Join(err, putBack(aside, s.RunID))
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"agentrun/checkpoint"
+	"agentrun/internal/fspath"
 	"agentrun/internal/layer"
 	"agentrun/internal/reason"
 )
@@ -36,7 +37,7 @@ func (c *Checkout) carryTemp(context.Context) error {
 	skip := func(path string) bool {
 		return path == filepath.Join(from, ".cache", "python") || !layer.IsReadable(path)
 	}
-	for _, name := range namesIn(from) {
+	for _, name := range fspath.Names(from) {
 		if err := layer.Copy(filepath.Join(from, name), filepath.Join(c.Sandbox.TempDir(), name), skip); err != nil {
 			return reason.CopyFailed.Wrap(fmt.Errorf("copy the temp folder: %w", err))
 		}

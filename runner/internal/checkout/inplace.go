@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"agentrun/checkpoint"
+	"agentrun/internal/fspath"
 	"agentrun/internal/layer"
 	"agentrun/policy"
 	"agentrun/runner/runlog"
@@ -73,7 +74,7 @@ func (c *Checkout) withSealedTemp(ctx context.Context, use func(leftOut, hide []
 	aside := filepath.Join(filepath.Dir(temp), "aside") // on the same file system, and not writable by commands
 	restore := func(ctx context.Context, into string) (*layer.Swapped, []string, error) {
 		_ = os.Chmod(temp, 0o700) // a command may have closed it, and what it holds would go unseen
-		written, err := c.sealedTemp.Diff(ctx, namesIn(temp))
+		written, err := c.sealedTemp.Diff(ctx, fspath.Names(temp))
 		swapped, swapErr := layer.Swap(temp, filepath.Join(aside, into), written.Edits)
 		return swapped, layer.Paths(written.Edits), errors.Join(err, swapErr)
 	}

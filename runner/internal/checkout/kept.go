@@ -45,7 +45,7 @@ func keptPrefix(workspace string) string {
 
 // KeptCopies returns the kept copies of the workspace's repository, oldest first. For "" it returns all.
 func KeptCopies(workspace string) (dirs []string) {
-	for _, name := range namesIn(keptCopiesDir()) {
+	for _, name := range fspath.Names(keptCopiesDir()) {
 		if workspace == "" || strings.HasPrefix(name, keptPrefix(workspace)) {
 			dirs = append(dirs, filepath.Join(keptCopiesDir(), name))
 		}

@@ -177,7 +177,7 @@ func (c *Checkout) recordTemp(ctx context.Context) (err error) {
 		}
 	}
 	source := layer.Source{Dir: c.Sandbox.TempDir(), Store: filepath.Join(statedir.Private(c.spec.RunID), "temp")}
-	c.sealedTemp, err = layer.Take(ctx, source, namesIn(source.Dir), affordable(statedir.PrivateRoot()))
+	c.sealedTemp, err = layer.Take(ctx, source, fspath.Names(source.Dir), affordable(statedir.PrivateRoot()))
 	if err != nil {
 		return err
 	}
@@ -187,15 +187,6 @@ func (c *Checkout) recordTemp(ctx context.Context) (err error) {
 		c.sealedTemp.Forget(filepath.Join(".cache", "python", dir))
 	}
 	return nil
-}
-
-func namesIn(dir string) []string {
-	entries, _ := os.ReadDir(dir)
-	names := make([]string, len(entries))
-	for i, entry := range entries {
-		names[i] = entry.Name()
-	}
-	return names
 }
 
 // ignoredWrites returns how the ignored files have changed since Seal.

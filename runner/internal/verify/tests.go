@@ -6,9 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/git-pkgs/gitignore"
-
 	"agentrun/internal/event"
+	"agentrun/internal/gitdir"
 	"agentrun/internal/layer"
 	"agentrun/internal/reason"
 	"agentrun/internal/spelling"
@@ -22,9 +21,8 @@ var usualTestFiles = []string{
 
 // matching returns a test of whether one of the gitignore patterns matches a file.
 func matching(patterns []string) func(file string) bool {
-	matcher := gitignore.New("")
-	matcher.AddPatterns([]byte(strings.Join(patterns, "\n")), "")
-	return func(file string) bool { return matcher.MatchPath(file, false) }
+	rules := gitdir.NewRules(strings.Join(patterns, "\n"))
+	return func(file string) bool { return rules.Match(file, false) }
 }
 
 // isTest reports whether a file holds only tests.
