@@ -462,7 +462,7 @@ func TestProofOfOddPatches(t *testing.T) {
 	runProofCases(t, []proofCase{
 		{
 			name: "a write through a hard link", before: "mkdir deps; echo old > ../cached; ln ../cached deps/dep",
-			task:    "checks: [sh run-tests]\nsetup: ['test $UV_LINK_MODE = copy']",
+			task:    "checks: [sh run-tests]\nsetup: ['test $UV_LINK_MODE,$pnpm_config_package_import_method = copy,clone-or-copy']",
 			command: rightFix + "; echo new >> deps/dep", note: "package manager's cache: deps/dep",
 		},
 		{

@@ -46,7 +46,8 @@ func (c *Checkout) commandEnv() ([]string, error) {
 // from their caches, and a command's write to one would then leave the sandbox.
 func (r Rules) setupEnv() []string {
 	env := slices.Clone(r.SignedOut)
-	for _, entry := range []string{"UV_LINK_MODE=copy", "npm_config_package_import_method=clone-or-copy"} {
+	const pnpm = "_config_package_import_method=clone-or-copy" // the prefix depends on pnpm's version
+	for _, entry := range []string{"UV_LINK_MODE=copy", "npm" + pnpm, "pnpm" + pnpm} {
 		if name, _, _ := strings.Cut(entry, "="); os.Getenv(name)+r.Task.Env[name] == "" {
 			env = append(env, entry)
 		}
