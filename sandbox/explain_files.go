@@ -60,7 +60,11 @@ func (s *Sandbox) explainNamed(cmd Command, output string) string {
 	// In the output, a bare word such as "private" is unlikely to mean the folder.
 	paths := slices.DeleteFunc(splitWords(output), func(word string) bool { return !strings.ContainsAny(word, "./") })
 	byPolicy, stores := s.hiddenPaths(cmd)
-	for _, word := range append(splitWords(cmd.Script), paths...) {
+	// Nor does "npm run" mean a run folder of that name.
+	namesOwn := func(word string) bool {
+		return !strings.ContainsAny(word, "./") && slices.Contains(s.cfg.ReadOnly, s.pathOf(cmd, word))
+	}
+	for _, word := range append(slices.DeleteFunc(splitWords(cmd.Script), namesOwn), paths...) {
 		if why := s.explainHidden(s.pathOf(cmd, word), byPolicy, stores); why != "" {
 			return why
 		}
