@@ -159,6 +159,15 @@ var syntaxes = map[string]syntax{
 	"duration": {`^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$`, "a duration", "write it as in 500ms, 90s, 30m or 1h30m"},
 }
 
+var patternCache sync.Map // pattern to *regexp.Regexp
+
 func (s syntax) matches(text string) bool {
-	return s.pattern == "" || regexp.MustCompile(s.pattern).MatchString(text)
+	if s.pattern == "" {
+		return true
+	}
+	compiled, ok := patternCache.Load(s.pattern)
+	if !ok {
+		compiled, _ = patternCache.LoadOrStore(s.pattern, regexp.MustCompile(s.pattern))
+	}
+	return compiled.(*regexp.Regexp).MatchString(text)
 }
