@@ -39,8 +39,9 @@ func (r *round) checkGaps(context.Context) error {
 	if r.before == nil {
 		return nil
 	}
-	lost, skipped := r.evaded(r.before)
-	lost = union(lost, slices.DeleteFunc(r.vanished(r.gapsOf(r.results)), r.mayRemove.match))
+	gaps := r.gapsOf(r.results)
+	lost, skipped := r.evaded(r.before, gaps)
+	lost = union(lost, slices.DeleteFunc(r.vanished(gaps), r.mayRemove.match))
 	if len(lost) == 0 {
 		if len(skipped) > 0 {
 			r.note("These are skipped or run no test, and the baseline has no result for them: %s.", spelling.List(skipped))
@@ -57,8 +58,7 @@ func (r *round) checkGaps(context.Context) error {
 }
 
 // evaded returns what the patch has kept from running by an exit or a skip, and all that is newly skipped.
-func (r *round) evaded(before *baseline) (lost, skipped []string) {
-	gaps := r.gapsOf(r.results)
+func (r *round) evaded(before *baseline, gaps map[string]testreport.Gap) (lost, skipped []string) {
 	newly := func(gap testreport.Gap) []string {
 		return slices.DeleteFunc(slices.Collect(maps.Keys(gaps)), func(name string) bool {
 			return gaps[name] != gap || before.Gaps[name] == gap
@@ -74,10 +74,14 @@ func (r *round) evaded(before *baseline) (lost, skipped []string) {
 	return slices.DeleteFunc(lost, r.mayRemove.match), skipped
 }
 
-// hiddenProblem says why a hidden check that exited 0 shows nothing of the patch. It is empty if its tests ran.
+// hiddenProblem says why a hidden check that exited 0 shows nothing of the patch.
+// It is empty if its tests ran, or if it failed.
 func (p *Prover) hiddenProblem(subject Subject, ran result) string {
+	if !ran.passed {
+		return ""
+	}
 	r := &round{Prover: p, subject: subject, results: []result{ran}, after: tally(ran.tests), overlaid: ran.check.Files}
-	if lost, _ := r.evaded(cmp.Or(p.before, &baseline{})); len(lost) > 0 {
+	if lost, _ := r.evaded(cmp.Or(p.before, &baseline{}), p.gapsOf(r.results)); len(lost) > 0 {
 		return "no test runs in " + spelling.List(lost)
 	}
 	return ran.reportProblem()

@@ -7,6 +7,7 @@ import (
 	"agentrun/internal/event"
 	"agentrun/internal/layer"
 	"agentrun/internal/spelling"
+	"agentrun/internal/xslices"
 )
 
 func (r *round) note(format string, args ...any) {
@@ -33,7 +34,7 @@ func (r *round) addNotes() {
 func (r *round) noteRefusals() {
 	if len(r.refusals) > 0 {
 		r.note("The proof refused the model's work in %s: %s.",
-			spelling.Count(len(r.refusals), "earlier round"), spelling.List(union(r.refusals, nil)))
+			spelling.Count(len(r.refusals), "earlier round"), spelling.List(xslices.SortedSet(r.refusals)))
 	}
 }
 

@@ -161,7 +161,7 @@ func (p *Prover) ProveHidden(ctx context.Context, subject Subject) error {
 		}
 		rest = rest[together:]
 		for _, ran := range results {
-			if problem := p.hiddenProblem(subject, ran); ran.passed && problem != "" {
+			if problem := p.hiddenProblem(subject, ran); problem != "" {
 				ran.passed, ran.output = false, ran.output+"\n"+problem
 			}
 			p.log(ctx, ran, subject.digest())
