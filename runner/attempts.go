@@ -97,6 +97,9 @@ func (r *run) makeAttempts(ctx context.Context, opening []event.UserMessage) err
 // recallFailures tells the proof which checks failed on the winner's patch in any attempt, since those are flaky.
 func (r *run) recallFailures(winner attempted, all []attempted) error {
 	subject, err := r.subject()
+	if err != nil {
+		return err
+	}
 	for _, a := range all {
 		for _, failed := range a.failed {
 			if slices.ContainsFunc(winner.checks, func(check event.Check) bool { return check.Subject == failed.Subject }) {
@@ -104,7 +107,7 @@ func (r *run) recallFailures(winner attempted, all []attempted) error {
 			}
 		}
 	}
-	return err
+	return nil
 }
 
 // choose returns the winner, or else the nearest miss.
